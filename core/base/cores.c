@@ -1,0 +1,271 @@
+#include "base/cores.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+
+typedef struct {
+    void (*work)(void *context, size_t chunk);
+    void *context;
+    size_t chunks;
+    atomic_size_t next_chunk;
+    int helpers; /* under the lock */
+    pthread_cond_t helped;
+} Job;
+
+typedef struct Helper {
+    Cores *cores;
+    pthread_t thread;
+    pthread_cond_t called;
+    Job *job;
+    struct Helper *next_asleep, *next;
+} Helper;
+
+typedef struct Scratch {
+    struct Scratch *next_spare;
+    size_t bytes;
+    _Alignas(MEMORY_ALIGNMENT) char data[];
+} Scratch;
+
+struct Cores {
+    int descriptor;
+    sem_t *idle; /* in memory that the processes of a host share */
+    pthread_mutex_t lock;
+    Helper *helpers, *asleep;
+    Scratch *spare;
+    bool closing;
+};
+
+/* What this thread holds. Keeping it here lets kernels and readers know nothing of the runtime. */
+static _Thread_local struct {
+    Cores *cores;
+    Scratch *scratch;
+} held;
+
+int cores_available(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+Cores *cores_join(int descriptor, LoomError *error)
+{
+    Cores *cores = calloc(1, sizeof *cores);
+    sem_t *idle = cores
+                      ? mmap(NULL, sizeof *idle, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)
+                      : MAP_FAILED;
+    if (idle == MAP_FAILED) {
+        fail_errno(error, "cannot share the budget of cores");
+        free(cores);
+        close(descriptor);
+        return NULL;
+    }
+    *cores = (Cores){.descriptor = descriptor, .idle = idle, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return cores;
+}
+
+Cores *cores_new(int count, LoomError *error)
+{
+    int descriptor = memfd_create("evloom-cores", MFD_CLOEXEC);
+    if (descriptor < 0 || ftruncate(descriptor, sizeof(sem_t)) != 0) {
+        fail_errno(error, "cannot make the budget of cores");
+        if (descriptor >= 0)
+            close(descriptor);
+        return NULL;
+    }
+    Cores *cores = cores_join(descriptor, error);
+    if (cores)
+        sem_init(cores->idle, 1, (unsigned)count);
+    return cores;
+}
+
+int cores_descriptor(const Cores *cores)
+{
+    return cores->descriptor;
+}
+
+void cores_free(Cores *cores)
+{
+    if (!cores)
+        return;
+    pthread_mutex_lock(&cores->lock);
+    cores->closing = true;
+    for (Helper *helper = cores->helpers; helper; helper = helper->next)
+        pthread_cond_signal(&helper->called);
+    pthread_mutex_unlock(&cores->lock);
+    while (cores->helpers) {
+        Helper *helper = cores->helpers;
+        cores->helpers = helper->next;
+        pthread_join(helper->thread, NULL);
+        free(helper);
+    }
+    while (cores->spare) {
+        Scratch *scratch = cores->spare;
+        cores->spare = scratch->next_spare;
+        free(scratch);
+    }
+    munmap(cores->idle, sizeof *cores->idle);
+    close(cores->descriptor);
+    free(cores);
+}
+
+void cores_take(Cores *cores)
+{
+    while (sem_wait(cores->idle) != 0 && errno == EINTR)
+        continue;
+    held.cores = cores;
+}
+
+void cores_give(Cores *cores)
+{
+    if (held.scratch) {
+        pthread_mutex_lock(&cores->lock);
+        held.scratch->next_spare = cores->spare;
+        cores->spare = held.scratch;
+        pthread_mutex_unlock(&cores->lock);
+    }
+    held.scratch = NULL;
+    held.cores = NULL;
+    sem_post(cores->idle);
+}
+
+Cores *cores_pause(void)
+{
+    Cores *cores = held.cores;
+    if (cores)
+        cores_give(cores);
+    return cores;
+}
+
+void cores_resume(Cores *paused)
+{
+    int reason = errno;
+    if (paused)
+        cores_take(paused);
+    errno = reason;
+}
+
+void *cores_scratch(size_t bytes)
+{
+    Cores *cores = held.cores;
+    if (!cores)
+        return NULL;
+    if (!held.scratch) {
+        pthread_mutex_lock(&cores->lock);
+        held.scratch = cores->spare;
+        if (held.scratch)
+            cores->spare = held.scratch->next_spare;
+        pthread_mutex_unlock(&cores->lock);
+    }
+    if (!held.scratch || held.scratch->bytes < bytes) {
+        LoomError ignored;
+        free(held.scratch);
+        held.scratch = memory_new(sizeof(Scratch) + bytes, &ignored);
+        if (!held.scratch)
+            return NULL;
+        held.scratch->bytes = bytes;
+    }
+    return held.scratch->data;
+}
+
+static bool run_next_chunk(Job *job)
+{
+    size_t chunk = atomic_fetch_add(&job->next_chunk, 1);
+    if (chunk >= job->chunks)
+        return false;
+    job->work(job->context, chunk);
+    return true;
+}
+
+static void *serve(void *argument)
+{
+    Helper *helper = argument;
+    Cores *cores = helper->cores;
+    pthread_mutex_lock(&cores->lock);
+    while (!cores->closing) {
+        Job *job = helper->job;
+        if (!job) {
+            pthread_cond_wait(&helper->called, &cores->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&cores->lock);
+        held.cores = cores; /* its caller took a core for it */
+        while (run_next_chunk(job))
+            continue;
+        cores_give(cores);
+        pthread_mutex_lock(&cores->lock);
+        helper->job = NULL;
+        helper->next_asleep = cores->asleep;
+        cores->asleep = helper;
+        if (--job->helpers == 0)
+            pthread_cond_signal(&job->helped);
+    }
+    pthread_mutex_unlock(&cores->lock);
+    return NULL;
+}
+
+/* Call with the lock. NULL if the system has no more threads; the work is then not split. */
+static Helper *find_helper(Cores *cores)
+{
+    Helper *helper = cores->asleep;
+    if (helper) {
+        cores->asleep = helper->next_asleep;
+        return helper;
+    }
+    helper = malloc(sizeof *helper);
+    if (!helper)
+        return NULL;
+    *helper = (Helper){.cores = cores, .called = PTHREAD_COND_INITIALIZER, .next = cores->helpers};
+    if (pthread_create(&helper->thread, NULL, serve, helper) != 0) {
+        free(helper);
+        return NULL;
+    }
+    cores->helpers = helper;
+    return helper;
+}
+
+static bool recruit(Cores *cores, Job *job)
+{
+    if (sem_trywait(cores->idle) != 0)
+        return false;
+    pthread_mutex_lock(&cores->lock);
+    Helper *helper = find_helper(cores);
+    if (helper) {
+        helper->job = job;
+        job->helpers++;
+    }
+    pthread_mutex_unlock(&cores->lock);
+    if (helper)
+        pthread_cond_signal(&helper->called);
+    else
+        sem_post(cores->idle);
+    return helper;
+}
+
+void cores_split(size_t chunks, void (*work)(void *context, size_t chunk), void *context)
+{
+    Cores *cores = held.cores;
+    Job job = {.work = work, .context = context, .chunks = chunks};
+    job.helped = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    size_t recruited = 0;
+    do {
+        while (cores && atomic_load(&job.next_chunk) + recruited + 1 < chunks &&
+               recruit(cores, &job))
+            recruited++;
+    } while (run_next_chunk(&job));
+    if (!recruited)
+        return;
+    pthread_mutex_lock(&cores->lock);
+    while (job.helpers)
+        pthread_cond_wait(&job.helped, &cores->lock);
+    pthread_mutex_unlock(&cores->lock);
+    pthread_cond_destroy(&job.helped);
+}

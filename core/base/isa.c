@@ -1,0 +1,33 @@
+#include "base/isa.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+const char *isa_name(Isa isa)
+{
+    static const char *const names[] = {"baseline", "avx2", "avx512"};
+    return names[isa];
+}
+
+static Isa isa_of_processor(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl"))
+        return ISA_AVX512;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+        __builtin_cpu_supports("bmi2"))
+        return ISA_AVX2;
+#endif
+    return ISA_BASELINE;
+}
+
+Isa isa_best(void)
+{
+    Isa best = isa_of_processor();
+    const char *limit = getenv("EVLOOM_ISA");
+    for (Isa isa = ISA_BASELINE; limit && isa < best; isa++)
+        if (strcasecmp(limit, isa_name(isa)) == 0)
+            return isa;
+    return best;
+}

@@ -1,0 +1,159 @@
+#include "base/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/cores.h"
+#include "base/error.h"
+
+struct OutputFile {
+    FILE *stream;
+    bool direct; /* a pipe or a device, which may block and has nothing to replace */
+    bool committed;
+    char path[PATH_MAX];
+    char target[PATH_MAX]; /* the path with its links followed */
+    char working[PATH_MAX + 32];
+    char buffer[1 << 16];
+};
+
+static int open_hidden(OutputFile *file, const struct stat *existing)
+{
+    if (!realpath(file->path, file->target))
+        memcpy(file->target, file->path, sizeof file->target);
+    const char *slash = strrchr(file->target, '/');
+    const char *name = slash ? slash + 1 : file->target;
+    unsigned tag = 0;
+    if (getrandom(&tag, sizeof tag, 0) < 0)
+        return -1;
+    snprintf(file->working, sizeof file->working, "%.*s.%.200s.%08x.part",
+             (int)(name - file->target), file->target, name, tag);
+    mode_t mode = existing ? existing->st_mode & 0777 : 0666;
+    return open(file->working, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+}
+
+static int open_descriptor(OutputFile *file)
+{
+    struct stat existing;
+    bool exists = stat(file->path, &existing) == 0;
+    bool standard = strcmp(file->path, "-") == 0 || strcmp(file->path, "/dev/stdout") == 0;
+    file->direct = standard || (exists && !S_ISREG(existing.st_mode));
+    if (!file->direct)
+        return open_hidden(file, exists ? &existing : NULL);
+    snprintf(file->working, sizeof file->working, "%s", standard ? "/dev/stdout" : file->path);
+    Cores *paused = cores_pause();
+    int descriptor = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                              : open(file->path, O_WRONLY | O_CLOEXEC);
+    cores_resume(paused);
+    return descriptor;
+}
+
+OutputFile *output_file_open(const char *path, LoomError *error)
+{
+    OutputFile *file = calloc(1, sizeof *file);
+    int descriptor = -1;
+    if (file && snprintf(file->path, sizeof file->path, "%s", path) >= PATH_MAX)
+        errno = ENAMETOOLONG;
+    else if (file)
+        descriptor = open_descriptor(file);
+    if (descriptor < 0) {
+        fail_errno(error, "cannot write %.800s", path);
+        free(file);
+        return NULL;
+    }
+    file->stream = fdopen(descriptor, "w");
+    if (!file->stream) {
+        fail_errno(error, "cannot write %s", path);
+        close(descriptor);
+        output_file_close(file);
+        return NULL;
+    }
+    setvbuf(file->stream, file->buffer, _IOFBF, sizeof file->buffer);
+    return file;
+}
+
+static Cores *begin_writing(const OutputFile *file)
+{
+    return file->direct ? cores_pause() : NULL;
+}
+
+static bool end_writing(const OutputFile *file, Cores *paused, bool written, LoomError *error)
+{
+    cores_resume(paused);
+    return written || fail_errno(error, "cannot write %s", file->path);
+}
+
+bool output_file_write(OutputFile *file, const void *bytes, size_t count, LoomError *error)
+{
+    Cores *paused = begin_writing(file);
+    return end_writing(file, paused, !count || fwrite(bytes, count, 1, file->stream) == 1, error);
+}
+
+bool output_file_printf(OutputFile *file, LoomError *error, const char *format, ...)
+{
+    Cores *paused = begin_writing(file);
+    va_list arguments;
+    va_start(arguments, format);
+    bool written = vfprintf(file->stream, format, arguments) >= 0;
+    va_end(arguments);
+    return end_writing(file, paused, written, error);
+}
+
+static bool flush(OutputFile *file, LoomError *error)
+{
+    Cores *paused = begin_writing(file);
+    return end_writing(file, paused, fflush(file->stream) == 0, error);
+}
+
+bool output_file_patch(OutputFile *file, size_t offset, const void *bytes, size_t count,
+                       LoomError *error)
+{
+    return flush(file, error) &&
+           (pwrite(fileno(file->stream), bytes, count, (off_t)offset) == (ssize_t)count ||
+            fail_errno(error, "cannot complete the header of %s", file->path));
+}
+
+bool output_file_pass_on(OutputFile *file, LoomError *error)
+{
+    return !file->direct || flush(file, error);
+}
+
+const char *output_file_working_path(const OutputFile *file)
+{
+    return file->working;
+}
+
+bool output_file_sync(OutputFile *file, LoomError *error)
+{
+    if (!flush(file, error))
+        return false;
+    Cores *paused = cores_pause();
+    return end_writing(file, paused, file->direct || fsync(fileno(file->stream)) == 0, error);
+}
+
+bool output_file_commit(OutputFile *file, LoomError *error)
+{
+    Cores *paused = begin_writing(file);
+    bool closed = fclose(file->stream) == 0;
+    file->stream = NULL;
+    file->committed = closed && (file->direct || rename(file->working, file->target) == 0);
+    return end_writing(file, paused, file->committed, error);
+}
+
+void output_file_close(OutputFile *file)
+{
+    if (!file)
+        return;
+    if (file->stream)
+        fclose(file->stream);
+    if (!file->direct && !file->committed)
+        unlink(file->working);
+    free(file);
+}

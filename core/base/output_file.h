@@ -1,0 +1,38 @@
+/* An output that appears whole or not at all. */
+#ifndef BASE_OUTPUT_FILE_H
+#define BASE_OUTPUT_FILE_H
+
+#include <evloom/node.h>
+
+/*
+ * Bytes go to a hidden file beside the path, which takes the path's place on commit. "-" is
+ * standard output; it, pipes and devices are written directly.
+ */
+typedef struct OutputFile OutputFile;
+
+OutputFile *output_file_open(const char *path, LoomError *error);
+
+/* Buffered. A failure names the path and the reason. */
+bool output_file_write(OutputFile *file, const void *bytes, size_t count, LoomError *error);
+
+bool output_file_printf(OutputFile *file, LoomError *error, const char *format, ...) LOOM_PRINTF(3);
+
+/* Overwrites earlier bytes, such as a header's count. Fails on a pipe. */
+bool output_file_patch(OutputFile *file, size_t offset, const void *bytes, size_t count,
+                       LoomError *error);
+
+/* Passes buffered bytes on at once if another program may be waiting for them. */
+bool output_file_pass_on(OutputFile *file, LoomError *error);
+
+/* Where a library or another program must write for commit to publish its work. */
+const char *output_file_working_path(const OutputFile *file);
+
+/* Waits until the bytes are on the disk, for files that must outlive a power cut. */
+bool output_file_sync(OutputFile *file, LoomError *error);
+
+bool output_file_commit(OutputFile *file, LoomError *error);
+
+/* Frees the handle, and removes the file unless it was committed. NULL is harmless. */
+void output_file_close(OutputFile *file);
+
+#endif

@@ -1,0 +1,30 @@
+/* The sizes of messages, and the pools that their data comes from. */
+#ifndef DATA_MESSAGE_H
+#define DATA_MESSAGE_H
+
+#include <evloom/node.h>
+
+/* "events", "spikes" and so on, for a single kind. */
+const char *kind_name(LoomKind kind);
+
+/* The 16-bit words that hold one bin's spikes at one pixel. */
+static inline int spike_words(int channels)
+{
+    return (channels + 15) / 16;
+}
+
+/* The bytes of a message of `count` events, boxes or samples. */
+size_t message_bytes(const LoomStream *stream, int64_t count);
+
+/* Hands out shared buffers, and takes them back from whichever thread drops them last. */
+typedef struct BufferPool BufferPool;
+
+BufferPool *buffer_pool_new(LoomError *error);
+
+/* The pool itself goes once its last buffer has been dropped. NULL is harmless. */
+void buffer_pool_close(BufferPool *pool);
+
+/* Gives `message` one reference to `bytes` of data, not cleared. Its header stays as it is. */
+bool message_allocate(BufferPool *pool, size_t bytes, LoomMessage *message, LoomError *error);
+
+#endif
