@@ -1,0 +1,37 @@
+/* The node types that a graph may use: those built in, and those of plugins. */
+#ifndef GRAPH_CATALOG_H
+#define GRAPH_CATALOG_H
+
+#include <evloom/node.h>
+
+enum {
+    CATALOG_MAX_TYPES = 512,
+    CATALOG_MAX_PLUGINS = 32,
+};
+
+typedef struct {
+    void *handle;
+    char *path; /* absolute */
+} Plugin;
+
+typedef struct {
+    const LoomNodeType *types[CATALOG_MAX_TYPES]; /* in order of name */
+    Plugin plugins[CATALOG_MAX_PLUGINS];
+    int type_count, plugin_count;
+} Catalog;
+
+/* Begins with the built-in types. Whether or not it fails, end with catalog_close(). */
+bool catalog_open(Catalog *catalog, LoomError *error);
+
+/* Refuses a plugin built for another interface, or one that reuses a name. Twice is harmless. */
+bool catalog_add_plugin(Catalog *catalog, const char *path, LoomError *error);
+
+/* A failure suggests the nearest name. */
+const LoomNodeType *catalog_find(const Catalog *catalog, const char *name, LoomError *error);
+
+void catalog_close(Catalog *catalog);
+
+/* The length of a type's list of inputs or outputs. */
+int port_count(const LoomPort *ports);
+
+#endif

@@ -1,0 +1,88 @@
+/* A graph, checked and flattened: no parameters, includes or conditions are left in it. */
+#ifndef GRAPH_PLAN_H
+#define GRAPH_PLAN_H
+
+#include <evloom/node.h>
+
+#include "base/memory.h"
+#include "graph/catalog.h"
+
+enum {
+    PLAN_MAX_NODES = 256,
+    PLAN_MAX_EDGES = 1024,
+    PLAN_MAX_NAME = 63, /* bytes in the name of a node or a process */
+    PLAN_LOOSE = -1,
+};
+
+typedef struct {
+    const char *name; /* letters, digits, '_' and '-' */
+    const LoomNodeType *type;
+    const char *process; /* "" for the main one */
+    /* For each row of the option table, its checked text; NULL where it was not given. */
+    const char **values;
+    int input_count, output_count;
+    int input_edges[LOOM_MAX_PORTS]; /* for each input, an index into `edges`, or PLAN_LOOSE */
+} PlanNode;
+
+/* `from` and `to` index the nodes, and from < to. An input has one edge, an output any number. */
+typedef struct {
+    int from, from_port;
+    int to, to_port;
+} PlanEdge;
+
+/* Saves a node's first output, which it is sure to have. */
+typedef struct {
+    int node;
+    const char *path;
+} PlanTap;
+
+/* Read-only once made, so that any thread may use it. */
+typedef struct {
+    PlanNode nodes[PLAN_MAX_NODES]; /* each comes after all that feed it */
+    PlanEdge edges[PLAN_MAX_EDGES];
+    PlanTap taps[PLAN_MAX_NODES];
+    int node_count, edge_count, tap_count;
+    const char *about;
+    const char *weights; /* a path, or NULL */
+    uint64_t seed;
+    /* Parameters left without a value under `allow_unset`, between commas; else NULL. */
+    const char *unset;
+    Catalog catalog;
+    Arena arena;
+} Plan;
+
+typedef struct {
+    const char *const *items;
+    size_t count;
+} TextList;
+
+/* What a caller adds to a graph. Zeroed, it adds nothing. The plan keeps copies. */
+typedef struct {
+    TextList settings; /* NAME=VALUE or NODE.OPTION=VALUE */
+    TextList plugins;  /* paths */
+    TextList taps;     /* NODE=FILE.npy */
+    TextList outputs;  /* other files that the run writes, which may not clash with the graph's */
+    bool allow_unset;  /* parameters may lack values; such a plan can be drawn, but not run */
+} PlanRequest;
+
+/* A failure of these two is a mistake in the call or the graph, and says where. */
+Plan *plan_load(const char *path, const PlanRequest *request, LoomError *error);
+
+/* A reader, then stages (TYPE or TYPE:OPTION=VALUE,...), then the sink that suits `output`. */
+Plan *plan_convert(const char *input, const char *output, TextList stages,
+                   const PlanRequest *request, LoomError *error);
+
+/*
+ * The plan as text, to be given to free(). From it another process makes the same plan, with the
+ * same indexes and plugins, and without reading any graph file.
+ */
+char *plan_to_text(const Plan *plan, LoomError *error);
+Plan *plan_from_text(const char *text, LoomError *error);
+
+/* Unloads its plugins too. NULL is harmless. */
+void plan_free(Plan *plan);
+
+/* The index of the node with this name, or -1. */
+int plan_find_node(const Plan *plan, const char *name);
+
+#endif
