@@ -62,7 +62,7 @@ typedef struct {
     int32_t width, height; /* this stream's own grid; every event lies inside it */
     int32_t channels, bins;
     int32_t stride;    /* cells of the network's input that one cell here spans, along a side */
-    int64_t window_us; /* 0 unless messages are windows of one duration */
+    int64_t window_us; /* 0 unless messages are windows; -1 if those differ in duration */
     char classes[LOOM_CLASS_NAMES_BYTES]; /* names between commas, or empty */
 } LoomStream;
 

@@ -1,0 +1,391 @@
+#include "data/windower.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/message.h"
+
+enum {
+    /* Events that vote on whether a leap in time was real. */
+    WITNESSES = 8,
+    /* Times are checked for order this many at once. */
+    BLOCK = 64,
+    /* The largest power of two within WINDOWER_STEP_US. */
+    SURE_STEP_US = 1 << 14,
+    LEAST_ROOM = 4096,
+};
+
+/* Times are held within this, so that no sum or difference of two overflows. */
+#define FARTHEST_US (INT64_C(1) << 61)
+
+typedef struct {
+    int64_t t;
+    uint16_t x, y;
+    uint8_t p;
+} Event;
+
+struct Windower {
+    WindowRule rule;
+    int64_t input_window_us;
+    WindowTaker *take;
+    void *state;
+    LoomNode *node;
+    BufferPool *pool;
+
+    LoomMessage open; /* the window being gathered */
+    size_t room;      /* for events, in it or in the next */
+    LoomHeader input; /* of the latest message */
+    bool running;     /* an event has set the clock */
+    bool afresh;      /* the next window with data has LOOM_RESET */
+    int64_t latest, t_start, index;
+
+    /* An event that leapt in time, and those after it. */
+    Event waiting[WITNESSES + 1];
+    size_t waiting_count;
+    int64_t strays, clock_changes;
+};
+
+Windower *windower_new(WindowRule rule, const LoomStream *input, WindowTaker *take, void *state,
+                       LoomNode *node, LoomError *error)
+{
+    Windower *self = memory_new(sizeof *self, error);
+    if (!self)
+        return NULL;
+    *self = (Windower){.rule = rule,
+                       .input_window_us = input->window_us,
+                       .take = take,
+                       .state = state,
+                       .node = node,
+                       .pool = buffer_pool_new(error),
+                       .room = LEAST_ROOM};
+    if (self->pool)
+        return self;
+    free(self);
+    return NULL;
+}
+
+int64_t windower_window_us(const Windower *self)
+{
+    if (self->input_window_us)
+        return self->input_window_us;
+    return self->rule.events ? WINDOWS_BY_COUNT : self->rule.window_us;
+}
+
+void windower_free(Windower *self)
+{
+    if (!self)
+        return;
+    loom_message_drop(&self->open);
+    buffer_pool_close(self->pool);
+    free(self);
+}
+
+/* ---- The open window ---------------------------------------------------------------------- */
+
+static void copy_events(LoomEvents to, size_t at, const LoomEvents *from, size_t first,
+                        size_t count)
+{
+    if (count == 0)
+        return;
+    memcpy(to.t + at, from->t + first, count * sizeof *to.t);
+    memcpy(to.x + at, from->x + first, count * sizeof *to.x);
+    memcpy(to.y + at, from->y + first, count * sizeof *to.y);
+    memcpy(to.p + at, from->p + first, count * sizeof *to.p);
+}
+
+static bool make_room(Windower *self, size_t more, LoomError *error)
+{
+    LoomEvents held = loom_events(&self->open);
+    size_t needed = held.count + more;
+    if (self->open.data && needed <= self->room)
+        return true;
+    if (needed > WINDOWER_MAX_EVENTS)
+        return loom_fail(error,
+                         "the window from %" PRId64 " us holds more than %d events; use a shorter "
+                         "window, or thin the stream",
+                         self->t_start, WINDOWER_MAX_EVENTS);
+    while (self->room < needed)
+        self->room *= 2;
+    LoomMessage larger = {.header.count = (int64_t)held.count};
+    size_t bytes = message_bytes(&(LoomStream){.kind = LOOM_EVENTS}, (int64_t)self->room);
+    if (!message_allocate(self->pool, bytes, &larger, error))
+        return false;
+    copy_events(loom_events(&larger), 0, &held, 0, held.count);
+    loom_message_drop(&self->open);
+    self->open = larger;
+    return true;
+}
+
+static bool append(Windower *self, const LoomEvents *events, size_t first, size_t count,
+                   LoomError *error)
+{
+    if (!make_room(self, count, error))
+        return false;
+    copy_events(loom_events(&self->open), (size_t)self->open.header.count, events, first, count);
+    self->open.header.count += (int64_t)count;
+    return true;
+}
+
+/* Raises each of the last `count` times to the largest before it. */
+static void straighten(Windower *self, size_t count, int64_t latest)
+{
+    LoomEvents events = loom_events(&self->open);
+    for (size_t i = events.count - count; i < events.count; i++)
+        events.t[i] = latest = MAX(latest, events.t[i]);
+}
+
+static LoomHeader next_header(Windower *self, int64_t windows, uint32_t flags)
+{
+    LoomHeader header = self->input;
+    header.t_start = self->t_start;
+    header.t_end =
+        self->rule.events ? self->latest + 1 : self->t_start + windows * self->rule.window_us;
+    header.window = self->index;
+    header.windows = windows;
+    header.count = self->open.header.count;
+    header.flags = flags | (header.count ? 0 : LOOM_SILENT);
+    self->t_start = header.t_end;
+    self->index += windows;
+    return header;
+}
+
+static bool hand_over(Windower *self, LoomError *error)
+{
+    bool taken = self->take(self->state, self->node, &self->open, error);
+    /* One burst must not make every later window as large. */
+    if (self->room > LEAST_ROOM && (size_t)self->open.header.count < self->room / 4)
+        self->room /= 2;
+    loom_message_drop(&self->open);
+    return taken;
+}
+
+static bool close_window(Windower *self, LoomError *error)
+{
+    if (!make_room(self, 0, error))
+        return false;
+    self->open.header =
+        next_header(self, 1, self->afresh || self->rule.reset_each ? LOOM_RESET : 0);
+    self->afresh = false;
+    return hand_over(self, error);
+}
+
+/* Closes the open window, and the empty ones between it and the one that holds `t`. */
+static bool advance_to(Windower *self, int64_t t, LoomError *error)
+{
+    if (!close_window(self, error))
+        return false;
+    int64_t empty = (t - self->t_start) / self->rule.window_us;
+    int64_t remembered = self->rule.reset_each ? 0 : self->rule.forget_us / self->rule.window_us;
+    for (int64_t i = 0; i < MIN(empty, remembered); i++)
+        if (!close_window(self, error))
+            return false;
+    if (empty <= remembered)
+        return true;
+    self->afresh = true;
+    LoomMessage blank = {.header = next_header(self, empty - remembered, LOOM_BLANK)};
+    return self->take(self->state, self->node, &blank, error);
+}
+
+static bool close_if_full(Windower *self, LoomError *error)
+{
+    return self->open.header.count != self->rule.events || close_window(self, error);
+}
+
+static bool stop_clock(Windower *self, LoomError *error)
+{
+    self->running = false;
+    return self->open.header.count == 0 || close_window(self, error);
+}
+
+/* ---- Events one at a time: the first of each window, and those that leap in time ----------- */
+
+static bool is_near(int64_t t, int64_t latest)
+{
+    return t >= latest - WINDOWER_STEP_US && t <= latest + WINDOWER_STEP_US;
+}
+
+static bool changes_clock(const Windower *self, int64_t t)
+{
+    int64_t jump = t - self->latest;
+    return jump < -WINDOWER_STEP_US || jump > WINDOWER_MAX_JUMP_US ||
+           (!self->rule.events && jump / self->rule.window_us > WINDOWER_MAX_JUMP_WINDOWS);
+}
+
+static bool accept(Windower *self, Event event, LoomError *error)
+{
+    if (self->running && changes_clock(self, event.t)) {
+        if (self->clock_changes++ == 0 && self->node)
+            loom_warn(self->node,
+                      "time jumps from %" PRId64 " to %" PRId64 " us; windows start afresh there",
+                      self->latest, event.t);
+        if (!stop_clock(self, error))
+            return false;
+    }
+    if (!self->running) {
+        self->running = self->afresh = true;
+        self->latest = self->t_start = event.t;
+    }
+    event.t = MAX(event.t, self->latest);
+    if (self->rule.events) {
+        if (self->open.header.count == 0)
+            self->t_start = event.t;
+    } else if (event.t >= self->t_start + self->rule.window_us &&
+               !advance_to(self, event.t, error)) {
+        return false;
+    }
+    self->latest = event.t;
+    LoomEvents one = {1, &event.t, &event.x, &event.y, &event.p};
+    return append(self, &one, 0, 1, error) && close_if_full(self, error);
+}
+
+/* Whether most of the events after the first waiting one keep to the clock that it left. */
+static bool is_stray(const Windower *self)
+{
+    int64_t t = self->waiting[0].t;
+    size_t against = 0;
+    for (size_t i = 1; i < self->waiting_count; i++) {
+        int64_t witness = self->waiting[i].t;
+        against += witness >= self->latest - WINDOWER_STEP_US &&
+                   (t < self->latest || witness < t - WINDOWER_STEP_US);
+    }
+    return 2 * against >= self->waiting_count;
+}
+
+/* Accepts the waiting events as far as they can be judged, or all of them at the stream's end. */
+static bool judge_waiting(Windower *self, bool all, LoomError *error)
+{
+    while (self->waiting_count) {
+        Event event = self->waiting[0];
+        if (self->running && !is_near(event.t, self->latest)) {
+            if (!all && self->waiting_count <= WITNESSES)
+                return true;
+            if (is_stray(self)) {
+                self->strays++;
+                event.t = self->latest;
+            }
+        }
+        memmove(self->waiting, self->waiting + 1, --self->waiting_count * sizeof event);
+        if (!accept(self, event, error))
+            return false;
+    }
+    return true;
+}
+
+/* ---- Events in runs ----------------------------------------------------------------------- */
+
+/* Whether each of a block's times is at, or a little after, the one before it. */
+static bool is_smooth(const int64_t *t)
+{
+    uint64_t steps = 0;
+    for (int i = 0; i < BLOCK; i++)
+        steps |= (uint64_t)t[i] - (uint64_t)t[i - 1];
+    return steps < SURE_STEP_US;
+}
+
+/* Appends events from `*at` for as long as they belong to the open window beyond doubt. */
+static bool append_run(Windower *self, const LoomEvents *events, size_t *at, LoomError *error)
+{
+    size_t first = *at, end = events->count, i = first;
+    int64_t t_end = self->rule.events ? FARTHEST_US : self->t_start + self->rule.window_us;
+    if (self->rule.events)
+        end = MIN(end, first + (size_t)(self->rule.events - self->open.header.count));
+    const int64_t *t = events->t;
+    int64_t before = self->latest, latest = before;
+    bool sorted = true;
+    while (i < end && t[i] < t_end && is_near(t[i], latest)) {
+        size_t block_end = MIN(i + BLOCK, end);
+        if (i > first && t[i - 1] == latest && i + BLOCK <= end && t[block_end - 1] < t_end &&
+            is_smooth(t + i)) {
+            latest = t[block_end - 1];
+            i = block_end;
+        }
+        for (; i < block_end && t[i] < t_end && is_near(t[i], latest); i++) {
+            sorted &= t[i] >= latest;
+            latest = MAX(latest, t[i]);
+        }
+    }
+    *at = i;
+    self->latest = latest;
+    if (!append(self, events, first, i - first, error))
+        return false;
+    if (!sorted)
+        straighten(self, i - first, before);
+    return close_if_full(self, error);
+}
+
+static bool cut(Windower *self, const LoomEvents *events, LoomError *error)
+{
+    for (size_t i = 0; i < events->count; i++) {
+        if (self->waiting_count == 0 && self->open.header.count > 0) {
+            if (!append_run(self, events, &i, error))
+                return false;
+            if (i == events->count)
+                break;
+        }
+        int64_t t = MAX(-FARTHEST_US, MIN(events->t[i], FARTHEST_US));
+        self->waiting[self->waiting_count++] = (Event){t, events->x[i], events->y[i], events->p[i]};
+        if (!judge_waiting(self, false, error))
+            return false;
+    }
+    return true;
+}
+
+static bool is_sorted(const LoomEvents *events)
+{
+    size_t i = 1;
+    while (i + BLOCK <= events->count && events->t[i + BLOCK - 1] >= events->t[i - 1] &&
+           is_smooth(events->t + i))
+        i += BLOCK;
+    for (; i < events->count; i++)
+        if (events->t[i] < events->t[i - 1])
+            return false;
+    return true;
+}
+
+static bool pass_through(Windower *self, const LoomMessage *input, LoomError *error)
+{
+    LoomMessage window = *input;
+    if (window.header.flags & LOOM_BLANK)
+        return self->take(self->state, self->node, &window, error);
+    window.header.flags |= self->rule.reset_each ? LOOM_RESET : 0;
+    window.header.flags |= window.header.count ? 0 : LOOM_SILENT;
+    LoomEvents events = loom_events(input);
+    if (is_sorted(&events))
+        return self->take(self->state, self->node, &window, error);
+    self->t_start = window.header.t_start;
+    if (!append(self, &events, 0, events.count, error))
+        return false;
+    straighten(self, events.count, INT64_MIN);
+    self->open.header = window.header;
+    return hand_over(self, error);
+}
+
+bool windower_push(Windower *self, const LoomMessage *input, LoomError *error)
+{
+    if (self->input_window_us)
+        return pass_through(self, input, error);
+    if (input->header.flags & LOOM_BLANK)
+        return true;
+    bool another = input->header.flags & LOOM_RESET || input->header.sample != self->input.sample;
+    if (another && !(judge_waiting(self, true, error) && stop_clock(self, error)))
+        return false;
+    self->input = input->header;
+    LoomEvents events = loom_events(input);
+    return cut(self, &events, error);
+}
+
+bool windower_finish(Windower *self, LoomError *error)
+{
+    if (!judge_waiting(self, true, error) || !stop_clock(self, error))
+        return false;
+    if (self->node && self->clock_changes > 1)
+        loom_warn(self->node, "time jumped %" PRId64 " times in all", self->clock_changes);
+    if (self->node && self->strays)
+        loom_warn(self->node,
+                  "events with a stray time, which took that of the event before: %" PRId64,
+                  self->strays);
+    return true;
+}

@@ -1,0 +1,74 @@
+/*
+ * Cuts a stream of events into windows, by time or by count. Every representation does so through
+ * this file. The windows do not depend on how the input was cut into messages.
+ *
+ * Windows by time are half-open and counted from the first event. The last, partial one is kept.
+ * A stream that is already cut (its window_us is not 0) keeps its windows.
+ *
+ * Time is made to run forward. A step back of up to WINDOWER_STEP_US counts as no time passed, and
+ * so does a stray time that the next few events do not follow. A longer step back, or a jump of
+ * over WINDOWER_MAX_JUMP_US or WINDOWER_MAX_JUMP_WINDOWS, is a change of clock: the open window
+ * ends, and counting starts afresh. So it does at an input with LOOM_RESET or another sample.
+ */
+#ifndef DATA_WINDOWER_H
+#define DATA_WINDOWER_H
+
+#include <evloom/node.h>
+
+enum {
+    WINDOWER_STEP_US = 20000,
+    WINDOWER_MAX_EVENTS = 1 << 26, /* in one window; more is an error */
+    WINDOWER_MAX_JUMP_WINDOWS = 1 << 24,
+    WINDOWS_BY_COUNT = -1, /* the window_us of a stream whose windows have no one duration */
+};
+
+#define WINDOWER_MAX_JUMP_US (INT64_C(24) * 3600 * 1000000)
+
+typedef struct {
+    int64_t window_us;
+    int64_t events; /* if not 0, each window holds this many, and window_us is not used */
+    /*
+     * For this long, empty windows come one by one, for nodes that remember. The rest of a silence
+     * is one blank, and the window after it has LOOM_RESET.
+     */
+    int64_t forget_us;
+    bool reset_each; /* every window has LOOM_RESET, and every silence is one blank */
+} WindowRule;
+
+/* The rows of an option table for a WindowRule that is the field `rule` of a node's state. */
+#define WINDOW_OPTION(State, ...)                                                                  \
+    LOOM_DURATION(State, rule.window_us, "window", "50ms",                                         \
+                  "the length of a window, unless the input is already cut", .min = 1,             \
+                  .max = 3600e6, __VA_ARGS__)
+#define WINDOW_EVENTS_OPTION(State)                                                                \
+    LOOM_INTEGER(State, rule.events, "events", "", "cut by this many events instead of by time",   \
+                 .min = 1, .max = WINDOWER_MAX_EVENTS)
+
+/*
+ * Takes one window: a blank, or an events message whose times never step back. An empty one has
+ * LOOM_SILENT. To pass it on, send loom_message_keep(window).
+ */
+typedef bool WindowTaker(void *state, LoomNode *node, const LoomMessage *window, LoomError *error);
+
+typedef struct Windower Windower;
+
+/*
+ * For a node with the traits LOOM_CUTS_WINDOWS | LOOM_SEES_BLANKS. `node` is told of clock changes
+ * and stray times; it may be NULL.
+ */
+Windower *windower_new(WindowRule rule, const LoomStream *input, WindowTaker *take, void *state,
+                       LoomNode *node, LoomError *error);
+
+/* The window_us of the streams that are made from its windows. */
+int64_t windower_window_us(const Windower *windower);
+
+/* Hands over the windows that this input completes. */
+bool windower_push(Windower *windower, const LoomMessage *input, LoomError *error);
+
+/* Hands over the last window. */
+bool windower_finish(Windower *windower, LoomError *error);
+
+/* NULL is harmless. */
+void windower_free(Windower *windower);
+
+#endif

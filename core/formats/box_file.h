@@ -1,0 +1,44 @@
+/* Boxes on disk: JSON lines, or Prophesee's _bbox.npy. A path's extension chooses. */
+#ifndef FORMATS_BOX_FILE_H
+#define FORMATS_BOX_FILE_H
+
+#include <evloom/node.h>
+
+/* The boxes of one time. A line of a .jsonl may have none: a labelled time without objects. */
+typedef struct {
+    int64_t t;
+    size_t first, count; /* in BoxList.boxes */
+} BoxMoment;
+
+/* A whole file, in time order, each time once. */
+typedef struct {
+    size_t moment_count, box_count;
+    BoxMoment *moments;
+    LoomBox *boxes; /* finite; the score is 1 and the track 0 where the file has none */
+} BoxList;
+
+/*
+ * Reads a .npy in either of Prophesee's spellings, or else JSON lines. There a class is its number,
+ * or one of the names between commas in `classes`, which may be empty.
+ */
+bool box_file_read(const char *path, const char *classes, BoxList *list, LoomError *error);
+
+/* Harmless on a zeroed list, and after a failed read. */
+void box_list_free(BoxList *list);
+
+typedef struct BoxFile BoxFile;
+
+/* A .npy, in Prophesee's newer spelling, or else JSON lines. It appears on commit. */
+BoxFile *box_file_create(const char *path, LoomError *error);
+
+bool box_file_write(BoxFile *file, int64_t t, const LoomBox *boxes, size_t count, LoomError *error);
+
+/* Passes on what has been written, if another program may be waiting for it. */
+bool box_file_pass_on(BoxFile *file, LoomError *error);
+
+bool box_file_commit(BoxFile *file, LoomError *error);
+
+/* NULL is harmless. */
+void box_file_close(BoxFile *file);
+
+#endif
