@@ -62,6 +62,7 @@ typedef struct {
     int32_t width, height; /* this stream's own grid; every event lies inside it */
     int32_t channels, bins;
     int32_t stride;    /* cells of the network's input that one cell here spans, along a side */
+    int32_t sequence;  /* windows in a training sample; 0 unless a data set is being trained on */
     int64_t window_us; /* 0 unless messages are windows; -1 if those differ in duration */
     char classes[LOOM_CLASS_NAMES_BYTES]; /* names between commas, or empty */
 } LoomStream;
@@ -69,11 +70,13 @@ typedef struct {
 /* ---- Messages ----------------------------------------------------------------------------- */
 
 typedef enum {
-    LOOM_RESET = 1 << 0,    /* forget what came before this message */
-    LOOM_SILENT = 1 << 1,   /* no event fell in this window */
-    LOOM_BLANK = 1 << 2,    /* no data: a marker that stands for `windows` windows in a row */
-    LOOM_TRAINING = 1 << 3, /* part of a training step: gradients will come back */
-    LOOM_STEP_END = 1 << 4, /* the last message of its training step on this edge */
+    LOOM_RESET = 1 << 0,      /* forget what came before this message */
+    LOOM_SILENT = 1 << 1,     /* no event fell in this window */
+    LOOM_BLANK = 1 << 2,      /* no data: a marker that stands for `windows` windows in a row */
+    LOOM_TRAINING = 1 << 3,   /* part of a training step: gradients will come back */
+    LOOM_STEP_END = 1 << 4,   /* the last message of its training step on this edge */
+    LOOM_SAMPLE_END = 1 << 5, /* the last window of a data set's sample */
+    LOOM_PIECE = 1 << 6,      /* its sample is one of a recording's successive pieces */
 } LoomFlag;
 
 /* Takes a point of the network's input to the sensor: sensor_x = x * scale_x + shift_x. */
