@@ -37,7 +37,7 @@ typedef struct {
 } PlanTap;
 
 /* Read-only once made, so that any thread may use it. */
-typedef struct {
+typedef struct LoomGraph {
     PlanNode nodes[PLAN_MAX_NODES]; /* each comes after all that feed it */
     PlanEdge edges[PLAN_MAX_EDGES];
     PlanTap taps[PLAN_MAX_NODES];
@@ -45,6 +45,8 @@ typedef struct {
     const char *about;
     const char *weights; /* a path, or NULL */
     uint64_t seed;
+    /* For each row of train_type's options, as a node's `values`; NULL unless the graph trains. */
+    const char **train;
     /* Parameters left without a value under `allow_unset`, between commas; else NULL. */
     const char *unset;
     Catalog catalog;

@@ -74,7 +74,7 @@ typedef enum {
     LOOM_SILENT = 1 << 1,     /* no event fell in this window */
     LOOM_BLANK = 1 << 2,      /* no data: a marker that stands for `windows` windows in a row */
     LOOM_TRAINING = 1 << 3,   /* part of a training step: gradients will come back */
-    LOOM_STEP_END = 1 << 4,   /* the last message of its training step on this edge */
+    LOOM_STEP_END = 1 << 4,   /* the last message on this edge of a step or a validation */
     LOOM_SAMPLE_END = 1 << 5, /* the last window of a data set's sample */
     LOOM_PIECE = 1 << 6,      /* its sample is one of a recording's successive pieces */
 } LoomFlag;
@@ -195,6 +195,8 @@ typedef enum {
     LOOM_UNCUTS = 1 << 1,
     /* `process` gets blanks too. For other types the runtime passes them to every output. */
     LOOM_SEES_BLANKS = 1 << 2,
+    /* Gradients begin here: `process` calls loom_loss(), and `backward` needs none from outputs. */
+    LOOM_LOSS = 1 << 3,
 } LoomTrait;
 
 /* One earlier call of `process`, revisited. Gradients are float, in the layout of their data. */
@@ -231,9 +233,13 @@ typedef struct {
 
     /*
      * Called for each training call of `process`, the latest first. Adds to its parameters'
-     * gradients. A type without it passes no gradient.
+     * gradients. A type without it passes no gradient. While gradients are to come back, a call
+     * of `process` may send one message at most on each port. What `pass` holds ends with the call.
      */
     bool (*backward)(void *state, LoomNode *node, const LoomBackward *pass, LoomError *error);
+
+    /* At a checkpoint, between steps: gives loom_save() whatever the next steps depend on. */
+    bool (*save)(void *state, LoomNode *node, LoomError *error);
 
     /* The stream ended well: send what is held back and complete any file. */
     bool (*finish)(void *state, LoomNode *node, LoomError *error);
@@ -380,6 +386,53 @@ int64_t loom_parameters_version(const LoomNode *node);
 
 /* Memory, aligned and not cleared, that this call of `process` leaves for its `backward`. */
 void *loom_notes(LoomNode *node, size_t bytes, LoomError *error);
+
+/* Adds to the loss of this step. Outside training, the calls' mean becomes the metric "loss". */
+void loom_loss(LoomNode *node, double value);
+
+/* A graph that trains runs in rounds: steps, and now and then a pass over the validation data. */
+typedef struct {
+    int64_t step;  /* steps finished, by this run and those that it resumes */
+    int64_t steps; /* of the whole run; 0 if the graph does not train */
+    bool training; /* a step, not a validation */
+} LoomRound;
+
+/*
+ * The round in hand; in `start`, the first. A source sends what the round calls for, in as many
+ * calls as it likes, with LOOM_STEP_END on the last messages. The runtime sets each header's `step`
+ * and LOOM_TRAINING, and ends the source after the last round.
+ */
+LoomRound loom_round(const LoomNode *node);
+
+/* In `save`: copies bytes into the checkpoint. */
+bool loom_save(LoomNode *node, const char *name, const void *data, size_t bytes, LoomError *error);
+
+/* In `start`: what was saved under this name, aligned, or NULL unless the run resumes. */
+const void *loom_saved(const LoomNode *node, const char *name, size_t *bytes);
+
+typedef struct {
+    double step, value;
+} LoomPoint;
+
+/* One metric through a training. In a long one, a point is the mean of several steps. */
+typedef struct {
+    const char *node; /* "" for the run's own "loss", "rate" and "gradient_norm" */
+    const char *name;
+    bool validation;
+    size_t count;
+    const LoomPoint *points;
+} LoomCurve;
+
+typedef struct {
+    size_t count;
+    const LoomCurve *curves;
+} LoomHistory;
+
+/*
+ * For a node without outputs, in `finish`: waits for the others, and gives every metric that was
+ * set, resumed runs included. Without training, each has one point, as a validation.
+ */
+bool loom_history(LoomNode *node, LoomHistory *history, LoomError *error);
 
 #pragma GCC visibility pop
 

@@ -1,0 +1,179 @@
+#include "base/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/cores.h"
+#include "base/error.h"
+#include "base/numbers.h"
+
+struct Program {
+    pid_t id; /* 0 once it has been waited for */
+    int status;
+    int line;
+    int complaints; /* its standard error, or -1 */
+    char name[256];
+};
+
+/* One of our descriptors, and its number in the program. */
+typedef struct {
+    int ours, theirs;
+} Handover;
+
+/* Returns an error number. */
+static int spawn(Program *program, const char *const *arguments, const Handover handovers[2])
+{
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGINT);
+    sigaddset(&blocked, SIGTERM);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &blocked);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+    /* Copies above the numbers that are handed out cannot overwrite each other. */
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    int copies[2];
+    int reason = 0;
+    for (int i = 0; i < 2; i++) {
+        copies[i] = fcntl(handovers[i].ours, F_DUPFD_CLOEXEC, PROGRAM_SHARED + 1);
+        if (!reason)
+            reason = copies[i] < 0 ? errno
+                                   : posix_spawn_file_actions_adddup2(&actions, copies[i],
+                                                                      handovers[i].theirs);
+    }
+    if (!reason)
+        reason = posix_spawnp(&program->id, arguments[0], &actions, &attributes,
+                              (char *const *)arguments, environ);
+    for (int i = 0; i < 2; i++)
+        if (copies[i] >= 0)
+            close(copies[i]);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return reason;
+}
+
+static Program *start(const char *const *arguments, int line_at, Handover other, LoomError *error)
+{
+    int ends[2];
+    Program *program = other.ours < 0 ? NULL : malloc(sizeof *program);
+    if (!program || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+        fail_errno(error, "cannot start %s", arguments[0]);
+        free(program);
+        return NULL;
+    }
+    *program = (Program){.line = ends[0], .complaints = -1};
+    snprintf(program->name, sizeof program->name, "%s", arguments[0]);
+    int reason = spawn(program, arguments, (Handover[]){{ends[1], line_at}, other});
+    close(ends[1]);
+    if (!reason)
+        return program;
+    errno = reason;
+    if (reason == ENOENT)
+        loom_fail(error, "the program %s is needed, and is not installed", arguments[0]);
+    else
+        fail_errno(error, "cannot start %s", arguments[0]);
+    program->id = 0;
+    program_close(program);
+    return NULL;
+}
+
+Program *program_start(const char *const *arguments, LoomError *error)
+{
+    int complaints = memfd_create("evloom-complaints", MFD_CLOEXEC);
+    Program *program = start(arguments, STDIN_FILENO, (Handover){complaints, STDERR_FILENO}, error);
+    if (program)
+        program->complaints = complaints;
+    else if (complaints >= 0)
+        close(complaints);
+    return program;
+}
+
+Program *program_start_partner(const char *const *arguments, int shared, LoomError *error)
+{
+    return start(arguments, PROGRAM_LINE, (Handover){shared, PROGRAM_SHARED}, error);
+}
+
+int program_line(const Program *program)
+{
+    return program->line;
+}
+
+bool program_write(Program *program, const void *bytes, size_t count, LoomError *error)
+{
+    Cores *paused = cores_pause();
+    while (count) {
+        ssize_t sent = send(program->line, bytes, count, MSG_NOSIGNAL);
+        if (sent < 0 && errno == EINTR)
+            continue;
+        if (sent < 0)
+            break;
+        bytes = (const char *)bytes + sent;
+        count -= (size_t)sent;
+    }
+    cores_resume(paused);
+    return !count || (program_finish(program, error) &&
+                      loom_fail(error, "%s ended before it had read everything", program->name));
+}
+
+static void await(Program *program)
+{
+    Cores *paused = cores_pause();
+    while (program->id && waitpid(program->id, &program->status, 0) < 0 && errno == EINTR)
+        continue;
+    program->id = 0;
+    cores_resume(paused);
+}
+
+/* The end of its standard error, on one line. */
+static void read_last_words(const Program *program, char *words, size_t room)
+{
+    off_t start = lseek(program->complaints, 0, SEEK_END) - (off_t)room + 1;
+    ssize_t length = pread(program->complaints, words, room - 1, MAX(start, 0));
+    while (length > 0 && (unsigned char)words[length - 1] <= ' ')
+        length--;
+    words[MAX(length, 0)] = '\0';
+    for (char *letter = words; *letter; letter++)
+        if ((unsigned char)*letter < ' ')
+            *letter = ' ';
+}
+
+bool program_finish(Program *program, LoomError *error)
+{
+    shutdown(program->line, SHUT_WR);
+    await(program);
+    int status = program->status;
+    if (WIFSIGNALED(status))
+        return loom_fail(error, "%s was ended by signal %d (%s)", program->name, WTERMSIG(status),
+                         sigdescr_np(WTERMSIG(status)));
+    if (WEXITSTATUS(status) == 0)
+        return true;
+    char words[512];
+    read_last_words(program, words, sizeof words);
+    return loom_fail(error, "%s failed with status %d%s%s", program->name, WEXITSTATUS(status),
+                     *words ? ": " : "", words);
+}
+
+void program_close(Program *program)
+{
+    if (!program)
+        return;
+    if (program->id)
+        kill(program->id, SIGKILL);
+    await(program);
+    close(program->line);
+    if (program->complaints >= 0)
+        close(program->complaints);
+    free(program);
+}

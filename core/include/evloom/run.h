@@ -1,0 +1,74 @@
+/* Running a graph from a program. */
+#ifndef EVLOOM_RUN_H
+#define EVLOOM_RUN_H
+
+#include <evloom/node.h>
+
+#pragma GCC visibility push(default)
+
+/* A graph that has been loaded and checked. */
+typedef struct LoomGraph LoomGraph;
+
+typedef enum {
+    LOOM_PLACE_AS_DRAWN,  /* by each node's `process` key */
+    LOOM_PLACE_THREADS,   /* all nodes in the caller's process */
+    LOOM_PLACE_PROCESSES, /* a process for each node */
+} LoomPlacement;
+
+typedef struct {
+    double seconds;
+    double share;        /* from 0 to 1; negative while unknown */
+    double seconds_left; /* negative while unknown */
+    int64_t step, steps; /* finished and planned; these and the rest are 0 unless it trains */
+    double loss;         /* smoothed over the latest steps */
+    double rate;
+} LoomProgress;
+
+/* Zeroed, these are the defaults. Callbacks may be NULL, and come on the thread that executes. */
+typedef struct {
+    int threads; /* 0 for all the cores that the process may use */
+    LoomPlacement placement;
+    const char *stats, *trace; /* paths, or NULL */
+    /*
+     * A program and its arguments, ending with NULL, that calls loom_work(). NULL stands for
+     * {"evloom", "worker"}, found on PATH.
+     */
+    const char *const *worker_command;
+
+    void *context;
+    void (*on_warning)(void *context, const char *text);
+    void (*on_news)(void *context, const char *text); /* a validation's result, a resumed run */
+    void (*on_progress)(void *context, const LoomProgress *progress); /* ten a second at most */
+    void (*on_metric)(void *context, const char *name, double value); /* each one, at the end */
+} LoomRunSettings;
+
+/* One use of a graph: either loom_run_execute() or loom_run_check(), once. */
+typedef struct LoomRun LoomRun;
+
+/* The graph, and all that the settings point to, must outlast the run. */
+LoomRun *loom_run_new(const LoomGraph *graph, const LoomRunSettings *settings, LoomError *error);
+
+/* Returns once every node has finished, or one has failed: the cause then begins with its name. */
+bool loom_run_execute(LoomRun *run, LoomError *error);
+
+/* Starts every node and stops it again. No message flows and no file is left. */
+bool loom_run_check(LoomRun *run, LoomError *error);
+
+/*
+ * Ends the sources early; the rest drains, outputs are completed and the run succeeds. Training
+ * ends with a checkpoint after the step in hand. Safe in a signal handler and on any thread.
+ */
+void loom_run_interrupt(LoomRun *run);
+
+/* Fails the run at once; unfinished outputs are removed. As safe as loom_run_interrupt(). */
+void loom_run_abort(LoomRun *run);
+
+/* NULL is harmless. */
+void loom_run_free(LoomRun *run);
+
+/* The whole work of a process that `worker_command` has started. */
+bool loom_work(LoomError *error);
+
+#pragma GCC visibility pop
+
+#endif
