@@ -34,4 +34,14 @@ void catalog_close(Catalog *catalog);
 /* The length of a type's list of inputs or outputs. */
 int port_count(const LoomPort *ports);
 
+enum {
+    KINDS_TEXT_BYTES = 96
+};
+
+/* "counts or spikes", for a sum of LoomKind bits. Returns `room`. */
+const char *kinds_text(unsigned kinds, char room[KINDS_TEXT_BYTES]);
+
+/* The keys that a graph file allows in every node, and so in no option table. Ends with NULL. */
+extern const char *const node_keys[];
+
 #endif

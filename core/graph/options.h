@@ -9,6 +9,9 @@ int option_count(const LoomNodeType *type);
 /* The row of the type's table that has this name, or -1. */
 int option_index(const LoomNodeType *type, const char *name);
 
+/* As option_index(), but a failure suggests the nearest name. */
+int option_find(const LoomNodeType *type, const char *name, LoomError *error);
+
 /*
  * Parses and checks `text`, and stores it in `state` unless that is NULL. Texts and paths are not
  * copied. A failure says what was expected.
@@ -32,6 +35,9 @@ const char *option_format(const LoomOption *option, const void *state,
 
 /* What the option accepts, in words, such as "a whole number from 1 to 9". Returns `room`. */
 const char *option_expectation(const LoomOption *option, char room[OPTION_TEXT_BYTES]);
+
+/* Copies the first of "a|b|c" to `room`, and moves `list` past it. False once none is left. */
+bool next_alternative(const char **list, char room[OPTION_TEXT_BYTES]);
 
 /* Whether the path ends in one of ".png|.gif", in any letter case. */
 bool has_extension(const char *path, const char *extensions);
