@@ -1,0 +1,91 @@
+/* Reading a recording of any format, found by its content, in constant memory. */
+#ifndef FORMATS_RECORDING_H
+#define FORMATS_RECORDING_H
+
+#include <evloom/node.h>
+
+/* Every time lies within plus or minus this, so that sums and differences cannot overflow. */
+#define RECORDING_MAX_TIME (INT64_C(1) << 60)
+
+#define TIME_UNIT_CHOICES "auto|s|ms|us|ns"
+
+typedef enum {
+    TIME_UNIT_AUTO,
+    TIME_UNIT_S,
+    TIME_UNIT_MS,
+    TIME_UNIT_US,
+    TIME_UNIT_NS,
+} TimeUnit;
+
+/* Zeroed, these are the defaults. The texts must last as long as the recording is open. */
+typedef struct {
+    LoomSensor sensor;   /* overrides the file's */
+    const char *stream;  /* which camera of several: a number from 0, or part of its name */
+    const char *columns; /* the order in a table, such as "xytp"; '_' skips a column */
+    int time_unit;       /* of a table's times: a TimeUnit */
+    bool frames;         /* give frames too */
+    bool keep_outside;   /* give events beyond the sensor too, as far as LOOM_MAX_SIDE */
+    bool size_optional;  /* leave the sensor zero, rather than read the file once to find it */
+} RecordingOptions;
+
+typedef struct {
+    const char *format;
+    const char *compression; /* or NULL */
+    LoomSensor sensor;
+    bool sensor_measured; /* found from the events */
+    LoomSensor frame_size;
+    int frame_channels;       /* 1 or 3 (RGB); 0 unless frames were asked for and there are some */
+    int stream_count, stream; /* the cameras in the file, and which is being read */
+    char stream_names[8][64];
+
+    /* Met since the start or the last recording_select(). */
+    int64_t outside; /* events beyond the sensor */
+    int64_t frames, triggers, imu_samples;
+    int64_t frames_reduced; /* to 8 bits, or to the channels of the first */
+    bool truncated;         /* the file ends within an event or a packet */
+} RecordingFacts;
+
+typedef struct {
+    int64_t t;                            /* the file's time stamp */
+    int64_t exposure_start, exposure_end; /* both are t where the file has no others */
+    const uint8_t *pixels; /* [height][width][channels] until the next read, or NULL */
+} RecordingFrame;
+
+/* What one read gives. With neither events nor a frame, the recording or selection has ended. */
+typedef struct {
+    LoomEvents events;
+    int64_t t_min, t_max; /* of those events */
+    RecordingFrame frame; /* it follows them in the file */
+} RecordingBatch;
+
+/* It belongs to one thread at a time. Errors name the path. */
+typedef struct Recording Recording;
+
+/* "-" is standard input. `options` may be NULL. */
+Recording *recording_open(const char *path, const RecordingOptions *options, LoomError *error);
+
+const RecordingFacts *recording_facts(const Recording *recording);
+
+/*
+ * Fills the caller's columns in batch->events with up to `room` events, in the file's order, and
+ * sets their count. It may give fewer before the end. All `room` places may be overwritten.
+ */
+bool recording_read(Recording *recording, RecordingBatch *batch, size_t room, LoomError *error);
+
+/*
+ * From now on reads give what has a time in [from, to), and then end. It may be called again and
+ * again, in any order of times, and seeks where the format can; a pipe only goes forwards.
+ * INT64_MIN and INT64_MAX select everything.
+ */
+bool recording_select(Recording *recording, int64_t from, int64_t to, LoomError *error);
+
+/* The time of the file's first event, or 0 if it has none. Call it before reading or selecting. */
+bool recording_first_time(Recording *recording, int64_t *t, LoomError *error);
+
+/* How far reading has come through the file, from 0 to 1; 0 in a pipe. */
+double recording_progress(const Recording *recording);
+
+/* NULL is harmless. */
+void recording_close(Recording *recording);
+
+#endif
