@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -63,6 +64,16 @@ LoomEvents loom_events(const LoomMessage *message)
     events.y = events.x + room;
     events.p = (uint8_t *)(events.y + room);
     return events;
+}
+
+void events_copy(LoomEvents to, size_t at, const LoomEvents *from, size_t first, size_t count)
+{
+    if (count == 0)
+        return;
+    memcpy(to.t + at, from->t + first, count * sizeof *to.t);
+    memcpy(to.x + at, from->x + first, count * sizeof *to.x);
+    memcpy(to.y + at, from->y + first, count * sizeof *to.y);
+    memcpy(to.p + at, from->p + first, count * sizeof *to.p);
 }
 
 BufferPool *buffer_pool_new(LoomError *error)

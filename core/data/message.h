@@ -16,6 +16,9 @@ static inline int spike_words(int channels)
 /* The bytes of a message of `count` events, boxes or samples. */
 size_t message_bytes(const LoomStream *stream, int64_t count);
 
+/* Copies `count` events from `first` on to the places from `at` on. */
+void events_copy(LoomEvents to, size_t at, const LoomEvents *from, size_t first, size_t count);
+
 /* Hands out shared buffers, and takes them back from whichever thread drops them last. */
 typedef struct BufferPool BufferPool;
 

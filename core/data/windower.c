@@ -18,7 +18,6 @@ enum {
     LEAST_ROOM = 4096,
 };
 
-/* Times are held within this, so that no sum or difference of two overflows. */
 #define FARTHEST_US (INT64_C(1) << 61)
 
 typedef struct {
@@ -38,7 +37,7 @@ struct Windower {
     LoomMessage open; /* the window being gathered */
     size_t room;      /* for events, in it or in the next */
     LoomHeader input; /* of the latest message */
-    bool running;     /* an event has set the clock */
+    bool running;     /* the clock has been set */
     bool afresh;      /* the next window with data has LOOM_RESET */
     int64_t latest, t_start, index;
 
@@ -47,6 +46,12 @@ struct Windower {
     size_t waiting_count;
     int64_t strays, clock_changes;
 };
+
+/* Holds a time where no sum or difference of two overflows. */
+static int64_t within_reach(int64_t t)
+{
+    return MAX(-FARTHEST_US, MIN(t, FARTHEST_US));
+}
 
 Windower *windower_new(WindowRule rule, const LoomStream *input, WindowTaker *take, void *state,
                        LoomNode *node, LoomError *error)
@@ -85,17 +90,6 @@ void windower_free(Windower *self)
 
 /* ---- The open window ---------------------------------------------------------------------- */
 
-static void copy_events(LoomEvents to, size_t at, const LoomEvents *from, size_t first,
-                        size_t count)
-{
-    if (count == 0)
-        return;
-    memcpy(to.t + at, from->t + first, count * sizeof *to.t);
-    memcpy(to.x + at, from->x + first, count * sizeof *to.x);
-    memcpy(to.y + at, from->y + first, count * sizeof *to.y);
-    memcpy(to.p + at, from->p + first, count * sizeof *to.p);
-}
-
 static bool make_room(Windower *self, size_t more, LoomError *error)
 {
     LoomEvents held = loom_events(&self->open);
@@ -113,7 +107,7 @@ static bool make_room(Windower *self, size_t more, LoomError *error)
     size_t bytes = message_bytes(&(LoomStream){.kind = LOOM_EVENTS}, (int64_t)self->room);
     if (!message_allocate(self->pool, bytes, &larger, error))
         return false;
-    copy_events(loom_events(&larger), 0, &held, 0, held.count);
+    events_copy(loom_events(&larger), 0, &held, 0, held.count);
     loom_message_drop(&self->open);
     self->open = larger;
     return true;
@@ -124,7 +118,7 @@ static bool append(Windower *self, const LoomEvents *events, size_t first, size_
 {
     if (!make_room(self, count, error))
         return false;
-    copy_events(loom_events(&self->open), (size_t)self->open.header.count, events, first, count);
+    events_copy(loom_events(&self->open), (size_t)self->open.header.count, events, first, count);
     self->open.header.count += (int64_t)count;
     return true;
 }
@@ -175,7 +169,7 @@ static bool close_window(Windower *self, LoomError *error)
 /* Closes the open window, and the empty ones between it and the one that holds `t`. */
 static bool advance_to(Windower *self, int64_t t, LoomError *error)
 {
-    if (!close_window(self, error))
+    if (self->open.header.count && !close_window(self, error))
         return false;
     int64_t empty = (t - self->t_start) / self->rule.window_us;
     int64_t remembered = self->rule.reset_each ? 0 : self->rule.forget_us / self->rule.window_us;
@@ -192,6 +186,12 @@ static bool advance_to(Windower *self, int64_t t, LoomError *error)
 static bool close_if_full(Windower *self, LoomError *error)
 {
     return self->open.header.count != self->rule.events || close_window(self, error);
+}
+
+static void start_clock(Windower *self, int64_t t)
+{
+    self->running = self->afresh = true;
+    self->latest = self->t_start = t;
 }
 
 static bool stop_clock(Windower *self, LoomError *error)
@@ -217,17 +217,15 @@ static bool changes_clock(const Windower *self, int64_t t)
 static bool accept(Windower *self, Event event, LoomError *error)
 {
     if (self->running && changes_clock(self, event.t)) {
-        if (self->clock_changes++ == 0 && self->node)
+        if (self->open.header.count && self->clock_changes++ == 0 && self->node)
             loom_warn(self->node,
                       "time jumps from %" PRId64 " to %" PRId64 " us; windows start afresh there",
                       self->latest, event.t);
         if (!stop_clock(self, error))
             return false;
     }
-    if (!self->running) {
-        self->running = self->afresh = true;
-        self->latest = self->t_start = event.t;
-    }
+    if (!self->running)
+        start_clock(self, event.t);
     event.t = MAX(event.t, self->latest);
     if (self->rule.events) {
         if (self->open.header.count == 0)
@@ -325,7 +323,7 @@ static bool cut(Windower *self, const LoomEvents *events, LoomError *error)
             if (i == events->count)
                 break;
         }
-        int64_t t = MAX(-FARTHEST_US, MIN(events->t[i], FARTHEST_US));
+        int64_t t = within_reach(events->t[i]);
         self->waiting[self->waiting_count++] = (Event){t, events->x[i], events->y[i], events->p[i]};
         if (!judge_waiting(self, false, error))
             return false;
@@ -373,6 +371,8 @@ bool windower_push(Windower *self, const LoomMessage *input, LoomError *error)
     if (another && !(judge_waiting(self, true, error) && stop_clock(self, error)))
         return false;
     self->input = input->header;
+    if (!self->running && input->header.t_start < input->header.t_end)
+        start_clock(self, within_reach(input->header.t_start));
     LoomEvents events = loom_events(input);
     return cut(self, &events, error);
 }

@@ -2,8 +2,9 @@
  * Cuts a stream of events into windows, by time or by count. Every representation does so through
  * this file. The windows do not depend on how the input was cut into messages.
  *
- * Windows by time are half-open and counted from the first event. The last, partial one is kept.
- * A stream that is already cut (its window_us is not 0) keeps its windows.
+ * Windows by time are half-open and counted from the recording's first event: the first message's
+ * t_start, so that a filter upstream does not move them. The last, partial one is kept. A stream
+ * that is already cut (its window_us is not 0) keeps its windows.
  *
  * Time is made to run forward. A step back of up to WINDOWER_STEP_US counts as no time passed, and
  * so does a stray time that the next few events do not follow. A longer step back, or a jump of
@@ -40,6 +41,10 @@ typedef struct {
     LOOM_DURATION(State, rule.window_us, "window", "50ms",                                         \
                   "the length of a window, unless the input is already cut", .min = 1,             \
                   .max = 3600e6, __VA_ARGS__)
+#define WINDOW_FORGET_OPTION(State, ...)                                                           \
+    LOOM_DURATION(State, rule.forget_us, "forget", "2s",                                           \
+                  "the silence after which carried state is reset", .min = 0, .max = 3600e6,       \
+                  __VA_ARGS__)
 #define WINDOW_EVENTS_OPTION(State)                                                                \
     LOOM_INTEGER(State, rule.events, "events", "", "cut by this many events instead of by time",   \
                  .min = 1, .max = WINDOWER_MAX_EVENTS)

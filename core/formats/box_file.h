@@ -4,6 +4,10 @@
 
 #include <evloom/node.h>
 
+enum {
+    BOX_FILE_MAX_BYTES = 1 << 30, /* for reading */
+};
+
 /* The boxes of one time. A line of a .jsonl may have none: a labelled time without objects. */
 typedef struct {
     int64_t t;
@@ -25,6 +29,9 @@ bool box_file_read(const char *path, const char *classes, BoxList *list, LoomErr
 
 /* Harmless on a zeroed list, and after a failed read. */
 void box_list_free(BoxList *list);
+
+/* Whether a path ends in .npy, in any letter case. */
+bool box_file_is_npy(const char *path);
 
 typedef struct BoxFile BoxFile;
 

@@ -1,0 +1,65 @@
+#include "data/yolox.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "data/boxes.h"
+
+static float probability(float logit)
+{
+    return 1 / (1 + expf(-logit));
+}
+
+static int likeliest(const float *logits, int count)
+{
+    int best = 0;
+    for (int i = 1; i < count; i++)
+        if (logits[i] > logits[best])
+            best = i;
+    return best;
+}
+
+/* Until suppression is done, a box's track holds the bits of its class probability. */
+static size_t find_candidates(const YoloxRule *rule, const YoloxLevel *level, LoomMapping to_sensor,
+                              LoomBox *boxes)
+{
+    /* Most anchors fail on their objectness alone, which a comparison of logits shows. */
+    float least = fminf(logf(rule->confidence / (1 - rule->confidence)) - 0.01F, 8);
+    const float *anchor = level->values;
+    size_t count = 0;
+    for (int row = 0; row < level->height; row++) {
+        for (int column = 0; column < level->width;
+             column++, anchor += ANCHOR_CLASSES + rule->classes) {
+            if (!(anchor[ANCHOR_OBJECTNESS] >= least))
+                continue;
+            int class_id = likeliest(anchor + ANCHOR_CLASSES, rule->classes);
+            float belief = probability(anchor[ANCHOR_CLASSES + class_id]);
+            float score = probability(anchor[ANCHOR_OBJECTNESS]) * belief;
+            if (!(score >= rule->confidence))
+                continue;
+            LoomBox *box = &boxes[count];
+            *box = box_mapped(anchor_box(anchor, column, row, level->stride), to_sensor);
+            box->score = score;
+            box->class_id = class_id;
+            memcpy(&box->track, &belief, sizeof belief);
+            count += box_is_finite(box);
+        }
+    }
+    return count;
+}
+
+bool yolox_detect(const YoloxRule *rule, const YoloxLevel levels[YOLOX_LEVELS],
+                  LoomMapping to_sensor, LoomBox *boxes, size_t *count, LoomError *error)
+{
+    *count = 0;
+    for (int level = 0; level < YOLOX_LEVELS; level++)
+        *count += find_candidates(rule, &levels[level], to_sensor, boxes + *count);
+    if (!boxes_suppress(boxes, count, rule->overlap, error))
+        return false;
+    for (LoomBox *box = boxes; box < boxes + *count; box++) {
+        if (rule->score_by_class)
+            memcpy(&box->score, &box->track, sizeof box->score);
+        box->track = 0;
+    }
+    return true;
+}

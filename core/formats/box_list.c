@@ -1,0 +1,284 @@
+/* Reading box files. */
+#include <cJSON.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/boxes.h"
+#include "data/class_names.h"
+#include "formats/box_file.h"
+#include "formats/npy.h"
+
+/* Beyond this a double misses whole numbers. */
+#define LATEST_US 0x1p53
+
+enum {
+    FIELD_X,
+    FIELD_Y,
+    FIELD_W,
+    FIELD_H,
+    FIELD_CLASS,
+    FIELD_SCORE, /* it and the next may be absent */
+    FIELD_TRACK,
+    FIELDS,
+};
+
+/* A box, or a mark that its time is labelled. */
+typedef struct {
+    int64_t t;
+    size_t order;
+    bool is_box;
+    LoomBox box;
+} Entry;
+
+typedef struct {
+    Entry *entries;
+    size_t count, room;
+} Entries;
+
+static bool is_whole(double value, double least, double most)
+{
+    return value >= least && value <= most && value == floor(value);
+}
+
+static bool make_box(const double values[FIELDS], LoomBox *box, LoomError *error)
+{
+    if (!is_whole(values[FIELD_CLASS], 0, INT32_MAX))
+        return loom_fail(error, "a class must be a whole number from 0 up, not %g",
+                         values[FIELD_CLASS]);
+    bool tracked = is_whole(values[FIELD_TRACK], INT32_MIN, UINT32_MAX);
+    *box = (LoomBox){.x = (float)values[FIELD_X],
+                     .y = (float)values[FIELD_Y],
+                     .w = (float)values[FIELD_W],
+                     .h = (float)values[FIELD_H],
+                     .score = (float)values[FIELD_SCORE],
+                     .class_id = (int32_t)values[FIELD_CLASS],
+                     .track = tracked ? (int32_t)(int64_t)values[FIELD_TRACK] : 0};
+    if (!box_is_finite(box))
+        return loom_fail(error, "a box's place, size or score is not finite");
+    return (box->w >= 0 && box->h >= 0) || loom_fail(error, "a box's size is negative");
+}
+
+/* `values` is NULL for a mark. */
+static bool add(Entries *all, double t, const double *values, LoomError *error)
+{
+    if (!is_whole(t, -LATEST_US, LATEST_US))
+        return loom_fail(error, "t must be a whole number of microseconds, not %.17g", t);
+    if (all->count == all->room) {
+        all->room = 2 * all->room + 256;
+        Entry *larger = reallocarray(all->entries, all->room, sizeof *larger);
+        if (!larger)
+            return fail_errno(error, "cannot hold %zu boxes", all->room);
+        all->entries = larger;
+    }
+    Entry *entry = &all->entries[all->count];
+    *entry = (Entry){.t = (int64_t)t, .order = all->count++, .is_box = values != NULL};
+    return !values || make_box(values, &entry->box, error);
+}
+
+/* ---- Prophesee's arrays ------------------------------------------------------------------- */
+
+static const NpyField *either_field(const NpyHeader *header, const char *name, const char *older)
+{
+    const NpyField *field = npy_field(header, name);
+    return field || !older ? field : npy_field(header, older);
+}
+
+static double field_value(const char *record, const NpyField *field, double absent)
+{
+    return field ? stored_number(record + field->offset, field->type) : absent;
+}
+
+static bool parse_npy(const char *bytes, size_t size, Entries *all, LoomError *error)
+{
+    static const char *const names[FIELDS][2] = {
+        {"x"}, {"y"}, {"w"}, {"h"}, {"class_id"}, {"class_confidence", "confidence"}, {"track_id"}};
+    NpyHeader header;
+    if (!npy_parse_header(bytes, size, &header, error))
+        return false;
+    const NpyField *time = either_field(&header, "t", "ts"), *fields[FIELDS];
+    for (int i = 0; i < FIELDS; i++) {
+        fields[i] = either_field(&header, names[i][0], names[i][1]);
+        if (!time || (!fields[i] && i < FIELD_SCORE))
+            return loom_fail(error,
+                             "boxes need the fields t, x, y, w, h and class_id; %s is missing",
+                             time ? names[i][0] : "t");
+    }
+    if (header.header_bytes + (size_t)header.items * header.item_bytes > size)
+        return loom_fail(error, "it is cut short: its header promises %lld boxes",
+                         (long long)header.items);
+    for (size_t row = 0; row < (size_t)header.items; row++) {
+        const char *record = bytes + header.header_bytes + row * header.item_bytes;
+        double values[FIELDS];
+        for (int i = 0; i < FIELDS; i++)
+            values[i] = field_value(record, fields[i], i == FIELD_SCORE);
+        if (!add(all, field_value(record, time, 0), values, error))
+            return loom_fail_in(error, "row %zu", row);
+    }
+    return true;
+}
+
+/* ---- JSON lines --------------------------------------------------------------------------- */
+
+static bool find_class(const char *classes, const char *wanted, double *value, LoomError *error)
+{
+    size_t length;
+    const char *name;
+    for (int id = 0; (name = class_name(classes, id, &length)); id++) {
+        *value = id;
+        if (strlen(wanted) == length && strncasecmp(name, wanted, length) == 0)
+            return true;
+    }
+    if (!*classes)
+        return loom_fail(
+            error, "class \"%.100s\" is a name; use numbers, or give the classes' names", wanted);
+    return loom_fail(error, "class \"%.100s\" is not one of %.500s", wanted, classes);
+}
+
+static bool parse_box(const cJSON *box, const char *classes, double values[FIELDS],
+                      LoomError *error)
+{
+    static const char *const keys[FIELDS] = {"x", "y", "w", "h", "class", "score", "track"};
+    for (int i = 0; i < FIELDS; i++) {
+        const cJSON *item = cJSON_GetObjectItem(box, keys[i]);
+        if (cJSON_IsNumber(item))
+            values[i] = item->valuedouble;
+        else if (i >= FIELD_SCORE && (!item || cJSON_IsNull(item)))
+            values[i] = i == FIELD_SCORE;
+        else if (i != FIELD_CLASS || !cJSON_IsString(item))
+            return loom_fail(error, "a box needs a number for \"%s\"", keys[i]);
+        else if (!find_class(classes, item->valuestring, &values[i], error))
+            return false;
+    }
+    return true;
+}
+
+static bool parse_line(const cJSON *line, const char *classes, Entries *all, LoomError *error)
+{
+    const cJSON *time = cJSON_GetObjectItem(line, "t");
+    const cJSON *boxes = cJSON_GetObjectItem(line, "boxes");
+    if (!cJSON_IsNumber(time) || !cJSON_IsArray(boxes))
+        return loom_fail(error, "expected {\"t\": MICROSECONDS, \"boxes\": [...]}");
+    if (!add(all, time->valuedouble, NULL, error))
+        return false;
+    for (const cJSON *box = boxes->child; box; box = box->next) {
+        double values[FIELDS] = {0};
+        if (!parse_box(box, classes, values, error) || !add(all, time->valuedouble, values, error))
+            return false;
+    }
+    return true;
+}
+
+static size_t line_number(const char *text, const char *place)
+{
+    size_t number = 1;
+    for (; text < place; text++)
+        number += *text == '\n' || (*text == '\r' && text[1] != '\n');
+    return number;
+}
+
+/* The text ends with a zero, at `size`. */
+static bool parse_lines(const char *text, size_t size, const char *classes, Entries *all,
+                        LoomError *error)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    if (strlen(text) != size)
+        return loom_fail(error, "it is not UTF-8 text");
+    const char *at = text + (strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0);
+    while (*(at += strspn(at, " \t\r\n"))) {
+        const char *end = at;
+        cJSON *line = cJSON_ParseWithLengthOpts(at, size - (size_t)(at - text), &end, false);
+        bool parsed =
+            line ? parse_line(line, classes, all, error) : loom_fail(error, "it is not valid JSON");
+        cJSON_Delete(line);
+        if (!parsed)
+            return loom_fail_in(error, "line %zu", line_number(text, at));
+        at = end;
+    }
+    return true;
+}
+
+/* ---- Either ------------------------------------------------------------------------------- */
+
+static char *read_stream(FILE *stream, size_t *size, LoomError *error)
+{
+    struct stat status;
+    if (fstat(fileno(stream), &status) != 0 || !S_ISREG(status.st_mode) ||
+        status.st_size > BOX_FILE_MAX_BYTES) {
+        loom_fail(error, "boxes must be in a regular file of at most 1 GiB");
+        return NULL;
+    }
+    char *bytes = memory_new((size_t)status.st_size + 1, error);
+    if (!bytes)
+        return NULL;
+    *size = fread(bytes, 1, (size_t)status.st_size, stream);
+    bytes[*size] = 0;
+    if (!ferror(stream))
+        return bytes;
+    fail_errno(error, "cannot read it");
+    free(bytes);
+    return NULL;
+}
+
+static int compare_entries(const void *first, const void *second)
+{
+    const Entry *a = first, *b = second;
+    if (a->t != b->t)
+        return a->t < b->t ? -1 : 1;
+    return a->order < b->order ? -1 : a->order > b->order;
+}
+
+static bool group_by_time(Entries *all, BoxList *list, LoomError *error)
+{
+    if (all->count)
+        qsort(all->entries, all->count, sizeof(Entry), compare_entries);
+    size_t times = 0;
+    for (size_t i = 0; i < all->count; i++)
+        times += i == 0 || all->entries[i].t != all->entries[i - 1].t;
+    list->moments = memory_new(times * sizeof(BoxMoment), error);
+    list->boxes = memory_new(all->count * sizeof(LoomBox), error);
+    if (!list->moments || !list->boxes)
+        return false;
+    for (size_t i = 0; i < all->count; i++) {
+        const Entry *entry = &all->entries[i];
+        if (i == 0 || entry->t != entry[-1].t)
+            list->moments[list->moment_count++] = (BoxMoment){entry->t, list->box_count, 0};
+        if (entry->is_box) {
+            list->boxes[list->box_count++] = entry->box;
+            list->moments[list->moment_count - 1].count++;
+        }
+    }
+    return true;
+}
+
+bool box_file_read(const char *path, const char *classes, BoxList *list, LoomError *error)
+{
+    *list = (BoxList){0};
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return fail_errno(error, "cannot read %.800s", path);
+    size_t size = 0;
+    char *bytes = read_stream(stream, &size, error);
+    fclose(stream);
+    Entries all = {0};
+    bool parsed = bytes && (box_file_is_npy(path) ? parse_npy(bytes, size, &all, error)
+                                                  : parse_lines(bytes, size, classes, &all, error));
+    free(bytes);
+    bool grouped = parsed && group_by_time(&all, list, error);
+    free(all.entries);
+    if (!grouped)
+        box_list_free(list);
+    return grouped || loom_fail_in(error, "%.500s", path);
+}
+
+void box_list_free(BoxList *list)
+{
+    free(list->moments);
+    free(list->boxes);
+    *list = (BoxList){0};
+}

@@ -1,0 +1,82 @@
+#include "scene/kernels/optics.h"
+
+#include "base/numbers.h"
+#include "base/vector.h"
+
+INLINE Floats magnitude(Floats values)
+{
+    return (Floats)((Ints)values & INT32_MAX);
+}
+
+INLINE Floats root(Floats values)
+{
+    Floats roots;
+    for (int lane = 0; lane < LANES; lane++)
+        roots[lane] = __builtin_sqrtf(values[lane]);
+    return roots;
+}
+
+/* The share of each pixel that a stroke covers, from the distance to its edge. */
+INLINE Floats coverage(const Stroke *stroke, Floats x, float y)
+{
+    const Floats zero = {0};
+    Floats along = magnitude(x * stroke->along_x + y * stroke->along_y) -
+                   (stroke->half_length - stroke->radius);
+    Floats across = magnitude(y * stroke->along_x - x * stroke->along_y) -
+                    (stroke->half_width - stroke->radius);
+    Floats distance = larger(along, across);
+    if (stroke->radius > 0) {
+        along = larger(along, zero);
+        across = larger(across, zero);
+        distance = root(along * along + across * across) + smaller(distance, zero);
+    }
+    return smaller(larger(0.5F + stroke->radius - distance, zero), splat(1));
+}
+
+static void paint(const Retina *retina, const Stroke *given)
+{
+    const Stroke stroke = *given;
+    float reach_x, reach_y;
+    stroke_reach(&stroke, &reach_x, &reach_y);
+    int left = MAX((int)(stroke.x - reach_x - 0.25F), 0) / LANES * LANES;
+    int right = MIN((int)(stroke.x + reach_x + 1.25F), retina->width);
+    int top = MAX((int)(stroke.y - reach_y - 0.25F), 0);
+    int bottom = MIN((int)(stroke.y + reach_y + 1.25F), retina->height);
+    size_t pitch = (size_t)retina->pitch;
+    for (int column = left; column < right; column += LANES) {
+        Floats x = __builtin_convertvector(lane_numbers() + column, Floats) + (0.5F - stroke.x);
+        float *light = retina->light + (size_t)top * pitch + column;
+        for (int row = top; row < bottom; row++, light += pitch) {
+            Floats under = load(light),
+                   covered = coverage(&stroke, x, (float)row + 0.5F - stroke.y);
+            store(light, under + (stroke.shade - under) * covered);
+        }
+    }
+}
+
+INLINE Floats whole(Floats values)
+{
+    return __builtin_convertvector(__builtin_convertvector(values, Ints), Floats);
+}
+
+static size_t sense(const Retina *retina, int y, Crossing *crossings)
+{
+    size_t count = 0, row = (size_t)y * (size_t)retina->pitch;
+    float *light = retina->light + row, *level = retina->level + row;
+    const float *gain = retina->gain + row, *offset = retina->offset + row;
+    for (int x = 0, width = retina->width; x < width; x += LANES) {
+        Floats before = load(level + x);
+        Floats after = load(light + x) * load(gain + x) + load(offset + x);
+        store(level + x, after);
+        store(light + x, (Floats){0});
+        unsigned fired = bits_at_least(magnitude(whole(after) - whole(before)), splat(1));
+        for (; fired; fired &= fired - 1) {
+            int lane = __builtin_ctz(fired);
+            crossings[count++] =
+                (Crossing){(uint16_t)(x + lane), (uint16_t)y, before[lane], after[lane]};
+        }
+    }
+    return count;
+}
+
+const OpticsKernels KERNELS(optics) = {.paint = paint, .sense = sense};

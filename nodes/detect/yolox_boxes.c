@@ -1,0 +1,134 @@
+/* Decodes a YOLOX head's three levels, and keeps the best of the boxes that overlap. */
+#include <evloom/node.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "data/boxes.h"
+#include "data/yolox.h"
+
+enum {
+    RANKING_COCO,
+    RANKING_PROPHESEE,
+};
+
+typedef struct {
+    double confidence, overlap;
+    int ranking;
+    bool through_silence;
+    YoloxRule rule;
+    YoloxLevel levels[YOLOX_LEVELS];
+    size_t anchors, room;
+    LoomBox *boxes;
+} YoloxBoxes;
+
+static const LoomOption options[] = {
+    LOOM_NUMBER(YoloxBoxes, confidence, "confidence", "0.1",
+                "the least objectness times class probability", .min = 0, .max = 1),
+    LOOM_NUMBER(YoloxBoxes, overlap, "overlap", "0.45",
+                "a box goes if its IoU with a better one of its class is over this", .min = 0,
+                .max = 1),
+    LOOM_CHOICE(YoloxBoxes, ranking, "ranking", "coco",
+                "a box's score is objectness times class probability, or the latter alone",
+                .choices = "coco|prophesee"),
+    LOOM_SWITCH(YoloxBoxes, through_silence, "through_silence", "false",
+                "give boxes for empty windows too, if the weights were trained to",
+                .recorded = true),
+    {0},
+};
+
+static const LoomPort ports[] = {
+    {.name = "s8", .kinds = LOOM_TENSOR, .about = "box, objectness and classes at stride 8"},
+    {.name = "s16", .kinds = LOOM_TENSOR, .about = "the same at stride 16"},
+    {.name = "s32", .kinds = LOOM_TENSOR, .about = "the same at stride 32"},
+    {0},
+};
+
+static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
+                  LoomError *error)
+{
+    (void)node;
+    YoloxBoxes *self = state;
+    for (int i = 0; i < YOLOX_LEVELS; i++) {
+        const LoomStream *level = &inputs[i];
+        if (level->channels <= ANCHOR_CLASSES || level->channels != inputs->channels)
+            return loom_fail(error,
+                             "%s has %d channels; every level needs 5 and one for each class",
+                             ports[i].name, level->channels);
+        self->levels[i] = (YoloxLevel){NULL, level->width, level->height, level->stride};
+        self->anchors += (size_t)level->width * (size_t)level->height;
+    }
+    self->rule = (YoloxRule){.classes = inputs->channels - ANCHOR_CLASSES,
+                             .confidence = (float)self->confidence,
+                             .overlap = (float)self->overlap,
+                             .score_by_class = self->ranking == RANKING_PROPHESEE};
+    if (inputs->sequence)
+        self->through_silence = inputs->sequence > 1;
+    outputs->width = inputs->sensor.width;
+    outputs->height = inputs->sensor.height;
+    outputs->channels = outputs->bins = 0;
+    outputs->stride = 1;
+    return true;
+}
+
+/* Adds one sample's boxes to the `*count` that are there. */
+static bool detect(YoloxBoxes *self, const LoomMessage *inputs, int32_t sample, size_t *count,
+                   LoomError *error)
+{
+    if (*count + self->anchors > self->room) {
+        self->room = 2 * *count + self->anchors;
+        LoomBox *larger = reallocarray(self->boxes, self->room, sizeof *larger);
+        if (!larger)
+            return fail_errno(error, "cannot hold %zu boxes", self->room);
+        self->boxes = larger;
+    }
+    for (int i = 0; i < YOLOX_LEVELS; i++) {
+        YoloxLevel *level = &self->levels[i];
+        size_t floats =
+            (size_t)level->width * level->height * (ANCHOR_CLASSES + self->rule.classes);
+        level->values = (const float *)inputs[i].data + sample * floats;
+    }
+    size_t found;
+    if (!yolox_detect(&self->rule, self->levels, inputs->header.to_sensor, self->boxes + *count,
+                      &found, error))
+        return false;
+    for (size_t i = 0; i < found; i++)
+        self->boxes[(*count)++].sample = sample;
+    return true;
+}
+
+static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
+{
+    YoloxBoxes *self = state;
+    const LoomHeader *header = &inputs->header;
+    if (inputs[1].header.count != header->count || inputs[2].header.count != header->count)
+        return loom_fail(error, "its inputs hold batches of different sizes");
+    bool skipped =
+        header->flags & LOOM_TRAINING || (header->flags & LOOM_SILENT && !self->through_silence);
+    size_t count = 0;
+    for (int32_t sample = 0; sample < header->count && !skipped; sample++)
+        if (!detect(self, inputs, sample, &count, error))
+            return false;
+    LoomMessage boxes;
+    if (!loom_message_new(node, 0, header, (int64_t)count, &boxes, error))
+        return false;
+    if (count)
+        memcpy(boxes.data, self->boxes, count * sizeof(LoomBox));
+    return loom_send(node, 0, &boxes, error);
+}
+
+static void stop(void *state)
+{
+    free(((YoloxBoxes *)state)->boxes);
+}
+
+static const LoomPort outputs[] = {
+    {.name = "boxes", .kinds = LOOM_BOXES, .about = "in the sensor's pixels, sample by sample"},
+    {0},
+};
+
+LOOM_NODE(yolox_boxes, YoloxBoxes,
+          .about = "Turns a YOLOX head's outputs into boxes, with non-maximum suppression.",
+          .inputs = ports, .outputs = outputs, .options = options, .start = start,
+          .process = process, .stop = stop);
