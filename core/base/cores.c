@@ -269,3 +269,29 @@ void cores_split(size_t chunks, void (*work)(void *context, size_t chunk), void 
     pthread_mutex_unlock(&cores->lock);
     pthread_cond_destroy(&job.helped);
 }
+
+typedef struct {
+    void (*work)(void *context, size_t chunk, void *scratch);
+    void *context;
+    size_t bytes;
+    atomic_bool failed;
+} ScratchJob;
+
+static void work_with_scratch(void *context, size_t chunk)
+{
+    ScratchJob *job = context;
+    void *scratch = cores_scratch(job->bytes);
+    if (scratch)
+        job->work(job->context, chunk, scratch);
+    else
+        job->failed = true;
+}
+
+bool cores_split_with_scratch(size_t chunks, size_t bytes,
+                              void (*work)(void *context, size_t chunk, void *scratch),
+                              void *context, LoomError *error)
+{
+    ScratchJob job = {.work = work, .context = context, .bytes = bytes};
+    cores_split(chunks, work_with_scratch, &job);
+    return !job.failed || loom_fail(error, "out of memory: %zu bytes were needed", bytes);
+}

@@ -48,4 +48,9 @@ void cores_split(size_t chunks, void (*work)(void *context, size_t chunk), void 
  */
 void *cores_scratch(size_t bytes);
 
+/* As cores_split(), with scratch memory for each chunk. It fails only if that runs out. */
+bool cores_split_with_scratch(size_t chunks, size_t bytes,
+                              void (*work)(void *context, size_t chunk, void *scratch),
+                              void *context, LoomError *error);
+
 #endif

@@ -30,6 +30,15 @@ void *memory_new(size_t bytes, LoomError *error)
     return memory;
 }
 
+void *workspace_reserve(Workspace *workspace, size_t bytes, LoomError *error)
+{
+    if (!workspace->data || workspace->bytes < bytes) {
+        free(workspace->data);
+        *workspace = (Workspace){memory_new(bytes, error), bytes};
+    }
+    return workspace->data;
+}
+
 void *arena_alloc(Arena *arena, size_t bytes, LoomError *error)
 {
     size_t total = bytes > SIZE_MAX / 2 ? bytes : sizeof(struct ArenaBlock) + bytes;

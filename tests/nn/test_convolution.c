@@ -1,0 +1,76 @@
+#include <math.h>
+
+#include "base/numbers.h"
+#include "nn/convolution.h"
+#include "nn/plain_convolution.h"
+#include "support/floats.h"
+#include "support/suite.h"
+
+static void compare_with_plain_loops(Geometry shape, size_t samples)
+{
+    LoomError error;
+    Arena arena = {0};
+    size_t ins = samples * shape.height * shape.width * shape.bins * shape.inputs;
+    size_t outs =
+        samples * output_height(&shape) * output_width(&shape) * shape.bins * shape.outputs;
+    size_t weights = fan_in(&shape) * shape.outputs;
+    PlainConvolution plain = {
+        random_floats(&arena, ins, 1),  random_floats(&arena, weights, 2),
+        random_floats(&arena, outs, 3), arena_alloc(&arena, outs * sizeof(float), &error),
+        random_floats(&arena, ins, 4),  random_floats(&arena, weights, 5)};
+    plain_convolution(&shape, samples, &plain);
+    Epilogue epilogue = {random_floats(&arena, shape.outputs, 6),
+                         random_floats(&arena, shape.outputs, 7), ACTIVATION_RELU};
+    for (size_t i = 0; i < outs; i++) {
+        size_t channel = i % shape.outputs;
+        plain.output[i] =
+            fmaxf(plain.output[i] * epilogue.scale[channel] + epilogue.shift[channel], 0);
+    }
+
+    Convolution convolution = {.geometry = shape};
+    float *output = random_floats(&arena, outs, 8);
+    float *input_gradient = random_floats(&arena, ins, 4);
+    float *weight_gradient = random_floats(&arena, weights, 5);
+    MUST(convolution_prepare(&convolution, plain.weights, PASS_FORWARD | PASS_BACKWARD, &error));
+    MUST(convolution_forward(&convolution, samples, plain.input, &epilogue, output, &error));
+    MUST(convolution_backward_input(&convolution, samples, plain.output_gradient, true,
+                                    input_gradient, &error));
+    MUST(convolution_backward_weights(&convolution, samples, plain.input, plain.output_gradient,
+                                      weight_gradient, &error));
+    EXPECT_FLOATS("output", output, plain.output, outs, 2e-5);
+    EXPECT_FLOATS("input gradient", input_gradient, plain.input_gradient, ins, 2e-5);
+    EXPECT_FLOATS("weight gradient", weight_gradient, plain.weight_gradient, weights, 2e-5);
+    convolution_free(&convolution);
+    arena_free(&arena);
+}
+
+TEST(random_shapes_match_plain_loops)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 40; round++) {
+        Geometry shape = {0};
+        shape.width = random_between(&seed, 1, 30);
+        shape.height = random_between(&seed, 1, 30);
+        shape.bins = random_between(&seed, 1, 2);
+        shape.inputs = random_between(&seed, 1, 20);
+        shape.outputs = random_between(&seed, 1, 20);
+        shape.size = random_between(&seed, 0, 2) * 2 + 1;
+        shape.stride = random_between(&seed, 1, 2);
+        compare_with_plain_loops(shape, (size_t)random_between(&seed, 1, 3));
+    }
+}
+
+TEST(winograd_matches_plain_loops)
+{
+    const Geometry shapes[] = {{21, 14, 1, 32, 48, 3, 1}, {9, 7, 3, 41, 35, 3, 1}};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        REQUIRE(winograd_suits(&shapes[i]));
+        compare_with_plain_loops(shapes[i], 2);
+    }
+}
+
+TEST(wide_outputs_match_plain_loops)
+{
+    compare_with_plain_loops((Geometry){15, 13, 1, 50, 512, 1, 1}, 1);
+    compare_with_plain_loops((Geometry){6, 5, 1, 7, 300, 3, 2}, 2);
+}
