@@ -1,0 +1,178 @@
+#include "picture/panel.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "data/boxes.h"
+#include "data/class_names.h"
+
+enum {
+    MOST_BOXES = 100,
+    /* Counts of one polarity in a cell are told apart up to this. */
+    SHADES = 32,
+    LEAST_WIDTH = 320, /* that a caption needs */
+};
+
+static const Colour backdrop = {24, 29, 40}, off = {58, 132, 232}, on = {240, 244, 250};
+static const Colour class_colours[] = {{255, 176, 32}, {64, 224, 128},  {255, 104, 176},
+                                       {255, 240, 88}, {192, 144, 255}, {255, 104, 80},
+                                       {64, 232, 232}, {184, 232, 64}};
+
+Panel panel_for(LoomSensor grid, int side)
+{
+    int longer = MAX(grid.width, grid.height);
+    Panel panel = {
+        .grid = grid, .zoom = MAX(side / longer, 1), .shrink = DIVIDE_UP(longer, 2 * side)};
+    panel.width = MAX(DIVIDE_UP(grid.width, panel.shrink) * panel.zoom, MIN(side, LEAST_WIDTH));
+    panel.view_height = DIVIDE_UP(grid.height, panel.shrink) * panel.zoom;
+    panel.text_height = MAX(panel.width / 40, 13);
+    panel.height = panel.view_height + panel.text_height * 3 / 2;
+    return panel;
+}
+
+/* ---- Events ------------------------------------------------------------------------------- */
+
+typedef struct {
+    uint8_t of[2]; /* each polarity */
+} Tally;
+
+/* Brightness follows the usual count of a cell that has any, so that no stream is dim or glaring.
+ */
+static void make_palette(const Tally *tallies, size_t cells, Colour palette[SHADES][SHADES])
+{
+    size_t total = 1, lit = 1;
+    for (size_t i = 0; i < cells; i++) {
+        total += tallies[i].of[0] + tallies[i].of[1];
+        lit += (tallies[i].of[0] | tallies[i].of[1]) != 0;
+    }
+    float usual = (float)total / (float)lit;
+    for (int offs = 0; offs < SHADES; offs++) {
+        for (int ons = 0; ons < SHADES; ons++) {
+            float count = (float)(offs + ons);
+            Colour hue = colour_mixed(off, on, (float)ons / MAX(count, 1));
+            palette[offs][ons] = colour_mixed(backdrop, hue, 1 - expf(-count / usual));
+        }
+    }
+}
+
+bool panel_events(const Picture *picture, const Panel *panel, const LoomEvents *events,
+                  LoomError *error)
+{
+    unsigned shrink = (unsigned)panel->shrink;
+    size_t zoom = (size_t)panel->zoom, columns = DIVIDE_UP((size_t)panel->grid.width, shrink);
+    size_t rows = (size_t)panel->view_height / zoom;
+    Tally *tallies = calloc(rows * columns, sizeof *tallies);
+    if (!tallies)
+        return fail_errno(error, "cannot draw events");
+    for (size_t i = 0; i < events->count; i++) {
+        uint8_t *count =
+            &tallies[events->y[i] / shrink * columns + events->x[i] / shrink].of[events->p[i] & 1];
+        *count += *count < SHADES - 1;
+    }
+    Colour palette[SHADES][SHADES];
+    make_palette(tallies, rows * columns, palette);
+    size_t pitch = (size_t)picture->width;
+    for (size_t row = 0; row < rows; row++) {
+        Colour *line = picture->pixels + ((size_t)panel->y + row * zoom) * pitch + panel->x,
+               *to = line;
+        for (const Tally *cell = tallies + row * columns; cell < tallies + (row + 1) * columns;
+             cell++)
+            for (size_t i = 0; i < zoom; i++)
+                *to++ = palette[cell->of[0]][cell->of[1]];
+        for (size_t i = 1; i < zoom; i++)
+            memcpy(line + i * pitch, line, columns * zoom * sizeof *line);
+    }
+    free(tallies);
+    return true;
+}
+
+/* ---- Boxes -------------------------------------------------------------------------------- */
+
+static int pixel_within(float place, int end)
+{
+    return (int)lrintf(fminf(fmaxf(place, 0), (float)end));
+}
+
+/* The part of a box, in the panel's own pixels, that is in view. */
+static Area area_in_view(const Panel *panel, LoomBox box)
+{
+    int width = DIVIDE_UP(panel->grid.width, panel->shrink) * panel->zoom;
+    int left = pixel_within(box.x, width), top = pixel_within(box.y, panel->view_height);
+    return (Area){panel->x + left, panel->y + top, pixel_within(box.x + box.w, width) - left,
+                  pixel_within(box.y + box.h, panel->view_height) - top};
+}
+
+static void outline(const Picture *picture, Area area, int thickness, Colour colour, float opacity)
+{
+    int across = MIN(thickness, area.width), down = MIN(thickness, area.height);
+    int side = area.height - 2 * down;
+    const Area edges[] = {{area.x, area.y, area.width, down},
+                          {area.x, area.y + area.height - down, area.width, down},
+                          {area.x, area.y + down, across, side},
+                          {area.x + area.width - across, area.y + down, across, side}};
+    for (size_t i = 0; i < COUNT_OF(edges); i++)
+        picture_fill(picture, edges[i], colour, opacity);
+}
+
+static void describe(const LoomBox *box, const char *classes, char *text, size_t room)
+{
+    size_t length;
+    const char *name = class_name(classes, box->class_id, &length);
+    int used = name ? snprintf(text, room, "%.*s", (int)MIN(length, room / 2), name)
+                    : snprintf(text, room, "class %d", box->class_id);
+    if (box->score != 1)
+        snprintf(text + used, room - (size_t)used, " %.2f", box->score);
+}
+
+/* Above the box if there is room, and otherwise just inside it. */
+static void label(const Picture *picture, const Panel *panel, Area box, const char *text,
+                  Colour colour, float opacity)
+{
+    int height = panel->text_height, margin = height / 5;
+    int width = MIN(picture_text_width(text, height) + 2 * margin, panel->width);
+    Area plate = {MIN(box.x, panel->x + panel->width - width),
+                  box.y - height >= panel->y ? box.y - height : box.y, width, height};
+    picture_fill(picture, plate, colour, opacity);
+    picture_text(picture, (Area){plate.x + margin, plate.y, width - margin, height}, text,
+                 COLOUR_FRAME);
+}
+
+void panel_boxes(const Picture *picture, const Panel *panel, const LoomBox *boxes, size_t count,
+                 LoomMapping to_sensor, const char *classes)
+{
+    float scale = (float)panel->zoom / (float)panel->shrink;
+    LoomMapping to_panel = {.scale_x = scale / to_sensor.scale_x,
+                            .scale_y = scale / to_sensor.scale_y};
+    to_panel.shift_x = -to_sensor.shift_x * to_panel.scale_x;
+    to_panel.shift_y = -to_sensor.shift_y * to_panel.scale_y;
+    /* The best come first, and must end up on top. */
+    for (size_t i = MIN(count, MOST_BOXES); i-- > 0;) {
+        Area area = area_in_view(panel, box_mapped(boxes[i], to_panel));
+        if (area.width <= 0 || area.height <= 0)
+            continue;
+        Colour colour = class_colours[(uint32_t)boxes[i].class_id % COUNT_OF(class_colours)];
+        float opacity = fminf(0.4F + fmaxf(boxes[i].score, 0), 1);
+        char text[96];
+        describe(&boxes[i], classes, text, sizeof text);
+        outline(picture, area, MAX(panel->text_height / 8, 1), colour, opacity);
+        label(picture, panel, area, text, colour, opacity);
+    }
+}
+
+void panel_caption(const Picture *picture, const Panel *panel, const char *left, const char *right)
+{
+    int height = panel->text_height, margin = height / 2;
+    Area strip = {panel->x, panel->y + panel->view_height, panel->width,
+                  panel->height - panel->view_height};
+    picture_fill(picture, strip, COLOUR_FRAME, 1);
+    Area line = {strip.x + margin, strip.y + (strip.height - height) / 2, strip.width - 2 * margin,
+                 height};
+    picture_text(picture, line, left, COLOUR_TEXT);
+    int gap = MAX(line.width - picture_text_width(right, height),
+                  picture_text_width(left, height) + margin);
+    picture_text(picture, (Area){line.x + gap, line.y, line.width - gap, height}, right,
+                 COLOUR_TEXT);
+}

@@ -1,0 +1,33 @@
+/* A view of one window in a picture: its events, boxes over them, and a caption below. */
+#ifndef PICTURE_PANEL_H
+#define PICTURE_PANEL_H
+
+#include "picture/picture.h"
+
+typedef struct {
+    int x, y;          /* in the picture; 0 until the caller moves it */
+    int width, height; /* the caption included */
+    int view_height;   /* the caption excluded */
+    int text_height;
+    LoomSensor grid;
+    int zoom, shrink; /* a pixel of the grid takes zoom / shrink pixels; one of the two is 1 */
+} Panel;
+
+/* Scales by a whole number: up as far as fits a square of `side`, or down to fit twice that. */
+Panel panel_for(LoomSensor grid, int side);
+
+/* ON events are pale and OFF events blue, brighter where there are more. */
+bool panel_events(const Picture *picture, const Panel *panel, const LoomEvents *events,
+                  LoomError *error);
+
+/*
+ * The first 100 boxes, each with its class's colour and name, and its score unless that is 1. They
+ * are in the sensor's pixels, and `to_sensor` takes the grid there. Weak ones are faint.
+ */
+void panel_boxes(const Picture *picture, const Panel *panel, const LoomBox *boxes, size_t count,
+                 LoomMapping to_sensor, const char *classes);
+
+/* Two texts, at the left and the right. */
+void panel_caption(const Picture *picture, const Panel *panel, const char *left, const char *right);
+
+#endif

@@ -1,0 +1,146 @@
+#include "picture/picture_file.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/output_file.h"
+#include "base/program.h"
+#include "picture/sheet.h"
+
+enum {
+    /* Players slow down a GIF whose frames are any shorter. */
+    SHORTEST_FRAME_US = 20000,
+    USUAL_FRAME_US = 50000,
+    LONGEST_FRAME_US = 1000000,
+    LONGEST_IDLE_US = 500000,
+    /* A sheet of larger frames than this shows fewer, so that it can still be read on a screen. */
+    WIDEST_SMALL_FRAME = 800,
+};
+
+struct PictureFile {
+    OutputFile *output;
+    Program *ffmpeg; /* NULL for a sheet */
+    Sheet sheet;
+    Picture frame;
+    int64_t frame_us, idle_us;
+    bool has_frames;
+};
+
+/* clang-format off */
+/* Players want even sides. */
+static const char *const mp4_arguments[] = {
+    "-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709", "-colorspace", "bt709",
+    "-pix_fmt", "yuv420p", "-c:v", "libx264", "-preset", "veryfast", "-crf", "22",
+    "-movflags", "+faststart", "-f", "mp4", NULL};
+/* One palette for the whole video would hold every frame in memory. */
+static const char *const gif_arguments[] = {
+    "-vf", "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none",
+    "-f", "gif", NULL};
+/* clang-format on */
+
+static bool start_ffmpeg(PictureFile *file, const char *const *encoding, LoomError *error)
+{
+    char size[32], rate[32], target[PATH_MAX + 64];
+    snprintf(size, sizeof size, "%dx%d", file->frame.width, file->frame.height);
+    snprintf(rate, sizeof rate, "1000000/%d", (int)file->frame_us);
+    /* The prefix keeps a name from being read as an option or an address. */
+    snprintf(target, sizeof target, "file:%s", output_file_working_path(file->output));
+    const char *arguments[48] = {"ffmpeg",     "-v",       "error", "-y",          "-f",
+                                 "rawvideo",   "-pix_fmt", "rgb24", "-video_size", size,
+                                 "-framerate", rate,       "-i",    "pipe:0"};
+    const char **next = arguments;
+    while (*next)
+        next++;
+    while (*encoding)
+        *next++ = *encoding++;
+    *next = target;
+    file->ffmpeg = program_start(arguments, error);
+    return file->ffmpeg ||
+           loom_fail_in(error, "cannot make a video (a .png needs no other program)");
+}
+
+static const char *const *encoding_of(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    if (dot && strcasecmp(dot, ".mp4") == 0)
+        return mp4_arguments;
+    return dot && strcasecmp(dot, ".gif") == 0 ? gif_arguments : NULL;
+}
+
+PictureFile *picture_file_create(const char *path, int width, int height, int64_t window_us,
+                                 LoomError *error)
+{
+    PictureFile *file = memory_new(sizeof *file, error);
+    if (!file)
+        return NULL;
+    int64_t frame_us = window_us > 0 ? window_us : USUAL_FRAME_US;
+    *file = (PictureFile){.output = output_file_open(path, error),
+                          .sheet.tiles = width > WIDEST_SMALL_FRAME ? 4 : SHEET_MOST_TILES,
+                          .frame_us = MAX(SHORTEST_FRAME_US, MIN(frame_us, LONGEST_FRAME_US))};
+    const char *const *encoding = encoding_of(path);
+    if (file->output && picture_create(&file->frame, width, height, error) &&
+        (!encoding || start_ffmpeg(file, encoding, error)))
+        return file;
+    picture_file_close(file);
+    return NULL;
+}
+
+const Picture *picture_file_next(PictureFile *file, bool idle)
+{
+    if (!file->ffmpeg)
+        return !idle && sheet_wants_next(&file->sheet) ? &file->frame : NULL;
+    if (idle && file->idle_us >= LONGEST_IDLE_US)
+        return NULL;
+    file->idle_us = idle ? file->idle_us + file->frame_us : 0;
+    return &file->frame;
+}
+
+bool picture_file_add(PictureFile *file, LoomError *error)
+{
+    const Picture *frame = &file->frame;
+    file->has_frames = true;
+    if (!file->ffmpeg)
+        return sheet_add(&file->sheet, frame, error);
+    size_t bytes = (size_t)frame->width * (size_t)frame->height * sizeof(Colour);
+    return program_write(file->ffmpeg, frame->pixels, bytes, error);
+}
+
+static bool write_sheet(PictureFile *file, LoomError *error)
+{
+    Picture picture;
+    if (!sheet_compose(&file->sheet, &picture, error))
+        return false;
+    size_t bytes;
+    void *png = picture_png(&picture, &bytes, error);
+    bool written = png && output_file_write(file->output, png, bytes, error);
+    free(png);
+    picture_free(&picture);
+    return written;
+}
+
+bool picture_file_commit(PictureFile *file, LoomError *error)
+{
+    if (!file->has_frames) {
+        picture_text(&file->frame, (Area){8, 4, file->frame.width, 16}, "no events", COLOUR_TEXT);
+        if (!picture_file_add(file, error))
+            return false;
+    }
+    return (file->ffmpeg ? program_finish(file->ffmpeg, error) : write_sheet(file, error)) &&
+           output_file_commit(file->output, error);
+}
+
+void picture_file_close(PictureFile *file)
+{
+    if (!file)
+        return;
+    program_close(file->ffmpeg);
+    output_file_close(file->output);
+    sheet_free(&file->sheet);
+    picture_free(&file->frame);
+    free(file);
+}

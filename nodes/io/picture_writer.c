@@ -1,0 +1,137 @@
+/* Shows each window's events, with its boxes. */
+#include <evloom/node.h>
+
+#include <stdio.h>
+
+#include "data/windower.h"
+#include "picture/panel.h"
+#include "picture/picture_file.h"
+
+enum {
+    EVENTS,
+    BOXES,
+};
+
+enum {
+    SIDE = 720
+};
+
+typedef struct {
+    const char *path;
+    WindowRule rule;
+    Windower *windower;
+    PictureFile *file;
+    Panel panel;
+    LoomStream box_stream;
+    const LoomMessage *boxes; /* of the window at hand */
+    bool begun;
+    int64_t t_first;
+} PictureWriter;
+
+static const LoomOption options[] = {
+    LOOM_OUTPUT(PictureWriter, path, "path", NULL,
+                "a video with a frame for each window, or a PNG of nine spread over the stream",
+                .extensions = PICTURE_EXTENSIONS),
+    WINDOW_OPTION(PictureWriter, ),
+    {0},
+};
+
+static double seconds_between(int64_t from, int64_t to)
+{
+    return ((double)to - (double)from) * 1e-6;
+}
+
+static void caption(const PictureWriter *self, const Picture *frame, const LoomHeader *header)
+{
+    char time[64], amount[64];
+    snprintf(time, sizeof time, "%.*f s", header->t_end - header->t_start < 1000 ? 6 : 3,
+             seconds_between(self->t_first, header->t_end));
+    if (header->flags & LOOM_BLANK)
+        snprintf(amount, sizeof amount, "%s for %.2f s",
+                 header->flags & LOOM_SILENT ? "no events" : "dropped",
+                 seconds_between(header->t_start, header->t_end));
+    else
+        snprintf(amount, sizeof amount, "%lld event%s", (long long)header->count,
+                 header->count == 1 ? "" : "s");
+    panel_caption(frame, &self->panel, time, amount);
+}
+
+static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomError *error)
+{
+    (void)node;
+    PictureWriter *self = state;
+    const LoomHeader *header = &window->header;
+    if (!self->begun || header->t_start < self->t_first)
+        self->t_first = header->t_start;
+    self->begun = true;
+    LoomEvents events = loom_events(window);
+    size_t box_count = self->boxes && self->boxes->data ? (size_t)self->boxes->header.count : 0;
+    for (int64_t i = 0; i < header->windows; i++) {
+        const Picture *frame = picture_file_next(self->file, events.count + box_count == 0);
+        if (!frame)
+            break;
+        picture_fill(frame, (Area){0, 0, frame->width, frame->height}, COLOUR_FRAME, 1);
+        if (!panel_events(frame, &self->panel, &events, error))
+            return false;
+        if (box_count)
+            panel_boxes(frame, &self->panel, self->boxes->data, box_count, header->to_sensor,
+                        self->box_stream.classes);
+        caption(self, frame, header);
+        if (!picture_file_add(self->file, error))
+            return false;
+    }
+    return true;
+}
+
+static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
+                  LoomError *error)
+{
+    (void)outputs;
+    PictureWriter *self = state;
+    self->box_stream = inputs[BOXES];
+    if (inputs[BOXES].kind &&
+        (!inputs[EVENTS].window_us || inputs[EVENTS].window_us != inputs[BOXES].window_us))
+        return loom_fail(error, "events and boxes must be of the same windows; take the events "
+                                "from the node that cut them, such as the histogram");
+    self->panel = panel_for((LoomSensor){inputs->width, inputs->height}, SIDE);
+    self->windower = windower_new(self->rule, &inputs[EVENTS], take, self, node, error);
+    if (self->windower)
+        self->file = picture_file_create(self->path, self->panel.width, self->panel.height,
+                                         windower_window_us(self->windower), error);
+    return self->file;
+}
+
+static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
+{
+    (void)node;
+    PictureWriter *self = state;
+    self->boxes = &inputs[BOXES];
+    bool pushed = windower_push(self->windower, &inputs[EVENTS], error);
+    self->boxes = NULL;
+    return pushed;
+}
+
+static bool finish(void *state, LoomNode *node, LoomError *error)
+{
+    (void)node;
+    PictureWriter *self = state;
+    return windower_finish(self->windower, error) && picture_file_commit(self->file, error);
+}
+
+static void stop(void *state)
+{
+    PictureWriter *self = state;
+    windower_free(self->windower);
+    picture_file_close(self->file);
+}
+
+static const LoomPort inputs[] = {
+    {.name = "events", .kinds = LOOM_EVENTS, .about = "a stream, or windows that are already cut"},
+    {.name = "boxes", .kinds = LOOM_BOXES, .about = "of the same windows", .optional = true},
+    {0},
+};
+
+LOOM_NODE(picture_writer, PictureWriter,
+          .about = "Draws events and labelled boxes to a PNG, GIF or MP4.", .inputs = inputs,
+          .options = options, .traits = LOOM_SEES_BLANKS, .start = start, .process = process,
+          .finish = finish, .stop = stop);
