@@ -3,6 +3,8 @@ CFLAGS ?= -O2 -g
 
 PKG_CONFIG_NAMES += libzmq
 PKG_CONFIG_NAMES += libcjson
+PKG_CONFIG_NAMES += libpng
+PKG_CONFIG_NAMES += stb
 
 COMPILE = $(CC) -std=c11 -D_GNU_SOURCE -pthread -fPIC -fvisibility=hidden -Wall -Wextra \
           -Icore/include -Icore $(INCLUDES) $(CFLAGS) -MMD -MP

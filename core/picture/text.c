@@ -5,7 +5,10 @@
 #include "base/numbers.h"
 #include "picture/picture.h"
 
-/* The Makefile defines FONT_FILE. */
+#ifndef FONT_FILE
+#define FONT_FILE "/usr/share/fonts/truetype/dejavu/DejaVuSans-Bold.ttf"
+#endif
+
 __asm__(".pushsection .rodata\n"
         ".balign 4\n"
         "font_bytes: .incbin \"" FONT_FILE "\"\n"
