@@ -434,6 +434,101 @@ typedef struct {
  */
 bool loom_history(LoomNode *node, LoomHistory *history, LoomError *error);
 
+/* ---- Subsamplers -------------------------------------------------------------------------- */
+
+/*
+ * A subsampler only marks or scores events. The rest is done for it: the options `keep` and
+ * `max_rate` (for scores also `theta` and `rule`), the decision, and the messages.
+ */
+
+/* What the user asked of a subsampler, and how its output differs from its input. */
+typedef struct {
+    double keep, max_rate, theta; /* 0 where not given */
+    int64_t warm_up_us;           /* the time constant with which scores rise after a start */
+    LoomSensor grid;              /* of the output; at first the input's */
+    LoomMapping to_input;         /* from that grid to the input's */
+} LoomSubsampling;
+
+typedef struct {
+    const char *about;
+    const LoomOption *options;
+
+    /*
+     * Called with the options set in an otherwise zeroed state, and again, on such a state, for
+     * each new sample and each LOOM_RESET. May be NULL.
+     */
+    bool (*start)(void *state, LoomSensor sensor, LoomError *error);
+
+    /*
+     * One of these two fills in a value for each event. Marked events pass, thinned at random if
+     * `keep` asks for fewer. A higher score is likelier to pass, and one of 0 or less never does.
+     */
+    void (*mark)(void *state, const LoomEvents *events, bool *keep);
+    void (*score)(void *state, const LoomEvents *events, float *scores);
+
+    /*
+     * Optional, and called once before `start`: checks options against each other, and may change
+     * them and the plan. A method that meets `keep` by a setting of its own clears plan->keep.
+     */
+    bool (*prepare)(void *state, LoomNode *node, LoomSubsampling *plan, LoomError *error);
+
+    /* Optional: moves the events that passed onto the plan's grid. */
+    void (*move)(const void *state, LoomEvents *kept);
+} LoomSubsampler;
+
+/* Only in a subsampler's `start`: zeroed, aligned memory that lasts until its next `start`. */
+void *loom_subsampler_alloc(size_t bytes, LoomError *error);
+
+/* A time for each pixel. */
+typedef struct {
+    int64_t *times; /* of pixel (0, 0); a border of one pixel around the sensor may be used too */
+    ptrdiff_t row;
+} LoomPixelTimes;
+
+/* Earlier than any event, yet safe to subtract from an event's time. */
+#define LOOM_LONG_AGO (-(INT64_C(1) << 62))
+
+/* Only in a subsampler's `start`. Every time begins as LOOM_LONG_AGO; there is nothing to free. */
+bool loom_pixel_times_init(LoomPixelTimes *pixels, LoomSensor sensor, LoomError *error);
+
+static inline int64_t *loom_pixel_time(const LoomPixelTimes *pixels, int x, int y)
+{
+    return pixels->times + y * pixels->row + x;
+}
+
+enum {
+    LOOM_MAX_SUBSAMPLER_OPTIONS = 24 /* of its own */
+};
+
+/* What LOOM_SUBSAMPLER expands to. The node type is completed as the program or plugin loads. */
+typedef struct {
+    LoomNodeType type;
+    LoomSubsampler method;
+    LoomOption options[LOOM_MAX_SUBSAMPLER_OPTIONS + 5];
+} LoomSubsamplerType;
+
+void loom_subsampler_complete(int interface, LoomSubsamplerType *subsampler);
+bool loom_subsampler_start(const LoomSubsamplerType *subsampler, void *state, LoomNode *node,
+                           const LoomStream *input, LoomStream *output, LoomError *error);
+
+/* Defines a subsampler: LOOM_SUBSAMPLER(name, State, .about = "...", .mark = mark, ...); */
+#define LOOM_SUBSAMPLER(name_, State, ...)                                                         \
+    static LoomSubsamplerType loom_subsampler_##name_ = {                                          \
+        .type = {.name = #name_, .state_size = sizeof(State)}, .method = {__VA_ARGS__}};           \
+    static bool loom_start_##name_(void *state, LoomNode *node, const LoomStream *input,           \
+                                   LoomStream *output, LoomError *error)                           \
+    {                                                                                              \
+        return loom_subsampler_start(&loom_subsampler_##name_, state, node, input, output, error); \
+    }                                                                                              \
+    __attribute__((constructor)) static void loom_complete_##name_(void)                           \
+    {                                                                                              \
+        loom_subsampler_##name_.type.start = loom_start_##name_;                                   \
+        loom_subsampler_complete(LOOM_INTERFACE, &loom_subsampler_##name_);                        \
+    }                                                                                              \
+    __attribute__((used,                                                                           \
+                   section("loom_types"))) static const LoomNodeType *const loom_listed_##name_ =  \
+        &loom_subsampler_##name_.type
+
 #pragma GCC visibility pop
 
 #endif

@@ -1,0 +1,35 @@
+/* From marks or scores to the events that pass. */
+#ifndef SUBSAMPLE_KERNELS_SELECT_H
+#define SUBSAMPLE_KERNELS_SELECT_H
+
+#include <evloom/node.h>
+
+#include "base/isa.h"
+
+/*
+ * A score of `high` or more passes, and one below `low` does not. Between them it passes with the
+ * probability slope * score + chance. A marked event passes with the probability `chance`.
+ */
+typedef struct {
+    float low, high, slope, chance;
+} Threshold;
+
+/* Event i draws number `first + i` of the key's sequence. */
+typedef struct {
+    uint64_t key;
+    uint32_t first;
+} Draws;
+
+/* A mark is any byte but 0. The first three return how many marks are set. */
+typedef struct {
+    size_t (*count)(const uint8_t *marks, size_t count);
+    size_t (*decide)(const float *scores, size_t count, Threshold threshold, Draws draws,
+                     uint8_t *marks);
+    size_t (*thin)(uint8_t *marks, size_t count, float chance, Draws draws);
+    /* May read 64 marks past the end. `kept` needs room for the marked events alone. */
+    void (*compact)(const LoomEvents *events, const uint8_t *marks, const LoomEvents *kept);
+} SelectKernels;
+
+DECLARE_KERNELS(SelectKernels, select);
+
+#endif

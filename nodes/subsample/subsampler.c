@@ -1,0 +1,150 @@
+/* Makes a node type of a LoomSubsampler. */
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "thinner.h"
+
+/* The node's state, which ends in the method's own. */
+typedef struct {
+    Thinner thinner;
+    const LoomSubsampler *method;
+    LoomSensor sensor;
+    double asked;
+    bool used;
+    Arena memory;
+    size_t own_size;
+    void *prepared; /* the method's state as it was before its first `start` */
+    max_align_t own[];
+} Subsampler;
+
+static const LoomOption mark_options[] = {SHARE_OPTIONS(Subsampler), {0}};
+static const LoomOption score_options[] = {
+    SHARE_OPTIONS(Subsampler), SCORE_OPTIONS(Subsampler), {0}};
+
+/* Set while a method's `start` runs, which spares that callback a handle to pass along. */
+static _Thread_local Arena *starting;
+
+void *loom_subsampler_alloc(size_t bytes, LoomError *error)
+{
+    if (starting)
+        return arena_alloc(starting, bytes, error);
+    loom_fail(error, "a subsampler may allocate only in its start function");
+    return NULL;
+}
+
+bool loom_pixel_times_init(LoomPixelTimes *pixels, LoomSensor sensor, LoomError *error)
+{
+    size_t row = (size_t)sensor.width + 2, count = row * ((size_t)sensor.height + 2);
+    int64_t *times = loom_subsampler_alloc(count * sizeof *times, error);
+    if (!times)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        times[i] = LOOM_LONG_AGO;
+    *pixels = (LoomPixelTimes){times + row + 1, (ptrdiff_t)row};
+    return true;
+}
+
+static bool start_afresh(Subsampler *self, LoomError *error)
+{
+    arena_free(&self->memory);
+    memcpy(self->own, self->prepared, self->own_size);
+    self->used = false;
+    starting = &self->memory;
+    bool started = !self->method->start || self->method->start(self->own, self->sensor, error);
+    starting = NULL;
+    return started;
+}
+
+static bool check_method(const LoomSubsampler *method, LoomError *error)
+{
+    if (!method->mark == !method->score)
+        return loom_fail(error, "a subsampler needs either .mark or .score");
+    for (int i = 0; method->options && method->options[i].name; i++)
+        if (i == LOOM_MAX_SUBSAMPLER_OPTIONS)
+            return loom_fail(error, "a subsampler may have at most %d options of its own", i);
+    return true;
+}
+
+bool loom_subsampler_start(const LoomSubsamplerType *subsampler, void *state, LoomNode *node,
+                           const LoomStream *input, LoomStream *output, LoomError *error)
+{
+    Subsampler *self = state;
+    const LoomSubsampler *method = self->method = &subsampler->method;
+    LoomSubsampling *plan = &self->thinner.plan;
+    if (!check_method(method, error) || !thinner_start(&self->thinner, node, input, error))
+        return false;
+    self->sensor = plan->grid;
+    self->asked = plan->keep;
+    if (method->prepare && !method->prepare(self->own, node, plan, error))
+        return false;
+    self->thinner.move = method->move;
+    self->thinner.mover = self->own;
+    output->width = plan->grid.width;
+    output->height = plan->grid.height;
+
+    self->own_size = subsampler->type.state_size - sizeof *self;
+    self->prepared = loom_alloc(node, self->own_size, error);
+    if (!self->prepared)
+        return false;
+    memcpy(self->prepared, self->own, self->own_size);
+    return start_afresh(self, error);
+}
+
+static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomError *error)
+{
+    Subsampler *self = state;
+    bool fresh;
+    if (!thinner_begin(&self->thinner, node, input, &fresh, error) ||
+        (fresh && self->used && !start_afresh(self, error)))
+        return false;
+    LoomEvents events = loom_events(input);
+    if (events.count) {
+        self->used = true;
+        if (self->method->score)
+            self->method->score(self->own, &events, self->thinner.scores);
+        else
+            self->method->mark(self->own, &events, (bool *)self->thinner.marks);
+    }
+    return thinner_send(&self->thinner, node, input, self->method->score, error);
+}
+
+static bool finish(void *state, LoomNode *node, LoomError *error)
+{
+    Subsampler *self = state;
+    return thinner_finish(&self->thinner, node, self->asked, error);
+}
+
+static void stop(void *state)
+{
+    Subsampler *self = state;
+    thinner_stop(&self->thinner);
+    arena_free(&self->memory);
+}
+
+void loom_subsampler_complete(int interface, LoomSubsamplerType *subsampler)
+{
+    if (interface != LOOM_INTERFACE)
+        return; /* its layout is unknown, and the catalog will refuse it */
+    const LoomSubsampler *method = &subsampler->method;
+    int count = 0;
+    for (; method->options && method->options[count].name && count < LOOM_MAX_SUBSAMPLER_OPTIONS;
+         count++) {
+        subsampler->options[count] = method->options[count];
+        subsampler->options[count].offset += offsetof(Subsampler, own);
+    }
+    for (const LoomOption *shared = method->score ? score_options : mark_options; shared->name;
+         shared++)
+        subsampler->options[count++] = *shared;
+
+    LoomNodeType *type = &subsampler->type;
+    type->about = method->about ? method->about : "A subsampler.";
+    type->inputs = thinner_inputs;
+    type->outputs = thinner_outputs;
+    type->options = subsampler->options;
+    type->state_size += sizeof(Subsampler);
+    type->traits = LOOM_SEES_BLANKS;
+    type->process = process;
+    type->finish = finish;
+    type->stop = stop;
+}

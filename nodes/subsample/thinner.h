@@ -1,0 +1,84 @@
+/*
+ * What every subsampler shares: from marks or scores, through thresholds, `keep` and `max_rate`, to
+ * one message out for each that came in, under the same header.
+ */
+#ifndef SUBSAMPLE_THINNER_H
+#define SUBSAMPLE_THINNER_H
+
+#include "share.h"
+
+typedef enum {
+    RULE_RANDOM,
+    RULE_FIXED,
+    RULE_NORMALISED,
+    RULE_RUNNING,
+} Rule;
+
+enum {
+    THINNER_MAX_HELD = 1 << 26 /* events and messages in a sample, under RULE_NORMALISED */
+};
+
+typedef struct HeldMessage HeldMessage;
+
+typedef struct {
+    LoomSubsampling plan;
+    int rule;
+    /* If set, called with `mover` on the events that pass. */
+    void (*move)(const void *mover, LoomEvents *kept);
+    const void *mover;
+
+    const SelectKernels *kernels;
+    bool cut;
+    /* The caller fills one of these for each message. */
+    uint8_t *marks;
+    float *scores;
+    size_t room;
+    int64_t seen, kept;
+
+    /* Since the last reset. */
+    bool begun;
+    int64_t sample;
+    uint64_t key, drawn;
+    double score_sum, score_count;
+    HeldMessage *held, *last_held;
+    size_t held_size;
+    Share share;
+} Thinner;
+
+/* Rows of an option table, for a Thinner that is the field `thinner` of a node's state. */
+#define SHARE_OPTIONS(State)                                                                       \
+    LOOM_NUMBER(State, thinner.plan.keep, "keep", "", "the share of the events to let through",    \
+                .min = 1e-6, .max = 1),                                                            \
+        LOOM_NUMBER(State, thinner.plan.max_rate, "max_rate", "",                                  \
+                    "events a second; thins further, only while the stream is above it", .min = 1, \
+                    .max = 1e12)
+#define SCORE_OPTIONS(State)                                                                       \
+    LOOM_NUMBER(State, thinner.plan.theta, "theta", "",                                            \
+                "the factor on the scores, instead of keep; 1 if nothing else is asked",           \
+                .min = 1e-12, .max = 1e12),                                                        \
+        LOOM_CHOICE(State, thinner.rule, "rule", "random",                                         \
+                    "random: pass with probability theta * score; fixed: if that reaches 1; "      \
+                    "normalised: random, over the sample's mean score, so nothing is sent until "  \
+                    "the sample ends; running: over the mean so far",                              \
+                    .choices = "random|fixed|normalised|running")
+
+extern const LoomPort thinner_inputs[], thinner_outputs[];
+
+/* With the options set in an otherwise zeroed Thinner. The plan may change until the first message.
+ */
+bool thinner_start(Thinner *thinner, LoomNode *node, const LoomStream *input, LoomError *error);
+
+/* Makes room for a message's marks or scores. `fresh` tells whether a new sample begins with it. */
+bool thinner_begin(Thinner *thinner, LoomNode *node, const LoomMessage *input, bool *fresh,
+                   LoomError *error);
+
+/* Sends what passes, now or when the sample ends. It takes blanks too. */
+bool thinner_send(Thinner *thinner, LoomNode *node, const LoomMessage *input, bool scored,
+                  LoomError *error);
+
+/* Sends what is held. Tells the user if the share kept is far from `asked`, unless that is 0. */
+bool thinner_finish(Thinner *thinner, LoomNode *node, double asked, LoomError *error);
+
+void thinner_stop(Thinner *thinner);
+
+#endif
