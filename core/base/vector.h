@@ -87,6 +87,11 @@ INLINE void store_some(float *to, Floats values, int count)
 #endif
 }
 
+INLINE void add_to(float *to, Floats value, int count)
+{
+    store_some(to, load_some(to, count) + value, count);
+}
+
 /* The larger of each pair; `b` where either is not a number. */
 INLINE Floats larger(Floats a, Floats b)
 {

@@ -5,6 +5,14 @@
 #include <stddef.h>
 #include <string.h>
 
+static inline int class_names_count(const char *names)
+{
+    int count = *names != '\0';
+    for (; *names; names++)
+        count += *names == ',';
+    return count;
+}
+
 /* Where a class's name begins, and its length; NULL if it has none. */
 static inline const char *class_name(const char *names, int class_id, size_t *length)
 {

@@ -1,0 +1,45 @@
+/* The parametric leaky integrate-and-fire neuron. */
+#ifndef NN_KERNELS_NEURON_H
+#define NN_KERNELS_NEURON_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/isa.h"
+
+enum {
+    NEURON_MAX_BINS = 64
+};
+
+/* A neuron's current is its convolution's sum * scale + shift. */
+typedef struct {
+    int bins, channels;
+    const float *scale, *shift;
+    float rate; /* the share of the way to the current that the membrane goes in a step */
+} Neurons;
+
+/*
+ * Arrays are [pixel][bin][channel]. Without `membranes`, a neuron starts at rest and steps along
+ * the bins. With them, each bin has its own, which takes one step.
+ */
+typedef struct {
+    size_t pixels;
+    const float *sums;
+    const float *membranes; /* before the step */
+    const float *spike_gradient;
+    float *membrane_gradient; /* after the step on entry, before it on return */
+    float *gradient;          /* set: the currents' */
+    const float *means;
+    float *gradient_sums; /* set, as by ChannelwiseKernels.activate_backward */
+} NeuronGradients;
+
+typedef struct {
+    void (*fire)(const Neurons *neurons, size_t pixels, const float *sums, float *membranes,
+                 uint16_t *spikes);
+    /* Returns the gradient of the rate. */
+    float (*backward)(const Neurons *neurons, const NeuronGradients *data);
+} NeuronKernels;
+
+DECLARE_KERNELS(NeuronKernels, neuron);
+
+#endif

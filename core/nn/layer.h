@@ -1,0 +1,43 @@
+/* What a kind of layer gives a network. */
+#ifndef NN_LAYER_H
+#define NN_LAYER_H
+
+#include "nn/network.h"
+
+enum {
+    LAYER_INPUTS = 4
+};
+
+typedef struct {
+    Mode mode;
+    size_t samples;
+    const float *inputs[LAYER_INPUTS];
+    float *output;
+    float *notes;                         /* kept for backward; absent in MODE_INFER */
+    float *output_gradient;               /* backward may overwrite it */
+    float *input_gradients[LAYER_INPUTS]; /* backward adds to them */
+} LayerPass;
+
+typedef struct Layer Layer;
+
+typedef struct {
+    size_t bytes; /* of its struct, which begins with a Layer */
+    bool (*prepare)(Layer *layer, const Network *network, LoomError *error); /* may be NULL */
+    bool (*forward)(Layer *layer, const LayerPass *pass, LoomError *error);
+    bool (*backward)(Layer *layer, const LayerPass *pass, LoomError *error);
+    void (*free)(Layer *layer); /* may be NULL */
+} LayerKind;
+
+struct Layer {
+    const LayerKind *kind;
+    const Value *inputs[LAYER_INPUTS]; /* NULL after the last */
+    Value *output;
+    size_t notes_offset;
+    Layer *earlier, *later;
+};
+
+/* Appends a zeroed layer with its output value. `note_floats` counts for each sample. */
+void *network_add_layer(Network *network, const LayerKind *kind, Value *const *inputs,
+                        int input_count, Extent output, size_t note_floats);
+
+#endif

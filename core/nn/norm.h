@@ -1,0 +1,56 @@
+/* What follows a convolution: its bias, and a batch norm. Either may be absent. */
+#ifndef NN_NORM_H
+#define NN_NORM_H
+
+#include "base/memory.h"
+#include "nn/kernels/channelwise.h"
+#include "nn/parameters.h"
+
+typedef struct {
+    int channels;
+    LoomParameter *offset; /* the convolution's bias, which is never added to its sums */
+    LoomParameter *weight, *bias, *running_mean, *running_variance;
+    Workspace sums;
+} Norm;
+
+/* A pass keeps this many floats for each channel, as its "terms". */
+enum {
+    NORM_TERMS = 4
+};
+
+/* Declares the batch norm's own parameters. Set `channels` first. */
+bool norm_declare(Norm *norm, const ParameterSource *source, const char *prefix, LoomError *error);
+
+/* The terms of inference, from the running statistics. */
+void norm_use_stored(const Norm *norm, float *terms);
+
+/*
+ * The terms of training, from the statistics of `x`, which also move the running ones. Each pixel
+ * has `bins` rows of channels.
+ */
+bool norm_use_batch(Norm *norm, size_t pixels, int bins, const float *x, float *terms,
+                    LoomError *error);
+
+Epilogue norm_epilogue(const Norm *norm, const float *terms, Activation activation);
+
+void norm_forward(const Norm *norm, const float *terms, Activation activation, size_t rows,
+                  const float *x, float *y);
+
+/* The centres about which gradients are weighed; see ChannelwiseKernels.activate_backward. */
+const float *norm_means(const Norm *norm, const float *terms);
+
+/* Room for the sums, in that kernel's form, of each part of a batch. */
+float *norm_gradient_sums(Norm *norm, size_t parts, LoomError *error);
+
+/*
+ * Turns those sums into the parameters' gradients, and the Blend that gives the gradient of `x`.
+ * It lasts until the next call. `from_batch` says which terms these are.
+ */
+Blend norm_settle_gradient(Norm *norm, const float *terms, bool from_batch, size_t parts,
+                           size_t rows);
+
+/* The whole backward pass of norm_forward(), in place. */
+bool norm_backward(Norm *norm, const float *terms, bool from_batch, Activation activation,
+                   size_t rows, const float *x, float *gradient, LoomError *error);
+
+#endif

@@ -1,0 +1,187 @@
+#include "nn/spike_convolution.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/cores.h"
+#include "base/numbers.h"
+#include "data/message.h"
+
+enum {
+    BAND_ROWS = 4,
+    GRADIENT_PARTS = 8
+};
+
+typedef struct Job {
+    const SpikeConvolution *convolution;
+    const SpikeListKernels *lists;
+    const SpikeConvolutionKernels *kernels;
+    const uint8_t *input;
+    size_t bands, chunks;
+    /* `cell` counts the pixels' bins before the band, through the batch. */
+    void (*work)(const struct Job *job, const Band *band, size_t chunk, size_t cell);
+    atomic_bool failed;
+
+    const Neurons *neurons;
+    const Blend *blend;
+    float *membranes, *sums, *gradient, *partial_gradients;
+    uint16_t *spikes;
+} Job;
+
+static int slice_of(const Geometry *geometry)
+{
+    return PICK_KERNELS(spike_convolution)->slice_for(geometry->outputs);
+}
+
+static size_t sliced_floats(const Geometry *geometry)
+{
+    int slice = slice_of(geometry);
+    return fan_in(geometry) * ROUND_UP(geometry->outputs, slice);
+}
+
+/* The geometry of the one slice that begins at this channel. */
+static Geometry slice_at(const Geometry *geometry, int channel)
+{
+    Geometry part = *geometry;
+    int slice = slice_of(geometry);
+    part.outputs = MIN(slice, geometry->outputs - channel);
+    return part;
+}
+
+bool spike_convolution_prepare(SpikeConvolution *convolution, const float *weights,
+                               LoomError *error)
+{
+    const Geometry *geometry = &convolution->geometry;
+    size_t bytes = sliced_floats(geometry) * sizeof(float);
+    float *sliced = workspace_reserve(&convolution->weights, bytes, error);
+    if (!sliced)
+        return false;
+    memset(sliced, 0, bytes);
+    for (int channel = 0; channel < geometry->outputs; channel += slice_of(geometry)) {
+        Geometry part = slice_at(geometry, channel);
+        size_t at = channel * fan_in(geometry);
+        weights_to_matrix(&part, weights + at, sliced + at, slice_of(geometry));
+    }
+    return true;
+}
+
+static bool list_band(const Job *job, size_t sample, Band *band)
+{
+    const Geometry *shape = band->geometry;
+    bool counts = job->convolution->counts;
+    const uint8_t *input = job->input + sample * shape->height * input_row_bytes(shape, counts);
+    size_t starts = band_line_starts(band) * shape->bins * band_input_rows(band);
+    size_t entries = job->lists->count(band, input, counts);
+    band->starts = cores_scratch((starts + entries) * sizeof(uint32_t));
+    if (!band->starts)
+        return false;
+    band->entries = band->starts + starts;
+    job->lists->list(band, input, counts);
+    return true;
+}
+
+static void run_chunk(void *context, size_t chunk)
+{
+    Job *job = context;
+    const Geometry *geometry = &job->convolution->geometry;
+    int height = output_height(geometry);
+    size_t sample_bands = DIVIDE_UP(height, BAND_ROWS);
+    size_t end = job->bands * (chunk + 1) / job->chunks;
+    for (size_t index = job->bands * chunk / job->chunks; index < end; index++) {
+        size_t sample = index / sample_bands;
+        int top = (int)(index % sample_bands) * BAND_ROWS;
+        Band band = {geometry, top, MIN(top + BAND_ROWS, height), .slice = slice_of(geometry)};
+        size_t cell = (sample * height + top) * output_width(geometry) * geometry->bins;
+        if (list_band(job, sample, &band))
+            job->work(job, &band, chunk, cell);
+        else
+            job->failed = true;
+    }
+}
+
+static bool run(Job *job, size_t samples, const void *input, LoomError *error)
+{
+    job->lists = PICK_KERNELS(spike_lists);
+    job->kernels = PICK_KERNELS(spike_convolution);
+    job->input = input;
+    job->bands = samples * DIVIDE_UP(output_height(&job->convolution->geometry), BAND_ROWS);
+    job->chunks = job->chunks ? job->chunks : job->bands;
+    cores_split(job->chunks, run_chunk, job);
+    return !job->failed || loom_fail(error, "out of memory for the list of spikes");
+}
+
+static void fire_band(const Job *job, const Band *band, size_t chunk, size_t cell)
+{
+    (void)chunk;
+    int outputs = band->geometry->outputs;
+    job->kernels->fire(band, job->convolution->weights.data, job->neurons,
+                       job->membranes ? job->membranes + cell * outputs : NULL,
+                       job->spikes + cell * spike_words(outputs));
+}
+
+bool spike_convolution_fire(const SpikeConvolution *convolution, size_t samples, const void *input,
+                            const Neurons *neurons, float *membranes, uint16_t *spikes,
+                            LoomError *error)
+{
+    Job job = {convolution, .work = fire_band, .neurons = neurons, .membranes = membranes,
+               .spikes = spikes};
+    return run(&job, samples, input, error);
+}
+
+static void sum_band(const Job *job, const Band *band, size_t chunk, size_t cell)
+{
+    (void)chunk;
+    job->kernels->sum(band, job->convolution->weights.data,
+                      job->sums + cell * band->geometry->outputs);
+}
+
+bool spike_convolution_sum(const SpikeConvolution *convolution, size_t samples, const void *input,
+                           float *sums, LoomError *error)
+{
+    Job job = {convolution, .work = sum_band, .sums = sums};
+    return run(&job, samples, input, error);
+}
+
+static void backward_band(const Job *job, const Band *band, size_t chunk, size_t cell)
+{
+    size_t at = cell * band->geometry->outputs;
+    float *partials = job->partial_gradients;
+    job->kernels->backward(band, job->blend, job->sums + at, job->gradient + at,
+                           partials ? partials + chunk * sliced_floats(band->geometry) : NULL);
+}
+
+bool spike_convolution_backward(SpikeConvolution *convolution, size_t samples, const void *input,
+                                const Blend *blend, const float *sums, float *gradient,
+                                float *weight_gradient, LoomError *error)
+{
+    const Geometry *geometry = &convolution->geometry;
+    Job job = {convolution, .work = backward_band, .blend = blend, .sums = (float *)sums,
+               .gradient = gradient};
+    if (!weight_gradient)
+        return run(&job, samples, input, error);
+
+    size_t floats = sliced_floats(geometry);
+    size_t bytes = GRADIENT_PARTS * floats * sizeof(float);
+    float *partials = workspace_reserve(&convolution->partial_gradients, bytes, error);
+    if (!partials)
+        return false;
+    job.partial_gradients = memset(partials, 0, bytes);
+    job.chunks = GRADIENT_PARTS;
+    if (!run(&job, samples, input, error))
+        return false;
+    for (size_t part = 1; part < GRADIENT_PARTS; part++)
+        PICK_KERNELS(channelwise)->add(floats, partials + part * floats, partials);
+    for (int channel = 0; channel < geometry->outputs; channel += slice_of(geometry)) {
+        Geometry part = slice_at(geometry, channel);
+        size_t at = channel * fan_in(geometry);
+        weights_add_matrix(&part, weight_gradient + at, partials + at, slice_of(geometry));
+    }
+    return true;
+}
+
+void spike_convolution_free(SpikeConvolution *convolution)
+{
+    free(convolution->weights.data);
+    free(convolution->partial_gradients.data);
+}

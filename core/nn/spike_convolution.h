@@ -1,0 +1,34 @@
+/* A 3x3 convolution of spikes or counts, whose cost follows their number. */
+#ifndef NN_SPIKE_CONVOLUTION_H
+#define NN_SPIKE_CONVOLUTION_H
+
+#include "base/memory.h"
+#include "nn/kernels/spike_convolution.h"
+
+/* Set the first two and zero the rest. */
+typedef struct {
+    Geometry geometry;
+    bool counts; /* the input is LOOM_COUNTS, not LOOM_SPIKES */
+    Workspace weights, partial_gradients;
+} SpikeConvolution;
+
+/* Copies weights in PyTorch's layout. Call it again when they change. */
+bool spike_convolution_prepare(SpikeConvolution *convolution, const float *weights,
+                               LoomError *error);
+
+/* These three run the kernels of the same names over a batch. */
+bool spike_convolution_fire(const SpikeConvolution *convolution, size_t samples, const void *input,
+                            const Neurons *neurons, float *membranes, uint16_t *spikes,
+                            LoomError *error);
+
+bool spike_convolution_sum(const SpikeConvolution *convolution, size_t samples, const void *input,
+                           float *sums, LoomError *error);
+
+/* `weight_gradient` has PyTorch's layout. */
+bool spike_convolution_backward(SpikeConvolution *convolution, size_t samples, const void *input,
+                                const Blend *blend, const float *sums, float *gradient,
+                                float *weight_gradient, LoomError *error);
+
+void spike_convolution_free(SpikeConvolution *convolution);
+
+#endif

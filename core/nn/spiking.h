@@ -1,0 +1,45 @@
+/* The SNN block: a 3x3 convolution, a batch norm and leaky integrate-and-fire neurons. */
+#ifndef NN_SPIKING_H
+#define NN_SPIKING_H
+
+#include "nn/convolution.h"
+#include "nn/network.h"
+#include "nn/norm.h"
+#include "nn/spike_convolution.h"
+
+typedef struct {
+    Geometry geometry;
+    bool counts;  /* its input is LOOM_COUNTS, not LOOM_SPIKES */
+    bool per_bin; /* each bin's neuron steps once a pass, instead of one neuron along the bins */
+    bool gets_gradients;
+    ParameterSource parameters;
+} SpikingSpec;
+
+typedef struct Spiking Spiking;
+
+/* Declares conv.weight, conv.bias at stride 1, norm.* and leak. */
+Spiking *spiking_new(const SpikingSpec *spec, LoomError *error);
+
+/* Copies what it needs of the parameters. Call it again when those change. */
+bool spiking_prepare(Spiking *spiking, LoomError *error);
+
+typedef struct {
+    Mode mode;
+    size_t samples;
+    bool reset;
+    const void *input;
+    void *notes; /* of spiking_note_bytes(), unless it is MODE_INFER */
+} SpikingPass;
+
+size_t spiking_note_bytes(const Spiking *spiking, size_t samples);
+
+bool spiking_forward(Spiking *spiking, const SpikingPass *pass, uint16_t *spikes, LoomError *error);
+
+/* For the latest pass first. It sets `input_gradient` unless that is NULL. */
+bool spiking_backward(Spiking *spiking, const SpikingPass *pass, const float *spike_gradient,
+                      float *input_gradient, LoomError *error);
+
+/* NULL is harmless. */
+void spiking_free(Spiking *spiking);
+
+#endif

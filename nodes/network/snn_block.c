@@ -1,0 +1,106 @@
+/* The detector's spiking block. */
+#include "base/numbers.h"
+#include "nn/spiking.h"
+#include "node_parameters.h"
+
+enum {
+    NEURON_TIME,
+    NEURON_PER_BIN
+};
+enum {
+    MOST_CHANNELS = 2048
+};
+
+typedef struct {
+    int64_t width, divisor, stride;
+    int neuron;
+    Spiking *spiking;
+    int64_t parameters_seen;
+} SnnBlock;
+
+static const LoomOption options[] = {
+    LOOM_INTEGER(SnnBlock, width, "width", "256",
+                 "the model's width; weights decide it unless it is given", .min = 4,
+                 .max = MOST_CHANNELS),
+    LOOM_INTEGER(SnnBlock, divisor, "divisor", "1", "this block has width / divisor channels",
+                 .min = 1, .max = 4),
+    LOOM_INTEGER(SnnBlock, stride, "stride", "1", "2 halves the width and height", .min = 1,
+                 .max = 2),
+    LOOM_CHOICE(SnnBlock, neuron, "neuron", "time",
+                "time steps along a window's bins; per_bin steps each bin from window to window",
+                .choices = "time|per_bin", .recorded = true),
+    {0},
+};
+
+static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
+                  LoomError *error)
+{
+    SnnBlock *self = state;
+    const LoomStream *from = &inputs[0];
+    int64_t stored = loom_given(node, "width") ? 0 : node_stored_length(node, "norm.weight");
+    if (stored > MOST_CHANNELS)
+        return loom_fail(error, "the tensor norm.weight has over %d channels", MOST_CHANNELS);
+    int channels = (int)(stored ? stored : self->width / self->divisor);
+    SpikingSpec spec = {
+        {from->width, from->height, from->bins, from->channels, channels, 3, (int)self->stride},
+        .counts = from->kind == LOOM_COUNTS,
+        .per_bin = self->neuron == NEURON_PER_BIN,
+        .gets_gradients = loom_gets_gradients(node),
+        .parameters = node_parameters(node)};
+    outputs[0].width = output_width(&spec.geometry);
+    outputs[0].height = output_height(&spec.geometry);
+    outputs[0].channels = channels;
+    outputs[0].stride = MAX(from->stride, 1) * spec.geometry.stride;
+    self->spiking = spiking_new(&spec, error);
+    if (!self->spiking && stored)
+        return loom_fail_in(error, "with the %d channels of norm.weight", channels);
+    return self->spiking;
+}
+
+static SpikingPass pass_for(const LoomNode *node, const LoomMessage *input, void *notes)
+{
+    return (SpikingPass){node_mode(node, &input->header), (size_t)input->header.count,
+                         input->header.flags & LOOM_RESET, input->data, notes};
+}
+
+static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
+{
+    SnnBlock *self = state;
+    if (node_parameters_changed(node, &self->parameters_seen) &&
+        !spiking_prepare(self->spiking, error))
+        return false;
+    SpikingPass pass = pass_for(node, &inputs[0], NULL);
+    if (pass.mode != MODE_INFER &&
+        !(pass.notes = loom_notes(node, spiking_note_bytes(self->spiking, pass.samples), error)))
+        return false;
+    LoomMessage spikes;
+    if (!loom_message_new(node, 0, &inputs[0].header, inputs[0].header.count, &spikes, error))
+        return false;
+    if (spiking_forward(self->spiking, &pass, spikes.data, error))
+        return loom_send(node, 0, &spikes, error);
+    loom_message_drop(&spikes);
+    return false;
+}
+
+static bool backward(void *state, LoomNode *node, const LoomBackward *pass, LoomError *error)
+{
+    SnnBlock *self = state;
+    SpikingPass earlier = pass_for(node, &pass->inputs[0], pass->notes);
+    return spiking_backward(self->spiking, &earlier, pass->output_gradients[0],
+                            pass->input_gradients[0], error);
+}
+
+static void stop(void *state)
+{
+    SnnBlock *self = state;
+    spiking_free(self->spiking);
+}
+
+static const LoomPort inputs[] = {
+    {"input", LOOM_COUNTS | LOOM_SPIKES, .about = "a histogram, or another block's spikes"}, {0}};
+static const LoomPort outputs[] = {{"spikes", LOOM_SPIKES, .about = "packed, for each bin"}, {0}};
+
+LOOM_NODE(snn_block, SnnBlock,
+          .about = "A 3x3 convolution, a batch norm and leaky integrate-and-fire neurons.",
+          .inputs = inputs, .outputs = outputs, .options = options, .start = start,
+          .process = process, .backward = backward, .stop = stop);

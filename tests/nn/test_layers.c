@@ -1,0 +1,188 @@
+/* Every dense layer's gradients against finite differences. A new layer is one more row. */
+#include <math.h>
+#include <stdio.h>
+
+#include "base/numbers.h"
+#include "nn/layers.h"
+#include "support/floats.h"
+#include "support/seeded_parameters.h"
+#include "support/suite.h"
+
+enum {
+    SAMPLES = 2,
+    PASSES = 3
+};
+
+static Value *pointwise(Network *network, Value *x)
+{
+    return add_convolution(network, "a", x, (Filter){5, 1, 1, .bias = true});
+}
+
+static Value *relu_block(Network *network, Value *x)
+{
+    return add_block(network, "a", x, (Filter){18, 3, 1, true, .activation = ACTIVATION_RELU});
+}
+
+static Value *strided_silu_block(Network *network, Value *x)
+{
+    return add_block(network, "a", x, (Filter){7, 3, 2, .activation = ACTIVATION_SILU});
+}
+
+static Value *winograd_block(Network *network, Value *x)
+{
+    return add_block(network, "a", x, (Filter){33, 3, 1, .activation = ACTIVATION_SILU});
+}
+
+static Value *depthwise(Network *network, Value *x)
+{
+    return add_depthwise(network, "a", x, 3);
+}
+
+static Value *down_up_and_joined(Network *network, Value *x)
+{
+    Value *coarse = add_upsampling(network, strided_silu_block(network, x));
+    return add_concatenation(network, (Value *[]){x, coarse, x}, 3);
+}
+
+typedef struct {
+    const char *name;
+    Value *(*build)(Network *network, Value *input);
+    Extent input;
+} Row;
+
+static const Row rows[] = {
+    {"pointwise", pointwise, {5, 3, 19}},
+    {"relu block", relu_block, {6, 5, 3}},
+    {"strided silu block", strided_silu_block, {7, 6, 17}},
+    {"winograd block", winograd_block, {14, 13, 32}},
+    {"depthwise", depthwise, {5, 4, 21}},
+    {"upsampling and concatenation", down_up_and_joined, {6, 4, 3}},
+    {"lstm", add_lstm, {4, 3, 18}},
+};
+
+/* Several passes in a row, whose loss is the outputs weighed by `weights`. */
+typedef struct {
+    SeededParameters parameters;
+    Network network;
+    NetworkPass passes[PASSES];
+    size_t input_floats, output_floats;
+    float *inputs, *weights;
+} Trial;
+
+static double loss_of(Trial *trial)
+{
+    LoomError error;
+    double loss = 0;
+    MUST(network_prepare(&trial->network, &error));
+    for (size_t pass = 0; pass < PASSES; pass++) {
+        MUST(network_forward(&trial->network, &trial->passes[pass], &error));
+        for (size_t i = 0; i < trial->output_floats; i++)
+            loss += (double)trial->passes[pass].outputs[0][i] *
+                    trial->weights[pass * trial->output_floats + i];
+    }
+    return loss;
+}
+
+static void move(const LoomParameter *parameter, const float *direction, double distance)
+{
+    for (size_t i = 0; i < parameter->count; i++)
+        parameter->values[i] += (float)(distance * direction[i]);
+}
+
+/* Compares the slope along a direction that is random but for its signs, the gradient's own. */
+static void check_slope(Trial *trial, const char *what, const LoomParameter *parameter)
+{
+    const double step = 1e-3;
+    float *direction = random_floats(&trial->parameters.arena, parameter->count, 3);
+    double expected = 0;
+    for (size_t i = 0; i < parameter->count; i++) {
+        direction[i] = copysignf(direction[i], parameter->gradient[i]);
+        expected += (double)direction[i] * parameter->gradient[i];
+    }
+    move(parameter, direction, step);
+    double above = loss_of(trial);
+    move(parameter, direction, -2 * step);
+    double measured = (above - loss_of(trial)) / (2 * step);
+    move(parameter, direction, step);
+    if (fabs(measured - expected) > 0.01 * fabs(expected) + 0.02) {
+        char cause[128];
+        snprintf(cause, sizeof cause, "the slope is %g, the gradient says %g", measured, expected);
+        suite_abandon(__FILE__, __LINE__, what, cause);
+    }
+    CU_PASS();
+}
+
+static void begin_trial(Trial *trial, const Row *row, Mode mode)
+{
+    LoomError error;
+    Arena *arena = &trial->parameters.arena;
+    trial->network = (Network){seeded_parameters(&trial->parameters), true, .error = &error};
+    Value *output = row->build(&trial->network, network_input(&trial->network, row->input));
+    MUST(network_output(&trial->network, output));
+    trial->network.error = NULL;
+    trial->input_floats = SAMPLES * extent_floats(row->input);
+    trial->output_floats = SAMPLES * extent_floats(output->extent);
+    trial->inputs = random_floats(arena, PASSES * trial->input_floats, 1);
+    trial->weights = random_floats(arena, PASSES * trial->output_floats, 2);
+    size_t bytes = network_pass_bytes(&trial->network, mode, SAMPLES);
+    for (size_t pass = 0; pass < PASSES; pass++)
+        trial->passes[pass] = (NetworkPass){mode,
+                                            SAMPLES,
+                                            pass == 0,
+                                            {trial->inputs + pass * trial->input_floats},
+                                            {random_floats(arena, trial->output_floats, 4)},
+                                            arena_alloc(arena, bytes, &error)};
+}
+
+static void end_trial(Trial *trial)
+{
+    network_free(&trial->network);
+    arena_free(&trial->parameters.arena);
+}
+
+static void check_gradients(const Row *row, Mode mode)
+{
+    LoomError error;
+    Trial trial = {0};
+    begin_trial(&trial, row, mode);
+    LoomParameter input = {PASSES * trial.input_floats, trial.inputs, NULL};
+    input.gradient = random_floats(&trial.parameters.arena, input.count, 5);
+    loss_of(&trial);
+    for (size_t pass = PASSES; pass-- > 0;)
+        MUST(network_backward(&trial.network, &trial.passes[pass],
+                              (const float *[]){trial.weights + pass * trial.output_floats},
+                              (float *[]){input.gradient + pass * trial.input_floats}, &error));
+    check_slope(&trial, row->name, &input);
+    for (size_t i = 0; i < trial.parameters.count; i++) {
+        char what[2 * PARAMETER_NAME_BYTES];
+        snprintf(what, sizeof what, "%s, %s", row->name, trial.parameters.names[i]);
+        if (trial.parameters.list[i].gradient)
+            check_slope(&trial, what, &trial.parameters.list[i]);
+    }
+    end_trial(&trial);
+}
+
+TEST(gradients_under_batch_statistics_match_finite_differences)
+{
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        check_gradients(&rows[i], MODE_LEARN);
+}
+
+TEST(gradients_under_running_statistics_match_finite_differences)
+{
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        check_gradients(&rows[i], MODE_FROZEN);
+}
+
+TEST(inference_equals_the_frozen_pass)
+{
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        Trial frozen = {0};
+        Trial inferred = {0};
+        begin_trial(&frozen, &rows[i], MODE_FROZEN);
+        begin_trial(&inferred, &rows[i], MODE_INFER);
+        CU_ASSERT_DOUBLE_EQUAL(loss_of(&inferred), loss_of(&frozen), 1e-3);
+        end_trial(&frozen);
+        end_trial(&inferred);
+    }
+}
