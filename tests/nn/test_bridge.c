@@ -1,0 +1,265 @@
+/* The bridge against plain loops, and its gradients against their finite differences. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cores.h"
+#include "base/numbers.h"
+#include "data/message.h"
+#include "nn/plain_bridge.h"
+#include "support/floats.h"
+#include "support/seeded_parameters.h"
+
+static const char *const layer_names[CONVOLUTIONS] = {"readout", "offsets", "deform", "query",
+                                                      "key",     "value",   "merge",  "mix"};
+
+typedef struct {
+    SeededParameters parameters;
+    PlainBridge plain;
+    Bridge *bridge;
+    BridgePass pass;
+    size_t outputs, inputs;
+    double *values[2 * CONVOLUTIONS]; /* the parameters, as the plain loops have them */
+    float *output, *output_gradient, *spike_gradient;
+} Trial;
+
+static void *room(Trial *trial, size_t bytes)
+{
+    LoomError error;
+    void *memory = arena_alloc(&trial->parameters.arena, bytes, &error);
+    MUST(memory);
+    return memory;
+}
+
+static void make_spikes(Trial *trial, double density)
+{
+    int channels = trial->plain.spec.channels;
+    size_t words = (size_t)spike_words(channels);
+    uint16_t *packed = room(trial, sizeof *packed * trial->inputs / channels * words);
+    trial->plain.spikes = room(trial, sizeof(double) * trial->inputs);
+    for (size_t i = 0; i < trial->inputs; i++)
+        if (loom_uniform(trial->inputs, i) < density) {
+            trial->plain.spikes[i] = 1;
+            packed[i / channels * words + i % channels / 16] |= 1 << i % channels % 16;
+        }
+    trial->pass.spikes = packed;
+}
+
+static void begin(Trial *trial, BridgeSpec spec, size_t samples, double density)
+{
+    LoomError error;
+    *trial = (Trial){.plain = {.spec = spec, .samples = samples}, .pass.samples = samples};
+    spec.gets_gradients = true;
+    spec.parameters = seeded_parameters(&trial->parameters);
+    MUST(trial->bridge = bridge_new(&spec, &error));
+    trial->outputs = samples * spec.height * spec.width * spec.channels;
+    trial->inputs = trial->outputs * spec.bins;
+    make_spikes(trial, density);
+    trial->pass.notes = room(trial, bridge_note_bytes(trial->bridge, samples));
+    trial->plain.output = room(trial, sizeof(double) * trial->outputs);
+    trial->output = random_floats(&trial->parameters.arena, trial->outputs, 1);
+    trial->output_gradient = random_floats(&trial->parameters.arena, trial->outputs, 2);
+    trial->spike_gradient = random_floats(&trial->parameters.arena, trial->inputs, 3);
+}
+
+static void end(Trial *trial)
+{
+    bridge_free(trial->bridge);
+    arena_free(&trial->parameters.arena);
+}
+
+static void scale_parameter(Trial *trial, const char *name, float factor)
+{
+    LoomParameter *parameter = seeded_parameter(&trial->parameters, name);
+    for (size_t i = 0; i < parameter->count; i++)
+        parameter->values[i] *= factor;
+}
+
+static void run(Trial *trial)
+{
+    LoomError error;
+    MUST(bridge_prepare(trial->bridge, &error));
+    MUST(bridge_forward(trial->bridge, &trial->pass, trial->output, &error));
+    MUST(bridge_backward(trial->bridge, &trial->pass, trial->output_gradient, trial->spike_gradient,
+                         &error));
+}
+
+static void copy_parameters(Trial *trial)
+{
+    for (size_t i = 0; i < trial->parameters.count; i++) {
+        const LoomParameter *parameter = &trial->parameters.list[i];
+        const char *name = trial->parameters.names[i];
+        double *values = trial->values[i] = room(trial, sizeof(double) * parameter->count);
+        for (size_t at = 0; at < parameter->count; at++)
+            values[at] = parameter->values[at];
+        for (int layer = 0; layer < CONVOLUTIONS; layer++)
+            if (strstr(name, layer_names[layer]) == name)
+                (strstr(name, ".bias") ? trial->plain.bias : trial->plain.weight)[layer] = values;
+    }
+}
+
+static double plain_loss(Trial *trial)
+{
+    plain_bridge(&trial->plain);
+    double loss = 0;
+    for (size_t i = 0; i < trial->outputs; i++)
+        loss += trial->plain.output[i] * trial->output_gradient[i];
+    return loss;
+}
+
+/* A step along a random direction must change the loss as the gradient foretells. */
+static void check_slope(Trial *trial, const char *name, double *values, const float *gradient,
+                        size_t count, double loss)
+{
+    const double step = 1e-9;
+    const float *direction = random_floats(&trial->parameters.arena, count, count);
+    double *before = memcpy(room(trial, sizeof(double) * count), values, sizeof(double) * count);
+    double foretold = 0, squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        values[i] += step * direction[i];
+        foretold += gradient[i] * direction[i];
+        squares += gradient[i] * gradient[i];
+    }
+    double found = (plain_loss(trial) - loss) / step;
+    memcpy(values, before, sizeof(double) * count);
+    /* Rounding in the loss blurs the slope a little, even where that is zero. */
+    double tolerance = 1e-3 * sqrt(squares) + 1e-3;
+    char text[256];
+    snprintf(text, sizeof text, "the slope along %s is %g, not %g", name, foretold, found);
+    CU_assertImplementation(fabs(found - foretold) <= tolerance, __LINE__, text, __FILE__, "", 0);
+}
+
+static void check(Trial *trial)
+{
+    run(trial);
+    copy_parameters(trial);
+    double loss = plain_loss(trial);
+    float *expected = room(trial, sizeof(float) * trial->outputs);
+    for (size_t i = 0; i < trial->outputs; i++)
+        expected[i] = (float)trial->plain.output[i];
+    EXPECT_FLOATS("output", trial->output, expected, trial->outputs, 1e-4);
+    check_slope(trial, "the spikes", trial->plain.spikes, trial->spike_gradient, trial->inputs,
+                loss);
+    for (size_t i = 0; i < trial->parameters.count; i++) {
+        const LoomParameter *parameter = &trial->parameters.list[i];
+        check_slope(trial, trial->parameters.names[i], trial->values[i], parameter->gradient,
+                    parameter->count, loss);
+    }
+    end(trial);
+}
+
+static BridgeSpec sized(int width, int height, int bins, int channels)
+{
+    return (BridgeSpec){.width = width, .height = height, .bins = bins, .channels = channels};
+}
+
+/* Offsets of a pixel or so, as training makes them, reach across cells and over the edges. */
+static void check_shape(BridgeSpec spec, size_t samples, double density)
+{
+    Trial trial;
+    begin(&trial, spec, samples, density);
+    if (spec.variant != BRIDGE_PLAIN_CONVOLUTION && spec.variant != BRIDGE_NONE)
+        scale_parameter(&trial, "offsets.weight", 6);
+    check(&trial);
+}
+
+TEST(every_variant_matches_plain_loops)
+{
+    const size_t parameters[] = {16, 10, 14, 16, 0};
+    for (BridgeVariant variant = BRIDGE_FULL; variant <= BRIDGE_NONE; variant++) {
+        BridgeSpec spec = sized(7, 6, 10, 3);
+        spec.variant = variant;
+        Trial trial;
+        begin(&trial, spec, 1, 0);
+        CU_ASSERT_EQUAL(trial.parameters.count, parameters[variant]);
+        end(&trial);
+        check_shape(spec, 2, 0.2);
+    }
+}
+
+TEST(every_number_of_bins_matches_plain_loops)
+{
+    const int bins[] = {1, 2, 5, 25, 50};
+    for (size_t i = 0; i < COUNT_OF(bins); i++)
+        check_shape(sized(5, 3, bins[i], 2), 1, 0.3);
+}
+
+TEST(odd_sizes_match_plain_loops)
+{
+    check_shape(sized(1, 19, 10, 2), 1, 0.3);
+    check_shape(sized(35, 1, 10, 2), 1, 0.3);
+    check_shape(sized(2, 2, 10, 2), 3, 0.5);
+    check_shape(sized(21, 14, 5, 2), 1, 0.06);
+    check_shape(sized(16, 4, 10, 1), 1, 0.9);
+    check_shape(sized(3, 3, 2, 67), 2, 0.3);
+}
+
+TEST(random_sizes_match_plain_loops)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 6; round++) {
+        int width = random_between(&seed, 2, 18), height = random_between(&seed, 2, 9);
+        check_shape(sized(width, height, 2, random_between(&seed, 1, 3)), 1, 0.2);
+    }
+}
+
+TEST(offsets_far_outside_sample_zeros)
+{
+    Trial trial;
+    begin(&trial, sized(9, 5, 10, 2), 1, 0.2);
+    scale_parameter(&trial, "offsets.weight", 30);
+    float *bias = seeded_parameter(&trial.parameters, "offsets.bias")->values;
+    for (int i = 0; i < 20; i += 3)
+        bias[i] = i % 2 ? 1e30F : -1e10F;
+    check(&trial);
+}
+
+TEST(offsets_that_are_not_finite_sample_zeros)
+{
+    const float values[] = {1e9F, INFINITY, -INFINITY, NAN};
+    Trial trials[COUNT_OF(values)];
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        begin(&trials[i], sized(9, 5, 10, 2), 1, 0.2);
+        float *bias = seeded_parameter(&trials[i].parameters, "offsets.bias")->values;
+        bias[0] = bias[25] = bias[48] = bias[49] = values[i];
+        run(&trials[i]);
+        EXPECT_FLOATS("output", trials[i].output, trials[0].output, trials[0].outputs, 0);
+        EXPECT_FLOATS("gradient", trials[i].spike_gradient, trials[0].spike_gradient,
+                      trials[0].inputs, 0);
+    }
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        end(&trials[i]);
+}
+
+TEST(results_depend_on_neither_cores_nor_notes)
+{
+    LoomError error;
+    Trial split, alone;
+    begin(&split, sized(20, 16, 10, 35), 3, 0.1);
+    begin(&alone, sized(20, 16, 10, 35), 3, 0.1);
+    run(&split);
+    Cores *shared = cores_pause(), *one = cores_new(1, &error);
+    MUST(one);
+    cores_take(one);
+    run(&alone);
+    alone.pass.notes = NULL;
+    MUST(bridge_forward(alone.bridge, &alone.pass, alone.output, &error));
+    cores_give(one);
+    cores_free(one);
+    cores_resume(shared);
+
+    EXPECT_FLOATS("output", alone.output, split.output, split.outputs, 0);
+    EXPECT_FLOATS("spike gradient", alone.spike_gradient, split.spike_gradient, split.inputs, 0);
+    for (size_t i = 0; i < split.parameters.count; i++)
+        EXPECT_FLOATS(split.parameters.names[i], alone.parameters.list[i].gradient,
+                      split.parameters.list[i].gradient, split.parameters.list[i].count, 0);
+    end(&split);
+    end(&alone);
+}
+
+TEST(shapes_past_its_limits_are_refused)
+{
+    LoomError error;
+    BridgeSpec seven_bins = sized(8, 8, 7, 4), vast = sized(2048, 513, 10, 4);
+    MUST_FAIL(bridge_new(&seven_bins, &error), "has 7 bins");
+    MUST_FAIL(bridge_new(&vast, &error), "2048x513");
+}
