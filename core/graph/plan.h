@@ -10,7 +10,9 @@
 enum {
     PLAN_MAX_NODES = 256,
     PLAN_MAX_EDGES = 1024,
-    PLAN_MAX_NAME = 63, /* bytes in the name of a node or a process */
+    PLAN_MAX_PARAMETERS = 128,
+    PLAN_MAX_TEXT = 8192, /* bytes in a value */
+    PLAN_MAX_NAME = 63,   /* bytes in the name of a node or a process */
     PLAN_LOOSE = -1,
 };
 
@@ -30,24 +32,31 @@ typedef struct {
     int to, to_port;
 } PlanEdge;
 
-/* Saves a node's first output, which it is sure to have. */
+/* Saves one of a node's outputs. */
 typedef struct {
-    int node;
+    int node, port;
     const char *path;
 } PlanTap;
+
+/* One of the graph file's own parameters, for help. */
+typedef struct {
+    const char *name, *about;
+    const char *fallback; /* NULL if required; "" if optional */
+} PlanParameter;
 
 /* Read-only once made, so that any thread may use it. */
 typedef struct LoomGraph {
     PlanNode nodes[PLAN_MAX_NODES]; /* each comes after all that feed it */
     PlanEdge edges[PLAN_MAX_EDGES];
     PlanTap taps[PLAN_MAX_NODES];
-    int node_count, edge_count, tap_count;
+    PlanParameter parameters[PLAN_MAX_PARAMETERS];
+    int node_count, edge_count, tap_count, parameter_count;
     const char *about;
     const char *weights; /* a path, or NULL */
     uint64_t seed;
     /* For each row of train_type's options, as a node's `values`; NULL unless the graph trains. */
     const char **train;
-    /* Parameters left without a value under `allow_unset`, between commas; else NULL. */
+    /* Under `allow_unset`, the parameters and a part's inputs that are lacking; else NULL. */
     const char *unset;
     Catalog catalog;
     Arena arena;
@@ -62,7 +71,7 @@ typedef struct {
 typedef struct {
     TextList settings; /* NAME=VALUE or NODE.OPTION=VALUE */
     TextList plugins;  /* paths */
-    TextList taps;     /* NODE=FILE.npy */
+    TextList taps;     /* NODE=FILE.npy or NODE.PORT=FILE.npy */
     TextList outputs;  /* other files that the run writes, which may not clash with the graph's */
     bool allow_unset;  /* parameters may lack values; such a plan can be drawn, but not run */
 } PlanRequest;
@@ -70,7 +79,7 @@ typedef struct {
 /* A failure of these two is a mistake in the call or the graph, and says where. */
 Plan *plan_load(const char *path, const PlanRequest *request, LoomError *error);
 
-/* A reader, then stages (TYPE or TYPE:OPTION=VALUE,...), then the sink that suits `output`. */
+/* A reader, stages (TYPE or TYPE:OPTION=VALUE,...), and the sink that suits `output`. */
 Plan *plan_convert(const char *input, const char *output, TextList stages,
                    const PlanRequest *request, LoomError *error);
 

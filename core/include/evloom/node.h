@@ -189,7 +189,10 @@ typedef struct {
 } LoomPort;
 
 typedef enum {
-    /* It cuts a stream into windows. Only streams that one such node has cut can be joined. */
+    /*
+     * It cuts a stream into windows, unless that is done already. Only streams that one such node
+     * has cut can be joined.
+     */
     LOOM_CUTS_WINDOWS = 1 << 0,
     /* Its outputs do not keep step with its inputs, so that they cannot be joined until cut. */
     LOOM_UNCUTS = 1 << 1,
@@ -197,6 +200,8 @@ typedef enum {
     LOOM_SEES_BLANKS = 1 << 2,
     /* Gradients begin here: `process` calls loom_loss(), and `backward` needs none from outputs. */
     LOOM_LOSS = 1 << 3,
+    /* Its outputs keep step, and so can be joined, but are no windows: a windower cuts them. */
+    LOOM_OUTPUTS_IN_STEP = 1 << 4,
 } LoomTrait;
 
 /* One earlier call of `process`, revisited. Gradients are float, in the layout of their data. */

@@ -1,0 +1,152 @@
+/* The flags of all commands. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cores.h"
+#include "base/numbers.h"
+#include "command.h"
+#include "graph/nearest.h"
+#include "graph/options.h"
+
+typedef struct {
+    Flag flag;
+    const char *value; /* as help shows it; NULL for a switch */
+    LoomOption option;
+} FlagRow;
+
+static const FlagRow rows[] = {
+    {FLAG_THREADS, "N",
+     LOOM_INTEGER(Call, threads, "--threads", NULL, "cores to use; by default all that are allowed",
+                  .min = 1, .max = CORES_LIMIT)},
+    {FLAG_PLACE, "threads|processes",
+     LOOM_CHOICE(Call, place, "--place", NULL, "one process for all nodes, or one for each",
+                 .choices = "threads|processes")},
+    {FLAG_TAP,
+     "NODE=FILE.npy",
+     {.name = "--tap", .about = "save a node's first output, or NODE.PORT; may be repeated"}},
+    {FLAG_STATS, "FILE",
+     LOOM_OUTPUT(Call, stats, "--stats", NULL, "write time, memory, metrics and counts as JSON")},
+    {FLAG_TRACE, "FILE",
+     LOOM_OUTPUT(Call, trace, "--trace", NULL, "write a timeline that Perfetto opens")},
+    {FLAG_OUTPUT, "FILE",
+     LOOM_OUTPUT(Call, output, "-o", NULL, "write a file: .dot, .gv, .svg, .png or .pdf",
+                 .extensions = ".dot|.gv|.svg|.png|.pdf")},
+    {FLAG_JSON, NULL, {.name = "--json", .about = "print JSON"}},
+    {FLAG_SCHEMA, NULL, {.name = "--schema", .about = "print the JSON Schema of graph files"}},
+    {FLAG_MARKDOWN, NULL, {.name = "--markdown", .about = "print the reference page"}},
+    {FLAG_PLUGIN,
+     "FILE.so",
+     {.name = "--plugin", .about = "load more node types; may be repeated"}},
+    {FLAG_HELP, NULL, {.name = "--help", .about = "show this"}},
+};
+
+static bool takes(const Command *command, const FlagRow *row)
+{
+    return (command->flags | FLAG_PLUGIN | FLAG_HELP) & row->flag;
+}
+
+void print_flags(const Command *command)
+{
+    for (const FlagRow *row = rows; row < rows + COUNT_OF(rows); row++) {
+        char form[64];
+        snprintf(form, sizeof form, "%s %s", row->option.name, row->value ? row->value : "");
+        if (takes(command, row))
+            printf("  %-26s %s\n", form, row->option.about);
+    }
+}
+
+static const FlagRow *find_flag(const Command *command, const char *word, LoomError *error)
+{
+    char name[64];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
+    Nearest nearest = {.wanted = strcmp(name, "-h") == 0 ? "--help" : name};
+    for (const FlagRow *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if (!takes(command, row))
+            continue;
+        if (strcmp(row->option.name, nearest.wanted) == 0)
+            return row;
+        nearest_offer(&nearest, row->option.name);
+    }
+    if (command->takes_settings && !nearest.best[0] && word[1] == '-')
+        loom_fail(error, "%s has no flag %s; a setting is written without dashes, as %s=VALUE",
+                  command->name, name, name + 2);
+    else
+        nearest_fail(&nearest, error, "%s has no flag %s", command->name, name);
+    return NULL;
+}
+
+static void push(TextList *list, const char *text)
+{
+    ((const char **)list->items)[list->count++] = text;
+}
+
+/* Reads the flag at `*index`, and moves on to its value if that is a word of its own. */
+static bool parse_flag(const Command *command, TextList words, size_t *index, Call *call,
+                       LoomError *error)
+{
+    const char *word = words.items[*index];
+    const FlagRow *row = find_flag(command, word, error);
+    if (!row)
+        return false;
+    const char *name = row->option.name;
+    bool repeated = call->flags & row->flag;
+    call->flags |= row->flag;
+    const char *equals = strchr(word, '=');
+    if (!row->value)
+        return !equals || loom_fail(error, "%s takes no value", name);
+    if (!equals && (*index + 1 == words.count || strncmp(words.items[*index + 1], "--", 2) == 0))
+        return loom_fail(error, "%s needs a value: %s", name, row->value);
+    const char *value = equals ? equals + 1 : words.items[++*index];
+    if (row->flag & (FLAG_TAP | FLAG_PLUGIN)) {
+        push(row->flag == FLAG_TAP ? &call->taps : &call->plugins, value);
+        return true;
+    }
+    if (repeated)
+        return loom_fail(error, "%s is repeated", name);
+    return option_parse(&row->option, value, call, error) || loom_fail_in(error, "%s", name);
+}
+
+/* In a stage, TYPE:OPTION=VALUE, a colon comes first. */
+static bool is_setting(const char *word)
+{
+    return word[strcspn(word, ":=")] == '=';
+}
+
+bool call_parse(const Command *command, TextList words, const char **room, Call *call,
+                LoomError *error)
+{
+    *call = (Call){.arguments.items = room,
+                   .settings.items = room + words.count,
+                   .plugins.items = room + 2 * words.count,
+                   .taps.items = room + 3 * words.count};
+    bool flags_ended = false;
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        size_t count = call->arguments.count;
+        if (!flags_ended && word[0] == '-' && word[1]) {
+            flags_ended = strcmp(word, "--") == 0;
+            if (!flags_ended && !parse_flag(command, words, &i, call, error))
+                return false;
+        } else if (count >= command->required && command->takes_settings && is_setting(word)) {
+            push(&call->settings, word);
+        } else if (count < command->required + command->optional) {
+            push(&call->arguments, word);
+        } else {
+            return loom_fail(error, "\"%.300s\" is not expected; usage: evloom %s %s", word,
+                             command->name, command->usage);
+        }
+    }
+    return call->arguments.count >= command->required || (call->flags & FLAG_HELP) ||
+           loom_fail(error, "an argument is missing; usage: evloom %s %s", command->name,
+                     command->usage);
+}
+
+PlanRequest call_request(const Call *call, const char *outputs[3])
+{
+    PlanRequest request = {call->settings, call->plugins, call->taps, {outputs, 0}, false};
+    const char *const paths[] = {call->stats, call->trace, call->output};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (paths[i])
+            outputs[request.outputs.count++] = paths[i];
+    return request;
+}

@@ -1,0 +1,73 @@
+/* What the program's commands share. Each is one file, and has a row in main.c. */
+#ifndef APPS_COMMAND_H
+#define APPS_COMMAND_H
+
+#include <evloom/run.h>
+
+#include "graph/plan.h"
+
+typedef enum {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_WRONG_CALL = 2,
+} Exit;
+
+/* Every command takes --plugin and --help. */
+typedef enum {
+    FLAG_THREADS = 1 << 0,
+    FLAG_PLACE = 1 << 1,
+    FLAG_TAP = 1 << 2,
+    FLAG_STATS = 1 << 3,
+    FLAG_TRACE = 1 << 4,
+    FLAG_OUTPUT = 1 << 5,
+    FLAG_JSON = 1 << 6,
+    FLAG_SCHEMA = 1 << 7,
+    FLAG_MARKDOWN = 1 << 8,
+    FLAG_PLUGIN = 1 << 9,
+    FLAG_HELP = 1 << 10,
+    FLAGS_OF_A_RUN = FLAG_THREADS | FLAG_PLACE | FLAG_TAP | FLAG_STATS | FLAG_TRACE,
+} Flag;
+
+/* A command line, taken apart. */
+typedef struct {
+    TextList arguments; /* those that the command requires, then any that are not settings */
+    TextList settings;  /* NAME=VALUE */
+    TextList plugins, taps;
+    unsigned flags; /* the Flag bits that were given */
+    int64_t threads;
+    int place; /* 0 for threads, 1 for processes */
+    const char *stats, *trace, *output;
+} Call;
+
+typedef struct {
+    const char *name;
+    const char *usage; /* what follows the name */
+    const char *about; /* one line; NULL hides the command */
+    const char *help;  /* paragraphs, each line ended */
+    size_t required;   /* arguments */
+    size_t optional;   /* and how many more may follow, settings aside */
+    bool takes_settings;
+    bool takes_graph; /* as its first argument, so that --help can list the parameters */
+    unsigned flags;   /* Flag bits */
+    Exit (*run)(const Call *call);
+} Command;
+
+/* Prints the cause to standard error and returns `status`. */
+Exit fail_with(Exit status, const LoomError *error);
+
+/* Takes the arguments after the command's name. `room` has four places for each. */
+bool call_parse(const Command *command, TextList words, const char **room, Call *call,
+                LoomError *error);
+
+void print_flags(const Command *command);
+
+/* What a call adds to a graph. `outputs` is room that must last as long as the result. */
+PlanRequest call_request(const Call *call, const char *outputs[3]);
+
+/*
+ * Runs the plan, with progress and Ctrl-C, or only starts its nodes; then frees it. A NULL plan is
+ * a mistake whose cause is in `error`.
+ */
+Exit launch(Plan *plan, const Call *call, bool only_start, LoomError *error);
+
+#endif

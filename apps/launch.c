@@ -1,0 +1,150 @@
+/* A run as a person sees it: messages, the progress line and Ctrl-C. */
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "command.h"
+
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+/* A signal handler has no other way to reach the run. */
+static LoomRun *_Atomic signalled_run;
+static _Atomic double first_signal_at;
+
+typedef struct {
+    bool line_shown;
+} Screen;
+
+static void on_signal(int number)
+{
+    (void)number;
+    static const char notice[] =
+        "\nevloom: finishing what is under way; Ctrl-C again abandons it\n";
+    LoomRun *run = signalled_run;
+    double now = clock_seconds();
+    if (run && first_signal_at == 0) {
+        first_signal_at = now;
+        loom_run_interrupt(run);
+        (void)!write(STDERR_FILENO, notice, sizeof notice - 1);
+    } else if (run && now - first_signal_at > 0.05) {
+        /* Sooner than that it is the same request: timeout(1) and make pass each one on twice. */
+        loom_run_abort(run);
+    }
+}
+
+static void handle_signals(LoomRun *run)
+{
+    signalled_run = run;
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    for (size_t i = 0; run && i < COUNT_OF(stop_signals); i++) {
+        struct sigaction earlier;
+        sigaction(stop_signals[i], NULL, &earlier);
+        bool under_nohup = stop_signals[i] == SIGHUP && earlier.sa_handler == SIG_IGN;
+        if (!under_nohup)
+            sigaction(stop_signals[i], &action, NULL);
+    }
+}
+
+static void clear_line(Screen *screen)
+{
+    if (screen->line_shown)
+        fputs("\r\033[K", stderr);
+    screen->line_shown = false;
+}
+
+static void on_warning(void *context, const char *text)
+{
+    clear_line(context);
+    fprintf(stderr, "evloom: warning: %s\n", text);
+}
+
+static void on_news(void *context, const char *text)
+{
+    clear_line(context);
+    fprintf(stderr, "%s\n", text);
+}
+
+static void on_metric(void *context, const char *name, double value)
+{
+    clear_line(context);
+    fprintf(stderr, "%s: %.6g\n", name, value);
+}
+
+static void put_clock(FILE *line, double seconds)
+{
+    long whole = (long)MIN(seconds, 1e9);
+    if (whole >= 3600)
+        fprintf(line, "%ld:%02ld:%02ld", whole / 3600, whole / 60 % 60, whole % 60);
+    else
+        fprintf(line, "%ld:%02ld", whole / 60, whole % 60);
+}
+
+static void put_progress(FILE *line, const LoomProgress *progress)
+{
+    if (progress->share >= 0)
+        fprintf(line, "%3.0f%% [%-16.*s] ", 100 * progress->share, (int)(16 * progress->share),
+                "================");
+    put_clock(line, progress->seconds);
+    if (progress->seconds_left >= 0) {
+        fputs(", ", line);
+        put_clock(line, progress->seconds_left);
+        fputs(" left", line);
+    }
+    if (progress->steps)
+        fprintf(line, "  step %lld/%lld loss %.4g rate %.2g", (long long)progress->step,
+                (long long)progress->steps, progress->loss, progress->rate);
+}
+
+static void on_progress(void *context, const LoomProgress *progress)
+{
+    Screen *screen = context;
+    char text[200] = "";
+    FILE *line = progress->seconds < 0.3 ? NULL : fmemopen(text, sizeof text - 1, "w");
+    if (!line)
+        return;
+    put_progress(line, progress);
+    fclose(line);
+    struct winsize size = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+    fprintf(stderr, "\r%.*s\033[K", size.ws_col ? size.ws_col - 1 : (int)sizeof text, text);
+    screen->line_shown = true;
+}
+
+static LoomPlacement placement_of(const Call *call)
+{
+    if (!(call->flags & FLAG_PLACE))
+        return LOOM_PLACE_AS_DRAWN;
+    return call->place ? LOOM_PLACE_PROCESSES : LOOM_PLACE_THREADS;
+}
+
+Exit launch(Plan *plan, const Call *call, bool only_start, LoomError *error)
+{
+    if (!plan)
+        return fail_with(EXIT_WRONG_CALL, error);
+    Screen screen = {0};
+    LoomRunSettings settings = {
+        .threads = (int)call->threads,
+        .placement = placement_of(call),
+        .stats = call->stats,
+        .trace = call->trace,
+        .worker_command = (const char *const[]){"/proc/self/exe", "worker", NULL},
+        .context = &screen,
+        .on_warning = on_warning,
+        .on_news = on_news,
+        .on_progress = isatty(STDERR_FILENO) ? on_progress : NULL,
+        .on_metric = on_metric,
+    };
+    LoomRun *run = loom_run_new(plan, &settings, error);
+    handle_signals(run);
+    bool done = run && (only_start ? loom_run_check(run, error) : loom_run_execute(run, error));
+    handle_signals(NULL);
+    clear_line(&screen);
+    loom_run_free(run);
+    plan_free(plan);
+    return done ? EXIT_DONE : fail_with(EXIT_FAILED, error);
+}

@@ -1,0 +1,145 @@
+/* Finds the command and calls it. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "command.h"
+#include "graph/nearest.h"
+
+#define VERSION "0.1.0"
+
+extern const Command command_run;
+extern const Command command_check;
+extern const Command command_draw;
+extern const Command command_nodes;
+extern const Command command_convert;
+extern const Command command_worker;
+
+/* clang-format off */
+static const Command *const commands[] = {
+    &command_run,
+    &command_check,
+    &command_draw,
+    &command_nodes,
+    &command_convert,
+    &command_worker,
+    NULL,
+};
+/* clang-format on */
+
+Exit fail_with(Exit status, const LoomError *error)
+{
+    fprintf(stderr, "evloom: %s\n", error->text);
+    return status;
+}
+
+static void print_overview(FILE *out)
+{
+    fputs("evloom runs event-camera pipelines that are drawn in JSON.\n\n"
+          "usage: evloom COMMAND [ARGUMENT...]\n\n",
+          out);
+    for (const Command *const *command = commands; *command; command++)
+        if ((*command)->about)
+            fprintf(out, "  %-8s %s\n", (*command)->name, (*command)->about);
+    fputs("\n`evloom COMMAND --help` says more, and `evloom --version` gives the version.\n"
+          "Exit status: 0 done, 1 failed while running, 2 wrong call or graph.\n",
+          out);
+}
+
+static Exit print_graph_help(const Command *command, const Call *call)
+{
+    LoomError error;
+    PlanRequest request = {
+        .settings = call->settings, .plugins = call->plugins, .allow_unset = true};
+    Plan *plan = plan_load(call->arguments.items[0], &request, &error);
+    if (!plan)
+        return fail_with(EXIT_WRONG_CALL, &error);
+    printf("usage: evloom %s %s [NAME=VALUE...]\n\n%s%s", command->name, call->arguments.items[0],
+           plan->about, *plan->about ? "\n\n" : "");
+    for (int i = 0; i < plan->parameter_count; i++) {
+        const PlanParameter *parameter = &plan->parameters[i];
+        const char *fallback = parameter->fallback;
+        printf("  %-14s %s (%s%s)\n", parameter->name, parameter->about,
+               !fallback   ? "required"
+               : *fallback ? "by default "
+                           : "optional",
+               fallback ? fallback : "");
+    }
+    printf("\nseed=N sets the seed, and NODE.OPTION=VALUE an option of one of the nodes:\n");
+    for (int i = 0; i < plan->node_count; i++)
+        printf("  %-14s %s\n", plan->nodes[i].name, plan->nodes[i].type->name);
+    plan_free(plan);
+    return EXIT_DONE;
+}
+
+static Exit print_help(const Command *command, const Call *call)
+{
+    if (command->takes_graph && call->arguments.count)
+        return print_graph_help(command, call);
+    printf("usage: evloom %s %s\n\n%s\n", command->name, command->usage, command->help);
+    print_flags(command);
+    return EXIT_DONE;
+}
+
+static Exit perform(const Command *command, TextList words)
+{
+    LoomError error;
+    const char **room = memory_new(4 * words.count * sizeof *room, &error);
+    if (!room)
+        return fail_with(EXIT_FAILED, &error);
+    Call call;
+    Exit status;
+    if (!call_parse(command, words, room, &call, &error))
+        status = fail_with(EXIT_WRONG_CALL, &error);
+    else if (call.flags & FLAG_HELP)
+        status = print_help(command, &call);
+    else
+        status = command->run(&call);
+    free(room);
+    return status;
+}
+
+static Exit dispatch(TextList words)
+{
+    if (!words.count) {
+        print_overview(stderr);
+        return EXIT_WRONG_CALL;
+    }
+    const char *name = words.items[0];
+    if (strcmp(name, "--version") == 0) {
+        printf("evloom " VERSION " (node interface %d)\n", LOOM_INTERFACE);
+        return EXIT_DONE;
+    }
+    TextList rest = {words.items + 1, words.count - 1};
+    bool asks = strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0;
+    if (asks && !rest.count) {
+        print_overview(stdout);
+        return EXIT_DONE;
+    }
+    Nearest nearest = {.wanted = asks ? rest.items[0] : name};
+    for (const Command *const *command = commands; *command; command++) {
+        if (strcmp((*command)->name, nearest.wanted) == 0)
+            return perform(*command, asks ? (TextList){(const char *[]){"--help"}, 1} : rest);
+        if ((*command)->about)
+            nearest_offer(&nearest, (*command)->name);
+    }
+    LoomError error;
+    nearest_fail(&nearest, &error, "there is no command \"%s\"", nearest.wanted);
+    return fail_with(EXIT_WRONG_CALL, &error);
+}
+
+int main(int argc, char **argv)
+{
+    /* A closed pipe or a full quota then fails the write, and unfinished files are removed. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    Exit status = dispatch((TextList){(const char *const *)argv + 1, (size_t)argc - 1});
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE) {
+        LoomError error;
+        fail_errno(&error, "cannot write to standard output");
+        status = fail_with(EXIT_FAILED, &error);
+    }
+    return (int)status;
+}

@@ -1,0 +1,25 @@
+#include "command.h"
+
+static Exit run(const Call *call)
+{
+    LoomError error;
+    const char *outputs[3];
+    PlanRequest request = call_request(call, outputs);
+    return launch(plan_load(call->arguments.items[0], &request, &error), call, false, &error);
+}
+
+const Command command_run = {
+    .name = "run",
+    .usage = "GRAPH [NAME=VALUE...]",
+    .about = "run a graph",
+    .help = "Runs a graph. NAME is one of its parameters, `seed`, or NODE.OPTION;\n"
+            "`evloom run GRAPH --help` lists them. Ctrl-C ends the input early and completes\n"
+            "the outputs; a second one abandons them.\n\n"
+            "  evloom run graphs/hybrid_detect.json input=street.raw \\\n"
+            "      weights=model.safetensors output=boxes.jsonl\n",
+    .required = 1,
+    .takes_settings = true,
+    .takes_graph = true,
+    .flags = FLAGS_OF_A_RUN,
+    .run = run,
+};

@@ -1,0 +1,209 @@
+/* A straight pipeline, drafted from a command's arguments. */
+#include <stdio.h>
+#include <string.h>
+
+#include "graph/nearest.h"
+#include "graph/options.h"
+#include "graph/wiring.h"
+
+/* The first that takes the last stage's kind and knows the extension is the sink. */
+static const char *const writers[] = {"event_writer", "box_writer", "picture_writer", NULL};
+
+typedef struct {
+    Draft *draft;
+    DraftNode *reader, *writer; /* there is no writer for dense kinds */
+    DraftNode *last;
+    DraftNode *cutter; /* the node with which the last one keeps step, if any */
+} Pipeline;
+
+static bool join(Draft *draft, const DraftNode *from, const char *port, const DraftNode *to,
+                 LoomError *error)
+{
+    Block blocks[] = {block_of_node(draft, from), block_of_node(draft, to)};
+    return wire(draft, (End){&blocks[0], port}, (End){&blocks[1], port}, to->place, error);
+}
+
+/* A node goes by its type's name, and a later one of that type by TYPE_2 and so on. */
+static DraftNode *append(Pipeline *line, const char *name, const char *type_name, Place place,
+                         LoomError *error)
+{
+    Draft *draft = line->draft;
+    const LoomNodeType *type = catalog_find(&draft->plan->catalog, type_name, error);
+    if (!type) {
+        place_blame(place, error);
+        return NULL;
+    }
+    int number = 1;
+    for (int i = 0; i < draft->node_count; i++)
+        number += draft->nodes[i].type == type;
+    if (!name)
+        name = number == 1 ? type->name
+                           : arena_printf(&draft->arena, error, "%s_%d", type->name, number);
+    DraftNode *node = name ? draft_add_node(draft, name, type, place, error) : NULL;
+    if (!node || (line->last && !join(draft, line->last, NULL, node, error)))
+        return NULL;
+    if (type->traits & (LOOM_CUTS_WINDOWS | LOOM_OUTPUTS_IN_STEP | LOOM_UNCUTS))
+        line->cutter = type->traits & (LOOM_CUTS_WINDOWS | LOOM_OUTPUTS_IN_STEP) ? node : NULL;
+    return line->last = node;
+}
+
+static bool set(DraftNode *node, const char *name, const char *text, LoomError *error)
+{
+    return draft_set_option(node, name, (Value){.text = text, .place = node->place}, error);
+}
+
+/* A comma ends a value only if NAME= follows, so that a value may be a list. */
+static char *split_value(char *value)
+{
+    for (char *comma = strchr(value, ','); comma; comma = strchr(comma + 1, ',')) {
+        if (!comma[1] || comma[1 + strcspn(comma + 1, ",=")] == '=') {
+            *comma = '\0';
+            return comma + 1;
+        }
+    }
+    return NULL;
+}
+
+static bool append_stage(Pipeline *line, const char *text, LoomError *error)
+{
+    Place place = {.label = text};
+    char *rest = arena_printf(&line->draft->arena, error, "%s", text);
+    DraftNode *node = rest ? append(line, NULL, strsep(&rest, ":"), place, error) : NULL;
+    while (node && rest && *rest) {
+        const char *name = strsep(&rest, "=");
+        if (!rest)
+            return PLACE_FAIL(place, error, "expected TYPE:OPTION=VALUE,OPTION=VALUE");
+        Value value = {.text = rest, .place = place};
+        rest = split_value(rest);
+        int index = option_index(node->type, name);
+        if (index >= 0 && node->values[index].text)
+            return PLACE_FAIL(place, error, "\"%s\" is repeated", name);
+        if (!draft_set_option(node, name, value, error))
+            return false;
+    }
+    return node;
+}
+
+/* A copy loses nothing that the target can hold, and says what it cannot. */
+static bool tune_copy(const Pipeline *line, const char *path, LoomError *error)
+{
+    DraftNode *reader = line->reader;
+    bool plain = line->draft->node_count == 2;
+    return set(reader, "report_rest", "true", error) &&
+           (!plain || set(reader, "outside", "keep", error)) &&
+           (line->cutter != reader || !has_extension(path, ".aedat4") ||
+            join(line->draft, reader, "frames", line->last, error));
+}
+
+static bool append_writer(Pipeline *line, const char *type_name, const char *path, LoomError *error)
+{
+    DraftNode *writer = append(line, "writer", type_name, (Place){.label = "OUT"}, error);
+    line->writer = writer;
+    if (!writer || !set(writer, "path", path, error))
+        return false;
+    if (strcmp(type_name, "event_writer") == 0)
+        return tune_copy(line, path, error);
+    /* Boxes are drawn over the events of their windows. */
+    return writer->input_edges[0] != PLAN_LOOSE || !line->cutter ||
+           join(line->draft, line->cutter, "events", writer, error);
+}
+
+/* Dense kinds have no writer: they leave through a tap, whose text this sets. */
+static bool append_sink(Pipeline *line, const char *path, const char **tap, LoomError *error)
+{
+    const DraftNode *last = line->last;
+    if (!port_count(last->type->outputs))
+        return PLACE_FAIL(last->place, error, "%s gives nothing to write", last->name);
+    unsigned kinds = last->type->outputs[0].kinds;
+    char known[400] = "";
+    for (const char *const *name = writers; *name; name++) {
+        const LoomNodeType *type = catalog_find(&line->draft->plan->catalog, *name, error);
+        unsigned taken = 0;
+        for (int port = 0; type && port < port_count(type->inputs); port++)
+            taken |= type->inputs[port].kinds;
+        if (!(taken & kinds))
+            continue;
+        const LoomOption *option = &type->options[option_index(type, "path")];
+        if (option_parse(option, path, NULL, error))
+            return append_writer(line, *name, path, error);
+        const char *list = option->extensions;
+        for (char extension[OPTION_TEXT_BYTES]; next_alternative(&list, extension);)
+            list_append(known, sizeof known, extension);
+    }
+    if (!(kinds & (LOOM_EVENTS | LOOM_BOXES))) {
+        if (has_extension(path, ".npy"))
+            return (*tap = arena_printf(&line->draft->arena, error, "%s=%s", last->name, path));
+        list_append(known, sizeof known, ".npy");
+    }
+    char names[KINDS_TEXT_BYTES];
+    return loom_fail(error, "%.300s: %s gives %s, so expected a path ending in %s", path,
+                     last->name, kinds_text(kinds, names), known);
+}
+
+static bool apply_plain_setting(const Pipeline *line, const Setting *setting, LoomError *error)
+{
+    Place place = setting->value.place;
+    bool is_seed = strcmp(setting->name, "seed") == 0;
+    if (is_seed || strcmp(setting->name, "weights") == 0) {
+        *(is_seed ? &line->draft->seed : &line->draft->weights) = setting->value;
+        return true;
+    }
+    DraftNode *taker = NULL;
+    Nearest nearest = {.wanted = setting->name};
+    DraftNode *const ends[] = {line->reader, line->writer, NULL};
+    for (DraftNode *const *end = ends; *end; end++) {
+        DraftNode *node = *end;
+        for (int i = 0; i < option_count(node->type); i++)
+            nearest_offer(&nearest, node->type->options[i].name);
+        if (option_index(node->type, setting->name) < 0)
+            continue;
+        if (taker)
+            return PLACE_FAIL(place, error, "two nodes have this option; write %s.%s or %s.%s",
+                              taker->name, setting->name, node->name, setting->name);
+        taker = node;
+    }
+    if (taker)
+        return draft_set_option(taker, setting->name, setting->value, error);
+    nearest_fail(&nearest, error, "neither the reader nor the writer has an option \"%s\"",
+                 setting->name);
+    return place_blame(place, error);
+}
+
+static bool apply_settings(const Pipeline *line, TextList texts, LoomError *error)
+{
+    const Setting *settings = draft_parse_settings(line->draft, texts, error);
+    for (size_t i = 0; settings && i < texts.count; i++)
+        if (settings[i].node ? !draft_apply_setting(line->draft, &settings[i], error)
+                             : !apply_plain_setting(line, &settings[i], error))
+            return false;
+    return settings;
+}
+
+static Plan *finish_with_tap(Draft *draft, PlanRequest request, const char *tap, LoomError *error)
+{
+    const char **taps = arena_alloc(&draft->arena, (request.taps.count + 1) * sizeof *taps, error);
+    if (!taps)
+        return NULL;
+    for (size_t i = 0; i < request.taps.count; i++)
+        taps[i] = request.taps.items[i];
+    taps[request.taps.count] = tap;
+    request.taps = (TextList){taps, request.taps.count + (tap != NULL)};
+    return draft_finish(draft, &request, error);
+}
+
+Plan *plan_convert(const char *input, const char *output, TextList stages,
+                   const PlanRequest *request, LoomError *error)
+{
+    Pipeline line = {.draft = draft_new(request, error)};
+    if (line.draft)
+        line.reader = append(&line, "reader", "event_reader", (Place){.label = "IN"}, error);
+    bool good = line.reader && set(line.reader, "path", input, error);
+    for (size_t i = 0; good && i < stages.count; i++)
+        good = append_stage(&line, stages.items[i], error);
+    const char *tap = NULL;
+    good = good && append_sink(&line, output, &tap, error) &&
+           apply_settings(&line, request->settings, error);
+    Plan *plan = good ? finish_with_tap(line.draft, *request, tap, error) : NULL;
+    draft_free(line.draft);
+    return plan;
+}

@@ -1,0 +1,100 @@
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "graph/options.h"
+#include "graph/structure.h"
+
+/* A file by what it is and not by how it was spelt. One that is yet to be is a name in a folder. */
+typedef struct {
+    const FileUse *use;
+    bool standard; /* "-" */
+    struct stat status;
+    const char *name; /* NULL if `status` is the file's own */
+} Identity;
+
+static Identity identify(const FileUse *use)
+{
+    Identity file = {.use = use, .standard = strcmp(use->path, "-") == 0};
+    if (file.standard ? fstat(use->written ? STDOUT_FILENO : STDIN_FILENO, &file.status) == 0
+                      : stat(use->path, &file.status) == 0)
+        return file;
+    const char *slash = strrchr(use->path, '/');
+    file.name = slash ? slash + 1 : use->path;
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", (int)(file.name - use->path), use->path);
+    if (stat(folder, &file.status) != 0)
+        file = (Identity){.use = use, .name = use->path};
+    return file;
+}
+
+static bool same_inode(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool same_file(const Identity *a, const Identity *b)
+{
+    if (a->standard && b->standard && a->use->written == b->use->written)
+        return true;
+    if (!same_inode(&a->status, &b->status))
+        return false;
+    if (a->name || b->name)
+        return a->name && b->name && strcmp(a->name, b->name) == 0;
+    /* Terminals, sockets and /dev/null lose nothing by being shared. */
+    return !S_ISCHR(a->status.st_mode) && !S_ISSOCK(a->status.st_mode);
+}
+
+/* A run's own kinds of output may be replaced inside a data folder; nothing else there may. */
+static bool replaces_data_in(const Identity *output, const Identity *folder)
+{
+    char path[PATH_MAX];
+    if (folder->name || !S_ISDIR(folder->status.st_mode) || output->standard ||
+        has_extension(output->use->path, ".safetensors|.checkpoint|.html|.json|.log.csv") ||
+        !realpath(output->use->path, path))
+        return false;
+    for (char *slash = strrchr(path, '/'); slash; slash = strrchr(path, '/')) {
+        *slash = '\0';
+        struct stat status;
+        if (stat(path, &status) == 0 && same_inode(&status, &folder->status))
+            return true;
+    }
+    return false;
+}
+
+static bool check_pair(const Identity *file, const Identity *other, LoomError *error)
+{
+    const char *verdict = NULL;
+    if (!file->use->written && !other->use->written && file->standard && other->standard)
+        verdict = "standard input can be read only once, and is also read";
+    else if (file->use->written && same_file(file, other))
+        verdict = other->use->written ? "two outputs go to one file; the other is written"
+                                      : "this output would overwrite an input, which is read";
+    else if (file->use->written && !other->use->written && replaces_data_in(file, other))
+        verdict = "this output would overwrite a file in an input folder, which is read";
+    if (!verdict)
+        return true;
+    char room[PLACE_TEXT_BYTES];
+    return PLACE_FAIL(file->use->place, error, "%.250s: %s as %.250s (%s)", file->use->path,
+                      verdict, other->use->path, place_format(other->use->place, room));
+}
+
+bool check_files(const FileUse *files, LoomError *error)
+{
+    size_t count = 0;
+    for (const FileUse *use = files; use; use = use->next)
+        count++;
+    Identity *identities = memory_new(count * sizeof *identities, error);
+    bool good = identities;
+    count = 0;
+    for (const FileUse *use = files; good && use; use = use->next)
+        identities[count++] = identify(use);
+    for (size_t i = 0; good && i < count; i++)
+        for (size_t j = 0; good && j < count; j++)
+            good = i == j || check_pair(&identities[i], &identities[j], error);
+    free(identities);
+    return good;
+}

@@ -1,0 +1,53 @@
+/* Which ports an arrow joins. */
+#ifndef GRAPH_WIRING_H
+#define GRAPH_WIRING_H
+
+#include "graph/draft.h"
+
+enum {
+    BLOCK_MAX_TERMINALS = 32
+};
+
+/* A port of a draft's node, under the name by which it is known outside. */
+typedef struct {
+    const char *name;
+    int node, port;
+} Terminal;
+
+/* Inputs that share a name are fed together. */
+typedef struct {
+    Terminal items[BLOCK_MAX_TERMINALS];
+    int count;
+} Terminals;
+
+typedef enum {
+    INPUTS,
+    OUTPUTS,
+} Side;
+
+/* What an arrow can point at: a node, or an included part. */
+typedef struct {
+    const char *name;
+    Terminals sides[2];
+} Block;
+
+/* One end of an arrow. */
+typedef struct {
+    const Block *block;
+    const char *port; /* NULL leaves it to be found */
+} End;
+
+Block block_of_node(const Draft *draft, const DraftNode *node);
+
+bool block_has_port(const Block *block, Side side, const char *name);
+
+/* The terminals that the end names, or all of its side if it names none. There is at least one. */
+bool end_terminals(End end, Side side, Terminals *terminals, LoomError *error);
+
+/* Whether they all go by one name. */
+bool terminals_are_one(const Terminals *terminals);
+
+/* Joins all ports of the same name if there are any, or else the one pair whose kinds agree. */
+bool wire(Draft *draft, End from, End to, Place place, LoomError *error);
+
+#endif
