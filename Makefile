@@ -1,20 +1,40 @@
+# make            the program, $(BUILD)/evloom
+# make demo       the detector on the simulated camera, as a video
+# make test       the CUnit suite under each instruction set, then the program's tests
+# make bench      speed and memory beside other tools; AREA=formats runs one script
+# make lint       formatters, clang-tidy, ruff and mypy; FILES="a.c b.py" checks only those
+# make format     rewrites the sources as `make lint` wants them; also takes FILES
+# make reference  writes schemas/graph.schema.json and docs/nodes.md from the option tables
+# make packages   installs what packages.txt lists for building and running
+#
+# BUILD=build/asan builds with ASan and UBSan, and BUILD=build/tsan with TSan.
+
 BUILD ?= build
-CFLAGS ?= -O2 -g
+CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
 
 PKG_CONFIG_NAMES += libzmq
 PKG_CONFIG_NAMES += libcjson
 PKG_CONFIG_NAMES += libpng
 PKG_CONFIG_NAMES += stb
 
-COMPILE = $(CC) -std=c11 -D_GNU_SOURCE -pthread -fPIC -fvisibility=hidden -Wall -Wextra \
-          -Icore/include -Icore $(INCLUDES) $(CFLAGS) -MMD -MP
-INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PKG_CONFIG_NAMES)))
-LIBRARIES := $(shell pkg-config --libs $(PKG_CONFIG_NAMES)) -ldnnl -lgomp -lm -ldl
-LINK = $(CC) -pthread -rdynamic $(CFLAGS) $(LDFLAGS)
+SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE_tsan := -fsanitize=thread
+SANITIZE = $(SANITIZE_$(notdir $(BUILD)))
+
+# pkg-config is asked when a recipe first needs it, since this very run may have to install it.
+INCLUDES = $(eval INCLUDES := $(patsubst -I%,-isystem %,$(call ask,--cflags)))$(INCLUDES)
+LIBRARIES = $(call ask,--libs) -ldnnl -lgomp -lm -ldl
+ask = $(shell pkg-config $(1) $(PKG_CONFIG_NAMES))$(if $(filter 0,$(.SHELLSTATUS)),,$(error \
+      a library is missing: `make packages` installs or lists what is needed))
+
+LANGUAGE = -std=c11 -D_GNU_SOURCE -pthread -Wall -Wextra -Icore/include -Icore $(INCLUDES)
+COMPILE = $(CC) $(LANGUAGE) -fPIC -fvisibility=hidden $(SANITIZE) $(CFLAGS) $(WERROR) -MMD -MP
+LINK = $(CC) -pthread -rdynamic $(SANITIZE) $(CFLAGS) $(LDFLAGS)
 
 # Kernels are compiled once for each instruction set; core/base/isa.h picks among them.
-ISAS := baseline $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),avx2 avx512)
-KERNEL_FLAGS := -O3 -ffp-contract=fast -fno-math-errno
+MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null || uname -m)
+ISAS := baseline $(if $(filter x86_64%,$(MACHINE)),avx2 avx512)
+KERNEL_FLAGS = $(if $(SANITIZE),,-O3) -ffp-contract=fast -fno-math-errno
 FLAGS_avx2 := -mavx2 -mfma -mbmi -mbmi2 -mpopcnt -mlzcnt
 FLAGS_avx512 := $(FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 
@@ -24,23 +44,129 @@ LIBRARY := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard core/*/*.c nodes/*/*.c
 APP := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard apps/*.c))
 TESTS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c tests/*/test_*.c))
 
+ifeq ($(MAKELEVEL)$(filter clean,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+MAKEFLAGS += --no-builtin-rules
+.DELETE_ON_ERROR:
+.PHONY: all packages demo test test-unit test-program bench lint lint-c lint-python format \
+        reference reference-is-current clean
+
+# ---- Building ---------------------------------------------------------------------------------
+
+all: $(BUILD)/evloom
+
+# A short line for each file, or with V=1 the whole command.
+show = $(if $(V),,@echo '$(1)';)
+
 $(BUILD)/evloom: $(APP) $(LIBRARY)
-	$(LINK) -o $@ $^ $(LIBRARIES)
+	$(call show,link $@) $(LINK) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/tests: $(TESTS) $(LIBRARY)
-	$(LINK) -o $@ $^ $(LIBRARIES) -lcunit
+	$(call show,link $@) $(LINK) -o $@ $^ $(LIBRARIES) -lcunit
 
-$(TESTS): INCLUDES += -Itests
+$(TESTS): LANGUAGE += -Itests
 
 $(BUILD)/objects/%.o: %.c
 	@mkdir -p $(@D)
-	$(COMPILE) -c -o $@ $<
+	$(call show,cc $<) $(COMPILE) -c -o $@ $<
 
 define KERNEL_RULE
 $(BUILD)/objects/%.$(1).o: %.c
 	@mkdir -p $$(@D)
-	$$(COMPILE) $$(KERNEL_FLAGS) $$(FLAGS_$(1)) -c -o $$@ $$<
+	$$(call show,cc $$< ($(1))) $$(COMPILE) $$(KERNEL_FLAGS) $$(FLAGS_$(1)) -c -o $$@ $$<
 endef
 $(foreach isa,$(ISAS),$(eval $(call KERNEL_RULE,$(isa))))
 
 -include $(patsubst %.o,%.d,$(LIBRARY) $(APP) $(TESTS))
+
+clean:
+	rm -rf $(BUILD)
+
+# ---- Set-up -----------------------------------------------------------------------------------
+
+# The goals that do their own set-up, by the group of packages.txt that they need.
+PACKAGE_GROUPS := $(if $(filter packages demo test% bench lint% format,$(MAKECMDGOALS)),build) \
+                  $(if $(filter test% bench lint% format,$(MAKECMDGOALS)),test) \
+                  $(if $(filter lint% format,$(MAKECMDGOALS)),lint)
+SET_UP := $(if $(strip $(PACKAGE_GROUPS)),packages)
+$(LIBRARY) $(APP) $(TESTS): | $(SET_UP)
+
+packages:
+	@tools/install_packages $(PACKAGE_GROUPS)
+
+# Give TEST_PYTHON or BENCH_PYTHON to use an interpreter that already has the requirements.
+TEST_PYTHON ?= build/venv/bin/python
+BENCH_PYTHON ?= build/bench-venv/bin/python
+ready = $(patsubst %/bin/python,%/ready,$(filter build/%/bin/python,$(1)))
+
+build/venv/ready: tests/requirements.txt
+build/bench-venv/ready: tests/bench/requirements.txt
+build/venv/ready build/bench-venv/ready: | $(SET_UP)
+	@echo 'Installing the Python packages of $^ into $(@D)'
+	python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $^
+	@touch $@
+
+# ---- Running ----------------------------------------------------------------------------------
+
+export EVLOOM = $(abspath $(BUILD)/evloom)
+
+demo: $(BUILD)/evloom
+	$(BUILD)/evloom run graphs/demo.json output=$(BUILD)/demo.mp4
+	@echo 'The video is $(BUILD)/demo.mp4'
+
+# UNIT=TEXT runs only the suites and tests whose names hold it; PYTEST gives pytest's arguments.
+test: test-unit test-program
+test-unit: $(ISAS:%=test-unit-%)
+
+test-unit-%: $(BUILD)/tests
+	@EVLOOM_ISA=$* $< $(UNIT) > $(BUILD)/tests-$*.log 2>&1; status=$$?; \
+	  printf 'CUnit with EVLOOM_ISA=%s\n%s\n' $* "$$(sed '1,5d' $(BUILD)/tests-$*.log)"; exit $$status
+
+test-program: $(BUILD)/evloom $(call ready,$(TEST_PYTHON)) | $(if $(filter test,$(MAKECMDGOALS)),test-unit)
+	$(TEST_PYTHON) -m pytest --numprocesses=auto --maxprocesses=8 $(PYTEST)
+
+AREA ?= *
+bench: $(BUILD)/evloom $(call ready,$(BENCH_PYTHON))
+	@status=0; for script in tests/bench/bench_$(AREA).py; do \
+	  echo "== $$script"; $(BENCH_PYTHON) $$script || status=1; done; exit $$status
+
+reference: $(BUILD)/evloom
+	$< nodes --schema > schemas/graph.schema.json
+	$< nodes --markdown > docs/nodes.md
+
+reference-is-current: $(BUILD)/evloom
+	@$< nodes --schema | diff -u schemas/graph.schema.json - && \
+	  $< nodes --markdown | diff -u docs/nodes.md - || \
+	  { echo 'An option table has changed: run `make reference`.'; exit 1; }
+
+# ---- Style ------------------------------------------------------------------------------------
+
+FILES ?= $(shell find $(wildcard apps core examples nodes python tests tools) -name build -prune \
+                 -o -name '*.[ch]' -print -o -name '*.py' -print)
+C_FILES := $(filter %.c %.h,$(FILES))
+PYTHON_FILES := $(filter %.py,$(FILES))
+TIDIED := $(patsubst %.c,build/tidied/%,$(filter %.c,$(C_FILES)))
+
+lint: $(if $(C_FILES),lint-c) $(if $(PYTHON_FILES),lint-python)
+
+lint-c: $(TIDIED) | $(SET_UP)
+	$(call show,clang-format) clang-format --dry-run --Werror $(C_FILES)
+
+# Headers are checked with the files that include them, and kernels in their widest form.
+build/tidied/%: %.c .clang-tidy $(wildcard core/*/*.h core/*/*/*.h nodes/*/*.h) | $(SET_UP)
+	@mkdir -p $(@D)
+	$(call show,clang-tidy $<) clang-tidy --quiet $< -- $(LANGUAGE) -Itests -fno-caret-diagnostics \
+	  $(if $(filter-out core/base/error.c,$<),-include tools/analyser_hints.h) \
+	  $(if $(findstring /kernels/,$<),$(FLAGS_$(lastword $(ISAS))))
+	@touch $@
+
+lint-python: $(call ready,$(TEST_PYTHON))
+	$(call show,ruff) $(TEST_PYTHON) -m ruff check --quiet $(PYTHON_FILES)
+	$(call show,ruff format) $(TEST_PYTHON) -m ruff format --quiet --diff $(PYTHON_FILES)
+	$(call show,mypy) $(TEST_PYTHON) -m mypy $(PYTHON_FILES)
+
+format: $(call ready,$(TEST_PYTHON)) | $(SET_UP)
+	$(if $(C_FILES),@clang-format -i $(C_FILES))
+	$(if $(PYTHON_FILES),@$(TEST_PYTHON) -m ruff format --quiet $(PYTHON_FILES))

@@ -65,7 +65,8 @@ static bool read_chain(const Scope *scope, Place place, Chain *chain, LoomError 
     chain->count = 0;
     if (!place_expect(place, cJSON_String, "text, such as \"a -> b.port\"", error))
         return false;
-    for (const char *text = place.item->valuestring; text;) {
+    const char *text = place.item->valuestring;
+    do {
         const char *arrow = strstr(text, "->");
         if (chain->count == PLAN_MAX_NODES)
             return PLACE_FAIL(place, error, "more than %d nodes in a chain", PLAN_MAX_NODES);
@@ -73,7 +74,7 @@ static bool read_chain(const Scope *scope, Place place, Chain *chain, LoomError 
                        &chain->stops[chain->count++], error))
             return place_blame(place, error);
         text = arrow ? arrow + strlen("->") : NULL;
-    }
+    } while (text);
     return true;
 }
 

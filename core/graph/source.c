@@ -197,12 +197,6 @@ const char *place_format(Place place, char room[PLACE_TEXT_BYTES])
     return room;
 }
 
-bool place_blame(Place place, LoomError *error)
-{
-    char room[PLACE_TEXT_BYTES];
-    return loom_fail_in(error, "%s", place_format(place, room));
-}
-
 bool place_expect(Place place, int types, const char *what, LoomError *error)
 {
     return !place.item || (place.item->type & types) ||

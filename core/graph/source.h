@@ -50,11 +50,14 @@ static inline Place place_member(Place object, const char *key)
 const char *place_format(Place place, char room[PLACE_TEXT_BYTES]);
 
 /* Puts the place before a cause that is already set, and returns false. */
-bool place_blame(Place place, LoomError *error);
+static inline bool place_blame(Place place, LoomError *error)
+{
+    char room[PLACE_TEXT_BYTES];
+    return loom_fail_in(error, "%s", place_format(place, room));
+}
 
 /* Sets the cause as well. */
-#define PLACE_FAIL(place, error, ...)                                                              \
-    (loom_fail(error, __VA_ARGS__), place_blame(place, error), false)
+#define PLACE_FAIL(place, error, ...) (loom_fail(error, __VA_ARGS__), place_blame(place, error))
 
 /* Passes if there is no item, or if it is of one of these cJSON types, which `what` describes. */
 bool place_expect(Place place, int types, const char *what, LoomError *error);
