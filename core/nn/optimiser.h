@@ -39,6 +39,9 @@ void optimiser_update(const OptimiserSettings *settings, const Update *update,
 /* The sum of squares; finite if and only if every value is. */
 double squared_norm(const float *values, size_t count);
 
+/* Adds each term to its sum. */
+void add_values(float *sums, const float *terms, size_t count);
+
 enum {
     SCHEDULE_CONSTANT,
     SCHEDULE_LINEAR,

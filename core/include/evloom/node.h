@@ -434,8 +434,8 @@ typedef struct {
 } LoomHistory;
 
 /*
- * For a node without outputs, in `finish`: waits for the others, and gives every metric that was
- * set, resumed runs included. Without training, each has one point, as a validation.
+ * For a node without outputs, in `finish`: waits for the others, and gives every metric set
+ * until then, resumed runs included. Without training, each has one point, as a validation.
  */
 bool loom_history(LoomNode *node, LoomHistory *history, LoomError *error);
 

@@ -1,0 +1,224 @@
+#include "runtime/actor.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <zmq.h>
+
+#include "base/error.h"
+#include "runtime/rounds.h"
+#include "runtime/starting.h"
+
+/* ---- Sockets ---- */
+
+static bool open_edge(LoomNode *node, Edge *edge, int index, bool upper, LoomError *error)
+{
+    const Host *host = node->host;
+    const PlanEdge *planned = &host->plan->edges[index];
+    int peer = host->layout.process[upper ? planned->to : planned->from];
+    Address address = host_address(host, peer, "edge", index);
+    Wire wire = {.socket = socket_new(host->context, ZMQ_PAIR, error),
+                 .local = peer == host->briefing.process};
+    return wire.socket &&
+           edge_open(edge, wire, upper, upper ? planned->from_port : planned->to_port,
+                     layout_slack(&host->layout, planned), error) &&
+           (upper ? socket_connect : socket_bind)(wire.socket, address, error);
+}
+
+static bool open_inputs(LoomNode *node, LoomError *error)
+{
+    Join *join = &node->join;
+    join->ports = node->plan->type->inputs;
+    join->edges = loom_alloc(node, (size_t)node->plan->input_count * sizeof(Edge), error);
+    bool opened = join->edges;
+    for (int port = 0; opened && port < node->plan->input_count; port++) {
+        int index = node->plan->input_edges[port];
+        if (index != PLAN_LOOSE)
+            opened = open_edge(node, &join->edges[join->edge_count++], index, false, error);
+    }
+    return opened;
+}
+
+static bool open_outputs(LoomNode *node, LoomError *error)
+{
+    const Plan *plan = node->host->plan;
+    size_t count = 0;
+    for (int index = 0; index < plan->edge_count; index++)
+        count += plan->edges[index].from == node->index;
+    node->out_edges = loom_alloc(node, count * sizeof(Edge), error);
+    bool opened = node->out_edges;
+    for (int index = 0; opened && index < plan->edge_count; index++)
+        if (plan->edges[index].from == node->index)
+            opened = open_edge(node, &node->out_edges[node->out_edge_count++], index, true, error);
+    for (int port = 0; opened && port < node->plan->output_count; port++) {
+        node->outputs[port].pool = buffer_pool_new(error);
+        opened = node->outputs[port].pool;
+    }
+    return opened;
+}
+
+LoomNode *actor_new(Host *host, int index, LoomError *error)
+{
+    LoomNode *node = calloc(1, sizeof *node);
+    if (!node) {
+        fail_errno(error, "cannot start");
+        return NULL;
+    }
+    node->host = host;
+    node->index = index;
+    node->plan = &host->plan->nodes[index];
+    if (open_inputs(node, error) && open_outputs(node, error) &&
+        reporter_open(&node->reporter, host, index, error))
+        return node;
+    actor_free(node);
+    return NULL;
+}
+
+/* ---- Its life ---- */
+
+static bool pass_blank(LoomNode *node, const LoomHeader *blank, LoomError *error)
+{
+    for (int port = 0; port < node->plan->output_count; port++)
+        if (!loom_send(node, port, &(LoomMessage){.header = *blank}, error))
+            return false;
+    return true;
+}
+
+/* `blank` is the header of an input that is blank, if there is one. */
+static bool process(LoomNode *node, const LoomMessage *inputs, const LoomHeader *blank,
+                    LoomError *error)
+{
+    const LoomNodeType *type = node->plan->type;
+    bool skipped = blank && !(type->traits & LOOM_SEES_BLANKS);
+    if (!tape_begin_call(node, inputs, skipped, error))
+        return false;
+    Span span = reporter_begin(SPAN_PROCESS, inputs[0].header.window);
+    bool done =
+        skipped ? pass_blank(node, blank, error) : type->process(node->state, node, inputs, error);
+    reporter_end(&node->reporter, span);
+    tape_end_call(&node->tape);
+    return done;
+}
+
+static bool consume(LoomNode *node, LoomError *error)
+{
+    Joined joined;
+    while (join_next(&node->join, &joined, error)) {
+        if (joined.type == WIRE_END)
+            return true;
+        if (joined.type == WIRE_ROUND) {
+            if (!round_close(node, joined.round, error))
+                return false;
+            continue;
+        }
+        uint32_t flags = joined.messages[node->join.edges[0].port].header.flags;
+        node->round.training = node->round.steps && flags & LOOM_TRAINING;
+        node->reporter.totals.messages++;
+        if (!process(node, joined.messages, joined.blank, error) ||
+            !join_release(&node->join, &joined, error))
+            return false;
+    }
+    return false;
+}
+
+static bool produce_once(LoomNode *node, LoomError *error)
+{
+    static const LoomMessage nothing[LOOM_MAX_PORTS];
+    return process(node, nothing, NULL, error) && reporter_check(&node->reporter, error);
+}
+
+static bool produce_stream(LoomNode *node, LoomError *error)
+{
+    while (!node->ended && !atomic_load(&node->host->interrupted))
+        if (!produce_once(node, error))
+            return false;
+    return true;
+}
+
+static bool produce_rounds(LoomNode *node, LoomError *error)
+{
+    const Host *host = node->host;
+    for (Round round = round_first(host); round.kind != ROUND_REST;
+         round = round_after(host, round)) {
+        node->round.training = round.kind == ROUND_STEP;
+        node->round_sent = round.kind == ROUND_SAVE;
+        while (!node->round_sent) {
+            if (node->ended)
+                return loom_fail(error, "its stream ended before the training did");
+            if (!produce_once(node, error))
+                return false;
+        }
+        if (!round_close(node, round, error))
+            return false;
+    }
+    return true;
+}
+
+/* No source sends until every node has started. */
+static bool produce(LoomNode *node, LoomError *error)
+{
+    Envelope go;
+    return reporter_await(&node->reporter, WIRE_GO, &go, error) &&
+           (node->round.steps ? produce_rounds : produce_stream)(node, error);
+}
+
+static bool finish(LoomNode *node, LoomError *error)
+{
+    const LoomNodeType *type = node->plan->type;
+    node->round.training = false;
+    Span span = reporter_begin(SPAN_FINISH, 0);
+    bool done = !type->finish || type->finish(node->state, node, error);
+    reporter_end(&node->reporter, span);
+    for (int port = 0; done && port < node->plan->output_count; port++)
+        done = !node->outputs[port].tap || tap_commit(node->outputs[port].tap, error);
+    for (int i = 0; done && i < node->out_edge_count; i++)
+        done = edge_send_end(&node->out_edges[i], error);
+    for (int i = 0; done && i < node->out_edge_count; i++)
+        done = edge_await_end(&node->out_edges[i], error);
+    if (!node->join.edge_count)
+        node->reporter.totals.messages = node->outputs[0].sent;
+    return done && reporter_done(&node->reporter, node->round.step, error);
+}
+
+static void stop(LoomNode *node)
+{
+    if (node->started && node->plan->type->stop)
+        node->plan->type->stop(node->state);
+    node->started = false;
+}
+
+void *actor_live(void *actor)
+{
+    LoomNode *node = actor;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    char name[16];
+    snprintf(name, sizeof name, "%.15s", node->plan->name);
+    pthread_setname_np(pthread_self(), name);
+
+    LoomError error = {"it failed, and gave no cause"};
+    cores_take(node->host->cores);
+    if (!actor_start(node, &error) || !(node->join.edge_count ? consume : produce)(node, &error) ||
+        !finish(node, &error))
+        reporter_say(&node->reporter, WIRE_FAILED, error.text);
+    stop(node);
+    cores_give(node->host->cores);
+    return NULL;
+}
+
+void actor_free(LoomNode *node)
+{
+    stop(node); /* still owed if its thread was cancelled */
+    tape_free(&node->tape);
+    parameters_free(&node->parameters);
+    join_clear(&node->join);
+    for (int i = 0; i < node->join.edge_count; i++)
+        edge_close(&node->join.edges[i]);
+    for (int i = 0; i < node->out_edge_count; i++)
+        edge_close(&node->out_edges[i]);
+    for (int port = 0; port < node->plan->output_count; port++) {
+        tap_close(node->outputs[port].tap);
+        buffer_pool_close(node->outputs[port].pool);
+    }
+    reporter_close(&node->reporter);
+    arena_free(&node->arena);
+    free(node);
+}

@@ -1,0 +1,28 @@
+/* The files that training writes: its checkpoint, and the weights. */
+#ifndef RUNTIME_CHECKPOINT_H
+#define RUNTIME_CHECKPOINT_H
+
+#include "formats/safetensors.h"
+#include "runtime/history.h"
+#include "runtime/ledger.h"
+
+/* The texts that go with the tensors. Zeroed, there are none. */
+typedef struct {
+    Metadata *items;
+    size_t count;
+    Arena arena;
+} Records;
+
+/* Copies both texts. Records stay in order of key, whatever the order in which they come. */
+bool records_set(Records *records, const char *key, const char *value, LoomError *error);
+
+void records_free(Records *records);
+
+/* Both take the tensors of a ROUND_SAVE. A checkpoint also serves as weights. */
+bool checkpoint_write(const char *path, const Page *page, const Records *records,
+                      const History *history, LoomError *error);
+bool weights_write(const char *path, const Page *page, const Records *records, LoomError *error);
+
+bool checkpoint_read_history(const Safetensors *checkpoint, History *history, LoomError *error);
+
+#endif

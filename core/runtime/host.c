@@ -1,0 +1,113 @@
+#include "runtime/host.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+#include <zmq.h>
+
+#include "base/error.h"
+#include "graph/options.h"
+#include "runtime/actor.h"
+
+static bool open_context(Host *host, LoomError *error)
+{
+    const int max_sockets = 2 * PLAN_MAX_EDGES + 2 * PLAN_MAX_NODES;
+    host->context = zmq_ctx_new();
+    return (host->context && zmq_ctx_set(host->context, ZMQ_MAX_SOCKETS, max_sockets) == 0 &&
+            zmq_ctx_set(host->context, ZMQ_IO_THREADS, host->layout.process_count > 1) == 0) ||
+           wire_fail(error, "start ZeroMQ");
+}
+
+Host *host_new(const Plan *plan, const Briefing *briefing, Cores *cores, LoomError *error)
+{
+    Host *host = calloc(1, sizeof *host);
+    if (!host) {
+        fail_errno(error, "cannot start");
+        cores_free(cores);
+        return NULL;
+    }
+    host->plan = plan;
+    host->briefing = *briefing;
+    host->cores = cores;
+    layout_init(&host->layout, plan, briefing->placement);
+    if ((!plan->train || options_apply(&train_type, plan->train, &host->train, error)) &&
+        stored_open(&host->stored, plan->weights, &host->train, error) && open_context(host, error))
+        return host;
+    host_free(host);
+    return NULL;
+}
+
+Address host_address(const Host *host, int process, const char *name, int number)
+{
+    bool local = process == host->briefing.process;
+    return address_of(local ? NULL : &host->briefing.folder, name, number);
+}
+
+static bool start_actor(Host *host, int index, LoomError *error)
+{
+    LoomNode *actor = actor_new(host, index, error);
+    if (!actor)
+        return false;
+    /* Signals are the caller's; and a closed pipe is to be an error that names its node. */
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGTTIN);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    int reason = pthread_create(&host->threads[index], NULL, actor_live, actor);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (reason) {
+        actor_free(actor);
+        errno = reason;
+        return fail_errno(error, "cannot start a thread");
+    }
+    host->actors[index] = actor;
+    return true;
+}
+
+bool host_start(Host *host, LoomError *error)
+{
+    for (int index = 0; index < host->plan->node_count; index++)
+        if (host->layout.process[index] == host->briefing.process &&
+            !start_actor(host, index, error))
+            return loom_fail_in(error, "%s", host->plan->nodes[index].name);
+    return true;
+}
+
+/* A node may be blocked on a pipe that never stirs. Cancelling acts only while its core is paused. */
+static void join_actors(Host *host)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    for (int index = 0; index < host->plan->node_count; index++) {
+        if (!host->actors[index])
+            continue;
+        if (pthread_timedjoin_np(host->threads[index], NULL, &deadline) != 0) {
+            pthread_cancel(host->threads[index]);
+            pthread_join(host->threads[index], NULL);
+        }
+        actor_free(host->actors[index]);
+    }
+}
+
+void host_free(Host *host)
+{
+    if (!host)
+        return;
+    if (host->context) {
+        zmq_ctx_shutdown(host->context);
+        /* A process that has died may have held cores, for which our actors would wait for ever. */
+        for (int index = 0; index < host->plan->node_count; index++)
+            cores_give(host->cores);
+        join_actors(host);
+        while (zmq_ctx_term(host->context) != 0 && errno == EINTR)
+            continue;
+    }
+    private_folder_remove(&host->briefing.folder);
+    stored_close(&host->stored);
+    cores_free(host->cores);
+    free(host);
+}

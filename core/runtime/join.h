@@ -1,0 +1,30 @@
+/* Brings a node's inputs together, one window at a time. */
+#ifndef RUNTIME_JOIN_H
+#define RUNTIME_JOIN_H
+
+#include "runtime/edge.h"
+
+typedef struct {
+    const LoomPort *ports;
+    Edge *edges; /* one for each input that is not loose, in the order of the ports */
+    int edge_count;
+    Arrival heads[LOOM_MAX_PORTS]; /* for each edge, what has come and is not used up */
+} Join;
+
+typedef struct {
+    WireType type; /* WIRE_MESSAGE, WIRE_ROUND or WIRE_END */
+    Round round;
+    LoomMessage messages[LOOM_MAX_PORTS]; /* by port, lent until join_release() */
+    const LoomHeader *blank;              /* of the first that is blank, or NULL */
+} Joined;
+
+/* Waits for every input. A blank is cut to the windows that all of them cover. */
+bool join_next(Join *join, Joined *joined, LoomError *error);
+
+/* Drops the messages, and lets their senders send more. */
+bool join_release(Join *join, const Joined *joined, LoomError *error);
+
+/* Drops what is still held. */
+void join_clear(Join *join);
+
+#endif

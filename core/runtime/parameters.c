@@ -1,0 +1,308 @@
+#include "runtime/parameters.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "runtime/actor.h"
+
+enum {
+    SLICE_VALUES = 1 << 15
+};
+
+typedef struct {
+    char text[160];
+} ShapeText;
+
+uint64_t key_from_name(uint64_t key, const char *name)
+{
+    for (; *name; name++)
+        key = loom_random(key, (unsigned char)*name);
+    return key;
+}
+
+static bool same_shape(const LoomShape *a, const LoomShape *b)
+{
+    return a->rank == b->rank && !memcmp(a->sizes, b->sizes, (size_t)a->rank * sizeof *a->sizes);
+}
+
+static ShapeText shape_text(const LoomShape *shape)
+{
+    ShapeText shown = {""};
+    for (int axis = 0; axis < shape->rank; axis++) {
+        size_t used = strlen(shown.text);
+        snprintf(shown.text + used, sizeof shown.text - used, "%s%" PRId64, axis ? ", " : "",
+                 shape->sizes[axis]);
+    }
+    return shown;
+}
+
+/* ---- Loading ---- */
+
+static bool load(const Safetensors *file, const char *prefix, const Parameter *parameter,
+                 float *values, LoomError *error)
+{
+    char name[WIRE_NAME_BYTES];
+    snprintf(name, sizeof name, "%s%s", prefix, parameter->name);
+    const char *path = safetensors_path(file);
+    const StoredTensor *tensor = safetensors_find(file, name);
+    if (!tensor)
+        return loom_fail(error, "%s has no tensor %s", path, name);
+    if (!same_shape(&tensor->shape, &parameter->shape))
+        return loom_fail(error, "%s: tensor %s has shape [%s], and [%s] is needed", path, name,
+                         shape_text(&tensor->shape).text, shape_text(&parameter->shape).text);
+    return safetensors_read_floats(file, tensor, values, error) &&
+           (isfinite(squared_norm(values, tensor->count)) ||
+            loom_fail(error, "%s: tensor %s has a value that is not finite", path, name));
+}
+
+/* Training may add a node to a trained model, or give it other classes. */
+static bool begins_afresh(LoomNode *node, const LoomParameterSpec *spec, const char *name)
+{
+    const Safetensors *weights = node->host->stored.weights;
+    if (!weights || !loom_learns(node))
+        return !weights;
+    const StoredTensor *tensor = safetensors_find(weights, name);
+    if (tensor)
+        return spec->per_class && !same_shape(&tensor->shape, &spec->shape);
+    if (loom_stored_shape(node, "?*", NULL))
+        return false;
+    if (!node->parameters.told_fresh)
+        loom_warn(node, "%s has nothing for it, so it starts untrained", safetensors_path(weights));
+    node->parameters.told_fresh = true;
+    return true;
+}
+
+static bool fill_values(LoomNode *node, const LoomParameterSpec *spec, Parameter *parameter,
+                        LoomError *error)
+{
+    const Stored *stored = &node->host->stored;
+    float *values = parameter->shown.values;
+    if (stored->checkpoint)
+        return load(stored->checkpoint, "", parameter, values, error);
+    if (!begins_afresh(node, spec, parameter->name))
+        return load(stored->weights, "", parameter, values, error);
+    uint64_t key = key_from_name(loom_seed(node), spec->name);
+    for (size_t i = 0; i < parameter->shown.count; i++)
+        values[i] = spec->centre + spec->spread * (float)(2 * loom_uniform(key, i) - 1);
+    return true;
+}
+
+static float *new_moment(LoomNode *node, const char *prefix, const Parameter *parameter,
+                         LoomError *error)
+{
+    const Safetensors *checkpoint = node->host->stored.checkpoint;
+    float *moment = loom_alloc(node, parameter->shown.count * sizeof(float), error);
+    return moment && checkpoint && !load(checkpoint, prefix, parameter, moment, error) ? NULL
+                                                                                       : moment;
+}
+
+static bool make_trainable(LoomNode *node, Parameter *parameter, LoomError *error)
+{
+    node->parameters.trained++;
+    parameter->shown.gradient = loom_alloc(node, parameter->shown.count * sizeof(float), error);
+    if (!parameter->shown.gradient)
+        return false;
+    parameter->mean = new_moment(node, STORED_MEAN, parameter, error);
+    if (!parameter->mean || node->host->train.optimiser.method == OPTIMISER_SGD)
+        return parameter->mean;
+    parameter->square = new_moment(node, STORED_SQUARE, parameter, error);
+    return parameter->square;
+}
+
+static const Parameter *find_parameter(const Parameters *parameters, const char *name)
+{
+    const Parameter *parameter = parameters->first;
+    while (parameter && strcmp(parameter->name, name) != 0)
+        parameter = parameter->next;
+    return parameter;
+}
+
+LoomParameter *loom_parameter(LoomNode *node, const LoomParameterSpec *spec, LoomError *error)
+{
+    Parameters *parameters = &node->parameters;
+    Parameter *parameter = loom_alloc(node, sizeof *parameter, error);
+    const char *name = arena_printf(&node->arena, error, "%s.%s", node->plan->name, spec->name);
+    if (!parameter || !name)
+        return NULL;
+    if (find_parameter(parameters, name)) {
+        loom_fail(error, "it declares the parameter %s twice", spec->name);
+        return NULL;
+    }
+    *(parameters->last ? &parameters->last->next : &parameters->first) = parameter;
+    parameters->last = parameter;
+    parameters->count++;
+
+    size_t count = shape_count(&spec->shape);
+    *parameter = (Parameter){.shown.count = count, .name = name, .shape = spec->shape};
+    parameter->shown.values = memory_new(count * sizeof(float), error);
+    if (!parameter->shown.values)
+        return NULL;
+    memset(parameter->shown.values + count, 0, MEMORY_ALIGNMENT);
+    bool ready = fill_values(node, spec, parameter, error) &&
+                 (spec->statistic || !loom_learns(node) || make_trainable(node, parameter, error));
+    return ready ? &parameter->shown : NULL;
+}
+
+void loom_parameter_release(LoomNode *node, LoomParameter *parameter)
+{
+    if (node->round.steps)
+        return;
+    free(parameter->values);
+    parameter->values = NULL;
+    node->parameters.released = true;
+}
+
+bool loom_has_weights(const LoomNode *node)
+{
+    return node->host->stored.weights;
+}
+
+/* The tensor's name within this node, or NULL if it is another's. */
+static const char *own_name(const LoomNode *node, const StoredTensor *tensor)
+{
+    size_t length = strlen(node->plan->name);
+    bool own = strncmp(tensor->name, node->plan->name, length) == 0 && tensor->name[length] == '.';
+    return own ? tensor->name + length + 1 : NULL;
+}
+
+static const StoredTensor *list_weights(const LoomNode *node, size_t *count)
+{
+    *count = 0;
+    return loom_has_weights(node) ? safetensors_list(node->host->stored.weights, count) : NULL;
+}
+
+bool loom_stored_shape(const LoomNode *node, const char *pattern, LoomShape *shape)
+{
+    size_t count;
+    const StoredTensor *tensors = list_weights(node, &count);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = *pattern == '*' ? tensors[i].name : own_name(node, &tensors[i]);
+        if (name && fnmatch(pattern, name, FNM_PATHNAME) == 0) {
+            if (shape)
+                *shape = tensors[i].shape;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool loom_gets_gradients(const LoomNode *node)
+{
+    return node->gets_gradients;
+}
+
+bool loom_learns(const LoomNode *node)
+{
+    return node->gets_gradients && !node->frozen;
+}
+
+int64_t loom_parameters_version(const LoomNode *node)
+{
+    return node->parameters.version;
+}
+
+/* They are a sign of weights for another variant. PyTorch's integer counters are not. */
+static void warn_of_unused(LoomNode *node)
+{
+    size_t count;
+    const StoredTensor *tensors = list_weights(node, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (own_name(node, &tensors[i]) && strchr(tensors[i].dtype, 'F') &&
+            !find_parameter(&node->parameters, tensors[i].name)) {
+            loom_warn(node, "tensor %s is not used; are these weights for another variant?",
+                      tensors[i].name);
+            return;
+        }
+    }
+}
+
+/* ---- Training ---- */
+
+/* Fills `slices` unless it is NULL, and returns their number. */
+static size_t cut_slices(const Parameters *parameters, Slice *slices)
+{
+    size_t count = 0;
+    for (const Parameter *whole = parameters->first; whole; whole = whole->next) {
+        const LoomParameter *shown = &whole->shown;
+        for (size_t at = 0; shown->gradient && at < shown->count; at += SLICE_VALUES, count++) {
+            Trainable part = {MIN(SLICE_VALUES, shown->count - at), shown->values + at,
+                              shown->gradient + at, whole->mean + at,
+                              whole->square ? whole->square + at : NULL};
+            if (slices)
+                slices[count] = (Slice){.whole = whole, .part = part};
+        }
+    }
+    return count;
+}
+
+bool parameters_settle(LoomNode *node, LoomError *error)
+{
+    Parameters *parameters = &node->parameters;
+    warn_of_unused(node);
+    if (parameters->released)
+        malloc_trim(0);
+    parameters->slices = loom_alloc(node, cut_slices(parameters, NULL) * sizeof(Slice), error);
+    if (parameters->slices)
+        parameters->slice_count = cut_slices(parameters, parameters->slices);
+    return parameters->slices;
+}
+
+/* Waking another core costs more than a few small tensors do. */
+static void for_each_slice(const Parameters *parameters, void (*work)(void *, size_t), void *context)
+{
+    if (parameters->slice_count > (size_t)parameters->trained)
+        cores_split(parameters->slice_count, work, context);
+    else
+        for (size_t i = 0; i < parameters->slice_count; i++)
+            work(context, i);
+}
+
+static void measure_slice(void *slices, size_t index)
+{
+    Slice *slice = (Slice *)slices + index;
+    slice->squared_norm = squared_norm(slice->part.gradient, slice->part.count);
+}
+
+bool parameters_squared_norm(Parameters *parameters, double *sum, LoomError *error)
+{
+    for_each_slice(parameters, measure_slice, parameters->slices);
+    *sum = 0;
+    for (size_t i = 0; i < parameters->slice_count; i++) {
+        *sum += parameters->slices[i].squared_norm;
+        if (!isfinite(*sum))
+            return loom_fail(error, "the gradient of %s is not finite",
+                             parameters->slices[i].whole->name);
+    }
+    return true;
+}
+
+typedef struct {
+    const OptimiserSettings *settings;
+    const Update *update;
+    const Slice *slices;
+} Updating;
+
+static void update_slice(void *context, size_t index)
+{
+    const Updating *updating = context;
+    optimiser_update(updating->settings, updating->update, &updating->slices[index].part);
+}
+
+void parameters_update(LoomNode *node, const Update *update)
+{
+    Updating updating = {&node->host->train.optimiser, update, node->parameters.slices};
+    for_each_slice(&node->parameters, update_slice, &updating);
+    node->parameters.version++;
+}
+
+void parameters_free(Parameters *parameters)
+{
+    for (Parameter *parameter = parameters->first; parameter; parameter = parameter->next)
+        free(parameter->shown.values);
+}

@@ -1,0 +1,45 @@
+/* A node's parameters: loading, updating and saving them. node.h declares the rest. */
+#ifndef RUNTIME_PARAMETERS_H
+#define RUNTIME_PARAMETERS_H
+
+#include "nn/optimiser.h"
+
+typedef struct Parameter {
+    LoomParameter shown;
+    const char *name; /* NODE.TENSOR */
+    LoomShape shape;
+    float *mean, *square;
+    struct Parameter *next;
+} Parameter;
+
+/* As much of a parameter as one core takes at a time. */
+typedef struct {
+    const Parameter *whole;
+    Trainable part;
+    double squared_norm;
+} Slice;
+
+typedef struct {
+    Parameter *first, *last;
+    int64_t count, trained;
+    int64_t version;
+    bool released;
+    bool told_fresh;
+    Slice *slices; /* of those that are trained */
+    size_t slice_count;
+} Parameters;
+
+/* After `start`, when all have been declared. */
+bool parameters_settle(LoomNode *node, LoomError *error);
+
+/* Of all its gradients. One that is not finite is a failure, by name. */
+bool parameters_squared_norm(Parameters *parameters, double *sum, LoomError *error);
+
+void parameters_update(LoomNode *node, const Update *update);
+
+void parameters_free(Parameters *parameters);
+
+/* A key for random numbers. */
+uint64_t key_from_name(uint64_t key, const char *name);
+
+#endif

@@ -1,0 +1,150 @@
+/* The functions of node.h that send messages and tell the supervisor things. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "graph/options.h"
+#include "runtime/actor.h"
+#include "runtime/history.h"
+
+void *loom_alloc(LoomNode *node, size_t bytes, LoomError *error)
+{
+    return arena_alloc(&node->arena, bytes, error);
+}
+
+static bool check_port(const LoomNode *node, int port, LoomError *error)
+{
+    return (port >= 0 && port < node->plan->output_count) ||
+           loom_fail(error, "it has no output number %d", port);
+}
+
+bool loom_message_new(LoomNode *node, int port, const LoomHeader *header, int64_t count,
+                      LoomMessage *message, LoomError *error)
+{
+    *message = (LoomMessage){.header = *header};
+    message->header.count = count;
+    if (!check_port(node, port, error))
+        return false;
+    const LoomStream *stream = &node->output_streams[port];
+    return count_check(stream, count, error) &&
+           message_allocate(node->outputs[port].pool, message_bytes(stream, count), message, error);
+}
+
+/* Fills in what nodes need not, and makes sure that receivers can trust the header. */
+static bool complete(LoomNode *node, int port, LoomMessage *message, LoomError *error)
+{
+    LoomHeader header = message->header;
+    if (header.flags & LOOM_BLANK)
+        loom_message_drop(message);
+    if (header.windows < 1 || !(header.flags & LOOM_BLANK))
+        header.windows = 1;
+    if (node->round.steps) {
+        header.step = node->round.step;
+        header.flags &= ~(uint32_t)LOOM_TRAINING;
+        header.flags |= node->round.training ? LOOM_TRAINING : 0;
+    }
+    message->header = header;
+    const LoomStream *stream = &node->output_streams[port];
+    return count_check(stream, header.count, error) &&
+           (header.flags & LOOM_BLANK || message_bytes(stream, header.count) <= message->bytes ||
+            loom_fail(error, "it sent more than its message has room for"));
+}
+
+static bool deliver(LoomNode *node, int port, const LoomMessage *message, LoomError *error)
+{
+    Output *output = &node->outputs[port];
+    output->sent++;
+    node->round_sent |= (message->header.flags & LOOM_STEP_END) != 0;
+    Span span = reporter_begin(SPAN_SEND, message->header.window);
+    bool sent = !output->tap || tap_write(output->tap, message, error);
+    for (int i = 0; sent && i < node->out_edge_count; i++)
+        if (node->out_edges[i].port == port)
+            sent = edge_send(&node->out_edges[i], message, error);
+    reporter_end(&node->reporter, span);
+    return sent;
+}
+
+bool loom_send(LoomNode *node, int port, LoomMessage *message, LoomError *error)
+{
+    bool sent = check_port(node, port, error) && complete(node, port, message, error) &&
+                tape_add_output(node, port, message, error) && deliver(node, port, message, error);
+    loom_message_drop(message);
+    return sent;
+}
+
+void loom_end(LoomNode *node)
+{
+    node->ended = true;
+}
+
+void loom_progress(LoomNode *node, double share)
+{
+    reporter_progress(&node->reporter, share);
+}
+
+void loom_warn(LoomNode *node, const char *format, ...)
+{
+    char text[sizeof(LoomError)];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    reporter_say(&node->reporter, WIRE_WARNING, text);
+}
+
+void loom_metric(LoomNode *node, const char *name, double value)
+{
+    reporter_figure(&node->reporter, name, value);
+}
+
+void loom_loss(LoomNode *node, double value)
+{
+    node->reporter.report.losses++;
+    node->reporter.report.loss += value;
+}
+
+void loom_dropped(LoomNode *node, int64_t count)
+{
+    node->reporter.totals.dropped += count;
+}
+
+bool loom_given(const LoomNode *node, const char *option)
+{
+    int row = option_index(node->plan->type, option);
+    return row >= 0 && node->values[row];
+}
+
+void loom_parallel(LoomNode *node, size_t chunks, void (*work)(void *context, size_t chunk),
+                   void *context)
+{
+    (void)node; /* the thread knows its budget */
+    cores_split(chunks, work, context);
+}
+
+uint64_t loom_seed(const LoomNode *node)
+{
+    return key_from_name(node->host->plan->seed, node->plan->name);
+}
+
+LoomRound loom_round(const LoomNode *node)
+{
+    return node->round;
+}
+
+bool loom_history(LoomNode *node, LoomHistory *history, LoomError *error)
+{
+    if (node->out_edge_count)
+        return loom_fail(error, "only a node that feeds no other may ask for the history");
+    Reporter *reporter = &node->reporter;
+    Envelope answer;
+    if (!reporter_report(reporter, (Round){ROUND_REST, node->round.step}, error) ||
+        !wire_send(&reporter->wire, (Envelope){.type = WIRE_ASK_HISTORY}, NULL, 0, error) ||
+        !reporter_await(reporter, WIRE_HISTORY, &answer, error))
+        return false;
+    size_t bytes = 0;
+    void *packed = wire_take_attachment(&reporter->wire, &answer, &bytes, error);
+    bool viewed = packed && history_view(packed, bytes, &node->arena, history, error);
+    free(packed);
+    return viewed;
+}

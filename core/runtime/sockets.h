@@ -1,0 +1,34 @@
+/* Opening ZeroMQ sockets, and the private folder in which those between processes meet. */
+#ifndef RUNTIME_SOCKETS_H
+#define RUNTIME_SOCKETS_H
+
+#include "runtime/wire.h"
+
+/* Only its owner can reach it, and its path leaves room for a socket's name. */
+typedef struct {
+    char path[80];
+} PrivateFolder;
+
+bool private_folder_make(PrivateFolder *folder, LoomError *error);
+
+/* Connections that are made outlast it. Harmless twice, and on a zeroed one. */
+void private_folder_remove(const PrivateFolder *folder);
+
+typedef struct {
+    char text[128];
+} Address;
+
+/* In the folder, or within this process if that is NULL. */
+Address address_of(const PrivateFolder *folder, const char *name, int number);
+
+/* A socket of a ZMQ_ type. Credits bound its queues, and closing it discards them. */
+void *socket_new(void *context, int type, LoomError *error);
+
+/* Either of these two may come first. */
+bool socket_bind(void *socket, Address address, LoomError *error);
+bool socket_connect(void *socket, Address address, LoomError *error);
+
+/* NULL is harmless. */
+void socket_close(void *socket);
+
+#endif

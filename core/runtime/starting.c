@@ -1,0 +1,154 @@
+#include "runtime/starting.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "graph/options.h"
+#include "runtime/actor.h"
+#include "runtime/rounds.h"
+
+static bool await_inputs(LoomNode *node, LoomError *error)
+{
+    for (Edge *edge = node->join.edges; edge < node->join.edges + node->join.edge_count; edge++) {
+        const LoomPort *port = &node->join.ports[edge->port];
+        if (!edge_await_stream(edge, error))
+            return loom_fail_in(error, "input %s", port->name);
+        if (!(port->kinds & edge->stream.kind))
+            return loom_fail(error, "input %s cannot take %s", port->name,
+                             kind_name(edge->stream.kind));
+        node->input_streams[edge->port] = edge->stream;
+    }
+    return true;
+}
+
+/* Gives a recorded option that has no value the one in the weights. */
+static bool recall_option(LoomNode *node, int row, LoomError *error)
+{
+    const LoomOption *option = &node->plan->type->options[row];
+    const Safetensors *weights = node->host->stored.weights;
+    if (node->values[row] || !option->recorded || !weights)
+        return true;
+    char key[WIRE_NAME_BYTES];
+    snprintf(key, sizeof key, "%s.%s", node->plan->name, option->name);
+    node->values[row] = safetensors_metadata(weights, key);
+    return !node->values[row] || option_parse(option, node->values[row], NULL, error) ||
+           loom_fail_in(error, "%s: %s", safetensors_path(weights), key);
+}
+
+static bool set_options(LoomNode *node, LoomError *error)
+{
+    const LoomNodeType *type = node->plan->type;
+    int count = option_count(type);
+    node->state = loom_alloc(node, type->state_size, error);
+    node->values = loom_alloc(node, (size_t)count * sizeof *node->values, error);
+    if (!node->state || !node->values)
+        return false;
+    for (int row = 0; row < count; row++) {
+        node->values[row] = node->plan->values[row];
+        if (!recall_option(node, row, error))
+            return false;
+    }
+    return options_apply(type, node->values, node->state, error);
+}
+
+/* As they stand after `start`, which may have filled some in. */
+static bool record_options(LoomNode *node, LoomError *error)
+{
+    const LoomNodeType *type = node->plan->type;
+    for (int row = 0; row < option_count(type); row++) {
+        const LoomOption *option = &type->options[row];
+        char room[OPTION_TEXT_BYTES];
+        const char *value = option->recorded ? option_format(option, node->state, room) : NULL;
+        LoomError unset;
+        if (!value || !*value || !option_parse(option, value, NULL, &unset))
+            continue;
+        const char *text =
+            arena_printf(&node->arena, error, "%s.%s=%s", node->plan->name, option->name, value);
+        if (!text)
+            return false;
+        reporter_say(&node->reporter, WIRE_RECORDED, text);
+    }
+    return true;
+}
+
+static const PlanTap *find_tap(const LoomNode *node, int port)
+{
+    const Plan *plan = node->host->plan;
+    for (const PlanTap *tap = plan->taps; tap < plan->taps + plan->tap_count; tap++)
+        if (tap->node == node->index && tap->port == port)
+            return tap;
+    return NULL;
+}
+
+bool loom_wanted(const LoomNode *node, int port)
+{
+    for (int i = 0; i < node->out_edge_count; i++)
+        if (node->out_edges[i].port == port)
+            return true;
+    return find_tap(node, port);
+}
+
+static bool call_start(LoomNode *node, LoomError *error)
+{
+    const LoomNodeType *type = node->plan->type;
+    for (int port = 0; port < node->plan->output_count; port++) {
+        node->output_streams[port] = node->input_streams[0];
+        if (__builtin_popcount(type->outputs[port].kinds) == 1)
+            node->output_streams[port].kind = type->outputs[port].kinds;
+    }
+    node->started = true;
+    Span span = reporter_begin(SPAN_START, 0);
+    bool started = !type->start ||
+                   type->start(node->state, node, node->input_streams, node->output_streams, error);
+    reporter_end(&node->reporter, span);
+    return started;
+}
+
+static bool announce_outputs(LoomNode *node, LoomError *error)
+{
+    const Host *host = node->host;
+    for (int port = 0; port < node->plan->output_count; port++) {
+        const LoomStream *stream = &node->output_streams[port];
+        if (loom_wanted(node, port) && !stream_check(stream, error))
+            return loom_fail_in(error, "output %s", node->plan->type->outputs[port].name);
+        const PlanTap *tap = find_tap(node, port);
+        if (tap && !(node->outputs[port].tap = tap_open(tap->path, stream, error)))
+            return false;
+    }
+    Edge *edge = node->out_edges;
+    for (int index = 0; index < host->plan->edge_count; index++) {
+        const PlanEdge *planned = &host->plan->edges[index];
+        bool wants = node->gets_gradients && host->layout.reaches_loss[planned->to];
+        if (planned->from == node->index &&
+            !edge_announce(edge++, &node->output_streams[planned->from_port], wants, error))
+            return false;
+    }
+    return true;
+}
+
+/* Gradients go only as far back as something learns. */
+static bool needs_gradients(const LoomNode *node, bool has_parameters)
+{
+    bool needs = has_parameters && !node->frozen;
+    for (int i = 0; i < node->join.edge_count; i++)
+        needs |= node->join.edges[i].carries_gradients;
+    return needs && node->host->layout.reaches_loss[node->index];
+}
+
+bool actor_start(LoomNode *node, LoomError *error)
+{
+    const TrainSettings *train = &node->host->train;
+    node->round = (LoomRound){node->host->stored.first_step, train->steps, train->steps > 0};
+    node->frozen = is_frozen(train->frozen, node->plan->name);
+    if (!set_options(node, error) || !actor_restore(node, error) || !await_inputs(node, error))
+        return false;
+    node->gets_gradients = needs_gradients(node, true);
+    if (!call_start(node, error))
+        return false;
+    Ready ready = {.parameters = node->parameters.count, .learns = node->parameters.trained > 0};
+    node->gets_gradients = needs_gradients(node, ready.learns);
+    return announce_outputs(node, error) && parameters_settle(node, error) &&
+           (!train->steps || record_options(node, error)) &&
+           wire_send(&node->reporter.wire, (Envelope){.type = WIRE_READY, .ready = ready}, NULL, 0,
+                     error);
+}

@@ -1,0 +1,226 @@
+#include "runtime/supervisor.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <zmq.h>
+
+#include "base/clock.h"
+#include "runtime/reporter.h"
+
+enum {
+    /* So that a flood of packets cannot keep a run from hearing Ctrl-C. */
+    PACKETS_IN_A_TURN = 256
+};
+
+static bool listen_for_nodes(Supervisor *supervisor, LoomError *error)
+{
+    const Host *host = supervisor->host;
+    const int yes = 1;
+    void *socket = socket_new(host->context, ZMQ_ROUTER, error);
+    supervisor->socket = socket;
+    for (int node = 0; node < host->plan->node_count; node++)
+        supervisor->peers[node] = (Peer){.wire.socket = socket, .share = -1};
+    return socket &&
+           (zmq_setsockopt(socket, ZMQ_ROUTER_MANDATORY, &yes, sizeof yes) == 0 ||
+            wire_fail(error, "open a socket")) &&
+           socket_bind(socket, host_address(host, 0, "control", 0), error) &&
+           (host->layout.process_count == 1 ||
+            socket_bind(socket, host_address(host, 1, "control", 0), error));
+}
+
+bool supervisor_open(Supervisor *supervisor, const Host *host, const LoomRunSettings *settings,
+                     LoomError *error)
+{
+    supervisor->host = host;
+    supervisor->settings = settings;
+    supervisor->ledger.node_count = host->plan->node_count;
+    return trainer_open(&supervisor->trainer, host, settings, error) &&
+           (!host->briefing.tracing ||
+            trace_open(&supervisor->trace, settings->trace, host->plan, &host->layout, error)) &&
+           listen_for_nodes(supervisor, error);
+}
+
+void supervisor_close(Supervisor *supervisor)
+{
+    socket_close(supervisor->socket);
+    output_file_close(supervisor->trace.file);
+    trainer_close(&supervisor->trainer);
+    ledger_free(&supervisor->ledger);
+}
+
+/* A node that cannot be reached is in a process that has died, which its line will tell better. */
+static bool answer(Supervisor *supervisor, int node, Envelope envelope, const void *attached,
+                   size_t bytes, LoomError *error)
+{
+    Route route = route_of(node);
+    while (zmq_send(supervisor->socket, &route, sizeof route, ZMQ_SNDMORE) < 0)
+        if (errno != EINTR)
+            return errno == EHOSTUNREACH || wire_fail(error, "send");
+    return wire_send(&supervisor->peers[node].wire, envelope, attached, bytes, error);
+}
+
+static void warn(const Supervisor *supervisor, const char *place, const char *text)
+{
+    char line[sizeof(LoomError) + PLAN_MAX_NAME + 8];
+    snprintf(line, sizeof line, "%s: %.1024s", place, text);
+    if (supervisor->settings->on_warning)
+        supervisor->settings->on_warning(supervisor->settings->context, line);
+}
+
+static bool let_sources_go(Supervisor *supervisor, LoomError *error)
+{
+    const Host *host = supervisor->host;
+    int learners = 0;
+    for (int node = 0; node < host->plan->node_count; node++)
+        learners += supervisor->peers[node].learns;
+    if (host->train.steps && !learners)
+        return loom_fail(error, "train: nothing learns: no node that leads to a loss has "
+                                "parameters and is not frozen");
+    if (host->briefing.dry)
+        return true;
+    if (supervisor->parameters && !host->stored.weights && !host->train.steps)
+        warn(supervisor, "weights", "none were given, so the model is untrained");
+    /* Every connection has been made. With the folder gone, not even kill -9 leaves it behind. */
+    private_folder_remove(&host->briefing.folder);
+    supervisor->flowing_since = clock_seconds();
+    for (int node = 0; node < host->plan->node_count; node++)
+        if (layout_is_source(&host->layout, node) &&
+            !answer(supervisor, node, (Envelope){.type = WIRE_GO}, NULL, 0, error))
+            return false;
+    return true;
+}
+
+static bool answer_history(Supervisor *supervisor, LoomError *error)
+{
+    bool answered = true;
+    for (int node = 0; answered && node < supervisor->host->plan->node_count; node++) {
+        if (!supervisor->all_reported || !supervisor->peers[node].awaits_history)
+            continue;
+        supervisor->peers[node].awaits_history = false;
+        size_t bytes = 0;
+        void *packed = history_pack(&supervisor->trainer.history, &bytes, error);
+        answered = packed &&
+                   answer(supervisor, node, (Envelope){.type = WIRE_HISTORY}, packed, bytes, error);
+        free(packed);
+    }
+    return answered;
+}
+
+static bool close_rounds(Supervisor *supervisor, LoomError *error)
+{
+    for (const Page *page; (page = ledger_complete(&supervisor->ledger));) {
+        int64_t kind = page->entries[0].report.round.kind;
+        Envelope envelope = {.type = WIRE_UPDATE};
+        if (!trainer_close_round(&supervisor->trainer, page, &envelope.update, error))
+            return false;
+        for (int node = 0; kind == ROUND_STEP && node < page->reported; node++)
+            if (supervisor->peers[node].learns &&
+                !answer(supervisor, node, envelope, NULL, 0, error))
+                return false;
+        supervisor->all_reported = kind == ROUND_REST;
+        ledger_drop_oldest(&supervisor->ledger);
+    }
+    return answer_history(supervisor, error);
+}
+
+static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, void *attached,
+                   size_t bytes, LoomError *error)
+{
+    const Plan *plan = supervisor->host->plan;
+    Peer *peer = &supervisor->peers[node];
+    switch (envelope->type) {
+    case WIRE_READY:
+        peer->learns = envelope->ready.learns;
+        supervisor->parameters += envelope->ready.parameters;
+        return ++supervisor->ready < plan->node_count || let_sources_go(supervisor, error);
+    case WIRE_FAILED:
+        return loom_fail(error, "%s: %s", plan->nodes[node].name, (const char *)attached);
+    case WIRE_WARNING:
+        warn(supervisor, plan->nodes[node].name, attached);
+        return true;
+    case WIRE_PROGRESS:
+        peer->share = fmin(1, envelope->share);
+        return true;
+    case WIRE_SPANS:
+        return !supervisor->trace.file ||
+               trace_add(&supervisor->trace, node, attached, bytes / sizeof(Span), error);
+    case WIRE_RECORDED:
+        return trainer_record(&supervisor->trainer, attached, error);
+    case WIRE_ASK_HISTORY:
+        peer->awaits_history = true;
+        return answer_history(supervisor, error);
+    case WIRE_DONE:
+        supervisor->totals[node] = envelope->totals;
+        supervisor->done++;
+        return true;
+    default:
+        return loom_fail(error, "%s: a packet of type %d came out of turn", plan->nodes[node].name,
+                         envelope->type);
+    }
+}
+
+static bool hear(Supervisor *supervisor, int node, LoomError *error)
+{
+    Wire *wire = &supervisor->peers[node].wire;
+    Envelope envelope;
+    size_t bytes = 0;
+    void *attached = wire_receive(wire, &envelope, error)
+                         ? wire_take_attachment(wire, &envelope, &bytes, error)
+                         : NULL;
+    if (!attached)
+        return loom_fail_in(error, "%s", supervisor->host->plan->nodes[node].name);
+    if (envelope.type == WIRE_TENSOR || envelope.type == WIRE_REPORT)
+        return ledger_file(&supervisor->ledger, node, &envelope, attached, bytes, error) &&
+               close_rounds(supervisor, error);
+    bool done = act_on(supervisor, node, &envelope, attached, bytes, error);
+    free(attached);
+    return done;
+}
+
+bool supervisor_serve(Supervisor *supervisor, LoomError *error)
+{
+    for (int packet = 0; packet < PACKETS_IN_A_TURN; packet++) {
+        Route route;
+        int bytes = zmq_recv(supervisor->socket, &route, sizeof route, ZMQ_DONTWAIT);
+        if (bytes < 0)
+            return errno == EAGAIN || errno == EINTR || wire_fail(error, "receive");
+        if (bytes != sizeof route || route.node >= supervisor->host->plan->node_count)
+            return loom_fail(error, "a packet came from no node of this graph");
+        if (!hear(supervisor, route.node, error))
+            return false;
+    }
+    return true;
+}
+
+bool supervisor_is_over(const Supervisor *supervisor)
+{
+    const Host *host = supervisor->host;
+    return (host->briefing.dry ? supervisor->ready : supervisor->done) == host->plan->node_count;
+}
+
+LoomProgress supervisor_progress(const Supervisor *supervisor)
+{
+    const Host *host = supervisor->host;
+    const Trainer *trainer = &supervisor->trainer;
+    LoomProgress progress = {.seconds = clock_seconds() - supervisor->flowing_since,
+                             .share = -1,
+                             .step = trainer->step,
+                             .steps = host->train.steps,
+                             .loss = trainer->loss,
+                             .rate = trainer->rate};
+    double first_share = 0;
+    if (progress.steps) {
+        progress.share = (double)progress.step / (double)progress.steps;
+        first_share = (double)host->stored.first_step / (double)progress.steps;
+    }
+    for (int node = 0; !progress.steps && node < host->plan->node_count; node++) {
+        double share = supervisor->peers[node].share;
+        if (share >= 0 && (progress.share < 0 || share < progress.share))
+            progress.share = share;
+    }
+    double gained = progress.share - first_share;
+    progress.seconds_left = gained > 0 ? progress.seconds * (1 - progress.share) / gained : -1;
+    return progress;
+}

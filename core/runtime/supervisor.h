@@ -1,0 +1,44 @@
+/* Hears every actor of a run, wherever it is, and answers. */
+#ifndef RUNTIME_SUPERVISOR_H
+#define RUNTIME_SUPERVISOR_H
+
+#include "runtime/trace.h"
+#include "runtime/trainer.h"
+
+typedef struct {
+    Wire wire;
+    bool learns;
+    bool awaits_history;
+    double share; /* negative until it has told its progress */
+} Peer;
+
+typedef struct {
+    const Host *host;
+    const LoomRunSettings *settings;
+    void *socket;
+    Peer peers[PLAN_MAX_NODES];
+    Totals totals[PLAN_MAX_NODES];
+    int ready, done; /* how many nodes are */
+    int64_t parameters;
+    bool all_reported;
+    double flowing_since; /* 0 until the sources have been let go */
+    Ledger ledger;
+    Trainer trainer;
+    Trace trace;
+} Supervisor;
+
+/* `supervisor` is zeroed. Whether or not it fails, end with supervisor_close(). */
+bool supervisor_open(Supervisor *supervisor, const Host *host, const LoomRunSettings *settings,
+                     LoomError *error);
+
+/* Deals with the packets that have come, without waiting. A node's failure is its failure. */
+bool supervisor_serve(Supervisor *supervisor, LoomError *error);
+
+/* Whether all nodes have finished or, in a dry run, started. */
+bool supervisor_is_over(const Supervisor *supervisor);
+
+LoomProgress supervisor_progress(const Supervisor *supervisor);
+
+void supervisor_close(Supervisor *supervisor);
+
+#endif

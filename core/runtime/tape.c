@@ -1,0 +1,211 @@
+#include "runtime/tape.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "runtime/actor.h"
+
+enum {
+    SUM_CHUNK = 1 << 16
+};
+
+static bool take_buffer(BufferPool **pool, size_t bytes, LoomMessage *message, LoomError *error)
+{
+    if (!*pool)
+        *pool = buffer_pool_new(error);
+    return *pool && message_allocate(*pool, bytes, message, error);
+}
+
+static void drop_all(LoomMessage messages[LOOM_MAX_PORTS])
+{
+    for (int port = 0; port < LOOM_MAX_PORTS; port++)
+        loom_message_drop(&messages[port]);
+}
+
+/* Only for such a message does a gradient come back. One that was never sent is zeroed. */
+static bool has_content(const LoomMessage *message)
+{
+    return message->header.windows && !(message->header.flags & LOOM_BLANK);
+}
+
+/* ---- Recording ---- */
+
+bool tape_begin_call(LoomNode *node, const LoomMessage *inputs, bool skipped, LoomError *error)
+{
+    Tape *tape = &node->tape;
+    if (!node->gets_gradients || !node->round.training)
+        return true;
+    if (tape->count == tape->capacity) {
+        size_t capacity = 2 * tape->capacity + 1;
+        Call *calls = reallocarray(tape->calls, capacity, sizeof *calls);
+        if (!calls)
+            return fail_errno(error, "cannot keep the calls of a step");
+        tape->calls = calls;
+        tape->capacity = capacity;
+    }
+    Call *call = &tape->calls[tape->count++];
+    *call = (Call){.skipped = skipped};
+    for (int port = 0; port < node->plan->input_count; port++)
+        call->inputs[port] = loom_message_keep(&inputs[port]);
+    tape->recording = true;
+    return true;
+}
+
+bool tape_add_output(LoomNode *node, int port, const LoomMessage *message, LoomError *error)
+{
+    if (!node->tape.recording)
+        return true;
+    LoomMessage *kept = &node->tape.calls[node->tape.count - 1].outputs[port];
+    for (int i = 0; kept->header.windows && i < node->out_edge_count; i++)
+        if (node->out_edges[i].port == port && node->out_edges[i].carries_gradients)
+            return loom_fail(error, "gradients cannot come back for two messages that one call "
+                                    "sent on %s", node->plan->type->outputs[port].name);
+    loom_message_drop(kept);
+    *kept = loom_message_keep(message);
+    return true;
+}
+
+void *loom_notes(LoomNode *node, size_t bytes, LoomError *error)
+{
+    Tape *tape = &node->tape;
+    loom_message_drop(&tape->notes);
+    return take_buffer(&tape->notes_pool, bytes, &tape->notes, error) ? tape->notes.data : NULL;
+}
+
+void tape_end_call(Tape *tape)
+{
+    if (tape->recording)
+        tape->calls[tape->count - 1].notes = loom_message_keep(&tape->notes);
+    loom_message_drop(&tape->notes);
+    tape->recording = false;
+}
+
+/* ---- Rewinding ---- */
+
+typedef struct {
+    float *sum;
+    const float *term;
+    size_t count;
+} Addition;
+
+static void add_chunk(void *context, size_t chunk)
+{
+    const Addition *addition = context;
+    size_t first = chunk * SUM_CHUNK;
+    add_values(addition->sum + first, addition->term + first,
+               MIN(SUM_CHUNK, addition->count - first));
+}
+
+static bool expects_gradient(const Edge *edge, const LoomMessage *messages)
+{
+    return edge->carries_gradients && has_content(&messages[edge->port]);
+}
+
+/* Its sender has no more use for a gradient, so that the first to come can hold the sum. */
+static bool receive_gradient(Edge *edge, const LoomMessage *output, LoomMessage *sum,
+                             LoomError *error)
+{
+    Arrival arrival;
+    if (!edge_receive(edge, &arrival, error))
+        return false;
+    LoomMessage *term = &arrival.message;
+    bool fits = term->header.window == output->header.window &&
+                term->header.count == output->header.count;
+    if (fits && term->data && sum->data) {
+        size_t count = message_bytes(&edge->gradient, term->header.count) / sizeof(float);
+        cores_split(DIVIDE_UP(count, SUM_CHUNK), add_chunk,
+                    &(Addition){sum->data, term->data, count});
+    } else if (fits && term->data) {
+        *sum = loom_message_keep(term);
+    }
+    loom_message_drop(term);
+    return fits || loom_fail(error, "a gradient came for another message than the one expected");
+}
+
+static bool call_backward(LoomNode *node, const Call *call, LoomError *error)
+{
+    Tape *tape = &node->tape;
+    const float *output_gradients[LOOM_MAX_PORTS];
+    float *input_gradients[LOOM_MAX_PORTS];
+    for (int port = 0; port < LOOM_MAX_PORTS; port++) {
+        output_gradients[port] = tape->output_gradients[port].data;
+        input_gradients[port] = tape->input_gradients[port].data;
+    }
+    LoomBackward pass = {.inputs = call->inputs,
+                         .outputs = call->outputs,
+                         .notes = call->notes.data,
+                         .output_gradients = output_gradients,
+                         .input_gradients = input_gradients};
+    Span span = reporter_begin(SPAN_BACKWARD, call->inputs[0].header.window);
+    bool done = node->plan->type->backward(node->state, node, &pass, error);
+    reporter_end(&node->reporter, span);
+    return done;
+}
+
+/* That of a call which was skipped is a blank. */
+static bool prepare_gradient(Tape *tape, const Edge *edge, const Call *call, LoomError *error)
+{
+    LoomMessage *gradient = &tape->input_gradients[edge->port];
+    gradient->header = call->inputs[edge->port].header;
+    if (call->skipped)
+        gradient->header.flags |= LOOM_BLANK;
+    int64_t count = gradient->header.count;
+    return call->skipped || (count_check(&edge->gradient, count, error) &&
+                             take_buffer(&tape->gradient_pools[edge->port],
+                                         message_bytes(&edge->gradient, count), gradient, error));
+}
+
+static bool revisit(LoomNode *node, const Call *call, LoomError *error)
+{
+    Tape *tape = &node->tape;
+    Edge *outs_end = node->out_edges + node->out_edge_count;
+    Edge *ins_end = node->join.edges + node->join.edge_count;
+    bool done = true;
+    for (Edge *edge = node->out_edges; done && edge < outs_end; edge++)
+        if (expects_gradient(edge, call->outputs))
+            done = receive_gradient(edge, &call->outputs[edge->port],
+                                    &tape->output_gradients[edge->port], error);
+    for (Edge *edge = node->join.edges; done && edge < ins_end; edge++)
+        if (expects_gradient(edge, call->inputs))
+            done = prepare_gradient(tape, edge, call, error);
+    done = done && (call->skipped || call_backward(node, call, error));
+    drop_all(tape->output_gradients);
+    for (Edge *edge = node->out_edges; done && edge < outs_end; edge++)
+        if (expects_gradient(edge, call->outputs))
+            done = edge_give_credit(edge, error);
+    for (Edge *edge = node->join.edges; done && edge < ins_end; edge++)
+        if (expects_gradient(edge, call->inputs))
+            done = edge_send(edge, &tape->input_gradients[edge->port], error);
+    drop_all(tape->input_gradients);
+    return done;
+}
+
+static void forget_latest(Tape *tape)
+{
+    Call *call = &tape->calls[--tape->count];
+    drop_all(call->inputs);
+    drop_all(call->outputs);
+    loom_message_drop(&call->notes);
+}
+
+bool tape_rewind(LoomNode *node, LoomError *error)
+{
+    for (Tape *tape = &node->tape; tape->count; forget_latest(tape))
+        if (!revisit(node, &tape->calls[tape->count - 1], error))
+            return false;
+    return true;
+}
+
+void tape_free(Tape *tape)
+{
+    while (tape->count)
+        forget_latest(tape);
+    free(tape->calls);
+    loom_message_drop(&tape->notes);
+    drop_all(tape->output_gradients);
+    drop_all(tape->input_gradients);
+    buffer_pool_close(tape->notes_pool);
+    for (int port = 0; port < LOOM_MAX_PORTS; port++)
+        buffer_pool_close(tape->gradient_pools[port]);
+}

@@ -1,0 +1,281 @@
+#include "runtime/trainer.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "base/output_file.h"
+#include "graph/options.h"
+#include "runtime/rounds.h"
+
+enum {
+    /* A longer training has means of several steps in its history, which so stays small. */
+    MAX_POINTS = 2000,
+    SMOOTHED_STEPS = 20,
+    METRICS_IN_NEWS = 6,
+};
+
+static void tell(const Trainer *trainer, const char *text)
+{
+    if (trainer->settings->on_news)
+        trainer->settings->on_news(trainer->settings->context, text);
+}
+
+/* ---- Beginning ---- */
+
+static bool keep_constant(Trainer *trainer, const char *key, const char *value, LoomError *error)
+{
+    const Safetensors *checkpoint = trainer->host->stored.checkpoint;
+    const char *before = checkpoint ? safetensors_metadata(checkpoint, key) : value;
+    if (!before || strcmp(before, value) != 0)
+        return loom_fail(error, "cannot resume with %s=%s: %s has %s", key, value,
+                         safetensors_path(checkpoint), before ? before : "none");
+    return records_set(&trainer->records, key, value, error);
+}
+
+bool trainer_record(Trainer *trainer, char *text, LoomError *error)
+{
+    const char *key = strsep(&text, "=");
+    return keep_constant(trainer, key, text ? text : "", error);
+}
+
+static bool record_run(Trainer *trainer, LoomError *error)
+{
+    const Host *host = trainer->host;
+    const LoomOption *optimiser = &train_type.options[option_index(&train_type, "optimiser")];
+    char room[OPTION_TEXT_BYTES];
+    char seed[32];
+    snprintf(seed, sizeof seed, "%" PRIu64, host->plan->seed);
+    return keep_constant(trainer, STORED_FORMAT_KEY, STORED_FORMAT, error) &&
+           keep_constant(trainer, "train.seed", seed, error) &&
+           keep_constant(trainer, "train.optimiser", option_format(optimiser, &host->train, room),
+                         error);
+}
+
+/* An hour's training should not be the way to find out. */
+static bool check_writable(const char *path, LoomError *error)
+{
+    OutputFile *file = output_file_open(path, error);
+    output_file_close(file);
+    return file;
+}
+
+static bool check_files(const Host *host, LoomError *error)
+{
+    const TrainSettings *train = &host->train;
+    const Stored *stored = &host->stored;
+    bool unasked = !train->overwrite && !stored->checkpoint;
+    if (unasked && access(stored->checkpoint_path, F_OK) == 0)
+        return loom_fail(error,
+                         "%s is from an earlier run; give train.resume=true to continue it, "
+                         "train.overwrite=true to replace it, or another output",
+                         stored->checkpoint_path);
+    if (unasked && access(train->output, F_OK) == 0)
+        return loom_fail(error,
+                         "%s exists%s; give train.overwrite=true to replace it, or another output",
+                         train->output, train->resume ? ", with no checkpoint to resume from" : "");
+    return check_writable(train->output, error) &&
+           (!train->log || check_writable(train->log, error));
+}
+
+static bool resume(Trainer *trainer, LoomError *error)
+{
+    const Stored *stored = &trainer->host->stored;
+    if (!checkpoint_read_history(stored->checkpoint, &trainer->history, error))
+        return false;
+    char news[64];
+    snprintf(news, sizeof news, "resuming after step %" PRId64, stored->first_step);
+    tell(trainer, news);
+    return true;
+}
+
+bool trainer_open(Trainer *trainer, const Host *host, const LoomRunSettings *settings,
+                  LoomError *error)
+{
+    const TrainSettings *train = &host->train;
+    *trainer = (Trainer){.host = host, .settings = settings, .step = host->stored.first_step};
+    trainer->history.period = DIVIDE_UP(train->steps, MAX_POINTS);
+    return !train->steps ||
+           (frozen_check(train->frozen, host->plan, error) && check_files(host, error) &&
+            record_run(trainer, error) && (!host->stored.checkpoint || resume(trainer, error))) ||
+           loom_fail_in(error, "train");
+}
+
+void trainer_close(Trainer *trainer)
+{
+    history_free(&trainer->history);
+    records_free(&trainer->records);
+}
+
+/* ---- Metrics ---- */
+
+static bool note(Trainer *trainer, const char *node, const char *name, bool validation,
+                 double value, LoomError *error)
+{
+    LoomPoint point = {(double)trainer->step, value};
+    return history_add(&trainer->history, node, name, validation, point, error);
+}
+
+static double loss_of(const Report *report)
+{
+    bool summed = report->round.kind == ROUND_STEP || !report->losses;
+    return summed ? report->loss : report->loss / (double)report->losses;
+}
+
+/* Each of several loss nodes has a curve of its own beside that of their sum. */
+static bool note_losses(Trainer *trainer, const Page *page, bool validation, double *sum,
+                        LoomError *error)
+{
+    int sources = 0;
+    *sum = 0;
+    for (int node = 0; node < page->reported; node++) {
+        sources += page->entries[node].report.losses > 0;
+        *sum += loss_of(&page->entries[node].report);
+    }
+    bool noted = !sources || note(trainer, "", "loss", validation, *sum, error);
+    for (int node = 0; noted && sources > 1 && node < page->reported; node++)
+        if (page->entries[node].report.losses)
+            noted = note(trainer, trainer->host->plan->nodes[node].name, "loss", validation,
+                         loss_of(&page->entries[node].report), error);
+    return noted;
+}
+
+static bool note_figures(Trainer *trainer, const Page *page, bool validation, LoomError *error)
+{
+    for (int node = 0; node < page->reported; node++) {
+        const Parcel *parcel = page->entries[node].figures;
+        Figure *figures = parcel->data;
+        for (size_t i = 0; i < parcel->bytes / sizeof *figures; i++) {
+            figures[i].name[sizeof figures->name - 1] = '\0';
+            if (!note(trainer, trainer->host->plan->nodes[node].name, figures[i].name, validation,
+                      figures[i].value, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* ---- Rounds ---- */
+
+static bool close_step(Trainer *trainer, const Page *page, Update *update, LoomError *error)
+{
+    const TrainSettings *train = &trainer->host->train;
+    double norm = 0;
+    for (int node = 0; node < page->reported; node++)
+        norm += page->entries[node].report.squared_norm;
+    norm = sqrt(norm);
+    trainer->rate = schedule_rate(&train->schedule, trainer->step++, train->steps);
+    *update = (Update){.number = trainer->step, .rate = trainer->rate, .scale = 1};
+    if (train->clip_norm > 0)
+        update->scale = fmin(1, train->clip_norm / (norm + 1e-6));
+
+    double loss;
+    if (!note_losses(trainer, page, false, &loss, error))
+        return false;
+    int64_t seen = trainer->step - trainer->host->stored.first_step;
+    trainer->loss += (loss - trainer->loss) / (double)MIN(seen, SMOOTHED_STEPS);
+    return note(trainer, "", "rate", false, trainer->rate, error) &&
+           note(trainer, "", "gradient_norm", false, norm, error) &&
+           note_figures(trainer, page, false, error);
+}
+
+static bool is_fresh(const Trainer *trainer, const Curve *curve)
+{
+    return curve->head.validation && curve_last(curve).step == (double)trainer->step;
+}
+
+/* The curve that gains a point whenever the weights are the best so far. */
+static Label best_name(const Trainer *trainer)
+{
+    Label name;
+    snprintf(name.text, sizeof((Figure){0}).name, "best_%s", trainer->host->train.best);
+    return name;
+}
+
+static const Curve *find_best(const Trainer *trainer)
+{
+    return trainer->host->train.best
+               ? history_find(&trainer->history, "", best_name(trainer).text, true)
+               : NULL;
+}
+
+static bool judge(Trainer *trainer, LoomError *error)
+{
+    const char *name = trainer->host->train.best;
+    const History *history = &trainer->history;
+    for (const Curve *curve = history->curves; curve < history->curves + history->count; curve++) {
+        if (!is_fresh(trainer, curve) || (strcmp(curve->head.name, name) != 0 &&
+                                          strcmp(history_label(history, curve).text, name) != 0))
+            continue;
+        const Curve *best = find_best(trainer);
+        double value = curve_last(curve).value;
+        double sign = strcmp(curve->head.name, "loss") == 0 ? -1 : 1;
+        bool better = best ? sign * value >= sign * curve_last(best).value : isfinite(value);
+        return !better || note(trainer, "", best_name(trainer).text, true, value, error);
+    }
+    return loom_fail(error, "best: the validation gave no metric \"%s\"", name);
+}
+
+/* It shows the metrics that only validation has, and the loss. */
+static void tell_validation(const Trainer *trainer)
+{
+    const History *history = &trainer->history;
+    const Curve *best = find_best(trainer);
+    char news[METRICS_IN_NEWS * (sizeof(Label) + 32) + 128];
+    int used = snprintf(news, sizeof news, "validation at step %" PRId64, trainer->step);
+    for (size_t i = 0, shown = 0; i < history->count && shown < METRICS_IN_NEWS; i++) {
+        const Curve *curve = &history->curves[i];
+        const CurveHead *head = &curve->head;
+        if (curve != best && is_fresh(trainer, curve) &&
+            (!*head->node || !history_find(history, head->node, head->name, false)))
+            used += snprintf(news + used, sizeof news - (size_t)used, "%s %s %.4g",
+                             shown++ ? "," : ":", history_label(history, curve).text,
+                             curve_last(curve).value);
+    }
+    if (best && is_fresh(trainer, best))
+        snprintf(news + used, sizeof news - (size_t)used, " (the best so far)");
+    tell(trainer, news);
+}
+
+/* The checkpoint goes first: the other two can be made again from it. */
+static bool close_save(Trainer *trainer, const Page *page, LoomError *error)
+{
+    const Host *host = trainer->host;
+    const Curve *best = find_best(trainer);
+    char step[32];
+    snprintf(step, sizeof step, "%" PRId64, trainer->step);
+    return records_set(&trainer->records, STORED_STEP_KEY, step, error) &&
+           (trainer->step == host->stored.first_step ||
+            checkpoint_write(host->stored.checkpoint_path, page, &trainer->records,
+                             &trainer->history, error)) &&
+           ((best && !is_fresh(trainer, best)) ||
+            weights_write(host->train.output, page, &trainer->records, error)) &&
+           (!host->train.log || history_write_csv(&trainer->history, host->train.log, error));
+}
+
+static bool close_round(Trainer *trainer, const Page *page, Update *update, LoomError *error)
+{
+    int64_t kind = page->entries[0].report.round.kind;
+    if (kind == ROUND_STEP)
+        return close_step(trainer, page, update, error);
+    if (kind == ROUND_SAVE)
+        return close_save(trainer, page, error);
+    double loss;
+    if (!note_losses(trainer, page, true, &loss, error) ||
+        !note_figures(trainer, page, true, error))
+        return false;
+    if (kind == ROUND_REST)
+        return true;
+    if (trainer->host->train.best && !judge(trainer, error))
+        return false;
+    tell_validation(trainer);
+    return true;
+}
+
+bool trainer_close_round(Trainer *trainer, const Page *page, Update *update, LoomError *error)
+{
+    return close_round(trainer, page, update, error) || loom_fail_in(error, "train");
+}

@@ -1,0 +1,32 @@
+/* What the supervisor makes of each round: metrics, and in training updates and files. */
+#ifndef RUNTIME_TRAINER_H
+#define RUNTIME_TRAINER_H
+
+#include <evloom/run.h>
+
+#include "runtime/checkpoint.h"
+#include "runtime/host.h"
+
+typedef struct {
+    const Host *host;
+    const LoomRunSettings *settings;
+    History history;
+    Records records;
+    int64_t step; /* finished */
+    double loss;  /* smoothed */
+    double rate;
+} Trainer;
+
+/* Refuses to replace an earlier run's files unasked. End with trainer_close() even on failure. */
+bool trainer_open(Trainer *trainer, const Host *host, const LoomRunSettings *settings,
+                  LoomError *error);
+
+/* Takes "NODE.OPTION=VALUE" for the weights. A resumed run must agree with its checkpoint. */
+bool trainer_record(Trainer *trainer, char *text, LoomError *error);
+
+/* After a ROUND_STEP, `update` is for the nodes that learn. */
+bool trainer_close_round(Trainer *trainer, const Page *page, Update *update, LoomError *error);
+
+void trainer_close(Trainer *trainer);
+
+#endif

@@ -1,0 +1,283 @@
+#include "runtime/wire.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zmq.h>
+
+#include "base/cores.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+
+_Static_assert(sizeof(Envelope) == 96 && sizeof(LoomHeader) == 80, "raise WIRE_VERSION");
+
+enum {
+    MAX_PARTS = 4,
+    MAX_DEPTH = 1 << 16, /* channels or bins */
+};
+
+typedef struct {
+    void *data;
+    size_t bytes;
+} Part;
+
+bool wire_fail(LoomError *error, const char *what)
+{
+    if (errno == ETERM)
+        return loom_fail(error, "the run is stopping");
+    return loom_fail(error, "cannot %s: %s", what, zmq_strerror(errno));
+}
+
+static bool within(int64_t value, int64_t limit)
+{
+    return value >= 0 && value <= limit;
+}
+
+bool stream_check(const LoomStream *stream, LoomError *error)
+{
+    unsigned kind = stream->kind;
+    if (__builtin_popcount(kind) != 1 || kind > LOOM_FRAME)
+        return loom_fail(error, "the stream is not of one kind");
+    if (!within(stream->width, LOOM_MAX_SIDE) || !within(stream->height, LOOM_MAX_SIDE))
+        return loom_fail(error, "a grid of %dx%d is outside the limit of %d a side", stream->width,
+                         stream->height, LOOM_MAX_SIDE);
+    if (!within(stream->channels, MAX_DEPTH) || !within(stream->bins, MAX_DEPTH) ||
+        (int64_t)stream->channels * stream->bins > INT32_MAX)
+        return loom_fail(error, "%d channels in %d bins are outside the limit of %d each",
+                         stream->channels, stream->bins, MAX_DEPTH);
+    return memchr(stream->classes, 0, sizeof stream->classes) ||
+           loom_fail(error, "the names of the classes are too long");
+}
+
+bool count_check(const LoomStream *stream, int64_t count, LoomError *error)
+{
+    /* Room for events comes in groups, so that a single one is no measure of many. */
+    double item_bytes = stream->kind == LOOM_EVENTS ? (double)message_bytes(stream, 1024) / 1024
+                                                    : (double)message_bytes(stream, 1);
+    if (count >= 0 && (double)count * MAX(item_bytes, 1) <= (double)WIRE_MAX_BYTES)
+        return true;
+    return loom_fail(error, "a %s message of %" PRId64 " items is outside the limit of %d GiB",
+                     kind_name(stream->kind), count, (int)(WIRE_MAX_BYTES >> 30));
+}
+
+/* The frames of a message: within a process its whole buffer, else only what is in use. */
+static uint32_t list_parts(const Wire *wire, const LoomStream *stream, const LoomMessage *message,
+                           Part parts[MAX_PARTS])
+{
+    if (message->header.flags & LOOM_BLANK || (wire->local && !message->data))
+        return 0;
+    if (wire->local || stream->kind != LOOM_EVENTS) {
+        parts[0].data = message->data;
+        parts[0].bytes =
+            wire->local ? message->bytes : message_bytes(stream, message->header.count);
+        return 1;
+    }
+    LoomEvents events = loom_events(message);
+    parts[0] = (Part){events.t, events.count * sizeof *events.t};
+    parts[1] = (Part){events.x, events.count * sizeof *events.x};
+    parts[2] = (Part){events.y, events.count * sizeof *events.y};
+    parts[3] = (Part){events.p, events.count * sizeof *events.p};
+    return MAX_PARTS;
+}
+
+/* ---- Sending ---- */
+
+static bool send_copy(Wire *wire, const void *data, size_t bytes, bool more, LoomError *error)
+{
+    while (zmq_send(wire->socket, data, bytes, more ? ZMQ_SNDMORE : 0) < 0)
+        if (errno != EINTR)
+            return wire_fail(error, "send");
+    return true;
+}
+
+static bool send_envelope(Wire *wire, Envelope *envelope, uint32_t frames, LoomError *error)
+{
+    envelope->version = WIRE_VERSION;
+    envelope->frames = frames;
+    envelope->sequence = wire->sent++;
+    return send_copy(wire, envelope, sizeof *envelope, frames, error);
+}
+
+bool wire_send(Wire *wire, Envelope envelope, const void *attached, size_t bytes, LoomError *error)
+{
+    return send_envelope(wire, &envelope, attached != NULL, error) &&
+           (!attached || send_copy(wire, attached, bytes, false, error));
+}
+
+static void drop_reference(void *part, void *data)
+{
+    (void)part;
+    loom_message_drop(&(LoomMessage){.data = data});
+}
+
+static bool send_shared(Wire *wire, const LoomMessage *message, Part part, bool more,
+                        LoomError *error)
+{
+    if (!part.data)
+        return send_copy(wire, "", 0, more, error);
+    LoomMessage held = loom_message_keep(message);
+    zmq_msg_t frame;
+    if (zmq_msg_init_data(&frame, part.data, part.bytes, drop_reference, held.data) != 0) {
+        loom_message_drop(&held);
+        return wire_fail(error, "send");
+    }
+    while (zmq_msg_send(&frame, wire->socket, more ? ZMQ_SNDMORE : 0) < 0) {
+        if (errno != EINTR) {
+            wire_fail(error, "send");
+            zmq_msg_close(&frame);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool wire_send_message(Wire *wire, WireType type, const LoomStream *stream,
+                       const LoomMessage *message, LoomError *error)
+{
+    Part parts[MAX_PARTS];
+    uint32_t count = list_parts(wire, stream, message, parts);
+    Envelope envelope = {.type = type, .header = message->header};
+    bool sent = send_envelope(wire, &envelope, count, error);
+    for (uint32_t i = 0; sent && i < count; i++)
+        sent = send_shared(wire, message, parts[i], i + 1 < count, error);
+    return sent;
+}
+
+/* ---- Receiving ---- */
+
+bool wire_receive(Wire *wire, Envelope *envelope, LoomError *error)
+{
+    int bytes = zmq_recv(wire->socket, envelope, sizeof *envelope, ZMQ_DONTWAIT);
+    while (bytes < 0 && (errno == EAGAIN || errno == EINTR)) {
+        Cores *paused = cores_pause();
+        bytes = zmq_recv(wire->socket, envelope, sizeof *envelope, 0);
+        cores_resume(paused);
+    }
+    if (bytes < 0)
+        return wire_fail(error, "receive");
+    if (bytes >= (int)sizeof envelope->version && envelope->version != WIRE_VERSION)
+        return loom_fail(error, "the peer speaks version %d of the wire, and we speak %d",
+                         envelope->version, WIRE_VERSION);
+    if (bytes != sizeof *envelope)
+        return loom_fail(error, "an envelope of %d bytes came, not %zu", bytes, sizeof *envelope);
+    if (envelope->sequence != wire->received)
+        return loom_fail(error, "packets were lost: number %" PRIu64 " came in place of %" PRIu64,
+                         envelope->sequence, wire->received);
+    wire->received++;
+    return true;
+}
+
+/* Close the frame whether or not this fails. */
+static bool take_frame(Wire *wire, zmq_msg_t *frame, bool last, LoomError *error)
+{
+    zmq_msg_init(frame);
+    int more = 0;
+    size_t size = sizeof more;
+    if (zmq_getsockopt(wire->socket, ZMQ_RCVMORE, &more, &size) != 0)
+        return wire_fail(error, "receive");
+    while (more && zmq_msg_recv(frame, wire->socket, 0) < 0)
+        if (errno != EINTR)
+            return wire_fail(error, "receive");
+    return (more && !zmq_msg_more(frame) == last) ||
+           loom_fail(error, "a packet has not as many frames as its envelope says");
+}
+
+void *wire_take_attachment(Wire *wire, const Envelope *envelope, size_t *bytes, LoomError *error)
+{
+    zmq_msg_t frame;
+    zmq_msg_init(&frame);
+    char *copy = NULL;
+    if (!envelope->frames || take_frame(wire, &frame, true, error)) {
+        *bytes = zmq_msg_size(&frame);
+        copy = memory_new(*bytes + 1, error);
+    }
+    if (copy) {
+        memcpy(copy, zmq_msg_data(&frame), *bytes);
+        copy[*bytes] = '\0';
+    }
+    zmq_msg_close(&frame);
+    return copy;
+}
+
+static bool take_part(Wire *wire, Part part, bool last, LoomError *error)
+{
+    zmq_msg_t frame;
+    bool taken = take_frame(wire, &frame, last, error);
+    if (taken && zmq_msg_size(&frame) != part.bytes)
+        taken = loom_fail(error, "a frame of %zu bytes came in place of %zu", zmq_msg_size(&frame),
+                          part.bytes);
+    if (taken)
+        memcpy(part.data, zmq_msg_data(&frame), part.bytes);
+    zmq_msg_close(&frame);
+    return taken;
+}
+
+bool wire_take_stream(Wire *wire, const Envelope *envelope, LoomStream *stream, LoomError *error)
+{
+    if (envelope->type != WIRE_STREAM)
+        return loom_fail(error, "a packet of type %d came before the stream's", envelope->type);
+    return take_part(wire, (Part){stream, sizeof *stream}, true, error) &&
+           stream_check(stream, error);
+}
+
+static bool take_shared(Wire *wire, LoomMessage *message, LoomError *error)
+{
+    zmq_msg_t frame;
+    bool taken = take_frame(wire, &frame, true, error);
+    if (taken)
+        *message = loom_message_keep(
+            &(LoomMessage){message->header, zmq_msg_data(&frame), zmq_msg_size(&frame)});
+    zmq_msg_close(&frame);
+    return taken;
+}
+
+/* Nodes index by these without looking. */
+static bool check_events(const LoomStream *stream, const LoomMessage *message, LoomError *error)
+{
+    enum { GROUP = 32 }; /* loops of a constant length become vector code */
+    LoomEvents events = loom_events(message);
+    uint16_t width = (uint16_t)stream->width;
+    uint16_t height = (uint16_t)stream->height;
+    uint16_t stray = 0;
+    size_t grouped = events.count - events.count % GROUP;
+    for (size_t first = 0; first < grouped; first += GROUP)
+        for (size_t i = 0; i < GROUP; i++)
+            stray |= (events.x[first + i] >= width) | (events.y[first + i] >= height) |
+                     (events.p[first + i] > 1);
+    for (size_t i = grouped; i < events.count; i++)
+        stray |= events.x[i] >= width || events.y[i] >= height || events.p[i] > 1;
+    return !stray || loom_fail(error, "an event lies outside %dx%d, or its p is neither 0 nor 1",
+                               stream->width, stream->height);
+}
+
+static bool take_copy(Wire *wire, uint32_t frames, const LoomStream *stream, LoomMessage *message,
+                      LoomError *error)
+{
+    Part parts[MAX_PARTS];
+    uint32_t count = list_parts(wire, stream, message, parts);
+    if (frames != count)
+        return loom_fail(error, "a message of %u frames came in place of %u", frames, count);
+    for (uint32_t i = 0; i < count; i++)
+        if (!take_part(wire, parts[i], i + 1 == count, error))
+            return false;
+    return stream->kind != LOOM_EVENTS || check_events(stream, message, error);
+}
+
+bool wire_take_message(Wire *wire, const Envelope *envelope, const LoomStream *stream,
+                       BufferPool *pool, LoomMessage *message, LoomError *error)
+{
+    const LoomHeader *header = &envelope->header;
+    *message = (LoomMessage){.header = *header};
+    if (wire->local)
+        return !envelope->frames || take_shared(wire, message, error);
+    bool blank = header->flags & LOOM_BLANK;
+    if (header->windows < 1)
+        return loom_fail(error, "a message stands for %" PRId64 " windows", header->windows);
+    if (count_check(stream, header->count, error) &&
+        (blank || message_allocate(pool, message_bytes(stream, header->count), message, error)) &&
+        take_copy(wire, envelope->frames, stream, message, error))
+        return true;
+    loom_message_drop(message);
+    return false;
+}

@@ -1,0 +1,143 @@
+/* What travels on a ZeroMQ connection, as docs/wire.md describes it. */
+#ifndef RUNTIME_WIRE_H
+#define RUNTIME_WIRE_H
+
+#include <evloom/node.h>
+
+#include "data/message.h"
+#include "nn/optimiser.h"
+
+enum {
+    WIRE_VERSION = 1,
+    WIRE_NAME_BYTES = 256,
+};
+
+#define WIRE_MAX_BYTES (INT64_C(1) << 33)
+
+typedef enum {
+    /* On an edge. */
+    WIRE_STREAM = 1,
+    WIRE_MESSAGE,
+    WIRE_GRADIENT,
+    WIRE_CREDIT,
+    WIRE_ROUND,
+    WIRE_END,
+    /* From a node to the supervisor. */
+    WIRE_READY = 16,
+    WIRE_FAILED,
+    WIRE_WARNING,
+    WIRE_PROGRESS,
+    WIRE_SPANS,
+    WIRE_RECORDED,
+    WIRE_TENSOR,
+    WIRE_REPORT,
+    WIRE_ASK_HISTORY,
+    WIRE_DONE,
+    /* From the supervisor to a node. */
+    WIRE_GO = 32,
+    WIRE_UPDATE,
+    WIRE_HISTORY,
+} WireType;
+
+typedef enum {
+    ROUND_STEP,
+    ROUND_VALIDATION,
+    ROUND_SAVE,
+    ROUND_REST, /* the whole run, or what is left of it after the rounds of training */
+} RoundKind;
+
+typedef struct {
+    int64_t kind;
+    int64_t step; /* steps finished before it */
+} Round;
+
+/* What one node has to say about one round. Its Figures are attached. */
+typedef struct {
+    Round round;
+    int64_t losses; /* calls of loom_loss() */
+    double loss;
+    double squared_norm; /* of its parameters' gradients */
+} Report;
+
+typedef struct {
+    char name[120];
+    double value;
+} Figure;
+
+typedef struct {
+    int64_t messages, dropped;
+    int64_t peak_rss_bytes; /* of its process */
+    double busy_seconds;
+} Totals;
+
+typedef struct {
+    int64_t parameters;
+    int64_t learns; /* 1 if it waits for an update after each step */
+} Ready;
+
+/* The start of a WIRE_TENSOR's attachment. */
+typedef struct {
+    char name[WIRE_NAME_BYTES];
+    int64_t rank;
+    int64_t sizes[LOOM_MAX_RANK];
+    int32_t is_float; /* else bytes */
+    int32_t is_weight; /* else it is for the checkpoint alone */
+} TensorLabel;
+
+/* The first frame of every packet. A sender fills in `type` and that type's part of the union. */
+typedef struct {
+    uint16_t version;
+    uint16_t type;
+    uint32_t frames; /* that follow this one */
+    uint64_t sequence;
+    union {
+        LoomHeader header;       /* MESSAGE, GRADIENT; the largest, and so first */
+        int64_t wants_gradients; /* STREAM */
+        Round round;
+        Ready ready;
+        double share; /* PROGRESS */
+        Report report;
+        Totals totals; /* DONE */
+        Update update;
+    };
+} Envelope;
+
+/* One end of a connection. It belongs to one thread at a time. */
+typedef struct {
+    void *socket;
+    bool local; /* the other end is in this process, so that buffers are shared */
+    uint64_t sent, received;
+} Wire;
+
+/* Never waits for the receiver. `attached` may be NULL, and is copied. */
+bool wire_send(Wire *wire, Envelope envelope, const void *attached, size_t bytes, LoomError *error);
+
+/* Sends a WIRE_MESSAGE or WIRE_GRADIENT without copying it. The caller keeps its reference. */
+bool wire_send_message(Wire *wire, WireType type, const LoomStream *stream,
+                       const LoomMessage *message, LoomError *error);
+
+/*
+ * Waits for a packet, without a core, and checks its version and sequence. If frames follow, one of
+ * the next three must take them.
+ */
+bool wire_receive(Wire *wire, Envelope *envelope, LoomError *error);
+
+/* Aligned, followed by a zero byte, and to be given to free(). No attachment is an empty one. */
+void *wire_take_attachment(Wire *wire, const Envelope *envelope, size_t *bytes, LoomError *error);
+
+bool wire_take_stream(Wire *wire, const Envelope *envelope, LoomStream *stream, LoomError *error);
+
+/* What comes from another process is checked against the stream, and copied into the pool. */
+bool wire_take_message(Wire *wire, const Envelope *envelope, const LoomStream *stream,
+                       BufferPool *pool, LoomMessage *message, LoomError *error);
+
+/* Whether the stream is of one kind, with sizes within the limits. */
+bool stream_check(const LoomStream *stream, LoomError *error);
+
+/* Whether a message of the stream may hold this many items. */
+bool count_check(const LoomStream *stream, int64_t count, LoomError *error);
+
+/* Sets the cause of a ZeroMQ call's failure, and returns false. */
+bool wire_fail(LoomError *error, const char *what);
+
+#endif

@@ -1,0 +1,28 @@
+/*
+ * The other processes of a run. Each has a line to the supervisor, on which it gets the plan and
+ * then a byte if the run is interrupted. When the line closes, at either end, the worker's part ends.
+ */
+#ifndef RUNTIME_WORKERS_H
+#define RUNTIME_WORKERS_H
+
+#include "base/program.h"
+#include "runtime/host.h"
+
+typedef struct {
+    const Layout *layout;
+    Program *programs[PLAN_MAX_NODES + 1]; /* by process; the first is ourselves, and NULL */
+} Workers;
+
+/* Whether or not it fails, end with workers_close(). */
+bool workers_start(Workers *workers, const Host *host, const char *const *command,
+                   LoomError *error);
+
+void workers_interrupt(Workers *workers);
+
+/* For a worker whose line has stirred before its time: sets the cause, and returns false. */
+bool workers_explain(Workers *workers, const Plan *plan, int process, LoomError *error);
+
+/* Tells them to stop, and waits. Those that take too long are killed. Fails if one had failed. */
+bool workers_close(Workers *workers, LoomError *error);
+
+#endif
