@@ -140,16 +140,20 @@ void cores_give(Cores *cores)
 Cores *cores_pause(void)
 {
     Cores *cores = held.cores;
-    if (cores)
+    if (cores) {
         cores_give(cores);
+        pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
+    }
     return cores;
 }
 
 void cores_resume(Cores *paused)
 {
     int reason = errno;
-    if (paused)
+    if (paused) {
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
         cores_take(paused);
+    }
     errno = reason;
 }
 

@@ -32,7 +32,10 @@ void cores_take(Cores *cores);
 
 void cores_give(Cores *cores);
 
-/* Around a call that may block: gives up this thread's core, if it has one, and takes one again. */
+/*
+ * Around a call that may block: gives up this thread's core, if it has one, and takes one again.
+ * In between, and only then, a run that has failed may cancel the thread.
+ */
 Cores *cores_pause(void);
 void cores_resume(Cores *paused);
 

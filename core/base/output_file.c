@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -151,8 +152,10 @@ void output_file_close(OutputFile *file)
 {
     if (!file)
         return;
-    if (file->stream)
+    if (file->stream) {
+        __fpurge(file->stream); /* a pipe that nobody reads must not hold up a failed run */
         fclose(file->stream);
+    }
     if (!file->direct && !file->committed)
         unlink(file->working);
     free(file);

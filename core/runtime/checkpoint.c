@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "runtime/stored.h"
 
 bool records_set(Records *records, const char *key, const char *value, LoomError *error)
 {
@@ -77,8 +78,7 @@ bool checkpoint_write(const char *path, const Page *page, const Records *records
     size_t bytes = 0;
     void *packed = history_pack(history, &bytes, error);
     NamedTensor tensor = {STORED_HISTORY, "U8", {1, {(int64_t)bytes}}, packed};
-    bool written =
-        packed && write_file(path, page, records, &tensor, error);
+    bool written = packed && write_file(path, page, records, &tensor, error);
     free(packed);
     return written;
 }

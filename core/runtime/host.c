@@ -76,7 +76,8 @@ bool host_start(Host *host, LoomError *error)
     return true;
 }
 
-/* A node may be blocked on a pipe that never stirs. Cancelling acts only while its core is paused. */
+/* A node may be blocked on a pipe that never stirs. Cancelling acts only while its core is paused.
+ */
 static void join_actors(Host *host)
 {
     struct timespec deadline;

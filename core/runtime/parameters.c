@@ -254,7 +254,8 @@ bool parameters_settle(LoomNode *node, LoomError *error)
 }
 
 /* Waking another core costs more than a few small tensors do. */
-static void for_each_slice(const Parameters *parameters, void (*work)(void *, size_t), void *context)
+static void for_each_slice(const Parameters *parameters, void (*work)(void *, size_t),
+                           void *context)
 {
     if (parameters->slice_count > (size_t)parameters->trained)
         cores_split(parameters->slice_count, work, context);

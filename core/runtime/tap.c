@@ -115,7 +115,8 @@ static void gather_plane(Tap *tap, const void *sample, size_t bin, size_t channe
         if (stream->kind == LOOM_TENSOR)
             ((float *)tap->plane)[pixel] = ((const float *)sample)[cell * channels + channel];
         else if (stream->kind == LOOM_SPIKES)
-            bytes[pixel] = ((const uint16_t *)sample)[cell * words + channel / 16] >> channel % 16 & 1;
+            bytes[pixel] =
+                ((const uint16_t *)sample)[cell * words + channel / 16] >> channel % 16 & 1;
         else
             bytes[pixel] = ((const uint8_t *)sample)[cell * channels + channel];
     }

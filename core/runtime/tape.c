@@ -59,8 +59,10 @@ bool tape_add_output(LoomNode *node, int port, const LoomMessage *message, LoomE
     LoomMessage *kept = &node->tape.calls[node->tape.count - 1].outputs[port];
     for (int i = 0; kept->header.windows && i < node->out_edge_count; i++)
         if (node->out_edges[i].port == port && node->out_edges[i].carries_gradients)
-            return loom_fail(error, "gradients cannot come back for two messages that one call "
-                                    "sent on %s", node->plan->type->outputs[port].name);
+            return loom_fail(error,
+                             "gradients cannot come back for two messages that one call "
+                             "sent on %s",
+                             node->plan->type->outputs[port].name);
     loom_message_drop(kept);
     *kept = loom_message_keep(message);
     return true;
@@ -110,8 +112,8 @@ static bool receive_gradient(Edge *edge, const LoomMessage *output, LoomMessage 
     if (!edge_receive(edge, &arrival, error))
         return false;
     LoomMessage *term = &arrival.message;
-    bool fits = term->header.window == output->header.window &&
-                term->header.count == output->header.count;
+    bool fits =
+        term->header.window == output->header.window && term->header.count == output->header.count;
     if (fits && term->data && sum->data) {
         size_t count = message_bytes(&edge->gradient, term->header.count) / sizeof(float);
         cores_split(DIVIDE_UP(count, SUM_CHUNK), add_chunk,

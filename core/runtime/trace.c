@@ -33,13 +33,12 @@ bool trace_add(Trace *trace, int node, const Span *spans, size_t count, LoomErro
     static const char *const names[SPAN_KINDS] = {"start",  "process", "send",  "backward",
                                                   "update", "save",    "finish"};
     for (const Span *span = spans; span < spans + count; span++)
-        if (!output_file_printf(trace->file, error,
-                                ",\n{\"ph\":\"X\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,"
-                                "\"ts\":%.3f,\"dur\":%.3f,\"args\":{\"window\":%" PRId64 "}}",
-                                names[(uint64_t)span->kind % SPAN_KINDS],
-                                trace->layout->process[node] + 1, node + 1,
-                                (span->start - trace->start) * 1e6, span->seconds * 1e6,
-                                span->window))
+        if (!output_file_printf(
+                trace->file, error,
+                ",\n{\"ph\":\"X\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,"
+                "\"ts\":%.3f,\"dur\":%.3f,\"args\":{\"window\":%" PRId64 "}}",
+                names[(uint64_t)span->kind % SPAN_KINDS], trace->layout->process[node] + 1,
+                node + 1, (span->start - trace->start) * 1e6, span->seconds * 1e6, span->window))
             return false;
     return true;
 }

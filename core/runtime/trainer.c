@@ -231,9 +231,9 @@ static void tell_validation(const Trainer *trainer)
         const CurveHead *head = &curve->head;
         if (curve != best && is_fresh(trainer, curve) &&
             (!*head->node || !history_find(history, head->node, head->name, false)))
-            used += snprintf(news + used, sizeof news - (size_t)used, "%s %s %.4g",
-                             shown++ ? "," : ":", history_label(history, curve).text,
-                             curve_last(curve).value);
+            used +=
+                snprintf(news + used, sizeof news - (size_t)used, "%s %s %.4g", shown++ ? "," : ":",
+                         history_label(history, curve).text, curve_last(curve).value);
     }
     if (best && is_fresh(trainer, best))
         snprintf(news + used, sizeof news - (size_t)used, " (the best so far)");

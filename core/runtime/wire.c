@@ -235,7 +235,9 @@ static bool take_shared(Wire *wire, LoomMessage *message, LoomError *error)
 /* Nodes index by these without looking. */
 static bool check_events(const LoomStream *stream, const LoomMessage *message, LoomError *error)
 {
-    enum { GROUP = 32 }; /* loops of a constant length become vector code */
+    enum {
+        GROUP = 32
+    }; /* loops of a constant length become vector code */
     LoomEvents events = loom_events(message);
     uint16_t width = (uint16_t)stream->width;
     uint16_t height = (uint16_t)stream->height;

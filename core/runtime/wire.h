@@ -80,7 +80,7 @@ typedef struct {
     char name[WIRE_NAME_BYTES];
     int64_t rank;
     int64_t sizes[LOOM_MAX_RANK];
-    int32_t is_float; /* else bytes */
+    int32_t is_float;  /* else bytes */
     int32_t is_weight; /* else it is for the checkpoint alone */
 } TensorLabel;
 

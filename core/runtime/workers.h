@@ -1,6 +1,7 @@
 /*
  * The other processes of a run. Each has a line to the supervisor, on which it gets the plan and
- * then a byte if the run is interrupted. When the line closes, at either end, the worker's part ends.
+ * then a byte if the run is interrupted. When the line closes, at either end, the worker's part
+ * ends.
  */
 #ifndef RUNTIME_WORKERS_H
 #define RUNTIME_WORKERS_H
