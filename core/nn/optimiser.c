@@ -31,7 +31,7 @@ double squared_norm(const float *values, size_t count)
     return PICK_KERNELS(optimiser)->squared_norm(values, count);
 }
 
-void add_values(float *sums, const float *terms, size_t count)
+void accumulate_floats(float *sums, const float *terms, size_t count)
 {
     PICK_KERNELS(optimiser)->add(sums, terms, count);
 }

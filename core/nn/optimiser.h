@@ -40,7 +40,7 @@ void optimiser_update(const OptimiserSettings *settings, const Update *update,
 double squared_norm(const float *values, size_t count);
 
 /* Adds each term to its sum. */
-void add_values(float *sums, const float *terms, size_t count);
+void accumulate_floats(float *sums, const float *terms, size_t count);
 
 enum {
     SCHEDULE_CONSTANT,

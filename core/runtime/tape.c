@@ -95,8 +95,8 @@ static void add_chunk(void *context, size_t chunk)
 {
     const Addition *addition = context;
     size_t first = chunk * SUM_CHUNK;
-    add_values(addition->sum + first, addition->term + first,
-               MIN(SUM_CHUNK, addition->count - first));
+    accumulate_floats(addition->sum + first, addition->term + first,
+                      MIN(SUM_CHUNK, addition->count - first));
 }
 
 static bool expects_gradient(const Edge *edge, const LoomMessage *messages)
