@@ -241,7 +241,7 @@ static size_t cut_slices(const Parameters *parameters, Slice *slices)
     return count;
 }
 
-bool parameters_settle(LoomNode *node, LoomError *error)
+bool parameters_after_start(LoomNode *node, LoomError *error)
 {
     Parameters *parameters = &node->parameters;
     warn_of_unused(node);

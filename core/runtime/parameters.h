@@ -30,7 +30,7 @@ typedef struct {
 } Parameters;
 
 /* After `start`, when all have been declared. */
-bool parameters_settle(LoomNode *node, LoomError *error);
+bool parameters_after_start(LoomNode *node, LoomError *error);
 
 /* Of all its gradients. One that is not finite is a failure, by name. */
 bool parameters_squared_norm(Parameters *parameters, double *sum, LoomError *error);

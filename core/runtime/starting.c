@@ -147,7 +147,7 @@ bool actor_start(LoomNode *node, LoomError *error)
         return false;
     Ready ready = {.parameters = node->parameters.count, .learns = node->parameters.trained > 0};
     node->gets_gradients = needs_gradients(node, ready.learns);
-    return announce_outputs(node, error) && parameters_settle(node, error) &&
+    return announce_outputs(node, error) && parameters_after_start(node, error) &&
            (!train->steps || record_options(node, error)) &&
            wire_send(&node->reporter.wire, (Envelope){.type = WIRE_READY, .ready = ready}, NULL, 0,
                      error);
