@@ -118,7 +118,8 @@ demo: $(BUILD)/evloom
 
 # UNIT=TEXT runs only the suites and tests whose names hold it; PYTEST gives pytest's arguments.
 test: test-unit test-program
-test-unit: $(ISAS:%=test-unit-%)
+TESTED_ISAS ?= $(ISAS)
+test-unit: $(TESTED_ISAS:%=test-unit-%)
 
 test-unit-%: $(BUILD)/tests
 	@EVLOOM_ISA=$* $< $(UNIT) > $(BUILD)/tests-$*.log 2>&1; status=$$?; \

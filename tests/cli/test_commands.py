@@ -1,0 +1,288 @@
+"""The command line: arguments, help, convert, draw, plugins, clashing files and signals."""
+
+import fcntl
+import json
+import os
+import pty
+import re
+import select
+import signal
+import subprocess
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from program import ROOT, Evloom
+
+EVENTS = "t,x,y,p\n10,0,0,1\n20,3,1,0\n60010,2,2,1\n"
+COPY = {
+    "about": "Copies events.",
+    "parameters": {"input": {"about": "a recording"}, "output": {"default": "out.csv"}},
+    "nodes": {
+        "camera": {"type": "event_reader", "path": "${input}"},
+        "save": {"type": "event_writer", "path": "${output}"},
+    },
+    "edges": ["camera -> save"],
+}
+ENDLESS = {
+    "parameters": {"output": {"default": "boxes.jsonl"}},
+    "nodes": {
+        "camera": {"type": "simulated_camera", "duration": "24h"},
+        "save": {"type": "box_writer", "path": "${output}"},
+    },
+    "edges": ["camera -> save"],
+}
+
+
+@pytest.fixture
+def folder(evloom: Evloom) -> Path:
+    (evloom.folder / "in.csv").write_text(EVENTS)
+    evloom.graph(COPY, "copy.json")
+    return evloom.folder
+
+
+def contents(folder: Path) -> dict[Path, bytes]:
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_every_command_has_help(evloom: Evloom, folder: Path) -> None:
+    commands = re.findall(r"^  (\w+) ", evloom("--help").stdout, re.MULTILINE)
+    assert {"run", "check", "draw", "nodes", "info", "convert"} <= set(commands)
+    for command in commands:
+        text = evloom(command, "--help").stdout
+        assert text.startswith(f"usage: evloom {command} ")
+        assert "--plugin" in text
+        assert text == evloom("help", command).stdout
+    text = evloom("run", "copy.json", "--help").stdout
+    assert re.search(r"input +a recording \(required\)", text)
+    assert "by default out.csv" in text
+    assert "usage" in evloom(status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("rnu", 'did you mean "run"?'),
+        ("run", "usage: evloom run GRAPH"),
+        ("run absent.json", "cannot read absent.json"),
+        ("run copy.json", "give input=... (a recording)"),
+        ("run copy.json input=", "give input="),
+        ("run copy.json in.csv", '"in.csv" is not expected'),
+        ("run copy.json --input in.csv", "as input=VALUE"),
+        ("run copy.json inptu=in.csv", 'did you mean "input"?'),
+        ("run copy.json input=in.csv input=b.csv", "repeated"),
+        ("run copy.json input=in.csv camrea.sensor=4x4", 'did you mean "camera"?'),
+        ("run copy.json input=in.csv camera.sensr=4x4", 'did you mean "sensor"?'),
+        ("run copy.json input=in.csv camera.sensor=4", "WIDTHxHEIGHT"),
+        ("run copy.json input=in.csv seed=x", "a seed"),
+        ("run copy.json input=in.csv --thread 2", 'did you mean "--threads"?'),
+        ("run copy.json input=in.csv --threads 0", "from 1 to"),
+        ("run copy.json input=in.csv --threads", "needs a value"),
+        ("run copy.json input=in.csv --place=process", 'did you mean "processes"?'),
+        ("run copy.json input=in.csv --tap camera", "NODE=FILE.npy"),
+        ("run copy.json input=in.csv --tap save=a.npy", "no output"),
+        ("run copy.json input=in.csv --tap camera.evnts=a.npy", 'did you mean "events"?'),
+        ("run copy.json input=in.csv --tap camera=a.csv", "ending in .npy"),
+        ("convert in.csv out.xyz", ".csv"),
+        ("convert in.csv out.csv stacked_histogram", "gives counts, so expected"),
+        ("convert in.csv out.csv density", 'did you mean "subsample_density"?'),
+        ("convert in.csv out.csv window:50ms", "TYPE:OPTION=VALUE"),
+        ("convert in.csv out.csv window:forget=1s,forget=2s", "repeated"),
+        ("convert in.csv out.csv ann_block", "takes tensor"),
+        ("convert in.csv out.csv sensr=4x4", 'did you mean "sensor"?'),
+        ("draw copy.json -o a.bmp", ".svg"),
+        ("nodes windw", 'did you mean "window"?'),
+        ("nodes --plugin absent.so", "absent.so"),
+    ],
+)
+def test_a_wrong_call_exits_2(evloom: Evloom, folder: Path, line: str, words: str) -> None:
+    before = contents(folder)
+    result = evloom(*line.split(), status=2)
+    assert words in result.stderr
+    assert not result.stdout
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("convert in.csv in.csv", "overwrite an input"),
+        ("convert in.csv sub/../in.csv", "overwrite an input"),
+        ("convert in.csv soft.csv", "overwrite an input"),
+        ("convert soft.csv in.csv", "overwrite an input"),
+        ("convert in.csv hard.csv", "overwrite an input"),
+        ("convert in.csv out.csv --stats in.csv", "overwrite an input"),
+        ("convert in.csv out.csv --stats w --trace ./w", "two outputs"),
+        ("convert in.csv out.npy --tap reader=here/out.npy", "two outputs"),
+        ("convert in.csv - --stats -", "two outputs"),
+        ("convert in.csv - --stats /dev/stdout", "two outputs"),
+        ("convert in.csv out.csv weights=w --stats w", "overwrite an input"),
+        ("run copy.json input=in.csv --trace copy.json", "overwrite an input"),
+        ("run outer.json --stats copy.json", "overwrite an input"),
+        ("run copy.json input=sub output=sub/data.csv", "in an input folder"),
+    ],
+)
+def test_no_output_overwrites_an_input(evloom: Evloom, folder: Path, line: str, words: str) -> None:
+    (folder / "sub").mkdir()
+    (folder / "sub/data.csv").write_text(EVENTS)
+    (folder / "soft.csv").symlink_to("in.csv")
+    (folder / "here").symlink_to(".")
+    os.link(folder / "in.csv", folder / "hard.csv")
+    include = {"include": "copy.json", "with": {"input": "in.csv"}}
+    evloom.graph({"nodes": {"all": include}}, "outer.json")
+    before = contents(folder)
+    assert words in evloom(*line.split(), status=2).stderr
+    assert contents(folder) == before
+
+
+def test_redirection_does_not_hide_a_clash(evloom: Evloom, folder: Path) -> None:
+    with (folder / "in.csv").open("rb") as source, (folder / "in.csv").open("ab") as sink:
+        assert evloom.start("convert", "-", "in.csv", "sensor=4x4", stdin=source).wait() == 2
+        assert evloom.start("convert", "in.csv", "-", stdout=sink).wait() == 2
+    assert (folder / "in.csv").read_text() == EVENTS
+
+
+def test_check_starts_the_nodes_and_leaves_nothing(evloom: Evloom, folder: Path) -> None:
+    before = contents(folder)
+    assert "not started, for want of: input" in evloom("check", "copy.json").stdout
+    assert "every node starts" in evloom("check", "copy.json", "input=in.csv").stdout
+    assert "absent.csv" in evloom("check", "copy.json", "input=absent.csv", status=1).stderr
+    assert contents(folder) == before
+
+
+def test_convert_picks_its_sink(evloom: Evloom, folder: Path) -> None:
+    assert evloom("convert", "-", "-", "sensor=4x4", stdin=EVENTS.encode()).stdout == EVENTS
+    evloom("convert", "in.csv", "a=b.CSV", "polarity", "polarity:", "seed=3")
+    assert len((folder / "a=b.CSV").read_text().splitlines()) == 3
+    evloom("convert", "in.csv", "counts.npy", "stacked_histogram:bins=2,window=40ms", "sensor=8x4")
+    counts = np.load(folder / "counts.npy")
+    assert counts.reshape(len(counts), -1).sum(axis=1).tolist() == [2, 1]
+    evloom("convert", "in.csv", "events.png", "window=20ms")
+    assert (folder / "events.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_seed_decides_a_run(evloom: Evloom) -> None:
+    def boxes(*arguments: str) -> str:
+        graph = evloom.graph({**ENDLESS, "seed": 7})
+        return evloom("run", graph, "output=-", "camera.duration=100ms", *arguments).stdout
+
+    assert boxes() == boxes("seed=7") == boxes("save.process=far") != boxes("seed=8")
+
+
+def test_a_drawing_keeps_text_as_text(evloom: Evloom, folder: Path) -> None:
+    hostile = '"];x->y<b>&amp;\\N\\l[é]\''
+    evloom("draw", "copy.json", f"input={hostile}", "-o", "graph.SVG")
+    drawing = ElementTree.parse(folder / "graph.SVG")
+    assert f"path = {hostile}" in [text.text for text in drawing.findall(".//{*}text")]
+    assert len(drawing.findall(".//{*}g[@class='node']")) == 2
+    failure = evloom("draw", "copy.json", "-o", "a.png", env={"PATH": "/absent"}, status=1)
+    assert "Graphviz" in failure.stderr
+    assert not list(folder.glob("*a.png*"))
+
+
+def test_nodes_describes_options(evloom: Evloom) -> None:
+    types = {entry["name"]: entry for entry in json.loads(evloom("nodes", "--json").stdout)}
+    assert list(types) == [line.split()[0] for line in evloom("nodes").stdout.splitlines()]
+    histogram = json.loads(evloom("nodes", "stacked_histogram", "--json").stdout)
+    assert histogram == types["stacked_histogram"]
+    assert histogram["inputs"][0]["kinds"] == ["events"]
+    window = next(option for option in histogram["options"] if option["name"] == "window")
+    assert (window["type"], window["default"], window["recorded"]) == ("duration", "50ms", True)
+    assert "by default 50ms" in evloom("nodes", "stacked_histogram").stdout
+
+
+PLUGIN = """
+#include <evloom/node.h>
+typedef struct { const char *words; } Shout;
+static const LoomOption options[] = {LOOM_TEXT(Shout, words, "words", NULL, "what to say"), {0}};
+static const LoomPort ports[] = {{"events", LOOM_EVENTS, "a stream", false}, {0}};
+static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
+{
+    loom_warn(node, "<%s>", ((Shout *)state)->words);
+    LoomMessage message = loom_message_keep(inputs);
+    return loom_send(node, 0, &message, error);
+}
+LOOM_NODE(shout, Shout, .about = "Shouts.", .inputs = ports, .outputs = ports, .options = options,
+          .process = process);
+"""
+
+
+def build_plugin(path: Path, source: str) -> None:
+    path.parent.mkdir(exist_ok=True)
+    command = ["gcc", "-shared", "-fPIC", f"-I{ROOT}/core/include", "-xc", "-", "-o", str(path)]
+    subprocess.run(command, input=source, text=True, check=True)
+
+
+def test_a_plugin_adds_types(evloom: Evloom, folder: Path) -> None:
+    build_plugin(folder / "mine/shout.so", PLUGIN)
+    line = ["convert", "in.csv", "-", "shout:words=a,b", "--plugin", "mine/shout.so"]
+    result = evloom(*line, "--place", "processes")
+    assert result.stdout == EVENTS
+    assert "<a,b>" in result.stderr
+    nodes = {"camera": {"type": "simulated_camera"}, "loud": {"type": "shout", "words": "x"}}
+    graph = {"plugins": ["shout.so"], "nodes": nodes, "edges": ["camera -> loud"]}
+    evloom("check", evloom.graph(graph, "mine/graph.json"), "--plugin", "mine/shout.so")
+
+
+def test_a_plugin_is_refused_by_name(evloom: Evloom) -> None:
+    header = (ROOT / "core/include/evloom/node.h").read_text()
+    later = re.sub(r"#define LOOM_INTERFACE \d+", "#define LOOM_INTERFACE 999", header)
+    for source, words in [
+        (later + PLUGIN.replace("loom_warn(", "loom_since_added("), "built for interface 999"),
+        (PLUGIN.replace("(shout,", "(window,"), "node type window: another type"),
+        (PLUGIN.replace('"words", NULL', '"type", NULL'), "already in use"),
+        ("int nothing;", "not an evloom plugin"),
+    ]:
+        build_plugin(evloom.folder / "old.so", "void loom_since_added();\n" + source)
+        message = evloom("nodes", "--plugin", "old.so", status=2).stderr
+        assert "plugin old.so" in message
+        assert words in message
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_completes_the_output(evloom: Evloom) -> None:
+    screen, terminal = pty.openpty()
+    with evloom.start("run", evloom.graph(ENDLESS), stderr=terminal) as run:
+        os.close(terminal)
+        shown = b""
+        while b"left" not in shown and select.select([screen], [], [], 60)[0]:
+            shown += os.read(screen, 1000)
+        run.send_signal(signal.SIGINT)
+    os.close(screen)
+    assert re.search(rb"\r +\d+% \[", shown)
+    assert run.returncode == 0
+    lines = (evloom.folder / "boxes.jsonl").read_text().splitlines()
+    assert json.loads(lines[-1])["t"] - json.loads(lines[0])["t"] == 50_000 * (len(lines) - 1)
+
+
+def test_a_second_ctrl_c_abandons_a_run_that_cannot_drain(evloom: Evloom) -> None:
+    graph = evloom.graph(ENDLESS)
+    # A pipe that is already full, and that nobody reads.
+    unread, full = os.pipe()
+    os.write(full, bytes(fcntl.fcntl(full, fcntl.F_GETPIPE_SZ)))
+    with evloom.start("run", graph, "output=-", "--tap", "camera=tap.npy", stdout=full) as run:
+        while run.poll() is None and not any(p.stat().st_size for p in evloom.folder.glob(".tap*")):
+            time.sleep(0.05)
+        for _ in range(300):
+            if run.poll() is None:
+                run.send_signal(signal.SIGINT)
+                time.sleep(0.1)
+        run.kill()
+    os.close(unread)
+    os.close(full)
+    assert run.returncode == 1
+    assert list(evloom.folder.iterdir()) == [graph]
+
+
+def test_a_closed_pipe_ends_the_run_and_leaves_no_part_file(evloom: Evloom) -> None:
+    graph = evloom.graph(ENDLESS)
+    line = ["run", graph, "output=-", "--tap", "camera=tap.npy"]
+    with evloom.start(*line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+        assert run.stdout
+        assert run.stderr
+        run.stdout.readline()
+        run.stdout.close()
+        assert b"Broken pipe" in run.stderr.read()
+    assert run.returncode == 1
+    assert list(evloom.folder.iterdir()) == [graph]
