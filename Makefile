@@ -2,6 +2,7 @@
 # make demo       the detector on the simulated camera, as a video
 # make test       the CUnit suite under each instruction set, then the program's tests
 # make bench      speed and memory beside other tools; AREA=formats runs one script
+# make fuzz       each parser under libFuzzer; AREA=graph runs one, for FUZZ_SECONDS
 # make lint       formatters, clang-tidy, ruff and mypy; FILES="a.c b.py" checks only those
 # make format     rewrites the sources as `make lint` wants them; also takes FILES
 # make reference  writes schemas/graph.schema.json and docs/nodes.md from the option tables
@@ -18,6 +19,7 @@ PKG_CONFIG_NAMES += libpng
 PKG_CONFIG_NAMES += stb
 
 SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE_fuzz := $(SANITIZE_asan) -fsanitize=fuzzer-no-link
 SANITIZE_tsan := -fsanitize=thread
 SANITIZE = $(SANITIZE_$(notdir $(BUILD)))
 
@@ -49,7 +51,7 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 MAKEFLAGS += --no-builtin-rules
 .DELETE_ON_ERROR:
-.PHONY: all packages demo test test-unit test-program bench lint lint-c lint-python format \
+.PHONY: all packages demo test test-unit test-program bench fuzz lint lint-c lint-python format \
         reference reference-is-current clean
 
 # ---- Building ---------------------------------------------------------------------------------
@@ -64,6 +66,9 @@ $(BUILD)/evloom: $(APP) $(LIBRARY)
 
 $(BUILD)/tests: $(TESTS) $(LIBRARY)
 	$(call show,link $@) $(LINK) -o $@ $^ $(LIBRARIES) -lcunit
+
+$(BUILD)/fuzz_%: $(BUILD)/objects/tests/fuzz/fuzz_%.o $(LIBRARY)
+	$(call show,link $@) $(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
 
 $(TESTS): LANGUAGE += -Itests
 
@@ -86,9 +91,10 @@ clean:
 # ---- Set-up -----------------------------------------------------------------------------------
 
 # The goals that do their own set-up, by the group of packages.txt that they need.
-PACKAGE_GROUPS := $(if $(filter packages demo test% bench lint% format,$(MAKECMDGOALS)),build) \
+PACKAGE_GROUPS := $(if $(filter packages demo test% bench fuzz lint% format,$(MAKECMDGOALS)),build) \
                   $(if $(filter test% bench lint% format,$(MAKECMDGOALS)),test) \
-                  $(if $(filter lint% format,$(MAKECMDGOALS)),lint)
+                  $(if $(filter lint% format,$(MAKECMDGOALS)),lint) \
+                  $(filter fuzz,$(MAKECMDGOALS))
 SET_UP := $(if $(strip $(PACKAGE_GROUPS)),packages)
 $(LIBRARY) $(APP) $(TESTS): | $(SET_UP)
 
@@ -132,6 +138,19 @@ AREA ?= *
 bench: $(BUILD)/evloom $(call ready,$(BENCH_PYTHON))
 	@status=0; for script in tests/bench/bench_$(AREA).py; do \
 	  echo "== $$script"; $(BENCH_PYTHON) $$script || status=1; done; exit $$status
+
+# A target's inputs gather in build/fuzz/NAME, starting from those in tests/fuzz/NAME.
+FUZZ_SECONDS ?= 60
+FUZZED := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_$(AREA).c))
+
+fuzz: | $(SET_UP)
+	@$(MAKE) --no-print-directory BUILD=build/fuzz CC=clang $(FUZZED:%=fuzz-%)
+
+.PRECIOUS: $(BUILD)/fuzz_% $(BUILD)/objects/%.o
+fuzz-%: $(BUILD)/fuzz_%
+	@mkdir -p $(BUILD)/$*
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -rss_limit_mb=2048 -verbosity=0 \
+	  -print_final_stats=1 -artifact_prefix=$(BUILD)/$*- $(BUILD)/$* $(wildcard tests/fuzz/$*/)
 
 reference: $(BUILD)/evloom
 	$< nodes --schema > schemas/graph.schema.json

@@ -86,9 +86,11 @@ static const char *probable_cause(const char *text, const char *at, const char *
         return "JSON has no comments; use an \"about\" key";
     if (*at == '\'' || (end - at >= 2 && memcmp(at, "\xE2\x80", 2) == 0))
         return "text goes between plain double quotes, with plain spaces around";
+    if (!*last)
+        return "a graph begins with {";
     if (*last == ',' && is_among(*at, "]}"))
         return "remove the comma before this closing bracket";
-    if (is_among(*last, "{[,:") || !*last)
+    if (is_among(*last, "{[,:"))
         return is_among(*at, ",:]}") ? "a value is missing" : "is a double quote missing?";
     if (*at == '\\')
         return "a backslash in text is written \\\\";

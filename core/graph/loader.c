@@ -1,0 +1,331 @@
+#include "graph/loader.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "graph/nearest.h"
+#include "graph/options.h"
+
+enum {
+    MAX_INCLUDE_DEPTH = 16,
+    MAX_MEMBERS = 2 * PLAN_MAX_NODES, /* nodes and includes, with those that are left out */
+};
+
+/* For what shapes the graph, and so cannot wait for a parameter. It may still be left unset. */
+static bool expand_now(const Scope *scope, Place place, const char **text, LoomError *error)
+{
+    Value value;
+    if (!place_expect(place, cJSON_String, "text", error) ||
+        !parameters_expand(&scope->parameters, place, &value, error))
+        return false;
+    *text = value.text;
+    return !value.pending || PLACE_FAIL(place, error, "%s needs a value", value.text);
+}
+
+static const char *expand_required(const Scope *scope, Place place, LoomError *error)
+{
+    const char *text = NULL;
+    if (!expand_now(scope, place, &text, error))
+        return NULL;
+    if (!text) {
+        loom_fail(error, "%s needs a value", place.item->valuestring);
+        place_blame(place, error);
+    }
+    return text;
+}
+
+/* Parts and plugins lie beside the file that names them. */
+static const char *expand_path(const Scope *scope, Place place, LoomError *error)
+{
+    const char *path = expand_required(scope, place, error);
+    if (!path || *path == '/')
+        return path;
+    /* A link to a graph finds its parts where the graph really is. */
+    struct stat status;
+    bool linked = lstat(scope->file.label, &status) == 0 && S_ISLNK(status.st_mode);
+    char *real = linked ? realpath(scope->file.label, NULL) : NULL;
+    const char *file = real ? real : scope->file.label;
+    const char *slash = strrchr(file, '/');
+    path = arena_printf(&scope->draft->arena, error, "%.*s%s", slash ? (int)(slash + 1 - file) : 0,
+                        file, path);
+    free(real);
+    return path;
+}
+
+static bool read_process(const Scope *scope, Place node, const char **process, LoomError *error)
+{
+    Place place = place_member(node, "process");
+    if (!expand_now(scope, place, process, error))
+        return false;
+    if (*process)
+        return !**process || check_name(*process, place, error);
+    *process = scope->process;
+    return true;
+}
+
+static bool is_node_key(const char *name)
+{
+    for (const char *const *key = node_keys; *key; key++)
+        if (strcmp(*key, name) == 0)
+            return true;
+    return false;
+}
+
+static bool fail_unknown_key(const LoomNodeType *type, Place key, bool of_node, LoomError *error)
+{
+    Nearest nearest = {.wanted = key.item->string};
+    for (int i = 0; i < option_count(type); i++)
+        nearest_offer(&nearest, type->options[i].name);
+    for (const char *const *name = node_keys; of_node && *name; name++)
+        nearest_offer(&nearest, *name);
+    nearest_fail(&nearest, error, "%s has no option \"%s\"", type->name, nearest.wanted);
+    return place_blame(key, error);
+}
+
+/* Without a node, since it is left out, only the spelling is checked. */
+static bool load_options(const Scope *scope, Place place, const LoomNodeType *type, DraftNode *node,
+                         LoomError *error)
+{
+    bool of_node = node != &scope->draft->train;
+    FOR_MEMBERS (key, place) {
+        const char *name = key.item->string;
+        if (of_node && is_node_key(name))
+            continue;
+        if (option_index(type, name) < 0)
+            return fail_unknown_key(type, key, of_node, error);
+        Value value;
+        if (!parameters_expand(&scope->parameters, key, &value, error) ||
+            (node && !draft_set_option(node, name, value, error)))
+            return false;
+    }
+    return true;
+}
+
+static bool fail_no_type(Place place, LoomError *error)
+{
+    FOR_MEMBERS (key, place) {
+        Nearest nearest = {.wanted = key.item->string};
+        nearest_offer(&nearest, "type");
+        nearest_offer(&nearest, "include");
+        if (nearest.best[0]) {
+            nearest_fail(&nearest, error, "unknown key \"%s\"", nearest.wanted);
+            return place_blame(key, error);
+        }
+    }
+    return PLACE_FAIL(place, error, "a node needs a \"type\" or an \"include\"");
+}
+
+static bool load_node(const Scope *scope, Place place, Member *member, LoomError *error)
+{
+    Draft *draft = scope->draft;
+    Place type_place = place_member(place, "type");
+    if (!type_place.item)
+        return fail_no_type(place, error);
+    if (member->left_out && cJSON_IsString(type_place.item) &&
+        strchr(type_place.item->valuestring, '$'))
+        return true;
+    const char *type_name = expand_required(scope, type_place, error);
+    if (!type_name)
+        return false;
+    const LoomNodeType *type = catalog_find(&draft->plan->catalog, type_name, error);
+    if (!type)
+        return place_blame(type_place, error);
+    if (member->left_out)
+        return load_options(scope, place, type, NULL, error);
+    const char *name =
+        arena_printf(&draft->arena, error, "%s%s", scope->prefix, place.item->string);
+    DraftNode *node = name ? draft_add_node(draft, name, type, place, error) : NULL;
+    if (!node)
+        return false;
+    member->block = block_of_node(draft, node);
+    member->block.name = place.item->string;
+    return read_process(scope, place, &node->process, error) &&
+           load_options(scope, place, type, node, error);
+}
+
+Scope *loader_open_json(Loader *loader, const char *label, cJSON *root, LoomError *error)
+{
+    static const char *const keys[] = {"$schema", "about",  "parameters", "plugins",
+                                       "weights", "seed",   "train",      "nodes",
+                                       "edges",   "inputs", "outputs",    NULL};
+    if (!root)
+        return NULL;
+    cJSON_AddItemToArray(loader->documents, root);
+    Draft *draft = loader->draft;
+    Scope *scope = arena_alloc(&draft->arena, sizeof *scope, error);
+    if (!scope)
+        return NULL;
+    *scope = (Scope){.draft = draft,
+                     .file = {label, root, root},
+                     .prefix = "",
+                     .process = "",
+                     .parameters = {.arena = &draft->arena, .budget = &loader->value_budget}};
+    bool good =
+        place_expect_keys(scope->file, keys, error) &&
+        place_expect(place_member(scope->file, "about"), cJSON_String, "text", error) &&
+        parameters_declare(&scope->parameters, place_member(scope->file, "parameters"), error);
+    return good ? scope : NULL;
+}
+
+Scope *loader_open_file(Loader *loader, const char *path, Place named_at, LoomError *error)
+{
+    struct stat status;
+    bool found = stat(path, &status) == 0;
+    Scope *scope =
+        loader_open_json(loader, path, source_read(path, &loader->file_budget, error), error);
+    if (!scope && !found && named_at.item)
+        place_blame(named_at, error);
+    if (!scope || !draft_use_file(loader->draft, path, false, named_at, error))
+        return NULL;
+    scope->status = status;
+    return scope;
+}
+
+static bool check_nesting(const Scope *part, Place place, LoomError *error)
+{
+    int depth = 0;
+    for (const Scope *outer = part->outer; outer; outer = outer->outer, depth++) {
+        if (outer->status.st_dev != part->status.st_dev ||
+            outer->status.st_ino != part->status.st_ino)
+            continue;
+        loom_fail(error, "%s", part->file.label);
+        for (const Scope *link = part->outer; link != outer->outer; link = link->outer) {
+            LoomError rest = *error;
+            loom_fail(error, "%s includes %s", link->file.label, rest.text);
+        }
+        loom_fail_in(error, "an include loop");
+        return place_blame(place, error);
+    }
+    return depth <= MAX_INCLUDE_DEPTH ||
+           PLACE_FAIL(place, error, "includes are nested more than %d deep", MAX_INCLUDE_DEPTH);
+}
+
+static bool pass_parameters(const Scope *scope, Place with, Scope *part, LoomError *error)
+{
+    if (!place_expect(with, cJSON_Object, "{\"PARAMETER\": VALUE, ...}", error))
+        return false;
+    FOR_MEMBERS (key, with) {
+        Value value;
+        if (!parameters_expand(&scope->parameters, key, &value, error) ||
+            !parameters_give(&part->parameters, key.item->string, value, error))
+            return false;
+    }
+    return true;
+}
+
+static bool load_include(Loader *loader, const Scope *scope, Place place, Member *member,
+                         LoomError *error)
+{
+    static const char *const keys[] = {"include", "with", "prefix", "about",
+                                       "process", "when", "unless", NULL};
+    if (!place_expect_keys(place, keys, error))
+        return false;
+    if (member->left_out)
+        return true;
+    Place include = place_member(place, "include");
+    const char *path = expand_path(scope, include, error);
+    Scope *part = path ? loader_open_file(loader, path, include, error) : NULL;
+    const char *prefix = NULL;
+    if (!part || !expand_now(scope, place_member(place, "prefix"), &prefix, error))
+        return false;
+    member->part = part;
+    part->outer = scope;
+    part->prefix =
+        arena_printf(&loader->draft->arena, error, "%s%s", scope->prefix, prefix ? prefix : "");
+    return part->prefix && check_nesting(part, include, error) &&
+           (!*part->prefix || check_name(part->prefix, place, error)) &&
+           read_process(scope, place, &part->process, error) &&
+           pass_parameters(scope, place_member(place, "with"), part, error) &&
+           parameters_settle(&part->parameters, false, place, error) &&
+           loader_load_body(loader, part, error) && scope_export(part, &member->block, error);
+}
+
+static bool load_members(Loader *loader, Scope *scope, LoomError *error)
+{
+    Place nodes = place_member(scope->file, "nodes");
+    if (!nodes.item)
+        return PLACE_FAIL(scope->file, error, "a graph needs \"nodes\"");
+    if (!place_expect(nodes, cJSON_Object, "{\"NAME\": {\"type\": ...}, ...}", error))
+        return false;
+    Member **last = &scope->members;
+    FOR_MEMBERS (place, nodes) {
+        if (++loader->member_count > MAX_MEMBERS)
+            return PLACE_FAIL(place, error, "more than %d nodes and includes", MAX_MEMBERS);
+        Member *member = arena_alloc(&loader->draft->arena, sizeof *member, error);
+        bool kept = false;
+        if (!member || !check_name(place.item->string, place, error) ||
+            !place_expect(place, cJSON_Object, "{\"type\": ...} or {\"include\": ...}", error) ||
+            !place_expect(place_member(place, "about"), cJSON_String, "text", error) ||
+            !parameters_keep(&scope->parameters, place, &kept, error))
+            return false;
+        *member = (Member){.block.name = place.item->string, .left_out = !kept};
+        *last = member;
+        last = &member->next;
+        if (place_member(place, "include").item ? !load_include(loader, scope, place, member, error)
+                                                : !load_node(scope, place, member, error))
+            return false;
+    }
+    return true;
+}
+
+static bool load_plugins(const Scope *scope, LoomError *error)
+{
+    Place plugins = place_member(scope->file, "plugins");
+    if (!place_expect(plugins, cJSON_Array, "a list of paths, [...]", error))
+        return false;
+    FOR_MEMBERS (place, plugins) {
+        const char *path = expand_path(scope, place, error);
+        if (!path || !draft_add_plugin(scope->draft, path, place, error))
+            return false;
+    }
+    return true;
+}
+
+/* What a file says of the whole run replaces what its parts have said. */
+static bool load_run_value(const Scope *scope, const char *key, Value *value, LoomError *error)
+{
+    Value given;
+    if (!parameters_expand(&scope->parameters, place_member(scope->file, key), &given, error))
+        return false;
+    if (given.text)
+        *value = given;
+    return true;
+}
+
+static bool load_training(const Scope *scope, LoomError *error)
+{
+    Place place = place_member(scope->file, "train");
+    if (!place.item)
+        return true;
+    DraftNode *train = draft_add_training(scope->draft, place, error);
+    return train && place_expect(place, cJSON_Object, "an object, {...}", error) &&
+           load_options(scope, place, train->type, train, error);
+}
+
+bool loader_load_body(Loader *loader, Scope *scope, LoomError *error)
+{
+    Draft *draft = loader->draft;
+    if (!load_plugins(scope, error) || !load_members(loader, scope, error))
+        return false;
+    const Parameter *seed = parameters_find(&scope->parameters, "seed");
+    if (seed && seed->value.text)
+        draft->seed = seed->value;
+    return scope_connect(scope, error) && load_training(scope, error) &&
+           load_run_value(scope, "weights", &draft->weights, error) &&
+           load_run_value(scope, "seed", &draft->seed, error);
+}
+
+bool loader_open(Loader *loader, const PlanRequest *request, LoomError *error)
+{
+    *loader = (Loader){.draft = draft_new(request, error),
+                       .documents = cJSON_CreateArray(),
+                       .file_budget = SOURCE_MAX_BYTES,
+                       .value_budget = SOURCE_MAX_BYTES};
+    return loader->draft && (loader->documents || loom_fail(error, "out of memory"));
+}
+
+void loader_close(Loader *loader)
+{
+    cJSON_Delete(loader->documents);
+    draft_free(loader->draft);
+}
