@@ -14,6 +14,7 @@ extern const Command command_run;
 extern const Command command_check;
 extern const Command command_draw;
 extern const Command command_nodes;
+extern const Command command_info;
 extern const Command command_convert;
 extern const Command command_worker;
 
@@ -23,6 +24,7 @@ static const Command *const commands[] = {
     &command_check,
     &command_draw,
     &command_nodes,
+    &command_info,
     &command_convert,
     &command_worker,
     NULL,

@@ -121,6 +121,11 @@ bool output_file_patch(OutputFile *file, size_t offset, const void *bytes, size_
             fail_errno(error, "cannot complete the header of %s", file->path));
 }
 
+bool output_file_is_direct(const OutputFile *file)
+{
+    return file->direct;
+}
+
 bool output_file_pass_on(OutputFile *file, LoomError *error)
 {
     return !file->direct || flush(file, error);

@@ -21,6 +21,9 @@ bool output_file_printf(OutputFile *file, LoomError *error, const char *format, 
 bool output_file_patch(OutputFile *file, size_t offset, const void *bytes, size_t count,
                        LoomError *error);
 
+/* Whether it is standard output, a pipe or a device, and so cannot be patched. */
+bool output_file_is_direct(const OutputFile *file);
+
 /* Passes buffered bytes on at once if another program may be waiting for them. */
 bool output_file_pass_on(OutputFile *file, LoomError *error);
 

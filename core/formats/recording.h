@@ -7,8 +7,6 @@
 /* Every time lies within plus or minus this, so that sums and differences cannot overflow. */
 #define RECORDING_MAX_TIME (INT64_C(1) << 60)
 
-#define TIME_UNIT_CHOICES "auto|s|ms|us|ns"
-
 typedef enum {
     TIME_UNIT_AUTO,
     TIME_UNIT_S,
@@ -25,8 +23,19 @@ typedef struct {
     int time_unit;       /* of a table's times: a TimeUnit */
     bool frames;         /* give frames too */
     bool keep_outside;   /* give events beyond the sensor too, as far as LOOM_MAX_SIDE */
-    bool size_optional;  /* leave the sensor zero, rather than read the file once to find it */
+    bool size_optional;  /* let an unstated size grow while reading, rather than read twice */
 } RecordingOptions;
+
+/* Rows of an option table, for a state whose RecordingOptions are named `reading`. */
+#define RECORDING_OPTIONS(State)                                                                   \
+    LOOM_SIZE(State, reading.sensor, "sensor", "",                                                 \
+              "the sensor's size; by default the file's, or else found from the events"),          \
+        LOOM_TEXT(State, reading.stream, "stream", "",                                             \
+                  "which camera of several: its number from 0, or part of its name"),              \
+        LOOM_TEXT(State, reading.columns, "columns", "",                                           \
+                  "the order of a table's columns, such as xytp; _ skips one"),                    \
+        LOOM_CHOICE(State, reading.time_unit, "time_unit", "auto", "of a table's times",           \
+                    .choices = "auto|s|ms|us|ns")
 
 typedef struct {
     const char *format;
@@ -40,6 +49,7 @@ typedef struct {
 
     /* Met since the start or the last recording_select(). */
     int64_t outside; /* events beyond the sensor */
+    int64_t dropped; /* those of them that were not given */
     int64_t frames, triggers, imu_samples;
     int64_t frames_reduced; /* to 8 bits, or to the channels of the first */
     bool truncated;         /* the file ends within an event or a packet */
@@ -74,12 +84,12 @@ bool recording_read(Recording *recording, RecordingBatch *batch, size_t room, Lo
 
 /*
  * From now on reads give what has a time in [from, to), and then end. It may be called again and
- * again, in any order of times, and seeks where the format can; a pipe only goes forwards.
+ * again, in any order of times, and seeks where the format can; on a pipe, only before reading.
  * INT64_MIN and INT64_MAX select everything.
  */
 bool recording_select(Recording *recording, int64_t from, int64_t to, LoomError *error);
 
-/* The time of the file's first event, or 0 if it has none. Call it before reading or selecting. */
+/* The time of the file's first event, or 0 if it has none. Call it first, then select. */
 bool recording_first_time(Recording *recording, int64_t *t, LoomError *error);
 
 /* How far reading has come through the file, from 0 to 1; 0 in a pipe. */

@@ -92,8 +92,8 @@ typedef struct {
     int64_t step;           /* training steps finished before it */
     int64_t count;          /* events or boxes; for the other kinds, samples in the batch */
     LoomMapping to_sensor;
-    uint32_t flags; /* LoomFlag bits */
-    uint32_t reserved;
+    uint32_t flags;   /* LoomFlag bits */
+    int32_t stamp_us; /* of a frame, whose span is its exposure: its time stamp less t_start */
 } LoomHeader;
 
 /*

@@ -1,0 +1,173 @@
+#include "formats/decoder.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "formats/stored_number.h"
+
+bool decoder_fill_records(Decoder *decoder, size_t record_bytes, size_t *records, LoomError *error)
+{
+    if (!source_fill(&decoder->source, record_bytes, error))
+        return false;
+    *records = source_left(&decoder->source) / record_bytes;
+    decoder->ended = !*records;
+    decoder->facts.truncated |= decoder->ended && source_left(&decoder->source);
+    return true;
+}
+
+bool decoder_fill_packet(Decoder *decoder, size_t bytes, LoomError *error)
+{
+    if (!source_fill(&decoder->source, bytes, error))
+        return false;
+    if (source_left(&decoder->source) < bytes)
+        decoder->ended = decoder->facts.truncated = true;
+    return true;
+}
+
+bool decoder_jump_records(Decoder *decoder, double share, size_t record_bytes, LoomError *error)
+{
+    int64_t bytes = (int64_t)(share * (double)(decoder->source.size - decoder->data_offset));
+    bytes -= bytes % (int64_t)record_bytes;
+    return source_seek(&decoder->source, decoder->data_offset + bytes, error);
+}
+
+bool decoder_set_sensor(Decoder *decoder, int64_t width, int64_t height, LoomError *error)
+{
+    if (width < 0 || height < 0 || width > LOOM_MAX_SIDE || height > LOOM_MAX_SIDE)
+        return loom_fail(error,
+                         "it claims a sensor of %" PRId64 "x%" PRId64 "; the limit is %d a side",
+                         width, height, LOOM_MAX_SIDE);
+    if (width && height)
+        decoder->facts.sensor = (LoomSensor){(int32_t)width, (int32_t)height};
+    return true;
+}
+
+static bool is_wanted_stream(const char *wanted, int index, const char *name)
+{
+    if (!wanted || !*wanted)
+        return true;
+    return isdigit((unsigned char)wanted[0]) && !wanted[1] ? wanted[0] - '0' == index
+                                                           : strcasestr(name, wanted) != NULL;
+}
+
+bool decoder_offer_stream(Decoder *decoder, const char *name)
+{
+    RecordingFacts *facts = &decoder->facts;
+    if (facts->stream_count == COUNT_OF(facts->stream_names))
+        return false;
+    int index = facts->stream_count++;
+    char *listed = facts->stream_names[index];
+    snprintf(listed, sizeof *facts->stream_names, "%s", name);
+    for (; *listed; listed++)
+        *listed = isprint((unsigned char)*listed) ? *listed : '?';
+    if (facts->stream >= 0 || !is_wanted_stream(decoder->options.stream, index, name))
+        return false;
+    facts->stream = index;
+    return true;
+}
+
+bool decoder_require_stream(const Decoder *decoder, LoomError *error)
+{
+    const RecordingFacts *facts = &decoder->facts;
+    if (facts->stream >= 0)
+        return true;
+    if (!facts->stream_count)
+        return loom_fail(error, "it has no stream of events");
+    loom_fail(error, "it has no stream \"%.100s\", only", decoder->options.stream);
+    for (int i = 0; i < facts->stream_count; i++) {
+        size_t used = strlen(error->text);
+        snprintf(error->text + used, sizeof error->text - used, "%s %d (%s)", i ? "," : "", i,
+                 facts->stream_names[i]);
+    }
+    return false;
+}
+
+/* Cameras with 10-bit converters store their values in 16 bits, unscaled. */
+static int bits_to_drop(const StoredFrame *frame)
+{
+    if (frame->sample_bytes == 1)
+        return 0;
+    unsigned bits = 0;
+    for (size_t i = 0; i + 1 < frame->bytes; i += 2)
+        bits |= get_u16(frame->pixels + i);
+    return bits < 1024 ? 2 : 8;
+}
+
+static void convert_row(const StoredFrame *frame, const uint8_t *from, int shift, uint8_t *to,
+                        int channels)
+{
+    if (frame->channels == 1 && channels == 1 && frame->sample_bytes == 1) {
+        memcpy(to, from, (size_t)frame->width);
+        return;
+    }
+    NumberType type = {'u', (uint8_t)frame->sample_bytes, false};
+    for (int64_t x = 0; x < frame->width; x++) {
+        uint8_t rgb[3];
+        for (int colour = 0; colour < 3; colour++) {
+            int channel = frame->channels == 1 ? 0 : frame->blue_first ? 2 - colour : colour;
+            const uint8_t *sample = from + (x * frame->channels + channel) * type.bytes;
+            rgb[colour] = (uint8_t)(stored_integer(sample, type) >> shift);
+        }
+        if (channels == 3)
+            memcpy(to + 3 * x, rgb, sizeof rgb);
+        else
+            to[x] = (uint8_t)((77 * rgb[0] + 150 * rgb[1] + 29 * rgb[2] + 128) >> 8);
+    }
+}
+
+static bool paint(Decoder *decoder, const StoredFrame *frame, size_t row_bytes, LoomError *error)
+{
+    RecordingFacts *facts = &decoder->facts;
+    if (!facts->frame_size.width)
+        facts->frame_size = (LoomSensor){(int32_t)frame->width, (int32_t)frame->height};
+    if (!facts->frame_channels)
+        facts->frame_channels = frame->channels == 1 ? 1 : 3;
+    LoomSensor size = facts->frame_size;
+    if (frame->x + frame->width > size.width || frame->y + frame->height > size.height)
+        return loom_fail(error, "a frame reaches beyond the stream's size of %dx%d", size.width,
+                         size.height);
+    int channels = facts->frame_channels;
+    size_t bytes = (size_t)size.width * (size_t)size.height * (size_t)channels;
+    if (!decoder->canvas && !(decoder->canvas = arena_alloc(&decoder->arena, bytes, error)))
+        return false;
+    if (frame->width < size.width || frame->height < size.height)
+        memset(decoder->canvas, 0, bytes);
+    int shift = bits_to_drop(frame);
+    for (int64_t y = 0; y < frame->height; y++)
+        convert_row(frame, frame->pixels + (size_t)y * row_bytes, shift,
+                    decoder->canvas + ((frame->y + y) * size.width + frame->x) * channels,
+                    channels);
+    facts->frames_reduced += frame->sample_bytes > 1 || frame->channels > channels;
+    return true;
+}
+
+static bool is_time(int64_t t)
+{
+    return t > -RECORDING_MAX_TIME && t < RECORDING_MAX_TIME;
+}
+
+bool decoder_take_frame(Decoder *decoder, const StoredFrame *frame, LoomError *error)
+{
+    decoder->facts.frames++;
+    if (!decoder->options.frames || frame->t < decoder->frames_from)
+        return true;
+    if (MIN(frame->width, frame->height) < 1 || MIN(frame->x, frame->y) < 0 ||
+        MAX(frame->width, frame->height) > LOOM_MAX_SIDE)
+        return loom_fail(error, "a frame claims %" PRId64 "x%" PRId64 "; the limit is %d a side",
+                         frame->width, frame->height, LOOM_MAX_SIDE);
+    size_t used_bytes = (size_t)(frame->width * frame->channels * frame->sample_bytes);
+    size_t row_bytes = MAX(frame->row_bytes, used_bytes);
+    if (frame->bytes < (size_t)(frame->height - 1) * row_bytes + used_bytes)
+        return loom_fail(error, "a frame has too few pixels for its size");
+    if (!is_time(frame->t) || !is_time(frame->exposure_start) || !is_time(frame->exposure_end))
+        return loom_fail(error, "a frame has an impossible time");
+    if (!paint(decoder, frame, row_bytes, error))
+        return false;
+    decoder->frame =
+        (RecordingFrame){frame->t, frame->exposure_start, frame->exposure_end, decoder->canvas};
+    return true;
+}

@@ -1,0 +1,95 @@
+/* What a format implements so that recording.h can read it, and the help that all formats share. */
+#ifndef FORMATS_DECODER_H
+#define FORMATS_DECODER_H
+
+#include "base/memory.h"
+#include "formats/kernels/decoding.h"
+#include "formats/recording.h"
+#include "formats/source.h"
+
+enum {
+    /* The window holds so much of the file, if it has it, when its format is sought. */
+    DECODER_HEAD_BYTES = 4096,
+    DECODER_RESUMABLE_BYTES = 128,
+};
+
+typedef struct {
+    Source source;
+    const char *path;
+    RecordingOptions options;
+    RecordingFacts facts; /* `open` sets the sensor that the file states, if any */
+    const DecodingKernels *kernels;
+    Arena arena;
+    void *state;         /* the format's own; zeroed before `open` */
+    int64_t data_offset; /* where the source stood after `open` */
+    int64_t row, rows;   /* the place, for a format that counts rows and not bytes */
+    bool may_have_frames;
+    bool ended;
+    int64_t frames_from;  /* earlier frames need not be read */
+    RecordingFrame frame; /* set by decoder_take_frame() */
+    uint8_t *canvas;
+} Decoder;
+
+typedef struct {
+    const char *name;
+    size_t state_size;
+    bool (*recognises)(const Decoder *decoder);
+    bool (*open)(Decoder *decoder, LoomError *error);
+
+    /*
+     * Takes one step: appends events up to a count of `room`, which is at least DECODING_MIN_ROOM
+     * away, or takes a frame, or passes over something else, or sets `ended`.
+     */
+    bool (*read)(Decoder *decoder, LoomEvents *events, size_t room, LoomError *error);
+
+    /*
+     * Goes to about this share of the events, with any time counter unwrapped, and at 0 exactly to
+     * their start. A format that cannot do so goes to the start.
+     */
+    bool (*jump)(Decoder *decoder, double share, LoomError *error);
+
+    /* Optional. Called if `open` was, even if that failed. */
+    void (*close)(Decoder *decoder);
+
+    /* A copy of the state and the source's offset are all that is needed to come back later. */
+    bool resumable;
+} RecordingFormat;
+
+extern const RecordingFormat raw_format, dat_format, npy_format;
+
+/*
+ * Fills the window with at least one record and counts those in it. With none, the decoder has
+ * ended, and is truncated if a part of one is left.
+ */
+bool decoder_fill_records(Decoder *decoder, size_t record_bytes, size_t *records, LoomError *error);
+
+/* Fills the window with a whole packet, or ends the decoder as truncated. */
+bool decoder_fill_packet(Decoder *decoder, size_t bytes, LoomError *error);
+
+/* A `jump` for records of one size that run from data_offset to the end. */
+bool decoder_jump_records(Decoder *decoder, double share, size_t record_bytes, LoomError *error);
+
+/* Sets the sensor that the file states, unless it is beyond the limits. */
+bool decoder_set_sensor(Decoder *decoder, int64_t width, int64_t height, LoomError *error);
+
+/* Lists one of the file's cameras, and says whether it is the one to read. */
+bool decoder_offer_stream(Decoder *decoder, const char *name);
+
+/* Fails, listing the cameras, if none of those offered was the one to read. */
+bool decoder_require_stream(const Decoder *decoder, LoomError *error);
+
+/* A frame as a file has it: a region of the sensor, with 1, 3 or 4 channels of 8 or 16 bits. */
+typedef struct {
+    int64_t t, exposure_start, exposure_end;
+    int64_t x, y, width, height;
+    int channels, sample_bytes;
+    bool blue_first;
+    size_t row_bytes; /* or 0 if rows are not padded */
+    const uint8_t *pixels;
+    size_t bytes;
+} StoredFrame;
+
+/* Counts a frame and, if frames are wanted, converts it into decoder->frame. */
+bool decoder_take_frame(Decoder *decoder, const StoredFrame *frame, LoomError *error);
+
+#endif

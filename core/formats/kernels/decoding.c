@@ -1,0 +1,82 @@
+/* Records of a fixed size, and the table of all the decoding kernels. */
+#include "formats/kernels/decoding.h"
+
+#include "base/numbers.h"
+
+static Bounds bounds(const LoomEvents *events)
+{
+    int64_t t_min = INT64_MAX, t_max = INT64_MIN;
+    uint16_t x_max = 0, y_max = 0;
+    for (size_t i = 0; i < events->count; i++) {
+        t_min = MIN(t_min, events->t[i]);
+        t_max = MAX(t_max, events->t[i]);
+    }
+    for (size_t i = 0; i < events->count; i++) {
+        x_max = MAX(x_max, events->x[i]);
+        y_max = MAX(y_max, events->y[i]);
+    }
+    return (Bounds){t_min, t_max, x_max, y_max};
+}
+
+/* Returns the bits in which any counter differs from `counter`. */
+static uint32_t split_dat(DatLayout layout, int64_t wraps, uint32_t counter,
+                          const uint8_t *restrict records, size_t count, int64_t *restrict t,
+                          uint16_t *restrict x, uint16_t *restrict y, uint8_t *restrict p)
+{
+    uint32_t changes = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t time = get_u32(records + 8 * i), address = get_u32(records + 8 * i + 4);
+        changes |= time ^ counter;
+        t[i] = wraps + time;
+        x[i] = (uint16_t)(address & ((1U << layout.x_bits) - 1));
+        y[i] = (uint16_t)(address >> layout.x_bits & ((1U << layout.y_bits) - 1));
+        p[i] = address >> (layout.x_bits + layout.y_bits) & 1;
+    }
+    return changes;
+}
+
+static void dat(DatLayout layout, int64_t *t, const uint8_t *records, size_t count,
+                LoomEvents *events)
+{
+    size_t at = events->count;
+    uint32_t changes = split_dat(layout, *t - (uint32_t)*t, (uint32_t)*t, records, count,
+                                 events->t + at, events->x + at, events->y + at, events->p + at);
+    /* A wrap changes the top bit. */
+    for (size_t i = 0; changes >> 31 && i < count; i++)
+        *t = events->t[at + i] = unwrap(*t, get_u32(records + 8 * i), 32);
+    events->count += count;
+    *t = count ? events->t[at + count - 1] : *t;
+}
+
+static unsigned split_padded(const uint8_t *restrict records, size_t count, int64_t *restrict t,
+                             uint16_t *restrict x, uint16_t *restrict y, uint8_t *restrict p)
+{
+    uint64_t seen = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t rest = get_u64(records + 16 * i + 8);
+        t[i] = (int64_t)get_u64(records + 16 * i);
+        x[i] = (uint16_t)rest;
+        y[i] = (uint16_t)(rest >> 16);
+        p[i] = (uint8_t)(rest >> 32) != 0;
+        seen |= rest;
+    }
+    return (uint8_t)(seen >> 32);
+}
+
+static unsigned padded(const uint8_t *records, size_t count, LoomEvents *events)
+{
+    size_t at = events->count;
+    events->count += count;
+    return split_padded(records, count, events->t + at, events->x + at, events->y + at,
+                        events->p + at);
+}
+
+const DecodingKernels KERNELS(decoding) = {
+    .bounds = bounds,
+    .evt2 = KERNELS(decode_evt2),
+    .evt21 = KERNELS(decode_evt21),
+    .evt3 = KERNELS(decode_evt3),
+    .dat = dat,
+    .padded = padded,
+    .columns = KERNELS(decode_columns),
+};

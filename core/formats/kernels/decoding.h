@@ -1,0 +1,95 @@
+/* The inner loops that turn stored events into columns. All of them append to `events`. */
+#ifndef FORMATS_KERNELS_DECODING_H
+#define FORMATS_KERNELS_DECODING_H
+
+#include <evloom/node.h>
+
+#include "base/isa.h"
+#include "formats/stored_number.h"
+
+enum {
+    /* What one vector of words can yield, with room to store whole vectors. */
+    DECODING_MIN_ROOM = 288
+};
+
+typedef struct {
+    int64_t t_min, t_max;
+    uint16_t x_max, y_max;
+} Bounds;
+
+/* What an EVT stream remembers between words. It starts zeroed. */
+typedef struct {
+    int64_t high; /* the last TIME_HIGH, with the wraps above it */
+    int64_t triggers;
+    int32_t low, y, base; /* of EVT3; `base` has the polarity in bit 16 */
+    bool has_time, has_y, has_base;
+    bool swapped; /* EVT2.1's legacy order of halves */
+} EvtState;
+
+/* Stops when `room` is nearly reached, and returns how many of the words it has used. */
+typedef size_t EvtDecoding(EvtState *state, const uint8_t *words, size_t count, LoomEvents *events,
+                           size_t room);
+
+typedef struct {
+    int x_bits, y_bits;
+} DatLayout;
+
+typedef enum {
+    COLUMN_T,
+    COLUMN_X,
+    COLUMN_Y,
+    COLUMN_P,
+    COLUMN_ROLES
+} ColumnRole;
+
+typedef struct {
+    const uint8_t *first;
+    size_t stride;
+    NumberType type;
+} Column;
+
+typedef struct {
+    Bounds (*bounds)(const LoomEvents *events);
+    EvtDecoding *evt2, *evt21, *evt3;
+
+    /* `t` is the latest time, unwrapped. */
+    void (*dat)(DatLayout layout, int64_t *t, const uint8_t *records, size_t count,
+                LoomEvents *events);
+
+    /* Records of 16 bytes: i64 t, i16 x, i16 y, u8 p. Returns all values of p, or-ed together. */
+    unsigned (*padded)(const uint8_t *records, size_t count, LoomEvents *events);
+
+    /*
+     * Times are multiplied by ten to the `exponent`, which is 6, 3, 0 or -3, and rounded. Fails,
+     * appending nothing, if some value cannot be what its role says, or if `whole_times` and a time
+     * has a fraction. Coordinates beyond 16 bits become 65535.
+     */
+    bool (*columns)(const Column columns[COLUMN_ROLES], int exponent, bool whole_times,
+                    size_t count, LoomEvents *events);
+} DecodingKernels;
+
+DECLARE_KERNELS(DecodingKernels, decoding);
+
+/* The parts of that table that have files of their own. */
+EvtDecoding KERNELS(decode_evt2), KERNELS(decode_evt21), KERNELS(decode_evt3);
+bool KERNELS(decode_columns)(const Column columns[COLUMN_ROLES], int exponent, bool whole_times,
+                             size_t count, LoomEvents *events);
+
+/* Continues a counter of `bits` bits, which has wrapped only if it falls by over half its range. */
+static inline int64_t unwrap(int64_t previous, uint32_t counter, int bits)
+{
+    int64_t range = INT64_C(1) << bits;
+    int64_t value = (previous & -range) + counter;
+    return value + (previous - value > range / 2 ? range : 0);
+}
+
+static inline void append_event(LoomEvents *events, int64_t t, unsigned x, unsigned y, bool on)
+{
+    size_t i = events->count++;
+    events->t[i] = t;
+    events->x[i] = (uint16_t)x;
+    events->y[i] = (uint16_t)y;
+    events->p[i] = on;
+}
+
+#endif

@@ -1,0 +1,140 @@
+/* Moving integers between lanes, for which only AVX2 and AVX-512 have instructions. */
+#ifndef FORMATS_KERNELS_LANES_H
+#define FORMATS_KERNELS_LANES_H
+
+#include "base/vector.h"
+
+#if LANES >= 8
+
+typedef uint32_t Words __attribute__((vector_size(4 * LANES)));
+typedef uint16_t HalfWords __attribute__((vector_size(2 * LANES)));
+
+/* A bit for each lane. */
+typedef unsigned LaneBits;
+
+#if LANES == 16
+
+INLINE LaneBits lanes_equal(Words values, uint32_t wanted)
+{
+    return _mm512_cmpeq_epi32_mask((__m512i)values, _mm512_set1_epi32((int)wanted));
+}
+
+INLINE Words pick_lanes(Words values, Words lanes)
+{
+    return (Words)_mm512_permutexvar_epi32((__m512i)lanes, (__m512i)values);
+}
+
+/* Moves the chosen lanes to the front. */
+INLINE Words compress_lanes(Words values, LaneBits chosen)
+{
+    return (Words)_mm512_mask_compress_epi32((__m512i)values, (__mmask16)chosen, (__m512i)values);
+}
+
+INLINE Words load_half_words(const void *from)
+{
+    return (Words)_mm512_cvtepu16_epi32(_mm256_loadu_si256(from));
+}
+
+INLINE void store_half_words(uint16_t *to, Words values)
+{
+    _mm256_storeu_si256((void *)to, _mm512_cvtepi32_epi16((__m512i)values));
+}
+
+INLINE void store_bytes(uint8_t *to, Words values)
+{
+    _mm_storeu_si128((void *)to, _mm512_cvtepi32_epi8((__m512i)values));
+}
+
+/* Stores base + offsets. */
+INLINE void store_times(int64_t *to, int64_t base, Words offsets)
+{
+    __m512i low = _mm512_cvtepi32_epi64(_mm512_castsi512_si256((__m512i)offsets));
+    __m512i high = _mm512_cvtepi32_epi64(_mm512_extracti64x4_epi64((__m512i)offsets, 1));
+    _mm512_storeu_si512(to, low + base);
+    _mm512_storeu_si512(to + 8, high + base);
+}
+
+#else
+
+INLINE LaneBits lanes_equal(Words values, uint32_t wanted)
+{
+    return (LaneBits)_mm256_movemask_ps((__m256)(values == wanted));
+}
+
+INLINE Words pick_lanes(Words values, Words lanes)
+{
+    return (Words)_mm256_permutevar8x32_epi32((__m256i)values, (__m256i)lanes);
+}
+
+INLINE Words compress_lanes(Words values, LaneBits chosen)
+{
+    uint64_t lanes = _pext_u64(0x0706050403020100, _pdep_u64(chosen, 0x0101010101010101) * 0xFF);
+    return pick_lanes(values, (Words)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)lanes)));
+}
+
+INLINE Words load_half_words(const void *from)
+{
+    return (Words)_mm256_cvtepu16_epi32(_mm_loadu_si128(from));
+}
+
+INLINE __m128i narrowed(Words values)
+{
+    return _mm_packus_epi32(_mm256_castsi256_si128((__m256i)values),
+                            _mm256_extracti128_si256((__m256i)values, 1));
+}
+
+INLINE void store_half_words(uint16_t *to, Words values)
+{
+    _mm_storeu_si128((void *)to, narrowed(values));
+}
+
+INLINE void store_bytes(uint8_t *to, Words values)
+{
+    _mm_storel_epi64((void *)to, _mm_packus_epi16(narrowed(values), narrowed(values)));
+}
+
+INLINE void store_times(int64_t *to, int64_t base, Words offsets)
+{
+    __m256i low = _mm256_cvtepi32_epi64(_mm256_castsi256_si128((__m256i)offsets));
+    __m256i high = _mm256_cvtepi32_epi64(_mm256_extracti128_si256((__m256i)offsets, 1));
+    _mm256_storeu_si256((void *)to, low + base);
+    _mm256_storeu_si256((void *)(to + 4), high + base);
+}
+
+#endif
+
+INLINE Words load_words(const void *from)
+{
+    Words words;
+    memcpy(&words, from, sizeof words);
+    return words;
+}
+
+INLINE Words spread_lane(Words values, unsigned lane)
+{
+    return pick_lanes(values, (Words){0} + lane);
+}
+
+/* For each lane, the value of the nearest marked lane at or before it, or else `earlier`. */
+INLINE Words latest_lanes(Words values, LaneBits marked, Words earlier)
+{
+    Ints seen = (((Ints){0} + 2) << lane_numbers()) - 1;
+    seen &= (int)marked;
+    /* The exponent of a float is the number of its highest bit. */
+    Words nearest = ((Words) __builtin_convertvector(seen, Floats) >> 23) - 127;
+    return (Words)choose(seen == 0, (Floats)earlier, (Floats)pick_lanes(values, nearest));
+}
+
+/* For each lane, the sum of the lanes up to and including it. */
+INLINE Words running_sums(Words values)
+{
+    UNROLLED
+    for (int step = 1; step < LANES; step *= 2)
+        values +=
+            pick_lanes(values, (Words)(lane_numbers() - step)) & (Words)(lane_numbers() >= step);
+    return values;
+}
+
+#endif
+
+#endif

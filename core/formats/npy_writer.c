@@ -1,0 +1,35 @@
+/* Writes events as a structured NumPy array. */
+#include "formats/encoder.h"
+#include "formats/npy.h"
+
+#define DESCR "[('t', '<i8'), ('x', '<u2'), ('y', '<u2'), ('p', '|u1')]"
+
+static bool begin(Encoder *encoder, LoomError *error)
+{
+    return npy_write_header(encoder->file, DESCR, 1, &encoder->count, error);
+}
+
+static bool write_npy(Encoder *encoder, const LoomEvents *piece, LoomError *error)
+{
+    const LoomEvents events = *piece;
+    uint8_t *to = encoder->bytes;
+    for (size_t i = 0; i < events.count; i++) {
+        to = put_u16(put_u16(put_u64(to, (uint64_t)events.t[i]), events.x[i]), events.y[i]);
+        *to++ = events.p[i];
+    }
+    return encoder_emit(encoder, to, error);
+}
+
+static bool end(Encoder *encoder, LoomError *error)
+{
+    return npy_patch_header(encoder->file, DESCR, 1, &encoder->count, error);
+}
+
+const EventFileFormat npy_writer = {
+    .name = ".npy",
+    .extensions = {".npy"},
+    .seeks = true,
+    .begin = begin,
+    .write = write_npy,
+    .end = end,
+};

@@ -1,0 +1,312 @@
+#include "formats/recording.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "formats/seeker.h"
+
+enum {
+    /* Events are decoded and checked in pieces that stay in the nearest cache. */
+    PIECE_EVENTS = 2048,
+    /* How far times may step back at the edges of a selection, in microseconds. */
+    EVENT_DISORDER = 5000,
+    FRAME_DISORDER = 1000000,
+};
+
+/* Formats with a sure sign come first. */
+static const RecordingFormat *const formats[] = {&npy_format, &dat_format, &raw_format};
+
+struct Recording {
+    Decoder decoder;
+    const RecordingFormat *format;
+    Seeker seeker;
+    int64_t from, to;
+    bool past_selection;
+    bool measuring;
+
+    /* Events wait here, unsifted, for a caller that has less room than a decoder needs. */
+    LoomEvents held;
+    size_t held_next;
+    int64_t held_t[DECODING_MIN_ROOM];
+    uint16_t held_x[DECODING_MIN_ROOM], held_y[DECODING_MIN_ROOM];
+    uint8_t held_p[DECODING_MIN_ROOM];
+};
+
+static int64_t disorder(const Recording *self)
+{
+    return self->decoder.facts.frame_channels ? FRAME_DISORDER : EVENT_DISORDER;
+}
+
+static bool hold_more(Recording *self, LoomError *error)
+{
+    self->held.count = self->held_next = 0;
+    if (!self->format->read(&self->decoder, &self->held, DECODING_MIN_ROOM, error))
+        return false;
+    if (self->held.count)
+        seeker_passed(&self->seeker, self->decoder.kernels->bounds(&self->held).t_max);
+    return true;
+}
+
+static void give_held(Recording *self, LoomEvents *piece, size_t room)
+{
+    const LoomEvents *held = &self->held;
+    for (size_t i = self->held_next; i < held->count && piece->count < room; i++)
+        append_event(piece, held->t[i], held->x[i], held->y[i], held->p[i]);
+    self->held_next += piece->count;
+}
+
+/* Keeps the events that are selected and inside `grid`, and counts those outside the sensor. */
+static void sift(Recording *self, LoomEvents *piece, LoomSensor sensor, LoomSensor grid)
+{
+    size_t count = piece->count;
+    piece->count = 0;
+    for (size_t i = 0; i < count && !self->past_selection; i++) {
+        int64_t t = piece->t[i];
+        uint16_t x = piece->x[i], y = piece->y[i];
+        self->past_selection = t - disorder(self) >= self->to;
+        if (t < self->from || t >= self->to)
+            continue;
+        self->decoder.facts.outside += x >= sensor.width || y >= sensor.height;
+        if (x < grid.width && y < grid.height)
+            append_event(piece, t, x, y, piece->p[i]);
+        else
+            self->decoder.facts.dropped++;
+    }
+}
+
+/* Adds a piece, which lies just after the batch's events, to the batch. */
+static bool admit(Recording *self, LoomEvents piece, Bounds bounds, RecordingBatch *batch,
+                  LoomError *error)
+{
+    const LoomSensor largest = {LOOM_MAX_SIDE, LOOM_MAX_SIDE};
+    RecordingFacts *facts = &self->decoder.facts;
+    LoomSensor sensor = self->measuring ? largest : facts->sensor;
+    if (bounds.t_min <= -RECORDING_MAX_TIME || bounds.t_max >= RECORDING_MAX_TIME)
+        return loom_fail(error, "an event has an impossible time, beyond 2^60 microseconds");
+    if (bounds.t_max < self->from)
+        return true;
+    if (bounds.t_min < self->from || bounds.t_max >= self->to || bounds.x_max >= sensor.width ||
+        bounds.y_max >= sensor.height) {
+        sift(self, &piece, sensor, self->decoder.options.keep_outside ? largest : sensor);
+        if (!piece.count)
+            return true;
+        bounds = self->decoder.kernels->bounds(&piece);
+    }
+    if (self->measuring)
+        facts->sensor = (LoomSensor){MAX(facts->sensor.width, bounds.x_max + 1),
+                                     MAX(facts->sensor.height, bounds.y_max + 1)};
+    batch->t_min = batch->events.count ? MIN(batch->t_min, bounds.t_min) : bounds.t_min;
+    batch->t_max = batch->events.count ? MAX(batch->t_max, bounds.t_max) : bounds.t_max;
+    batch->events.count += piece.count;
+    return true;
+}
+
+static bool read_piece(Recording *self, RecordingBatch *batch, size_t room, LoomError *error)
+{
+    Decoder *decoder = &self->decoder;
+    const LoomEvents *events = &batch->events;
+    size_t at = events->count;
+    LoomEvents piece = {0, events->t + at, events->x + at, events->y + at, events->p + at};
+    bool holding = self->held_next < self->held.count;
+    if (holding)
+        give_held(self, &piece, room - at);
+    else if (room - at < DECODING_MIN_ROOM)
+        return hold_more(self, error);
+    else if (!self->format->read(decoder, &piece, MIN(room - at, PIECE_EVENTS), error))
+        return false;
+    if (!piece.count)
+        return true;
+    Bounds bounds = decoder->kernels->bounds(&piece);
+    if (!holding)
+        seeker_passed(&self->seeker, bounds.t_max);
+    return admit(self, piece, bounds, batch, error);
+}
+
+static bool has_more(const Recording *self)
+{
+    return !self->past_selection && (!self->decoder.ended || self->held_next < self->held.count);
+}
+
+/* A pipe gives what it has rather than wait for more. */
+static bool is_complete(const Recording *self, size_t count, size_t room)
+{
+    const Source *source = &self->decoder.source;
+    return count && (room - count < DECODING_MIN_ROOM ||
+                     (!source->seekable && source_left(source) < SOURCE_MARGIN));
+}
+
+static bool read_batch(Recording *self, RecordingBatch *batch, size_t room, LoomError *error)
+{
+    RecordingFrame *frame = &self->decoder.frame;
+    batch->events.count = 0;
+    batch->frame = (RecordingFrame){0};
+    while (has_more(self) && !batch->frame.pixels &&
+           !is_complete(self, batch->events.count, room)) {
+        frame->pixels = NULL;
+        if (!read_piece(self, batch, room, error))
+            return false;
+        if (frame->pixels && frame->t < self->to)
+            batch->frame = *frame;
+    }
+    return true;
+}
+
+static bool select_times(Recording *self, int64_t from, int64_t to, LoomError *error)
+{
+    Decoder *decoder = &self->decoder;
+    self->from = from;
+    self->to = to;
+    if (decoder->source.seekable) {
+        decoder->frames_from = INT64_MAX;
+        if (!seeker_go(&self->seeker, from, disorder(self), self->held, error))
+            return false;
+        self->held.count = self->held_next = 0;
+        self->past_selection = false;
+        RecordingFacts *facts = &decoder->facts;
+        facts->outside = facts->dropped = facts->frames = facts->frames_reduced = 0;
+        facts->triggers = facts->imu_samples = 0;
+        facts->truncated = false;
+    }
+    decoder->frames_from = from;
+    return true;
+}
+
+/* Reads ahead for what the header does not say: the sensor's size, and the frames' channels. */
+static bool look_ahead(Recording *self, LoomError *error)
+{
+    Decoder *decoder = &self->decoder;
+    RecordingFacts *facts = &decoder->facts;
+    bool for_size = self->measuring && !decoder->options.size_optional;
+    bool for_frames = decoder->options.frames && decoder->may_have_frames;
+    if (!decoder->source.seekable) {
+        facts->frame_channels = for_frames && facts->frame_size.width;
+        decoder->options.frames = facts->frame_channels;
+        return !for_size ||
+               loom_fail(error, "the stream does not state its sensor's size, and a pipe cannot be "
+                                "read twice to find it: give sensor=WxH");
+    }
+    if (!for_size && !for_frames)
+        return true;
+    int64_t t[PIECE_EVENTS];
+    uint16_t x[PIECE_EVENTS], y[PIECE_EVENTS];
+    uint8_t p[PIECE_EVENTS];
+    RecordingBatch batch = {.events = {0, t, x, y, p}};
+    while (has_more(self) && (for_size || !facts->frame_channels)) {
+        if (!read_batch(self, &batch, PIECE_EVENTS, error))
+            return false;
+    }
+    if (for_size) {
+        facts->sensor = (LoomSensor){MAX(facts->sensor.width, 1), MAX(facts->sensor.height, 1)};
+        self->measuring = false;
+    }
+    return select_times(self, INT64_MIN, INT64_MAX, error);
+}
+
+static const RecordingFormat *find_format(const Decoder *decoder, LoomError *error)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (formats[i]->recognises(decoder))
+            return formats[i];
+    }
+    loom_fail(error, "%s",
+              source_left(&decoder->source) ? "it is not a recording in any format that is known"
+                                            : "it is empty");
+    return NULL;
+}
+
+static bool open_decoder(Recording *self, const char *path, LoomError *error)
+{
+    Decoder *decoder = &self->decoder;
+    RecordingFacts *facts = &decoder->facts;
+    if (!source_open(&decoder->source, path, error) ||
+        !(decoder->path = arena_printf(&decoder->arena, error, "%s", path)) ||
+        !source_fill(&decoder->source, DECODER_HEAD_BYTES, error))
+        return false;
+    const RecordingFormat *format = find_format(decoder, error);
+    if (!format || !(decoder->state = arena_alloc(&decoder->arena, format->state_size, error)))
+        return false;
+    self->format = format;
+    self->seeker = (Seeker){.decoder = decoder, .format = format};
+    facts->format = format->name;
+    facts->stream = -1;
+    if (!format->open(decoder, error))
+        return false;
+    decoder->data_offset = source_offset(&decoder->source);
+    if (!facts->stream_count)
+        decoder_offer_stream(decoder, "events");
+    if (decoder->options.sensor.width)
+        facts->sensor = decoder->options.sensor;
+    self->measuring = facts->sensor_measured = !facts->sensor.width;
+    return decoder_require_stream(decoder, error) && look_ahead(self, error);
+}
+
+static bool name_path(const char *path, LoomError *error)
+{
+    return loom_fail_in(error, "%.400s", strcmp(path, "-") == 0 ? "standard input" : path);
+}
+
+Recording *recording_open(const char *path, const RecordingOptions *options, LoomError *error)
+{
+    Recording *self = memory_new(sizeof *self, error);
+    if (!self)
+        return NULL;
+    *self = (Recording){
+        .decoder = {.kernels = PICK_KERNELS(decoding), .frames_from = INT64_MIN},
+        .from = INT64_MIN,
+        .to = INT64_MAX,
+        .held = {0, self->held_t, self->held_x, self->held_y, self->held_p},
+    };
+    if (options)
+        self->decoder.options = *options;
+    if (open_decoder(self, path, error))
+        return self;
+    name_path(path, error);
+    recording_close(self);
+    return NULL;
+}
+
+const RecordingFacts *recording_facts(const Recording *self)
+{
+    return &self->decoder.facts;
+}
+
+bool recording_read(Recording *self, RecordingBatch *batch, size_t room, LoomError *error)
+{
+    return read_batch(self, batch, room, error) || name_path(self->decoder.path, error);
+}
+
+bool recording_select(Recording *self, int64_t from, int64_t to, LoomError *error)
+{
+    return select_times(self, from, to, error) || name_path(self->decoder.path, error);
+}
+
+bool recording_first_time(Recording *self, int64_t *t, LoomError *error)
+{
+    while (!self->held.count && !self->decoder.ended) {
+        if (!hold_more(self, error))
+            return name_path(self->decoder.path, error);
+    }
+    *t = self->held.count ? MAX(MIN(self->held.t[0], RECORDING_MAX_TIME), -RECORDING_MAX_TIME) : 0;
+    return true;
+}
+
+double recording_progress(const Recording *self)
+{
+    const Decoder *decoder = &self->decoder;
+    if (decoder->rows)
+        return (double)decoder->row / (double)decoder->rows;
+    const Source *source = &decoder->source;
+    return source->size ? MIN(1, (double)source_offset(source) / (double)source->size) : 0;
+}
+
+void recording_close(Recording *self)
+{
+    if (!self)
+        return;
+    if (self->format && self->format->close)
+        self->format->close(&self->decoder);
+    source_close(&self->decoder.source);
+    arena_free(&self->decoder.arena);
+    free(self);
+}

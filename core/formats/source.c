@@ -1,0 +1,175 @@
+#include "formats/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/cores.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+
+/* Reads begin small after a seek, which may be only a probe, and grow to suit the cache. */
+enum {
+    FIRST_READ = 4 << 10,
+    LARGEST_READ = 128 << 10,
+};
+
+static bool reserve(Source *source, size_t capacity, LoomError *error)
+{
+    size_t left = source_left(source);
+    uint8_t *buffer = source->buffer;
+    if (capacity > source->capacity) {
+        buffer = memory_new(SOURCE_MARGIN + capacity, error);
+        if (!buffer)
+            return false;
+        memset(buffer, 0, SOURCE_MARGIN);
+        source->capacity = capacity;
+    }
+    if (left)
+        memmove(buffer + SOURCE_MARGIN, source->next, left);
+    if (buffer != source->buffer)
+        free(source->buffer);
+    source->buffer = buffer;
+    source->next = buffer + SOURCE_MARGIN;
+    source->end = source->next + left;
+    return true;
+}
+
+bool source_open(Source *source, const char *path, LoomError *error)
+{
+    *source = (Source){.appetite = FIRST_READ};
+    Cores *paused = cores_pause(); /* opening a named pipe waits for its writer */
+    source->descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                                : open(path, O_RDONLY | O_CLOEXEC);
+    cores_resume(paused);
+    struct stat status;
+    if (source->descriptor < 0 || fstat(source->descriptor, &status) != 0)
+        return fail_errno(error, "cannot read it");
+    source->seekable = S_ISREG(status.st_mode);
+    source->size = source->seekable ? status.st_size : 0;
+    return reserve(source, (size_t)2 * LARGEST_READ, error);
+}
+
+void source_close(Source *source)
+{
+    if (source->descriptor >= 0)
+        close(source->descriptor);
+    free(source->buffer);
+}
+
+static ssize_t read_more(Source *source, size_t bytes)
+{
+    uint8_t *to = (uint8_t *)source->end;
+    if (source->seekable)
+        return pread(source->descriptor, to, bytes, source->end_offset);
+    Cores *paused = cores_pause();
+    ssize_t got = read(source->descriptor, to, bytes);
+    cores_resume(paused);
+    return got;
+}
+
+bool source_fill(Source *source, size_t bytes, LoomError *error)
+{
+    if (bytes > SOURCE_MAX_WINDOW)
+        return loom_fail(error, "a packet claims %zu bytes; the limit is %d MiB", bytes,
+                         SOURCE_MAX_WINDOW >> 20);
+    while (source_left(source) < bytes) {
+        /* The buffer grows with what has really come, not with what a header claims. */
+        size_t left = source_left(source);
+        size_t wanted = MAX(source->appetite, MIN(bytes - left, MAX(left, LARGEST_READ)));
+        if (!reserve(source, left + wanted, error))
+            return false;
+        ssize_t got = read_more(source, wanted);
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0)
+            return fail_errno(error, "cannot read it");
+        if (got == 0)
+            break;
+        source->end += got;
+        source->end_offset += got;
+        source->appetite = MIN(2 * source->appetite, LARGEST_READ);
+    }
+    return true;
+}
+
+bool source_starts_with(const Source *source, const char *text)
+{
+    return source_left(source) >= strlen(text) && memcmp(source->next, text, strlen(text)) == 0;
+}
+
+bool source_seek(Source *source, int64_t offset, LoomError *error)
+{
+    if (offset < source_offset(source) && !source->seekable)
+        return loom_fail(error, "a pipe cannot be read twice");
+    while (offset > source->end_offset && !source->seekable) {
+        source->next = source->end;
+        if (!source_fill(source, 1, error))
+            return false;
+        if (!source_left(source))
+            return true;
+    }
+    if (offset >= source_offset(source) && offset <= source->end_offset) {
+        source->next += offset - source_offset(source);
+        return true;
+    }
+    source->next = source->end;
+    source->end_offset = offset;
+    source->appetite = FIRST_READ;
+    return true;
+}
+
+bool source_read_at(const Source *source, int64_t offset, void *bytes, size_t count,
+                    LoomError *error)
+{
+    ssize_t got = pread(source->descriptor, bytes, count, offset);
+    if (got < 0)
+        return fail_errno(error, "cannot read it");
+    return (size_t)got == count || loom_fail(error, "the file is truncated");
+}
+
+int temporary_file(char *path, LoomError *error)
+{
+    const char *folder = getenv("TMPDIR");
+    snprintf(path, PATH_MAX, "%s/evloom-XXXXXX", folder ? folder : P_tmpdir);
+    int descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor < 0)
+        fail_errno(error, "cannot make the temporary file %.800s", path);
+    return descriptor;
+}
+
+static bool drain_into(Source *source, int descriptor, LoomError *error)
+{
+    while (source_left(source)) {
+        ssize_t written = write(descriptor, source->next, source_left(source));
+        if (written < 0)
+            return fail_errno(error, "cannot copy the pipe to a temporary file");
+        source->next += written;
+        if (!source_fill(source, 1, error))
+            return false;
+    }
+    return true;
+}
+
+bool source_make_seekable(Source *source, LoomError *error)
+{
+    if (source->seekable)
+        return true;
+    char path[PATH_MAX];
+    int copy = temporary_file(path, error);
+    if (copy < 0)
+        return false;
+    unlink(path);
+    bool copied = drain_into(source, copy, error);
+    close(source->descriptor);
+    source->descriptor = copy;
+    source->seekable = true;
+    source->size = source->end_offset;
+    return copied && source_seek(source, 0, error);
+}

@@ -1,0 +1,57 @@
+/* A window that slides over the bytes of a file or a pipe. */
+#ifndef FORMATS_SOURCE_H
+#define FORMATS_SOURCE_H
+
+#include <evloom/node.h>
+
+enum {
+    /* So many bytes before the window and after its end may be read, and mean nothing. */
+    SOURCE_MARGIN = 64,
+    SOURCE_MAX_WINDOW = 256 << 20,
+};
+
+typedef struct {
+    const uint8_t *next, *end; /* the window; a reader moves `next` on */
+    int descriptor;
+    bool seekable;
+    int64_t size;       /* of a seekable file */
+    int64_t end_offset; /* where `end` is in the file */
+    uint8_t *buffer;
+    size_t capacity, appetite;
+} Source;
+
+/* "-" is standard input. Close it even if this fails. */
+bool source_open(Source *source, const char *path, LoomError *error);
+
+void source_close(Source *source);
+
+static inline size_t source_left(const Source *source)
+{
+    return (size_t)(source->end - source->next);
+}
+
+static inline int64_t source_offset(const Source *source)
+{
+    return source->end_offset - (int64_t)source_left(source);
+}
+
+/* Widens the window to at least `bytes`; it stays narrower only at the end of the input. */
+bool source_fill(Source *source, size_t bytes, LoomError *error);
+
+/* Whether the window begins with this text. */
+bool source_starts_with(const Source *source, const char *text);
+
+/* A pipe can only move forwards. Past the end, the window stays empty. */
+bool source_seek(Source *source, int64_t offset, LoomError *error);
+
+/* Reads from a seekable file, apart from the window. Fails if the bytes are not all there. */
+bool source_read_at(const Source *source, int64_t offset, void *bytes, size_t count,
+                    LoomError *error);
+
+/* Copies a pipe of which nothing has been taken to a nameless file, which becomes the source. */
+bool source_make_seekable(Source *source, LoomError *error);
+
+/* Makes a private, empty file in $TMPDIR and gives its descriptor, or -1. `path` has PATH_MAX. */
+int temporary_file(char *path, LoomError *error);
+
+#endif

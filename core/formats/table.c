@@ -1,0 +1,353 @@
+#include "formats/table.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+
+#define ROLE_LETTERS "txyp"
+#define GIVE_COLUMNS "give their order, such as columns=txyp or columns=xypt"
+
+bool table_sample_init(TableSample *sample, LoomError *error)
+{
+    *sample = (TableSample){
+        .values = memory_new((size_t)2 * TABLE_SAMPLE_ROWS * sizeof *sample->values, error)};
+    return sample->values;
+}
+
+void table_sample_add(TableSample *sample, const Column *columns, size_t rows)
+{
+    for (size_t row = 0; row < rows; row++, sample->rows++) {
+        for (int i = 0; i < sample->columns; i++)
+            sample->values[sample->rows][i] =
+                stored_number(columns[i].first + row * columns[i].stride, columns[i].type);
+    }
+}
+
+/* ---- Titles ------------------------------------------------------------------------------- */
+
+/* Lower-case letters alone, with "u" for the micro sign: "Time (µs)" becomes "timeus". */
+static void simplify(const char *title, char *word)
+{
+    for (size_t i = 0; title[i] && i + 1 < TABLE_TITLE_BYTES; i++) {
+        unsigned char letter = (unsigned char)title[i];
+        if (isalpha(letter) || letter == 0xB5 || letter == 0xBC)
+            *word++ = (char)(isalpha(letter) ? tolower(letter) : 'u');
+    }
+    *word = '\0';
+}
+
+/* Whether `word` is one of those between the bars of `list`. */
+static bool is_among(const char *word, size_t length, const char *list)
+{
+    for (const char *bar = list; bar[1]; bar = strchr(bar + 1, '|')) {
+        if (strncmp(bar + 1, word, length) == 0 && bar[length + 1] == '|')
+            return true;
+    }
+    return false;
+}
+
+/* Whether a simplified title names time, and in which unit. */
+static bool is_time_title(const char *word, TimeUnit *unit)
+{
+    static const char *const units[] = {
+        [TIME_UNIT_AUTO] = "||",
+        [TIME_UNIT_S] = "|s|sec|secs|second|seconds|",
+        [TIME_UNIT_MS] = "|ms|msec|millis|millisecond|milliseconds|",
+        [TIME_UNIT_US] = "|us|usec|micros|microsecond|microseconds|",
+        [TIME_UNIT_NS] = "|ns|nsec|nanos|nanosecond|nanoseconds|",
+    };
+    for (size_t length = strlen(word); length; length--) {
+        if (!is_among(word, length, "|t|ts|time|times|timestamp|timestamps|"))
+            continue;
+        const char *rest = word + length + (strncmp(word + length, "in", 2) == 0 ? 2 : 0);
+        for (*unit = TIME_UNIT_AUTO; *unit <= TIME_UNIT_NS; ++*unit) {
+            if (is_among(rest, strlen(rest), units[*unit]))
+                return true;
+        }
+    }
+    return false;
+}
+
+ColumnRole table_role(const char *title)
+{
+    static const char *const names[] = {
+        [COLUMN_X] = "|x|xs|xpx|xpixel|xpixels|xcoordinate|",
+        [COLUMN_Y] = "|y|ys|ypx|ypixel|ypixels|ycoordinate|",
+        [COLUMN_P] = "|p|ps|pol|polarity|polarities|on|",
+    };
+    char word[TABLE_TITLE_BYTES];
+    simplify(title, word);
+    TimeUnit unit;
+    ColumnRole role = is_time_title(word, &unit) ? COLUMN_T : COLUMN_X;
+    while (role != COLUMN_T && role < COLUMN_ROLES && !is_among(word, strlen(word), names[role]))
+        role++;
+    return role;
+}
+
+static TimeUnit titled_unit(const char *title)
+{
+    char word[TABLE_TITLE_BYTES];
+    simplify(title, word);
+    TimeUnit unit;
+    if (!is_time_title(word, &unit))
+        return TIME_UNIT_AUTO;
+    /* "t (s)" simplifies to "ts", which says nothing of the unit. */
+    const char *last = strrchr(title, 's');
+    return unit == TIME_UNIT_AUTO && last && strchr(" _([/", last > title ? last[-1] : 's') &&
+                   !isalpha((unsigned char)last[1])
+               ? TIME_UNIT_S
+               : unit;
+}
+
+/* ---- Columns ------------------------------------------------------------------------------ */
+
+/* Fails unless each role has exactly one column. */
+static bool assign(const ColumnRole *roles, int columns, TableLayout *layout, LoomError *error)
+{
+    for (ColumnRole role = 0; role < COLUMN_ROLES; role++) {
+        int found = 0;
+        for (int i = 0; i < columns; i++) {
+            found += roles[i] == role;
+            layout->column[role] = roles[i] == role ? i : layout->column[role];
+        }
+        if (found != 1)
+            return loom_fail(error, "%s column is named %c; " GIVE_COLUMNS,
+                             found ? "more than one" : "no", ROLE_LETTERS[role]);
+    }
+    return true;
+}
+
+static bool columns_by_option(const TableSample *sample, const char *order, TableLayout *layout,
+                              LoomError *error)
+{
+    ColumnRole roles[TABLE_MAX_COLUMNS];
+    int count = 0;
+    for (const char *letter = order; *letter; letter++) {
+        const char *role = strchr(ROLE_LETTERS "_", tolower((unsigned char)*letter));
+        if (role && count == sample->columns)
+            return loom_fail(error, "columns=%.40s names more than its %d columns", order, count);
+        if (role)
+            roles[count++] = (ColumnRole)(COLUMN_ROLES + 1 - strlen(role));
+    }
+    return assign(roles, count, layout, error);
+}
+
+typedef struct {
+    bool polarity, coordinate, fractions, grows;
+} Traits;
+
+static Traits traits_of(const TableSample *sample, int column)
+{
+    size_t falls = 0, rises = 0, strays = 0, signs = 0, rows = sample->rows;
+    bool fractions = false;
+    for (size_t row = 0; row < rows; row++) {
+        double value = sample->values[row][column];
+        double step = row ? value - sample->values[row - 1][column] : 0;
+        falls += step < 0;
+        rises += step > 0;
+        strays += !(value >= 0 && value < LOOM_MAX_SIDE);
+        signs += fabs(value) == 1 || value == 0;
+        fractions |= value != floor(value);
+    }
+    /* A few wrong values must not hide a column: they are reported where they stand. */
+    return (Traits){.polarity = rows - signs <= rows / 16,
+                    .coordinate = !fractions && strays <= rows / 16,
+                    .fractions = fractions,
+                    .grows = rises > 0 && falls <= rises / 4};
+}
+
+/* How well an order of columns fits: 0 not at all, 1 if nothing speaks against it, 2 if t grows. */
+static int fit(const Traits *traits, const int *column)
+{
+    Traits t = traits[column[COLUMN_T]];
+    if (!traits[column[COLUMN_P]].polarity || !traits[column[COLUMN_X]].coordinate ||
+        !traits[column[COLUMN_Y]].coordinate)
+        return 0;
+    return !t.coordinate || (t.grows && !t.polarity) ? 2 : 1;
+}
+
+static bool columns_by_values(const TableSample *sample, TableLayout *layout, LoomError *error)
+{
+    if (sample->columns > COLUMN_ROLES + 1)
+        return loom_fail(error, "its %d columns have no titles; " GIVE_COLUMNS, sample->columns);
+    Traits traits[COLUMN_ROLES];
+    for (int i = 0; i < COLUMN_ROLES; i++)
+        traits[i] = traits_of(sample, i);
+    /* x comes just before y. Five columns are known only from v2e, which has the first order. */
+    static const int orders[][COLUMN_ROLES] = {{0, 1, 2, 3}, {2, 0, 1, 3}, {3, 0, 1, 2},
+                                               {0, 2, 3, 1}, {3, 1, 2, 0}, {1, 2, 3, 0}};
+    size_t candidates = sample->columns == COLUMN_ROLES && sample->rows ? COUNT_OF(orders) : 1;
+    int best = 0, ties = 0;
+    for (size_t i = 0; i < candidates; i++) {
+        int score = fit(traits, orders[i]);
+        ties = score > best ? 0 : ties + (score == best);
+        if (score > best)
+            memcpy(layout->column, orders[i], sizeof layout->column);
+        best = MAX(best, score);
+    }
+    return (best && !ties) ||
+           loom_fail(error,
+                     "the values do not show which columns are t, x, y and p%s; " GIVE_COLUMNS,
+                     best ? "" : " (x and y are whole numbers, and polarity is 1, 0 or -1)");
+}
+
+static bool choose_columns(const TableSample *sample, const RecordingOptions *options,
+                           TableLayout *layout, LoomError *error)
+{
+    if (sample->columns < COLUMN_ROLES)
+        return loom_fail(error, "it has %d columns, and events need t, x, y and p",
+                         sample->columns);
+    if (options->columns && *options->columns)
+        return columns_by_option(sample, options->columns, layout, error);
+    if (!sample->titled)
+        return columns_by_values(sample, layout, error);
+    ColumnRole roles[TABLE_MAX_COLUMNS];
+    for (int i = 0; i < sample->columns; i++)
+        roles[i] = table_role(sample->titles[i]);
+    return assign(roles, sample->columns, layout, error);
+}
+
+/* ---- The unit of time --------------------------------------------------------------------- */
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* The time from event to event, as a median so that silences do not count; 0 if rows are few. */
+static double usual_gap(const TableSample *sample, int column)
+{
+    double gaps[15];
+    size_t stretch = MIN(sample->rows, TABLE_SAMPLE_ROWS) / (COUNT_OF(gaps) + 1);
+    if (!stretch)
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(gaps); i++)
+        gaps[i] =
+            (sample->values[(i + 1) * stretch][column] - sample->values[i * stretch][column]) /
+            (double)stretch;
+    qsort(gaps, COUNT_OF(gaps), sizeof *gaps, compare_numbers);
+    return gaps[COUNT_OF(gaps) / 2];
+}
+
+static bool are_whole_milliseconds(const TableSample *sample, int column, double to_microseconds)
+{
+    for (size_t row = 0; row < sample->rows; row++) {
+        if (fabs(remainder(sample->values[row][column] * to_microseconds, 1000)) > 0.5)
+            return false;
+    }
+    return true;
+}
+
+/* Whether a camera could have given these times. Read in too large a unit, they come too slowly. */
+static bool is_plausible(const TableSample *sample, int column, double to_microseconds)
+{
+    double gap = usual_gap(sample, column) * to_microseconds;
+    double span = sample->values[sample->rows - 1][column] - sample->values[0][column];
+    bool too_fast = span > 0 && (double)sample->total_rows > 3000 * span * to_microseconds;
+    bool too_slow =
+        gap > 1.1e5 || (gap > 1100 && are_whole_milliseconds(sample, column, to_microseconds));
+    return !too_fast && !too_slow;
+}
+
+static bool infer_unit(const TableSample *sample, TableLayout *layout, LoomError *error)
+{
+    int column = layout->column[COLUMN_T];
+    layout->whole_times = !traits_of(sample, column).fractions;
+    layout->exponent = layout->whole_times ? 0 : 6;
+    if (!sample->rows)
+        return true;
+    double to_microseconds = layout->whole_times ? 1 : 1e6, first = sample->values[0][column];
+    /* This is how evloom writes events, and they may have been thinned to any rate. */
+    bool own = layout->whole_times && column == 0 && strcmp(sample->titles[0], "t") == 0;
+    if (fabs(first) * to_microseconds < 1e17 &&
+        (own || is_plausible(sample, column, to_microseconds)))
+        return true;
+    return loom_fail(error,
+                     "the unit of time is ambiguous: from %.16g to %.16g, it makes no likely "
+                     "recording as %s; give time_unit=s, ms, us or ns",
+                     first, sample->values[sample->rows - 1][column],
+                     layout->whole_times ? "microseconds" : "seconds");
+}
+
+bool table_choose_layout(const TableSample *sample, const RecordingOptions *options,
+                         TableLayout *layout, LoomError *error)
+{
+    *layout = (TableLayout){0};
+    if (!choose_columns(sample, options, layout, error))
+        return false;
+    TimeUnit unit = options->time_unit ? (TimeUnit)options->time_unit
+                                       : titled_unit(sample->titles[layout->column[COLUMN_T]]);
+    layout->exponent = 6 - 3 * ((int)unit - TIME_UNIT_S);
+    return unit != TIME_UNIT_AUTO || infer_unit(sample, layout, error);
+}
+
+/* ---- Rows --------------------------------------------------------------------------------- */
+
+bool table_refuse(ColumnRole role, double value, LoomError *error)
+{
+    if (role == COLUMN_P)
+        return loom_fail(error, "the polarity %g is none of 1, 0 and -1", value);
+    if (role != COLUMN_T)
+        return loom_fail(error, "%c is %g, which is no whole pixel", ROLE_LETTERS[role], value);
+    if (!(fabs(value) < 0x1p52))
+        return loom_fail(error, "the time %g is impossible", value);
+    return loom_fail(error,
+                     "the time %.16g has a fraction, though earlier ones were whole and taken as "
+                     "microseconds; give time_unit=s, ms, us or ns",
+                     value);
+}
+
+static bool refuse_row(const Column *row, LoomError *error)
+{
+    ColumnRole role = COLUMN_P;
+    double value = stored_number(row[role].first, row[role].type);
+    while (role > COLUMN_T && value == floor(value) &&
+           fabs(value) <= (role == COLUMN_P ? 1 : 0x1p50)) {
+        role--;
+        value = stored_number(row[role].first, row[role].type);
+    }
+    return table_refuse(role, value, error);
+}
+
+static bool is_padded(const Column *chosen)
+{
+    static const struct {
+        ptrdiff_t offset;
+        int bytes;
+    } fields[] = {{0, 8}, {8, 2}, {10, 2}, {12, 1}};
+    for (ColumnRole role = 0; role < COLUMN_ROLES; role++) {
+        Column column = chosen[role];
+        if (column.stride != 16 || column.first - chosen[0].first != fields[role].offset ||
+            column.type.bytes != fields[role].bytes || column.type.kind == 'f' ||
+            column.type.big_endian)
+            return false;
+    }
+    return true;
+}
+
+bool table_decode(Decoder *decoder, const TableLayout *layout, const Column *columns, size_t count,
+                  LoomEvents *events, LoomError *error)
+{
+    const DecodingKernels *kernels = decoder->kernels;
+    Column chosen[COLUMN_ROLES];
+    for (ColumnRole role = 0; role < COLUMN_ROLES; role++)
+        chosen[role] = columns[layout->column[role]];
+    LoomEvents trial = *events;
+    if (!layout->exponent && is_padded(chosen) &&
+        kernels->padded(chosen[0].first, count, &trial) <= 1) {
+        *events = trial;
+    } else if (!kernels->columns(chosen, layout->exponent, layout->whole_times, count, events)) {
+        for (; kernels->columns(chosen, layout->exponent, layout->whole_times, 1, events);
+             decoder->row++) {
+            for (ColumnRole role = 0; role < COLUMN_ROLES; role++)
+                chosen[role].first += chosen[role].stride;
+        }
+        refuse_row(chosen, error);
+        return loom_fail_in(error, "row %" PRId64, decoder->row + 1);
+    }
+    decoder->row += (int64_t)count;
+    return true;
+}

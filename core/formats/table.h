@@ -1,0 +1,50 @@
+/* Tables of events, as text, .npy and HDF5 hold them: which column is which, and time's unit. */
+#ifndef FORMATS_TABLE_H
+#define FORMATS_TABLE_H
+
+#include "formats/decoder.h"
+
+enum {
+    TABLE_MAX_COLUMNS = 32,
+    TABLE_SAMPLE_ROWS = 1024,
+    TABLE_TITLE_BYTES = 48,
+};
+
+/* What is known of a table before its layout is chosen. */
+typedef struct {
+    int columns;
+    bool titled;
+    char titles[TABLE_MAX_COLUMNS][TABLE_TITLE_BYTES];
+    /* The first rows and, where the table can be read at will, then its last ones. */
+    size_t rows;
+    double (*values)[TABLE_MAX_COLUMNS];
+    int64_t total_rows; /* about; 0 if the sample lacks the last rows */
+} TableSample;
+
+typedef struct {
+    int column[COLUMN_ROLES];
+    int exponent;     /* a time times ten to this is microseconds */
+    bool whole_times; /* the unit was inferred from that, so it must stay so */
+} TableLayout;
+
+/* Gives the sample room for twice TABLE_SAMPLE_ROWS rows. Give `values` to free(). */
+bool table_sample_init(TableSample *sample, LoomError *error);
+
+/* Adds `rows` rows of the sample's columns. */
+void table_sample_add(TableSample *sample, const Column *columns, size_t rows);
+
+/* The role that a title such as "x", "Pol" or "time [ms]" names, or COLUMN_ROLES. */
+ColumnRole table_role(const char *title);
+
+/* Goes by the options, else the titles, else the values; fails rather than guess. */
+bool table_choose_layout(const TableSample *sample, const RecordingOptions *options,
+                         TableLayout *layout, LoomError *error);
+
+/* Appends `count` rows, given all the table's columns. Errors count from decoder->row. */
+bool table_decode(Decoder *decoder, const TableLayout *layout, const Column *columns, size_t count,
+                  LoomEvents *events, LoomError *error);
+
+/* Says why a value cannot play its role. */
+bool table_refuse(ColumnRole role, double value, LoomError *error);
+
+#endif

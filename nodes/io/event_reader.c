@@ -1,0 +1,184 @@
+/* Streams a recording of any format. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "formats/recording.h"
+
+enum {
+    EVENTS_PORT,
+    FRAMES_PORT,
+    FROM_FIRST_EVENT = 0,
+    OUTSIDE_KEEP = 1,
+};
+
+typedef struct {
+    const char *path;
+    RecordingOptions reading;
+    int64_t batch, start_us, end_us;
+    int origin, outside;
+    bool report_rest;
+    Recording *recording;
+    LoomHeader header;
+    bool any_event;
+} EventReader;
+
+static const LoomOption options[] = {
+    LOOM_INPUT(EventReader, path, "path", NULL, "a recording of any format; - is standard input"),
+    RECORDING_OPTIONS(EventReader),
+    LOOM_DURATION(EventReader, start_us, "start", "", "skip what comes before this time"),
+    LOOM_DURATION(EventReader, end_us, "end", "", "stop at this time"),
+    LOOM_CHOICE(EventReader, origin, "origin", "first_event",
+                "what start and end count from: the first event, or the zero of the file's clock",
+                .choices = "first_event|clock"),
+    LOOM_CHOICE(EventReader, outside, "outside", "drop",
+                "events beyond the sensor; keep widens the grid to the largest, and suits only a "
+                "copy",
+                .choices = "drop|keep"),
+    LOOM_SWITCH(EventReader, report_rest, "report_rest", "false",
+                "say which frames, triggers and IMU samples are not passed on"),
+    LOOM_INTEGER(EventReader, batch, "batch", "32768", "the most events in a message", .min = 1,
+                 .max = 1 << 22),
+    {0},
+};
+
+static bool select_times(EventReader *self, LoomNode *node, LoomError *error)
+{
+    bool has_start = loom_given(node, "start"), has_end = loom_given(node, "end");
+    if (!has_start && !has_end)
+        return true;
+    if (has_end && self->end_us <= self->start_us)
+        return loom_fail(error, "end must come after start");
+    int64_t origin = 0;
+    if (self->origin == FROM_FIRST_EVENT && !recording_first_time(self->recording, &origin, error))
+        return false;
+    int64_t from = has_start ? origin + MIN(self->start_us, RECORDING_MAX_TIME) : INT64_MIN;
+    int64_t to = has_end ? origin + MIN(self->end_us, RECORDING_MAX_TIME) : INT64_MAX;
+    return recording_select(self->recording, from, to, error);
+}
+
+static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
+                  LoomError *error)
+{
+    (void)inputs;
+    EventReader *self = state;
+    self->reading.frames = loom_wanted(node, FRAMES_PORT);
+    self->reading.keep_outside = self->outside == OUTSIDE_KEEP;
+    self->recording = recording_open(self->path, &self->reading, error);
+    if (!self->recording || !select_times(self, node, error))
+        return false;
+    const RecordingFacts *facts = recording_facts(self->recording);
+    if (facts->stream_count > 1 && !loom_given(node, "stream"))
+        loom_warn(node, "%s has %d cameras; reading the first, %s (stream=1 is %s)", self->path,
+                  facts->stream_count, facts->stream_names[0], facts->stream_names[1]);
+    LoomSensor grid =
+        self->reading.keep_outside ? (LoomSensor){LOOM_MAX_SIDE, LOOM_MAX_SIDE} : facts->sensor;
+    LoomSensor frame = facts->frame_channels ? facts->frame_size : facts->sensor;
+    outputs[EVENTS_PORT] = (LoomStream){
+        .kind = LOOM_EVENTS, .sensor = facts->sensor, .width = grid.width, .height = grid.height};
+    outputs[FRAMES_PORT] = (LoomStream){.kind = LOOM_FRAME,
+                                        .sensor = facts->sensor,
+                                        .width = frame.width,
+                                        .height = frame.height,
+                                        .channels = facts->frame_channels};
+    self->header = (LoomHeader){.windows = 1, .to_sensor = {1, 1, 0, 0}, .flags = LOOM_RESET};
+    return true;
+}
+
+/* Sends a message of no frames or of one, so that the two outputs keep step. */
+static bool send_frame(const EventReader *self, LoomNode *node, const RecordingFrame *frame,
+                       LoomError *error)
+{
+    LoomHeader header = self->header;
+    if (frame->pixels) {
+        int64_t stamp_us = frame->t - frame->exposure_start;
+        bool near = stamp_us == (int32_t)stamp_us;
+        header.t_start = near ? frame->exposure_start : frame->t;
+        header.t_end = near ? MAX(frame->exposure_end, header.t_start) : frame->t;
+        header.stamp_us = near ? (int32_t)stamp_us : 0;
+    }
+    LoomMessage message;
+    if (!loom_message_new(node, FRAMES_PORT, &header, frame->pixels != NULL, &message, error))
+        return false;
+    if (frame->pixels)
+        memcpy(message.data, frame->pixels, message.bytes);
+    return loom_send(node, FRAMES_PORT, &message, error);
+}
+
+static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
+{
+    (void)inputs;
+    EventReader *self = state;
+    LoomHeader *header = &self->header;
+    LoomMessage message;
+    if (!loom_message_new(node, EVENTS_PORT, header, self->batch, &message, error))
+        return false;
+    RecordingBatch batch = {.events = loom_events(&message)};
+    bool read = recording_read(self->recording, &batch, (size_t)self->batch, error);
+    if (!read || (!batch.events.count && !batch.frame.pixels)) {
+        loom_message_drop(&message);
+        if (read)
+            loom_end(node);
+        return read;
+    }
+    header->count = (int64_t)batch.events.count;
+    header->t_start = header->count ? batch.events.t[0] : batch.frame.t;
+    header->t_end = header->count ? batch.t_max + 1 : batch.frame.t;
+    message.header = *header;
+    self->any_event |= header->count > 0;
+    loom_progress(node, recording_progress(self->recording));
+    if (!loom_send(node, EVENTS_PORT, &message, error) ||
+        (self->reading.frames && !send_frame(self, node, &batch.frame, error)))
+        return false;
+    header->window++;
+    header->flags = 0;
+    return true;
+}
+
+static void report_rest(LoomNode *node, const char *path, int64_t count, const char *what)
+{
+    if (count)
+        loom_warn(node, "%s: %" PRId64 " %s", path, count, what);
+}
+
+static bool finish(void *state, LoomNode *node, LoomError *error)
+{
+    (void)error;
+    const EventReader *self = state;
+    const RecordingFacts *facts = recording_facts(self->recording);
+    const char *path = strcmp(self->path, "-") == 0 ? "standard input" : self->path;
+    if (facts->truncated)
+        loom_warn(node, "%s is truncated; the whole events before the cut were read", path);
+    if (!self->any_event)
+        loom_warn(node, "%s gave no events", path);
+    if (facts->outside)
+        loom_warn(node,
+                  "%s: %" PRId64 " events lie outside the %dx%d sensor, and %" PRId64
+                  " of them were dropped; sensor=WxH gives another size",
+                  path, facts->outside, facts->sensor.width, facts->sensor.height, facts->dropped);
+    loom_dropped(node, facts->dropped);
+    if (self->report_rest) {
+        report_rest(node, path, self->reading.frames ? 0 : facts->frames, "frames are left out");
+        report_rest(node, path, facts->frames_reduced, "frames are reduced to 8-bit grey or RGB");
+        report_rest(node, path, facts->triggers, "triggers are left out");
+        report_rest(node, path, facts->imu_samples, "IMU samples are left out");
+    }
+    return true;
+}
+
+static void stop(void *state)
+{
+    recording_close(((EventReader *)state)->recording);
+}
+
+static const LoomPort outputs[] = {
+    {.name = "events", .kinds = LOOM_EVENTS, .about = "in the file's order"},
+    {.name = "frames",
+     .kinds = LOOM_FRAME,
+     .about = "none or one with each message of events; without any, the stream has no channels"},
+    {0},
+};
+
+LOOM_NODE(event_reader, EventReader, .about = "Streams a recording, whose format it finds itself.",
+          .outputs = outputs, .options = options, .traits = LOOM_OUTPUTS_IN_STEP, .start = start,
+          .process = process, .finish = finish, .stop = stop);
