@@ -3,32 +3,27 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
 #include "runtime/stored.h"
 
 bool records_set(Records *records, const char *key, const char *value, LoomError *error)
 {
     Metadata item = {arena_printf(&records->arena, error, "%s", key),
                      arena_printf(&records->arena, error, "%s", value)};
-    if (!item.key || !item.value)
+    if (!item.key || !item.value || !LIST_RESERVE(&records->list, 1, error))
         return false;
+    Metadata *items = records->list.items;
     size_t at = 0;
-    while (at < records->count && strcmp(records->items[at].key, key) < 0)
+    while (at < records->list.count && strcmp(items[at].key, key) < 0)
         at++;
-    if (at == records->count || strcmp(records->items[at].key, key) != 0) {
-        Metadata *items = reallocarray(records->items, records->count + 1, sizeof *items);
-        if (!items)
-            return fail_errno(error, "cannot record %s", key);
-        memmove(items + at + 1, items + at, (records->count++ - at) * sizeof *items);
-        records->items = items;
-    }
-    records->items[at] = item;
+    if (at == records->list.count || strcmp(items[at].key, key) != 0)
+        memmove(items + at + 1, items + at, (records->list.count++ - at) * sizeof *items);
+    items[at] = item;
     return true;
 }
 
 void records_free(Records *records)
 {
-    free(records->items);
+    free(records->list.items);
     arena_free(&records->arena);
 }
 
@@ -52,23 +47,19 @@ static bool unpack_tensor(const Parcel *parcel, NamedTensor *tensor, LoomError *
 static bool write_file(const char *path, const Page *page, const Records *records,
                        const NamedTensor *history, LoomError *error)
 {
-    size_t room = 1;
-    for (int node = 0; node < page->reported; node++)
-        for (const Parcel *parcel = page->entries[node].tensors; parcel; parcel = parcel->next)
-            room++;
-    NamedTensor *tensors = memory_new(room * sizeof *tensors, error);
-    bool done = tensors;
-    size_t count = 0;
+    LIST(NamedTensor) tensors = {0};
+    bool done = true;
     for (int node = 0; node < page->reported; node++) {
         for (const Parcel *each = page->entries[node].tensors; done && each; each = each->next) {
-            done = unpack_tensor(each, &tensors[count], error);
-            count += done && (history || ((const TensorLabel *)each->data)->is_weight);
+            const TensorLabel *label = each->data;
+            NamedTensor tensor;
+            done = unpack_tensor(each, &tensor, error) &&
+                   (!(history || label->is_weight) || LIST_ADD(&tensors, tensor, error));
         }
     }
-    if (done && history)
-        tensors[count++] = *history;
-    done = done && safetensors_write(path, tensors, count, records->items, records->count, error);
-    free(tensors);
+    done = done && (!history || LIST_ADD(&tensors, *history, error)) &&
+           safetensors_write(path, tensors.items, tensors.count, records->list.items, records->list.count, error);
+    free(tensors.items);
     return done;
 }
 

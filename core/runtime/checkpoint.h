@@ -2,14 +2,14 @@
 #ifndef RUNTIME_CHECKPOINT_H
 #define RUNTIME_CHECKPOINT_H
 
+#include "base/list.h"
 #include "formats/safetensors.h"
 #include "runtime/history.h"
 #include "runtime/ledger.h"
 
 /* The texts that go with the tensors. Zeroed, there are none. */
 typedef struct {
-    Metadata *items;
-    size_t count;
+    LIST(Metadata) list;
     Arena arena;
 } Records;
 

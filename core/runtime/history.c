@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
+#include "base/list.h"
 #include "base/output_file.h"
 
 const Curve *history_find(const History *history, const char *node, const char *name,
@@ -20,24 +20,19 @@ const Curve *history_find(const History *history, const char *node, const char *
     return NULL;
 }
 
-static bool reserve(Curve *curve, size_t capacity, LoomError *error)
+static bool reserve(Curve *curve, size_t points, LoomError *error)
 {
-    LoomPoint *points = reallocarray(curve->points, capacity, sizeof *points);
-    if (!points)
-        return fail_errno(error, "cannot keep the metrics");
-    curve->points = points;
-    curve->capacity = capacity;
-    return true;
+    curve->points = list_grown(curve->points, &curve->room, points, sizeof(LoomPoint), error);
+    return points <= curve->room;
 }
 
 /* `points` need not be aligned. */
 static bool add_curve(History *history, const CurveHead *head, const void *points, LoomError *error)
 {
-    Curve *curves = reallocarray(history->curves, history->count + 1, sizeof *curves);
-    if (!curves)
-        return fail_errno(error, "cannot keep the metrics");
-    history->curves = curves;
-    Curve *curve = &curves[history->count];
+    history->curves = list_grown(history->curves, &history->room, history->count + 1, sizeof(Curve), error);
+    if (history->count == history->room)
+        return false;
+    Curve *curve = &history->curves[history->count];
     *curve = (Curve){.head = *head};
     if (!reserve(curve, (size_t)head->count, error))
         return false;
@@ -68,7 +63,7 @@ bool history_add(History *history, const char *node, const char *name, bool vali
         *last = point;
         return true;
     }
-    if ((size_t)curve->head.count == curve->capacity && !reserve(curve, 2 * curve->capacity, error))
+    if (!reserve(curve, (size_t)curve->head.count + 1, error))
         return false;
     curve->points[curve->head.count++] = point;
     curve->head.merged = 1;

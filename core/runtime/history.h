@@ -17,13 +17,13 @@ typedef struct {
 typedef struct {
     CurveHead head;
     LoomPoint *points; /* at least one */
-    size_t capacity;
+    size_t room;
 } Curve;
 
 /* Zeroed, it is empty and keeps every step. */
 typedef struct {
     Curve *curves;
-    size_t count;
+    size_t count, room;
     int64_t period; /* training steps that share a point */
 } History;
 

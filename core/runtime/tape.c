@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "base/numbers.h"
 #include "runtime/actor.h"
 
@@ -29,6 +28,11 @@ static bool has_content(const LoomMessage *message)
     return message->header.windows && !(message->header.flags & LOOM_BLANK);
 }
 
+static Call *latest(const Tape *tape)
+{
+    return &tape->calls.items[tape->calls.count - 1];
+}
+
 /* ---- Recording ---- */
 
 bool tape_begin_call(LoomNode *node, const LoomMessage *inputs, bool skipped, LoomError *error)
@@ -36,18 +40,10 @@ bool tape_begin_call(LoomNode *node, const LoomMessage *inputs, bool skipped, Lo
     Tape *tape = &node->tape;
     if (!node->gets_gradients || !node->round.training)
         return true;
-    if (tape->count == tape->capacity) {
-        size_t capacity = 2 * tape->capacity + 1;
-        Call *calls = reallocarray(tape->calls, capacity, sizeof *calls);
-        if (!calls)
-            return fail_errno(error, "cannot keep the calls of a step");
-        tape->calls = calls;
-        tape->capacity = capacity;
-    }
-    Call *call = &tape->calls[tape->count++];
-    *call = (Call){.skipped = skipped};
+    if (!LIST_ADD(&tape->calls, (Call){.skipped = skipped}, error))
+        return false;
     for (int port = 0; port < node->plan->input_count; port++)
-        call->inputs[port] = loom_message_keep(&inputs[port]);
+        latest(tape)->inputs[port] = loom_message_keep(&inputs[port]);
     tape->recording = true;
     return true;
 }
@@ -56,7 +52,7 @@ bool tape_add_output(LoomNode *node, int port, const LoomMessage *message, LoomE
 {
     if (!node->tape.recording)
         return true;
-    LoomMessage *kept = &node->tape.calls[node->tape.count - 1].outputs[port];
+    LoomMessage *kept = &latest(&node->tape)->outputs[port];
     for (int i = 0; kept->header.windows && i < node->out_edge_count; i++)
         if (node->out_edges[i].port == port && node->out_edges[i].carries_gradients)
             return loom_fail(error,
@@ -78,7 +74,7 @@ void *loom_notes(LoomNode *node, size_t bytes, LoomError *error)
 void tape_end_call(Tape *tape)
 {
     if (tape->recording)
-        tape->calls[tape->count - 1].notes = loom_message_keep(&tape->notes);
+        latest(tape)->notes = loom_message_keep(&tape->notes);
     loom_message_drop(&tape->notes);
     tape->recording = false;
 }
@@ -185,7 +181,7 @@ static bool revisit(LoomNode *node, const Call *call, LoomError *error)
 
 static void forget_latest(Tape *tape)
 {
-    Call *call = &tape->calls[--tape->count];
+    Call *call = &tape->calls.items[--tape->calls.count];
     drop_all(call->inputs);
     drop_all(call->outputs);
     loom_message_drop(&call->notes);
@@ -193,17 +189,17 @@ static void forget_latest(Tape *tape)
 
 bool tape_rewind(LoomNode *node, LoomError *error)
 {
-    for (Tape *tape = &node->tape; tape->count; forget_latest(tape))
-        if (!revisit(node, &tape->calls[tape->count - 1], error))
+    for (Tape *tape = &node->tape; tape->calls.count; forget_latest(tape))
+        if (!revisit(node, latest(tape), error))
             return false;
     return true;
 }
 
 void tape_free(Tape *tape)
 {
-    while (tape->count)
+    while (tape->calls.count)
         forget_latest(tape);
-    free(tape->calls);
+    free(tape->calls.items);
     loom_message_drop(&tape->notes);
     drop_all(tape->output_gradients);
     drop_all(tape->input_gradients);

@@ -2,6 +2,7 @@
 #ifndef RUNTIME_TAPE_H
 #define RUNTIME_TAPE_H
 
+#include "base/list.h"
 #include "data/message.h"
 
 typedef struct {
@@ -11,8 +12,7 @@ typedef struct {
 } Call;
 
 typedef struct {
-    Call *calls;
-    size_t count, capacity;
+    LIST(Call) calls;
     bool recording;    /* the call in hand is the last of `calls` */
     LoomMessage notes; /* of the call in hand */
     BufferPool *notes_pool;

@@ -1,6 +1,7 @@
 """Fixtures for tests of the whole program. $EVLOOM names the build to test."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -31,3 +32,15 @@ def shared_data() -> Path:
     if not folder.is_dir():
         pytest.skip("no folder of real recordings; EVLOOM_DATA names one")
     return folder
+
+
+@pytest.fixture(scope="session")
+def probes(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A plugin with the runtime's test nodes and those of examples/trainable."""
+    plugin = tmp_path_factory.mktemp("probes") / "probes.so"
+    sources = [*ROOT.glob("tests/runtime/*probes.c"), *ROOT.glob("examples/trainable/*.c")]
+    include = ROOT / "core" / "include"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-O1", "-I", include, "-o", plugin, *sources, "-lm"], check=True
+    )
+    return plugin
