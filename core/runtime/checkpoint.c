@@ -58,7 +58,8 @@ static bool write_file(const char *path, const Page *page, const Records *record
         }
     }
     done = done && (!history || LIST_ADD(&tensors, *history, error)) &&
-           safetensors_write(path, tensors.items, tensors.count, records->list.items, records->list.count, error);
+           safetensors_write(path, tensors.items, tensors.count, records->list.items,
+                             records->list.count, error);
     free(tensors.items);
     return done;
 }

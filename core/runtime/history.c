@@ -29,7 +29,8 @@ static bool reserve(Curve *curve, size_t points, LoomError *error)
 /* `points` need not be aligned. */
 static bool add_curve(History *history, const CurveHead *head, const void *points, LoomError *error)
 {
-    history->curves = list_grown(history->curves, &history->room, history->count + 1, sizeof(Curve), error);
+    history->curves =
+        list_grown(history->curves, &history->room, history->count + 1, sizeof(Curve), error);
     if (history->count == history->room)
         return false;
     Curve *curve = &history->curves[history->count];

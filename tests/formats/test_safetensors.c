@@ -49,7 +49,8 @@ TEST(other_floating_types_become_floats)
     const struct {
         uint16_t half[4], brain[4];
         double wide[4];
-    } data = {{0x3C00, 0xC100, 0x0001, 0x7C00}, {0x3F80, 0xC020, 0x3380, 0x7F80},
+    } data = {{0x3C00, 0xC100, 0x0001, 0x7C00},
+              {0x3F80, 0xC020, 0x3380, 0x7F80},
               {1, -2.5, 0x1p-24, INFINITY}};
     const char *header = "{\"h\":{\"dtype\":\"F16\",\"shape\":[4],\"data_offsets\":[0,8]},"
                          "\"b\":{\"dtype\":\"BF16\",\"shape\":[4],\"data_offsets\":[8,16]},"

@@ -42,7 +42,8 @@ static void plain_update(const OptimiserSettings *settings, const Update *update
 TEST(each_optimiser_equals_a_plain_loop)
 {
     for (int method = OPTIMISER_SGD; method <= OPTIMISER_ADAMW; method++) {
-        OptimiserSettings settings = {method, .momentum = 0.8, .weight_decay = 0.3, .clip_value = 1};
+        OptimiserSettings settings = {method, .momentum = 0.8, .weight_decay = 0.3,
+                                      .clip_value = 1};
         float values[COUNT + 1] = {[COUNT] = 9};
         float gradient[COUNT];
         float mean[COUNT] = {0};
@@ -54,7 +55,8 @@ TEST(each_optimiser_equals_a_plain_loop)
                 gradient[i] = gradient_at(step, i);
                 plain_update(&settings, &update, gradient[i], &plain[i]);
             }
-            optimiser_update(&settings, &update, &(Trainable){COUNT, values, gradient, mean, square});
+            optimiser_update(&settings, &update,
+                             &(Trainable){COUNT, values, gradient, mean, square});
         }
         for (int i = 0; i < COUNT; i++)
             CU_ASSERT(fabs(values[i] - plain[i].value) < 1e-6 && gradient[i] == 0);

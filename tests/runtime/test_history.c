@@ -28,8 +28,8 @@ TEST(a_packed_history_goes_on_as_it_would_have_and_names_stay_text)
     char text[256] = "";
     FILE *file = fopen(scratch_path("log.csv"), "r");
     REQUIRE(file && fread(text, 1, sizeof text - 1, file));
-    CU_ASSERT_STRING_EQUAL(text,
-                           "step,loss,val_loss,\"'=\"\"a,b\"\"\"\n1,,7,\n2,15,,\n3,,,0.5\n4,40,,\n");
+    CU_ASSERT_STRING_EQUAL(
+        text, "step,loss,val_loss,\"'=\"\"a,b\"\"\"\n1,,7,\n2,15,,\n3,,,0.5\n4,40,,\n");
     fclose(file);
     free(packed);
     history_free(&first);

@@ -168,7 +168,8 @@ TEST(sockets_neither_drop_nor_time_out_and_bound_a_frame)
     const int unlimited[] = {ZMQ_SNDHWM, ZMQ_RCVHWM, ZMQ_HEARTBEAT_IVL};
     for (int i = 0; i < 3; i++) {
         int value = -1;
-        REQUIRE(zmq_getsockopt(pair.far.socket, unlimited[i], &value, &(size_t){sizeof value}) == 0);
+        REQUIRE(zmq_getsockopt(pair.far.socket, unlimited[i], &value, &(size_t){sizeof value}) ==
+                0);
         CU_ASSERT_EQUAL(value, 0);
     }
     int64_t limit = 0;

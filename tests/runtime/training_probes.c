@@ -1,4 +1,4 @@
-/* A plugin of small trainable nodes, which tests/cli/test_training.py repeats in NumPy. */
+/* A plugin of small trainable nodes, which tests/cli/test_runtime_training.py repeats in NumPy. */
 #include <evloom/node.h>
 
 #include <math.h>
@@ -75,7 +75,8 @@ LOOM_NODE(probe_lessons, Lessons, .about = "Sines and cosines.", .outputs = less
           .options = lessons_options, .traits = LOOM_CUTS_WINDOWS, .start = lessons_start,
           .process = lessons_process);
 
-/* ---- y = tanh(gain * (w x + u y_before)); in training, y_before carries over to the next step ---- */
+/* ---- y = tanh(gain * (w x + u y_before)); in training, y_before carries over to the next step
+ * ---- */
 
 typedef struct {
     double gain;
@@ -126,7 +127,8 @@ static bool cell_process(void *state, LoomNode *node, const LoomMessage *in, Loo
     float y[VALUES];
     for (int i = 0; i < VALUES; i++) {
         before[i] = training ? self->before[i] : 0;
-        y[i] = tanhf((float)self->gain * (self->w->values[i] * x[i] + self->u->values[i] * before[i]));
+        y[i] =
+            tanhf((float)self->gain * (self->w->values[i] * x[i] + self->u->values[i] * before[i]));
         self->before[i] = training ? y[i] : self->before[i];
         self->later_gradient[i] = 0;
     }
@@ -143,7 +145,8 @@ static bool cell_backward(void *state, LoomNode *node, const LoomBackward *pass,
     const float *before = pass->notes;
     for (int i = 0; i < VALUES; i++) {
         float from_output = pass->output_gradients[0] ? pass->output_gradients[0][i] : 0;
-        float inner = (from_output + self->later_gradient[i]) * (1 - y[i] * y[i]) * (float)self->gain;
+        float inner =
+            (from_output + self->later_gradient[i]) * (1 - y[i] * y[i]) * (float)self->gain;
         self->later_gradient[i] = inner * self->u->values[i];
         if (pass->input_gradients[0])
             pass->input_gradients[0][i] = inner * self->w->values[i];
