@@ -65,15 +65,15 @@ Windower *windower_new(WindowRule rule, const LoomStream *input, WindowTaker *ta
                        LoomNode *node, LoomError *error);
 
 /* The window_us of the streams that are made from its windows. */
-int64_t windower_window_us(const Windower *windower);
+int64_t windower_window_us(const Windower *self);
 
 /* Hands over the windows that this input completes. */
-bool windower_push(Windower *windower, const LoomMessage *input, LoomError *error);
+bool windower_push(Windower *self, const LoomMessage *input, LoomError *error);
 
 /* Hands over the last window. */
-bool windower_finish(Windower *windower, LoomError *error);
+bool windower_finish(Windower *self, LoomError *error);
 
 /* NULL is harmless. */
-void windower_free(Windower *windower);
+void windower_free(Windower *self);
 
 #endif

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
+#include "base/list.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "scene/world.h"
@@ -40,10 +40,11 @@ struct Scene {
     Retina retina;
     int64_t seen; /* the step at whose start the retina's levels stand, or -1 */
     Crossing *crossings;
-    Spike *spikes; /* of one step, in no order */
-    size_t spike_count, spike_room;
-    LoomEvents events;
-    size_t event_room;
+    LIST(Spike) spikes; /* of one step, in no order */
+    size_t event_count; /* in each of the four columns, whose own counts stay 0 */
+    LIST(int64_t) t;
+    LIST(uint16_t) x, y;
+    LIST(uint8_t) p;
     uint32_t places[STEP_US + 1];
 };
 
@@ -103,47 +104,27 @@ void scene_free(Scene *self)
 {
     if (!self)
         return;
-    free(self->spikes);
-    free(self->events.t);
-    free(self->events.x);
-    free(self->events.y);
-    free(self->events.p);
+    free(self->spikes.items);
+    free(self->t.items);
+    free(self->x.items);
+    free(self->y.items);
+    free(self->p.items);
     Arena arena = self->arena;
     arena_free(&arena);
 }
 
-/* Gives the old array back, and clears `*grown`, if there is no memory. */
-static void *resized(void *array, size_t count, size_t size, bool *grown)
-{
-    void *larger = reallocarray(array, count, size);
-    *grown &= larger != NULL;
-    return larger ? larger : array;
-}
-
-static bool room_for_spikes(Scene *self, size_t more, LoomError *error)
-{
-    if (self->spike_count + more <= self->spike_room)
-        return true;
-    size_t room = 2 * (self->spike_count + more);
-    bool grown = true;
-    self->spikes = resized(self->spikes, room, sizeof(Spike), &grown);
-    self->spike_room = grown ? room : 0;
-    return grown || fail_errno(error, "cannot hold %zu events", room);
-}
-
 static bool room_for_events(Scene *self, size_t more, LoomError *error)
 {
-    LoomEvents *events = &self->events;
-    if (events->count + more <= self->event_room && events->t)
-        return true;
-    size_t room = 2 * (events->count + more) + 1;
-    bool grown = true;
-    events->t = resized(events->t, room, sizeof *events->t, &grown);
-    events->x = resized(events->x, room, sizeof *events->x, &grown);
-    events->y = resized(events->y, room, sizeof *events->y, &grown);
-    events->p = resized(events->p, room, sizeof *events->p, &grown);
-    self->event_room = grown ? room : 0;
-    return grown || fail_errno(error, "cannot hold %zu events", room);
+    /* There is always some room, so that the columns are never NULL. */
+    more += self->event_count + 1;
+    return LIST_RESERVE(&self->t, more, error) && LIST_RESERVE(&self->x, more, error) &&
+           LIST_RESERVE(&self->y, more, error) && LIST_RESERVE(&self->p, more, error);
+}
+
+static LoomEvents events_of(const Scene *self)
+{
+    return (LoomEvents){self->event_count, self->t.items, self->x.items, self->y.items,
+                        self->p.items};
 }
 
 /* One spike for each whole number between the two levels, at the time when it is crossed. */
@@ -163,18 +144,18 @@ static Spike *fire(const Crossing *crossing, Spike *spike)
 static bool see(Scene *self, int64_t step, bool firing, LoomError *error)
 {
     world_paint(&self->world, (double)step * STEP_US * 1e-6, self->optics, &self->retina);
-    self->spike_count = 0;
+    self->spikes.count = 0;
     self->seen = step;
     for (int y = 0; y < self->retina.height; y++) {
         size_t count = self->optics->sense(&self->retina, y, self->crossings);
         if (!firing || count == 0)
             continue;
-        if (!room_for_spikes(self, count * MOST_A_PIXEL, error))
+        if (!LIST_RESERVE(&self->spikes, count * MOST_A_PIXEL, error))
             return false;
-        Spike *spike = self->spikes + self->spike_count;
+        Spike *spike = self->spikes.items + self->spikes.count;
         for (size_t i = 0; i < count; i++)
             spike = fire(&self->crossings[i], spike);
-        self->spike_count = (size_t)(spike - self->spikes);
+        self->spikes.count = (size_t)(spike - self->spikes.items);
     }
     return true;
 }
@@ -185,13 +166,13 @@ static bool add_noise(Scene *self, int64_t step, LoomError *error)
     uint64_t width = (uint64_t)self->retina.width, height = (uint64_t)self->retina.height;
     double expected = self->world.recipe.noise * (double)(width * height) * STEP_US * 1e-6;
     size_t count = (size_t)(expected + loom_uniform(key, 0));
-    if (!room_for_spikes(self, count, error))
+    if (!LIST_RESERVE(&self->spikes, count, error))
         return false;
     for (size_t i = 1; i <= count; i++) {
         uint64_t bits = loom_random(key, i), dice = bits >> 49;
         uint64_t place =
             dice % HOT_SHARE ? bits : loom_random(self->noise_key, dice / HOT_SHARE % HOT_PIXELS);
-        self->spikes[self->spike_count++] =
+        self->spikes.items[self->spikes.count++] =
             (Spike){(uint16_t)((bits >> 32 & 0xFFFF) * STEP_US >> 16),
                     (uint16_t)((place & 0xFFFF) * width >> 16),
                     (uint16_t)((place >> 16 & 0xFFFF) * height >> 16), bits >> 48 & 1};
@@ -202,19 +183,19 @@ static bool add_noise(Scene *self, int64_t step, LoomError *error)
 /* Adds the step's spikes of first <= offset < end to the events, by a counting sort. */
 static bool gather(Scene *self, int64_t step, int first, int end, LoomError *error)
 {
-    if (!room_for_events(self, self->spike_count, error))
+    if (!room_for_events(self, self->spikes.count, error))
         return false;
     uint32_t *places = memset(self->places, 0, sizeof self->places), total = 0;
-    for (size_t i = 0; i < self->spike_count; i++)
-        places[self->spikes[i].offset]++;
+    for (size_t i = 0; i < self->spikes.count; i++)
+        places[self->spikes.items[i].offset]++;
     for (int offset = first; offset < end; offset++) {
         uint32_t here = places[offset];
         places[offset] = total;
         total += here;
     }
-    LoomEvents events = self->events;
-    for (size_t i = 0, count = self->spike_count; i < count; i++) {
-        Spike spike = self->spikes[i];
+    LoomEvents events = events_of(self);
+    for (size_t i = 0, count = self->spikes.count; i < count; i++) {
+        Spike spike = self->spikes.items[i];
         if (spike.offset < first || spike.offset >= end)
             continue;
         size_t at = events.count + places[spike.offset]++;
@@ -223,13 +204,13 @@ static bool gather(Scene *self, int64_t step, int first, int end, LoomError *err
         events.y[at] = spike.y;
         events.p[at] = (uint8_t)spike.p;
     }
-    self->events.count += total;
+    self->event_count += total;
     return true;
 }
 
 bool scene_events(Scene *self, int64_t t_start, int64_t t_end, LoomEvents *events, LoomError *error)
 {
-    self->events.count = 0;
+    self->event_count = 0;
     if (!room_for_events(self, 0, error))
         return false;
     for (int64_t step = MAX(t_start, 0) / STEP_US; step * STEP_US < t_end; step++) {
@@ -243,7 +224,7 @@ bool scene_events(Scene *self, int64_t t_start, int64_t t_end, LoomEvents *event
         if (!gather(self, step, first, (int)MIN(t_end - step * STEP_US, STEP_US), error))
             return false;
     }
-    *events = self->events;
+    *events = events_of(self);
     return true;
 }
 

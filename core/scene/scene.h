@@ -42,16 +42,16 @@ typedef struct Scene Scene;
 Scene *scene_new(const SceneRecipe *recipe, uint64_t seed, LoomError *error);
 
 /* Becomes the scene of another seed, in microseconds. */
-void scene_reseed(Scene *scene, uint64_t seed);
+void scene_reseed(Scene *self, uint64_t seed);
 
 /* The events of t_start <= t < t_end, from 0 on, in time order. They last until the next call. */
-bool scene_events(Scene *scene, int64_t t_start, int64_t t_end, LoomEvents *events,
+bool scene_events(Scene *self, int64_t t_start, int64_t t_end, LoomEvents *events,
                   LoomError *error);
 
 /* Each object's true box at a time, inside the sensor. Returns how many there are. */
-size_t scene_boxes(const Scene *scene, int64_t t, LoomBox boxes[SCENE_MAX_OBJECTS]);
+size_t scene_boxes(const Scene *self, int64_t t, LoomBox boxes[SCENE_MAX_OBJECTS]);
 
 /* NULL is harmless. */
-void scene_free(Scene *scene);
+void scene_free(Scene *self);
 
 #endif

@@ -41,7 +41,7 @@ typedef struct {
 void world_create(World *world, const SceneRecipe *recipe, uint64_t seed);
 
 /* Draws one actor at a time. Returns how many strokes it has. */
-size_t world_figure(const World *world, int actor, double seconds,
+size_t world_figure(const World *world, int index, double seconds,
                     Stroke strokes[FIGURE_MAX_STROKES]);
 
 /* Paints the clutter, and the actors over it. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
+#include "base/list.h"
 #include "data/boxes.h"
 #include "data/yolox.h"
 
@@ -19,8 +19,8 @@ typedef struct {
     bool through_silence;
     YoloxRule rule;
     YoloxLevel levels[YOLOX_LEVELS];
-    size_t anchors, room;
-    LoomBox *boxes;
+    size_t anchors;
+    LIST(LoomBox) boxes;
 } YoloxBoxes;
 
 static const LoomOption options[] = {
@@ -72,17 +72,11 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     return true;
 }
 
-/* Adds one sample's boxes to the `*count` that are there. */
-static bool detect(YoloxBoxes *self, const LoomMessage *inputs, int32_t sample, size_t *count,
-                   LoomError *error)
+/* Adds one sample's boxes to the list. */
+static bool detect(YoloxBoxes *self, const LoomMessage *inputs, int32_t sample, LoomError *error)
 {
-    if (*count + self->anchors > self->room) {
-        self->room = 2 * *count + self->anchors;
-        LoomBox *larger = reallocarray(self->boxes, self->room, sizeof *larger);
-        if (!larger)
-            return fail_errno(error, "cannot hold %zu boxes", self->room);
-        self->boxes = larger;
-    }
+    if (!LIST_RESERVE(&self->boxes, self->anchors, error))
+        return false;
     for (int i = 0; i < YOLOX_LEVELS; i++) {
         YoloxLevel *level = &self->levels[i];
         size_t floats =
@@ -90,11 +84,11 @@ static bool detect(YoloxBoxes *self, const LoomMessage *inputs, int32_t sample, 
         level->values = (const float *)inputs[i].data + sample * floats;
     }
     size_t found;
-    if (!yolox_detect(&self->rule, self->levels, inputs->header.to_sensor, self->boxes + *count,
-                      &found, error))
+    if (!yolox_detect(&self->rule, self->levels, inputs->header.to_sensor,
+                      self->boxes.items + self->boxes.count, &found, error))
         return false;
     for (size_t i = 0; i < found; i++)
-        self->boxes[(*count)++].sample = sample;
+        self->boxes.items[self->boxes.count++].sample = sample;
     return true;
 }
 
@@ -106,21 +100,22 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
         return loom_fail(error, "its inputs hold batches of different sizes");
     bool skipped =
         header->flags & LOOM_TRAINING || (header->flags & LOOM_SILENT && !self->through_silence);
-    size_t count = 0;
+    self->boxes.count = 0;
     for (int32_t sample = 0; sample < header->count && !skipped; sample++)
-        if (!detect(self, inputs, sample, &count, error))
+        if (!detect(self, inputs, sample, error))
             return false;
+    size_t count = self->boxes.count;
     LoomMessage boxes;
     if (!loom_message_new(node, 0, header, (int64_t)count, &boxes, error))
         return false;
     if (count)
-        memcpy(boxes.data, self->boxes, count * sizeof(LoomBox));
+        memcpy(boxes.data, self->boxes.items, count * sizeof(LoomBox));
     return loom_send(node, 0, &boxes, error);
 }
 
 static void stop(void *state)
 {
-    free(((YoloxBoxes *)state)->boxes);
+    free(((YoloxBoxes *)state)->boxes.items);
 }
 
 static const LoomPort outputs[] = {

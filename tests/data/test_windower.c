@@ -96,6 +96,16 @@ static bool is_window(LoomHeader header, int64_t t_start, int64_t t_end, int64_t
            header.flags == flags;
 }
 
+static bool have_same_windows(const Record *a, const Record *b)
+{
+    bool same = a->window_count == b->window_count;
+    for (size_t i = 0; i < a->window_count && same; i++) {
+        LoomHeader header = b->headers[i];
+        same = is_window(a->headers[i], header.t_start, header.t_end, header.count, header.flags);
+    }
+    return same;
+}
+
 static Record record, other;
 static int64_t times[MOST];
 static const WindowRule usual = {.window_us = 50000, .forget_us = 100000};
@@ -151,7 +161,7 @@ TEST(stray_times_leave_the_windows_as_they_were)
     for (size_t i = 0; i < COUNT_OF(strays); i++) {
         times[700] = times[701] = times[702] = times[1998] = strays[i];
         cut(usual, times, 2000, 500, &record);
-        CU_ASSERT(memcmp(record.headers, other.headers, sizeof record.headers) == 0);
+        CU_ASSERT(have_same_windows(&record, &other));
         CU_ASSERT_EQUAL(record.t[702], times[699]);
     }
 }
@@ -257,7 +267,8 @@ TEST(wild_times_give_the_same_ordered_windows_however_they_are_cut)
         WindowRule rule = {.window_us = 30000, .events = seed % 3 ? 0 : 1 + 9 * (int64_t)seed};
         cut(rule, times, MOST, 1, &record);
         cut(rule, times, MOST, 50 + 200 * (int)seed, &other);
-        CU_ASSERT(memcmp(&record, &other, sizeof record) == 0);
+        CU_ASSERT(have_same_windows(&record, &other) &&
+                  memcmp(record.t, other.t, sizeof record.t) == 0);
         int wrong = 0;
         const int64_t *t = record.t;
         for (const LoomHeader *h = record.headers; h < record.headers + record.window_count; h++)

@@ -1,0 +1,104 @@
+"""Decoding, box files, and the simulated camera's truth."""
+
+import json
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+from numpy.typing import NDArray
+from program import ROOT, Evloom
+from safetensors.numpy import load_file
+
+Array = NDArray[Any]
+SIMULATE = ROOT / "graphs/simulate.json"
+
+
+@pytest.fixture(scope="module")
+def head_replay(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    plugin = tmp_path_factory.mktemp("plugin") / "head_replay.so"
+    source = ROOT / "tests/plugins/head_replay.c"
+    command = ["cc", "-shared", "-fPIC", f"-I{ROOT}/core/include", str(source), "-o", str(plugin)]
+    subprocess.run(command, check=True)
+    return plugin
+
+
+def detect(evloom: Evloom, plugin: Path, levels: list[Array], *settings: str) -> Array:
+    """Levels of [batch, channel, y, x] to rows of x1, y1, x2, y2, score, class."""
+    values = np.concatenate([level.transpose(0, 2, 3, 1).ravel() for level in levels])
+    values.astype(np.float32).tofile(evloom.folder / "head.bin")
+    batch, channels, height, width = levels[0].shape
+    head = {"size": f"{8 * width}x{8 * height}", "batch": batch, "channels": channels}
+    nodes = {
+        "head": {"type": "head_replay", "path": "head.bin", **head},
+        "decode": {"type": "yolox_boxes"},
+        "save": {"type": "box_writer", "path": "-"},
+    }
+    graph = evloom.graph({"nodes": nodes, "edges": ["head -> decode -> save"]})
+    boxes = json.loads(evloom("run", graph, "--plugin", plugin, *settings).stdout)["boxes"]
+    rows = [
+        (b["x"], b["y"], b["x"] + b["w"], b["y"] + b["h"], b["score"], b["class"]) for b in boxes
+    ]
+    return np.array(rows).reshape(-1, 6)
+
+
+def random_levels(batch: int) -> list[Array]:
+    generator = np.random.default_rng(0)
+    return [generator.normal(0.5, 1, (batch, 8, 64 // s, 96 // s)) for s in (8, 16, 32)]
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize(
+    ("window", "ranking"), [("w0", "coco"), ("w1", "coco"), ("w1", "prophesee")]
+)
+def test_detections_are_the_golden_ones(
+    evloom: Evloom, head_replay: Path, shared_data: Path, window: str, ranking: str
+) -> None:
+    golden = load_file(shared_data / "golden/hybrid/inference.safetensors")
+    levels = [golden[f"{window}.head.{level}"] for level in range(3)]
+    found = detect(evloom, head_replay, levels, f"decode.ranking={ranking}")
+    rows = golden[f"{window}.detections"]
+    scores = rows[:, 5] * (rows[:, 4] if ranking == "coco" else 1)
+    expected = np.column_stack([rows[:, :4], scores, rows[:, 6]])
+    distances = (np.abs(found[:, None] - expected) * [1, 1, 1, 1, 1000, 1]).max(2)
+    assert sorted(distances.argmin(1)) == list(range(len(expected)))
+    assert distances.min(1).max() < 2e-3
+
+
+def test_a_batch_gives_each_samples_own_boxes(evloom: Evloom, head_replay: Path) -> None:
+    levels = random_levels(3)
+    alone = [detect(evloom, head_replay, [level[[i]] for level in levels]) for i in range(3)]
+    assert min(map(len, alone)) > 20
+    np.testing.assert_array_equal(detect(evloom, head_replay, levels), np.concatenate(alone))
+
+
+def test_an_empty_window_has_no_boxes_unless_asked(evloom: Evloom, head_replay: Path) -> None:
+    levels, silent = random_levels(1), "head.silent=true"
+    assert len(detect(evloom, head_replay, levels, silent)) == 0
+    assert len(detect(evloom, head_replay, levels, silent, "decode.through_silence=true")) > 20
+
+
+def test_numpy_reads_the_same_truth_as_json_holds(evloom: Evloom, tmp_path: Path) -> None:
+    for labels in ("a.jsonl", "a_bbox.npy"):
+        evloom("run", SIMULATE, "output=a.npy", f"labels={labels}", "camera.duration=420ms")
+    lines = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
+    assert [line["t"] for line in lines] == list(range(50_000, 450_001, 50_000))
+    assert 419_000 < np.load(tmp_path / "a.npy")["t"].max() < 420_000
+    rows = np.load(tmp_path / "a_bbox.npy")
+    assert (rows.itemsize, list(rows["track_id"][:4])) == (40, [0, 1, 2, 0])
+    names = ["t", "x", "y", "w", "h", "class_id", "class_confidence"]
+    expected = [(line["t"], *box.values()) for line in lines for box in line["boxes"]]
+    np.testing.assert_allclose(rows[names].tolist(), expected, rtol=0, atol=1e-3)
+
+
+def test_a_seed_fixes_the_scene_and_scenes_change(evloom: Evloom) -> None:
+    def film(*settings: str) -> str:
+        short = ["camera.duration=200ms", "camera.size=64x48", "output=-"]
+        return evloom("run", SIMULATE, *short, *settings).stdout
+
+    first, cut = film("seed=1"), film("seed=1", "camera.scene=100ms")
+    assert first == film("seed=1", "camera.window=7ms", "--place", "processes")
+    assert first != film("seed=2")
+    assert first != cut
+    assert first[: len(first) // 4] == cut[: len(first) // 4]
