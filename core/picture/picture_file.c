@@ -32,11 +32,12 @@ struct PictureFile {
 };
 
 /* clang-format off */
-/* Players want even sides. */
+/* Players want even sides. Events are speckle, on which looking ahead only costs time. */
 static const char *const mp4_arguments[] = {
     "-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709", "-colorspace", "bt709",
     "-pix_fmt", "yuv420p", "-c:v", "libx264", "-preset", "veryfast", "-crf", "22",
-    "-movflags", "+faststart", "-f", "mp4", NULL};
+    "-bf", "0", "-x264-params", "rc-lookahead=0:weightp=0", "-movflags", "+faststart",
+    "-f", "mp4", NULL};
 /* One palette for the whole video would hold every frame in memory. */
 static const char *const gif_arguments[] = {
     "-vf", "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none",

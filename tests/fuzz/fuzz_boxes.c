@@ -1,0 +1,42 @@
+/* Any bytes are a refusal, or finite boxes in time order. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "data/boxes.h"
+#include "formats/box_file.h"
+#include "formats/npy.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
+
+static void check(BoxList *list)
+{
+    size_t boxes = 0;
+    for (size_t i = 0; i < list->moment_count; boxes += list->moments[i++].count)
+        if (list->moments[i].first != boxes || (i && list->moments[i].t <= list->moments[i - 1].t))
+            abort();
+    for (size_t i = 0; i < boxes; i++)
+        if (!box_is_finite(&list->boxes[i]))
+            abort();
+    LoomError error;
+    if (boxes != list->box_count || !boxes_suppress(list->boxes, &boxes, 0.45F, &error))
+        abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
+{
+    bool npy = bytes && data[0] == (uint8_t)NPY_MAGIC[0];
+    char path[64];
+    snprintf(path, sizeof path, P_tmpdir "/evloom-fuzz-XXXXXX%s", npy ? ".npy" : ".txt");
+    int file = mkstemps(path, 4);
+    if (file < 0 || write(file, data, bytes) != (ssize_t)bytes)
+        abort();
+    close(file);
+    LoomError error;
+    BoxList list;
+    if (box_file_read(path, "cat,dog", &list, &error))
+        check(&list);
+    box_list_free(&list);
+    unlink(path);
+    return 0;
+}
