@@ -102,3 +102,36 @@ def test_a_seed_fixes_the_scene_and_scenes_change(evloom: Evloom) -> None:
     assert first != film("seed=2")
     assert first != cut
     assert first[: len(first) // 4] == cut[: len(first) // 4]
+
+
+def detect_untrained(evloom: Evloom, events: Array, *settings: str) -> list[Any]:
+    """The lines that the whole detector writes."""
+    np.save(evloom.folder / "events.npy", np.rec.fromarrays(list(events.T), names="t,x,y,p"))
+    nodes = {
+        "camera": {"type": "event_reader", "path": "events.npy", "sensor": "64x64"},
+        "voxels": {"type": "stacked_histogram"},
+        "model": {"include": str(ROOT / "graphs/parts/hybrid.json"), "with": {"width": 32}},
+        "decode": {"type": "yolox_boxes", "confidence": 0},
+        "save": {"type": "box_writer", "path": "-"},
+    }
+    graph = evloom.graph({"nodes": nodes, "edges": [" -> ".join(nodes)]})
+    return [json.loads(line) for line in evloom("run", graph, *settings).stdout.splitlines()]
+
+
+@pytest.mark.parametrize("memory", ["carry", "reset"])
+def test_an_hour_of_silence_is_empty_lines(evloom: Evloom, memory: str) -> None:
+    events = np.array([[7, 1, 1, 1], [3_600_000_007, 1, 1, 1]])
+    lines = detect_untrained(evloom, events, f"voxels.memory={memory}")
+    assert [line["t"] for line in lines] == list(range(50_007, 3_600_050_008, 50_000))
+    assert [i for i, line in enumerate(lines) if line["boxes"]] == [0, 72_000]
+    assert lines[0]["boxes"] == lines[-1]["boxes"]
+
+
+def test_a_halved_sensors_boxes_are_in_its_own_pixels(evloom: Evloom) -> None:
+    events = np.random.default_rng(0).integers(0, [1, 64, 64, 2], (3000, 4))
+    [small] = detect_untrained(evloom, events)
+    halved = ["camera.sensor=128x128", "voxels.halve=always"]
+    [large] = detect_untrained(evloom, events * [1, 2, 2, 1], *halved)
+    places = [[[box[key] for key in "xywh"] for box in line["boxes"]] for line in (small, large)]
+    assert len(places[0]) > 20
+    np.testing.assert_allclose(2 * np.array(places[0]), places[1], atol=2e-3)

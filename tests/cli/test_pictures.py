@@ -26,26 +26,26 @@ def read_frames(path: Path) -> tuple[NDArray[Any], float]:
 
 def write_events(folder: Path, times: list[int]) -> None:
     """Each time lights the top left 5x5 pixels."""
-    rows = [f"{t},{x},{y},1\n" for t in times for x in range(5) for y in range(5)]
-    (folder / "in.csv").write_text("t,x,y,p\n" + "".join(rows))
+    rows = [(t, x, y, 1) for t in times for x in range(5) for y in range(5)]
+    np.save(folder / "in.npy", np.array(rows, [(name, "<i8") for name in "txyp"]))
 
 
 @pytest.mark.parametrize("name", ["-a b:c'%d$(x).MP4", "out.gif"])
 def test_a_video_of_an_odd_size_shortens_silence(evloom: Evloom, tmp_path: Path, name: str) -> None:
     write_events(tmp_path, [0, 50_000, 3 * 3600 * 10**6])
-    evloom("convert", "in.csv", f"./{name}", "sensor=143x21")
+    evloom("convert", "in.npy", f"./{name}", "sensor=143x21")
     frames, seconds = read_frames(tmp_path / name)
     lit = frames[:, 5:20, 5:20].mean((1, 2, 3)) > 120
     assert list(lit) == [True] * 2 + [False] * 10 + [True]
     assert seconds == pytest.approx(0.65, abs=0.01)
     assert frames.shape[2] in (715, 716)
-    assert {path.name for path in tmp_path.iterdir()} == {"in.csv", name}
+    assert {path.name for path in tmp_path.iterdir()} == {"in.npy", name}
 
 
 @pytest.mark.parametrize(("windows", "columns"), [(0, 1), (1, 1), (4, 2), (500, 3)])
 def test_a_png_is_a_sheet(evloom: Evloom, tmp_path: Path, windows: int, columns: int) -> None:
     write_events(tmp_path, [200_000 * i for i in range(windows)])
-    evloom("convert", "in.csv", "out.png", "sensor=144x20")
+    evloom("convert", "in.npy", "out.png", "sensor=144x20")
     [sheet], _ = read_frames(tmp_path / "out.png")
     assert sheet.shape[1] == columns * 726 - 6
     lit = (sheet[:, 10::726] > 120).all(2) & (sheet[:, 2::726] > 120).all(2)
