@@ -17,6 +17,7 @@ PKG_CONFIG_NAMES += libzmq
 PKG_CONFIG_NAMES += libcjson
 PKG_CONFIG_NAMES += libpng
 PKG_CONFIG_NAMES += stb
+PKG_CONFIG_NAMES += expat
 
 SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZE_fuzz := $(SANITIZE_asan) -fsanitize=fuzzer-no-link

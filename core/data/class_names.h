@@ -2,7 +2,8 @@
 #ifndef DATA_CLASS_NAMES_H
 #define DATA_CLASS_NAMES_H
 
-#include <stddef.h>
+#include <evloom/node.h>
+
 #include <string.h>
 
 static inline int class_names_count(const char *names)
@@ -25,5 +26,14 @@ static inline const char *class_name(const char *names, int class_id, size_t *le
     *length = strcspn(names, ",");
     return names;
 }
+
+/* Writes a class's name, or else its number, to `name`, and returns that. */
+const char *class_spelt(const char *names, int class_id, char name[LOOM_CLASS_NAMES_BYTES]);
+
+/* The class of this name, in any letter case, or -1. */
+int class_number(const char *names, const char *name);
+
+/* Appends a name, which must not be empty or hold a comma. */
+bool class_names_add(char names[LOOM_CLASS_NAMES_BYTES], const char *name, LoomError *error);
 
 #endif

@@ -63,3 +63,16 @@ bool yolox_detect(const YoloxRule *rule, const YoloxLevel levels[YOLOX_LEVELS],
     }
     return true;
 }
+
+bool yolox_levels_of(const LoomStream *streams, YoloxLevel levels[YOLOX_LEVELS], LoomError *error)
+{
+    for (int i = 0; i < YOLOX_LEVELS; i++) {
+        const LoomStream *level = &streams[i];
+        if (level->channels <= ANCHOR_CLASSES || level->channels != streams->channels)
+            return loom_fail(error,
+                             "s%d has %d channels; every level needs 5 and one for each class",
+                             8 << i, level->channels);
+        levels[i] = (YoloxLevel){NULL, level->width, level->height, level->stride};
+    }
+    return true;
+}

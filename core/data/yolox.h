@@ -14,6 +14,9 @@ typedef struct {
     int width, height, stride;
 } YoloxLevel;
 
+/* Describes the levels from a head's three streams, whose channels it checks. */
+bool yolox_levels_of(const LoomStream *streams, YoloxLevel levels[YOLOX_LEVELS], LoomError *error);
+
 typedef struct {
     int classes;
     float confidence;    /* the least objectness times class probability */

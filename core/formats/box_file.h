@@ -21,11 +21,16 @@ typedef struct {
     LoomBox *boxes; /* finite; the score is 1 and the track 0 where the file has none */
 } BoxList;
 
+typedef struct {
+    char *names; /* between commas, in LOOM_CLASS_NAMES_BYTES */
+    bool open;   /* a new name joins them; otherwise it is refused */
+} ClassNames;
+
 /*
  * Reads a .npy in either of Prophesee's spellings, or else JSON lines. There a class is its number,
- * or one of the names between commas in `classes`, which may be empty.
+ * or a name.
  */
-bool box_file_read(const char *path, const char *classes, BoxList *list, LoomError *error);
+bool box_file_read(const char *path, ClassNames classes, BoxList *list, LoomError *error);
 
 /* Harmless on a zeroed list, and after a failed read. */
 void box_list_free(BoxList *list);

@@ -125,23 +125,18 @@ static bool parse_npy(const char *bytes, size_t size, Entries *all, LoomError *e
 
 /* ---- JSON lines --------------------------------------------------------------------------- */
 
-static bool find_class(const char *classes, const char *wanted, double *value, LoomError *error)
+static bool find_class(ClassNames classes, const char *wanted, double *value, LoomError *error)
 {
-    size_t length;
-    const char *name;
-    for (int id = 0; (name = class_name(classes, id, &length)); id++) {
-        *value = id;
-        if (strlen(wanted) == length && strncasecmp(name, wanted, length) == 0)
-            return true;
-    }
-    if (!*classes)
-        return loom_fail(
-            error, "class \"%.100s\" is a name; use numbers, or give the classes' names", wanted);
-    return loom_fail(error, "class \"%.100s\" is not one of %.500s", wanted, classes);
+    *value = class_number(classes.names, wanted);
+    if (*value >= 0)
+        return true;
+    if (!classes.open)
+        return loom_fail(error, "class \"%.100s\" is not one of %.500s", wanted, classes.names);
+    *value = class_names_count(classes.names);
+    return class_names_add(classes.names, wanted, error);
 }
 
-static bool parse_box(const cJSON *box, const char *classes, double values[FIELDS],
-                      LoomError *error)
+static bool parse_box(const cJSON *box, ClassNames classes, double values[FIELDS], LoomError *error)
 {
     static const char *const keys[FIELDS] = {"x", "y", "w", "h", "class", "score", "track"};
     for (int i = 0; i < FIELDS; i++) {
@@ -158,7 +153,7 @@ static bool parse_box(const cJSON *box, const char *classes, double values[FIELD
     return true;
 }
 
-static bool parse_line(const cJSON *line, const char *classes, Entries *all, LoomError *error)
+static bool parse_line(const cJSON *line, ClassNames classes, Entries *all, LoomError *error)
 {
     const cJSON *time = cJSON_GetObjectItem(line, "t");
     const cJSON *boxes = cJSON_GetObjectItem(line, "boxes");
@@ -183,7 +178,7 @@ static size_t line_number(const char *text, const char *place)
 }
 
 /* The text ends with a zero, at `size`. */
-static bool parse_lines(const char *text, size_t size, const char *classes, Entries *all,
+static bool parse_lines(const char *text, size_t size, ClassNames classes, Entries *all,
                         LoomError *error)
 {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
@@ -256,7 +251,7 @@ static bool group_by_time(Entries *all, BoxList *list, LoomError *error)
     return true;
 }
 
-bool box_file_read(const char *path, const char *classes, BoxList *list, LoomError *error)
+bool box_file_read(const char *path, ClassNames classes, BoxList *list, LoomError *error)
 {
     *list = (BoxList){0};
     FILE *stream = fopen(path, "rbe");

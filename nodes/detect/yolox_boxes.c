@@ -50,15 +50,10 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 {
     (void)node;
     YoloxBoxes *self = state;
-    for (int i = 0; i < YOLOX_LEVELS; i++) {
-        const LoomStream *level = &inputs[i];
-        if (level->channels <= ANCHOR_CLASSES || level->channels != inputs->channels)
-            return loom_fail(error,
-                             "%s has %d channels; every level needs 5 and one for each class",
-                             ports[i].name, level->channels);
-        self->levels[i] = (YoloxLevel){NULL, level->width, level->height, level->stride};
-        self->anchors += (size_t)level->width * (size_t)level->height;
-    }
+    if (!yolox_levels_of(inputs, self->levels, error))
+        return false;
+    for (int i = 0; i < YOLOX_LEVELS; i++)
+        self->anchors += (size_t)inputs[i].width * (size_t)inputs[i].height;
     self->rule = (YoloxRule){.classes = inputs->channels - ANCHOR_CLASSES,
                              .confidence = (float)self->confidence,
                              .overlap = (float)self->overlap,

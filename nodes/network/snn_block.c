@@ -19,7 +19,7 @@ typedef struct {
 } SnnBlock;
 
 static const LoomOption options[] = {
-    LOOM_INTEGER(SnnBlock, width, "width", "256",
+    LOOM_INTEGER(SnnBlock, width, "width", "32",
                  "the model's width; weights decide it unless it is given", .min = 4,
                  .max = MOST_CHANNELS),
     LOOM_INTEGER(SnnBlock, divisor, "divisor", "1", "this block has width / divisor channels",

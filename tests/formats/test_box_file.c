@@ -27,6 +27,8 @@ static void write_boxes(const char *path, int64_t t, const LoomBox *boxes, size_
     box_file_close(file);
 }
 
+#define PETS ((ClassNames){"cat,dog", false})
+
 TEST(a_line_is_spelled_as_documented)
 {
     const LoomBox boxes[] = {{-0.05F, 0, 100, 2.5F, .score = 0.25F, .class_id = 10},
@@ -59,7 +61,7 @@ TEST(boxes_come_back_from_both_formats)
         write_boxes(path, INT64_C(1700000000123457), boxes, COUNT_OF(boxes));
         LoomError error;
         BoxList list;
-        MUST(box_file_read(path, "", &list, &error));
+        MUST(box_file_read(path, PETS, &list, &error));
         REQUIRE(list.box_count == COUNT_OF(boxes) && list.moment_count == (npy ? 1 : 2));
         CU_ASSERT_EQUAL(list.moments[0].t, INT64_C(1700000000123457));
         for (size_t i = 0; i < list.box_count; i++) {
@@ -97,13 +99,13 @@ TEST(the_old_packed_spelling_is_read)
                         "('class_id', '|u1'), ('confidence', '<f4'), ('track_id', '<u4')]";
     LoomError error;
     BoxList list;
-    MUST(box_file_read(old_npy(descr, 2), "", &list, &error));
+    MUST(box_file_read(old_npy(descr, 2), PETS, &list, &error));
     REQUIRE(list.moment_count == 2 && list.moments[0].t == 100 && list.moments[1].first == 1);
     EXPECT_FLOATS("box", &list.boxes[1].x, ((float[]){1, 2, 3, 4, 0.5F}), 5, 0);
     CU_ASSERT(list.boxes[1].class_id == 1 && list.boxes[1].track == 77);
     box_list_free(&list);
-    MUST_FAIL(box_file_read(old_npy(descr, 3), "", &list, &error), "cut short");
-    MUST_FAIL(box_file_read(old_npy("[('t', '<i8'), ('x', '<f4')]", 1), "", &list, &error),
+    MUST_FAIL(box_file_read(old_npy(descr, 3), PETS, &list, &error), "cut short");
+    MUST_FAIL(box_file_read(old_npy("[('t', '<i8'), ('x', '<f4')]", 1), PETS, &list, &error),
               "y is missing");
 }
 
@@ -118,7 +120,7 @@ TEST(lines_as_people_save_them_are_sorted_and_merged)
                                             "2e1", BOX("\"class\":0,\"note\":\"\""));
     LoomError error;
     BoxList list;
-    MUST(box_file_read(text_file(text), "cat,dog", &list, &error));
+    MUST(box_file_read(text_file(text), PETS, &list, &error));
     REQUIRE(list.moment_count == 2 && list.box_count == 2);
     CU_ASSERT(list.moments[0].t == 10 && list.moments[0].count == 0 && list.moments[1].count == 2);
     CU_ASSERT(list.boxes[0].class_id == 1 && list.boxes[1].class_id == 0 &&
@@ -141,8 +143,8 @@ TEST(bad_lines_are_named)
     LoomError error;
     BoxList list;
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        MUST_FAIL(box_file_read(text_file(cases[i][0]), "cat,dog", &list, &error), cases[i][1]);
-    MUST_FAIL(box_file_read(scratch_path("absent.jsonl"), "", &list, &error), "No such file");
+        MUST_FAIL(box_file_read(text_file(cases[i][0]), PETS, &list, &error), cases[i][1]);
+    MUST_FAIL(box_file_read(scratch_path("absent.jsonl"), PETS, &list, &error), "No such file");
     REQUIRE(truncate(text_file(""), BOX_FILE_MAX_BYTES + 1) == 0);
-    MUST_FAIL(box_file_read(scratch_path("boxes.jsonl"), "", &list, &error), "at most 1 GiB");
+    MUST_FAIL(box_file_read(scratch_path("boxes.jsonl"), PETS, &list, &error), "at most 1 GiB");
 }

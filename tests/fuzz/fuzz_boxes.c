@@ -34,7 +34,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     close(file);
     LoomError error;
     BoxList list;
-    if (box_file_read(path, "cat,dog", &list, &error))
+    if (box_file_read(path, (ClassNames){(char[LOOM_CLASS_NAMES_BYTES]){"cat,dog"}, true}, &list,
+                      &error))
         check(&list);
     box_list_free(&list);
     unlink(path);

@@ -1,0 +1,38 @@
+#include "data/class_names.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+const char *class_spelt(const char *names, int class_id, char name[LOOM_CLASS_NAMES_BYTES])
+{
+    size_t length;
+    const char *text = class_name(names, class_id, &length);
+    if (text)
+        snprintf(name, LOOM_CLASS_NAMES_BYTES, "%.*s", (int)length, text);
+    else
+        snprintf(name, LOOM_CLASS_NAMES_BYTES, "%d", class_id);
+    return name;
+}
+
+int class_number(const char *names, const char *name)
+{
+    for (int id = 0; *names; id++) {
+        size_t length = strcspn(names, ",");
+        if (strlen(name) == length && strncasecmp(names, name, length) == 0)
+            return id;
+        names += length + (names[length] == ',');
+    }
+    return -1;
+}
+
+bool class_names_add(char names[LOOM_CLASS_NAMES_BYTES], const char *name, LoomError *error)
+{
+    if (!*name || strchr(name, ','))
+        return loom_fail(error, "the class name \"%.100s\" is empty or has a comma", name);
+    size_t used = strlen(names);
+    if (used + strlen(name) + 2 > LOOM_CLASS_NAMES_BYTES)
+        return loom_fail(error, "the names of the classes must fit in %d bytes",
+                         LOOM_CLASS_NAMES_BYTES - 2);
+    snprintf(names + used, LOOM_CLASS_NAMES_BYTES - used, "%s%s", used ? "," : "", name);
+    return true;
+}

@@ -1,0 +1,40 @@
+/*
+ * Labels are a message of boxes, in order of `sample`. A sample without boxes shows no object; one
+ * that nobody has labelled has a single box of the class UNLABELLED.
+ */
+#ifndef DATA_LABELS_H
+#define DATA_LABELS_H
+
+#include <evloom/node.h>
+
+enum {
+    UNLABELLED = -1
+};
+
+typedef struct {
+    const LoomBox *boxes;
+    size_t count;
+} BoxSpan;
+
+/* All the boxes of a message; none for a blank or a loose input. */
+BoxSpan boxes_of(const LoomMessage *message);
+
+/* Takes one sample's boxes off the front of `rest`. Ask for the samples in order. */
+BoxSpan boxes_take_sample(BoxSpan *rest, int32_t sample);
+
+/* Copies boxes as those of another sample, and returns the end of the copy. */
+LoomBox *boxes_copy(LoomBox *to, BoxSpan boxes, int32_t sample);
+
+/* Whether one sample's boxes are labels. */
+bool is_labelled(BoxSpan sample);
+
+/* Cuts a box to the rectangle from (0, 0) to (width, height). False if nothing is left. */
+bool box_clip(LoomBox *box, float width, float height);
+
+/* The mapping that takes the sensor to the network's input. */
+LoomMapping mapping_inverse(LoomMapping to_sensor);
+
+/* Prophesee's rule for a box that counts: at scale 1, sides of 10 and a diagonal of 30. */
+bool box_is_large(const LoomBox *box, float scale);
+
+#endif

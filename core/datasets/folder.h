@@ -1,0 +1,47 @@
+/* What every data set on disk needs: listings, split folders and small text files. */
+#ifndef DATASETS_FOLDER_H
+#define DATASETS_FOLDER_H
+
+#include <evloom/node.h>
+
+#include "base/memory.h"
+
+typedef enum {
+    SPLIT_TRAIN,
+    SPLIT_VAL,
+    SPLIT_TEST,
+    SPLITS,
+} SplitName;
+
+#define SPLIT_CHOICES "train|val|test"
+
+const char *split_name(SplitName split);
+
+/* A folder's entries but for the hidden ones, in strcmp's order. It lasts as long as the arena. */
+typedef struct {
+    const char *path;
+    const char **names;
+    size_t count;
+} Listing;
+
+bool folder_list(const char *path, Arena *arena, Listing *listing, LoomError *error);
+
+/* The first name that matches a shell pattern, with @(a|b), in any letter case; or NULL. */
+const char *listing_match(const Listing *listing, const char *pattern);
+
+/* The name of a split's folder, such as "Train", "validation" or "n-cars_test"; or NULL. */
+const char *listing_split(const Listing *listing, SplitName split);
+
+bool name_matches(const char *name, const char *pattern);
+
+bool is_folder(const char *path);
+bool is_file(const char *path);
+
+/*
+ * Gives `take` each line that is not empty, without a byte order mark or the space around it. A
+ * failure is prefixed with the path and the line's number.
+ */
+bool read_lines(const char *path, bool (*take)(void *context, char *line, LoomError *error),
+                void *context, LoomError *error);
+
+#endif

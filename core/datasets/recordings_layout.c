@@ -1,0 +1,149 @@
+/* Recordings with their boxes beside them: NAME_td.dat with NAME_bbox.npy, or any with .jsonl. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "datasets/split.h"
+#include "datasets/window_reader.h"
+
+#define RECORDINGS "*.@(dat|raw|aedat|aedat4|es|bin|npy|csv|txt|h5|hdf5|bag)"
+#define LABELS "*@(.jsonl|_bbox.npy)"
+#define NOTES "@(classes|readme|licen[cs]e)*.txt"
+
+/* A recording or a label file, and the part of its name that the two share. */
+typedef struct {
+    const char *path, *stem;
+    bool is_labels;
+} Member;
+
+typedef LIST(Member) Members;
+
+static bool recognises(const DataSet *set)
+{
+    return set->root.path || is_file(set->settings.path);
+}
+
+static bool add_member(DataSet *set, Members *members, const char *path, LoomError *error)
+{
+    char *stem = arena_printf(&set->arena, error, "%s", path);
+    if (!stem)
+        return false;
+    char *extension = strrchr(basename(stem), '.');
+    if (extension)
+        *extension = 0;
+    if (name_matches(stem, "*_@(td|bbox)"))
+        *strrchr(stem, '_') = 0;
+    Member member = {path, stem, name_matches(path, LABELS)};
+    return LIST_ADD(members, member, error);
+}
+
+static bool list_folder(DataSet *set, const char *folder, Members *members, LoomError *error)
+{
+    Listing listing;
+    if (!folder_list(folder, &set->arena, &listing, error))
+        return false;
+    for (size_t i = 0; i < listing.count; i++) {
+        const char *name = listing.names[i];
+        if (!name_matches(name, "@(" RECORDINGS "|" LABELS ")") || name_matches(name, NOTES))
+            continue;
+        const char *path = arena_printf(&set->arena, error, "%s/%s", folder, name);
+        if (!path || !add_member(set, members, path, error))
+            return false;
+    }
+    return members->count || loom_fail(error, "%.800s has no recordings", folder);
+}
+
+static bool list_one_recording(DataSet *set, Members *members, LoomError *error)
+{
+    static const char *const endings[] = {".jsonl", "_td.jsonl", "_bbox.npy"};
+    if (!add_member(set, members, set->settings.path, error))
+        return false;
+    for (size_t i = 0; i < sizeof endings / sizeof *endings && !members->items->is_labels; i++) {
+        char *path = arena_printf(&set->arena, error, "%s%s", members->items->stem, endings[i]);
+        if (!path || (is_file(path) && !add_member(set, members, path, error)))
+            return false;
+    }
+    return true;
+}
+
+/* Data that is not divided into splits is all for training, or all for scoring. */
+static bool list_members(DataSet *set, SplitName name, Members *members, LoomError *error)
+{
+    bool divided = false;
+    for (SplitName other = 0; other < SPLITS; other++)
+        divided |= listing_split(&set->root, other) != NULL;
+    if (!divided && name != SPLIT_VAL)
+        return set->root.path ? list_folder(set, set->root.path, members, error)
+                              : list_one_recording(set, members, error);
+    const char *folder = listing_split(&set->root, name);
+    if (!folder)
+        return true;
+    const char *path = arena_printf(&set->arena, error, "%s/%s", set->root.path, folder);
+    return path && list_folder(set, path, members, error);
+}
+
+static int by_stem_then_role(const void *first, const void *second)
+{
+    const Member *a = first, *b = second;
+    int order = strcmp(a->stem, b->stem);
+    order = order ? order : a->is_labels - b->is_labels;
+    return order ? order : strcmp(a->path, b->path);
+}
+
+/* Sorts them into pairs of a recording and its labels. */
+static bool pair_up(Members *members, LoomError *error)
+{
+    qsort(members->items, members->count, sizeof(Member), by_stem_then_role);
+    const Member *end = members->items + members->count;
+    for (const Member *member = members->items; member < end; member += 2) {
+        size_t count = 1;
+        while (member + count < end && strcmp(member[count].stem, member->stem) == 0)
+            count++;
+        if (member->is_labels)
+            return loom_fail(error, "%.800s has no recording beside it", member->path);
+        if (count == 1)
+            return loom_fail(error,
+                             "%.300s has no labels: %.300s_bbox.npy or %.300s.jsonl is missing",
+                             member->path, member->stem, member->stem);
+        if (count > 2 || !member[1].is_labels)
+            return loom_fail(error, "%.400s and %.400s have one name and one role; remove one",
+                             member[member[1].is_labels].path,
+                             member[member[1].is_labels + 1].path);
+    }
+    return true;
+}
+
+static bool add_pairs(DataSet *set, SplitName name, const Members *members, Split *split,
+                      LoomError *error)
+{
+    size_t count = members->count / 2;
+    const char **paths = arena_alloc(&set->arena, count * sizeof *paths, error);
+    if (!paths)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        paths[i] = members->items[2 * i].path;
+    if (!find_sensor(set, paths, count, error))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const char *path = members->items[2 * i + 1].path;
+        BoxList labels;
+        if (!box_file_read(path, (ClassNames){set->classes, !set->classes_fixed}, &labels, error))
+            return false;
+        bool added = split_add_recording(set, name, split, paths[i], &labels, error);
+        box_list_free(&labels);
+        if (!added)
+            return loom_fail_in(error, "%.400s", path);
+    }
+    return true;
+}
+
+static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
+{
+    Members members = {0};
+    bool listed = list_members(set, name, &members, error);
+    if (listed && members.count)
+        listed = pair_up(&members, error) && add_pairs(set, name, &members, split, error);
+    free(members.items);
+    return listed;
+}
+
+const Layout recordings_layout = {recognises, list, read_window, close_window_reader, false};

@@ -1,0 +1,127 @@
+#include "datasets/window_reader.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "data/message.h"
+#include "formats/recording.h"
+
+enum {
+    OPEN_FILES = 32,
+    FILES_MEASURED = 16,
+    LEAST_READ = 4096,
+};
+
+typedef struct {
+    Recording *files[OPEN_FILES];
+    uint64_t recordings[OPEN_FILES];
+    LoomMessage events; /* header.count is its room */
+} WindowReader;
+
+bool find_sensor(DataSet *set, const char *const *paths, size_t count, LoomError *error)
+{
+    LoomSensor *sensor = &set->settings.sensor;
+    bool measuring = !sensor->width;
+    for (size_t i = 0; measuring && i < MIN(count, FILES_MEASURED); i++) {
+        Recording *file = recording_open(paths[i], NULL, error);
+        if (!file)
+            return false;
+        const RecordingFacts *facts = recording_facts(file);
+        sensor->width = MAX(sensor->width, facts->sensor.width);
+        sensor->height = MAX(sensor->height, facts->sensor.height);
+        measuring = facts->sensor_measured;
+        recording_close(file);
+    }
+    return true;
+}
+
+static Recording *open_file(WindowReader *reader, const Clip *clip, LoomError *error)
+{
+    size_t slot = clip->recording % OPEN_FILES;
+    if (!reader->files[slot] || reader->recordings[slot] != clip->recording) {
+        recording_close(reader->files[slot]);
+        reader->files[slot] =
+            recording_open(clip->path, &(RecordingOptions){.size_optional = true}, error);
+        reader->recordings[slot] = clip->recording;
+    }
+    return reader->files[slot];
+}
+
+static bool make_room(WindowReader *reader, size_t filled, LoomError *error)
+{
+    LoomEvents old = loom_events(&reader->events);
+    if (filled + LEAST_READ <= old.count)
+        return true;
+    if (filled > DATA_SET_MAX_WINDOW_EVENTS)
+        return loom_fail(error, "a window is past the limit of %d events",
+                         DATA_SET_MAX_WINDOW_EVENTS);
+    LoomMessage larger = {.header.count = (int64_t)(2 * (filled + LEAST_READ))};
+    larger.bytes = message_bytes(&(LoomStream){.kind = LOOM_EVENTS}, larger.header.count);
+    larger.data = memory_new(larger.bytes, error);
+    if (!larger.data)
+        return false;
+    if (filled)
+        events_copy(loom_events(&larger), 0, &old, 0, filled);
+    free(reader->events.data);
+    reader->events = larger;
+    return true;
+}
+
+static bool read_selection(WindowReader *reader, Recording *file, LoomEvents *events,
+                           LoomError *error)
+{
+    for (size_t filled = 0;;) {
+        if (!make_room(reader, filled, error))
+            return false;
+        LoomEvents all = loom_events(&reader->events);
+        RecordingBatch batch = {
+            .events = {0, all.t + filled, all.x + filled, all.y + filled, all.p + filled}};
+        if (!recording_read(file, &batch, all.count - filled, error))
+            return false;
+        if (!batch.events.count) {
+            *events = all;
+            events->count = filled;
+            return true;
+        }
+        filled += batch.events.count;
+    }
+}
+
+/* The size that a file states, or else the extent of these events. */
+static LoomSensor extent_of(const Recording *file, const LoomEvents *events)
+{
+    LoomSensor extent = recording_facts(file)->sensor;
+    if (extent.width)
+        return extent;
+    for (size_t i = 0; i < events->count; i++) {
+        extent.width = MAX(extent.width, events->x[i] + 1);
+        extent.height = MAX(extent.height, events->y[i] + 1);
+    }
+    return extent;
+}
+
+bool read_window(DataSet *set, const Clip *clip, LabelledWindow *window, LoomError *error)
+{
+    if (!set->reader && !(set->reader = arena_alloc(&set->arena, sizeof(WindowReader), error)))
+        return false;
+    Recording *file = open_file(set->reader, clip, error);
+    if (!file || !recording_select(file, window->t_start, window->t_end, error) ||
+        !read_selection(set->reader, file, &window->events, error))
+        return false;
+    LoomSensor extent = extent_of(file, &window->events), sensor = set->settings.sensor;
+    if (extent.width > sensor.width || extent.height > sensor.height)
+        return loom_fail(error,
+                         "%.500s spans %dx%d pixels, more than the data set's %dx%d; "
+                         "give sensor=WxH, the size of the largest",
+                         clip->path, extent.width, extent.height, sensor.width, sensor.height);
+    return true;
+}
+
+void close_window_reader(DataSet *set)
+{
+    WindowReader *reader = set->reader;
+    for (int i = 0; i < OPEN_FILES; i++)
+        recording_close(reader->files[i]);
+    free(reader->events.data);
+}

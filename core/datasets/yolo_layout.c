@@ -1,0 +1,223 @@
+/* PEDRo's layout: one window in numpy/SPLIT/NAME.npy, and its boxes in yolo/SPLIT/NAME.txt. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "data/class_names.h"
+#include "datasets/split.h"
+#include "datasets/voc.h"
+#include "datasets/window_reader.h"
+
+enum {
+    FIELDS = 5,
+    WINDOWS_MEASURED = 16,
+};
+
+typedef struct {
+    LoomSensor sensor;
+    LIST(LoomBox) boxes;
+} LabelFile;
+
+/* The three folders of one split. */
+typedef struct {
+    Listing windows;
+    const char *labels, *notes; /* `notes` has Pascal VOC files, or is NULL */
+} Folders;
+
+static bool recognises(const DataSet *set)
+{
+    return listing_match(&set->root, "numpy") && listing_match(&set->root, "yolo");
+}
+
+/* Whether the line is five numbers between any of the separators. */
+static bool parse_fields(const char *line, const char *separators, double fields[FIELDS])
+{
+    for (int i = 0; i < FIELDS; i++) {
+        char *end;
+        fields[i] = strtod(line, &end);
+        if (end == line || (*end && !strchr(separators, *end)))
+            return false;
+        line = end + strspn(end, separators);
+    }
+    return !*line;
+}
+
+static bool take_label(void *context, char *line, LoomError *error)
+{
+    LabelFile *file = context;
+    double fields[FIELDS];
+    if (!line[strspn(line, " \t;,")])
+        return true;
+    if (!parse_fields(line, " \t;,", fields)) {
+        for (char *comma = line; (comma = strchr(comma, ','));)
+            *comma = '.';
+        if (!parse_fields(line, " \t;", fields))
+            return loom_fail(error, "expected five numbers: class, centre x and y, width, height");
+    }
+    if (!(fields[0] >= 0 && fields[0] <= INT32_MAX && fields[0] == floor(fields[0])))
+        return loom_fail(error, "a class must be a whole number from 0 up, not %g", fields[0]);
+    for (int i = 1; i < FIELDS; i++)
+        if (!(fields[i] >= (i < 3 ? -0.5 : 0) && fields[i] <= 1.5))
+            return loom_fail(error, "%g is not a share of the sensor's side, from 0 to 1",
+                             fields[i]);
+    double width = file->sensor.width, height = file->sensor.height;
+    LoomBox box = {.x = (float)((fields[1] - fields[3] / 2) * width),
+                   .y = (float)((fields[2] - fields[4] / 2) * height),
+                   .w = (float)(fields[3] * width),
+                   .h = (float)(fields[4] * height),
+                   .score = 1,
+                   .class_id = (int32_t)fields[0]};
+    return LIST_ADD(&file->boxes, box, error);
+}
+
+/* Sets `*path` to the folder KIND/SPLIT, or to NULL if there is none. */
+static bool find_folder(DataSet *set, const char *kind, SplitName name, const char **path,
+                        LoomError *error)
+{
+    *path = NULL;
+    const char *found = listing_match(&set->root, kind);
+    if (!found)
+        return true;
+    Listing splits;
+    const char *parent = arena_printf(&set->arena, error, "%s/%s", set->root.path, found);
+    if (!parent || !folder_list(parent, &set->arena, &splits, error))
+        return false;
+    found = listing_split(&splits, name);
+    return !found || (*path = arena_printf(&set->arena, error, "%s/%s", parent, found));
+}
+
+/* The file in `folder` that has the name of a window, with another extension. */
+static const char *companion(Arena *arena, const char *folder, const char *window,
+                             const char *extension, LoomError *error)
+{
+    const char *name = basename(window);
+    return arena_printf(arena, error, "%s/%.*s%s", folder, (int)(strrchr(name, '.') - name), name,
+                        extension);
+}
+
+/* YOLO's files give neither the sensor nor names, but a VOC file of the same boxes has both. */
+static bool read_notes(Arena *arena, const Folders *folders, const char *window, VocFile *notes,
+                       LoomError *error)
+{
+    *notes = (VocFile){0};
+    if (!folders->notes)
+        return true;
+    const char *path = companion(arena, folders->notes, window, ".xml", error);
+    return path && (!is_file(path) || voc_read(path, notes, error));
+}
+
+/* Names the next class that has no name yet, for as long as this window shows that one. */
+static bool learn_names(DataSet *set, const Folders *folders, const char *window,
+                        const LabelFile *file, Arena *scratch, LoomError *error)
+{
+    for (size_t i = 0; !set->classes_fixed && i < file->boxes.count; i++) {
+        if (file->boxes.items[i].class_id != class_names_count(set->classes))
+            continue;
+        VocFile notes;
+        if (!read_notes(scratch, folders, window, &notes, error))
+            return false;
+        if ((size_t)class_names_count(notes.names) != file->boxes.count)
+            return true;
+        char name[LOOM_CLASS_NAMES_BYTES];
+        if (!class_names_add(set->classes, class_spelt(notes.names, (int)i, name), error))
+            return false;
+    }
+    return true;
+}
+
+static bool add_window(DataSet *set, SplitName name, const Folders *folders, const char *window,
+                       Split *split, LoomError *error)
+{
+    Arena scratch = {0};
+    LabelFile file = {.sensor = set->settings.sensor};
+    const char *path = companion(&scratch, folders->labels, window, ".txt", error);
+    bool added = path && read_lines(path, take_label, &file, error) &&
+                 learn_names(set, folders, window, &file, &scratch, error);
+    /* The time is known only once the events have been read. */
+    BoxMoment moment = {.t = INT32_MAX, .count = file.boxes.count};
+    BoxList labels = {1, moment.count, &moment, file.boxes.items};
+    if (added && !split_add_recording(set, name, split, window, &labels, error))
+        added = loom_fail_in(error, "%.400s", path);
+    free(file.boxes.items);
+    arena_free(&scratch);
+    return added;
+}
+
+static bool read_whole(DataSet *set, const Clip *clip, LabelledWindow *window, LoomError *error)
+{
+    window->t_start = INT64_MIN;
+    window->t_end = INT64_MAX;
+    if (!read_window(set, clip, window, error))
+        return false;
+    const LoomEvents *events = &window->events;
+    int64_t first = events->count ? events->t[0] : 0, last = first;
+    for (size_t i = 0; i < events->count; i++) {
+        first = MIN(first, events->t[i]);
+        last = MAX(last, events->t[i]);
+    }
+    window->t_start = first;
+    window->t_end = last + 1;
+    return true;
+}
+
+/* The files say how long a window is, to the nearest millisecond. */
+static bool measure_windows(DataSet *set, const Split *split, LoomError *error)
+{
+    int64_t longest = 0;
+    for (size_t i = 0; i < MIN(split->clips.count, WINDOWS_MEASURED); i++) {
+        LabelledWindow window;
+        if (!read_whole(set, &split->clips.items[i], &window, error))
+            return false;
+        longest = MAX(longest, window.t_end - window.t_start);
+    }
+    set->settings.window_us = MAX((longest + 500) / 1000, 1) * 1000;
+    return true;
+}
+
+/* Turns the listing's names into the paths of its windows, and finds the sensor. */
+static bool list_windows(DataSet *set, const char *folder, Folders *folders, LoomError *error)
+{
+    Listing *windows = &folders->windows;
+    if (!folder_list(folder, &set->arena, windows, error))
+        return false;
+    size_t count = 0;
+    for (size_t i = 0; i < windows->count; i++)
+        if (name_matches(windows->names[i], "*.npy") &&
+            !(windows->names[count++] =
+                  arena_printf(&set->arena, error, "%s/%s", folder, windows->names[i])))
+            return false;
+    windows->count = count;
+    if (!count)
+        return loom_fail(error, "%.800s has no .npy files", folder);
+    VocFile notes;
+    if (!read_notes(&set->arena, folders, windows->names[0], &notes, error))
+        return false;
+    if (!set->settings.sensor.width)
+        set->settings.sensor = notes.size;
+    return find_sensor(set, windows->names, count, error);
+}
+
+static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
+{
+    Folders folders;
+    const char *windows;
+    if (!find_folder(set, "numpy", name, &windows, error) ||
+        !find_folder(set, "yolo", name, &folders.labels, error) ||
+        !find_folder(set, "xml", name, &folders.notes, error))
+        return false;
+    if (!windows)
+        return true;
+    if (!folders.labels)
+        return loom_fail(error, "%.400s has no labels: %.400s/yolo/%s is missing", windows,
+                         set->root.path, split_name(name));
+    bool first = !set->recordings;
+    if (!list_windows(set, windows, &folders, error))
+        return false;
+    for (size_t i = 0; i < folders.windows.count; i++)
+        if (!add_window(set, name, &folders, folders.windows.names[i], split, error))
+            return false;
+    return !first || measure_windows(set, split, error);
+}
+
+const Layout yolo_layout = {recognises, list, read_whole, close_window_reader, true};

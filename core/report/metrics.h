@@ -1,0 +1,13 @@
+/* A run's metrics on a page. A name such as "map/car" is a part of the family "map". */
+#ifndef REPORT_METRICS_H
+#define REPORT_METRICS_H
+
+#include "report/page.h"
+
+/* The latest validation's figures: the whole ones large, and their parts in a table. */
+void page_figures(Page *page, const LoomHistory *history);
+
+/* A chart for each family, in a training. */
+void page_curves(Page *page, const LoomHistory *history);
+
+#endif

@@ -1,0 +1,100 @@
+/* Regroups a step's samples, which come one after another, into one batch for each window. */
+#include <evloom/node.h>
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "data/message.h"
+#include "sending.h"
+
+enum {
+    SAMPLES,
+    LABELS,
+    PORTS,
+};
+
+typedef struct {
+    size_t sequence, sample_bytes;
+    Held held;
+} Batch;
+
+static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
+                  LoomError *error)
+{
+    (void)node;
+    (void)error;
+    Batch *self = state;
+    self->sequence = (size_t)MAX(inputs->sequence, 1);
+    self->sample_bytes = message_bytes(inputs, 1);
+    memcpy(outputs, inputs, PORTS * sizeof *inputs);
+    return true;
+}
+
+static const LoomMessage *held_at(const Batch *self, size_t sample, size_t window)
+{
+    return &self->held.items[(sample * self->sequence + window) * PORTS];
+}
+
+static bool send_window(const Batch *self, LoomNode *node, size_t count, size_t window,
+                        LoomError *error)
+{
+    /* The last sample's flags say where the step ends. */
+    LoomHeader header = held_at(self, count - 1, window)->header;
+    int64_t box_count = 0;
+    for (size_t sample = 0; sample < count; sample++) {
+        const LoomMessage *inputs = held_at(self, sample, window);
+        header.flags &= inputs->header.flags | ~(uint32_t)LOOM_SILENT;
+        box_count += inputs[LABELS].header.count;
+    }
+    LoomMessage message;
+    if (!loom_message_new(node, SAMPLES, &header, (int64_t)count, &message, error))
+        return false;
+    for (size_t sample = 0; sample < count; sample++)
+        memcpy((char *)message.data + sample * self->sample_bytes,
+               held_at(self, sample, window)->data, self->sample_bytes);
+    if (!loom_send(node, SAMPLES, &message, error) ||
+        !loom_message_new(node, LABELS, &header, box_count, &message, error))
+        return false;
+    LoomBox *boxes = message.data;
+    for (size_t sample = 0; sample < count; sample++)
+        boxes =
+            boxes_copy(boxes, boxes_of(&held_at(self, sample, window)[LABELS]), (int32_t)sample);
+    return loom_send(node, LABELS, &message, error);
+}
+
+static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
+{
+    Batch *self = state;
+    if (!(inputs->header.flags & LOOM_TRAINING))
+        return pass_on(node, inputs, PORTS, error);
+    if (inputs->header.count != 1)
+        return loom_fail(error, "its input is already a batch");
+    if (!hold(&self->held, inputs, PORTS, error))
+        return false;
+    if (!(inputs->header.flags & LOOM_STEP_END))
+        return true;
+    size_t windows = self->held.count / PORTS;
+    if (windows % self->sequence)
+        return loom_fail(error, "%zu windows do not make samples of %zu", windows, self->sequence);
+    for (size_t window = 0; window < self->sequence; window++)
+        if (!send_window(self, node, windows / self->sequence, window, error))
+            return false;
+    release(&self->held);
+    return true;
+}
+
+static void stop(void *state)
+{
+    release(&((Batch *)state)->held);
+}
+
+static const LoomPort ports[] = {
+    {.name = "samples", .kinds = LOOM_COUNTS | LOOM_TENSOR | LOOM_FRAME, .about = "dense windows"},
+    {.name = "labels", .kinds = LOOM_BOXES, .about = "their labels"},
+    {0},
+};
+
+LOOM_NODE(batch, Batch,
+          .about = "Makes a training step's samples into batches; all else passes one by one.",
+          .inputs = ports, .outputs = ports, .traits = LOOM_UNCUTS | LOOM_CUTS_WINDOWS,
+          .start = start, .process = process, .stop = stop);

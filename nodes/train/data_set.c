@@ -1,0 +1,255 @@
+/* Labelled windows: shuffled samples to train on, or a whole split in order to score. */
+#include <evloom/node.h>
+
+#include <math.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "data/message.h"
+#include "datasets/sampler.h"
+#include "datasets/split.h"
+#include "sending.h"
+
+enum {
+    EVENTS,
+    LABELS,
+};
+
+enum {
+    MEMORY_CARRY,
+    MEMORY_RESET,
+};
+
+enum {
+    /* With carried memory, the most windows that are run before a label. */
+    SCORING_LEAD = 1200,
+    VALIDATION_LEAD = 40,
+    /* So many labelled windows without one event, from the start, are no accident. */
+    SUSPICIOUS_SILENCE = 64,
+};
+
+typedef struct {
+    DataSettings settings;
+    SceneRecipe recipe;
+    int split, memory;
+    int64_t batch, sequence, validation;
+    double pieces, holdout;
+
+    DataSet set;
+    Split training, scored;
+    int64_t sent; /* windows of this round */
+    Walk walk;
+    bool reset_due;
+    int64_t silent_labels; /* -1 once an event has been seen */
+} DataSource;
+
+static const LoomOption options[] = {
+    LOOM_INPUT(DataSource, settings.path, "path", NULL,
+               "a folder with train, val and test, one recording, or \"simulated\""),
+    LOOM_CHOICE(DataSource, split, "split", "test", "what is sent if the graph does not train",
+                .choices = SPLIT_CHOICES),
+    LOOM_INTEGER(DataSource, batch, "batch", "8", "samples in a step", .min = 1, .max = 1024),
+    LOOM_INTEGER(DataSource, sequence, "sequence", "1",
+                 "windows in a sample; if given for scoring, memory is reset this often", .min = 1,
+                 .max = 256),
+    LOOM_NUMBER(DataSource, pieces, "pieces", "0",
+                "the share of a batch that is successive pieces of recordings, which need not end "
+                "on a label",
+                .min = 0, .max = 1),
+    LOOM_DURATION(DataSource, settings.window_us, "window", "50ms", "the length of a window",
+                  .min = 100, .max = 10e6, .recorded = true),
+    LOOM_CHOICE(DataSource, memory, "memory", "carry",
+                "in scoring, whether the windows between the labels are sent too, or each labelled "
+                "one stands alone",
+                .choices = "carry|reset", .recorded = true),
+    LOOM_TEXT(DataSource, settings.classes, "classes", "",
+              "the classes' names, between commas; else from classes.txt or the labels"),
+    LOOM_SIZE(DataSource, settings.sensor, "sensor", "", "for recordings that do not say"),
+    LOOM_CHOICE(DataSource, settings.label_rule, "labels", "all",
+                "use all labels, or those that RVT keeps of Gen1 or Gen4",
+                .choices = LABEL_RULE_CHOICES),
+    LOOM_NUMBER(DataSource, holdout, "holdout", "0.05",
+                "without val, the last share of train that is kept for validation", .min = 0.001,
+                .max = 0.5),
+    LOOM_INTEGER(DataSource, validation, "validation", "500",
+                 "the most labelled windows in a validation", .min = 1, .max = 1e9),
+    SCENE_OPTIONS(DataSource),
+    {0},
+};
+
+static bool list_needed(DataSource *self, SplitName name, Split *split, LoomError *error)
+{
+    if (!data_set_list(&self->set, name, split, error))
+        return false;
+    return split->moments || loom_fail(error, "%.800s has no labelled windows in a split \"%s\"",
+                                       self->settings.path, split_name(name));
+}
+
+static bool list_for_training(DataSource *self, LoomError *error)
+{
+    if (self->set.layout->lone_windows && self->sequence > 1)
+        return loom_fail(error, "the windows of %.800s stand alone, so sequence must be 1",
+                         self->settings.path);
+    self->memory = self->sequence == 1 ? MEMORY_RESET : MEMORY_CARRY;
+    if (!list_needed(self, SPLIT_TRAIN, &self->training, error) ||
+        !data_set_list(&self->set, SPLIT_VAL, &self->scored, error))
+        return false;
+    if (!self->scored.moments) {
+        if (self->training.moments < 2)
+            return loom_fail(error, "%.800s has one labelled window, and none to validate on",
+                             self->settings.path);
+        size_t held = (size_t)ceil(self->holdout * (double)self->training.moments);
+        if (!split_hold_out(&self->training, MIN(held, (size_t)self->validation), &self->scored,
+                            error))
+            return false;
+    }
+    return split_thin(&self->scored, (size_t)self->validation, error);
+}
+
+static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
+                  LoomError *error)
+{
+    (void)inputs;
+    DataSource *self = state;
+    bool trains = loom_round(node).steps > 0;
+    self->settings.recipe = self->recipe;
+    if (!data_set_open(&self->set, &self->settings, error) ||
+        !(trains ? list_for_training(self, error)
+                 : list_needed(self, (SplitName)self->split, &self->scored, error)) ||
+        !data_set_name_classes(&self->set, error))
+        return false;
+    self->settings = self->set.settings;
+    LoomStream stream = {.kind = LOOM_EVENTS,
+                         .sensor = self->settings.sensor,
+                         .width = self->settings.sensor.width,
+                         .height = self->settings.sensor.height,
+                         .stride = 1,
+                         .sequence = trains ? (int32_t)self->sequence : 0,
+                         .window_us = self->settings.window_us};
+    memcpy(stream.classes, self->set.classes, sizeof stream.classes);
+    outputs[EVENTS] = outputs[LABELS] = stream;
+    outputs[LABELS].kind = LOOM_BOXES;
+    return true;
+}
+
+/* Labels on another clock than the events would otherwise train or score on nothing, unnoticed. */
+static bool check_clocks(DataSource *self, const Clip *clip, const LabelledWindow *window,
+                         LoomError *error)
+{
+    if (window->events.count)
+        self->silent_labels = -1;
+    if (self->silent_labels < 0 || !window->labels.count || !is_labelled(window->labels))
+        return true;
+    size_t moments = self->training.moments + self->scored.moments;
+    if ((size_t)++self->silent_labels < MIN(moments, SUSPICIOUS_SILENCE))
+        return true;
+    return loom_fail(error,
+                     "no labelled window has an event, such as that of %.500s which ends at %lld; "
+                     "labels must be in microseconds on the recording's clock",
+                     clip->path, (long long)window->t_end - 1);
+}
+
+static bool read_place(DataSource *self, Place place, LabelledWindow *window, LoomError *error)
+{
+    return data_set_read(&self->set, place.clip, place.position, window, error) &&
+           check_clocks(self, place.clip, window, error);
+}
+
+/* `header` has the window's index, sample and flags. */
+static bool send_window(DataSource *self, LoomNode *node, LoomHeader header,
+                        const LabelledWindow *window, LoomError *error)
+{
+    header.t_start = window->t_start;
+    header.t_end = window->t_end;
+    header.windows = 1;
+    header.to_sensor = (LoomMapping){.scale_x = 1, .scale_y = 1};
+    header.flags |= window->events.count ? 0 : LOOM_SILENT;
+    self->sent = header.flags & LOOM_STEP_END ? 0 : self->sent + 1;
+    LoomMessage message;
+    if (!loom_message_new(node, EVENTS, &header, (int64_t)window->events.count, &message, error))
+        return false;
+    if (window->events.count)
+        events_copy(loom_events(&message), 0, &window->events, 0, window->events.count);
+    return loom_send(node, EVENTS, &message, error) &&
+           send_boxes(node, LABELS, &header, window->labels, error);
+}
+
+static bool send_training(DataSource *self, LoomNode *node, int64_t step, LoomError *error)
+{
+    int64_t in_batch = self->sent / self->sequence, in_sample = self->sent % self->sequence;
+    int64_t draw = step * self->batch + in_batch;
+    bool piece = (double)in_batch + 0.5 < self->pieces * (double)self->batch;
+    Place place =
+        sample_start(&self->training, loom_seed(node), (uint64_t)draw, self->sequence, piece);
+    place.position += in_sample;
+    LoomHeader header = {.window = draw * self->sequence + in_sample, .sample = draw};
+    header.flags = (piece ? LOOM_PIECE : 0) | (in_sample == 0 ? LOOM_RESET : 0);
+    if (in_sample == self->sequence - 1)
+        header.flags |= LOOM_SAMPLE_END | (in_batch == self->batch - 1 ? LOOM_STEP_END : 0);
+    LabelledWindow window;
+    return read_place(self, place, &window, error) &&
+           send_window(self, node, header, &window, error);
+}
+
+static bool send_scored(DataSource *self, LoomNode *node, bool validating, LoomError *error)
+{
+    bool carries = self->memory == MEMORY_CARRY && !self->set.layout->lone_windows;
+    Walk *walk = &self->walk;
+    walk_on(walk, &self->scored, !carries ? 0 : validating ? VALIDATION_LEAD : SCORING_LEAD);
+    bool cut =
+        !validating && loom_given(node, "sequence") && walk->place.position % self->sequence == 0;
+    self->reset_due |= walk->jumped || !carries || cut;
+    LabelledWindow window;
+    if (!read_place(self, walk->place, &window, error))
+        return false;
+    /* Before its first event a recording has not begun. */
+    if (self->reset_due && !window.events.count && !is_labelled(window.labels))
+        return true;
+
+    LoomHeader header = {.window = self->sent,
+                         .sample = walk->place.clip - self->scored.clips.items,
+                         .flags = self->reset_due ? LOOM_RESET : 0};
+    self->reset_due = false;
+    if (!validating)
+        loom_progress(node, (double)walk->moments_passed / (double)self->scored.moments);
+    if (walk->moments_passed == self->scored.moments) {
+        header.flags |= LOOM_STEP_END;
+        *walk = (Walk){0};
+    }
+    if (!send_window(self, node, header, &window, error))
+        return false;
+    if (!validating && header.flags & LOOM_STEP_END)
+        loom_end(node);
+    return true;
+}
+
+static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
+{
+    (void)inputs;
+    LoomRound round = loom_round(node);
+    return round.training ? send_training(state, node, round.step, error)
+                          : send_scored(state, node, round.steps > 0, error);
+}
+
+static void stop(void *state)
+{
+    DataSource *self = state;
+    split_free(&self->training);
+    split_free(&self->scored);
+    data_set_close(&self->set);
+}
+
+static const LoomPort outputs[] = {
+    {.name = "events",
+     .kinds = LOOM_EVENTS,
+     .about = "a message for each window, sample by sample"},
+    {.name = "labels",
+     .kinds = LOOM_BOXES,
+     .about = "one box of class -1 if a window has no label"},
+    {0},
+};
+
+LOOM_NODE(data_set, DataSource,
+          .about = "Reads labelled windows of recordings by seeking, to train on or to score.",
+          .outputs = outputs, .options = options, .traits = LOOM_CUTS_WINDOWS, .start = start,
+          .process = process, .stop = stop);
