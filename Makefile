@@ -37,7 +37,7 @@ LINK = $(CC) -pthread -rdynamic $(SANITIZE) $(CFLAGS) $(LDFLAGS)
 # Kernels are compiled once for each instruction set; core/base/isa.h picks among them.
 MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null || uname -m)
 ISAS := baseline $(if $(filter x86_64%,$(MACHINE)),avx2 avx512)
-KERNEL_FLAGS = $(if $(SANITIZE),,-O3) -ffp-contract=fast -fno-math-errno
+KERNEL_FLAGS = $(if $(SANITIZE),-DSANITIZED,-O3) -ffp-contract=fast -fno-math-errno
 FLAGS_avx2 := -mavx2 -mfma -mbmi -mbmi2 -mpopcnt -mlzcnt
 FLAGS_avx512 := $(FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 

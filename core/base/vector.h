@@ -20,7 +20,11 @@
 #define INLINE static inline __attribute__((always_inline))
 
 /* Before a short loop of constant length, so that its arrays become registers. */
+#ifdef SANITIZED
+#define UNROLLED /* with a check on each access, unrolled kernels take minutes to compile */
+#else
 #define UNROLLED _Pragma("GCC unroll 32")
+#endif
 
 typedef float Floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t Ints __attribute__((vector_size(4 * LANES)));

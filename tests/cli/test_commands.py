@@ -90,7 +90,7 @@ def test_every_command_has_help(evloom: Evloom, folder: Path) -> None:
         ("convert in.csv out.csv density", 'did you mean "subsample_density"?'),
         ("convert in.csv out.csv window:50ms", "TYPE:OPTION=VALUE"),
         ("convert in.csv out.csv window:forget=1s,forget=2s", "repeated"),
-        ("convert in.csv out.csv ann_block", "takes tensor"),
+        ("convert in.csv out.csv ann_block", "takes features (tensor)"),
         ("convert in.csv out.csv sensr=4x4", 'did you mean "sensor"?'),
         ("draw copy.json -o a.bmp", ".svg"),
         ("nodes windw", 'did you mean "window"?'),
