@@ -168,6 +168,7 @@ FILES ?= $(shell find $(wildcard apps core examples nodes python tests tools) -n
                  -o -name '*.[ch]' -print -o -name '*.py' -print)
 C_FILES := $(filter %.c %.h,$(FILES))
 PYTHON_FILES := $(filter %.py,$(FILES))
+TYPED_FILES := $(filter-out tests/cli/% tests/oracle/%,$(PYTHON_FILES))
 TIDIED := $(patsubst %.c,build/tidied/%,$(filter %.c,$(C_FILES)))
 
 lint: $(if $(C_FILES),lint-c) $(if $(PYTHON_FILES),lint-python)
@@ -186,7 +187,7 @@ build/tidied/%: %.c .clang-tidy $(wildcard core/*/*.h core/*/*/*.h nodes/*/*.h) 
 lint-python: $(call ready,$(TEST_PYTHON))
 	$(call show,ruff) $(TEST_PYTHON) -m ruff check --quiet $(PYTHON_FILES)
 	$(call show,ruff format) $(TEST_PYTHON) -m ruff format --quiet --diff $(PYTHON_FILES)
-	$(call show,mypy) $(TEST_PYTHON) -m mypy $(PYTHON_FILES)
+	$(if $(TYPED_FILES),$(call show,mypy) $(TEST_PYTHON) -m mypy $(TYPED_FILES))
 
 format: $(call ready,$(TEST_PYTHON)) | $(SET_UP)
 	$(if $(C_FILES),@clang-format -i $(C_FILES))

@@ -60,7 +60,8 @@ Spiking *spiking_new(const SpikingSpec *spec, LoomError *error)
     if (!self)
         return NULL;
     *self = (Spiking){*spec, .norm.channels = spec->geometry.outputs,
-                      .convolution = {spec->geometry, spec->counts}, .dense = {spec->geometry}};
+                      .convolution = {spec->geometry, .counts = spec->counts},
+                      .dense.geometry = spec->geometry};
     if (declare(self, error))
         return self;
     spiking_free(self);

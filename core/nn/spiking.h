@@ -21,7 +21,7 @@ typedef struct Spiking Spiking;
 Spiking *spiking_new(const SpikingSpec *spec, LoomError *error);
 
 /* Copies what it needs of the parameters. Call it again when those change. */
-bool spiking_prepare(Spiking *spiking, LoomError *error);
+bool spiking_prepare(Spiking *self, LoomError *error);
 
 typedef struct {
     Mode mode;
@@ -31,15 +31,15 @@ typedef struct {
     void *notes; /* of spiking_note_bytes(), unless it is MODE_INFER */
 } SpikingPass;
 
-size_t spiking_note_bytes(const Spiking *spiking, size_t samples);
+size_t spiking_note_bytes(const Spiking *self, size_t samples);
 
-bool spiking_forward(Spiking *spiking, const SpikingPass *pass, uint16_t *spikes, LoomError *error);
+bool spiking_forward(Spiking *self, const SpikingPass *pass, uint16_t *spikes, LoomError *error);
 
 /* For the latest pass first. It sets `input_gradient` unless that is NULL. */
-bool spiking_backward(Spiking *spiking, const SpikingPass *pass, const float *spike_gradient,
+bool spiking_backward(Spiking *self, const SpikingPass *pass, const float *spike_gradient,
                       float *input_gradient, LoomError *error);
 
 /* NULL is harmless. */
-void spiking_free(Spiking *spiking);
+void spiking_free(Spiking *self);
 
 #endif

@@ -29,8 +29,15 @@ bool node_parameters_changed(const LoomNode *node, int64_t *seen)
     return *seen != before;
 }
 
-int64_t node_stored_length(const LoomNode *node, const char *name)
+static int64_t length_of(const LoomNode *node, const char *name)
 {
     LoomShape shape;
     return loom_stored_shape(node, name, &shape) && shape.rank > 0 ? shape.sizes[0] : 0;
+}
+
+int64_t node_stored_length(const LoomNode *node, const char *first, const char *second,
+                           const char *third)
+{
+    int64_t length = length_of(node, second);
+    return length == length_of(node, third) ? length : length_of(node, first);
 }

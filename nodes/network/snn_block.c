@@ -37,9 +37,11 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 {
     SnnBlock *self = state;
     const LoomStream *from = &inputs[0];
-    int64_t stored = loom_given(node, "width") ? 0 : node_stored_length(node, "norm.weight");
+    int64_t stored = loom_given(node, "width")
+                         ? 0
+                         : node_stored_length(node, "conv.weight", "norm.weight", "norm.bias");
     if (stored > MOST_CHANNELS)
-        return loom_fail(error, "the tensor norm.weight has over %d channels", MOST_CHANNELS);
+        return loom_fail(error, "the tensor conv.weight has over %d channels", MOST_CHANNELS);
     int channels = (int)(stored ? stored : self->width / self->divisor);
     SpikingSpec spec = {
         {from->width, from->height, from->bins, from->channels, channels, 3, (int)self->stride},
@@ -52,8 +54,6 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     outputs[0].channels = channels;
     outputs[0].stride = MAX(from->stride, 1) * spec.geometry.stride;
     self->spiking = spiking_new(&spec, error);
-    if (!self->spiking && stored)
-        return loom_fail_in(error, "with the %d channels of norm.weight", channels);
     return self->spiking;
 }
 

@@ -64,7 +64,7 @@ static Value *add_level(Network *network, const char *level, Value *features, in
 /* Settles the names, and returns the number of classes, or 0 with an error. */
 static int choose_classes(Head *self, LoomNode *node, const LoomStream *input, LoomError *error)
 {
-    int64_t stored = node_stored_length(node, "0.classes.bias");
+    int64_t stored = node_stored_length(node, "0.classes.bias", "1.classes.bias", "2.classes.bias");
     bool from_data = *input->classes && (loom_learns(node) || !loom_has_weights(node));
     if (from_data || (!loom_given(node, "classes") && class_names_count(input->classes) == stored))
         self->classes = arena_printf(&self->base.network.arena, error, "%s", input->classes);

@@ -100,8 +100,10 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 {
     StackedHistogram *self = state;
     LoomShape readout;
-    if (!loom_given(node, "bins") && loom_stored_shape(node, "*.readout.weight", &readout)) {
-        self->bins = readout.rank ? readout.sizes[0] : 0;
+    /* A bridge's readout goes from bins to bins. The bridge refuses one that does not. */
+    if (!loom_given(node, "bins") && loom_stored_shape(node, "*.readout.weight", &readout) &&
+        readout.rank > 1 && readout.sizes[0] == readout.sizes[1]) {
+        self->bins = readout.sizes[0];
         if (self->bins < 1 || self->bins > HISTOGRAM_MAX_BINS)
             return loom_fail(error,
                              "the weights' readout.weight has %lld bins; 1 to %d can be made",

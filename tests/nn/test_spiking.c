@@ -66,8 +66,9 @@ static void check_neuron(Trial *trial, size_t first, const float *sums, const ui
     double centre = value_of(trial, "norm.running_mean", channel) -
                     (shape->stride == 1 ? value_of(trial, "conv.bias", channel) : 0);
     double bias = value_of(trial, "norm.bias", channel);
-    double potentials[NEURON_MAX_BINS];
-    bool fired[NEURON_MAX_BINS];
+    double potentials[NEURON_MAX_BINS] = {0};
+    bool fired[NEURON_MAX_BINS] = {0};
+    REQUIRE(shape->bins > 0);
     double membrane = 0;
     for (int bin = 0; bin < shape->bins; bin++) {
         size_t at = first + (size_t)bin * shape->outputs;

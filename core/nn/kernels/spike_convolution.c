@@ -17,7 +17,7 @@ enum {
 
 #define EACH_VECTOR(i)                                                                             \
     UNROLLED                                                                                       \
-    for (int i = 0; i < vectors; i++)
+    for (int(i) = 0; (i) < vectors; (i)++)
 
 /* Where a pixel of the output finds its spikes, and the weights that they select. */
 typedef struct {

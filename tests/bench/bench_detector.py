@@ -1,0 +1,196 @@
+"""The hybrid detector, whole pipeline, beside its peers on the same cores. Name cases to run fewer.
+
+The stream is PEDRo's real windows cut to Gen1's sensor where EVLOOM_DATA has them, and otherwise
+the simulated camera's. The weights are untrained, with norms set to give a chosen share of spikes.
+"""
+
+import io
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+
+TESTS = Path(__file__).resolve().parents[1]
+sys.path[:0] = [str(TESTS / "oracle"), str(TESTS / "cli")]
+import detection  # noqa: E402
+import hybrid  # noqa: E402
+from detector_files import DETECT, WINDOW_US, in_a_row, write_dat  # noqa: E402
+from program import PROGRAM, ROOT, Evloom  # noqa: E402
+
+DATA = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared" / "data"))
+WINDOWS = 180
+AVX2 = {"EVLOOM_ISA": "avx2", "ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
+ALL_PEERS = ("published", "tuned", "tuned-bf16", "compiled", "onnx", "openvino")
+
+
+@dataclass(frozen=True)
+class Case:
+    width: int = 256
+    spikes: float = 0.06
+    sensor: tuple[int, int] = (304, 240)
+    peers: tuple[str, ...] = ("tuned", "compiled", "openvino")
+    environment: dict[str, str] = field(default_factory=dict)
+    target: float = 1
+
+
+CASES = {
+    "paper": Case(peers=ALL_PEERS, target=5),
+    "spikes-1": Case(spikes=0.01),
+    "spikes-30": Case(spikes=0.3),
+    "width-32": Case(width=32),
+    "640x384": Case(sensor=(640, 360)),
+    "avx2": Case(environment=AVX2, peers=("tuned", "onnx", "openvino")),
+}
+
+
+def source_windows(evloom: Evloom) -> list[np.ndarray]:
+    archive = DATA / "datasets/pedro/pedro.tar.zst"
+    if archive.exists():
+        packed = io.BytesIO(subprocess.check_output(["zstd", "-dc", archive]))
+        with tarfile.open(fileobj=packed) as tar:
+            files = [tar.extractfile(name) for name in sorted(tar.getnames()) if ".npy" in name]
+            return [np.load(io.BytesIO(file.read())) for file in files if file]
+    print("No PEDRo windows were found, so these are simulated events.")
+    camera = {"type": "simulated_camera", "size": "346x260", "duration": "450ms"}
+    nodes = {"camera": camera, "save": {"type": "event_writer", "path": "simulated.npy"}}
+    evloom("run", evloom.graph({"nodes": nodes, "edges": ["camera -> save"]}))
+    records = np.load(evloom.folder / "simulated.npy")
+    events = np.stack([records[name].astype(np.int64) for name in "txyp"], 1)
+    return [events[events[:, 0] // WINDOW_US == index] for index in range(9)]
+
+
+def fitted(events: np.ndarray, sensor: tuple[int, int]) -> np.ndarray:
+    """Cut to 304x240, and repeated side by side until a larger sensor is full."""
+    events = events[(events[:, 1] < 304) & (events[:, 2] < 240)]
+    corners = [[0, x, y, 0] for x in range(0, sensor[0], 304) for y in range(0, sensor[1], 240)]
+    events = (events[:, None] + np.array(corners)).reshape(-1, 4)
+    return events[(events[:, 1] < sensor[0]) & (events[:, 2] < sensor[1])]
+
+
+def prepare(folder: Path, case: Case, windows: list[np.ndarray]) -> None:
+    """The share of spikes is the whole stream's. The lone window is the one nearest its mean."""
+    mean = statistics.mean(map(len, windows))
+    typical = min(windows, key=lambda events: abs(len(events) - mean))
+    width, height = case.sensor
+    counts = [detection.pad(detection.histogram(e, height, width)) for e in (typical, *windows)]
+    torch.manual_seed(0)
+    model = hybrid.Hybrid(case.width)
+    hybrid.calibrate(model, torch.stack(counts[1:], 1), case.spikes)
+    save_file(model.state_dict(), folder / "weights.safetensors")
+    save_file({"counts": counts[0][:, None].contiguous()}, folder / "counts.safetensors")
+    write_dat(folder / "one.dat", in_a_row([typical]), *case.sensor)
+    write_dat(folder / "in.dat", in_a_row(windows * (WINDOWS // len(windows))), *case.sensor)
+
+
+def command(recording: str, *arguments: str) -> list[str]:
+    return ["run", str(DETECT), f"input={recording}", "weights=weights.safetensors", *arguments]
+
+
+def measure(evloom: Evloom, case: Case, *arguments: str) -> tuple[float, float]:
+    """The milliseconds of the whole command, and its peak megabytes."""
+    start = time.perf_counter()
+    evloom(*arguments, "--stats", "stats.json", env=case.environment)
+    milliseconds = 1000 * (time.perf_counter() - start)
+    return milliseconds, peak_megabytes(evloom)
+
+
+def peak_megabytes(evloom: Evloom) -> float:
+    return json.loads((evloom.folder / "stats.json").read_text())["peak_rss_bytes"] / 1e6
+
+
+def peer_milliseconds(folder: Path, case: Case, peer: str) -> float:
+    script = Path(__file__).with_name("hybrid_peers.py")
+    arguments = [peer, "counts.safetensors", str(case.width), "weights.safetensors"]
+    printed = subprocess.check_output(
+        [sys.executable, script, *arguments],
+        cwd=folder,
+        env=os.environ | case.environment,
+        stderr=subprocess.DEVNULL,
+    )
+    return float(printed.split()[-1])
+
+
+def lone_latency(evloom: Evloom, case: Case) -> float:
+    """From a window's last event entering a waiting pipeline to its boxes leaving."""
+    header, _, body = (evloom.folder / "one.dat").read_bytes().partition(b"\n\x00\x08")
+    records, times = np.frombuffer(body, "<u4").reshape(-1, 2), []
+    sensor = "sensor={}x{}".format(*case.sensor)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with evloom.start(*command("-", "output=-", sensor), **pipes) as process:
+        assert process.stdin and process.stdout
+        process.stdin.write(header + b"\n\x00\x08" + records.tobytes())
+        for window in range(1, 12):
+            process.stdin.write((records + np.array([window * WINDOW_US, 0], "<u4")).tobytes())
+            process.stdin.flush()
+            start = time.perf_counter()
+            process.stdout.readline()
+            times.append(1000 * (time.perf_counter() - start))
+        process.communicate()
+    return statistics.median(times)
+
+
+def slow_sink_megabytes(evloom: Evloom) -> float:
+    """Nobody reads the boxes for five seconds."""
+    arguments = command("in.dat", "output=-", "--stats", "stats.json")
+    with evloom.start(*arguments, stdout=subprocess.PIPE) as process:
+        time.sleep(5)
+        process.communicate()
+    return peak_megabytes(evloom)
+
+
+def report_extras(evloom: Evloom, case: Case, windows: list[np.ndarray], usual: float) -> None:
+    cold = min(measure(evloom, case, *command("one.dat"))[0] for _ in range(5))
+    print(
+        f"  a lone window: {lone_latency(evloom, case):.0f} ms, or {cold:.0f} ms from a cold start"
+    )
+    apart = measure(evloom, case, *command("in.dat", "--place", "processes"))[0]
+    print(f"  a process for each node: {apart / WINDOWS:.1f} ms a window")
+    long = in_a_row(windows * (10 * WINDOWS // len(windows)))
+    write_dat(evloom.folder / "long.dat", long, *case.sensor)
+    longer = measure(evloom, case, *command("long.dat"))[1]
+    print(
+        f"  memory: {usual:.0f} MB, {longer:.0f} MB ten times as long, "
+        f"{slow_sink_megabytes(evloom):.0f} MB behind a slow sink (target 200)"
+    )
+
+
+def main(names: list[str]) -> None:
+    print(f"{PROGRAM.name} on {len(os.sched_getaffinity(0))} cores; milliseconds a window")
+    known: dict[
+        object, float
+    ] = {}  # the peers are dense, so the share of spikes is nothing to them
+    with tempfile.TemporaryDirectory() as folder:
+        evloom = Evloom(Path(folder))
+        sources = source_windows(evloom)
+        for name in names or CASES:
+            case = CASES[name]
+            windows = [fitted(events, case.sensor) for events in sources]
+            prepare(evloom.folder, case, windows)
+            runs = [measure(evloom, case, *command("in.dat")) for _ in range(3)]
+            ours = statistics.median(milliseconds for milliseconds, _ in runs) / WINDOWS
+            peers = {}
+            for peer in case.peers:
+                key = (peer, case.width, case.sensor, bool(case.environment))
+                if key not in known:
+                    known[key] = peer_milliseconds(evloom.folder, case, peer)
+                peers[peer] = known[key]
+            others = ", ".join(f"{peer} {ms:.0f} ({ms / ours:.1f}x)" for peer, ms in peers.items())
+            lead = min(peers.values()) / ours
+            print(f"{name}: evloom {ours:.1f}, {lead:.1f}x the fastest (target {case.target}x)")
+            print(f"  {others}", flush=True)
+            if name == "paper":
+                report_extras(evloom, case, windows, max(megabytes for _, megabytes in runs))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
