@@ -118,6 +118,7 @@ build/venv/ready build/bench-venv/ready: | $(SET_UP)
 # ---- Running ----------------------------------------------------------------------------------
 
 export EVLOOM = $(abspath $(BUILD)/evloom)
+export TSAN_OPTIONS = suppressions=$(abspath tools/tsan.supp)
 
 demo: $(BUILD)/evloom
 	$(BUILD)/evloom run graphs/demo.json output=$(BUILD)/demo.mp4
