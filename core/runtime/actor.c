@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <zmq.h>
 
 #include "base/error.h"
+#include "runtime/deadlock.h"
 #include "runtime/rounds.h"
 #include "runtime/starting.h"
 
@@ -12,16 +12,8 @@
 
 static bool open_edge(LoomNode *node, Edge *edge, int index, bool upper, LoomError *error)
 {
-    const Host *host = node->host;
-    const PlanEdge *planned = &host->plan->edges[index];
-    int peer = host->layout.process[upper ? planned->to : planned->from];
-    Address address = host_address(host, peer, "edge", index);
-    Wire wire = {.socket = socket_new(host->context, ZMQ_PAIR, error),
-                 .local = peer == host->briefing.process};
-    return wire.socket &&
-           edge_open(edge, wire, upper, upper ? planned->from_port : planned->to_port,
-                     layout_slack(&host->layout, planned), error) &&
-           (upper ? socket_connect : socket_bind)(wire.socket, address, error);
+    return edge_open(edge, node->host, index, upper, error) &&
+           wire_watch(&edge->wire, deadlock_report, node, error);
 }
 
 static bool open_inputs(LoomNode *node, LoomError *error)
@@ -67,7 +59,8 @@ LoomNode *actor_new(Host *host, int index, LoomError *error)
     node->index = index;
     node->plan = &host->plan->nodes[index];
     if (open_inputs(node, error) && open_outputs(node, error) &&
-        reporter_open(&node->reporter, host, index, error))
+        reporter_open(&node->reporter, host, index, error) &&
+        wire_watch(&node->reporter.wire, deadlock_report, node, error))
         return node;
     actor_free(node);
     return NULL;

@@ -1,6 +1,6 @@
 #include "runtime/edge.h"
 
-#include "runtime/sockets.h"
+#include <zmq.h>
 
 enum {
     /* One message in the receiver's hands, and one ready for it. */
@@ -11,11 +11,20 @@ enum {
     GRADIENT_CREDITS = 1,
 };
 
-bool edge_open(Edge *edge, Wire wire, bool upper, int port, int slack, LoomError *error)
+bool edge_open(Edge *edge, const Host *host, int index, bool upper, LoomError *error)
 {
-    *edge = (Edge){.wire = wire, .upper = upper, .port = port, .slack = slack};
+    const PlanEdge *planned = &host->plan->edges[index];
+    int peer = host->layout.process[upper ? planned->to : planned->from];
+    *edge = (Edge){.wire.local = peer == host->briefing.process,
+                   .index = index,
+                   .upper = upper,
+                   .port = upper ? planned->from_port : planned->to_port,
+                   .slack = layout_slack(&host->layout, planned)};
     edge->pool = buffer_pool_new(error);
-    return edge->pool;
+    edge->wire.socket = edge->pool ? socket_new(host->context, ZMQ_PAIR, error) : NULL;
+    Address address = host_address(host, peer, "edge", index);
+    return edge->wire.socket &&
+           (upper ? socket_connect : socket_bind)(edge->wire.socket, address, error);
 }
 
 void edge_close(Edge *edge)

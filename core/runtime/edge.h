@@ -5,10 +5,11 @@
 #ifndef RUNTIME_EDGE_H
 #define RUNTIME_EDGE_H
 
-#include "runtime/wire.h"
+#include "runtime/host.h"
 
 typedef struct {
     Wire wire;
+    int index;  /* in the plan */
     bool upper; /* the end that sends messages */
     int port;   /* of the node that has this end */
     int slack;  /* stages that the edge skips */
@@ -24,8 +25,8 @@ typedef struct {
     Round round;
 } Arrival;
 
-/* Takes over the socket, even on failure. */
-bool edge_open(Edge *edge, Wire wire, bool upper, int port, int slack, LoomError *error);
+/* Whether or not it fails, end with edge_close(). */
+bool edge_open(Edge *edge, const Host *host, int index, bool upper, LoomError *error);
 
 /* Harmless on a zeroed one. */
 void edge_close(Edge *edge);

@@ -115,12 +115,10 @@ static bool announce_outputs(LoomNode *node, LoomError *error)
         if (tap && !(node->outputs[port].tap = tap_open(tap->path, stream, error)))
             return false;
     }
-    Edge *edge = node->out_edges;
-    for (int index = 0; index < host->plan->edge_count; index++) {
-        const PlanEdge *planned = &host->plan->edges[index];
-        bool wants = node->gets_gradients && host->layout.reaches_loss[planned->to];
-        if (planned->from == node->index &&
-            !edge_announce(edge++, &node->output_streams[planned->from_port], wants, error))
+    for (Edge *edge = node->out_edges; edge < node->out_edges + node->out_edge_count; edge++) {
+        bool wants =
+            node->gets_gradients && host->layout.reaches_loss[host->plan->edges[edge->index].to];
+        if (!edge_announce(edge, &node->output_streams[edge->port], wants, error))
             return false;
     }
     return true;

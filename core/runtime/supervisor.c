@@ -55,6 +55,7 @@ static bool answer(Supervisor *supervisor, int node, Envelope envelope, const vo
                    size_t bytes, LoomError *error)
 {
     Route route = route_of(node);
+    supervisor->waits.answers[node]++;
     while (zmq_send(supervisor->socket, &route, sizeof route, ZMQ_SNDMORE) < 0)
         if (errno != EINTR)
             return errno == EHOSTUNREACH || wire_fail(error, "send");
@@ -154,7 +155,10 @@ static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, v
     case WIRE_DONE:
         supervisor->totals[node] = envelope->totals;
         supervisor->done++;
-        return true;
+        return deadlock_check_without(&supervisor->waits, plan, node, error);
+    case WIRE_WAITING:
+        return deadlock_check(&supervisor->waits, plan, node, envelope->awaited, attached,
+                              bytes / sizeof(Count), error);
     default:
         return loom_fail(error, "%s: a packet of type %d came out of turn", plan->nodes[node].name,
                          envelope->type);

@@ -2,6 +2,7 @@
 #ifndef RUNTIME_SUPERVISOR_H
 #define RUNTIME_SUPERVISOR_H
 
+#include "runtime/deadlock.h"
 #include "runtime/trace.h"
 #include "runtime/trainer.h"
 
@@ -22,6 +23,7 @@ typedef struct {
     int64_t parameters;
     bool all_reported;
     double flowing_since; /* 0 until the sources have been let go */
+    Waits waits;
     Ledger ledger;
     Trainer trainer;
     Trace trace;

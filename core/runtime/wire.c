@@ -10,6 +10,16 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
+/* A buffer passes through libzmq's lock-free queues, in which TSan sees no order unless told. */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define HANDED_OVER(data) __tsan_release(data)
+#define TAKEN_OVER(data) __tsan_acquire(data)
+#else
+#define HANDED_OVER(data) (void)(data)
+#define TAKEN_OVER(data) (void)(data)
+#endif
+
 _Static_assert(sizeof(Envelope) == 96 && sizeof(LoomHeader) == 80, "raise WIRE_VERSION");
 
 enum {
@@ -108,6 +118,7 @@ bool wire_send(Wire *wire, Envelope envelope, const void *attached, size_t bytes
 static void drop_reference(void *part, void *data)
 {
     (void)part;
+    TAKEN_OVER(data);
     loom_message_drop(&(LoomMessage){.data = data});
 }
 
@@ -117,6 +128,7 @@ static bool send_shared(Wire *wire, const LoomMessage *message, Part part, bool 
     if (!part.data)
         return send_copy(wire, "", 0, more, error);
     LoomMessage held = loom_message_keep(message);
+    HANDED_OVER(held.data);
     zmq_msg_t frame;
     if (zmq_msg_init_data(&frame, part.data, part.bytes, drop_reference, held.data) != 0) {
         loom_message_drop(&held);
@@ -146,14 +158,36 @@ bool wire_send_message(Wire *wire, WireType type, const LoomStream *stream,
 
 /* ---- Receiving ---- */
 
-bool wire_receive(Wire *wire, Envelope *envelope, LoomError *error)
+bool wire_watch(Wire *wire, void (*on_long_wait)(void *owner, const Wire *wire), void *owner,
+                LoomError *error)
+{
+    const int milliseconds = 1000;
+    wire->on_long_wait = on_long_wait;
+    wire->owner = owner;
+    return zmq_setsockopt(wire->socket, ZMQ_RCVTIMEO, &milliseconds, sizeof milliseconds) == 0 ||
+           wire_fail(error, "open a socket");
+}
+
+/* Returns what zmq_recv() does. */
+static int await_envelope(Wire *wire, Envelope *envelope)
 {
     int bytes = zmq_recv(wire->socket, envelope, sizeof *envelope, ZMQ_DONTWAIT);
     while (bytes < 0 && (errno == EAGAIN || errno == EINTR)) {
         Cores *paused = cores_pause();
         bytes = zmq_recv(wire->socket, envelope, sizeof *envelope, 0);
+        if (bytes < 0 && errno == EAGAIN && wire->on_long_wait) {
+            wire->on_long_wait(wire->owner, wire);
+            zmq_poll(&(zmq_pollitem_t){.socket = wire->socket, .events = ZMQ_POLLIN}, 1, -1);
+            errno = EAGAIN;
+        }
         cores_resume(paused);
     }
+    return bytes;
+}
+
+bool wire_receive(Wire *wire, Envelope *envelope, LoomError *error)
+{
+    int bytes = await_envelope(wire, envelope);
     if (bytes < 0)
         return wire_fail(error, "receive");
     if (bytes >= (int)sizeof envelope->version && envelope->version != WIRE_VERSION)
@@ -225,9 +259,11 @@ static bool take_shared(Wire *wire, LoomMessage *message, LoomError *error)
 {
     zmq_msg_t frame;
     bool taken = take_frame(wire, &frame, true, error);
-    if (taken)
-        *message = loom_message_keep(
-            &(LoomMessage){message->header, zmq_msg_data(&frame), zmq_msg_size(&frame)});
+    if (taken) {
+        LoomMessage lent = {message->header, zmq_msg_data(&frame), zmq_msg_size(&frame)};
+        TAKEN_OVER(lent.data);
+        *message = loom_message_keep(&lent);
+    }
     zmq_msg_close(&frame);
     return taken;
 }

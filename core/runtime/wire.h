@@ -33,6 +33,7 @@ typedef enum {
     WIRE_REPORT,
     WIRE_ASK_HISTORY,
     WIRE_DONE,
+    WIRE_WAITING,
     /* From the supervisor to a node. */
     WIRE_GO = 32,
     WIRE_UPDATE,
@@ -75,6 +76,12 @@ typedef struct {
     int64_t learns; /* 1 if it waits for an update after each step */
 } Ready;
 
+/* The packets that have passed one end of an edge. */
+typedef struct {
+    uint64_t end;
+    uint64_t packets;
+} Count;
+
 /* The start of a WIRE_TENSOR's attachment. */
 typedef struct {
     char name[WIRE_NAME_BYTES];
@@ -98,16 +105,23 @@ typedef struct {
         double share; /* PROGRESS */
         Report report;
         Totals totals; /* DONE */
+        Count awaited; /* WAITING */
         Update update;
     };
 } Envelope;
 
 /* One end of a connection. It belongs to one thread at a time. */
-typedef struct {
+typedef struct Wire {
     void *socket;
     bool local; /* the other end is in this process, so that buffers are shared */
     uint64_t sent, received;
+    void (*on_long_wait)(void *owner, const struct Wire *wire);
+    void *owner;
 } Wire;
+
+/* Asks for one call, on the waiting thread, whenever wire_receive() has waited for a second. */
+bool wire_watch(Wire *wire, void (*on_long_wait)(void *owner, const Wire *wire), void *owner,
+                LoomError *error);
 
 /* Never waits for the receiver. `attached` may be NULL, and is copied. */
 bool wire_send(Wire *wire, Envelope envelope, const void *attached, size_t bytes, LoomError *error);

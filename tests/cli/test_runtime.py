@@ -278,6 +278,19 @@ def test_a_failure_is_named_and_leaves_no_file(rig: Rig, fault: str, words: str)
     assert rig.files() == ["graph.json"]
 
 
+def test_a_graph_that_is_stuck_says_so(rig: Rig) -> None:
+    nodes = {"first": source(), "middle": relay(fault="swallow"), "last": sink()}
+    call = rig.call(nodes, ["first -> last.a", "first -> middle -> last.b"])
+    result = rig.evloom(*call, status=1, timeout=30)
+    assert "stuck: first waits for last waits for middle waits for first" in result.stderr
+
+
+@only_processes
+def test_a_node_that_is_only_slow_is_not_taken_for_stuck(rig: Rig) -> None:
+    call = chain(rig, source(windows=2), relay(pause="1100ms"), sink())
+    assert len(rig.evloom(*call).stdout.splitlines()) == 2
+
+
 @only_threads
 def test_a_failure_stops_a_source_that_nobody_hears(rig: Rig) -> None:
     nodes = {"lone": source(), "first": source(), "middle": relay(fault="process")}

@@ -115,6 +115,7 @@ enum {
     FAULT_LOSE,
     FAULT_OVERFILL,
     FAULT_WARN,
+    FAULT_SWALLOW,
 };
 
 typedef struct {
@@ -124,7 +125,7 @@ typedef struct {
 
 static const LoomOption relay_options[] = {
     LOOM_CHOICE(Relay, fault, "fault", "none", "what goes wrong, at window 5 if it can",
-                .choices = "none|start|process|finish|lose|overfill|warn"),
+                .choices = "none|start|process|finish|lose|overfill|warn|swallow"),
     LOOM_DURATION(Relay, pause_us, "pause", "0us", "sleep for each message"),
     {0},
 };
@@ -142,6 +143,8 @@ static bool relay_process(void *state, LoomNode *node, const LoomMessage *in, Lo
     int fault = in->header.window == 5 ? self->fault : FAULT_NONE;
     if (self->pause_us)
         usleep((useconds_t)self->pause_us);
+    if (self->fault == FAULT_SWALLOW)
+        return true;
     if (fault == FAULT_PROCESS)
         return loom_fail(error, "asked to fail in process");
     if (fault == FAULT_WARN) {
