@@ -1,5 +1,6 @@
 #include "runtime/actor.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -116,6 +117,12 @@ static bool consume(LoomNode *node, LoomError *error)
 static bool produce_once(LoomNode *node, LoomError *error)
 {
     static const LoomMessage nothing[LOOM_MAX_PORTS];
+    /* An actor keeps its core until it has to wait, which without edges it never would. */
+    if (!node->out_edge_count) {
+        cores_give(node->host->cores);
+        sched_yield();
+        cores_take(node->host->cores);
+    }
     return process(node, nothing, NULL, error) && reporter_check(&node->reporter, error);
 }
 
