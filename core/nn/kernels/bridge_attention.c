@@ -6,12 +6,12 @@
  * instance norm that follows would only remove it.
  */
 #include "base/numbers.h"
+#include "nn/kernels/bridge_lanes.h"
 #include "nn/kernels/bridge_plane.h"
-#include "nn/kernels/bridge_transpose.h"
 
 enum {
     ROW = ROUND_UP(SAT_MAX_BINS + 1, SAT_BLOCK),
-    GRAM_BLOCK = 3,
+    GRAM_BLOCK = LANES == 16 ? 4 : 3, /* a square of this many sums fits the registers */
 };
 
 /* Past `columns`, the last vector of each row holds zeros. */

@@ -1,7 +1,7 @@
 #include "nn/kernels/bridge_channels.h"
 
 #include "data/message.h"
-#include "nn/kernels/bridge_transpose.h"
+#include "nn/kernels/bridge_lanes.h"
 
 INLINE Floats counts_at(PackedSpikes spikes, size_t pixel, int channel)
 {
@@ -56,7 +56,7 @@ static void to_tensor(Crossing crossing, const float *base)
             UNROLLED
             for (int i = 0; i < LANES; i++)
                 square[i] = i < left ? load(from + i * crossing.plane_pitch) : splat(0);
-            rows_to_columns(square, LANES, LANES);
+            transpose(square, LANES);
             UNROLLED
             for (int i = 0; i < LANES; i++) {
                 ptrdiff_t pixel = crossing.pixel[place + i];
@@ -83,7 +83,7 @@ static void to_planes(Crossing crossing)
                 square[i] =
                     pixel < 0 ? splat(0) : load_some(from + pixel * crossing.pixel_pitch, left);
             }
-            rows_to_columns(square, LANES, LANES);
+            transpose(square, LANES);
             UNROLLED
             for (int i = 0; i < LANES; i++)
                 if (i < left)

@@ -1,10 +1,12 @@
 /*
  * The deformable convolution and its ReLU. All bins share a tap's offset, so the plane is first
- * recast as cells, and one tap of one pixel is then a cell times a quad times the tap's weights.
+ * recast as cells; one tap of one pixel then samples ten bins from one place in memory.
  */
-#include "base/numbers.h"
 #include "nn/kernels/bridge_cell.h"
-#include "nn/kernels/bridge_transpose.h"
+#include "nn/kernels/bridge_plane.h"
+
+/* For the innermost loops, which get the best of the registers when they are compiled alone. */
+#define OUT_OF_LINE static __attribute__((noinline))
 
 enum {
     ABREAST = LANES / 4, /* pixels whose sums fit the registers */
@@ -12,315 +14,344 @@ enum {
 
 /* For one ten of bins. */
 typedef struct {
-    _Alignas(Floats) float taps[SAT_TAPS][CELL]; /* each weight fills its bin's quad */
+    Terms taps[SAT_TAPS]; /* each term has its bin's weight */
     float bias[SAT_TEN];
 } Weights;
 
 /* Where one tap falls for a vector of pixels. */
 typedef struct {
-    _Alignas(Floats) Quad powers[LANES]; /* 1, x, y and xy inside the cell */
+    _Alignas(Floats) Quad powers[LANES]; /* of the position inside the cell; see quad_of() */
     uint32_t cell[LANES];                /* in bytes from the first */
 } Footprints;
 
-/* Cells start two pixels above and left of the plane, and end with the first that is all zero. */
-static int cell_count(const SatGrid *grid)
+/* Cells start two pixels above and left of the plane, and reach as far below it. */
+static size_t cell_count(const SatGrid *grid)
 {
-    return ROUND_UP((grid->height + SAT_REACH + 1) * grid->pitch + 1, SAT_BLOCK);
+    return ROUND_UP((size_t)grid->padded.count + (SAT_REACH + 1) * grid->pitch + 1, SAT_BLOCK);
 }
 
-static size_t cell_floats(const SatGrid *grid)
+static int cells_before_origin(const SatGrid *grid)
 {
-    return (size_t)cell_count(grid) * CELL;
-}
-
-static int first_cell_pixel(const SatGrid *grid)
-{
-    return grid->origin - SAT_REACH * grid->pitch - SAT_REACH;
+    return SAT_REACH * grid->pitch + SAT_REACH;
 }
 
 static SatStageBytes bytes(const SatGrid *grid)
 {
-    size_t by_pixel = sizeof(float) * grid->area * SAT_TEN;
-    size_t cells = sizeof(float) * grid->tens * cell_floats(grid);
-    return (SatStageBytes){sizeof(Weights) * grid->tens, cells + by_pixel, 2 * cells + by_pixel};
+    size_t cells = sizeof(Cell) * grid->tens * cell_count(grid);
+    return (SatStageBytes){sizeof(Weights) * grid->tens, cells, 2 * cells};
 }
 
 static void prepare(const SatGrid *grid, const SatParameters *parameters, void *memory)
 {
-    for (int bin = 0; bin < grid->bins; bin++) {
-        Weights *weights = (Weights *)memory + bin / SAT_TEN;
-        weights->bias[bin % SAT_TEN] = parameters->bias[SAT_DEFORM][bin];
-        for (int i = 0; i < SAT_TAPS * QUAD; i++)
-            weights->taps[i / QUAD][bin % SAT_TEN * QUAD + i % QUAD] =
-                parameters->weight[SAT_DEFORM][bin * SAT_TAPS + i / QUAD];
+    Weights *weights = memory;
+    for (int bin = 0; bin < grid->bins; bin++)
+        weights[bin / SAT_TEN].bias[bin % SAT_TEN] = parameters->bias[SAT_DEFORM][bin];
+    for (int i = 0; i < grid->tens * TERMS; i++) {
+        int ten = i / TERMS, term = i % TERMS, bin = ten * SAT_TEN + term_bin(term);
+        for (int tap = 0; bin < grid->bins && tap < SAT_TAPS; tap++)
+            ((float *)&weights[ten].taps[tap])[term] =
+                parameters->weight[SAT_DEFORM][bin * SAT_TAPS + tap];
     }
 }
 
-/* Fills [tens][cell_count], and uses the memory after them. */
-static void make_cells(const SatPlane *plane, float *cells)
+/* Two bins fill two quads of a cell between them. This is the one with a bin's constant. */
+INLINE int quad_start(int bin)
+{
+    return cell_place(bin, POWER_1) / QUAD * QUAD;
+}
+
+/* `images` is at the first bin's top left pixel of a vector of cells. */
+INLINE void fill_cells(const float *images, size_t area, size_t pitch, Cell *cells)
+{
+    UNROLLED
+    for (int bin = 0; bin < SAT_TEN; bin += 2) {
+        Floats floats[CELL];
+        UNROLLED
+        for (int i = bin; i < bin + 2; i++, images += area) {
+            Floats top = load(images), along_top = load(images + 1) - top;
+            Floats bottom = load(images + pitch), along_bottom = load(images + pitch + 1) - bottom;
+            floats[cell_place(i, POWER_1)] = top;
+            floats[cell_place(i, POWER_X)] = along_top;
+            floats[cell_place(i, POWER_Y)] = bottom - top;
+            floats[cell_place(i, POWER_XY)] = along_bottom - along_top;
+        }
+        UNROLLED
+        for (int i = bin; i < bin + 2; i++)
+            scatter_quads((float *)cells + quad_start(i), CELL, floats + quad_start(i));
+    }
+}
+
+/* Fills [tens][cell_count]. */
+static void make_cells(const SatPlane *plane, Cell *cells)
 {
     const SatGrid grid = *plane->grid;
-    float *by_pixel = cells + grid.tens * cell_floats(&grid);
-    for (int ten = 0; ten < grid.tens; ten++) {
-        interleave_images(plane->values.readout + (size_t)ten * SAT_TEN * grid.area, SAT_TEN,
-                          grid.area, by_pixel);
-        const float *top = by_pixel + first_cell_pixel(&grid) * SAT_TEN;
-        const float *bottom = top + grid.pitch * SAT_TEN;
-        for (int at = 0; at < cell_count(&grid) * SAT_TEN; at += LANES, cells += QUAD * LANES) {
-            Floats quads[QUAD] = {load(top + at)};
-            quads[1] = load(top + at + SAT_TEN) - quads[0];
-            quads[2] = load(bottom + at) - quads[0];
-            quads[3] = load(bottom + at + SAT_TEN) - load(bottom + at) - quads[1];
-            rows_to_columns(quads, QUAD, QUAD);
-            store_vectors(cells, LANES, quads, QUAD);
-        }
-    }
+    const float *images = plane->values.readout + grid.origin - cells_before_origin(&grid);
+    for (int ten = 0; ten < grid.tens; ten++, images += (size_t)SAT_TEN * grid.area)
+        for (size_t at = 0; at < cell_count(&grid); at += LANES, cells += LANES)
+            fill_cells(images + at, grid.area, grid.pitch, cells);
+}
+
+/* For numbers that are not negative and fit an int. */
+INLINE Floats whole_part(Floats numbers)
+{
+#if defined(__AVX512F__)
+    return _mm512_floor_ps(numbers);
+#elif defined(__AVX2__)
+    return _mm256_floor_ps(numbers);
+#else
+    return __builtin_convertvector(__builtin_convertvector(numbers, Ints), Floats);
+#endif
 }
 
 /* Any position, even one that is not a number, lands in a cell. Far ones hold only zeros. */
 INLINE Floats split_position(Floats position, int size, Floats *fraction)
 {
     position = smaller(larger(position, splat(0)), splat((float)(size + SAT_REACH)));
-    Floats whole = __builtin_convertvector(__builtin_convertvector(position, Ints), Floats);
+    Floats whole = whole_part(position);
     *fraction = position - whole;
     return whole;
 }
 
-INLINE void find_footprints(const SatGrid *grid, const float *offsets, int slot, int tap,
-                            Footprints *restrict footprints)
+/* Positions count from the first cell. */
+INLINE void find_footprint(const SatGrid *grid, Floats y, Floats x, Footprints *footprints)
 {
-    offsets += sat_offsets_at(slot) + 2 * tap * SAT_BLOCK;
-    int row = tap / SAT_SIDE, column = tap % SAT_SIDE;
-    Floats y = load(grid->slot_y + slot) + (float)row + load(offsets);
-    Floats x = load(grid->slot_x + slot) + (float)column + load(offsets + SAT_BLOCK);
-    Floats powers[QUAD] = {splat(1)};
-    y = split_position(y, grid->height, &powers[2]);
-    x = split_position(x, grid->width, &powers[1]);
-    powers[3] = powers[1] * powers[2];
-    rows_to_columns(powers, QUAD, QUAD);
+    Floats powers[QUAD] = {[POWER_1] = splat(1)};
+    y = split_position(y, grid->height, &powers[POWER_Y]);
+    x = split_position(x, grid->width, &powers[POWER_X]);
+    powers[POWER_XY] = powers[POWER_X] * powers[POWER_Y];
+    transpose_quads(powers);
     store_vectors((float *)footprints->powers, LANES, powers, QUAD);
-    Floats place = (y * (float)grid->pitch + x) * (float)(CELL * sizeof(float));
-    Ints cell = __builtin_convertvector(place, Ints);
+    float cell_bytes = sizeof(Cell);
+    Ints cell =
+        __builtin_convertvector(y * ((float)grid->pitch * cell_bytes) + x * cell_bytes, Ints);
     memcpy(footprints->cell, &cell, sizeof cell);
 }
 
-INLINE float *cell_at(const float *cells, uint32_t bytes)
+static void find_footprints(const SatPlane *plane, int slot, Footprints footprints[SAT_TAPS])
 {
-    return (float *)((const char *)cells + bytes);
-}
-
-INLINE Floats pair_sums(Floats first, Floats second)
-{
-    return even_lanes(first, second) + odd_lanes(first, second);
-}
-
-/* From a cell for each lane to a vector for each bin, of the sums of its quads. */
-INLINE void sum_quads(const float *cells, Floats bins[SAT_TEN])
-{
-    UNROLLED
-    for (int i = 0; i < SAT_TEN; i++) {
-        Floats quads[QUAD];
-        load_vectors(quads, QUAD, cells + i * QUAD * LANES, LANES);
-        bins[i] = pair_sums(pair_sums(quads[0], quads[1]), pair_sums(quads[2], quads[3]));
-    }
-    rows_to_columns(bins, SAT_TEN, LANES);
-}
-
-INLINE void sum_taps(const Weights *weights, const float *cells, const Footprints *footprints,
-                     int first, float totals[LANES][CELL])
-{
-    Cell sums[ABREAST];
-    UNROLLED
-    for (int i = 0; i < ABREAST; i++)
-        sums[i] = (Cell){0};
-    for (int tap = 0; tap < SAT_TAPS; tap++) {
-        Cell weight = cell_load(weights->taps[tap]);
+    const SatGrid grid = *plane->grid;
+    const float *offsets = plane->values.offsets + sat_offsets_at(slot);
+    Floats top = load(grid.slot_y + slot), left = load(grid.slot_x + slot);
+    for (int row = 0; row < SAT_SIDE; row++) {
         UNROLLED
-        for (int i = 0; i < ABREAST; i++) {
-            Cell terms = cell_product(cell_load(cell_at(cells, footprints[tap].cell[first + i])),
-                                      cell_repeat(&footprints[tap].powers[first + i]));
-            sums[i] = cell_add_product(sums[i], terms, weight);
+        for (int column = 0; column < SAT_SIDE; column++, offsets += 2 * SAT_BLOCK)
+            find_footprint(&grid, top + (float)row + load(offsets),
+                           left + (float)column + load(offsets + SAT_BLOCK), footprints++);
+    }
+}
+
+INLINE Cell *cell_at(const Cell *cells, uint32_t bytes)
+{
+    return (Cell *)((const char *)cells + bytes);
+}
+
+/* For ABREAST lanes from `first` on. */
+OUT_OF_LINE void sum_taps(const Weights *weights, const Cell *cells, const Footprints *footprints,
+                          size_t first, Terms *totals)
+{
+    Terms sums[ABREAST];
+    EACH_IN(i, sums)
+    sums[i] = (Terms){0};
+    for (int tap = 0; tap < SAT_TAPS; tap++) {
+        const uint32_t *places = footprints[tap].cell + first;
+        const Quad *powers = footprints[tap].powers + quad_of(first);
+        EACH_IN(i, sums)
+        {
+            Terms sample = cell_sample(cell_at(cells, places[i]), repeat_quad(powers + quad_of(i)));
+            sums[i] = terms_add_product(sums[i], sample, weights->taps[tap]);
         }
     }
-    UNROLLED
-    for (int i = 0; i < ABREAST; i++)
-        cell_store(totals[first + i], sums[i]);
+    EACH_IN(i, sums)
+    totals[first + i] = sums[i];
 }
 
-INLINE void deform(const Weights *weights, const SatGrid *grid, const float *cells,
+INLINE void deform(const Weights *weights, const SatGrid *grid, const Cell *cells,
                    const Footprints *footprints, int slot, float *deformed)
 {
-    _Alignas(Floats) float totals[LANES][CELL];
-    for (int first = 0; first < LANES; first += ABREAST)
+    Terms totals[LANES];
+    for (size_t first = 0; first < LANES; first += ABREAST)
         sum_taps(weights, cells, footprints, first, totals);
-    Floats bins[SAT_TEN], filled = load(grid->slots.filled + slot);
-    sum_quads((const float *)totals, bins);
+    Floats bins[SAT_TEN], terms[QUAD], filled = load(grid->slots.filled + slot);
+    EACH_IN(bin, bins)
+    bins[bin] = splat(weights->bias[bin]);
     UNROLLED
-    for (int bin = 0; bin < SAT_TEN; bin++)
-        bins[bin] = larger(splat(0), bins[bin] + weights->bias[bin]) * filled;
-    store_vectors(deformed + slot, grid->slots.count, bins, SAT_TEN);
+    for (int term = 0; term < TERMS; term++) {
+        if (term % QUAD == 0)
+            gather_quads(terms, (const float *)totals + term, TERMS);
+        bins[term_bin(term)] += terms[term % QUAD];
+    }
+    EACH_IN(bin, bins)
+    store(deformed + bin * grid->slots.count + slot, larger(splat(0), bins[bin]) * filled);
 }
 
 static void forward(const void *weights, const SatPlane *plane)
 {
     const SatGrid grid = *plane->grid;
-    float *cells = plane->work;
+    Cell *cells = plane->work;
     make_cells(plane, cells);
     for (int slot = 0; slot < grid.slots.count; slot += LANES) {
         Footprints footprints[SAT_TAPS];
-        UNROLLED
-        for (int tap = 0; tap < SAT_TAPS; tap++)
-            find_footprints(&grid, plane->values.offsets, slot, tap, &footprints[tap]);
+        find_footprints(plane, slot, footprints);
         for (int ten = 0; ten < grid.tens; ten++)
-            deform((const Weights *)weights + ten, &grid, cells + ten * cell_floats(&grid),
+            deform((const Weights *)weights + ten, &grid, cells + ten * cell_count(&grid),
                    footprints, slot,
                    plane->values.deformed + (size_t)ten * SAT_TEN * grid.slots.count);
     }
 }
 
-/* What the backward pass gathers for one ten of bins. */
+/* The backward pass of one ten of bins. */
 typedef struct {
-    const float *cells;
-    float *cell_gradients;
-    _Alignas(Floats) float tap_gradients[SAT_TAPS][CELL];
+    const Weights *weights;
+    const Cell *cells;
+    Cell *cell_gradients;
     Floats bias_gradients[SAT_TEN];
-} Gathered;
+    Terms tap_gradients[SAT_TAPS];
+    Terms gradients[LANES]; /* of the pixels at hand, before the ReLU */
+} Revisit;
 
-/* The gradient before the ReLU: a cell for each lane, in which each bin's fills its quad. */
-INLINE void spread_gradient(const SatPlane *plane, size_t at, Gathered *gathered, float *cells)
+static void find_pixel_gradients(const SatPlane *plane, size_t at, Revisit *ten)
 {
-    Floats bins[SAT_TEN];
-    UNROLLED
-    for (int bin = 0; bin < SAT_TEN; bin++, at += plane->grid->slots.count) {
-        Ints passed = load(plane->values.deformed + at) > 0;
-        bins[bin] = choose(passed, load(plane->gradients.deformed + at), splat(0));
-        gathered->bias_gradients[bin] += bins[bin];
+    Floats bins[SAT_TEN], terms[QUAD];
+    size_t slots = (size_t)plane->grid->slots.count;
+    EACH_IN(bin, bins)
+    {
+        Ints passed = load(plane->values.deformed + bin * slots + at) > 0;
+        bins[bin] = choose(passed, load(plane->gradients.deformed + bin * slots + at), splat(0));
+        ten->bias_gradients[bin] += bins[bin];
     }
-    columns_to_rows(bins, SAT_TEN, LANES);
     UNROLLED
-    for (int i = 0; i < SAT_TEN; i++) {
-        Floats quads[QUAD] = {bins[i], bins[i], bins[i], bins[i]};
-        rows_to_columns(quads, QUAD, QUAD);
-        store_vectors(cells + i * QUAD * LANES, LANES, quads, QUAD);
+    for (int first = 0; first < TERMS; first += QUAD) {
+        EACH_IN(i, terms)
+        terms[i] = bins[term_bin(first + (int)i)];
+        scatter_quads((float *)ten->gradients + first, TERMS, terms);
     }
 }
 
-INLINE void revisit_tap(const Weights *weights, const Footprints *footprints, int tap,
-                        float gradients[LANES][CELL], Gathered *gathered, Quad *power_gradients)
+OUT_OF_LINE void revisit_tap(Revisit *ten, int tap, const Footprints *footprints,
+                             Quad *power_gradients)
 {
-    const float *cells = gathered->cells;
-    float *cell_gradients = gathered->cell_gradients;
-    Cell weight = cell_load(weights->taps[tap]);
-    Cell weight_gradient = cell_load(gathered->tap_gradients[tap]);
-    UNROLLED
-    for (int lane = 0; lane < LANES; lane++) {
+    const Cell *cells = ten->cells;
+    Cell *cell_gradients = ten->cell_gradients;
+    Terms weight = ten->weights->taps[tap], weight_gradient = ten->tap_gradients[tap];
+    EACH_IN(lane, ten->gradients)
+    {
         uint32_t place = footprints->cell[lane];
-        Cell gradient = cell_load(gradients[lane]);
-        Cell powers = cell_repeat(&footprints->powers[lane]);
-        Cell seen = cell_product(gradient, cell_load(cell_at(cells, place)));
-        weight_gradient = cell_add_product(weight_gradient, seen, powers);
-        power_gradients[lane] += cell_total(cell_product(seen, weight));
-        float *to = cell_at(cell_gradients, place);
-        cell_store(to, cell_add_product(cell_load(to), cell_product(gradient, weight), powers));
+        const Cell *cell = cell_at(cells, place);
+        Floats powers = repeat_quad(&footprints->powers[quad_of(lane)]);
+        Terms gradient = terms_product(ten->gradients[lane], weight);
+        weight_gradient =
+            terms_add_product(weight_gradient, ten->gradients[lane], cell_sample(cell, powers));
+        power_gradients[quad_of(lane)] = cell_power_gradients(cell, gradient);
+        cell_add_gradient(cell_at(cell_gradients, place), gradient, powers);
     }
-    cell_store(gathered->tap_gradients[tap], weight_gradient);
+    ten->tap_gradients[tap] = weight_gradient;
 }
 
 INLINE void store_offset_gradients(const Footprints *footprints, const Quad *power_gradients,
-                                   float *to)
+                                   bool adding, float *to)
 {
     Floats powers[QUAD], gradients[QUAD];
     load_vectors(powers, QUAD, (const float *)footprints->powers, LANES);
     load_vectors(gradients, QUAD, (const float *)power_gradients, LANES);
-    columns_to_rows(powers, QUAD, QUAD);
-    columns_to_rows(gradients, QUAD, QUAD);
-    store(to, gradients[2] + gradients[3] * powers[1]);
-    store(to + SAT_BLOCK, gradients[1] + gradients[3] * powers[2]);
+    transpose_quads(powers);
+    transpose_quads(gradients);
+    Floats y = gradients[POWER_Y] + gradients[POWER_XY] * powers[POWER_X];
+    Floats x = gradients[POWER_X] + gradients[POWER_XY] * powers[POWER_Y];
+    store(to, adding ? load(to) + y : y);
+    store(to + SAT_BLOCK, adding ? load(to + SAT_BLOCK) + x : x);
 }
 
-static void revisit(const Weights *weights, const SatPlane *plane, int slot, Gathered *gathered)
+static void revisit_pixels(const SatPlane *plane, int slot, Revisit *tens)
 {
-    const SatGrid grid = *plane->grid;
-    Footprints footprints[SAT_TAPS];
-    _Alignas(Floats) Quad power_gradients[SAT_TAPS][LANES] = {0};
-    UNROLLED
-    for (int tap = 0; tap < SAT_TAPS; tap++)
-        find_footprints(&grid, plane->values.offsets, slot, tap, &footprints[tap]);
-    for (int ten = 0; ten < grid.tens; ten++) {
-        _Alignas(Floats) float gradients[LANES][CELL];
-        spread_gradient(plane, (size_t)ten * SAT_TEN * grid.slots.count + slot, &gathered[ten],
-                        (float *)gradients);
-        for (int tap = 0; tap < SAT_TAPS; tap++)
-            revisit_tap(&weights[ten], &footprints[tap], tap, gradients, &gathered[ten],
-                        power_gradients[tap]);
-    }
+    const SatGrid *grid = plane->grid;
     float *offsets = plane->gradients.offsets + sat_offsets_at(slot);
-    for (int tap = 0; tap < SAT_TAPS; tap++)
-        store_offset_gradients(&footprints[tap], power_gradients[tap],
-                               offsets + 2 * tap * SAT_BLOCK);
+    Footprints footprints[SAT_TAPS];
+    find_footprints(plane, slot, footprints);
+    for (int ten = 0; ten < grid->tens; ten++) {
+        _Alignas(Floats) Quad power_gradients[SAT_TAPS][LANES];
+        find_pixel_gradients(plane, (size_t)ten * SAT_TEN * grid->slots.count + slot, &tens[ten]);
+        for (int tap = 0; tap < SAT_TAPS; tap++)
+            revisit_tap(&tens[ten], tap, &footprints[tap], power_gradients[tap]);
+        for (int tap = 0; tap < SAT_TAPS; tap++)
+            store_offset_gradients(&footprints[tap], power_gradients[tap], ten > 0,
+                                   offsets + 2 * tap * SAT_BLOCK);
+    }
 }
 
-static void add_parameter_gradients(const SatPlane *plane, const Gathered *gathered)
+static void add_parameter_gradients(const SatPlane *plane, const Revisit *tens)
 {
-    for (int bin = 0; bin < plane->grid->bins; bin++) {
-        const Gathered *ten = &gathered[bin / SAT_TEN];
-        plane->sums.bias[SAT_DEFORM][bin] += lane_sum(ten->bias_gradients[bin % SAT_TEN]);
-        for (int tap = 0; tap < SAT_TAPS; tap++) {
-            const float *quad = &ten->tap_gradients[tap][bin % SAT_TEN * QUAD];
+    const SatGrid *grid = plane->grid;
+    for (int bin = 0; bin < grid->bins; bin++)
+        plane->sums.bias[SAT_DEFORM][bin] +=
+            lane_sum(tens[bin / SAT_TEN].bias_gradients[bin % SAT_TEN]);
+    for (int i = 0; i < grid->tens * TERMS; i++) {
+        int ten = i / TERMS, term = i % TERMS, bin = ten * SAT_TEN + term_bin(term);
+        for (int tap = 0; bin < grid->bins && tap < SAT_TAPS; tap++)
             plane->sums.weight[SAT_DEFORM][bin * SAT_TAPS + tap] +=
-                (quad[0] + quad[1]) + (quad[2] + quad[3]);
+                ((const float *)&tens[ten].tap_gradients[tap])[term];
+    }
+}
+
+/* The reverse of fill_cells(). Each bin has a row of `count` floats for each corner of the cells.
+ */
+INLINE void find_corner_gradients(const Cell *cells, float *corners, size_t count)
+{
+    UNROLLED
+    for (int bin = 0; bin < SAT_TEN; bin += 2) {
+        Floats floats[CELL];
+        UNROLLED
+        for (int i = bin; i < bin + 2; i++)
+            gather_quads(floats + quad_start(i), (const float *)cells + quad_start(i), CELL);
+        UNROLLED
+        for (int i = bin; i < bin + 2; i++, corners += QUAD * count) {
+            Floats bottom_right = floats[cell_place(i, POWER_XY)];
+            Floats top_right = floats[cell_place(i, POWER_X)] - bottom_right;
+            Floats bottom = floats[cell_place(i, POWER_Y)];
+            Floats top_left = floats[cell_place(i, POWER_1)] - top_right - bottom;
+            store_vectors(corners, count,
+                          (Floats[]){top_left, top_right, bottom - bottom_right, bottom_right},
+                          QUAD);
         }
     }
 }
 
-/* The reverse of make_cells(), for ten images' pixels but not their margins. */
-static void unmake_cells(const SatGrid *grid, const float *cells, float *corners, float *images)
+/* Sets ten images but for their margins. `corners` has room for as many cells. */
+static void find_image_gradients(const SatGrid *grid, const Cell *cells, float *corners,
+                                 float *images)
 {
-    int count = cell_count(grid) * SAT_TEN;
-    for (int at = 0; at < count; at += LANES) {
-        Floats quads[QUAD];
-        load_vectors(quads, QUAD, cells + (size_t)at * QUAD, LANES);
-        columns_to_rows(quads, QUAD, QUAD);
-        quads[1] -= quads[3];
-        quads[0] -= quads[1] + quads[2];
-        quads[2] -= quads[3];
-        store_vectors(corners + at, count, quads, QUAD);
-    }
-    const float *own = corners + (grid->origin - first_cell_pixel(grid)) * SAT_TEN;
-    const float *left = own + count - SAT_TEN;
-    const float *above = own + 2 * (size_t)count - grid->pitch * SAT_TEN;
-    const float *above_left = above + count - SAT_TEN;
-    for (int pixel = 0; pixel < grid->padded.count; pixel += LANES) {
-        Floats bins[SAT_TEN];
-        UNROLLED
-        for (int i = 0; i < SAT_TEN; i++) {
-            int at = pixel * SAT_TEN + i * LANES;
-            bins[i] = load(own + at) + load(left + at) + load(above + at) + load(above_left + at);
-        }
-        rows_to_columns(bins, SAT_TEN, LANES);
-        store_vectors(images + grid->origin + pixel, grid->area, bins, SAT_TEN);
+    size_t count = cell_count(grid);
+    for (size_t at = 0; at < count; at += LANES)
+        find_corner_gradients(cells + at, corners + at, count);
+    for (size_t bin = 0; bin < SAT_TEN; bin++) {
+        const float *own = corners + bin * QUAD * count + cells_before_origin(grid);
+        const float *above = own + 2 * count - grid->pitch;
+        float *image = images + bin * grid->area + grid->origin;
+        for (int at = 0; at < grid->padded.count; at += LANES)
+            store(image + at, load(own + at) + load(own + count - 1 + at) + load(above + at) +
+                                  load(above + count - 1 + at));
     }
 }
 
 static void backward(const void *weights, const SatPlane *plane)
 {
     const SatGrid grid = *plane->grid;
-    float *cell_gradients = plane->work;
-    float *cells = cell_gradients + grid.tens * cell_floats(&grid);
+    size_t count = cell_count(&grid);
+    Cell *cells = plane->work, *cell_gradients = cells + grid.tens * count;
     make_cells(plane, cells);
-    memset(cell_gradients, 0, sizeof(float) * grid.tens * cell_floats(&grid));
-    Gathered gathered[SAT_MAX_BINS / SAT_TEN];
+    memset(cell_gradients, 0, sizeof(Cell) * grid.tens * count);
+    Revisit tens[SAT_MAX_BINS / SAT_TEN];
     for (int ten = 0; ten < grid.tens; ten++)
-        gathered[ten] = (Gathered){.cells = cells + ten * cell_floats(&grid),
-                                   .cell_gradients = cell_gradients + ten * cell_floats(&grid)};
+        tens[ten] = (Revisit){.weights = (const Weights *)weights + ten,
+                              .cells = cells + ten * count,
+                              .cell_gradients = cell_gradients + ten * count};
 
     for (int slot = 0; slot < grid.slots.count; slot += LANES)
-        revisit(weights, plane, slot, gathered);
+        revisit_pixels(plane, slot, tens);
 
-    add_parameter_gradients(plane, gathered);
+    add_parameter_gradients(plane, tens);
     for (int ten = 0; ten < grid.tens; ten++)
-        unmake_cells(&grid, gathered[ten].cell_gradients, cells,
-                     plane->gradients.readout + (size_t)ten * SAT_TEN * grid.area);
+        find_image_gradients(&grid, tens[ten].cell_gradients, (float *)cells,
+                             plane->gradients.readout + (size_t)ten * SAT_TEN * grid.area);
 }
 
 const SatStage KERNELS(sat_deform) = {bytes, prepare, forward, backward};

@@ -4,13 +4,15 @@
  * rows and weights are evaluated at eight points, convolved along x, and interpolated.
  */
 #include "base/numbers.h"
+#include "nn/kernels/bridge_lanes.h"
 #include "nn/kernels/bridge_plane.h"
-#include "nn/kernels/bridge_transpose.h"
 
 enum {
-    POINTS = SAT_TILE_ROWS + SAT_SIDE - 1, /* 0, 1, -1, 2, -2, 1/2, -1/2 and infinity */
-    SET = 5,                               /* offsets of one bin that are found together */
-    MARGIN = SAT_BLOCK,                    /* around a line of tiles, for loads shifted along x */
+    POINTS = SAT_TILE_ROWS + SAT_SIDE - 1,       /* 0, 1, -1, 2, -2, 1/2, -1/2 and infinity */
+    SET = 5,                                     /* offsets of one bin that are found together */
+    SET_QUADS = DIVIDE_UP(SET * SAT_SIDE, QUAD), /* that hold its weights at one point */
+    ABREAST = 2,        /* vectors of tiles that share the loads of weights */
+    MARGIN = SAT_BLOCK, /* around a line of tiles, for loads shifted along x */
 };
 
 static const float from_rows[POINTS][POINTS] = {
@@ -94,10 +96,10 @@ static void prepare(const SatGrid *grid, const SatParameters *parameters, void *
         }
 }
 
-/* Factors are constants, so those that are 0 or 1 cost nothing; -0 is what adding leaves as is. */
+/* Factors are constants, so those that are 0 or 1 cost nothing. */
 INLINE Floats combine(const float *factors, int stride, const Floats *terms, int count)
 {
-    Floats sum = splat(-0.0F);
+    Floats sum = EMPTY_SUM;
     UNROLLED
     for (int i = 0; i < count; i++)
         if (factors[i * stride] != 0)
@@ -143,33 +145,62 @@ INLINE Floats load_column(const SatGrid *grid, Floats x, int column, const float
     return within(grid, x, column, load(line + column - SAT_REACH));
 }
 
-INLINE void find_offsets(const Set *set, const SatGrid *grid, const float *lines, int tile,
-                         float *restrict offsets)
+/* The convolutions along x at one point, for `abreast` vectors of tiles. */
+INLINE void convolve(const float weight[SAT_SIDE][SET], const SatGrid *grid, const Floats *x,
+                     const float *line, int abreast, Floats sums[SET][ABREAST])
 {
-    Floats x = load(grid->slot_x + sat_slot(tile, 0));
-    Floats products[SET][POINTS];
-    for (int point = 0; point < POINTS; point++) {
-        const float *line = lines + point * line_pitch(grid) + tile;
-        Floats sums[SET];
+    UNROLLED
+    for (int column = 0; column < SAT_SIDE; column++) {
         UNROLLED
-        for (int column = 0; column < SAT_SIDE; column++) {
-            Floats values = load_column(grid, x, column, line);
+        for (int i = 0; i < abreast; i++) {
+            Floats values = load_column(grid, x[i], column, line + i * LANES);
             UNROLLED
             for (int out = 0; out < SET; out++)
-                sums[out] =
-                    (column ? sums[out] : splat(-0.0F)) + set->weight[point][column][out] * values;
+                sums[out][i] = weight[column][out] * values + (column ? sums[out][i] : EMPTY_SUM);
         }
-        UNROLLED
-        for (int out = 0; out < SET; out++)
-            products[out][point] = sums[out];
     }
-    offsets += sat_offsets_at(sat_slot(tile, 0)) + set->first * SAT_BLOCK;
-    for (int out = 0; out < set->count; out++) {
-        products[out][1] += set->bias[out]; /* every row takes this point once */
+}
+
+/* The product with `to_tile`, by way of the points' opposite pairs. */
+INLINE void interpolate(const Floats points[POINTS], float bias, Floats rows[SAT_TILE_ROWS])
+{
+    Floats pairs[2][3];
+    UNROLLED
+    for (int i = 0; i < 3; i++) {
+        pairs[0][i] = points[2 * i + 1] + points[2 * i + 2];
+        pairs[1][i] = points[2 * i + 1] - points[2 * i + 2];
+    }
+    pairs[0][0] += bias;
+    pairs[1][0] += bias;
+    UNROLLED
+    for (int row = 0; row < SAT_TILE_ROWS; row++)
+        rows[row] = combine(&to_tile[row][1], 2, pairs[row % 2], 3);
+    rows[0] += points[0];
+    rows[SAT_TILE_ROWS - 1] += points[POINTS - 1];
+}
+
+INLINE void find_offsets(const Set *set, const SatGrid *grid, const float *lines, int tile,
+                         int abreast, float *restrict offsets)
+{
+    Floats x[ABREAST], products[ABREAST][SET][POINTS];
+    for (int i = 0; i < abreast; i++)
+        x[i] = load(grid->slot_x + sat_slot(tile + i * LANES, 0));
+    for (int point = 0; point < POINTS; point++) {
+        Floats sums[SET][ABREAST];
+        convolve(set->weight[point], grid, x, lines + point * line_pitch(grid) + tile, abreast,
+                 sums);
         UNROLLED
-        for (int row = 0; row < SAT_TILE_ROWS; row++)
-            store(offsets + (row * SAT_OFFSETS + out) * SAT_BLOCK,
-                  combine(to_tile[row], 1, products[out], POINTS));
+        for (int i = 0; i < abreast * SET; i++)
+            products[i / SET][i % SET][point] = sums[i % SET][i / SET];
+    }
+    for (int i = 0; i < abreast; i++) {
+        float *to =
+            offsets + sat_offsets_at(sat_slot(tile + i * LANES, 0)) + set->first * SAT_BLOCK;
+        for (int out = 0; out < set->count; out++) {
+            Floats rows[SAT_TILE_ROWS];
+            interpolate(products[i][out], set->bias[out], rows);
+            store_vectors(to + out * SAT_BLOCK, SAT_OFFSETS * SAT_BLOCK, rows, SAT_TILE_ROWS);
+        }
     }
 }
 
@@ -180,9 +211,13 @@ static void forward(const void *weights, const SatPlane *plane)
     float *lines = (float *)plane->work + MARGIN;
     for (int bin = 0; bin < grid.bins; bin++) {
         evaluate(&grid, plane->values.readout + (size_t)bin * grid.area, lines);
-        for (int i = 0; i < sets_in_bin(&grid); i++, set++)
-            for (int tile = 0; tile < grid.tiles; tile += LANES)
-                find_offsets(set, &grid, lines, tile, plane->values.offsets);
+        for (int i = 0; i < sets_in_bin(&grid); i++, set++) {
+            int tile = 0;
+            for (; tile + ABREAST * LANES <= grid.tiles; tile += ABREAST * LANES)
+                find_offsets(set, &grid, lines, tile, ABREAST, plane->values.offsets);
+            for (; tile < grid.tiles; tile += LANES)
+                find_offsets(set, &grid, lines, tile, 1, plane->values.offsets);
+        }
     }
 }
 
@@ -218,13 +253,14 @@ static void find_product_gradients(const Set *set, const SatPlane *plane, const 
     }
 }
 
+/* Those of one point, as [SET][SAT_SIDE]. */
 static void find_weight_gradients(const SatGrid *grid, const Lines *lines, int point,
-                                  float gradients[SET][SAT_SIDE])
+                                  Quad gradients[SET_QUADS])
 {
     size_t pitch = line_pitch(grid);
     const float *line = lines->points + point * pitch;
     const float *from = lines->product_gradients + point * SET * pitch;
-    Floats sums[SET * SAT_SIDE] = {0};
+    Floats sums[SET_QUADS * QUAD] = {0};
     for (int tile = 0; tile < grid->tiles; tile += LANES) {
         Floats x = load(grid->slot_x + sat_slot(tile, 0)), products[SET];
         load_vectors(products, SET, from + tile, pitch);
@@ -237,24 +273,24 @@ static void find_weight_gradients(const SatGrid *grid, const Lines *lines, int p
         }
     }
     UNROLLED
-    for (int i = 0; i < SET * SAT_SIDE; i++)
-        gradients[i / SAT_SIDE][i % SAT_SIDE] = lane_sum(sums[i]);
+    for (int i = 0; i < SET_QUADS; i++)
+        gradients[i] = lane_sums(sums + i * QUAD);
 }
 
 static void add_weight_gradients(const Set *set, const SatPlane *plane, const Lines *lines)
 {
-    float at_points[POINTS][SET][SAT_SIDE];
+    Quad at_points[POINTS][SET_QUADS];
     for (int point = 0; point < POINTS; point++)
         find_weight_gradients(plane->grid, lines, point, at_points[point]);
     for (int row = 0; row < SAT_SIDE; row++) {
-        float sums[SET * SAT_SIDE] = {0};
+        Quad sums[SET_QUADS] = {0};
         for (int point = 0; point < POINTS; point++)
-            for (int i = 0; i < SET * SAT_SIDE; i++)
-                sums[i] += from_weights[point][row] * ((float *)at_points[point])[i];
+            for (int i = 0; i < SET_QUADS; i++)
+                sums[i] += from_weights[point][row] * at_points[point][i];
         float *gradient = plane->sums.weight[SAT_OFFSET] + set->first * SAT_TAPS + row * SAT_SIDE;
         for (int out = 0; out < set->count; out++)
             for (int column = 0; column < SAT_SIDE; column++)
-                gradient[out * SAT_TAPS + column] += sums[out * SAT_SIDE + column];
+                gradient[out * SAT_TAPS + column] += ((const float *)sums)[out * SAT_SIDE + column];
     }
 }
 
@@ -269,7 +305,7 @@ static void find_point_gradients(const Set *set, const SatGrid *grid, const Line
         load_vectors(products, SET, from + tile, pitch);
         UNROLLED
         for (int column = 0; column < SAT_SIDE; column++) {
-            Floats sum = splat(-0.0F);
+            Floats sum = EMPTY_SUM;
             UNROLLED
             for (int out = 0; out < SET; out++)
                 sum += set->weight[point][column][out] * products[out];
@@ -278,7 +314,7 @@ static void find_point_gradients(const Set *set, const SatGrid *grid, const Line
     }
     float *to = lines->point_gradients + point * pitch;
     for (int tile = 0; tile < tiles; tile += LANES) {
-        Floats sum = splat(-0.0F);
+        Floats sum = EMPTY_SUM;
         UNROLLED
         for (int column = 0; column < SAT_SIDE; column++)
             sum += load(by_column + column * pitch + tile - (column - SAT_REACH));

@@ -3,8 +3,8 @@
  * sum over several bins at one tap is looked up, in a table that fits one permutation of lanes.
  */
 #include "base/numbers.h"
+#include "nn/kernels/bridge_lanes.h"
 #include "nn/kernels/bridge_plane.h"
-#include "nn/kernels/bridge_transpose.h"
 
 enum {
     SIDE = 3,
@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     float weight[SAT_MAX_BINS][TAPS][SAT_MAX_BINS]; /* output, tap, input */
     float bias[SAT_MAX_BINS];
+    int distance[TAPS];               /* from a pixel to each tap */
     _Alignas(Floats) Tables tables[]; /* for each ten of outputs, each group of inputs */
 } Weights;
 
@@ -38,17 +39,20 @@ static SatStageBytes bytes(const SatGrid *grid)
     };
 }
 
+/* Bits from `count` on make no difference. */
 static void fill_table(const float *weights, int count, float *sums)
 {
-    for (int bit = 0; bit < count; bit++)
+    for (int bit = 0; bit < CODE_BITS; bit++)
         for (int code = 0; code < 1 << bit; code++)
-            sums[code + (1 << bit)] = sums[code] + weights[bit];
+            sums[code + (1 << bit)] = sums[code] + (bit < count ? weights[bit] : 0);
 }
 
 static void prepare(const SatGrid *grid, const SatParameters *parameters, void *memory)
 {
     Weights *weights = memory;
     int bins = grid->bins;
+    for (int tap = 0; tap < TAPS; tap++)
+        weights->distance[tap] = (tap / SIDE - 1) * grid->pitch + tap % SIDE - 1;
     for (int out = 0; out < bins; out++) {
         Tables *tables = weights->tables + out / SAT_TEN * code_groups(grid);
         weights->bias[out] = parameters->bias[SAT_READOUT][out];
@@ -57,15 +61,9 @@ static void prepare(const SatGrid *grid, const SatParameters *parameters, void *
             for (int in = 0; in < bins; in++)
                 row[in] = parameters->weight[SAT_READOUT][(out * bins + in) * TAPS + tap];
             for (int in = 0; in < bins; in += CODE_BITS)
-                fill_table(row + in, MIN(CODE_BITS, bins - in),
-                           tables[in / CODE_BITS].sums[tap][out % SAT_TEN]);
+                fill_table(row + in, bins - in, tables[in / CODE_BITS].sums[tap][out % SAT_TEN]);
         }
     }
-}
-
-INLINE int tap_distance(const SatGrid *grid, int tap)
-{
-    return (tap / SIDE - 1) * grid->pitch + tap % SIDE - 1;
 }
 
 /* 1 or 0 for each pixel. */
@@ -80,23 +78,34 @@ INLINE Ints load_spikes(const SatPlane *plane, int bin, int at)
 static void find_codes(const SatPlane *plane, int32_t *restrict codes)
 {
     const SatGrid *grid = plane->grid;
-    for (int first = 0; first < grid->bins; first += CODE_BITS, codes += grid->area)
-        for (int at = 0; at < grid->area; at += LANES) {
-            Ints code = {0};
-            for (int bin = MIN(first + CODE_BITS, grid->bins) - 1; bin >= first; bin--)
-                code = code + code + load_spikes(plane, bin, at);
-            memcpy(codes + at, &code, sizeof code);
+    int area = grid->area, bit = plane->bit;
+    for (int first = 0; first < grid->bins; first += CODE_BITS, codes += area) {
+        const uint16_t *images[CODE_BITS]; /* the last bin stands in for those that follow it */
+        for (int i = 0; i < CODE_BITS; i++)
+            images[i] = plane->spikes + (size_t)MIN(first + i, grid->bins - 1) * area;
+        for (int at = 0; at < area; at++) {
+            uint16_t code = 0;
+            for (int i = 0; i < CODE_BITS; i++)
+                code |= (images[i][at] & (uint16_t)(1 << bit)) ? 1 << i : 0;
+            codes[at] = code;
         }
+    }
 }
 
-INLINE Floats look_up(const float *table, Ints codes)
+/* Adds each code's entry to its sum. */
+INLINE void look_up(const float *table, const Ints codes[ABREAST], Floats sums[ABREAST])
 {
 #if defined(__AVX512F__)
-    return _mm512_permutex2var_ps(load(table), (__m512i)codes, load(table + LANES));
+    Floats low = load(table), high = load(table + LANES);
+    __asm__("" : "+v"(low), "+v"(high)); /* or the compiler loads them for each use */
+    UNROLLED
+    for (int i = 0; i < ABREAST; i++)
+        sums[i] += _mm512_permutex2var_ps(low, (__m512i)codes[i], high);
 #elif defined(__AVX2__)
-    return _mm256_permutevar8x32_ps(load(table), (__m256i)codes);
+    *sums += _mm256_permutevar8x32_ps(load(table), (__m256i)*codes);
 #else
-    return (Floats){table[codes[0]], table[codes[1]], table[codes[2]], table[codes[3]]};
+    Ints code = *codes;
+    *sums += (Floats){table[code[0]], table[code[1]], table[code[2]], table[code[3]]};
 #endif
 }
 
@@ -104,10 +113,10 @@ INLINE Floats look_up(const float *table, Ints codes)
 INLINE void read_out(const Weights *weights, const SatPlane *plane, int ten, int at)
 {
     const SatGrid *grid = plane->grid;
-    Floats sums[ABREAST][SAT_TEN];
+    Floats sums[SAT_TEN][ABREAST];
     UNROLLED
-    for (int i = 0; i < ABREAST * SAT_TEN; i++)
-        sums[i / SAT_TEN][i % SAT_TEN] = splat(weights->bias[ten * SAT_TEN + i % SAT_TEN]);
+    for (int i = 0; i < SAT_TEN * ABREAST; i++)
+        sums[i / ABREAST][i % ABREAST] = splat(weights->bias[ten * SAT_TEN + i / ABREAST]);
 
     const int32_t *codes = (const int32_t *)plane->work + grid->origin + at;
     const Tables *tables = weights->tables + ten * code_groups(grid);
@@ -116,22 +125,20 @@ INLINE void read_out(const Weights *weights, const SatPlane *plane, int ten, int
             Ints code[ABREAST];
             UNROLLED
             for (int i = 0; i < ABREAST; i++)
-                memcpy(&code[i], codes + tap_distance(grid, tap) + i * LANES, sizeof(Ints));
+                memcpy(&code[i], codes + weights->distance[tap] + i * LANES, sizeof(Ints));
             UNROLLED
-            for (int i = 0; i < SAT_TEN * ABREAST; i++)
-                sums[i % ABREAST][i / ABREAST] +=
-                    look_up(tables[group].sums[tap][i / ABREAST], code[i % ABREAST]);
+            for (int out = 0; out < SAT_TEN; out++)
+                look_up(tables[group].sums[tap][out], code, sums[out]);
         }
 
     float *images = plane->values.readout + (size_t)ten * SAT_TEN * grid->area + grid->origin + at;
+    Floats filled[ABREAST];
+    load_vectors(filled, ABREAST, grid->padded.filled + at, LANES);
+    size_t area = (size_t)grid->area;
     UNROLLED
-    for (int i = 0; i < ABREAST; i++) {
-        Floats filled = load(grid->padded.filled + at + i * LANES);
-        UNROLLED
-        for (int out = 0; out < SAT_TEN; out++)
-            sums[i][out] *= filled;
-        store_vectors(images + i * LANES, grid->area, sums[i], SAT_TEN);
-    }
+    for (int i = 0; i < SAT_TEN * ABREAST; i++)
+        store(images + i / ABREAST * area + i % ABREAST * LANES,
+              sums[i / ABREAST][i % ABREAST] * filled[i % ABREAST]);
 }
 
 static void clear_margins(const SatGrid *grid, float *image)
@@ -165,6 +172,17 @@ static float keep_to_pixels(const SatGrid *grid, float *gradient)
     return lane_sum(sum);
 }
 
+/* From [SAT_TEN][area] to [area][SAT_TEN]. */
+static void interleave_images(const float *images, size_t area, float *by_pixel)
+{
+    for (size_t at = 0; at < area; at += LANES) {
+        Floats vectors[SAT_TEN];
+        load_vectors(vectors, SAT_TEN, images + at, area);
+        transpose(vectors, SAT_TEN);
+        store_vectors(by_pixel + at * SAT_TEN, LANES, vectors, SAT_TEN);
+    }
+}
+
 /* Each spike of bin `in` adds the gradients of the nine pixels around it, three rows of thirty. */
 static void add_weight_gradients(const SatPlane *plane, const float *by_pixel, int ten, int in)
 {
@@ -181,7 +199,7 @@ static void add_weight_gradients(const SatPlane *plane, const float *by_pixel, i
             fired |= bits_at_least(spikes, splat(1)) << lane;
         }
         for (; fired; fired &= fired - 1) {
-            size_t corner = at + __builtin_ctz(fired) + tap_distance(grid, 0);
+            size_t corner = at + __builtin_ctz(fired) - grid->pitch - 1;
             UNROLLED
             for (int i = 0; i < SIDE * ROW; i++)
                 sums[i] +=
@@ -206,7 +224,7 @@ INLINE void find_spike_gradients(const Weights *weights, const SatPlane *plane, 
     for (int out = 0; out < grid->bins; out++, gradient += grid->area)
         for (int tap = 0; tap < TAPS; tap++) {
             Floats from[ABREAST];
-            load_vectors(from, ABREAST, gradient - tap_distance(grid, tap), LANES);
+            load_vectors(from, ABREAST, gradient - weights->distance[tap], LANES);
             const float *weight = weights->weight[out][tap] + ten * SAT_TEN;
             UNROLLED
             for (int i = 0; i < SAT_TEN * ABREAST; i++)
@@ -226,8 +244,7 @@ static void backward(const void *weights, const SatPlane *plane)
         plane->sums.bias[SAT_READOUT][out] +=
             keep_to_pixels(grid, gradients + (size_t)out * grid->area);
     for (int ten = 0; ten < grid->tens; ten++) {
-        interleave_images(gradients + (size_t)ten * SAT_TEN * grid->area, SAT_TEN, grid->area,
-                          plane->work);
+        interleave_images(gradients + (size_t)ten * SAT_TEN * grid->area, grid->area, plane->work);
         for (int in = 0; in < grid->bins; in++)
             add_weight_gradients(plane, plane->work, ten, in);
         for (int at = 0; plane->spike_gradient && at < grid->padded.count; at += ABREAST * LANES)
