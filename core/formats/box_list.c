@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/list.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/boxes.h"
@@ -36,10 +37,7 @@ typedef struct {
     LoomBox box;
 } Entry;
 
-typedef struct {
-    Entry *entries;
-    size_t count, room;
-} Entries;
+typedef LIST(Entry) Entries;
 
 static bool is_whole(double value, double least, double most)
 {
@@ -69,16 +67,8 @@ static bool add(Entries *all, double t, const double *values, LoomError *error)
 {
     if (!is_whole(t, -LATEST_US, LATEST_US))
         return loom_fail(error, "t must be a whole number of microseconds, not %.17g", t);
-    if (all->count == all->room) {
-        all->room = 2 * all->room + 256;
-        Entry *larger = reallocarray(all->entries, all->room, sizeof *larger);
-        if (!larger)
-            return fail_errno(error, "cannot hold %zu boxes", all->room);
-        all->entries = larger;
-    }
-    Entry *entry = &all->entries[all->count];
-    *entry = (Entry){.t = (int64_t)t, .order = all->count++, .is_box = values != NULL};
-    return !values || make_box(values, &entry->box, error);
+    Entry entry = {.t = (int64_t)t, .order = all->count, .is_box = values != NULL};
+    return (!values || make_box(values, &entry.box, error)) && LIST_ADD(all, entry, error);
 }
 
 /* ---- Prophesee's arrays ------------------------------------------------------------------- */
@@ -231,16 +221,16 @@ static int compare_entries(const void *first, const void *second)
 static bool group_by_time(Entries *all, BoxList *list, LoomError *error)
 {
     if (all->count)
-        qsort(all->entries, all->count, sizeof(Entry), compare_entries);
+        qsort(all->items, all->count, sizeof(Entry), compare_entries);
     size_t times = 0;
     for (size_t i = 0; i < all->count; i++)
-        times += i == 0 || all->entries[i].t != all->entries[i - 1].t;
+        times += i == 0 || all->items[i].t != all->items[i - 1].t;
     list->moments = memory_new(times * sizeof(BoxMoment), error);
     list->boxes = memory_new(all->count * sizeof(LoomBox), error);
     if (!list->moments || !list->boxes)
         return false;
     for (size_t i = 0; i < all->count; i++) {
-        const Entry *entry = &all->entries[i];
+        const Entry *entry = &all->items[i];
         if (i == 0 || entry->t != entry[-1].t)
             list->moments[list->moment_count++] = (BoxMoment){entry->t, list->box_count, 0};
         if (entry->is_box) {
@@ -265,7 +255,7 @@ bool box_file_read(const char *path, ClassNames classes, BoxList *list, LoomErro
                                                   : parse_lines(bytes, size, classes, &all, error));
     free(bytes);
     bool grouped = parsed && group_by_time(&all, list, error);
-    free(all.entries);
+    free(all.items);
     if (!grouped)
         box_list_free(list);
     return grouped || loom_fail_in(error, "%.500s", path);
