@@ -18,6 +18,7 @@ PKG_CONFIG_NAMES += libcjson
 PKG_CONFIG_NAMES += libpng
 PKG_CONFIG_NAMES += stb
 PKG_CONFIG_NAMES += expat
+PKG_CONFIG_NAMES += hdf5 blosc liblzf liblz4 libzstd
 
 SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZE_fuzz := $(SANITIZE_asan) -fsanitize=fuzzer-no-link
@@ -26,7 +27,10 @@ SANITIZE = $(SANITIZE_$(notdir $(BUILD)))
 
 # pkg-config is asked when a recipe first needs it, since this very run may have to install it.
 INCLUDES = $(eval INCLUDES := $(patsubst -I%,-isystem %,$(call ask,--cflags)))$(INCLUDES)
-LIBRARIES = $(call ask,--libs) -ldnnl -lgomp -lm -ldl
+LIBRARIES = $(patsubst -lhdf5,$(HDF5),$(call ask,--libs)) -lbz2 -ldnnl -lgomp -lm -ldl
+# The shared HDF5 loads curl and thirty more libraries, which doubles every command's start-up.
+# Give HDF5=-lhdf5 where there is no static one.
+HDF5 ?= -l:libhdf5.a -Wl,--exclude-libs,libhdf5.a -lsz -lz
 ask = $(shell pkg-config $(1) $(PKG_CONFIG_NAMES))$(if $(filter 0,$(.SHELLSTATUS)),,$(error \
       a library is missing: `make packages` installs or lists what is needed))
 

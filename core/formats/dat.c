@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "formats/bytes.h"
 #include "formats/prophesee.h"
 #include "formats/stored_number.h"
 
@@ -34,10 +35,10 @@ static bool is_headerless(const Source *source)
 static bool recognises(const Decoder *decoder)
 {
     const Source *source = &decoder->source;
-    if (prophesee_has_key(source, "Data file"))
-        return true;
     bool raw = prophesee_has_key(source, "evt") || prophesee_has_key(source, "format");
-    return is_headerless(source) || (!raw && prophesee_has_key(source, "Version"));
+    bool sized = prophesee_has_key(source, "Version") || prophesee_has_key(source, "Height");
+    return prophesee_has_key(source, "Data file") || is_headerless(source) ||
+           (sized && !raw && !bytes_are_text((Bytes){source->next, source_left(source)}));
 }
 
 static bool read_type(Decoder *decoder, LoomError *error)

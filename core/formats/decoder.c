@@ -35,6 +35,39 @@ bool decoder_jump_records(Decoder *decoder, double share, size_t record_bytes, L
     return source_seek(&decoder->source, decoder->data_offset + bytes, error);
 }
 
+bool decoder_jump_packets(Decoder *decoder, double share, bool (*skip)(Decoder *, LoomError *),
+                          LoomError *error)
+{
+    /* Offset i is that of the first packet in or after the file's ith part. */
+    const int64_t parts = 4096;
+    Source *source = &decoder->source;
+    if (!decoder->packet_offsets) {
+        decoder->packet_offsets = arena_alloc(&decoder->arena, parts * sizeof(int64_t), error);
+        if (!decoder->packet_offsets)
+            return false;
+        decoder->packet_offsets[decoder->packet_offset_count++] = decoder->data_offset;
+    }
+    int64_t *offsets = decoder->packet_offsets;
+    int64_t part_bytes = source->size / parts + 1, target = (int64_t)(share * (double)source->size);
+    size_t part = MIN((size_t)(target / part_bytes), decoder->packet_offset_count - 1);
+    if (!source_seek(source, offsets[part], error))
+        return false;
+    while (source_offset(source) < target && !decoder->ended) {
+        if (!skip(decoder, error))
+            return false;
+        int64_t offset = MIN(source_offset(source), source->size);
+        while ((int64_t)decoder->packet_offset_count * part_bytes <= offset)
+            offsets[decoder->packet_offset_count++] = offset;
+    }
+    return true;
+}
+
+bool decoder_fill_header(Decoder *decoder, size_t bytes, LoomError *error)
+{
+    size_t headers = 0;
+    return decoder_fill_records(decoder, bytes, &headers, error);
+}
+
 bool decoder_set_sensor(Decoder *decoder, int64_t width, int64_t height, LoomError *error)
 {
     if (width < 0 || height < 0 || width > LOOM_MAX_SIDE || height > LOOM_MAX_SIDE)

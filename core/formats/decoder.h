@@ -28,13 +28,15 @@ typedef struct {
     int64_t frames_from;  /* earlier frames need not be read */
     RecordingFrame frame; /* set by decoder_take_frame() */
     uint8_t *canvas;
+    int64_t *packet_offsets; /* kept by decoder_jump_packets() */
+    size_t packet_offset_count;
 } Decoder;
 
 typedef struct {
     const char *name;
     size_t state_size;
     bool (*recognises)(const Decoder *decoder);
-    bool (*open)(Decoder *decoder, LoomError *error);
+    bool (*open)(Decoder *decoder, LoomError *error); /* NULL if there is no header */
 
     /*
      * Takes one step: appends events up to a count of `room`, which is at least DECODING_MIN_ROOM
@@ -55,7 +57,9 @@ typedef struct {
     bool resumable;
 } RecordingFormat;
 
-extern const RecordingFormat raw_format, dat_format, npy_format;
+extern const RecordingFormat aedat2_format, aedat3_format, aedat4_format, dat_format,
+    event_stream_format, hdf5_format, nmnist_format, npy_format, raw_format, rosbag_format,
+    text_format;
 
 /*
  * Fills the window with at least one record and counts those in it. With none, the decoder has
@@ -68,6 +72,13 @@ bool decoder_fill_packet(Decoder *decoder, size_t bytes, LoomError *error);
 
 /* A `jump` for records of one size that run from data_offset to the end. */
 bool decoder_jump_records(Decoder *decoder, double share, size_t record_bytes, LoomError *error);
+
+/* A `jump` for packets. `skip` passes over one without unpacking it, or sets `ended`. */
+bool decoder_jump_packets(Decoder *decoder, double share, bool (*skip)(Decoder *, LoomError *),
+                          LoomError *error);
+
+/* Shows the next packet's header, or ends the decoder: as truncated if there is a part of one. */
+bool decoder_fill_header(Decoder *decoder, size_t bytes, LoomError *error);
 
 /* Sets the sensor that the file states, unless it is beyond the limits. */
 bool decoder_set_sensor(Decoder *decoder, int64_t width, int64_t height, LoomError *error);

@@ -40,7 +40,8 @@ typedef struct {
     void (*close)(Encoder *encoder);
 } EventFileFormat;
 
-extern const EventFileFormat csv_writer, npy_writer, evt3_writer, evt2_writer, dat_writer;
+extern const EventFileFormat csv_writer, npy_writer, evt3_writer, evt2_writer, dat_writer,
+    aedat4_writer, hdf5_writer;
 
 /* Writes encoder->bytes up to `end`. */
 static inline bool encoder_emit(Encoder *encoder, const uint8_t *end, LoomError *error)

@@ -12,8 +12,9 @@
 #include "formats/source.h"
 
 /* In the order of EVENT_FILE_FORMATS, after "auto". */
-static const EventFileFormat *const formats[] = {&csv_writer, &npy_writer, &evt3_writer,
-                                                 &evt2_writer, &dat_writer};
+static const EventFileFormat *const formats[] = {&csv_writer,  &npy_writer, &evt3_writer,
+                                                 &evt2_writer, &dat_writer, &aedat4_writer,
+                                                 &hdf5_writer};
 
 struct EventFile {
     Encoder encoder;

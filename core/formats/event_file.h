@@ -4,8 +4,8 @@
 
 #include "formats/recording.h"
 
-#define EVENT_FILE_EXTENSIONS ".csv|.npy|.raw|.dat"
-#define EVENT_FILE_FORMATS "auto|csv|npy|evt3|evt2|dat"
+#define EVENT_FILE_EXTENSIONS ".csv|.npy|.raw|.dat|.aedat4|.h5|.hdf5"
+#define EVENT_FILE_FORMATS "auto|csv|npy|evt3|evt2|dat|aedat4|hdf5"
 #define COMPRESSION_CHOICES "lz4|zstd|none"
 
 typedef struct {

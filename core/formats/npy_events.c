@@ -1,6 +1,5 @@
 /* Reads events from .npy files: structured arrays, N x 4 and 4 x N, in either order. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/numbers.h"
 #include "formats/npy.h"
@@ -97,7 +96,7 @@ static bool find_rows(Decoder *decoder, LoomError *error)
         by_columns = header->fortran_order == (across == 1);
     }
     if (by_columns &&
-        (!source_make_seekable(&decoder->source, error) ||
+        (!source_make_seekable(&decoder->source, NULL, error) ||
          !(self->strip = arena_alloc(&decoder->arena, STRIP_ROWS * self->row_bytes, error))))
         return false;
     decoder->rows = self->claimed_rows;
@@ -110,51 +109,18 @@ static bool find_rows(Decoder *decoder, LoomError *error)
     return true;
 }
 
-static bool sample_rows(Decoder *decoder, TableSample *sample, int64_t first, LoomError *error)
-{
-    Column columns[TABLE_MAX_COLUMNS];
-    size_t count = 0;
-    decoder->row = first;
-    if (first == decoder->rows)
-        return true;
-    if (!view_rows(decoder, TABLE_SAMPLE_ROWS, columns, &count, error))
-        return false;
-    table_sample_add(sample, columns, MIN(count, TABLE_SAMPLE_ROWS));
-    decoder->row = 0;
-    return true;
-}
-
-static bool choose_layout(Decoder *decoder, TableSample *sample, LoomError *error)
-{
-    NpyEvents *self = decoder->state;
-    sample->columns = self->columns;
-    sample->titled = self->header.structured;
-    for (int i = 0; sample->titled && i < self->columns; i++)
-        snprintf(sample->titles[i], TABLE_TITLE_BYTES, "%s", self->header.fields[i].name);
-    if (!sample_rows(decoder, sample, 0, error))
-        return false;
-    if (decoder->source.seekable) {
-        sample->total_rows = decoder->rows;
-        int64_t last = MAX((int64_t)sample->rows, decoder->rows - TABLE_SAMPLE_ROWS / 16);
-        if (!sample_rows(decoder, sample, last, error))
-            return false;
-    }
-    decoder->row = 0;
-    return table_choose_layout(sample, &decoder->options, &self->layout, error);
-}
-
 static bool open_npy(Decoder *decoder, LoomError *error)
 {
     NpyEvents *self = decoder->state;
     Source *source = &decoder->source;
-    TableSample sample;
     if (!source_fill(source, NPY_MAX_HEADER_BYTES, error) ||
         !npy_parse_header(source->next, source_left(source), &self->header, error) ||
-        !find_rows(decoder, error) || !table_sample_init(&sample, error))
+        !find_rows(decoder, error))
         return false;
-    bool chosen = choose_layout(decoder, &sample, error);
-    free(sample.values);
-    return chosen;
+    char titles[TABLE_MAX_COLUMNS][TABLE_TITLE_BYTES] = {""};
+    for (int i = 0; i < self->header.field_count; i++)
+        snprintf(titles[i], sizeof *titles, "%s", self->header.fields[i].name);
+    return table_survey(decoder, self->columns, titles, view_rows, &self->layout, error);
 }
 
 static bool read_npy(Decoder *decoder, LoomEvents *events, size_t room, LoomError *error)

@@ -15,7 +15,11 @@ enum {
 };
 
 /* Formats with a sure sign come first. */
-static const RecordingFormat *const formats[] = {&npy_format, &dat_format, &raw_format};
+static const RecordingFormat *const formats[] = {
+    &npy_format,    &hdf5_format,   &rosbag_format, &event_stream_format,
+    &aedat4_format, &aedat3_format, &aedat2_format, &dat_format,
+    &raw_format,    &text_format,   &nmnist_format,
+};
 
 struct Recording {
     Decoder decoder;
@@ -230,7 +234,7 @@ static bool open_decoder(Recording *self, const char *path, LoomError *error)
     self->seeker = (Seeker){.decoder = decoder, .format = format};
     facts->format = format->name;
     facts->stream = -1;
-    if (!format->open(decoder, error))
+    if (format->open && !format->open(decoder, error))
         return false;
     decoder->data_offset = source_offset(&decoder->source);
     if (!facts->stream_count)

@@ -80,9 +80,11 @@ bool source_fill(Source *source, size_t bytes, LoomError *error)
         return loom_fail(error, "a packet claims %zu bytes; the limit is %d MiB", bytes,
                          SOURCE_MAX_WINDOW >> 20);
     while (source_left(source) < bytes) {
-        /* The buffer grows with what has really come, not with what a header claims. */
-        size_t left = source_left(source);
-        size_t wanted = MAX(source->appetite, MIN(bytes - left, MAX(left, LARGEST_READ)));
+        /* The buffer grows with what has really come, not with what a header claims. A large
+           packet is read to just past its end, so that little must be moved for the next. */
+        size_t left = source_left(source), missing = bytes - left;
+        size_t wanted = missing > FIRST_READ ? MIN(missing + SOURCE_MARGIN, MAX(left, 2 << 20))
+                                             : source->appetite;
         if (!reserve(source, left + wanted, error))
             return false;
         ssize_t got = read_more(source, wanted);
@@ -157,15 +159,16 @@ static bool drain_into(Source *source, int descriptor, LoomError *error)
     return true;
 }
 
-bool source_make_seekable(Source *source, LoomError *error)
+bool source_make_seekable(Source *source, char *named, LoomError *error)
 {
     if (source->seekable)
         return true;
-    char path[PATH_MAX];
+    char room[PATH_MAX], *path = named ? named : room;
     int copy = temporary_file(path, error);
     if (copy < 0)
         return false;
-    unlink(path);
+    if (!named)
+        unlink(path);
     bool copied = drain_into(source, copy, error);
     close(source->descriptor);
     source->descriptor = copy;

@@ -48,8 +48,11 @@ bool source_seek(Source *source, int64_t offset, LoomError *error);
 bool source_read_at(const Source *source, int64_t offset, void *bytes, size_t count,
                     LoomError *error);
 
-/* Copies a pipe of which nothing has been taken to a nameless file, which becomes the source. */
-bool source_make_seekable(Source *source, LoomError *error);
+/*
+ * Copies a pipe of which nothing has been taken to a temporary file, which becomes the source. The
+ * file has no name unless `named`, of PATH_MAX bytes, is given: the caller must then unlink it.
+ */
+bool source_make_seekable(Source *source, char *named, LoomError *error);
 
 /* Makes a private, empty file in $TMPDIR and gives its descriptor, or -1. `path` has PATH_MAX. */
 int temporary_file(char *path, LoomError *error);

@@ -17,15 +17,6 @@ bool table_sample_init(TableSample *sample, LoomError *error)
     return sample->values;
 }
 
-void table_sample_add(TableSample *sample, const Column *columns, size_t rows)
-{
-    for (size_t row = 0; row < rows; row++, sample->rows++) {
-        for (int i = 0; i < sample->columns; i++)
-            sample->values[sample->rows][i] =
-                stored_number(columns[i].first + row * columns[i].stride, columns[i].type);
-    }
-}
-
 /* ---- Titles ------------------------------------------------------------------------------- */
 
 /* Lower-case letters alone, with "u" for the micro sign: "Time (µs)" becomes "timeus". */
@@ -247,8 +238,10 @@ static bool is_plausible(const TableSample *sample, int column, double to_micros
     double gap = usual_gap(sample, column) * to_microseconds;
     double span = sample->values[sample->rows - 1][column] - sample->values[0][column];
     bool too_fast = span > 0 && (double)sample->total_rows > 3000 * span * to_microseconds;
+    /* Three decimals are how milliseconds, or microseconds grouped in thousands, are written. */
+    double slowest = sample->decimals > 0 && sample->decimals <= 3 ? 30 : 1100;
     bool too_slow =
-        gap > 1.1e5 || (gap > 1100 && are_whole_milliseconds(sample, column, to_microseconds));
+        gap > 1.1e5 || (gap > slowest && are_whole_milliseconds(sample, column, to_microseconds));
     return !too_fast && !too_slow;
 }
 
@@ -282,6 +275,43 @@ bool table_choose_layout(const TableSample *sample, const RecordingOptions *opti
                                        : titled_unit(sample->titles[layout->column[COLUMN_T]]);
     layout->exponent = 6 - 3 * ((int)unit - TIME_UNIT_S);
     return unit != TIME_UNIT_AUTO || infer_unit(sample, layout, error);
+}
+
+static bool add_rows(Decoder *decoder, TableViewer *view, int64_t first, TableSample *sample,
+                     LoomError *error)
+{
+    Column columns[TABLE_MAX_COLUMNS];
+    size_t count = 0;
+    decoder->row = first;
+    if (first < decoder->rows && !view(decoder, TABLE_SAMPLE_ROWS, columns, &count, error))
+        return false;
+    for (size_t row = 0; row < MIN(count, TABLE_SAMPLE_ROWS); row++, sample->rows++) {
+        for (int i = 0; i < sample->columns; i++)
+            sample->values[sample->rows][i] =
+                stored_number(columns[i].first + row * columns[i].stride, columns[i].type);
+    }
+    decoder->row = 0;
+    return true;
+}
+
+bool table_survey(Decoder *decoder, int columns, char (*titles)[TABLE_TITLE_BYTES],
+                  TableViewer *view, TableLayout *layout, LoomError *error)
+{
+    TableSample sample;
+    if (!table_sample_init(&sample, error))
+        return false;
+    sample.columns = columns;
+    sample.titled = titles[0][0];
+    memcpy(sample.titles, titles, (size_t)columns * sizeof *titles);
+    bool chosen = add_rows(decoder, view, 0, &sample, error);
+    if (chosen && decoder->source.seekable) {
+        sample.total_rows = decoder->rows;
+        int64_t last = MAX((int64_t)sample.rows, decoder->rows - TABLE_SAMPLE_ROWS / 16);
+        chosen = add_rows(decoder, view, last, &sample, error);
+    }
+    chosen = chosen && table_choose_layout(&sample, &decoder->options, layout, error);
+    free(sample.values);
+    return chosen;
 }
 
 /* ---- Rows --------------------------------------------------------------------------------- */

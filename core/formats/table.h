@@ -18,6 +18,7 @@ typedef struct {
     /* The first rows and, where the table can be read at will, then its last ones. */
     size_t rows;
     double (*values)[TABLE_MAX_COLUMNS];
+    int decimals;       /* the most that any value is written with, in text */
     int64_t total_rows; /* about; 0 if the sample lacks the last rows */
 } TableSample;
 
@@ -30,15 +31,20 @@ typedef struct {
 /* Gives the sample room for twice TABLE_SAMPLE_ROWS rows. Give `values` to free(). */
 bool table_sample_init(TableSample *sample, LoomError *error);
 
-/* Adds `rows` rows of the sample's columns. */
-void table_sample_add(TableSample *sample, const Column *columns, size_t rows);
-
 /* The role that a title such as "x", "Pol" or "time [ms]" names, or COLUMN_ROLES. */
 ColumnRole table_role(const char *title);
 
 /* Goes by the options, else the titles, else the values; fails rather than guess. */
 bool table_choose_layout(const TableSample *sample, const RecordingOptions *options,
                          TableLayout *layout, LoomError *error);
+
+/* Shows all the columns from decoder->row on: `wanted` rows if that is easy, and at least one. */
+typedef bool TableViewer(Decoder *decoder, size_t wanted, Column *columns, size_t *count,
+                         LoomError *error);
+
+/* Samples a table of decoder->rows rows and chooses its layout. Titles may be empty. */
+bool table_survey(Decoder *decoder, int columns, char (*titles)[TABLE_TITLE_BYTES],
+                  TableViewer *view, TableLayout *layout, LoomError *error);
 
 /* Appends `count` rows, given all the table's columns. Errors count from decoder->row. */
 bool table_decode(Decoder *decoder, const TableLayout *layout, const Column *columns, size_t count,

@@ -18,6 +18,12 @@ static Bounds bounds(const LoomEvents *events)
     return (Bounds){t_min, t_max, x_max, y_max};
 }
 
+static void delay(int64_t *t, size_t count, int64_t by)
+{
+    for (size_t i = 0; i < count; i++)
+        t[i] = (int64_t)((uint64_t)t[i] + (uint64_t)by);
+}
+
 /* Returns the bits in which any counter differs from `counter`. */
 static uint32_t split_dat(DatLayout layout, int64_t wraps, uint32_t counter,
                           const uint8_t *restrict records, size_t count, int64_t *restrict t,
@@ -73,6 +79,7 @@ static unsigned padded(const uint8_t *records, size_t count, LoomEvents *events)
 
 const DecodingKernels KERNELS(decoding) = {
     .bounds = bounds,
+    .delay = delay,
     .evt2 = KERNELS(decode_evt2),
     .evt21 = KERNELS(decode_evt21),
     .evt3 = KERNELS(decode_evt3),

@@ -50,6 +50,7 @@ typedef struct {
 
 typedef struct {
     Bounds (*bounds)(const LoomEvents *events);
+    void (*delay)(int64_t *t, size_t count, int64_t by);
     EvtDecoding *evt2, *evt21, *evt3;
 
     /* `t` is the latest time, unwrapped. */

@@ -1,0 +1,217 @@
+/* Reads jAER's AEDAT 1 and 2: big-endian addresses and times, with y counted from the bottom. */
+#include <stdio.h>
+
+#include "base/numbers.h"
+#include "formats/aedat_header.h"
+#include "formats/decoder.h"
+
+#define NO_EVENT_OF_DVS128 0x80008000U
+#define NO_EVENT_OF_DAVIS 0x80000400U
+
+/* A pixel of the frame that is being read out holds one of these above its ten bits. */
+enum {
+    HAS_RESET = 1 << 10,
+    HAS_SIGNAL = 1 << 11,
+};
+
+typedef struct {
+    LoomSensor size;
+    bool davis;
+    size_t record_bytes;
+    int64_t t;
+    uint16_t *pixels;
+    int64_t resets, signals; /* pixels in each state */
+    int64_t first_reset, first_signal;
+} Aedat2;
+
+static bool recognises(const Decoder *decoder)
+{
+    return source_starts_with(&decoder->source, "#!AER-DAT");
+}
+
+static bool has_short_addresses(const Aedat2 *self, const Source *source)
+{
+    for (size_t at = 0; self->record_bytes == 8 && at + 8 <= source_left(source); at += 8) {
+        if (get_u16(source->next + at) & 0xFF7F)
+            return false;
+    }
+    return true;
+}
+
+static bool identify_camera(Decoder *decoder, const char *chip, LoomError *error)
+{
+    Aedat2 *self = decoder->state;
+    self->size = aedat_camera_size(chip);
+    self->davis = strcasestr(chip, "DAVIS");
+    if (!*chip && has_short_addresses(self, &decoder->source)) {
+        self->size = aedat_camera_size("DVS128");
+    } else if (!self->size.width) {
+        self->size = decoder->options.sensor;
+        self->davis = true;
+    }
+    if (!self->size.width)
+        return loom_fail(error, "its camera (%s) is unknown; if it is a DAVIS, give sensor=WxH",
+                         *chip ? chip : "the header has no AEChip");
+    decoder->facts.sensor = decoder->facts.frame_size = self->size;
+    decoder->may_have_frames = self->davis;
+    return true;
+}
+
+static bool open_aedat2(Decoder *decoder, LoomError *error)
+{
+    Aedat2 *self = decoder->state;
+    Source *source = &decoder->source;
+    bool first_version = source_starts_with(source, "#!AER-DAT1");
+    if (!first_version && !source_starts_with(source, "#!AER-DAT2"))
+        return loom_fail(error, "this version of AEDAT is unknown; 1, 2, 3.1 and 4 are read");
+    self->record_bytes = first_version ? 6 : 8;
+    char line[AEDAT_LINE_BYTES], chip[AEDAT_LINE_BYTES] = "";
+    do {
+        if (!aedat_next_line(source, line, error))
+            return false;
+        const char *colon = strchr(line, ':');
+        if (strncasecmp(line, "# AEChip:", strlen("# AEChip:")) == 0 && colon)
+            snprintf(chip, sizeof chip, "%s", colon + 1 + strspn(colon + 1, " "));
+    } while (*line && !strcasestr(line, "End Of ASCII Header"));
+    return source_fill(source, DECODER_HEAD_BYTES, error) && identify_camera(decoder, chip, error);
+}
+
+static size_t frame_bytes(const Aedat2 *self)
+{
+    return (size_t)self->size.width * (size_t)self->size.height * sizeof *self->pixels;
+}
+
+static void forget_frame(Aedat2 *self)
+{
+    if (self->pixels)
+        memset(self->pixels, 0, frame_bytes(self));
+    self->resets = self->signals = 0;
+}
+
+static bool complete_frame(Decoder *decoder, LoomError *error)
+{
+    Aedat2 *self = decoder->state;
+    for (int64_t i = 0; i < self->signals; i++)
+        self->pixels[i] &= HAS_RESET - 1;
+    StoredFrame frame = {.t = (self->first_reset + self->first_signal) / 2,
+                         .exposure_start = self->first_reset,
+                         .exposure_end = self->first_signal,
+                         .width = self->size.width,
+                         .height = self->size.height,
+                         .channels = 1,
+                         .sample_bytes = sizeof *self->pixels,
+                         .pixels = (const uint8_t *)self->pixels,
+                         .bytes = frame_bytes(self)};
+    bool taken = decoder_take_frame(decoder, &frame, error);
+    forget_frame(self);
+    return taken;
+}
+
+/* A pixel is its reset read less its signal read. The last pixel read out is at a corner. */
+static bool take_sample(Decoder *decoder, uint32_t address, LoomError *error)
+{
+    Aedat2 *self = decoder->state;
+    int width = self->size.width, height = self->size.height;
+    int x = (int)(address >> 12 & 1023), y = (int)(address >> 22 & 511),
+        value = (int)(address & 1023);
+    if (x >= width || y >= height)
+        return true;
+    if (!self->pixels && !(self->pixels = arena_alloc(&decoder->arena, frame_bytes(self), error)))
+        return false;
+    uint16_t *pixel = &self->pixels[(height - 1 - y) * width + x];
+    bool corner = (x == 0 || x == width - 1) && (y == 0 || y == height - 1);
+    if (!(address >> 10 & 1)) {
+        /* With no pixel between its reads, another frame has begun. */
+        if (!self->resets && corner && (*pixel & HAS_SIGNAL))
+            forget_frame(self);
+        if (!self->resets && (corner || !self->signals))
+            self->first_reset = self->first_signal = self->t;
+        self->signals -= (*pixel & HAS_SIGNAL) != 0;
+        self->resets += !(*pixel & HAS_RESET);
+        *pixel = (uint16_t)(HAS_RESET | value);
+    } else if (*pixel & HAS_RESET) {
+        self->first_signal = self->first_signal == self->first_reset ? self->t : self->first_signal;
+        self->resets--;
+        self->signals++;
+        *pixel = (uint16_t)(HAS_SIGNAL | MAX(0, (*pixel & 1023) - value));
+    }
+    return !corner || self->signals < (int64_t)width * height || complete_frame(decoder, error);
+}
+
+static bool take_other(Decoder *decoder, uint32_t address, LoomError *error)
+{
+    const Aedat2 *self = decoder->state;
+    unsigned kind = address >> 10 & 3;
+    if (!self->davis || !(address >> 31))
+        decoder->facts.triggers++;
+    else if (kind == 3)
+        decoder->facts.imu_samples += (address >> 28 & 7) == 0;
+    else if (kind < 2)
+        return take_sample(decoder, address, error);
+    return true;
+}
+
+/* Takes events up to the first record of another kind, and returns how many they were. */
+static size_t take_events(Aedat2 *self, const uint8_t *record, size_t count, LoomEvents *events,
+                          uint32_t *other)
+{
+    const Aedat2 now = *self;
+    LoomEvents out = *events;
+    unsigned right = (unsigned)now.size.width - 1, bottom = (unsigned)now.size.height - 1;
+    int64_t t = now.t;
+    for (; count; count--, record += now.record_bytes) {
+        uint32_t address = __builtin_bswap32(get_u32(record)) >> (64 - 8 * now.record_bytes);
+        t = unwrap(t, __builtin_bswap32(get_u32(record + now.record_bytes - 4)), 32);
+        if (address & (now.davis ? NO_EVENT_OF_DAVIS : NO_EVENT_OF_DVS128)) {
+            *other = address;
+            break;
+        }
+        if (now.davis)
+            append_event(&out, t, right - (address >> 12 & 1023), bottom - (address >> 22),
+                         address >> 11 & 1);
+        else
+            append_event(&out, t, right - (address >> 1 & 127), bottom - (address >> 8 & 127),
+                         !(address & 1));
+    }
+    self->t = t;
+    count = out.count - events->count;
+    *events = out;
+    return count;
+}
+
+static bool read_aedat2(Decoder *decoder, LoomEvents *events, size_t room, LoomError *error)
+{
+    Aedat2 *self = decoder->state;
+    Source *source = &decoder->source;
+    size_t count = 0;
+    if (!decoder_fill_records(decoder, self->record_bytes, &count, error))
+        return false;
+    int64_t frames = decoder->facts.frames;
+    for (count = MIN(count, room - events->count); count && decoder->facts.frames == frames;) {
+        uint32_t other = 0;
+        size_t used = take_events(self, source->next, count, events, &other);
+        used += other != 0;
+        source->next += used * self->record_bytes;
+        count -= used;
+        if (other && !take_other(decoder, other, error))
+            return false;
+    }
+    return true;
+}
+
+static bool jump(Decoder *decoder, double share, LoomError *error)
+{
+    Aedat2 *self = decoder->state;
+    self->t = 0;
+    forget_frame(self);
+    return decoder_jump_records(decoder, share, self->record_bytes, error);
+}
+
+const RecordingFormat aedat2_format = {
+    .name = "aedat2",
+    .state_size = sizeof(Aedat2),
+    .recognises = recognises,
+    .open = open_aedat2,
+    .read = read_aedat2,
+    .jump = jump,
+};

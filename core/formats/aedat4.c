@@ -1,0 +1,215 @@
+/* Reads DV's AEDAT 4: packets of FlatBuffers, each compressed alone. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/numbers.h"
+#include "formats/aedat4_streams.h"
+#include "formats/decoder.h"
+#include "formats/flatbuffer.h"
+#include "formats/packing.h"
+
+enum {
+    PACKET_HEADER_BYTES = 8
+};
+
+typedef struct {
+    Aedat4Streams streams;
+    const Aedat4Stream *events, *frames;
+    int64_t packets_end; /* where the data table begins, or -1 */
+    Packing packing;
+    Packer packer;
+    Bytes pending; /* the events of the latest packet that are still to be given */
+} Aedat4;
+
+static bool recognises(const Decoder *decoder)
+{
+    return source_starts_with(&decoder->source, "#!AER-DAT4");
+}
+
+static bool is_type(const Aedat4Stream *stream, const char *type)
+{
+    return strcmp(stream->type, type) == 0;
+}
+
+static bool choose_streams(Decoder *decoder, LoomError *error)
+{
+    Aedat4 *self = decoder->state;
+    const Aedat4Stream *first = self->streams.items, *end = first + self->streams.count;
+    for (const Aedat4Stream *stream = first; stream < end; stream++) {
+        char name[sizeof stream->name + sizeof stream->source + 4];
+        snprintf(name, sizeof name, "%s of %s", *stream->name ? stream->name : "events",
+                 stream->source);
+        if (is_type(stream, "EVTS") && decoder_offer_stream(decoder, name))
+            self->events = stream;
+    }
+    if (!self->events)
+        return decoder_require_stream(decoder, error);
+    for (const Aedat4Stream *stream = first; stream < end && !self->frames; stream++) {
+        if (is_type(stream, "FRME") &&
+            (decoder->facts.stream_count == 1 || strcmp(stream->source, self->events->source) == 0))
+            self->frames = stream;
+    }
+    if (self->frames &&
+        !decoder_set_sensor(decoder, self->frames->width, self->frames->height, error))
+        return false;
+    decoder->facts.frame_size = decoder->facts.sensor;
+    decoder->may_have_frames = self->frames;
+    return decoder_set_sensor(decoder, self->events->width, self->events->height, error);
+}
+
+static bool open_aedat4(Decoder *decoder, LoomError *error)
+{
+    Aedat4 *self = decoder->state;
+    Source *source = &decoder->source;
+    size_t prefix = strlen(AEDAT4_MAGIC) + sizeof(uint32_t);
+    size_t bytes = source_left(source) < prefix ? 0 : get_u32(source->next + strlen(AEDAT4_MAGIC));
+    if (!source_fill(source, prefix + bytes, error))
+        return false;
+    if (source_left(source) < prefix + bytes)
+        return loom_fail(error, "the AEDAT4 file is truncated within its header");
+    FlatTable header = flat_root((Bytes){source->next + prefix, bytes});
+    int64_t compression = flat_integer(&header, 0, 4, 0);
+    self->packets_end = flat_integer(&header, 1, 8, -1);
+    Bytes xml = flat_vector(&header, 2, 1);
+    if (header.damaged)
+        return loom_fail(error, "the AEDAT4 header is damaged");
+    if (compression < 0 || compression > 4)
+        return loom_fail(error, "AEDAT4 compression %" PRId64 " is unknown", compression);
+    self->packing = !compression ? PACKING_NONE : compression <= 2 ? PACKING_LZ4 : PACKING_ZSTD;
+    decoder->facts.compression = packing_name(self->packing);
+    source->next += prefix + bytes;
+    if (self->packets_end < source_offset(source))
+        self->packets_end = -1;
+    return aedat4_parse_streams(xml, &self->streams, error) && choose_streams(decoder, error);
+}
+
+/* Shows the next packet's header, unless the packets have ended. */
+static bool fill_header(Decoder *decoder, LoomError *error)
+{
+    const Aedat4 *self = decoder->state;
+    if (self->packets_end >= 0 && source_offset(&decoder->source) >= self->packets_end) {
+        decoder->ended = true;
+        return true;
+    }
+    if (!decoder_fill_header(decoder, PACKET_HEADER_BYTES, error))
+        return false;
+    decoder->facts.truncated |= decoder->ended && self->packets_end >= 0;
+    return true;
+}
+
+static size_t packet_bytes(const Source *source)
+{
+    return PACKET_HEADER_BYTES + (size_t)get_u32(source->next + 4);
+}
+
+static bool skip_packet(Decoder *decoder, LoomError *error)
+{
+    Source *source = &decoder->source;
+    return fill_header(decoder, error) &&
+           (decoder->ended ||
+            source_seek(source, source_offset(source) + (int64_t)packet_bytes(source), error));
+}
+
+static bool take_frame(Decoder *decoder, FlatTable *table, LoomError *error)
+{
+    /* The format is OpenCV's: the depth, 0 for 8 bits and 2 for 16, plus 8 * (channels - 1). */
+    int format = (uint8_t)flat_integer(table, 5, 1, 0);
+    Bytes pixels = flat_vector(table, 10, 1);
+    StoredFrame frame = {
+        .t = flat_integer(table, 0, 8, 0),
+        .exposure_start = flat_integer(table, 3, 8, 0),
+        .exposure_end = flat_integer(table, 4, 8, 0),
+        .width = flat_integer(table, 6, 2, 0),
+        .height = flat_integer(table, 7, 2, 0),
+        .x = flat_integer(table, 8, 2, 0),
+        .y = flat_integer(table, 9, 2, 0),
+        .channels = format / 8 + 1,
+        .sample_bytes = format % 8 / 2 + 1,
+        .blue_first = true,
+        .pixels = pixels.at,
+        .bytes = pixels.count,
+    };
+    if ((format & 5) || frame.channels == 2 || frame.channels > 4)
+        return loom_fail(error, "the frame format %d is not supported", format);
+    if (!frame.exposure_start && !frame.exposure_end) {
+        frame.exposure_start = frame.t;
+        frame.exposure_end = (int64_t)((uint64_t)frame.t + (uint64_t)flat_integer(table, 11, 8, 0));
+    }
+    return table->damaged || decoder_take_frame(decoder, &frame, error);
+}
+
+static bool take_packet(Decoder *decoder, const Aedat4Stream *stream, Bytes bytes, LoomError *error)
+{
+    Aedat4 *self = decoder->state;
+    int64_t *counter = is_type(stream, "IMUS")   ? &decoder->facts.imu_samples
+                       : is_type(stream, "TRIG") ? &decoder->facts.triggers
+                                                 : NULL;
+    bool frame = stream == self->frames && decoder->options.frames;
+    decoder->facts.frames += stream == self->frames && !frame;
+    if (stream != self->events && !frame && !counter)
+        return true;
+    if (!packer_unpack(&self->packer, self->packing, &bytes, error))
+        return false;
+    size_t prefix = MIN(bytes.count, sizeof(uint32_t));
+    FlatTable table = flat_root((Bytes){bytes.at + prefix, bytes.count - prefix});
+    if (counter)
+        *counter += (int64_t)(flat_vector(&table, 0, sizeof(uint32_t)).count / sizeof(uint32_t));
+    else if (!frame)
+        self->pending = flat_vector(&table, 0, AEDAT4_EVENT_BYTES);
+    else if (!take_frame(decoder, &table, error))
+        return false;
+    return !table.damaged || loom_fail(error, "a packet is damaged");
+}
+
+static bool next_packet(Decoder *decoder, LoomError *error)
+{
+    const Aedat4 *self = decoder->state;
+    Source *source = &decoder->source;
+    if (!fill_header(decoder, error) ||
+        (!decoder->ended && !decoder_fill_packet(decoder, packet_bytes(source), error)))
+        return false;
+    if (decoder->ended)
+        return true;
+    int64_t offset = source_offset(source), id = (int32_t)get_u32(source->next);
+    Bytes payload = {source->next + PACKET_HEADER_BYTES,
+                     packet_bytes(source) - PACKET_HEADER_BYTES};
+    source->next = payload.at + payload.count;
+    for (int i = 0; i < self->streams.count; i++) {
+        if (self->streams.items[i].id == id)
+            return take_packet(decoder, &self->streams.items[i], payload, error) ||
+                   loom_fail_in(error, "at byte %" PRId64, offset);
+    }
+    return true;
+}
+
+static bool read_aedat4(Decoder *decoder, LoomEvents *events, size_t room, LoomError *error)
+{
+    Aedat4 *self = decoder->state;
+    if (!self->pending.count)
+        return next_packet(decoder, error);
+    size_t count = MIN(self->pending.count / AEDAT4_EVENT_BYTES, room - events->count);
+    decoder->kernels->padded(bytes_take(&self->pending, count * AEDAT4_EVENT_BYTES).at, count,
+                             events);
+    return true;
+}
+
+static bool jump(Decoder *decoder, double share, LoomError *error)
+{
+    ((Aedat4 *)decoder->state)->pending.count = 0;
+    return decoder_jump_packets(decoder, share, skip_packet, error);
+}
+
+static void close_aedat4(Decoder *decoder)
+{
+    packer_free(&((Aedat4 *)decoder->state)->packer);
+}
+
+const RecordingFormat aedat4_format = {
+    .name = "aedat4",
+    .state_size = sizeof(Aedat4),
+    .recognises = recognises,
+    .open = open_aedat4,
+    .read = read_aedat4,
+    .jump = jump,
+    .close = close_aedat4,
+};

@@ -1,0 +1,50 @@
+#include "formats/flatbuffer.h"
+
+#include "formats/stored_number.h"
+
+static bool holds(FlatTable *table, size_t place, size_t bytes)
+{
+    table->damaged |= place > table->buffer.count || bytes > table->buffer.count - place;
+    return !table->damaged;
+}
+
+static int64_t number_at(FlatTable *table, size_t place, char kind, size_t bytes)
+{
+    NumberType type = {kind, (uint8_t)bytes, false};
+    return holds(table, place, bytes) ? stored_integer(table->buffer.at + place, type) : 0;
+}
+
+FlatTable flat_root(Bytes buffer)
+{
+    FlatTable root = {.buffer = buffer};
+    root.table = (size_t)number_at(&root, 0, 'u', 4);
+    root.vtable = root.table - (size_t)number_at(&root, root.table, 'i', 4);
+    size_t entries = (size_t)number_at(&root, root.vtable, 'u', 2) / 2;
+    root.slots = entries > 2 ? entries - 2 : 0;
+    return root;
+}
+
+/* 0 if the field is absent. */
+static size_t place_of(FlatTable *table, size_t slot)
+{
+    size_t offset =
+        slot < table->slots ? (size_t)number_at(table, table->vtable + 4 + 2 * slot, 'u', 2) : 0;
+    return offset ? table->table + offset : 0;
+}
+
+int64_t flat_integer(FlatTable *table, size_t slot, size_t bytes, int64_t fallback)
+{
+    size_t place = place_of(table, slot);
+    return place ? number_at(table, place, 'i', bytes) : fallback;
+}
+
+Bytes flat_vector(FlatTable *table, size_t slot, size_t element_bytes)
+{
+    size_t place = place_of(table, slot);
+    if (!place)
+        return (Bytes){0};
+    place += (size_t)number_at(table, place, 'u', 4);
+    size_t bytes = (size_t)number_at(table, place, 'u', 4) * element_bytes;
+    return holds(table, place + 4, bytes) ? (Bytes){table->buffer.at + place + 4, bytes}
+                                          : (Bytes){0};
+}

@@ -1,0 +1,21 @@
+/* Reading the root table of a FlatBuffer, with every offset checked. */
+#ifndef FORMATS_FLATBUFFER_H
+#define FORMATS_FLATBUFFER_H
+
+#include "formats/bytes.h"
+
+typedef struct {
+    Bytes buffer;
+    size_t table, vtable, slots;
+    bool damaged; /* set for good by any read that would have left the buffer */
+} FlatTable;
+
+FlatTable flat_root(Bytes buffer);
+
+/* A signed number of 1, 2, 4 or 8 bytes. */
+int64_t flat_integer(FlatTable *table, size_t slot, size_t bytes, int64_t fallback);
+
+/* The elements of a vector or string; none if it is absent. */
+Bytes flat_vector(FlatTable *table, size_t slot, size_t element_bytes);
+
+#endif

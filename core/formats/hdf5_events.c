@@ -1,0 +1,232 @@
+/* Reads events from HDF5, as DSEC, MVSEC, RVT, Prophesee, v2e and others lay them out. */
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "formats/hdf5_table.h"
+
+#define MAGIC "\x89HDF\r\n"
+
+typedef struct {
+    hid_t file;
+    Hdf5Table table;
+    TableLayout layout;
+    int64_t t_offset, t_latest;
+
+    /* MVSEC's frames, which are given among the events by their times. */
+    Hdf5Array images, image_times;
+    uint8_t *image;
+    int64_t next_image, next_image_t;
+} Hdf5Events;
+
+/* MATLAB puts a block of its own before the signature. */
+static bool recognises(const Decoder *decoder)
+{
+    const Source *source = &decoder->source;
+    return source_starts_with(source, MAGIC) ||
+           (source_left(source) > 520 && memcmp(source->next + 512, MAGIC, strlen(MAGIC)) == 0);
+}
+
+static bool open_file(Decoder *decoder, LoomError *error)
+{
+    Hdf5Events *self = decoder->state;
+    char copy[PATH_MAX] = "";
+    const char *path = strcmp(decoder->path, "-") == 0 ? "/dev/stdin" : decoder->path;
+    if (source_make_seekable(&decoder->source, copy, error))
+        self->file = hdf5_open(*copy ? copy : path, false, error);
+    if (*copy)
+        unlink(copy);
+    return self->file > 0;
+}
+
+typedef struct {
+    char text[HDF5_PATH_BYTES + 32];
+} Path;
+
+static Path beside_events(const Hdf5Events *self, const char *name)
+{
+    Path path;
+    snprintf(path.text, sizeof path.text, "%s%s", self->table.group, name);
+    return path;
+}
+
+/* Prophesee states the size as the text of an attribute: "1280x720". */
+static void read_geometry(hid_t file, int64_t *width, int64_t *height)
+{
+    if (H5Aexists(file, "geometry") <= 0)
+        return;
+    hid_t attribute = H5Aopen(file, "geometry", H5P_DEFAULT);
+    hid_t type = H5Aget_type(attribute), space = H5Aget_space(attribute);
+    char fixed[64] = "", *variable = NULL;
+    if (H5Tget_class(type) == H5T_STRING && H5Sget_simple_extent_npoints(space) == 1 &&
+        H5Tget_size(type) < sizeof fixed)
+        H5Aread(attribute, type, H5Tis_variable_str(type) > 0 ? (void *)&variable : fixed);
+    char *rest = NULL;
+    *width = strtoll(variable ? variable : fixed, &rest, 10);
+    *height = *rest == 'x' ? strtoll(rest + 1, NULL, 10) : 0;
+    H5free_memory(variable);
+    H5Sclose(space);
+    H5Tclose(type);
+    H5Aclose(attribute);
+}
+
+static bool read_image_time(Hdf5Events *self, LoomError *error)
+{
+    if (self->next_image == (int64_t)self->images.shape[0])
+        return true;
+    uint64_t item = 0;
+    NumberType type;
+    hdf5_number_type(self->image_times.type, &type);
+    if (!hdf5_array_read(&self->image_times, self->next_image, 1, &item, error))
+        return false;
+    double t = stored_number(&item, type) * pow(10, self->layout.exponent);
+    if (!(fabs(t) < (double)RECORDING_MAX_TIME))
+        return loom_fail(error, "a frame has an impossible time");
+    self->next_image_t = llrint(t) + self->t_offset;
+    return true;
+}
+
+static bool open_images(Decoder *decoder, int64_t *width, int64_t *height, LoomError *error)
+{
+    Hdf5Events *self = decoder->state;
+    Path images = beside_events(self, "image_raw"), times = beside_events(self, "image_raw_ts");
+    if (!hdf5_has_array(self->file, images.text) || !hdf5_has_array(self->file, times.text))
+        return true;
+    if (!hdf5_array_open(&self->images, self->file, images.text, error) ||
+        !hdf5_array_open(&self->image_times, self->file, times.text, error))
+        return false;
+    const hsize_t *shape = self->images.shape;
+    NumberType type;
+    if (self->images.rank < 3 || self->images.item_bytes != 1 || (shape[3] > 1 && shape[3] != 3) ||
+        self->image_times.shape[0] != shape[0] || shape[0] > (hsize_t)decoder->source.size ||
+        !hdf5_number_type(self->image_times.type, &type) ||
+        self->image_times.row_bytes != type.bytes)
+        return loom_fail(error, "%s is not 8-bit frames with a time for each", images.text);
+    *height = (int64_t)shape[1];
+    *width = (int64_t)shape[2];
+    decoder->may_have_frames = shape[0] > 0;
+    return read_image_time(self, error);
+}
+
+static bool view_rows(Decoder *decoder, size_t wanted, Column *columns, size_t *count,
+                      LoomError *error)
+{
+    (void)wanted;
+    return hdf5_table_view(&((Hdf5Events *)decoder->state)->table, decoder->row, columns, count,
+                           error);
+}
+
+static bool open_hdf5(Decoder *decoder, LoomError *error)
+{
+    Hdf5Events *self = decoder->state;
+    Hdf5Table *table = &self->table;
+    if (!open_file(decoder, error) || !hdf5_table_open(table, decoder, self->file, error))
+        return false;
+    decoder->rows = table->rows;
+    decoder->facts.compression = table->arrays[0].compression;
+    int64_t width = 0, height = 0;
+    read_geometry(self->file, &width, &height);
+    if (!table_survey(decoder, table->column_count, table->titles, view_rows, &self->layout,
+                      error) ||
+        !hdf5_read_integer(self->file, "/t_offset", &self->t_offset, error))
+        return false;
+    if (self->t_offset <= -RECORDING_MAX_TIME || self->t_offset >= RECORDING_MAX_TIME)
+        return loom_fail(error, "its t_offset is impossible");
+    self->t_latest = INT64_MIN;
+    return open_images(decoder, &width, &height, error) &&
+           hdf5_read_integer(self->file, beside_events(self, "width").text, &width, error) &&
+           hdf5_read_integer(self->file, beside_events(self, "height").text, &height, error) &&
+           decoder_set_sensor(decoder, width, height, error);
+}
+
+static bool take_image(Decoder *decoder, LoomError *error)
+{
+    Hdf5Events *self = decoder->state;
+    int64_t t = self->next_image_t;
+    if (decoder->options.frames && t >= decoder->frames_from) {
+        if (!self->image &&
+            !(self->image = arena_alloc(&decoder->arena, self->images.row_bytes, error)))
+            return false;
+        if (!hdf5_array_read(&self->images, self->next_image, 1, self->image, error))
+            return false;
+    }
+    StoredFrame frame = {.t = t,
+                         .exposure_start = t,
+                         .exposure_end = t,
+                         .width = (int64_t)self->images.shape[2],
+                         .height = (int64_t)self->images.shape[1],
+                         .channels = self->images.shape[3] == 3 ? 3 : 1,
+                         .sample_bytes = 1,
+                         .pixels = self->image,
+                         .bytes = self->images.row_bytes};
+    self->next_image++;
+    return decoder_take_frame(decoder, &frame, error) && read_image_time(self, error);
+}
+
+static int64_t count_triggers(hid_t file)
+{
+    Hdf5Array triggers = {0};
+    LoomError ignored;
+    const char *path = "/EXT_TRIGGER/events";
+    bool found = hdf5_has_array(file, path) && hdf5_array_open(&triggers, file, path, &ignored);
+    int64_t count = found ? (int64_t)triggers.shape[0] : 0;
+    hdf5_array_close(&triggers);
+    return count;
+}
+
+static bool read_hdf5(Decoder *decoder, LoomEvents *events, size_t room, LoomError *error)
+{
+    Hdf5Events *self = decoder->state;
+    bool more_events = decoder->row < decoder->rows;
+    if (self->next_image < (int64_t)self->images.shape[0] &&
+        (!more_events || self->next_image_t <= self->t_latest))
+        return take_image(decoder, error);
+    if (!more_events) {
+        hdf5_quieten();
+        decoder->facts.triggers = count_triggers(self->file);
+        return decoder->ended = true;
+    }
+    Column columns[TABLE_MAX_COLUMNS];
+    size_t count = 0, first = events->count;
+    if (!view_rows(decoder, 1, columns, &count, error) ||
+        !table_decode(decoder, &self->layout, columns, MIN(count, room - first), events, error))
+        return false;
+    if (self->t_offset)
+        decoder->kernels->delay(events->t + first, events->count - first, self->t_offset);
+    self->t_latest = events->t[events->count - 1];
+    return true;
+}
+
+static bool jump(Decoder *decoder, double share, LoomError *error)
+{
+    Hdf5Events *self = decoder->state;
+    decoder->row = (int64_t)(share * (double)decoder->rows);
+    self->t_latest = INT64_MIN;
+    self->next_image = 0;
+    return read_image_time(self, error);
+}
+
+static void close_hdf5(Decoder *decoder)
+{
+    Hdf5Events *self = decoder->state;
+    if (self->file <= 0)
+        return;
+    hdf5_quieten();
+    hdf5_array_close(&self->images);
+    hdf5_array_close(&self->image_times);
+    hdf5_table_close(&self->table);
+    H5Fclose(self->file);
+}
+
+const RecordingFormat hdf5_format = {
+    .name = "hdf5",
+    .state_size = sizeof(Hdf5Events),
+    .recognises = recognises,
+    .open = open_hdf5,
+    .read = read_hdf5,
+    .jump = jump,
+    .close = close_hdf5,
+};

@@ -1,0 +1,32 @@
+/* Packets that are compressed one by one. */
+#ifndef FORMATS_PACKING_H
+#define FORMATS_PACKING_H
+
+#include <evloom/node.h>
+
+#include "formats/bytes.h"
+
+/* The first three are in the order of COMPRESSION_CHOICES. */
+typedef enum {
+    PACKING_LZ4,
+    PACKING_ZSTD,
+    PACKING_NONE,
+    PACKING_BZIP2,
+} Packing;
+
+/* Zeroed, it is ready. It keeps a buffer and the libraries' contexts from packet to packet. */
+typedef struct {
+    uint8_t *buffer;
+    size_t capacity;
+    void *lz4_reader, *zstd_reader, *zstd_writer;
+} Packer;
+
+const char *packing_name(Packing packing);
+
+/* These replace `bytes` by the result, which lasts until the next call. */
+bool packer_unpack(Packer *packer, Packing packing, Bytes *bytes, LoomError *error);
+bool packer_pack(Packer *packer, Packing packing, Bytes *bytes, LoomError *error);
+
+void packer_free(Packer *packer);
+
+#endif

@@ -1,0 +1,218 @@
+#include "formats/text_head.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+
+enum {
+    MAX_LINE_BYTES = 64 << 10,
+    MAX_TITLE_LINES = 100,
+    SAMPLE_BYTES = 64 << 10,
+    TAIL_BYTES = 2 << 10,
+};
+
+static size_t line_length(const uint8_t *first, size_t count)
+{
+    size_t length = 0;
+    while (length < count && first[length] != '\n' && first[length] != '\r')
+        length++;
+    return length;
+}
+
+bool text_take_line(Source *source, Bytes *line, bool *complete, LoomError *error)
+{
+    size_t length = line_length(source->next, source_left(source));
+    /* One more byte may be needed to tell CR from CRLF. */
+    for (size_t left = source_left(source);
+         length == left || (length + 1 == left && source->next[length] == '\r');
+         left = source_left(source)) {
+        if (left > MAX_LINE_BYTES)
+            return loom_fail(error, "a line is longer than the limit of 64 KiB");
+        if (!source_fill(source, left + 1, error))
+            return false;
+        if (source_left(source) == left)
+            break;
+        length += line_length(source->next + length, source_left(source) - length);
+    }
+    *line = (Bytes){source_left(source) ? source->next : NULL, length};
+    *complete = length < source_left(source);
+    source->next += length;
+    source->next += source_starts_with(source, "\r\n") ? 2 : *complete;
+    return true;
+}
+
+bool text_is_comment(Bytes line)
+{
+    size_t i = 0;
+    while (i < line.count && (line.at[i] == ' ' || line.at[i] == '\t' || line.at[i] == '"'))
+        i++;
+    return i < line.count && (line.at[i] == '#' || line.at[i] == '%');
+}
+
+static int count_numbers(const TextRow *row)
+{
+    int numbers = 0;
+    Decimal number;
+    for (int i = 0; i < row->count; i++)
+        numbers += text_number(row->fields[i], &number);
+    return numbers;
+}
+
+/* Takes "%geometry:640,480", or a line of just the width and the height. */
+static bool take_size(Decoder *decoder, Bytes line, LoomError *error)
+{
+    char text[64];
+    snprintf(text, sizeof text, "%.*s", (int)line.count, line.at);
+    const char *word = strcasestr(text, "geometry");
+    char *rest = text + (word ? word - text + (ptrdiff_t)strlen("geometry") : 0);
+    int64_t sides[2];
+    for (size_t i = 0; i < COUNT_OF(sides); i++)
+        sides[i] = strtoll(rest + strspn(rest, "\":=,;x \t"), &rest, 10);
+    return rest[strspn(rest, "\",; \t")] || !sides[0] || !sides[1] ||
+           decoder_set_sensor(decoder, sides[0], sides[1], error);
+}
+
+/* A row that names some roles gives the titles; in a comment it must name them all. */
+static void take_titles(TableSample *sample, const TextRow *row, bool comment)
+{
+    TableSample found = {.columns = MIN(row->count, TABLE_MAX_COLUMNS), .titled = true};
+    int roles = 0;
+    for (int i = 0; i < found.columns; i++) {
+        snprintf(found.titles[i], TABLE_TITLE_BYTES, "%.*s", (int)row->fields[i].count,
+                 row->fields[i].at);
+        roles += table_role(found.titles[i]) != COLUMN_ROLES;
+    }
+    found.values = sample->values;
+    if (roles >= (comment ? COLUMN_ROLES : 2)) {
+        *sample = found;
+        return;
+    }
+    /* A row of units may stand below the titles. */
+    for (int i = 0; !comment && i < MIN(found.columns, sample->columns); i++) {
+        char joined[TABLE_TITLE_BYTES];
+        snprintf(joined, sizeof joined, "%.30s %.16s", sample->titles[i], found.titles[i]);
+        if (table_role(sample->titles[i]) == COLUMN_T && table_role(joined) == COLUMN_T)
+            memcpy(sample->titles[i], joined, sizeof joined);
+    }
+}
+
+/* Takes all that is above the first row, which it splits. Without one, `row` is empty. */
+static bool take_preamble(Decoder *decoder, TextTable *table, TableSample *sample, TextRow *row,
+                          LoomError *error)
+{
+    for (int titles = 0; titles < MAX_TITLE_LINES; table->lines++) {
+        Bytes line;
+        bool complete = false;
+        if (!text_take_line(&decoder->source, &line, &complete, error))
+            return false;
+        row->count = 0;
+        if (!line.at && sample->titled)
+            return true;
+        if (!line.at)
+            break;
+        bool comment = text_is_comment(line);
+        table->separator = text_separator(line);
+        text_split(line, table->separator, row);
+        int numbers = count_numbers(row);
+        if (!comment && numbers >= 3 && (2 * numbers > row->count || sample->titled)) {
+            decoder->source.next = line.at;
+            return true;
+        }
+        if (!comment && sample->titled && numbers >= 2)
+            return loom_fail(error, "line %" PRId64 " has too few numbers for an event",
+                             table->lines + 1);
+        if (!take_size(decoder, line, error))
+            return false;
+        if (comment && row->count > COLUMN_ROLES && row->fields[0].count == 1)
+            memmove(row->fields, row->fields + 1, (size_t)--row->count * sizeof *row->fields);
+        take_titles(sample, row, comment);
+        titles += !comment && row->count;
+    }
+    return loom_fail(error, "it is text, but has no rows of t, x, y and p at its start");
+}
+
+/* Adds the rows among these whole lines that can be read; the others are refused in their turn. */
+static void add_rows(TableSample *sample, Bytes text, const TextTable *table, int margin)
+{
+    for (size_t most = sample->rows + TABLE_SAMPLE_ROWS; text.count && sample->rows < most;) {
+        Bytes line = bytes_take(&text, line_length(text.at, text.count));
+        bytes_take(&text, 1);
+        TextRow row;
+        text_split(line, table->separator, &row);
+        if (text_is_comment(line) || count_numbers(&row) < COLUMN_ROLES)
+            continue;
+        for (int i = 0; i < sample->columns; i++) {
+            Decimal number = {0};
+            bool read = margin + i < row.count && text_number(row.fields[margin + i], &number);
+            sample->values[sample->rows][i] = read ? decimal_value(number) : NAN;
+            sample->decimals = MAX(sample->decimals, -number.exponent);
+        }
+        sample->rows++;
+    }
+}
+
+static Bytes without_last_part(Bytes text)
+{
+    while (text.count && text.at[text.count - 1] != '\n' && text.at[text.count - 1] != '\r')
+        text.count--;
+    return text;
+}
+
+static bool sample_rows(Source *source, TableSample *sample, const TextTable *table, int margin,
+                        LoomError *error)
+{
+    if (!source_fill(source, SAMPLE_BYTES, error))
+        return false;
+    Bytes head = {source->next, MIN(source_left(source), SAMPLE_BYTES)};
+    Bytes whole = without_last_part(head);
+    add_rows(sample, whole.count ? whole : head, table, margin);
+    int64_t bytes = source->size - source_offset(source);
+    if (!source->seekable || sample->rows < TABLE_SAMPLE_ROWS / 4 ||
+        bytes < (int64_t)2 * SAMPLE_BYTES)
+        return true;
+    uint8_t last[TAIL_BYTES];
+    if (!source_read_at(source, source->size - TAIL_BYTES, last, TAIL_BYTES, error))
+        return false;
+    Bytes tail = without_last_part((Bytes){last, TAIL_BYTES});
+    bytes_take(&tail, line_length(tail.at, tail.count));
+    size_t rows = sample->rows;
+    add_rows(sample, tail, table, margin);
+    sample->total_rows = bytes / TAIL_BYTES * (int64_t)(sample->rows - rows);
+    return true;
+}
+
+static bool choose_layout(Decoder *decoder, TextTable *table, TableSample *sample, LoomError *error)
+{
+    TextRow first;
+    if (!take_preamble(decoder, table, sample, &first, error))
+        return false;
+    if (first.count > TABLE_MAX_COLUMNS)
+        return loom_fail(error, "it has more columns than the limit of %d", TABLE_MAX_COLUMNS);
+    int margin = 0; /* empty columns before a table without titles */
+    while (!sample->titled && margin < first.count && !first.fields[margin].count)
+        margin++;
+    if (!sample->titled)
+        sample->columns = first.count - margin;
+    if (!sample_rows(&decoder->source, sample, table, margin, error) ||
+        !table_choose_layout(sample, &decoder->options, &table->layout, error))
+        return false;
+    table->columns = margin + sample->columns;
+    table->required = sample->titled ? 0 : table->columns;
+    for (ColumnRole role = 0; role < COLUMN_ROLES; role++) {
+        table->layout.column[role] += margin;
+        table->required = MAX(table->required, table->layout.column[role] + 1);
+    }
+    return true;
+}
+
+bool text_read_head(Decoder *decoder, TextTable *table, LoomError *error)
+{
+    TableSample sample;
+    bool chosen =
+        table_sample_init(&sample, error) && choose_layout(decoder, table, &sample, error);
+    free(sample.values);
+    return chosen;
+}
