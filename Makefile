@@ -77,6 +77,9 @@ $(BUILD)/fuzz_%: $(BUILD)/objects/tests/fuzz/fuzz_%.o $(LIBRARY)
 
 $(TESTS): LANGUAGE += -Itests
 
+# `evloom new` holds these files as text.
+$(BUILD)/objects/apps/new.o: $(wildcard $(addprefix examples/*subsampler/,*.c *.py *.json Makefile))
+
 $(BUILD)/objects/%.o: %.c
 	@mkdir -p $(@D)
 	$(call show,cc $<) $(COMPILE) -c -o $@ $<

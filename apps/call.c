@@ -34,6 +34,8 @@ static const FlagRow rows[] = {
     {FLAG_JSON, NULL, {.name = "--json", .about = "print JSON"}},
     {FLAG_SCHEMA, NULL, {.name = "--schema", .about = "print the JSON Schema of graph files"}},
     {FLAG_MARKDOWN, NULL, {.name = "--markdown", .about = "print the reference page"}},
+    {FLAG_PYTHON, NULL, {.name = "--python", .about = "write it in Python"}},
+    {FLAG_HEADER, NULL, {.name = "--header", .about = "only renew the folder's copy of node.h"}},
     {FLAG_PLUGIN,
      "FILE.so",
      {.name = "--plugin", .about = "load more node types; may be repeated"}},

@@ -25,6 +25,8 @@ typedef enum {
     FLAG_MARKDOWN = 1 << 8,
     FLAG_PLUGIN = 1 << 9,
     FLAG_HELP = 1 << 10,
+    FLAG_PYTHON = 1 << 11,
+    FLAG_HEADER = 1 << 12,
     FLAGS_OF_A_RUN = FLAG_THREADS | FLAG_PLACE | FLAG_TAP | FLAG_STATS | FLAG_TRACE,
 } Flag;
 

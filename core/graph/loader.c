@@ -34,7 +34,7 @@ static const char *expand_required(const Scope *scope, Place place, LoomError *e
     return text;
 }
 
-/* Parts and plugins lie beside the file that names them. */
+/* Parts, plugins and scripts lie beside the file that names them. */
 static const char *expand_path(const Scope *scope, Place place, LoomError *error)
 {
     const char *path = expand_required(scope, place, error);
@@ -91,10 +91,14 @@ static bool load_options(const Scope *scope, Place place, const LoomNodeType *ty
         const char *name = key.item->string;
         if (of_node && is_node_key(name))
             continue;
-        if (option_index(type, name) < 0)
+        int row = option_index(type, name);
+        if (row < 0)
             return fail_unknown_key(type, key, of_node, error);
+        const char *written = cJSON_GetStringValue(key.item);
+        bool beside = type->options[row].beside && written && *written && !strstr(written, "${");
         Value value;
         if (!parameters_expand(&scope->parameters, key, &value, error) ||
+            (beside && !(value.text = expand_path(scope, key, error))) ||
             (node && !draft_set_option(node, name, value, error)))
             return false;
     }

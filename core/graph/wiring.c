@@ -12,6 +12,10 @@ static const LoomPort *ports_of(const LoomNodeType *type, Side side)
     return side == INPUTS ? type->inputs : type->outputs;
 }
 
+enum {
+    ANY_KIND = 2 * LOOM_FRAME - 1
+};
+
 static unsigned kinds_of(const Draft *draft, const Terminal *terminal, Side side)
 {
     return ports_of(draft->nodes[terminal->node].type, side)[terminal->port].kinds;
@@ -122,6 +126,8 @@ bool wire(Draft *draft, End from, End to, Place place, LoomError *error)
     }
     if (by_name)
         return true;
+    if (outputs.count && inputs.count == 1 && kinds_of(draft, inputs.items, INPUTS) == ANY_KIND)
+        return feed(draft, outputs.items, &inputs, inputs.items->name, place, error);
     const Terminal *pair[2] = {inputs.items, outputs.items};
     int pairs = pair_by_kind(draft, &outputs, &inputs, pair);
     if (pairs == 1 || (outputs.count == 1 && terminals_are_one(&inputs)))

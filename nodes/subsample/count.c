@@ -34,8 +34,9 @@ typedef struct {
 
     Cell *cells;
     uint32_t *column_cells, *row_cells; /* a pixel's cell is the sum of one of each */
+    bool mutes_returns;
     size_t until_review;
-    double seen, kept, level;
+    double seen, kept, level, lean;
     double run_seen, run_kept;
 } Count;
 
@@ -75,8 +76,8 @@ static bool prepare(void *state, LoomNode *node, LoomSubsampling *plan, LoomErro
     if (!stepped && (plan->keep > 0 || !sized)) {
         self->keep = take_keep(plan);
         self->passes_all = self->keep == 1;
-        if (!sized) /* as published, a cell has about as many pixels as the step has events */
-            self->rx = self->ry = MAX(1, lround(sqrt(0.6 / self->keep)));
+        if (!sized && !self->passes_all) /* as published, a cell has about 1 / keep pixels */
+            self->rx = self->ry = MAX(2, lround(sqrt(1 / self->keep)));
     }
     if (!sized && !loom_given(node, "scale_back"))
         self->scale_back = true;
@@ -109,6 +110,7 @@ static bool start(void *state, LoomSensor sensor, LoomError *error)
     for (uint32_t y = 0; y < height; y++)
         self->row_cells[y] = y / ry * across;
     self->level = self->keep > 0 ? 0.3 / self->keep : 0;
+    self->lean = 1;
     return true;
 }
 
@@ -120,15 +122,18 @@ static size_t count_run(const Count *self, const LoomEvents *events, size_t firs
     const uint16_t *x = events->x, *y = events->y;
     const uint8_t *p = events->p;
     const uint32_t step = (uint32_t)self->step;
+    const uint32_t least = self->mutes_returns;
     size_t kept = 0;
     for (size_t i = first; i < end; i++) {
         Cell *cell = &cells[columns[x[i]] + rows[y[i]]];
         int32_t sign = 2 * p[i] - 1, rest = cell->rest + sign, before = cell->direction;
-        /* All ones at 0 and at +-step, or beyond a step that has shrunk. Branches would miss. */
-        int32_t reached = -((uint32_t)abs(rest) - 1 >= step - 1);
+        uint32_t size = (uint32_t)abs(rest);
+        /* A mask, as branches would miss. Past a step that has shrunk, a sum silently starts anew.
+         */
+        int32_t reached = -(size - 1 >= step - 1);
         cell->rest = rest & ~reached;
         cell->direction = before ^ ((before ^ sign) & reached);
-        kept += keep[i] = reached & (before + sign != 0);
+        kept += keep[i] = reached & (before + sign != 0) & (size - least <= step - least);
     }
     return kept;
 }
@@ -140,13 +145,15 @@ static size_t count_run(const Count *self, const LoomEvents *events, size_t firs
 static void review_step(Count *self)
 {
     self->seen += self->run_seen;
+    double expected = self->keep * self->run_seen / self->lean;
     self->kept += self->run_kept;
-    double expected = self->keep * self->run_seen;
     self->level *= exp(0.3 * MIN((self->run_kept - expected) / (expected + 8), 2));
-    self->level = MAX(0.5, MIN(self->level, MAX_STEP));
+    self->level = MAX(0.5, MIN(self->level, 8 / self->keep));
     double excess = (self->kept - self->keep * self->seen) / (self->keep * self->seen + 16);
-    double step = self->level * exp(MAX(-2, MIN(10 * excess, 2)));
-    self->step = (int32_t)MAX(1, MIN(step + 0.5, MAX_STEP));
+    self->lean = exp(MAX(-2, MIN(10 * excess, 2)));
+    self->step = (int32_t)MAX(1, MIN(self->level * self->lean + 0.5, MAX_STEP));
+    /* A sum that returns to where it was emits at any step, and that alone can be too much. */
+    self->mutes_returns = excess > 0.05;
     self->until_review =
         (size_t)MAX(SHORTEST_RUN, MIN(self->seen / REVIEWS_IN_HISTORY, LONGEST_RUN));
     self->run_seen = self->run_kept = 0;

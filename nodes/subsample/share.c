@@ -25,7 +25,7 @@ enum {
 };
 
 /* How far the share kept so far may stray from `keep` before the threshold moves quickly. */
-static const double leeway = 0.105;
+static const double leeway = 0.1;
 
 static const Threshold everything = {.low = -INFINITY, .high = -INFINITY, .chance = 1};
 static const Threshold every_positive = {.low = FLT_TRUE_MIN, .high = FLT_TRUE_MIN};
@@ -107,7 +107,7 @@ static Threshold threshold_for(const Share *share, double wanted, bool scored)
  */
 static double correction(const Share *share)
 {
-    double excess = (share->all_kept - share->owed) / (share->owed + 8 * sqrt(share->owed) + 1);
+    double excess = (share->all_kept - share->owed) / (share->owed + 3 * sqrt(share->owed) + 8);
     double push = 0.7 * excess + copysign(pow(excess / leeway, 8), excess);
     return exp(-MAX(-4, MIN(push, 6)));
 }
@@ -200,7 +200,7 @@ static void review(Share *share, int64_t now, bool scored)
     /* Early scores are low for want of history. Taken as they are, they would spend the leeway. */
     double age = fabs((double)now - (double)share->first_t);
     double cold = share->plan.warm_up_us ? exp(-age / (double)share->plan.warm_up_us) : 0;
-    share->unwarming = (float)(1 / (1 - 0.7 * cold));
+    share->unwarming = (float)(1 / (1 - 0.6 * cold));
 }
 
 void share_start(Share *share, const LoomSubsampling *plan, bool fixed)

@@ -14,8 +14,8 @@ typedef struct {
     bool used;
     Arena memory;
     size_t own_size;
-    void *prepared; /* the method's state as it was before its first `start` */
-    max_align_t own[];
+    /* That state, and then a copy of it from before its first `start`. */
+    _Alignas(MEMORY_ALIGNMENT) char own[];
 } Subsampler;
 
 static const LoomOption mark_options[] = {SHARE_OPTIONS(Subsampler), {0}};
@@ -48,7 +48,7 @@ bool loom_pixel_times_init(LoomPixelTimes *pixels, LoomSensor sensor, LoomError 
 static bool start_afresh(Subsampler *self, LoomError *error)
 {
     arena_free(&self->memory);
-    memcpy(self->own, self->prepared, self->own_size);
+    memcpy(self->own, self->own + self->own_size, self->own_size);
     self->used = false;
     starting = &self->memory;
     bool started = !self->method->start || self->method->start(self->own, self->sensor, error);
@@ -83,11 +83,8 @@ bool loom_subsampler_start(const LoomSubsamplerType *subsampler, void *state, Lo
     output->width = plan->grid.width;
     output->height = plan->grid.height;
 
-    self->own_size = subsampler->type.state_size - sizeof *self;
-    self->prepared = loom_alloc(node, self->own_size, error);
-    if (!self->prepared)
-        return false;
-    memcpy(self->prepared, self->own, self->own_size);
+    self->own_size = (subsampler->type.state_size - sizeof *self) / 2;
+    memcpy(self->own + self->own_size, self->own, self->own_size);
     return start_afresh(self, error);
 }
 
@@ -142,7 +139,7 @@ void loom_subsampler_complete(int interface, LoomSubsamplerType *subsampler)
     type->inputs = thinner_inputs;
     type->outputs = thinner_outputs;
     type->options = subsampler->options;
-    type->state_size += sizeof(Subsampler);
+    type->state_size = sizeof(Subsampler) + 2 * type->state_size;
     type->traits = LOOM_SEES_BLANKS;
     type->process = process;
     type->finish = finish;

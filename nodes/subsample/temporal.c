@@ -6,9 +6,9 @@
 #include "setting.h"
 
 enum {
-    FIRST_PARTS = 8,   /* under `keep` the first window is cut up, so that a short stream is met */
-    PAYBACK_SHARE = 8, /* a miss is paid back over this fraction of the windows so far, */
-    MAX_PAYBACK = 100, /* or over this many */
+    FIRST_PARTS = 8,    /* under `keep` the first window is cut up, so that a short stream is met */
+    PAYBACK_SHARE = 16, /* a miss is paid back over this fraction of the windows so far, */
+    MAX_PAYBACK = 100,  /* or over this many */
 };
 
 typedef struct {
@@ -54,7 +54,7 @@ static double steered_ratio(const Temporal *self)
 {
     double payback = MAX(1, MIN(self->windows / PAYBACK_SHARE, MAX_PAYBACK));
     double excess = self->kept - self->keep * self->seen;
-    double chance = 2 * sqrt(self->keep * self->seen);
+    double chance = sqrt(self->keep * self->seen); /* what luck alone explains is let be */
     excess = copysign(MAX(fabs(excess) - chance, 0), excess);
     double share = self->keep - excess * self->windows / (self->seen * payback + 1);
     return share > 0 ? MAX(1 / share, 1) : INFINITY;
@@ -69,12 +69,14 @@ static void open_window(Temporal *self, int64_t time)
     self->start_us = (int64_t)((uint64_t)time - (uint64_t)((since % length + length) % length));
     self->length_us = length;
 
+    /* Some recordings open with an event from every pixel at once, which no slot could thin. */
+    double phase = length < self->window_us && since < length ? 1 : self->phase;
     double ratio = self->keep > 0 ? steered_ratio(self) : self->ratio;
     self->windows += (double)length / (double)self->window_us;
     self->slot_length_us = 0;
     if (isfinite(ratio)) {
         /* The slot holds the offsets q with from <= q * ratio < from + length. */
-        double from = self->phase * ((double)length * (ratio - 1));
+        double from = phase * ((double)length * (ratio - 1));
         int64_t offset = (int64_t)ceil(from / ratio);
         self->slot_us = (int64_t)((uint64_t)self->start_us + (uint64_t)offset);
         self->slot_length_us = (int64_t)ceil((from + (double)length) / ratio) - offset;

@@ -200,6 +200,8 @@ bool thinner_finish(Thinner *thinner, LoomNode *node, double asked, LoomError *e
 {
     if (!send_held(thinner, node, error))
         return false;
+    if (thinner->seen)
+        loom_metric(node, "kept", (double)thinner->kept / (double)thinner->seen);
     double expected = asked * (double)thinner->seen;
     bool missed = fabs((double)thinner->kept - expected) > 0.15 * expected;
     if (missed && expected >= LEAST_TO_JUDGE && thinner->plan.max_rate == 0)

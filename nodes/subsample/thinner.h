@@ -76,7 +76,7 @@ bool thinner_begin(Thinner *thinner, LoomNode *node, const LoomMessage *input, b
 bool thinner_send(Thinner *thinner, LoomNode *node, const LoomMessage *input, bool scored,
                   LoomError *error);
 
-/* Sends what is held. Tells the user if the share kept is far from `asked`, unless that is 0. */
+/* Sends what is held, and reports the share kept: with a warning if it is far from `asked` > 0. */
 bool thinner_finish(Thinner *thinner, LoomNode *node, double asked, LoomError *error);
 
 void thinner_stop(Thinner *thinner);

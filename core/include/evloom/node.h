@@ -157,6 +157,7 @@ typedef struct {
     const char *choices;    /* "time|per_bin" */
     const char *extensions; /* of a path, in any letter case: ".png|.gif" */
     bool recorded;          /* stored with trained weights, which then supply it unless given */
+    bool beside;            /* a path that a graph file spells out is relative to that file */
 } LoomOption;
 
 /* LOOM_INTEGER(State, field, "name", "fallback", "about", .min = 1, .max = 9), and so on. */

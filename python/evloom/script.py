@@ -1,0 +1,78 @@
+"""The process of a subsample_python node: it answers each message with a script's function."""
+
+import ast
+import os
+import runpy
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zmq
+from numpy.typing import NDArray
+
+from evloom.wire import Flag, Type, Wire, events_of, stream_of
+
+LIFELINE = 3  # a descriptor that becomes readable when the node is done, or has gone
+
+
+def parse_settings(text: str) -> dict[str, Any]:
+    """NAME=VALUE words. A value that is no Python literal stays text."""
+    settings: dict[str, Any] = {}
+    for word in text.split():
+        name, equals, value = word.partition("=")
+        if not equals or not name.isidentifier():
+            sys.exit(f'settings: expected NAME=VALUE, not "{word}"')
+        try:
+            settings[name] = ast.literal_eval(value)
+        except (ValueError, SyntaxError):
+            settings[name] = value
+    return settings
+
+
+def answer_of(result: object, count: int) -> tuple[Type, NDArray[Any]]:
+    values = np.asarray(result)
+    if values.shape != (count,) or values.dtype.kind not in "biuf":
+        found = f"{values.dtype} of shape {values.shape}" if values.ndim else repr(result)
+        sys.exit(f"subsample() must return a bool or a score for each of {count} events: {found}")
+    if values.dtype.kind == "b":
+        return Type.MARKS, np.ascontiguousarray(values)
+    return Type.SCORES, np.ascontiguousarray(values, np.float32)
+
+
+def serve(wire: Wire, script: str, settings: dict[str, Any]) -> None:
+    sys.argv = [script]
+    sys.path.insert(0, str(Path(script).resolve().parent))
+    names = runpy.run_path(script, run_name="evloom_script")
+    if not callable(names.get("subsample")):
+        sys.exit(f"{script} must define a function subsample(t, x, y, p)")
+    poller = zmq.Poller()
+    poller.register(wire.socket, zmq.POLLIN)
+    poller.register(LIFELINE, zmq.POLLIN)
+    while LIFELINE not in dict(poller.poll()):
+        packet = wire.receive()
+        if packet.type == Type.STREAM:
+            stream = stream_of(packet)
+            wire.send(Type.READY)
+            continue
+        if packet.header.flags & Flag.RESET and "start" in names:
+            names["start"](stream.width, stream.height)
+        result = names["subsample"](*events_of(packet), **settings)
+        wire.send(*answer_of(result, packet.header.items))
+
+
+def main(address: str, script: str, settings: str) -> None:
+    os.dup2(2, 1)  # standard output may carry the graph's results
+    with zmq.Context() as context:
+        wire = Wire(context, address)
+        try:
+            serve(wire, script, parse_settings(settings))
+        except Exception as error:
+            frames = error.__traceback__
+            while frames and frames.tb_frame.f_code.co_filename != script:
+                frames = frames.tb_next
+            traceback.print_exception(type(error), error, frames)
+            sys.exit(1)
+        finally:
+            wire.socket.close()

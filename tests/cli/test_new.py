@@ -1,0 +1,122 @@
+"""A new subsampler from a fresh folder, by the very commands of docs/writing-nodes.md."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sysconfig
+import venv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from event_samples import moving_blob
+from program import PROGRAM, ROOT, Evloom
+from subsampling import EVENT, Events
+
+PAGE = (ROOT / "docs/writing-nodes.md").read_text()
+
+
+def block(heading: str, language: str) -> str:
+    """The first block of code under a heading."""
+    match = re.search(rf"^## {heading}\n.*?^```{language}\n(.*?)^```", PAGE, re.M | re.S)
+    assert match
+    return match[1]
+
+
+def rested(events: Events, quiet: int = 1000) -> Events:
+    last: dict[tuple[int, int], int] = {}
+    mask = []
+    for t, x, y, _ in events.tolist():
+        mask.append((x, y) not in last or t - last[x, y] >= quiet)
+        last[x, y] = t
+    return events[mask]
+
+
+@pytest.fixture
+def recording(evloom: Evloom) -> Events:
+    """Puts street.raw in the test's folder: a real recording, where there is one."""
+    real = Path(
+        os.environ.get("EVLOOM_DATA", ROOT.parent / "shared/data"), "recordings/evt3/gen41.raw"
+    )
+    if real.exists():
+        shutil.copy(real, evloom.folder / "street.raw")
+    else:
+        np.save(evloom.folder / "in.npy", moving_blob(50_000))
+        evloom("convert", "in.npy", "street.raw", "shift=true")
+    evloom("convert", "street.raw", "in.npy")
+    return np.load(evloom.folder / "in.npy")
+
+
+def follow(commands: str, folder: Path, *bins: Path, **variables: str) -> Events:
+    path = os.pathsep.join([*map(str, bins), str(PROGRAM.parent), os.environ["PATH"]])
+    assert len(commands.splitlines()) == 3
+    for line in commands.splitlines():
+        words = shlex.split(line, comments=True)
+        subprocess.run(words, cwd=folder, env=os.environ | variables | {"PATH": path}, check=True)
+    return np.loadtxt(folder / "kept.csv", EVENT, delimiter=",", skiprows=1)
+
+
+def test_in_c(tmp_path: Path, recording: Events) -> None:
+    kept = follow(block("A subsampler in C", "sh"), tmp_path)
+    assert np.array_equal(kept, rested(recording))
+    assert block("A subsampler in C", "c") == (tmp_path / "mine/mine.c").read_text()
+
+
+@pytest.fixture(scope="module")
+def fresh_python(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """An environment that borrows this one's pip and packages, so that nothing is downloaded."""
+    folder = tmp_path_factory.mktemp("venv")
+    venv.create(folder, symlinks=True)
+    packages = next(folder.glob("lib/*/site-packages"))
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    pip = folder / "bin/pip"
+    pip.write_text(
+        f"#!{folder}/bin/python\nimport runpy\nrunpy.run_module('pip', {{}}, '__main__')\n"
+    )
+    pip.chmod(0o700)
+    return folder / "bin"
+
+
+def test_in_python(tmp_path: Path, recording: Events, fresh_python: Path) -> None:
+    shutil.copytree(ROOT / "python", tmp_path / "checkout/python")
+    commands = block("A subsampler in Python", "sh").replace("~/evloom", "./checkout")
+    # pip reads "0" for this switch as "no isolation".
+    offline = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", "PYTHONPATH": ""}
+    assert np.array_equal(follow(commands, tmp_path, fresh_python, **offline), rested(recording))
+    assert next(fresh_python.parent.glob("lib/*/site-packages/evloom/py.typed"))
+
+
+def test_a_plugin_is_like_a_built_in_subsampler(evloom: Evloom) -> None:
+    assert "make -C calm" in evloom("new", "calm").stdout
+    make = ["make", "-s", "-C", evloom.folder / "calm", "CFLAGS=-O1 -Wall -Wextra -Werror"]
+    subprocess.run(make, check=True)
+    events = moving_blob(50_000)
+    np.save(evloom.folder / "in.npy", events)
+    plugin = ["--plugin", "calm/calm.so"]
+    evloom("convert", "in.npy", "out.npy", "calm:quiet=200us,keep=0.1", *plugin)
+    kept = np.load(evloom.folder / "out.npy")
+    assert len(kept) / len(events) == pytest.approx(0.1, rel=0.15)
+    assert set(kept.tolist()) <= set(rested(events, 200).tolist())
+    described = json.dumps(json.loads(evloom("nodes", "calm", "--json", *plugin).stdout))
+    assert all(f'"{option}"' in described for option in ("quiet", "keep", "max_rate"))
+    assert '"quiet"' in evloom("check", "calm/graph.json", "thin.quite=1ms", status=2).stderr
+
+    header = evloom.folder / "calm/evloom/node.h"
+    header.write_text(re.sub(r"(#define LOOM_INTERFACE) \d+", r"\1 999", header.read_text()))
+    subprocess.run([*make, "-B"], check=True)
+    assert "calm.so: it was built for interface 999" in evloom("nodes", *plugin, status=2).stderr
+    evloom("new", "calm", "--header")
+    assert header.read_text() == (ROOT / "core/include/evloom/node.h").read_text()
+
+
+def test_new_replaces_nothing_and_checks_the_name(evloom: Evloom) -> None:
+    evloom("new", "mine")
+    (evloom.folder / "mine/mine.c").write_text("my work")
+    assert "exists" in evloom("new", "mine", status=1).stderr
+    assert (evloom.folder / "mine/mine.c").read_text() == "my work"
+    for name in ("../up", "two words", "7up", "crop"):
+        evloom("new", name, status=2)
+    assert os.listdir(evloom.folder) == ["mine"]

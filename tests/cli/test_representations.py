@@ -1,0 +1,68 @@
+"""Count image, time surface, voxel grid and event volume, against the oracle."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import subsampling as oracle
+from event_samples import HEIGHT, WIDTH, moving_blob, through
+from program import Evloom
+from safetensors.numpy import load_file
+from subsampling import Events
+
+WINDOW = 7000
+EVENTS = moving_blob(4000)
+EVENTS["t"][2500:] += 3 * WINDOW  # empty windows
+EVENTS["t"][-1] += 2 * WINDOW  # and one of a single event
+INDEX = (EVENTS["t"] - EVENTS["t"][0]) // WINDOW
+CUTS: dict[str, list[Events]] = {
+    f"window={WINDOW}us": [EVENTS[i == INDEX] for i in range(INDEX[-1] + 1)],
+    "events=900": np.split(EVENTS, range(900, len(EVENTS), 900)),
+}
+
+
+@pytest.mark.parametrize("cut", CUTS)
+def test_each_window_matches_the_oracle(evloom: Evloom, cut: str) -> None:
+    windows, size = CUTS[cut], (WIDTH, HEIGHT)
+    expected = {
+        "count_image:": [oracle.count_image(w, *size) for w in windows],
+        "voxel_grid:": [oracle.voxel_grid(w, *size, 9) for w in windows],
+        "voxel_grid:bins=2,": [oracle.voxel_grid(w, *size, 2) for w in windows],
+    }
+    for slices in (1, 3, 10):
+        for mode in ("bilinear", "sum"):
+            plain = [oracle.event_volume(w, *size, slices, mode == "bilinear") for w in windows]
+            stage = f"event_volume:slices={slices},mode={mode},"
+            expected[stage + "standardise=false,"] = plain
+            expected[stage] = list(map(oracle.standardised, plain))
+    for stage, tensors in expected.items():
+        found = through(evloom, EVENTS, stage + cut, "batch=333")[:, 0]
+        np.testing.assert_allclose(found, tensors, rtol=1e-5, atol=1e-5, err_msg=stage)
+        if stage.endswith("false,"):
+            assert np.array_equal(found == 0, np.array(tensors) == 0), "cancelled events leave 0"
+
+
+@pytest.mark.usefixtures("isa")
+def test_the_time_surface_remembers_earlier_windows(evloom: Evloom) -> None:
+    found = through(evloom, EVENTS, f"time_surface:window={WINDOW}us,tau=9ms")[:, 0]
+    ends = EVENTS["t"][0] + WINDOW * np.arange(1, INDEX[-1] + 2)
+    expected = [oracle.time_surface(EVENTS, WIDTH, HEIGHT, end, 9000) for end in ends]
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-7)
+
+
+def test_a_huge_tensor_is_refused(evloom: Evloom) -> None:
+    np.save(evloom.folder / "in.npy", EVENTS)
+    said = evloom("convert", "in.npy", "o.npy", "voxel_grid", "sensor=8000x8000", status=1).stderr
+    assert "more than 1 GiB" in said
+
+
+def test_the_golden_event_volumes(evloom: Evloom, shared_data: Path) -> None:
+    golden = load_file(shared_data / "golden/nga/nga.safetensors")
+    events = np.rec.fromarrays(list(golden["events"].T), dtype=oracle.EVENT)
+    for name, options in (
+        ("sum", "mode=sum,standardise=false"),
+        ("bilinear", "standardise=false"),
+        ("standardised", "standardise=true"),
+    ):
+        found = through(evloom, events, f"event_volume:window=1s,{options}", sensor="sensor=34x34")
+        np.testing.assert_allclose(found[0, 0], golden[f"volume.{name}"], atol=1e-5)
