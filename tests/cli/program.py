@@ -12,6 +12,13 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("EVLOOM", ROOT / "build" / "evloom")).resolve()
 
 
+def build_plugin(path: Path, *sources: Path) -> Path:
+    """Compiles node types against the public header alone."""
+    flags = ["-shared", "-fPIC", "-O1", f"-I{ROOT}/core/include"]
+    subprocess.run(["gcc", *flags, *sources, "-o", path, "-lm"], check=True)
+    return path
+
+
 @dataclass(frozen=True)
 class Result:
     stdout_bytes: bytes

@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from program import ROOT, Evloom
+from program import ROOT, Evloom, build_plugin
 
 EVENTS = "t,x,y,p\n10,0,0,1\n20,3,1,0\n60010,2,2,1\n"
 COPY = {
@@ -172,7 +172,7 @@ def test_the_seed_decides_a_run(evloom: Evloom) -> None:
 
 
 def test_a_drawing_keeps_text_as_text(evloom: Evloom, folder: Path) -> None:
-    hostile = '"];x->y<b>&amp;\\N\\l[é]\''
+    hostile = "\"];x->y<b>&amp;\\N\\l[é]'"
     evloom("draw", "copy.json", f"input={hostile}", "-o", "graph.SVG")
     drawing = ElementTree.parse(folder / "graph.SVG")
     assert f"path = {hostile}" in [text.text for text in drawing.findall(".//{*}text")]
@@ -209,14 +209,14 @@ LOOM_NODE(shout, Shout, .about = "Shouts.", .inputs = ports, .outputs = ports, .
 """
 
 
-def build_plugin(path: Path, source: str) -> None:
+def write_plugin(path: Path, source: str) -> None:
     path.parent.mkdir(exist_ok=True)
-    command = ["gcc", "-shared", "-fPIC", f"-I{ROOT}/core/include", "-xc", "-", "-o", str(path)]
-    subprocess.run(command, input=source, text=True, check=True)
+    path.with_suffix(".c").write_text(source)
+    build_plugin(path, path.with_suffix(".c"))
 
 
 def test_a_plugin_adds_types(evloom: Evloom, folder: Path) -> None:
-    build_plugin(folder / "mine/shout.so", PLUGIN)
+    write_plugin(folder / "mine/shout.so", PLUGIN)
     line = ["convert", "in.csv", "-", "shout:words=a,b", "--plugin", "mine/shout.so"]
     result = evloom(*line, "--place", "processes")
     assert result.stdout == EVENTS
@@ -235,7 +235,7 @@ def test_a_plugin_is_refused_by_name(evloom: Evloom) -> None:
         (PLUGIN.replace('"words", NULL', '"type", NULL'), "already in use"),
         ("int nothing;", "not an evloom plugin"),
     ]:
-        build_plugin(evloom.folder / "old.so", "void loom_since_added();\n" + source)
+        write_plugin(evloom.folder / "old.so", "void loom_since_added();\n" + source)
         message = evloom("nodes", "--plugin", "old.so", status=2).stderr
         assert "plugin old.so" in message
         assert words in message

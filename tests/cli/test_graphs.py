@@ -24,8 +24,8 @@ GRAPH = """{
 
 # What to replace, with what, the start of the message, and words in it.
 MISTAKES = [
-    ('0.5},', '0.5}', "g.json:8:5", "a comma"),
-    ('0.5}', '0.5,}', "g.json:7:54", "remove the comma"),
+    ("0.5},", "0.5}", "g.json:8:5", "a comma"),
+    ("0.5}", "0.5,}", "g.json:7:54", "remove the comma"),
     ('show"\n  ]', 'show",\n  ]', "g.json:12:3", "remove the comma"),
     ('"thin": {', '// less\n"thin": {', "g.json:7:5", "no comments"),
     ('"keep"', "'keep'", "g.json:7:42", "double quotes"),

@@ -6,7 +6,7 @@ from typing import Any
 
 import jsonschema
 import pytest
-from program import ROOT, Evloom
+from program import ROOT, Evloom, build_plugin
 
 SCHEMA = json.loads((ROOT / "schemas/graph.schema.json").read_text())
 SHIPPED = sorted(
@@ -26,13 +26,18 @@ def test_the_schema_is_one() -> None:
 
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: str(path.relative_to(ROOT)))
-def test_a_shipped_graph_is_valid_and_passes_check(path: Path) -> None:
+def test_a_shipped_graph_is_valid_and_passes_check(path: Path, tmp_path: Path) -> None:
+    evloom = Evloom(ROOT)
     graph = json.loads(path.read_text())
-    jsonschema.Draft7Validator(SCHEMA).validate(graph)
     if "$schema" in graph:
         assert (path.parent / graph["$schema"]).samefile(ROOT / "schemas/graph.schema.json")
-    if path.is_relative_to(ROOT / "graphs"):
-        assert "sound" in Evloom(ROOT)("check", path).stdout
+    schema, flags = SCHEMA, []
+    if sources := list(path.parent.glob("*.c")):
+        flags = ["--plugin", build_plugin(tmp_path / "example.so", *sources)]
+        schema = json.loads(evloom("nodes", "--schema", *flags).stdout)
+    jsonschema.Draft7Validator(schema).validate(graph)
+    if "plugins" not in graph:
+        assert "sound" in evloom("check", path, *flags).stdout
 
 
 @pytest.mark.parametrize(
