@@ -29,6 +29,17 @@ struct LoomRun {
     OutputFile *stats;
 };
 
+LoomGraph *loom_graph_load(const char *path, const char *const *settings, size_t count,
+                           LoomError *error)
+{
+    return plan_load(path, &(PlanRequest){.settings = {settings, count}}, error);
+}
+
+void loom_graph_free(LoomGraph *graph)
+{
+    plan_free(graph);
+}
+
 LoomRun *loom_run_new(const LoomGraph *graph, const LoomRunSettings *settings, LoomError *error)
 {
     LoomRun *run = calloc(1, sizeof *run);

@@ -63,7 +63,7 @@ static bool check_writable(const char *path, LoomError *error)
     return file;
 }
 
-static bool check_files(const Host *host, LoomError *error)
+static bool check_unclaimed(const Host *host, LoomError *error)
 {
     const TrainSettings *train = &host->train;
     const Stored *stored = &host->stored;
@@ -77,8 +77,13 @@ static bool check_files(const Host *host, LoomError *error)
         return loom_fail(error,
                          "%s exists%s; give train.overwrite=true to replace it, or another output",
                          train->output, train->resume ? ", with no checkpoint to resume from" : "");
-    return check_writable(train->output, error) &&
-           (!train->log || check_writable(train->log, error));
+    return true;
+}
+
+static bool check_files(const Host *host, LoomError *error)
+{
+    return check_unclaimed(host, error) && check_writable(host->train.output, error) &&
+           (!host->train.log || check_writable(host->train.log, error));
 }
 
 static bool resume(Trainer *trainer, LoomError *error)
@@ -245,6 +250,10 @@ static bool close_save(Trainer *trainer, const Page *page, LoomError *error)
 {
     const Host *host = trainer->host;
     const Curve *best = find_best(trainer);
+    /* Another run with the same output may have begun since this one did. */
+    if (!trainer->has_saved && !check_unclaimed(host, error))
+        return false;
+    trainer->has_saved = true;
     char step[32];
     snprintf(step, sizeof step, "%" PRId64, trainer->step);
     return records_set(&trainer->records, STORED_STEP_KEY, step, error) &&

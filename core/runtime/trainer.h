@@ -15,6 +15,7 @@ typedef struct {
     int64_t step; /* finished */
     double loss;  /* smoothed */
     double rate;
+    bool has_saved;
 } Trainer;
 
 /* Refuses to replace an earlier run's files unasked. End with trainer_close() even on failure. */

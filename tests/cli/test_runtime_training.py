@@ -328,6 +328,19 @@ def test_an_earlier_run_is_never_replaced_unasked(school: School) -> None:
     assert school.path().read_bytes() == before[0]
 
 
+def test_weights_that_appear_before_the_first_checkpoint_are_spared(school: School) -> None:
+    process = school.evloom.start(
+        *school.call, "train.steps=1000000", "train.checkpoint_every=1000000",
+        "--tap", "total=tap.npy", stderr=subprocess.PIPE,
+    )  # fmt: skip
+    while process.poll() is None and not list(school.evloom.folder.glob(".tap.npy*")):
+        time.sleep(0.001)
+    school.path().write_text("another run's")
+    process.send_signal(signal.SIGINT)
+    assert b"out.safetensors exists" in process.communicate(timeout=30)[1]
+    assert school.path().read_text() == "another run's"
+
+
 @pytest.mark.parametrize(
     ("settings", "words"),
     [

@@ -20,7 +20,7 @@ typedef struct {
     int kind;
     LoomSensor size;
     int64_t windows, quiet_from, quiet_for;
-    bool loud;
+    bool loud, fills;
     LoomStream stream;
     int64_t window;
 } Source;
@@ -33,6 +33,7 @@ static const LoomOption source_options[] = {
     LOOM_INTEGER(Source, quiet_from, "quiet_from", "-1", "where a blank begins"),
     LOOM_INTEGER(Source, quiet_for, "quiet_for", "3", "the windows that it stands for"),
     LOOM_SWITCH(Source, loud, "loud", "false", "prints each window that it has sent"),
+    LOOM_SWITCH(Source, fills, "fills", "true", "false leaves the data as it comes, for timing"),
     {0},
 };
 
@@ -91,7 +92,8 @@ static bool source_process(void *state, LoomNode *node, const LoomMessage *in, L
         int64_t count = self->stream.kind == LOOM_EVENTS ? EVENT_ROOM : 2;
         if (!loom_message_new(node, 0, &header, count, &message, error))
             return false;
-        fill(&self->stream, &message);
+        if (self->fills)
+            fill(&self->stream, &message);
     }
     loom_progress(node, (double)self->window / (double)self->windows);
     if (!loom_send(node, 0, &message, error))

@@ -9,6 +9,13 @@
 /* A graph that has been loaded and checked. */
 typedef struct LoomGraph LoomGraph;
 
+/* `settings` are NAME=VALUE or NODE.OPTION=VALUE, as on the command line. */
+LoomGraph *loom_graph_load(const char *path, const char *const *settings, size_t count,
+                           LoomError *error);
+
+/* NULL is harmless. */
+void loom_graph_free(LoomGraph *graph);
+
 typedef enum {
     LOOM_PLACE_AS_DRAWN,  /* by each node's `process` key */
     LOOM_PLACE_THREADS,   /* all nodes in the caller's process */
