@@ -80,6 +80,8 @@ $(TESTS): LANGUAGE += -Itests
 # `evloom new` holds these files as text.
 $(BUILD)/objects/apps/new.o: $(wildcard $(addprefix examples/*subsampler/,*.c *.py *.json Makefile))
 
+$(BUILD)/objects/core/model/json.o: $(wildcard models/*.json)
+
 $(BUILD)/objects/%.o: %.c
 	@mkdir -p $(@D)
 	$(call show,cc $<) $(COMPILE) -c -o $@ $<

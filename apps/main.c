@@ -15,6 +15,7 @@ extern const Command command_check;
 extern const Command command_draw;
 extern const Command command_nodes;
 extern const Command command_info;
+extern const Command command_layers;
 extern const Command command_convert;
 extern const Command command_new;
 extern const Command command_worker;
@@ -26,6 +27,7 @@ static const Command *const commands[] = {
     &command_draw,
     &command_nodes,
     &command_info,
+    &command_layers,
     &command_convert,
     &command_new,
     &command_worker,

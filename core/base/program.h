@@ -13,6 +13,9 @@ typedef struct Program Program;
  */
 Program *program_start(const char *const *arguments, LoomError *error);
 
+/* Likewise, but it is its standard output that is ours, for program_read(). */
+Program *program_start_reading(const char *const *arguments, LoomError *error);
+
 enum {
     PROGRAM_LINE = 3,   /* where a partner finds its end of the line */
     PROGRAM_SHARED = 4, /* and the descriptor that it was given */
@@ -26,6 +29,9 @@ int program_line(const Program *program);
 
 /* If the program has ended, this fails as program_finish() would. It raises no SIGPIPE. */
 bool program_write(Program *program, const void *bytes, size_t count, LoomError *error);
+
+/* Waits for `count` bytes, and returns how many came: fewer once its output has ended. */
+size_t program_read(Program *program, void *bytes, size_t count);
 
 /* Ends its input and waits. A failure gives its status or signal, and its last words. */
 bool program_finish(Program *program, LoomError *error);

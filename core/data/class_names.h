@@ -4,6 +4,7 @@
 
 #include <evloom/node.h>
 
+#include <stdio.h>
 #include <string.h>
 
 static inline int class_names_count(const char *names)
@@ -35,5 +36,13 @@ int class_number(const char *names, const char *name);
 
 /* Appends a name, which must not be empty or hold a comma. */
 bool class_names_add(char names[LOOM_CLASS_NAMES_BYTES], const char *name, LoomError *error);
+
+static inline bool class_names_copy(char to[LOOM_CLASS_NAMES_BYTES], const char *names,
+                                    LoomError *error)
+{
+    return snprintf(to, LOOM_CLASS_NAMES_BYTES, "%s", names) < LOOM_CLASS_NAMES_BYTES ||
+           loom_fail(error, "the names of the classes must fit in %d bytes",
+                     LOOM_CLASS_NAMES_BYTES - 1);
+}
 
 #endif

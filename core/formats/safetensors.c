@@ -3,7 +3,9 @@
 #include <cjson/cJSON.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -332,4 +334,34 @@ bool safetensors_write(const char *path, const NamedTensor *tensors, size_t tens
     output_file_close(file);
     free(header);
     return written;
+}
+
+typedef struct {
+    char text[160];
+} ShapeText;
+
+bool shapes_equal(const LoomShape *a, const LoomShape *b)
+{
+    return a->rank == b->rank && !memcmp(a->sizes, b->sizes, (size_t)a->rank * sizeof *a->sizes);
+}
+
+static ShapeText shape_text(const LoomShape *shape)
+{
+    ShapeText shown = {""};
+    for (int axis = 0; axis < shape->rank; axis++) {
+        size_t used = strlen(shown.text);
+        snprintf(shown.text + used, sizeof shown.text - used, "%s%" PRId64, axis ? ", " : "",
+                 shape->sizes[axis]);
+    }
+    return shown;
+}
+
+bool stored_tensor_check(const char *path, const char *name, const StoredTensor *tensor,
+                         const LoomShape *shape, LoomError *error)
+{
+    if (!tensor)
+        return loom_fail(error, "%s has no tensor %s", path, name);
+    return shapes_equal(&tensor->shape, shape) ||
+           loom_fail(error, "%s: tensor %s has shape [%s], and [%s] is needed", path, name,
+                     shape_text(&tensor->shape).text, shape_text(shape).text);
 }

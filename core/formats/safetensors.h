@@ -55,4 +55,10 @@ bool safetensors_write(const char *path, const NamedTensor *tensors, size_t tens
 
 size_t shape_count(const LoomShape *shape);
 
+bool shapes_equal(const LoomShape *a, const LoomShape *b);
+
+/* Fails if the file's tensor of this name is NULL, or has another shape. */
+bool stored_tensor_check(const char *path, const char *name, const StoredTensor *tensor,
+                         const LoomShape *shape, LoomError *error);
+
 #endif

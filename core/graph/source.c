@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/memory.h"
+#include "base/text_file.h"
 #include "graph/nearest.h"
 
 /* cJSON keeps no positions, so valid text is walked once more, token by token, beside its tree. */
@@ -149,26 +149,17 @@ cJSON *source_parse(const char *label, const char *text, size_t bytes, LoomError
 
 cJSON *source_read(const char *path, size_t *budget, LoomError *error)
 {
-    FILE *file = fopen(path, "re");
-    if (!file) {
-        fail_errno(error, "cannot read %.800s", path);
-        return NULL;
-    }
+    size_t bytes;
+    char *text = whole_file_read(path, *budget, &bytes, error);
     cJSON *root = NULL;
-    char *text = memory_new(*budget + 2, error);
-    size_t bytes = text ? fread(text, 1, *budget + 1, file) : 0;
-    if (ferror(file)) {
-        fail_errno(error, "cannot read %s", path);
-    } else if (bytes > *budget) {
+    if (text && bytes > *budget) {
         loom_fail(error, "%s: too large; a graph and its parts may have %d bytes of JSON", path,
                   SOURCE_MAX_BYTES);
     } else if (text) {
         *budget -= bytes;
-        text[bytes] = '\0';
         root = source_parse(path, text, bytes, error);
     }
     free(text);
-    fclose(file);
     return root;
 }
 

@@ -1,6 +1,8 @@
 /* Convolution, bias or batch norm, and activation. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/numbers.h"
 #include "nn/convolution.h"
 #include "nn/layer.h"
 #include "nn/layers.h"
@@ -14,13 +16,49 @@ typedef struct {
     Convolution convolution;
     Norm norm;
     float *stored_terms;
+    int groups;
+    float *dense; /* grouped weights, or their gradient, among zeros */
 } Block;
+
+/* Where an output's own weights lie among the dense ones. */
+static float *group_of(const Block *self, size_t output)
+{
+    const Geometry *geometry = &self->convolution.geometry;
+    size_t group = output / (geometry->outputs / self->groups);
+    return self->dense + output * fan_in(geometry) + group * (fan_in(geometry) / self->groups);
+}
+
+static const float *dense_weights(const Block *self)
+{
+    if (self->groups == 1)
+        return self->weight->values;
+    size_t own = self->weight->count / self->norm.channels;
+    memset(self->dense, 0, self->weight->count * self->groups * sizeof(float));
+    for (size_t output = 0; output < (size_t)self->norm.channels; output++)
+        memcpy(group_of(self, output), self->weight->values + output * own, own * sizeof(float));
+    return self->dense;
+}
+
+static bool backward_weights(Block *self, const LayerPass *pass, LoomError *error)
+{
+    float *gradient = self->groups == 1 ? self->weight->gradient : self->dense;
+    if (self->groups > 1)
+        memset(self->dense, 0, self->weight->count * self->groups * sizeof(float));
+    if (!convolution_backward_weights(&self->convolution, pass->samples, pass->inputs[0],
+                                      pass->output_gradient, gradient, error))
+        return false;
+    size_t own = self->weight->count / self->norm.channels;
+    for (size_t output = 0; self->groups > 1 && output < (size_t)self->norm.channels; output++)
+        PICK_KERNELS(channelwise)
+            ->add(own, group_of(self, output), self->weight->gradient + output * own);
+    return true;
+}
 
 static bool prepare(Layer *layer, const Network *network, LoomError *error)
 {
     Block *self = (Block *)layer;
     unsigned passes = PASS_FORWARD | (network->gets_gradients ? PASS_BACKWARD : 0);
-    if (!convolution_prepare(&self->convolution, self->weight->values, passes, error))
+    if (!convolution_prepare(&self->convolution, dense_weights(self), passes, error))
         return false;
     parameter_release(&network->parameters, self->weight);
     norm_use_stored(&self->norm, self->stored_terms);
@@ -61,9 +99,7 @@ static bool backward(Layer *layer, const LayerPass *pass, LoomError *error)
     float *gradient = pass->output_gradient;
     return norm_backward(&self->norm, terms_of(self, pass), pass->mode == MODE_LEARN,
                          self->activation, pixels, pass->notes, gradient, error) &&
-           (!self->weight->gradient ||
-            convolution_backward_weights(&self->convolution, pass->samples, pass->inputs[0],
-                                         gradient, self->weight->gradient, error)) &&
+           (!self->weight->gradient || backward_weights(self, pass, error)) &&
            convolution_backward_input(&self->convolution, pass->samples, gradient, true,
                                       pass->input_gradients[0], error);
 }
@@ -80,7 +116,10 @@ static const LayerKind kind = {sizeof(Block), prepare, forward, backward, free_b
 static bool declare(Block *self, Network *network, const char *name, Filter filter)
 {
     LoomParameterSpec weight =
-        weight_spec(filter.channels, self->convolution.geometry.inputs, filter.size);
+        weight_spec(filter.channels, self->convolution.geometry.inputs / self->groups, filter.size);
+    if (filter.flat)
+        weight.shape =
+            (LoomShape){2, {filter.channels, (int64_t)fan_in(&self->convolution.geometry)}};
     weight.per_class = filter.per_class;
     self->weight = parameter_declare(&network->parameters, name, weight, network->error);
     if (!self->weight || !filter.bias)
@@ -99,8 +138,13 @@ static Block *add(Network *network, const char *name, Value *input, Filter filte
     if (!input)
         return NULL;
     Extent from = input->extent;
-    Geometry geometry = {from.width,  from.height,  1, from.channels, filter.channels,
-                         filter.size, filter.stride};
+    Geometry geometry = {from.width,  from.height,   1,          from.channels, filter.channels,
+                         filter.size, filter.stride, filter.trim};
+    if (MIN(from.width, from.height) + 2 * padding(&geometry) < filter.size) {
+        loom_fail(network->error, "a filter of %dx%d does not fit features of %dx%d", filter.size,
+                  filter.size, from.width, from.height);
+        return NULL;
+    }
     Extent to = {output_width(&geometry), output_height(&geometry), filter.channels};
     size_t terms = (size_t)NORM_TERMS * filter.channels;
     Block *self = network_add_layer(network, &kind, &input, 1, to, extent_floats(to) + terms);
@@ -109,22 +153,33 @@ static Block *add(Network *network, const char *name, Value *input, Filter filte
     self->activation = filter.activation;
     self->convolution.geometry = geometry;
     self->norm.channels = filter.channels;
+    self->groups = MAX(filter.groups, 1);
+    size_t dense_bytes = fan_in(&geometry) * filter.channels * sizeof(float);
+    if (self->groups > 1 &&
+        !(self->dense = arena_alloc(&network->arena, dense_bytes, network->error)))
+        return NULL;
     self->stored_terms = arena_alloc(&network->arena, terms * sizeof(float), network->error);
     return self->stored_terms && declare(self, network, name, filter) ? self : NULL;
 }
 
-Value *add_convolution(Network *network, const char *name, Value *input, Filter filter)
+Value *add_named_block(Network *network, const char *name, const char *norm, Value *input,
+                       Filter filter)
 {
     Block *self = add(network, name, input, filter);
-    return self ? self->layer.output : NULL;
+    if (!self || (*norm && !norm_declare(&self->norm, &network->parameters, norm, network->error)))
+        return NULL;
+    return self->layer.output;
+}
+
+Value *add_convolution(Network *network, const char *name, Value *input, Filter filter)
+{
+    return add_named_block(network, name, "", input, filter);
 }
 
 Value *add_block(Network *network, const char *name, Value *input, Filter filter)
 {
-    char part[PARAMETER_NAME_BYTES];
-    Block *self = add(network, join_names(part, name, "conv"), input, filter);
-    if (!self || !norm_declare(&self->norm, &network->parameters, join_names(part, name, "norm"),
-                               network->error))
-        return NULL;
-    return self->layer.output;
+    char convolution[PARAMETER_NAME_BYTES];
+    char norm[PARAMETER_NAME_BYTES];
+    return add_named_block(network, join_names(convolution, name, "conv"),
+                           join_names(norm, name, "norm"), input, filter);
 }

@@ -43,7 +43,7 @@ static size_t matrix_pitch(const Geometry *geometry)
 
 static bool is_pointwise(const Geometry *geometry)
 {
-    return geometry->size == 1 && geometry->stride == 1;
+    return geometry->size == 1 && geometry->stride == 1 && !geometry->trim;
 }
 
 static Job job_for(const Convolution *convolution, size_t samples)
@@ -175,7 +175,7 @@ static int band_height(const Job *job)
 /* The first output row that meets the input at or below `y` through this row of the filter. */
 static size_t first_row_reaching(const Geometry *geometry, int y, int filter_y)
 {
-    int reach = MAX(y + geometry->size / 2 - filter_y, 0);
+    int reach = MAX(y + padding(geometry) - filter_y, 0);
     return (size_t)MIN(DIVIDE_UP(reach, geometry->stride), output_height(geometry));
 }
 

@@ -62,7 +62,7 @@ Value *add_depthwise(Network *network, const char *name, Value *input, int size)
     if (!self)
         return NULL;
     Extent extent = input->extent;
-    self->geometry = (Geometry){extent.width, extent.height, 1, 1, extent.channels, size, 1};
+    self->geometry = (Geometry){extent.width, extent.height, 1, 1, extent.channels, size, 1, 0};
     size_t bytes = (fan_in(&self->geometry) + 1) * extent.channels * sizeof(float);
     LoomParameterSpec weight = weight_spec(extent.channels, 1, size);
     LoomError *error = network->error;

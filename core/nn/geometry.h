@@ -4,17 +4,23 @@
 
 #include <stddef.h>
 
-/* Data is [sample][height][width][bins][channels], with size / 2 zeros around each image. */
+/* Data is [sample][height][width][bins][channels], with padding() zeros around each image. */
 typedef struct {
     int width, height; /* of the input */
     int bins;          /* images that lie interleaved in one sample; 1 for a plain tensor */
     int inputs, outputs;
     int size, stride;
+    int trim; /* how many zeros fewer than size / 2 lie on each side */
 } Geometry;
+
+static inline int padding(const Geometry *geometry)
+{
+    return geometry->size / 2 - geometry->trim;
+}
 
 static inline int output_length(const Geometry *geometry, int length)
 {
-    return (length + geometry->size / 2 * 2 - geometry->size) / geometry->stride + 1;
+    return (length + 2 * padding(geometry) - geometry->size) / geometry->stride + 1;
 }
 
 static inline int output_width(const Geometry *geometry)

@@ -8,11 +8,22 @@
 #include "nn/layer.h"
 
 enum {
-    ALIGNED_FLOATS = MEMORY_ALIGNMENT / sizeof(float)
+    ALIGNED_FLOATS = MEMORY_ALIGNMENT / sizeof(float),
+    MOST_SIDE = 2 * LOOM_MAX_SIDE,
 };
+
+#define MOST_FLOATS ((size_t)1 << 32)
 
 static Value *add_value(Network *network, Extent extent)
 {
+    if (MAX(extent.width, extent.height) > MOST_SIDE ||
+        network->value_floats + extent_floats(extent) > MOST_FLOATS) {
+        loom_fail(network->error,
+                  "features of %dx%dx%d pass the limits: %d pixels a side, and %zu values in all "
+                  "layers together",
+                  extent.width, extent.height, extent.channels, MOST_SIDE, MOST_FLOATS);
+        return NULL;
+    }
     Value *value = arena_alloc(&network->arena, sizeof *value, network->error);
     if (!value)
         return NULL;

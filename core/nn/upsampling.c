@@ -4,10 +4,11 @@
 #include "nn/layers.h"
 
 /* The input's pixel that an output's pixel repeats, both counted through the batch. */
-static size_t source_of(Extent output, size_t pixel)
+static size_t source_of(const Layer *layer, size_t pixel)
 {
-    size_t width = (size_t)output.width;
-    return pixel / width / 2 * (width / 2) + pixel % width / 2;
+    size_t width = (size_t)layer->output->extent.width;
+    size_t factor = width / layer->inputs[0]->extent.width;
+    return pixel / width / factor * (width / factor) + pixel % width / factor;
 }
 
 static bool forward(Layer *layer, const LayerPass *pass, LoomError *error)
@@ -17,7 +18,7 @@ static bool forward(Layer *layer, const LayerPass *pass, LoomError *error)
     size_t channels = (size_t)output.channels;
     for (size_t pixel = 0; pixel < pass->samples * extent_pixels(output); pixel++)
         memcpy(pass->output + pixel * channels,
-               pass->inputs[0] + source_of(output, pixel) * channels, channels * sizeof(float));
+               pass->inputs[0] + source_of(layer, pixel) * channels, channels * sizeof(float));
     return true;
 }
 
@@ -29,17 +30,18 @@ static bool backward(Layer *layer, const LayerPass *pass, LoomError *error)
     size_t channels = (size_t)output.channels;
     for (size_t pixel = 0; pixel < pass->samples * extent_pixels(output); pixel++)
         kernels->add(channels, pass->output_gradient + pixel * channels,
-                     pass->input_gradients[0] + source_of(output, pixel) * channels);
+                     pass->input_gradients[0] + source_of(layer, pixel) * channels);
     return true;
 }
 
 static const LayerKind kind = {sizeof(Layer), .forward = forward, .backward = backward};
 
-Value *add_upsampling(Network *network, Value *input)
+Value *add_upsampling(Network *network, Value *input, int factor)
 {
     if (!input)
         return NULL;
-    Extent output = {2 * input->extent.width, 2 * input->extent.height, input->extent.channels};
+    Extent output = {factor * input->extent.width, factor * input->extent.height,
+                     input->extent.channels};
     Layer *layer = network_add_layer(network, &kind, &input, 1, output, 0);
     return layer ? layer->output : NULL;
 }

@@ -44,8 +44,8 @@ static size_t point_pitch(size_t rows, int channels)
 
 bool winograd_suits(const Geometry *geometry)
 {
-    return geometry->size == 3 && geometry->stride == 1 && geometry->inputs >= 32 &&
-           geometry->outputs >= 32 && tiles_in_sample(geometry) >= 16;
+    return geometry->size == 3 && geometry->stride == 1 && !geometry->trim &&
+           geometry->inputs >= 32 && geometry->outputs >= 32 && tiles_in_sample(geometry) >= 16;
 }
 
 bool winograd_prepare(Winograd *winograd, const Geometry *geometry, const float *matrix,

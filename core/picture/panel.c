@@ -93,6 +93,34 @@ bool panel_events(const Picture *picture, const Panel *panel, const LoomEvents *
     return true;
 }
 
+/* ---- Frames ------------------------------------------------------------------------------- */
+
+/* The mean of the pixels that a cell stands for. */
+static Colour cell_colour(const Panel *panel, const uint8_t *pixels, int channels, int column,
+                          int row)
+{
+    int sums[3] = {0}, count = 0, shrink = panel->shrink;
+    for (int y = row * shrink; y < MIN((row + 1) * shrink, panel->grid.height); y++)
+        for (int x = column * shrink; x < MIN((column + 1) * shrink, panel->grid.width);
+             x++, count++)
+            for (int i = 0; i < 3; i++)
+                sums[i] += pixels[((size_t)y * panel->grid.width + x) * channels + i % channels];
+    count = MAX(count, 1);
+    return (Colour){sums[0] / count, sums[1] / count, sums[2] / count};
+}
+
+void panel_frame(const Picture *picture, const Panel *panel, const uint8_t *pixels, int channels)
+{
+    int zoom = panel->zoom, columns = DIVIDE_UP(panel->grid.width, panel->shrink);
+    for (int y = 0; y < panel->view_height; y++) {
+        Colour *line = picture->pixels + (size_t)(panel->y + y) * picture->width + panel->x;
+        for (int x = 0; x < columns * zoom; x++)
+            line[x] = y % zoom   ? line[x - picture->width]
+                      : x % zoom ? line[x - 1]
+                                 : cell_colour(panel, pixels, channels, x / zoom, y / zoom);
+    }
+}
+
 /* ---- Boxes -------------------------------------------------------------------------------- */
 
 static int pixel_within(float place, int end)

@@ -20,6 +20,9 @@ Panel panel_for(LoomSensor grid, int side);
 bool panel_events(const Picture *picture, const Panel *panel, const LoomEvents *events,
                   LoomError *error);
 
+/* A frame of the grid's size, grey or RGB. */
+void panel_frame(const Picture *picture, const Panel *panel, const uint8_t *pixels, int channels);
+
 /*
  * The first 100 boxes, each with its class's colour and name, and its score unless that is 1. They
  * are in the sensor's pixels, and `to_sensor` takes the grid there. Weak ones are faint.

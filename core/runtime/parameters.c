@@ -1,7 +1,6 @@
 #include "runtime/parameters.h"
 
 #include <fnmatch.h>
-#include <inttypes.h>
 #include <malloc.h>
 #include <math.h>
 #include <stdio.h>
@@ -15,31 +14,11 @@ enum {
     SLICE_VALUES = 1 << 15
 };
 
-typedef struct {
-    char text[160];
-} ShapeText;
-
 uint64_t key_from_name(uint64_t key, const char *name)
 {
     for (; *name; name++)
         key = loom_random(key, (unsigned char)*name);
     return key;
-}
-
-static bool same_shape(const LoomShape *a, const LoomShape *b)
-{
-    return a->rank == b->rank && !memcmp(a->sizes, b->sizes, (size_t)a->rank * sizeof *a->sizes);
-}
-
-static ShapeText shape_text(const LoomShape *shape)
-{
-    ShapeText shown = {""};
-    for (int axis = 0; axis < shape->rank; axis++) {
-        size_t used = strlen(shown.text);
-        snprintf(shown.text + used, sizeof shown.text - used, "%s%" PRId64, axis ? ", " : "",
-                 shape->sizes[axis]);
-    }
-    return shown;
 }
 
 /* ---- Loading ---- */
@@ -51,12 +30,8 @@ static bool load(const Safetensors *file, const char *prefix, const Parameter *p
     snprintf(name, sizeof name, "%s%s", prefix, parameter->name);
     const char *path = safetensors_path(file);
     const StoredTensor *tensor = safetensors_find(file, name);
-    if (!tensor)
-        return loom_fail(error, "%s has no tensor %s", path, name);
-    if (!same_shape(&tensor->shape, &parameter->shape))
-        return loom_fail(error, "%s: tensor %s has shape [%s], and [%s] is needed", path, name,
-                         shape_text(&tensor->shape).text, shape_text(&parameter->shape).text);
-    return safetensors_read_floats(file, tensor, values, error) &&
+    return stored_tensor_check(path, name, tensor, &parameter->shape, error) &&
+           safetensors_read_floats(file, tensor, values, error) &&
            (isfinite(squared_norm(values, tensor->count)) ||
             loom_fail(error, "%s: tensor %s has a value that is not finite", path, name));
 }
@@ -69,7 +44,7 @@ static bool begins_afresh(LoomNode *node, const LoomParameterSpec *spec, const c
         return !weights;
     const StoredTensor *tensor = safetensors_find(weights, name);
     if (tensor)
-        return spec->per_class && !same_shape(&tensor->shape, &spec->shape);
+        return spec->per_class && !shapes_equal(&tensor->shape, &spec->shape);
     if (loom_stored_shape(node, "?*", NULL))
         return false;
     if (!node->parameters.told_fresh)
@@ -89,7 +64,9 @@ static bool fill_values(LoomNode *node, const LoomParameterSpec *spec, Parameter
         return load(stored->weights, "", parameter, values, error);
     uint64_t key = key_from_name(loom_seed(node), spec->name);
     for (size_t i = 0; i < parameter->shown.count; i++)
-        values[i] = spec->centre + spec->spread * (float)(2 * loom_uniform(key, i) - 1);
+        values[i] = spec->start
+                        ? spec->start[i]
+                        : spec->centre + spec->spread * (float)(2 * loom_uniform(key, i) - 1);
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* Shows each window's events, with its boxes. */
+/* Shows each window's events, or each frame, with its boxes. */
 #include <evloom/node.h>
 
 #include <stdio.h>
@@ -19,9 +19,10 @@ enum {
 typedef struct {
     const char *path;
     WindowRule rule;
-    Windower *windower;
+    Windower *windower; /* NULL for frames */
     PictureFile *file;
     Panel panel;
+    int frame_channels;
     LoomStream box_stream;
     const LoomMessage *boxes; /* of the window at hand */
     bool begun;
@@ -50,6 +51,8 @@ static void caption(const PictureWriter *self, const Picture *frame, const LoomH
         snprintf(amount, sizeof amount, "%s for %.2f s",
                  header->flags & LOOM_SILENT ? "no events" : "dropped",
                  seconds_between(header->t_start, header->t_end));
+    else if (!self->windower)
+        *amount = '\0';
     else
         snprintf(amount, sizeof amount, "%lld event%s", (long long)header->count,
                  header->count == 1 ? "" : "s");
@@ -64,14 +67,18 @@ static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomErr
     if (!self->begun || header->t_start < self->t_first)
         self->t_first = header->t_start;
     self->begun = true;
-    LoomEvents events = loom_events(window);
+    LoomEvents events = self->windower ? loom_events(window) : (LoomEvents){0};
+    bool has_frame = !self->windower && window->data;
     size_t box_count = self->boxes && self->boxes->data ? (size_t)self->boxes->header.count : 0;
     for (int64_t i = 0; i < header->windows; i++) {
-        const Picture *frame = picture_file_next(self->file, events.count + box_count == 0);
+        const Picture *frame =
+            picture_file_next(self->file, !has_frame && events.count + box_count == 0);
         if (!frame)
             break;
         picture_fill(frame, (Area){0, 0, frame->width, frame->height}, COLOUR_FRAME, 1);
-        if (!panel_events(frame, &self->panel, &events, error))
+        if (has_frame)
+            panel_frame(frame, &self->panel, window->data, self->frame_channels);
+        else if (!panel_events(frame, &self->panel, &events, error))
             return false;
         if (box_count)
             panel_boxes(frame, &self->panel, self->boxes->data, box_count, header->to_sensor,
@@ -89,11 +96,19 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     (void)outputs;
     PictureWriter *self = state;
     self->box_stream = inputs[BOXES];
+    self->panel = panel_for((LoomSensor){inputs->width, inputs->height}, SIDE);
+    if (inputs->kind == LOOM_FRAME) {
+        self->frame_channels = inputs->channels;
+        if (!inputs->channels)
+            return loom_fail(error, "the recording has no frames");
+        self->file = picture_file_create(self->path, self->panel.width, self->panel.height,
+                                         inputs->window_us, error);
+        return self->file;
+    }
     if (inputs[BOXES].kind &&
         (!inputs[EVENTS].window_us || inputs[EVENTS].window_us != inputs[BOXES].window_us))
         return loom_fail(error, "events and boxes must be of the same windows; take the events "
                                 "from the node that cut them, such as the histogram");
-    self->panel = panel_for((LoomSensor){inputs->width, inputs->height}, SIDE);
     self->windower = windower_new(self->rule, &inputs[EVENTS], take, self, node, error);
     if (self->windower)
         self->file = picture_file_create(self->path, self->panel.width, self->panel.height,
@@ -103,10 +118,10 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
-    (void)node;
     PictureWriter *self = state;
     self->boxes = &inputs[BOXES];
-    bool pushed = windower_push(self->windower, &inputs[EVENTS], error);
+    bool pushed = self->windower ? windower_push(self->windower, &inputs[EVENTS], error)
+                                 : !inputs->header.count || take(self, node, inputs, error);
     self->boxes = NULL;
     return pushed;
 }
@@ -115,7 +130,8 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
 {
     (void)node;
     PictureWriter *self = state;
-    return windower_finish(self->windower, error) && picture_file_commit(self->file, error);
+    return (!self->windower || windower_finish(self->windower, error)) &&
+           picture_file_commit(self->file, error);
 }
 
 static void stop(void *state)
@@ -126,12 +142,14 @@ static void stop(void *state)
 }
 
 static const LoomPort inputs[] = {
-    {.name = "events", .kinds = LOOM_EVENTS, .about = "a stream, or windows that are already cut"},
+    {.name = "events",
+     .kinds = LOOM_EVENTS | LOOM_FRAME,
+     .about = "a stream, windows that are already cut, or frames instead"},
     {.name = "boxes", .kinds = LOOM_BOXES, .about = "of the same windows", .optional = true},
     {0},
 };
 
 LOOM_NODE(picture_writer, PictureWriter,
-          .about = "Draws events and labelled boxes to a PNG, GIF or MP4.", .inputs = inputs,
-          .options = options, .traits = LOOM_SEES_BLANKS, .start = start, .process = process,
-          .finish = finish, .stop = stop);
+          .about = "Draws events or frames, and labelled boxes, to a PNG, GIF or MP4.",
+          .inputs = inputs, .options = options, .traits = LOOM_SEES_BLANKS, .start = start,
+          .process = process, .finish = finish, .stop = stop);

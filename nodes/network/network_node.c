@@ -29,12 +29,15 @@ bool network_node_output(NetworkNode *self, Value *value, LoomStream *outputs)
     return true;
 }
 
-static NetworkPass pass_for(const Network *network, const LoomNode *node, const LoomMessage *inputs,
-                            const LoomMessage *outputs)
+static NetworkPass pass_for(const NetworkNode *self, const LoomNode *node,
+                            const LoomMessage *inputs, const LoomMessage *outputs)
 {
+    const Network *network = &self->network;
     const LoomHeader *header = &inputs[0].header;
     NetworkPass pass = {node_mode(node, header), (size_t)header->count,
                         .reset = header->flags & LOOM_RESET};
+    if (self->fixed && pass.mode == MODE_LEARN)
+        pass.mode = MODE_FROZEN;
     for (int i = 0; i < network->inputs; i++)
         pass.inputs[i] = inputs[i].data;
     for (int i = 0; i < network->outputs; i++)
@@ -50,12 +53,17 @@ static bool compute(NetworkNode *self, LoomNode *node, const LoomMessage *inputs
     for (int i = 1; i < network->inputs; i++)
         if (inputs[i].header.count != header->count)
             return loom_fail(error, "its inputs hold batches of different sizes");
-    if (node_parameters_changed(node, &self->parameters_seen) && !network_prepare(network, error))
+    bool settled = self->fixed && self->parameters_seen;
+    network->gets_gradients = loom_gets_gradients(node); /* in `start` it was only likely */
+    if (!settled && node_parameters_changed(node, &self->parameters_seen) &&
+        !network_prepare(network, error))
         return false;
-    for (int i = 0; i < network->outputs; i++)
+    for (int i = 0; i < network->outputs + self->empty_ports; i++)
         if (!loom_message_new(node, i, header, header->count, &outputs[i], error))
             return false;
-    NetworkPass pass = pass_for(network, node, inputs, outputs);
+    NetworkPass pass = pass_for(self, node, inputs, outputs);
+    if (!pass.samples)
+        return true;
     size_t bytes = network_pass_bytes(network, pass.mode, pass.samples);
     pass.memory = pass.mode == MODE_INFER ? workspace_reserve(&self->memory, bytes, error)
                                           : loom_notes(node, bytes, error);
@@ -67,7 +75,7 @@ bool network_node_process(void *state, LoomNode *node, const LoomMessage *inputs
     NetworkNode *self = state;
     LoomMessage outputs[LOOM_MAX_PORTS] = {0};
     bool going = compute(self, node, inputs, outputs, error);
-    for (int i = 0; i < self->network.outputs; i++) {
+    for (int i = 0; i < self->network.outputs + self->empty_ports; i++) {
         going = going && loom_send(node, i, &outputs[i], error);
         loom_message_drop(&outputs[i]);
     }
@@ -77,10 +85,10 @@ bool network_node_process(void *state, LoomNode *node, const LoomMessage *inputs
 bool network_node_backward(void *state, LoomNode *node, const LoomBackward *pass, LoomError *error)
 {
     NetworkNode *self = state;
-    NetworkPass earlier = pass_for(&self->network, node, pass->inputs, pass->outputs);
+    NetworkPass earlier = pass_for(self, node, pass->inputs, pass->outputs);
     earlier.memory = pass->notes;
-    return network_backward(&self->network, &earlier, pass->output_gradients, pass->input_gradients,
-                            error);
+    return !earlier.samples || network_backward(&self->network, &earlier, pass->output_gradients,
+                                                pass->input_gradients, error);
 }
 
 void network_node_stop(void *state)

@@ -10,6 +10,8 @@ typedef struct {
     Workspace memory;
     int64_t parameters_seen;
     int32_t input_stride, input_width;
+    bool fixed;      /* its parameters are not the graph's, and never change */
+    int empty_ports; /* after the network's outputs, which get messages of no size */
 } NetworkNode;
 
 /* Begins a network, and makes a value of each of the first `count` inputs. */

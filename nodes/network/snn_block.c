@@ -43,12 +43,12 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     if (stored > MOST_CHANNELS)
         return loom_fail(error, "the tensor conv.weight has over %d channels", MOST_CHANNELS);
     int channels = (int)(stored ? stored : self->width / self->divisor);
-    SpikingSpec spec = {
-        {from->width, from->height, from->bins, from->channels, channels, 3, (int)self->stride},
-        .counts = from->kind == LOOM_COUNTS,
-        .per_bin = self->neuron == NEURON_PER_BIN,
-        .gets_gradients = loom_gets_gradients(node),
-        .parameters = node_parameters(node)};
+    SpikingSpec spec = {{from->width, from->height, from->bins, from->channels, channels, 3,
+                         .stride = (int)self->stride},
+                        .counts = from->kind == LOOM_COUNTS,
+                        .per_bin = self->neuron == NEURON_PER_BIN,
+                        .gets_gradients = loom_gets_gradients(node),
+                        .parameters = node_parameters(node)};
     outputs[0].width = output_width(&spec.geometry);
     outputs[0].height = output_height(&spec.geometry);
     outputs[0].channels = channels;

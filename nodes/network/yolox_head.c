@@ -1,6 +1,4 @@
 /* Each level's raw predictions: four box terms, objectness, and a logit for each class. */
-#include <stdio.h>
-
 #include "base/numbers.h"
 #include "data/class_names.h"
 #include "node_parameters.h"
@@ -93,10 +91,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
         if (!levels[i] || !network_node_output(
                               &self->base, add_level(network, name, levels[i], classes), outputs))
             return false;
-        if (snprintf(outputs[i].classes, LOOM_CLASS_NAMES_BYTES, "%s", self->classes) >=
-            LOOM_CLASS_NAMES_BYTES)
-            return loom_fail(error, "the names of the classes must fit in %d bytes",
-                             LOOM_CLASS_NAMES_BYTES - 1);
+        if (!class_names_copy(outputs[i].classes, self->classes, error))
+            return false;
     }
     return classes > 0;
 }

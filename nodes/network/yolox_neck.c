@@ -66,9 +66,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     Value *levels[YOLOX_LEVELS];
     Network *net = network_node_begin(&self->base, node, inputs, YOLOX_LEVELS, levels, error);
     Value *lateral32 = add_yolox_block(net, "", "lateral32", levels[2], lateral);
-    Value *mid16 = add_stage(self, "mid16", add_upsampling(net, lateral32), levels[1]);
+    Value *mid16 = add_stage(self, "mid16", add_upsampling(net, lateral32, 2), levels[1]);
     Value *lateral16 = add_yolox_block(net, "", "lateral16", mid16, lateral);
-    Value *out8 = add_stage(self, "out8", add_upsampling(net, lateral16), levels[0]);
+    Value *out8 = add_stage(self, "out8", add_upsampling(net, lateral16, 2), levels[0]);
     Value *down8 = add_yolox_block(net, "", "down8", out8, down);
     Value *out16 = add_stage(self, "out16", down8, lateral16);
     Value *down16 = add_yolox_block(net, "", "down16", out16, down);

@@ -62,7 +62,7 @@ TEST(random_shapes_match_plain_loops)
 
 TEST(winograd_matches_plain_loops)
 {
-    const Geometry shapes[] = {{21, 14, 1, 32, 48, 3, 1}, {9, 7, 3, 41, 35, 3, 1}};
+    const Geometry shapes[] = {{21, 14, 1, 32, 48, 3, 1, 0}, {9, 7, 3, 41, 35, 3, 1, 0}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         REQUIRE(winograd_suits(&shapes[i]));
         compare_with_plain_loops(shapes[i], 2);
@@ -71,6 +71,6 @@ TEST(winograd_matches_plain_loops)
 
 TEST(wide_outputs_match_plain_loops)
 {
-    compare_with_plain_loops((Geometry){15, 13, 1, 50, 512, 1, 1}, 1);
-    compare_with_plain_loops((Geometry){6, 5, 1, 7, 300, 3, 2}, 2);
+    compare_with_plain_loops((Geometry){15, 13, 1, 50, 512, 1, 1, 0}, 1);
+    compare_with_plain_loops((Geometry){6, 5, 1, 7, 300, 3, 2, 0}, 2);
 }

@@ -40,7 +40,7 @@ static Value *depthwise(Network *network, Value *x)
 
 static Value *down_up_and_joined(Network *network, Value *x)
 {
-    Value *coarse = add_upsampling(network, strided_silu_block(network, x));
+    Value *coarse = add_upsampling(network, strided_silu_block(network, x), 2);
     return add_concatenation(network, (Value *[]){x, coarse, x}, 3);
 }
 

@@ -63,6 +63,7 @@ typedef struct {
     int32_t channels, bins;
     int32_t stride;    /* cells of the network's input that one cell here spans, along a side */
     int32_t sequence;  /* windows in a training sample; 0 unless a data set is being trained on */
+    int32_t layers;    /* how many of a described network's made it; 0 unless more follow */
     int64_t window_us; /* 0 unless messages are windows; -1 if those differ in duration */
     char classes[LOOM_CLASS_NAMES_BYTES]; /* names between commas, or empty */
 } LoomStream;
@@ -358,6 +359,7 @@ typedef struct {
     float centre, spread; /* without weights it starts uniform in centre +- spread */
     bool statistic;       /* stored, but updated by the node and not by the optimiser */
     bool per_class;       /* begins afresh if training starts from weights of another shape */
+    const float *start;   /* unless NULL, it starts as these values instead of random ones */
 } LoomParameterSpec;
 
 typedef struct {

@@ -5,22 +5,41 @@
 #include "base/vector.h"
 #include "nn/kernels/channelwise.h"
 
+#define LEAK 0.1F
+
+/* tanh(ln(1 + e^x)), which is 1 in floats long before the square overflows. */
+INLINE Floats mish_gate(Floats x)
+{
+    Floats power = exponential(smaller(splat(20), x));
+    Floats odds = power * (power + 2);
+    return odds / (odds + 2);
+}
+
 INLINE Floats activated(Activation activation, Floats x)
 {
+    if (activation == ACTIVATION_NONE)
+        return x;
     if (activation == ACTIVATION_RELU)
         return larger(splat(0), x);
-    return activation == ACTIVATION_SILU ? x * sigmoid(x) : x;
+    if (activation == ACTIVATION_LEAKY)
+        return larger(LEAK * x, x);
+    if (activation == ACTIVATION_MISH)
+        return x * mish_gate(x);
+    return activation == ACTIVATION_SILU ? x * sigmoid(x) : sigmoid(x);
 }
 
 INLINE Floats activation_slope(Activation activation, Floats x)
 {
-    if (activation == ACTIVATION_RELU)
-        return choose(x > 0, splat(1), splat(0));
-    if (activation == ACTIVATION_SILU) {
-        Floats gate = sigmoid(x);
-        return gate * (1 + x * (1 - gate));
+    if (activation == ACTIVATION_NONE)
+        return splat(1);
+    if (activation == ACTIVATION_RELU || activation == ACTIVATION_LEAKY)
+        return choose(x > 0, splat(1), splat(activation == ACTIVATION_LEAKY ? LEAK : 0));
+    Floats logistic = sigmoid(x);
+    if (activation == ACTIVATION_MISH) {
+        Floats gate = mish_gate(x);
+        return gate + x * logistic * (1 - gate * gate);
     }
-    return splat(1);
+    return logistic * (activation == ACTIVATION_SILU ? 1 + x * (1 - logistic) : 1 - logistic);
 }
 
 INLINE Floats load_or(const float *values, int channel, int count, float fallback)

@@ -10,6 +10,9 @@ typedef enum {
     ACTIVATION_NONE,
     ACTIVATION_RELU,
     ACTIVATION_SILU,
+    ACTIVATION_LEAKY, /* a tenth of what is below zero */
+    ACTIVATION_MISH,
+    ACTIVATION_LOGISTIC,
 } Activation;
 
 /* y = activation(x * scale + shift). Without a scale it is 1, without a shift 0. */

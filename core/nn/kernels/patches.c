@@ -28,8 +28,8 @@ INLINE void move_patches(bool gathering, const Geometry *geometry, PatchRange ra
     size_t row = range.first / columns % rows;
     size_t sample = range.first / columns / rows;
     for (size_t done = 0; done < range.count; done++) {
-        int y = (int)row * shape.stride + range.filter_y - shape.size / 2;
-        int left_x = (int)column * shape.stride - shape.size / 2;
+        int y = (int)row * shape.stride + range.filter_y - padding(&shape);
+        int left_x = (int)column * shape.stride - padding(&shape);
         for (size_t bin = 0; bin < pixel_floats; bin += shape.inputs)
             for (int x = left_x; x < left_x + shape.size; x++, patches += shape.inputs) {
                 bool inside = y >= 0 && y < shape.height && x >= 0 && x < shape.width;

@@ -1,0 +1,24 @@
+/* From a description's layers to a network's. */
+#ifndef MODEL_BUILD_H
+#define MODEL_BUILD_H
+
+#include "model/model.h"
+
+typedef struct {
+    const Model *model;
+    int first, last; /* layers */
+    int classes;     /* of a last layer that has one output for each */
+    int wider; /* above 1, multiplies the channels, and adds a layer that gives the old ones */
+    /* For each layer, after one for the input. Begin with those that the range reads. */
+    Value *values[MODEL_MAX_LAYERS + 1];
+} Building;
+
+static inline Value **built(Building *building, int layer)
+{
+    return &building->values[layer - MODEL_INPUT];
+}
+
+/* Afterwards the values of the last layer and of all that model_kept() lists are set. */
+bool model_build(Building *building, Network *network);
+
+#endif

@@ -1,0 +1,156 @@
+#include "model/model.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/numbers.h"
+#include "data/boxes.h"
+#include "graph/nearest.h"
+
+const char *const activation_names[] = {"linear", "relu",     "swish", "leaky",
+                                        "mish",   "logistic", NULL};
+
+bool activation_from_name(const char *name, Activation *activation, LoomError *error)
+{
+    Nearest nearest = {.wanted = name};
+    for (int i = 0; activation_names[i]; i++) {
+        *activation = (Activation)i;
+        if (strcmp(name, activation_names[i]) == 0)
+            return true;
+        nearest_offer(&nearest, activation_names[i]);
+    }
+    return nearest_fail(&nearest, error, "the activation \"%s\" is unknown", name);
+}
+
+static const char *extension_of(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && !strchr(dot, '/') ? dot : path + strlen(path);
+}
+
+bool model_read(Model *model, const char *name, LoomError *error)
+{
+    const char *extension = extension_of(name);
+    *model = (Model){.label = name,
+                     .built_in = !*extension && !strchr(name, '/'),
+                     .darknet = strcasecmp(extension, ".cfg") == 0,
+                     .deviation = {1, 1, 1},
+                     .unit = 1};
+    if (!model->built_in && !model->darknet && strcasecmp(extension, ".json") != 0)
+        return loom_fail(error, "%s: a model is a .cfg file, a .json file or a built-in name",
+                         name);
+    if (!(model->darknet ? model_read_darknet : model_read_json)(model, error))
+        return false;
+    return model->weights || loom_fail(error, "%s: it has no layer with weights", name);
+}
+
+void model_free(Model *model)
+{
+    free(model->layers.items);
+    *model = (Model){0};
+}
+
+int model_channels(const Model *model, int layer)
+{
+    return layer == MODEL_INPUT ? model->input.channels : model->layers.items[layer].channels;
+}
+
+int model_find(const Model *model, const char *name)
+{
+    int layer = *name ? model_last(model) : MODEL_INPUT;
+    while (layer >= 0 && strcmp(model->layers.items[layer].name, name) != 0)
+        layer--;
+    return layer;
+}
+
+bool model_sibling(const Model *model, const char *extension, char *path, size_t room)
+{
+    int stem = (int)(extension_of(model->label) - model->label);
+    return !model->built_in &&
+           (size_t)snprintf(path, room, "%.*s%s", stem, model->label, extension) < room;
+}
+
+static bool measure_convolution(Model *model, ModelLayer *layer, LoomError *error)
+{
+    const Filter *filter = &layer->filter;
+    int groups = MAX(filter->groups, 1);
+    if (layer->channels % groups || filter->channels % groups)
+        return loom_fail(error, "%d groups do not divide its %d inputs and %d outputs", groups,
+                         layer->channels, filter->channels);
+    if (filter->size / 2 - filter->trim >= filter->size)
+        return loom_fail(error, "its padding must be less than its size");
+    model->weights +=
+        (int64_t)layer->channels / groups * filter->channels * filter->size * filter->size;
+    layer->channels = filter->channels;
+    layer->stride *= filter->stride;
+    return model->weights <= MODEL_MAX_WEIGHTS ||
+           loom_fail(error, "a model may have at most %d weights", MODEL_MAX_WEIGHTS);
+}
+
+static bool measure_join(const Model *model, ModelLayer *layer, LoomError *error)
+{
+    if (layer->part >= layer->parts)
+        return loom_fail(error, "there is no group %d among %d", layer->part, layer->parts);
+    layer->channels = 0;
+    for (int i = 0; i < layer->source_count; i++) {
+        int channels = model_channels(model, layer->sources[i]);
+        if (channels % layer->parts)
+            return loom_fail(error, "%d groups do not divide %d channels", layer->parts, channels);
+        layer->channels += channels / layer->parts;
+    }
+    return true;
+}
+
+static bool measure_yolo(Model *model, const ModelLayer *layer, LoomError *error)
+{
+    const Anchors *anchors = &layer->anchors;
+    int needed = anchors->count * (ANCHOR_CLASSES + anchors->classes);
+    for (int i = 0; i <= model_last(model); i++)
+        model->unit = MAX(model->unit, model->layers.items[i].stride);
+    return layer->channels == needed ||
+           loom_fail(error, "%d anchors with %d classes need %d channels, and it gets %d",
+                     anchors->count, anchors->classes, needed, layer->channels);
+}
+
+/* The layer comes with its first source's channels and stride. */
+static bool measure(Model *model, ModelLayer *layer, LoomError *error)
+{
+    switch (layer->type) {
+    case MODEL_CONVOLUTION:
+        return measure_convolution(model, layer, error);
+    case MODEL_SUM:
+        return layer->channels == model_channels(model, layer->sources[1]) ||
+               loom_fail(error, "cannot add %d channels to %d",
+                         model_channels(model, layer->sources[1]), layer->channels);
+    case MODEL_JOIN:
+        return measure_join(model, layer, error);
+    case MODEL_MAX_POOL:
+        layer->stride *= layer->window.stride;
+        return layer->window.padding < 2 * layer->window.size - 1 ||
+               loom_fail(error, "its padding leaves a window with nothing in it");
+    case MODEL_UPSAMPLING:
+        layer->stride = MAX(layer->stride / layer->factor, 1);
+        return true;
+    case MODEL_YOLO:
+        return measure_yolo(model, layer, error);
+    default:
+        return true;
+    }
+}
+
+bool model_add(Model *model, ModelLayer layer, LoomError *error)
+{
+    if (model->layers.count == MODEL_MAX_LAYERS)
+        return loom_fail(error, "a model may have at most %d layers", MODEL_MAX_LAYERS);
+    int first = layer.sources[0];
+    layer.channels = model_channels(model, first);
+    layer.stride = first == MODEL_INPUT ? 1 : model->layers.items[first].stride;
+    if (!measure(model, &layer, error))
+        return false;
+    if (layer.channels > MODEL_MAX_CHANNELS || layer.stride > MODEL_MAX_STRIDE)
+        return loom_fail(error, "a layer may have at most %d channels and a stride of %d",
+                         MODEL_MAX_CHANNELS, MODEL_MAX_STRIDE);
+    return LIST_ADD(&model->layers, layer, error);
+}

@@ -1,0 +1,97 @@
+/* A network's description: a list of layers, from a Darknet .cfg or from JSON. */
+#ifndef MODEL_MODEL_H
+#define MODEL_MODEL_H
+
+#include "base/list.h"
+#include "nn/layers.h"
+
+enum {
+    MODEL_INPUT = -1, /* in place of a layer's number */
+    MODEL_MAX_BYTES = 1 << 20,
+    MODEL_MAX_LAYERS = 1024,
+    MODEL_MAX_CHANNELS = 16384,
+    MODEL_MAX_FILTER = 31, /* the size and stride of a convolution, a pool or an upsampling */
+    MODEL_MAX_STRIDE = 1024,
+    MODEL_MAX_WEIGHTS = 1 << 29,
+    MODEL_MAX_SOURCES = 4,
+    MODEL_MAX_ANCHORS = 16,
+    MODEL_NAME_BYTES = 96,
+};
+
+typedef enum {
+    MODEL_CONVOLUTION, /* or a linear layer */
+    MODEL_SUM,
+    MODEL_JOIN,
+    MODEL_MAX_POOL,
+    MODEL_AVERAGE,
+    MODEL_UPSAMPLING,
+    MODEL_DROPOUT, /* the identity */
+    MODEL_YOLO,    /* the identity too; what it holds is decoded into boxes */
+} ModelLayerType;
+
+typedef struct {
+    int count, classes;
+    float sizes[MODEL_MAX_ANCHORS][2]; /* width and height in the input's pixels */
+    float reach;                       /* of a centre, in cells: Darknet's scale_x_y */
+} Anchors;
+
+typedef struct {
+    ModelLayerType type;
+    char name[MODEL_NAME_BYTES]; /* of a convolution's tensors too; others' may be empty */
+    char norm[MODEL_NAME_BYTES]; /* of its batch norm's, or empty */
+    int sources[MODEL_MAX_SOURCES];
+    int source_count;
+    union {
+        Filter filter; /* per_class: `channels` stands until the classes are known */
+        Activation activation;
+        struct {
+            int parts, part; /* a join takes one of so many equal runs of each source's channels */
+        };
+        PoolWindow window;
+        int factor;
+        Anchors anchors;
+    };
+    int channels, stride; /* of its output; model_add() works them out */
+} ModelLayer;
+
+typedef struct {
+    const char *label; /* its path or built-in name, as the caller gave it */
+    bool built_in, darknet;
+    Extent input;                /* that it was made for; other sizes work too */
+    float mean[3], deviation[3]; /* of a frame's channels, out of 1, that it expects removed */
+    int unit;                    /* the input is padded to a multiple of this */
+    int cuts[2];                 /* where front and middle had best end; 0 leaves it open */
+    int64_t weights;
+    LIST(ModelLayer) layers;
+} Model;
+
+/* `name` is a path or a built-in name, and must last. Whether or not it fails, end with the next.
+ */
+bool model_read(Model *model, const char *name, LoomError *error);
+void model_free(Model *model);
+
+static inline int model_last(const Model *model)
+{
+    return (int)model->layers.count - 1;
+}
+
+/* Of a layer's output, or of MODEL_INPUT. */
+int model_channels(const Model *model, int layer);
+
+/* The layer of this name, or else MODEL_INPUT. */
+int model_find(const Model *model, const char *name);
+
+/* The path of the model's file with another extension. False if it has no file, or is too long. */
+bool model_sibling(const Model *model, const char *extension, char *path, size_t room);
+
+/* For the readers: checks a layer against those before it, and appends it. */
+bool model_add(Model *model, ModelLayer layer, LoomError *error);
+
+bool model_read_darknet(Model *model, LoomError *error);
+bool model_read_json(Model *model, LoomError *error);
+
+/* The names of Activation's values in both formats, in its order, and then NULL. */
+extern const char *const activation_names[];
+bool activation_from_name(const char *name, Activation *activation, LoomError *error);
+
+#endif

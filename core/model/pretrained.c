@@ -1,0 +1,137 @@
+#include "model/pretrained.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "formats/safetensors.h"
+#include "formats/stored_number.h"
+#include "nn/optimiser.h"
+
+struct Pretrained {
+    Arena arena;
+    const char *path;
+    Safetensors *safetensors; /* or else the rest, for Darknet */
+    int descriptor;
+    LIST(StoredTensor) tensors;
+    size_t bytes; /* up to the end of the last of them */
+};
+
+static bool list_tensor(Pretrained *self, const char *prefix, const char *name, LoomShape shape,
+                        LoomError *error)
+{
+    StoredTensor tensor = {arena_printf(&self->arena, error, "%s.%s", prefix, name), .shape = shape,
+                           .count = shape_count(&shape), .offset = self->bytes};
+    self->bytes += tensor.count * sizeof(float);
+    return tensor.name && LIST_ADD(&self->tensors, tensor, error);
+}
+
+static bool list_layer(Pretrained *self, const Model *model, const ModelLayer *layer,
+                       LoomError *error)
+{
+    static const char *const vectors[] = {"bias", "weight", "running_mean", "running_var"};
+    const Filter *filter = &layer->filter;
+    for (int i = 0; i < (*layer->norm ? 4 : 1); i++)
+        if (!list_tensor(self, *layer->norm ? layer->norm : layer->name, vectors[i],
+                         (LoomShape){1, {filter->channels}}, error))
+            return false;
+    int inputs = model_channels(model, layer->sources[0]) / filter->groups;
+    return list_tensor(self, layer->name, "weight",
+                       weight_spec(filter->channels, inputs, filter->size).shape, error);
+}
+
+static bool open_darknet(Pretrained *self, const Model *model, LoomError *error)
+{
+    if (!model->darknet)
+        return loom_fail(error, "%s: Darknet's weights go with a .cfg file, not with %s",
+                         self->path, model->label);
+    uint8_t version[8] = {0};
+    struct stat facts;
+    self->descriptor = open(self->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (self->descriptor < 0 || fstat(self->descriptor, &facts) != 0 ||
+        pread(self->descriptor, version, sizeof version, 0) < 0)
+        return fail_errno(error, "cannot read %s", self->path);
+    /* The count of images seen, which ends the header, grew in version 0.2. */
+    self->bytes = (uint64_t)get_u32(version) * 10 + get_u32(version + 4) >= 2 ? 20 : 16;
+    for (int index = 0; index <= model_last(model); index++)
+        if (model->layers.items[index].type == MODEL_CONVOLUTION &&
+            !list_layer(self, model, &model->layers.items[index], error))
+            return false;
+    return (size_t)facts.st_size == self->bytes ||
+           loom_fail(error, "%s does not fit %s: it has %lld bytes, and those layers need %zu",
+                     self->path, model->label, (long long)facts.st_size, self->bytes);
+}
+
+Pretrained *pretrained_open(const Model *model, const char *path, LoomError *error)
+{
+    Pretrained *self = memory_new(sizeof *self, error);
+    if (!self)
+        return NULL;
+    *self = (Pretrained){.descriptor = -1};
+    self->path = arena_printf(&self->arena, error, "%s", path);
+    const char *extension = strrchr(path, '.');
+    bool darknet = extension && strcasecmp(extension, ".weights") == 0;
+    if (self->path && (darknet ? open_darknet(self, model, error)
+                               : (self->safetensors = safetensors_open(path, error)) != NULL))
+        return self;
+    pretrained_close(self);
+    return NULL;
+}
+
+void pretrained_close(Pretrained *pretrained)
+{
+    if (!pretrained)
+        return;
+    safetensors_close(pretrained->safetensors);
+    if (pretrained->descriptor >= 0)
+        close(pretrained->descriptor);
+    free(pretrained->tensors.items);
+    arena_free(&pretrained->arena);
+    free(pretrained);
+}
+
+static const StoredTensor *find(const Pretrained *self, const char *name)
+{
+    for (size_t i = 0; i < self->tensors.count; i++)
+        if (strcmp(self->tensors.items[i].name, name) == 0)
+            return &self->tensors.items[i];
+    return self->safetensors ? safetensors_find(self->safetensors, name) : NULL;
+}
+
+const LoomShape *pretrained_shape(const Pretrained *pretrained, const char *name)
+{
+    const StoredTensor *tensor = find(pretrained, name);
+    return tensor ? &tensor->shape : NULL;
+}
+
+static bool read_values(const Pretrained *self, const StoredTensor *tensor, float *values,
+                        LoomError *error)
+{
+    if (self->safetensors)
+        return safetensors_read_floats(self->safetensors, tensor, values, error);
+    size_t bytes = tensor->count * sizeof(float);
+    return pread(self->descriptor, values, bytes, (off_t)tensor->offset) == (ssize_t)bytes ||
+           loom_fail(error, "cannot read the tensor %s from %s", tensor->name, self->path);
+}
+
+float *pretrained_read(const Pretrained *pretrained, const char *name, const LoomShape *shape,
+                       LoomError *error)
+{
+    const char *path = pretrained->path;
+    const StoredTensor *tensor = find(pretrained, name);
+    if (!stored_tensor_check(path, name, tensor, shape, error))
+        return NULL;
+    float *values = memory_new(tensor->count * sizeof(float), error);
+    if (values && read_values(pretrained, tensor, values, error) &&
+        (isfinite(squared_norm(values, tensor->count)) ||
+         loom_fail(error, "%s: tensor %s has a value that is not finite", path, name)))
+        return values;
+    free(values);
+    return NULL;
+}

@@ -1,0 +1,22 @@
+/* A model's trained values by PyTorch's names, from Darknet's .weights or from safetensors. */
+#ifndef MODEL_PRETRAINED_H
+#define MODEL_PRETRAINED_H
+
+#include "model/model.h"
+
+typedef struct Pretrained Pretrained;
+
+/* A .weights file must fit the model to the byte. */
+Pretrained *pretrained_open(const Model *model, const char *path, LoomError *error);
+
+/* NULL is harmless. */
+void pretrained_close(Pretrained *pretrained);
+
+/* NULL if there is no such tensor. */
+const LoomShape *pretrained_shape(const Pretrained *pretrained, const char *name);
+
+/* The values, for free(), of a tensor that must be there, of this shape, and finite. */
+float *pretrained_read(const Pretrained *pretrained, const char *name, const LoomShape *shape,
+                       LoomError *error);
+
+#endif

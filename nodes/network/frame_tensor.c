@@ -1,0 +1,158 @@
+/* Frames as a network expects them. Stretching is OpenCV's: bilinear, without antialiasing. */
+#include <math.h>
+
+#include "base/numbers.h"
+#include "model/model.h"
+
+enum {
+    FIT_STRETCH,
+    FIT_PAD
+};
+enum {
+    COLOURS = 3,
+    CHUNK_ROWS = 64
+};
+
+/* The two lines of the frame between which one of the tensor's lies. */
+typedef struct {
+    size_t before, after; /* in bytes */
+    float share;          /* of the second */
+} Between;
+
+typedef struct {
+    const char *model;
+    int fit;
+    LoomSensor size;
+    bool grey;
+    Extent from, to;
+    float scales[COLOURS], shifts[COLOURS];
+    Between *columns, *rows;
+    const LoomMessage *frames;
+    float *tensor;
+} FrameTensor;
+
+static const LoomOption options[] = {
+    LOOM_INPUT(FrameTensor, model, "model", "",
+               "the network that reads it, which gives the size, the channels and any mean"),
+    LOOM_CHOICE(FrameTensor, fit, "fit", "stretch",
+                "stretch to the size, or keep the frame's own, which a detector pads to its stride",
+                .choices = "stretch|pad"),
+    LOOM_SIZE(FrameTensor, size, "size", "", "to stretch to, in place of the model's"),
+    LOOM_SWITCH(FrameTensor, grey, "grey", "false", "give each channel the luma"),
+    {0},
+};
+
+static Between *plan_axis(LoomNode *node, int from, int to, size_t pitch, LoomError *error)
+{
+    Between *blends = loom_alloc(node, (size_t)to * sizeof *blends, error);
+    for (int i = 0; blends && i < to; i++) {
+        double source = fmax((i + 0.5) * from / to - 0.5, 0);
+        int before = (int)source;
+        blends[i] =
+            (Between){before * pitch, MIN(before + 1, from - 1) * pitch, (float)(source - before)};
+    }
+    return blends;
+}
+
+static bool follow_model(FrameTensor *self, LoomError *error)
+{
+    Model model = {.input = self->from, .deviation = {1, 1, 1}};
+    bool read = !self->model || !*self->model || model_read(&model, self->model, error);
+    self->to = model.input;
+    for (int colour = 0; colour < COLOURS; colour++) {
+        self->scales[colour] = 1 / (255 * model.deviation[colour]);
+        self->shifts[colour] = -model.mean[colour] / model.deviation[colour];
+    }
+    model_free(&model);
+    return read && (self->to.channels == 1 || self->to.channels == COLOURS ||
+                    loom_fail(error, "frames give 1 channel or 3, not %d", self->to.channels));
+}
+
+static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
+                  LoomError *error)
+{
+    FrameTensor *self = state;
+    Extent from = self->from = (Extent){inputs->width, inputs->height, inputs->channels};
+    if (!extent_floats(from))
+        return loom_fail(error, "the recording has no frames");
+    if (self->fit == FIT_PAD && self->size.width)
+        return loom_fail(error, "a size needs fit=stretch");
+    if (!follow_model(self, error))
+        return false;
+    if (self->fit == FIT_PAD)
+        self->size = (LoomSensor){from.width, from.height};
+    if (self->size.width)
+        self->to = (Extent){self->size.width, self->size.height, self->to.channels};
+    self->grey = from.channels >= COLOURS && (self->grey || self->to.channels == 1);
+    outputs->width = self->to.width;
+    outputs->height = self->to.height;
+    outputs->channels = self->to.channels;
+    outputs->stride = 1;
+    size_t pixel = (size_t)from.channels;
+    self->columns = plan_axis(node, from.width, self->to.width, pixel, error);
+    self->rows = plan_axis(node, from.height, self->to.height, from.width * pixel, error);
+    return self->columns && self->rows;
+}
+
+static float across(const uint8_t *line, Between column)
+{
+    return (float)line[column.before] +
+           column.share * (float)(line[column.after] - line[column.before]);
+}
+
+static void convert_row(const FrameTensor *self, const uint8_t *frame, Between row, float *to)
+{
+    size_t colour_step = self->from.channels >= COLOURS;
+    bool stretched = self->from.width != self->to.width || row.share > 0;
+    for (const Between *column = self->columns; column < self->columns + self->to.width; column++) {
+        float colours[COLOURS];
+        for (size_t i = 0; i < COLOURS; i++) {
+            const uint8_t *plane = frame + i * colour_step;
+            float upper = stretched ? across(plane + row.before, *column)
+                                    : (float)plane[row.before + column->before];
+            colours[i] = stretched
+                             ? upper + row.share * (across(plane + row.after, *column) - upper)
+                             : upper;
+        }
+        float luma = 0.299F * colours[0] + 0.587F * colours[1] + 0.114F * colours[2];
+        for (int i = 0; i < MIN(self->to.channels, COLOURS); i++)
+            *to++ = (self->grey ? luma : colours[i]) * self->scales[i] + self->shifts[i];
+    }
+}
+
+static size_t rows_in_batch(const FrameTensor *self)
+{
+    return (size_t)self->frames->header.count * self->to.height;
+}
+
+static void convert_chunk(void *context, size_t chunk)
+{
+    const FrameTensor *self = context;
+    size_t height = (size_t)self->to.height;
+    for (size_t row = chunk * CHUNK_ROWS; row < MIN((chunk + 1) * CHUNK_ROWS, rows_in_batch(self));
+         row++)
+        convert_row(
+            self, (const uint8_t *)self->frames->data + row / height * extent_floats(self->from),
+            self->rows[row % height], self->tensor + row * self->to.width * self->to.channels);
+}
+
+static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
+{
+    FrameTensor *self = state;
+    LoomMessage tensor;
+    if (!loom_message_new(node, 0, &inputs->header, inputs->header.count, &tensor, error))
+        return false;
+    tensor.header.to_sensor.scale_x *= (float)self->from.width / (float)self->to.width;
+    tensor.header.to_sensor.scale_y *= (float)self->from.height / (float)self->to.height;
+    self->frames = inputs;
+    self->tensor = tensor.data;
+    loom_parallel(node, DIVIDE_UP(rows_in_batch(self), CHUNK_ROWS), convert_chunk, self);
+    return loom_send(node, 0, &tensor, error);
+}
+
+static const LoomPort inputs[] = {{"frames", LOOM_FRAME, .about = "grey or RGB"}, {0}};
+static const LoomPort outputs[] = {{"tensor", LOOM_TENSOR, .about = "255 becomes 1"}, {0}};
+
+LOOM_NODE(frame_tensor, FrameTensor, .about = "Turns frames into a network's input.",
+          .inputs = inputs, .outputs = outputs, .options = options, .start = start,
+          .process = process);

@@ -1,0 +1,204 @@
+/* A range of a described network's layers. It begins where its input's stream stopped. */
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "data/class_names.h"
+#include "model/build.h"
+#include "model/ports.h"
+#include "model_parameters.h"
+#include "network_node.h"
+#include "node_parameters.h"
+
+enum {
+    UNTIL_END,
+    UNTIL_FRONT,
+    UNTIL_MIDDLE
+};
+enum {
+    START_COPY,
+    START_RANDOM
+};
+
+typedef struct {
+    NetworkNode base;
+    const char *name, *pretrained, *cut, *classes;
+    int role, until, start;
+    int64_t wider;
+    Model model;
+    ModelParameters parameters;
+    Building building;
+} Described;
+
+static const LoomOption options[] = {
+    LOOM_INPUT(Described, name, "model", NULL,
+               "a Darknet .cfg, a .json description, or lenet, resnet18, resnet34 or small",
+               .recorded = true),
+    LOOM_INPUT(Described, pretrained, "pretrained", "",
+               "its .weights or .safetensors; by default the file of that name beside the model"),
+    LOOM_CHOICE(Described, role, "role", "frozen",
+                "a teacher that keeps its pretrained values, a network that the graph trains and "
+                "stores, or such a one as a new front for another kind of input",
+                .choices = "frozen|train|graft"),
+    LOOM_CHOICE(Described, until, "until", "end", "the part after which it stops",
+                .choices = "end|front|middle"),
+    LOOM_TEXT(Described, cut, "cut", "",
+              "the number or name of the front's or middle's last layer; by default a good one",
+              .recorded = true),
+    LOOM_CHOICE(Described, start, "start", "copy",
+                "whether training begins from the pretrained values", .choices = "copy|random"),
+    LOOM_INTEGER(Described, wider, "wider", "1",
+                 "multiplies a graft's channels; it then starts at random", .min = 1, .max = 8,
+                 .recorded = true),
+    LOOM_TEXT(Described, classes, "classes", "",
+              "a classifier's classes, between commas; training takes them from its data",
+              .recorded = true),
+    {0},
+};
+
+static bool choose_range(Described *self, const LoomStream *input, LoomError *error)
+{
+    const Model *model = &self->model;
+    Building *building = &self->building;
+    *building = (Building){model, input->layers, model_last(model), .wider = (int)self->wider};
+    const char *cut = self->cut && *self->cut ? self->cut : NULL;
+    if (input->layers < 0 || input->layers > model_last(model))
+        return loom_fail(error, "its input comes from another model than %s", model->label);
+    if (input->layers && (self->until == UNTIL_FRONT || self->role == ROLE_GRAFT))
+        return loom_fail(error, "a front cannot follow another part of a network");
+    if (self->wider > 1 && self->role != ROLE_GRAFT)
+        return loom_fail(error, "only a graft can be wider");
+    if (self->until == UNTIL_END)
+        return !cut || loom_fail(error, "a cut needs until=front or until=middle");
+    if (self->until == UNTIL_FRONT
+            ? !model_front_cut(model, cut, &building->last, error)
+            : !model_middle_cut(model, building->first, cut, &building->last, error))
+        return false;
+    self->cut = arena_printf(&self->base.network.arena, error, "%d", building->last);
+    return self->cut;
+}
+
+static bool open_pretrained(Described *self, LoomNode *node, LoomError *error)
+{
+    const Model *model = &self->model;
+    bool frozen = self->role == ROLE_FROZEN;
+    if (!frozen &&
+        (self->start == START_RANDOM || self->wider > 1 || loom_stored_shape(node, "?*", NULL)))
+        return true;
+    char beside[PATH_MAX];
+    const char *path = self->pretrained && *self->pretrained ? self->pretrained : NULL;
+    bool needed = self->role != ROLE_TRAIN;
+    if (!path &&
+        model_sibling(model, model->darknet ? ".weights" : ".safetensors", beside, sizeof beside) &&
+        (needed || access(beside, F_OK) == 0))
+        path = beside;
+    if (!path)
+        return !needed || loom_fail(error, "%s needs its trained values: give `pretrained`%s",
+                                    model->label, frozen ? "" : ", or start=random");
+    self->parameters.file = pretrained_open(model, path, error);
+    return self->parameters.file;
+}
+
+/* The names come from the data in training, and their number from the stored tensor otherwise. */
+static bool choose_classes(Described *self, LoomNode *node, const LoomStream *input,
+                           LoomError *error)
+{
+    const ModelLayer *last = &self->model.layers.items[self->building.last];
+    if (last->type != MODEL_CONVOLUTION || !last->filter.per_class)
+        return true;
+    char bias[PARAMETER_NAME_BYTES];
+    join_names(bias, last->name, "bias");
+    bool trained = self->role != ROLE_FROZEN;
+    int64_t stored = trained ? node_stored_length(node, bias, bias, bias) : 0;
+    bool learns = trained && (loom_learns(node) || !stored);
+    const LoomShape *shape =
+        self->parameters.file ? pretrained_shape(self->parameters.file, bias) : NULL;
+    if (shape && shape->rank == 1)
+        stored = shape->sizes[0];
+    if (*input->classes &&
+        (learns || (!loom_given(node, "classes") && class_names_count(input->classes) == stored)) &&
+        !(self->classes = arena_printf(&self->base.network.arena, error, "%s", input->classes)))
+        return false;
+    self->classes = self->classes ? self->classes : "";
+    int64_t named = class_names_count(self->classes);
+    if (named && named != stored && !learns)
+        return loom_fail(error, "classes has %lld names, but the tensor %s has %lld values",
+                         (long long)named, bias, (long long)stored);
+    int64_t count = named ? named : stored ? stored : last->channels;
+    self->building.classes = (int)MIN(count, MODEL_MAX_CHANNELS);
+    return true;
+}
+
+static bool take_inputs(Described *self, const LoomStream *inputs, LoomError *error)
+{
+    const Model *model = &self->model;
+    if (!inputs->layers && self->role == ROLE_FROZEN && inputs->channels != model->input.channels)
+        return loom_fail(error, "%s takes %d channels, and its input has %d", model->label,
+                         model->input.channels, inputs->channels);
+    int layers[MODEL_PORTS];
+    int count = model_input_layers(model, self->building.first - 1, inputs, layers, error);
+    for (int port = 0; port < count; port++) {
+        const LoomStream *input = &inputs[port];
+        Extent extent = {input->width, input->height, input->channels};
+        if (!extent_floats(extent))
+            return loom_fail(error, "input %s is empty", model_ports[port].name);
+        if (!(*built(&self->building, layers[port]) = network_input(&self->base.network, extent)))
+            return false;
+    }
+    return count;
+}
+
+static bool give_outputs(Described *self, LoomNode *node, LoomStream *outputs, LoomError *error)
+{
+    const Model *model = &self->model;
+    int last = self->building.last;
+    int layers[MODEL_PORTS];
+    int count = model_port_layers(model, last, layers, error);
+    int ports = MODEL_PORTS;
+    while (ports > 1 && !loom_wanted(node, ports - 1))
+        ports--;
+    self->base.empty_ports = MAX(ports - count, 0);
+    for (int port = 0; port < ports && count; port++) {
+        LoomStream *output = &outputs[port];
+        output->width = output->height = output->channels = 0;
+        output->layers = last < model_last(model) ? last + 1 : 0;
+        if (port >= count)
+            continue;
+        Value *value = *built(&self->building, layers[port]);
+        if (value->input >= 0 || value->output >= 0)
+            value = add_slice(&self->base.network, value, 0, value->extent.channels);
+        if (!network_node_output(&self->base, value, outputs))
+            return false;
+        output->stride = layers[port] == MODEL_INPUT ? 1 : model->layers.items[layers[port]].stride;
+    }
+    return count &&
+           (!self->building.classes || class_names_copy(outputs->classes, self->classes, error));
+}
+
+static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
+                  LoomError *error)
+{
+    Described *self = state;
+    Network *network = network_node_begin(&self->base, node, inputs, 0, NULL, error);
+    self->parameters = (ModelParameters){node, &self->model, .role = (Role)self->role};
+    network->parameters = model_parameters(&self->parameters);
+    self->base.fixed = self->role == ROLE_FROZEN;
+    return model_read(&self->model, self->name, error) && choose_range(self, inputs, error) &&
+           take_inputs(self, inputs, error) && open_pretrained(self, node, error) &&
+           choose_classes(self, node, inputs, error) && model_build(&self->building, network) &&
+           give_outputs(self, node, outputs, error);
+}
+
+static void stop(void *state)
+{
+    Described *self = state;
+    network_node_stop(state);
+    model_parameters_free(&self->parameters);
+    model_free(&self->model);
+}
+
+LOOM_NODE(network, Described,
+          .about = "Runs or trains a network described by a Darknet .cfg or in JSON, or a part.",
+          .inputs = model_ports, .outputs = model_ports, .options = options, .start = start,
+          .process = network_node_process, .backward = network_node_backward, .stop = stop);
