@@ -1,11 +1,10 @@
 """Fixtures for tests of the whole program. $EVLOOM names the build to test."""
 
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
-from program import ROOT, Evloom
+from program import ROOT, Evloom, build_plugin
 
 
 @pytest.fixture
@@ -39,8 +38,4 @@ def probes(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """A plugin with the runtime's test nodes and those of examples/trainable."""
     plugin = tmp_path_factory.mktemp("probes") / "probes.so"
     sources = [*ROOT.glob("tests/runtime/*probes.c"), *ROOT.glob("examples/trainable/*.c")]
-    include = ROOT / "core" / "include"
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-O1", "-I", include, "-o", plugin, *sources, "-lm"], check=True
-    )
-    return plugin
+    return build_plugin(plugin, *sources)

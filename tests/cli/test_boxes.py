@@ -1,14 +1,13 @@
 """Decoding, box files, and the simulated camera's truth."""
 
 import json
-import subprocess
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
 from numpy.typing import NDArray
-from program import ROOT, Evloom
+from program import ROOT, Evloom, build_plugin
 from safetensors.numpy import load_file
 
 Array = NDArray[Any]
@@ -18,10 +17,7 @@ SIMULATE = ROOT / "graphs/simulate.json"
 @pytest.fixture(scope="module")
 def head_replay(tmp_path_factory: pytest.TempPathFactory) -> Path:
     plugin = tmp_path_factory.mktemp("plugin") / "head_replay.so"
-    source = ROOT / "tests/plugins/head_replay.c"
-    command = ["cc", "-shared", "-fPIC", f"-I{ROOT}/core/include", str(source), "-o", str(plugin)]
-    subprocess.run(command, check=True)
-    return plugin
+    return build_plugin(plugin, ROOT / "tests/plugins/head_replay.c")
 
 
 def detect(evloom: Evloom, plugin: Path, levels: list[Array], *settings: str) -> Array:
