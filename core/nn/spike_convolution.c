@@ -66,18 +66,27 @@ bool spike_convolution_prepare(SpikeConvolution *convolution, const float *weigh
     return true;
 }
 
+static size_t cells_of(const Band *band)
+{
+    return (size_t)(band->bottom - band->top) * output_width(band->geometry) * band->geometry->bins;
+}
+
 static bool list_band(const Job *job, size_t sample, Band *band)
 {
     const Geometry *shape = band->geometry;
-    bool counts = job->convolution->counts;
-    const uint8_t *input = job->input + sample * shape->height * input_row_bytes(shape, counts);
-    size_t starts = band_line_starts(band) * shape->bins * band_input_rows(band);
-    size_t entries = job->lists->count(band, input, counts);
-    band->starts = cores_scratch((starts + entries) * sizeof(uint32_t));
-    if (!band->starts)
+    const uint8_t *input =
+        job->input + sample * shape->height * input_row_bytes(shape, band->counts);
+    size_t sums = band_blocks(band) > 1 ? cells_of(band) * band->slice : 0;
+    size_t starts =
+        band_line_starts(band) * shape->bins * band_blocks(band) * band_input_rows(band);
+    size_t entries = job->lists->count(band, input);
+    band->partial_sums =
+        cores_scratch(sums * sizeof(float) + (starts + entries) * sizeof(uint32_t));
+    if (!band->partial_sums)
         return false;
+    band->starts = (uint32_t *)(band->partial_sums + sums);
     band->entries = band->starts + starts;
-    job->lists->list(band, input, counts);
+    job->lists->list(band, input);
     return true;
 }
 
@@ -91,7 +100,8 @@ static void run_chunk(void *context, size_t chunk)
     for (size_t index = job->bands * chunk / job->chunks; index < end; index++) {
         size_t sample = index / sample_bands;
         int top = (int)(index % sample_bands) * BAND_ROWS;
-        Band band = {geometry, top, MIN(top + BAND_ROWS, height), .slice = slice_of(geometry)};
+        Band band = {geometry, job->convolution->counts, top, MIN(top + BAND_ROWS, height),
+                     .slice = slice_of(geometry)};
         size_t cell = (sample * height + top) * output_width(geometry) * geometry->bins;
         if (list_band(job, sample, &band))
             job->work(job, &band, chunk, cell);
@@ -146,9 +156,13 @@ bool spike_convolution_sum(const SpikeConvolution *convolution, size_t samples, 
 static void backward_band(const Job *job, const Band *band, size_t chunk, size_t cell)
 {
     size_t at = cell * band->geometry->outputs;
-    float *partials = job->partial_gradients;
-    job->kernels->backward(band, job->blend, job->sums + at, job->gradient + at,
-                           partials ? partials + chunk * sliced_floats(band->geometry) : NULL);
+    int outputs = band->geometry->outputs;
+    PICK_KERNELS(channelwise)
+        ->blend((Rows){cells_of(band), outputs, outputs}, job->blend, job->sums + at,
+                job->gradient + at);
+    if (job->partial_gradients)
+        job->kernels->backward(band, job->gradient + at,
+                               job->partial_gradients + chunk * sliced_floats(band->geometry));
 }
 
 bool spike_convolution_backward(SpikeConvolution *convolution, size_t samples, const void *input,

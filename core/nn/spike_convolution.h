@@ -3,6 +3,7 @@
 #define NN_SPIKE_CONVOLUTION_H
 
 #include "base/memory.h"
+#include "nn/kernels/channelwise.h"
 #include "nn/kernels/spike_convolution.h"
 
 /* Set the first two and zero the rest. */
@@ -16,7 +17,7 @@ typedef struct {
 bool spike_convolution_prepare(SpikeConvolution *convolution, const float *weights,
                                LoomError *error);
 
-/* These three run the kernels of the same names over a batch. */
+/* These two run the kernels of the same names over a batch. */
 bool spike_convolution_fire(const SpikeConvolution *convolution, size_t samples, const void *input,
                             const Neurons *neurons, float *membranes, uint16_t *spikes,
                             LoomError *error);
@@ -24,7 +25,10 @@ bool spike_convolution_fire(const SpikeConvolution *convolution, size_t samples,
 bool spike_convolution_sum(const SpikeConvolution *convolution, size_t samples, const void *input,
                            float *sums, LoomError *error);
 
-/* `weight_gradient` has PyTorch's layout. */
+/*
+ * Takes `gradient` back through the norm, in place, and adds to `weight_gradient`, which has
+ * PyTorch's layout, unless that is NULL.
+ */
 bool spike_convolution_backward(SpikeConvolution *convolution, size_t samples, const void *input,
                                 const Blend *blend, const float *sums, float *gradient,
                                 float *weight_gradient, LoomError *error);

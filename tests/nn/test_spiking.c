@@ -154,7 +154,7 @@ TEST(random_blocks_match_plain_loops)
         spec.geometry.width = random_between(&seed, 1, 9);
         spec.geometry.height = random_between(&seed, 1, 11);
         spec.geometry.bins = random_between(&seed, 1, 5);
-        spec.geometry.inputs = channels[random_between(&seed, 0, spec.counts ? 2 : 7)];
+        spec.geometry.inputs = channels[random_between(&seed, 0, spec.counts ? 3 : 8)];
         spec.geometry.outputs = channels[random_between(&seed, 0, 8)];
         spec.geometry.stride = random_between(&seed, 1, 2);
         run_trial(spec, &seed, percents[round % 5]);

@@ -19,13 +19,19 @@ enum {
     UNROLLED                                                                                       \
     for (int(i) = 0; (i) < vectors; (i)++)
 
-/* Where a pixel of the output finds its spikes, and the weights that they select. */
+/* Where one bin of an output pixel finds its spikes, under one row of the filter. */
 typedef struct {
-    const uint32_t *entries;
-    const uint32_t *starts; /* of the first bin, at the top left of the filter */
-    size_t bin_step, row_step;
-    ptrdiff_t shift, filter_row; /* shift + entry is a place in the slice's weights */
-} Field;
+    const uint32_t *starts;
+    ptrdiff_t shift; /* shift + entry is a place in the weights */
+} Run;
+
+/* How runs follow each other. */
+typedef struct {
+    const uint32_t *entries, *starts;
+    int rows, columns, bins, blocks, stride;
+    size_t bin_step, block_step, row_step;
+    ptrdiff_t slice_shift, pixel_shift;
+} Walk;
 
 static int slice_for(int outputs)
 {
@@ -33,45 +39,6 @@ static int slice_for(int outputs)
     while (DIVIDE_UP(outputs, LANES) % vectors)
         vectors /= 2;
     return vectors * LANES;
-}
-
-INLINE Field field_at(const Band *band, int first_channel, int row, int column)
-{
-    const Geometry *shape = band->geometry;
-    ptrdiff_t pixel_floats = (ptrdiff_t)shape->inputs * band->slice;
-    size_t bin_step = band_line_starts(band);
-    size_t row_step = bin_step * shape->bins;
-    return (Field){band->entries,
-                   band->starts + (row * row_step + column) * shape->stride,
-                   bin_step,
-                   row_step,
-                   (ptrdiff_t)fan_in(shape) * first_channel - pixel_floats * column * shape->stride,
-                   3 * pixel_floats};
-}
-
-/* Adds the rows that a bin's spikes select to `values`, or `values` to those rows. */
-INLINE void visit_rows(int vectors, bool into_rows, Field field, int bin, float *rows,
-                       Floats *values)
-{
-    const uint32_t *starts = field.starts + bin * field.bin_step;
-    UNROLLED
-    for (int y = 0; y < 3; y++, starts += field.row_step, field.shift += field.filter_row)
-        for (size_t at = starts[0], end = starts[3]; at < end; at++) {
-            Floats *row = (Floats *)(rows + (field.shift + field.entries[at]));
-            EACH_VECTOR (i) {
-                if (into_rows)
-                    row[i] += values[i];
-                else
-                    values[i] += row[i];
-            }
-        }
-}
-
-INLINE void sum_rows(int vectors, Field field, int bin, const float *weights, Floats *sums)
-{
-    EACH_VECTOR (i)
-        sums[i] = splat(0);
-    visit_rows(vectors, false, field, bin, (float *)weights, sums);
 }
 
 INLINE void load_slice(int vectors, Floats *slice, const float *from, int left)
@@ -86,36 +53,135 @@ INLINE void store_slice(int vectors, float *to, const Floats *slice, int left)
         store_some(to + i * LANES, slice[i], i + 1 < vectors ? LANES : left - i * LANES);
 }
 
+INLINE Walk walk_of(const Band *band, int first_channel)
+{
+    const Geometry *shape = band->geometry;
+    size_t bin_step = band_line_starts(band);
+    return (Walk){band->entries,
+                  band->starts,
+                  band->bottom - band->top,
+                  output_width(shape),
+                  shape->bins,
+                  band_blocks(band),
+                  shape->stride,
+                  bin_step,
+                  bin_step * shape->bins,
+                  bin_step * shape->bins * band_blocks(band),
+                  (ptrdiff_t)fan_in(shape) * first_channel,
+                  (ptrdiff_t)shape->inputs * band->slice};
+}
+
+/* The first bin's run. */
+INLINE Run run_at(const Walk *walk, int row, int column, int filter_y, int block)
+{
+    int x = column * walk->stride;
+    return (Run){walk->starts + (row * walk->stride + filter_y) * walk->row_step +
+                     block * walk->block_step + x,
+                 walk->slice_shift + (3 * filter_y - x) * walk->pixel_shift};
+}
+
+/* Adds the rows that a run's spikes select to `values`, or `values` to those rows. */
+INLINE void visit_run(int vectors, bool into_rows, const Walk *walk, Run run, float *rows,
+                      Floats *values)
+{
+    for (size_t at = run.starts[0], end = run.starts[3]; at < end; at++) {
+        Floats *row = (Floats *)(rows + (run.shift + walk->entries[at]));
+        EACH_VECTOR (i) {
+            if (into_rows)
+                row[i] += values[i];
+            else
+                values[i] += row[i];
+        }
+    }
+}
+
+/* All three rows of the filter, for a band that is taken whole. `run` is the first row's. */
+INLINE void visit_filter(int vectors, bool into_rows, const Walk *walk, Run run, float *rows,
+                         Floats *values)
+{
+    UNROLLED
+    for (int y = 0; y < 3; y++, run.starts += walk->row_step, run.shift += 3 * walk->pixel_shift)
+        visit_run(vectors, into_rows, walk, run, rows, values);
+}
+
+/*
+ * For one in parts: the whole band under one block of one row of the filter at a time, so that
+ * those weights stay in the first-level cache. `values` has a slice every `pitch` floats.
+ */
+INLINE void visit_blocks(int vectors, bool into_rows, Walk walk, float *rows, float *values,
+                         size_t pitch, int left)
+{
+    for (int part = 0; part < 3 * walk.blocks; part++) {
+        float *cell = values;
+        for (int row = 0; row < walk.rows; row++)
+            for (int column = 0; column < walk.columns; column++) {
+                Run run = run_at(&walk, row, column, part / walk.blocks, part % walk.blocks);
+                for (int bin = 0; bin < walk.bins;
+                     bin++, run.starts += walk.bin_step, cell += pitch) {
+                    Floats slice[MOST_VECTORS] = {0};
+                    if (into_rows || part > 0) {
+                        if (run.starts[0] == run.starts[3])
+                            continue;
+                        load_slice(vectors, slice, cell, left);
+                    }
+                    visit_run(vectors, into_rows, &walk, run, rows, slice);
+                    if (!into_rows)
+                        store_slice(vectors, cell, slice, left);
+                }
+            }
+    }
+}
+
+/* Steps one pixel's neurons through the bins. Without `ready` sums it makes its own. */
+INLINE void fire_pixel(int vectors, const Walk *walk, Run run, const float *weights,
+                       const float *ready, const Neurons *neurons, int channel, float *membranes,
+                       uint16_t *spikes)
+{
+    int left = neurons->channels - channel;
+    Floats scale[MOST_VECTORS];
+    Floats shift[MOST_VECTORS];
+    Floats membrane[MOST_VECTORS] = {0};
+    load_slice(vectors, scale, neurons->scale + channel, left);
+    load_slice(vectors, shift, neurons->shift + channel, left);
+    for (int bin = 0; bin < walk->bins; bin++, run.starts += walk->bin_step) {
+        Floats sums[MOST_VECTORS] = {0};
+        if (ready)
+            load_slice(vectors, sums, ready + bin * vectors * LANES, vectors * LANES);
+        else
+            visit_filter(vectors, false, walk, run, (float *)weights, sums);
+        if (membranes)
+            load_slice(vectors, membrane, membranes + bin * neurons->channels, left);
+        uint64_t bits = 0;
+        EACH_VECTOR (i) {
+            Floats current = sums[i] * scale[i] + shift[i];
+            bits |= (uint64_t)step_membrane(&membrane[i], current, neurons->rate) << i * LANES;
+        }
+        if (membranes)
+            store_slice(vectors, membranes + bin * neurons->channels, membrane, left);
+        store_spikes(spikes + bin * spike_words(neurons->channels), channel, vectors * LANES, bits);
+    }
+}
+
 INLINE void fire_slice(int vectors, const Band *band, int channel, const float *weights,
                        Neurons neurons, float *membranes, uint16_t *spikes)
 {
-    int left = neurons.channels - channel;
-    int columns = output_width(band->geometry);
-    Floats scale[MOST_VECTORS];
-    Floats shift[MOST_VECTORS];
-    load_slice(vectors, scale, neurons.scale + channel, left);
-    load_slice(vectors, shift, neurons.shift + channel, left);
-    size_t at = (size_t)channel;
-    for (int row = 0; row < band->bottom - band->top; row++)
-        for (int column = 0; column < columns; column++) {
-            Field field = field_at(band, channel, row, column);
-            Floats membrane[MOST_VECTORS] = {0};
-            for (int bin = 0; bin < neurons.bins; bin++, at += neurons.channels) {
-                Floats sums[MOST_VECTORS];
-                sum_rows(vectors, field, bin, weights, sums);
-                if (membranes)
-                    load_slice(vectors, membrane, membranes + at, left);
-                uint64_t bits = 0;
-                EACH_VECTOR (i) {
-                    Floats current = sums[i] * scale[i] + shift[i];
-                    bits |= (uint64_t)step_membrane(&membrane[i], current, neurons.rate)
-                            << i * LANES;
-                }
-                if (membranes)
-                    store_slice(vectors, membranes + at, membrane, left);
-                store_spikes(spikes, channel, vectors * LANES, bits);
-                spikes += spike_words(neurons.channels);
-            }
+    Walk walk = walk_of(band, channel);
+    int slice = vectors * LANES;
+    float *ready = band_in_parts(band) ? band->partial_sums : NULL;
+    if (ready)
+        visit_blocks(vectors, false, walk, (float *)weights, ready, slice, slice);
+    size_t cell = 0;
+    for (int row = 0; row < walk.rows; row++)
+        for (int column = 0; column < walk.columns; column++, cell += walk.bins) {
+            Run run = run_at(&walk, row, column, 0, 0);
+            uint16_t *words = spikes + cell * spike_words(neurons.channels);
+            /* The usual case of the largest layers gets code of its own, without the branches. */
+            if (!ready && !membranes)
+                fire_pixel(vectors, &walk, run, weights, NULL, &neurons, channel, NULL, words);
+            else
+                fire_pixel(vectors, &walk, run, weights, ready ? ready + cell * slice : NULL,
+                           &neurons, channel,
+                           membranes ? membranes + cell * neurons.channels + channel : NULL, words);
         }
 }
 
@@ -126,18 +192,28 @@ static void fire(const Band *band, const float *weights, const Neurons *neurons,
         WITH_VECTORS(fire_slice, band, channel, weights, *neurons, membranes, spikes);
 }
 
-INLINE void sum_slice(int vectors, const Band *band, int channel, const float *weights, float *sums)
+/* Sets a slice of `values` to its sums of rows, or adds it to those rows. */
+INLINE void visit_slice(int vectors, const Band *band, bool into_rows, int channel, float *rows,
+                        float *values)
 {
-    Geometry shape = *band->geometry;
-    int columns = output_width(&shape);
-    size_t at = (size_t)channel;
-    for (int row = 0; row < band->bottom - band->top; row++)
-        for (int column = 0; column < columns; column++) {
-            Field field = field_at(band, channel, row, column);
-            for (int bin = 0; bin < shape.bins; bin++, at += shape.outputs) {
-                Floats slice[MOST_VECTORS];
-                sum_rows(vectors, field, bin, weights, slice);
-                store_slice(vectors, sums + at, slice, shape.outputs - channel);
+    Walk walk = walk_of(band, channel);
+    int channels = band->geometry->outputs;
+    float *cell = values + channel;
+    if (band_in_parts(band)) {
+        visit_blocks(vectors, into_rows, walk, rows, cell, channels, channels - channel);
+        return;
+    }
+    for (int row = 0; row < walk.rows; row++)
+        for (int column = 0; column < walk.columns; column++) {
+            Run run = run_at(&walk, row, column, 0, 0);
+            for (int bin = 0; bin < walk.bins;
+                 bin++, run.starts += walk.bin_step, cell += channels) {
+                Floats slice[MOST_VECTORS] = {0};
+                if (into_rows)
+                    load_slice(vectors, slice, cell, channels - channel);
+                visit_filter(vectors, into_rows, &walk, run, rows, slice);
+                if (!into_rows)
+                    store_slice(vectors, cell, slice, channels - channel);
             }
         }
 }
@@ -145,44 +221,13 @@ INLINE void sum_slice(int vectors, const Band *band, int channel, const float *w
 static void sum(const Band *band, const float *weights, float *sums)
 {
     for (int channel = 0; channel < band->geometry->outputs; channel += band->slice)
-        WITH_VECTORS(sum_slice, band, channel, weights, sums);
+        WITH_VECTORS(visit_slice, band, false, channel, (float *)weights, sums);
 }
 
-INLINE void backward_slice(int vectors, const Band *band, int channel, const Blend *blend,
-                           const float *sums, float *gradient, float *weight_gradient)
-{
-    Geometry shape = *band->geometry;
-    int left = shape.outputs - channel;
-    int columns = output_width(&shape);
-    Floats of_gradient[MOST_VECTORS];
-    Floats of_value[MOST_VECTORS];
-    Floats constant[MOST_VECTORS];
-    load_slice(vectors, of_gradient, blend->of_gradient + channel, left);
-    load_slice(vectors, of_value, blend->of_value + channel, left);
-    load_slice(vectors, constant, blend->constant + channel, left);
-    size_t at = (size_t)channel;
-    for (int row = 0; row < band->bottom - band->top; row++)
-        for (int column = 0; column < columns; column++) {
-            Field field = field_at(band, channel, row, column);
-            for (int bin = 0; bin < shape.bins; bin++, at += shape.outputs) {
-                Floats back[MOST_VECTORS];
-                Floats value[MOST_VECTORS];
-                load_slice(vectors, back, gradient + at, left);
-                load_slice(vectors, value, sums + at, left);
-                EACH_VECTOR (i)
-                    back[i] = back[i] * of_gradient[i] + (value[i] * of_value[i] + constant[i]);
-                store_slice(vectors, gradient + at, back, left);
-                if (weight_gradient)
-                    visit_rows(vectors, true, field, bin, weight_gradient, back);
-            }
-        }
-}
-
-static void backward(const Band *band, const Blend *blend, const float *sums, float *gradient,
-                     float *weight_gradient)
+static void backward(const Band *band, const float *gradient, float *weight_gradient)
 {
     for (int channel = 0; channel < band->geometry->outputs; channel += band->slice)
-        WITH_VECTORS(backward_slice, band, channel, blend, sums, gradient, weight_gradient);
+        WITH_VECTORS(visit_slice, band, true, channel, weight_gradient, (float *)gradient);
 }
 
 const SpikeConvolutionKernels KERNELS(spike_convolution) = {slice_for, fire, sum, backward};

@@ -1,11 +1,10 @@
 /*
  * A 3x3 convolution driven by its input's spikes. Output channels are taken a slice at a time, so
- * that the sums stay in registers and the slice's weights in the second-level cache.
+ * that the sums stay in registers.
  */
 #ifndef NN_KERNELS_SPIKE_CONVOLUTION_H
 #define NN_KERNELS_SPIKE_CONVOLUTION_H
 
-#include "nn/kernels/channelwise.h"
 #include "nn/kernels/neuron.h"
 #include "nn/kernels/spike_lists.h"
 
@@ -19,9 +18,8 @@ typedef struct {
 
     void (*sum)(const Band *band, const float *weights, float *sums);
 
-    /* Takes `gradient` back through the norm, in place, and adds to the weights', unless NULL. */
-    void (*backward)(const Band *band, const Blend *blend, const float *sums, float *gradient,
-                     float *weight_gradient);
+    /* Adds to the weights' gradient, given the sums'. */
+    void (*backward)(const Band *band, const float *gradient, float *weight_gradient);
 } SpikeConvolutionKernels;
 
 DECLARE_KERNELS(SpikeConvolutionKernels, spike_convolution);

@@ -8,98 +8,105 @@ enum {
     OVERRUN = 16
 };
 
+INLINE uint64_t word_at(const uint8_t *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
 INLINE int first_input_row(const Band *band)
 {
     return band->top * band->geometry->stride - 1;
 }
 
-static size_t count(const Band *band, const void *sample, bool counts)
+static size_t count(const Band *band, const void *sample)
 {
-    int first = MAX(first_input_row(band), 0);
+    size_t row_bytes = input_row_bytes(band->geometry, band->counts);
     int end = MIN(first_input_row(band) + band_input_rows(band), band->geometry->height);
-    const uint8_t *bytes =
-        (const uint8_t *)sample + first * input_row_bytes(band->geometry, counts);
-    size_t length = (end - first) * input_row_bytes(band->geometry, counts);
     size_t total = OVERRUN;
-    if (counts) {
-        for (size_t at = 0; at < length; at++)
-            total += bytes[at];
-        return total;
-    }
-    /* The last word may run past the end, which messages allow; it only adds room. */
-    for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
-        uint64_t word;
-        memcpy(&word, bytes + at, sizeof word);
-        total += (size_t)__builtin_popcountll(word);
+    for (int y = MAX(first_input_row(band), 0); y < end; y++) {
+        const uint8_t *row = (const uint8_t *)sample + y * row_bytes;
+        uint32_t sum = 0;
+        if (band->counts)
+            for (size_t at = 0; at < row_bytes; at++)
+                sum += row[at];
+        else /* The last word may run past the end, which messages allow; it only adds room. */
+            for (size_t at = 0; at < row_bytes; at += sizeof(uint64_t))
+                sum += (uint32_t)__builtin_popcountll(word_at(row + at));
+        total += sum;
     }
     return total;
 }
 
-INLINE uint32_t *list_counts(const uint8_t *cell, int channels, uint32_t entry, uint32_t slice,
-                             uint32_t *next)
+INLINE uint32_t *list_counts(uint64_t block, uint32_t entry, uint32_t slice, uint32_t *next)
 {
-    for (int channel = 0; channel < channels; channel++, entry += slice)
-        for (int copy = 0; copy < cell[channel]; copy++)
+    for (; block; block >>= 8, entry += slice)
+        for (unsigned copies = block & 0xFF; copies > 0; copies--)
             *next++ = entry;
     return next;
 }
 
-INLINE uint32_t *list_spikes(const uint8_t *cell, int channels, uint32_t entry, uint32_t slice,
+INLINE uint32_t *list_spikes(uint64_t block, uint32_t entry, uint32_t slice, int channels,
                              uint32_t *next)
 {
 #ifdef __AVX512F__
     Ints entries = lane_numbers() * (int)slice + (int)entry;
-    for (int word = 0; word < spike_words(channels); word++, entries += 16 * (int)slice) {
-        uint16_t bits = ((const uint16_t *)cell)[word];
-        _mm512_storeu_si512(next, _mm512_maskz_compress_epi32(bits, (__m512i)entries));
-        next += __builtin_popcount(bits);
+    for (; channels > 0; channels -= 16, block >>= 16, entries += 16 * (int)slice) {
+        _mm512_storeu_si512(next, _mm512_maskz_compress_epi32((uint16_t)block, (__m512i)entries));
+        next += __builtin_popcount((uint16_t)block);
     }
 #else
-    for (int first = 0; first < channels; first += 64, entry += 64 * slice) {
-        uint64_t bits;
-        memcpy(&bits, cell + first / 8, sizeof bits);
-        bits &= UINT64_MAX >> MAX(first + 64 - channels, 0);
-        for (; bits; bits &= bits - 1)
-            *next++ = entry + (uint32_t)__builtin_ctzll(bits) * slice;
-    }
+    (void)channels;
+    for (; block; block &= block - 1)
+        *next++ = entry + (uint32_t)__builtin_ctzll(block) * slice;
 #endif
     return next;
 }
 
-INLINE void list_band(const Band *band, const uint8_t *sample, bool counts, int channels)
+/* One block of one bin along a row, which is NULL outside the image. */
+INLINE uint32_t *list_line(const Band *band, bool counts, const uint8_t *row, int block,
+                           uint32_t *starts, uint32_t *next)
 {
     Geometry shape = *band->geometry;
+    const uint32_t *entries = band->entries;
+    int channel_bits = counts ? 8 : 1;
+    int first_channel = block * 64 / channel_bits;
+    int channels = MIN(shape.inputs - first_channel, 64 / channel_bits);
+    uint64_t mask = UINT64_MAX >> (64 - channels * channel_bits);
     uint32_t slice = (uint32_t)band->slice;
-    uint32_t *entries = band->entries;
-    uint32_t *starts = band->starts;
-    uint32_t *next = entries;
     size_t pixel_bytes = shape.bins * input_cell_bytes(&shape, counts);
-    for (int row = 0, y = first_input_row(band); row < band_input_rows(band); row++, y++)
-        for (int bin = 0; bin < shape.bins; bin++) {
-            int width = y >= 0 && y < shape.height ? shape.width : 0;
-            size_t at =
-                y * input_row_bytes(&shape, counts) + bin * input_cell_bytes(&shape, counts);
-            *starts++ = (uint32_t)(next - entries);
-            for (int x = 0; x < width; x++, at += pixel_bytes) {
-                uint32_t entry = (uint32_t)((x + 1) * channels) * slice;
-                *starts++ = (uint32_t)(next - entries);
-                next = counts ? list_counts(sample + at, channels, entry, slice, next)
-                              : list_spikes(sample + at, channels, entry, slice, next);
-            }
-            for (int x = width; x < shape.width + 2; x++)
-                *starts++ = (uint32_t)(next - entries);
-        }
+    int width = row ? shape.width : 0;
+    *starts++ = (uint32_t)(next - entries);
+    for (int x = 0; x < width; x++, row += pixel_bytes) {
+        *starts++ = (uint32_t)(next - entries);
+        uint64_t word = word_at(row) & mask;
+        if (!word)
+            continue;
+        uint32_t entry = (uint32_t)((x + 1) * shape.inputs + first_channel) * slice;
+        next = counts ? list_counts(word, entry, slice, next)
+                      : list_spikes(word, entry, slice, channels, next);
+    }
+    for (int x = width; x < shape.width + 2; x++)
+        *starts++ = (uint32_t)(next - entries);
+    return next;
 }
 
-static void list(const Band *band, const void *sample, bool counts)
+static void list(const Band *band, const void *sample)
 {
-    int channels = band->geometry->inputs;
-    if (!counts)
-        list_band(band, sample, false, channels);
-    else if (channels == 2)
-        list_band(band, sample, true, 2);
-    else
-        list_band(band, sample, true, channels);
+    const Geometry *shape = band->geometry;
+    uint32_t *starts = band->starts;
+    uint32_t *next = band->entries;
+    for (int row = 0, y = first_input_row(band); row < band_input_rows(band); row++, y++)
+        for (int block = 0; block < band_blocks(band); block++)
+            for (int bin = 0; bin < shape->bins; bin++, starts += band_line_starts(band)) {
+                size_t at = y * input_row_bytes(shape, band->counts) +
+                            bin * input_cell_bytes(shape, band->counts) + block * sizeof(uint64_t);
+                const uint8_t *line =
+                    y >= 0 && y < shape->height ? (const uint8_t *)sample + at : NULL;
+                next = band->counts ? list_line(band, true, line, block, starts, next)
+                                    : list_line(band, false, line, block, starts, next);
+            }
 }
 
 const SpikeListKernels KERNELS(spike_lists) = {count, list};

@@ -12,18 +12,22 @@
 /* Some output rows of one sample, under a 3x3 filter. */
 typedef struct {
     const Geometry *geometry;
+    bool counts; /* the input is LOOM_COUNTS, not LOOM_SPIKES */
     int top, bottom;
     int slice; /* output channels that are summed together, and so floats in a row of weights */
 
     /*
-     * For each input row, the one above `top` first, and each bin: where in `entries` each pixel
-     * begins, from the one left of the image to two beyond it. Three pixels side by side, all that
-     * a row of the filter sees, are then one run of entries.
+     * For each input row, the one above `top` first, each block and each bin: where in `entries`
+     * each pixel begins, from the one left of the image to two beyond it. Three pixels side by
+     * side, all that a row of the filter sees, are then one run of entries.
      */
     uint32_t *starts;
 
     /* For each spike, ((x + 1) * inputs + channel) * slice. A count of n stands n times. */
     uint32_t *entries;
+
+    /* Room for one slice's sums, if the band is taken in parts. */
+    float *partial_sums;
 } Band;
 
 static inline int band_input_rows(const Band *band)
@@ -46,11 +50,23 @@ static inline size_t input_row_bytes(const Geometry *geometry, bool counts)
     return (size_t)geometry->width * geometry->bins * input_cell_bytes(geometry, counts);
 }
 
+/* A block is the channels in eight bytes of the input. */
+static inline int band_blocks(const Band *band)
+{
+    return (int)(input_cell_bytes(band->geometry, band->counts) + 7) / 8;
+}
+
+/* Whether a slice's weights overflow the first-level cache, and so are taken part by part. */
+static inline bool band_in_parts(const Band *band)
+{
+    return band_blocks(band) > 1 || fan_in(band->geometry) * band->slice * sizeof(float) > 1 << 16;
+}
+
 /* `sample` holds counts or packed spikes. */
 typedef struct {
     /* The entries to make room for. */
-    size_t (*count)(const Band *band, const void *sample, bool counts);
-    void (*list)(const Band *band, const void *sample, bool counts);
+    size_t (*count)(const Band *band, const void *sample);
+    void (*list)(const Band *band, const void *sample);
 } SpikeListKernels;
 
 DECLARE_KERNELS(SpikeListKernels, spike_lists);
