@@ -9,7 +9,8 @@
 #include "data/message.h"
 
 enum {
-    BAND_ROWS = 4,
+    MOST_BAND_ROWS = 4,
+    CACHED_PIXELS = 160,
     GRADIENT_PARTS = 8
 };
 
@@ -66,6 +67,15 @@ bool spike_convolution_prepare(SpikeConvolution *convolution, const float *weigh
     return true;
 }
 
+/* Partial sums must stay in the second-level cache. */
+static int band_rows(const SpikeConvolution *convolution)
+{
+    const Geometry *geometry = &convolution->geometry;
+    Band band = {geometry, convolution->counts, .slice = slice_of(geometry)};
+    int cached = MAX(CACHED_PIXELS / output_width(geometry), 1);
+    return band_in_parts(&band) ? MIN(cached, MOST_BAND_ROWS) : MOST_BAND_ROWS;
+}
+
 static size_t cells_of(const Band *band)
 {
     return (size_t)(band->bottom - band->top) * output_width(band->geometry) * band->geometry->bins;
@@ -76,7 +86,7 @@ static bool list_band(const Job *job, size_t sample, Band *band)
     const Geometry *shape = band->geometry;
     const uint8_t *input =
         job->input + sample * shape->height * input_row_bytes(shape, band->counts);
-    size_t sums = band_blocks(band) > 1 ? cells_of(band) * band->slice : 0;
+    size_t sums = band_in_parts(band) ? cells_of(band) * band->slice : 0;
     size_t starts =
         band_line_starts(band) * shape->bins * band_blocks(band) * band_input_rows(band);
     size_t entries = job->lists->count(band, input);
@@ -95,12 +105,13 @@ static void run_chunk(void *context, size_t chunk)
     Job *job = context;
     const Geometry *geometry = &job->convolution->geometry;
     int height = output_height(geometry);
-    size_t sample_bands = DIVIDE_UP(height, BAND_ROWS);
+    int rows = band_rows(job->convolution);
+    size_t sample_bands = DIVIDE_UP(height, rows);
     size_t end = job->bands * (chunk + 1) / job->chunks;
     for (size_t index = job->bands * chunk / job->chunks; index < end; index++) {
         size_t sample = index / sample_bands;
-        int top = (int)(index % sample_bands) * BAND_ROWS;
-        Band band = {geometry, job->convolution->counts, top, MIN(top + BAND_ROWS, height),
+        int top = (int)(index % sample_bands) * rows;
+        Band band = {geometry, job->convolution->counts, top, MIN(top + rows, height),
                      .slice = slice_of(geometry)};
         size_t cell = (sample * height + top) * output_width(geometry) * geometry->bins;
         if (list_band(job, sample, &band))
@@ -115,7 +126,8 @@ static bool run(Job *job, size_t samples, const void *input, LoomError *error)
     job->lists = PICK_KERNELS(spike_lists);
     job->kernels = PICK_KERNELS(spike_convolution);
     job->input = input;
-    job->bands = samples * DIVIDE_UP(output_height(&job->convolution->geometry), BAND_ROWS);
+    int rows = band_rows(job->convolution);
+    job->bands = samples * DIVIDE_UP(output_height(&job->convolution->geometry), rows);
     job->chunks = job->chunks ? job->chunks : job->bands;
     cores_split(job->chunks, run_chunk, job);
     return !job->failed || loom_fail(error, "out of memory for the list of spikes");

@@ -143,6 +143,13 @@ static void run_trial(SpikingSpec spec, uint64_t *seed, int percent)
     arena_free(&trial.parameters.arena);
 }
 
+TEST(one_block_of_large_weights_is_taken_in_parts)
+{
+    uint64_t seed = 1;
+    Geometry wide = {.width = 170, .height = 5, .bins = 1, 64, 64, .size = 3, .stride = 2};
+    run_trial((SpikingSpec){.geometry = wide}, &seed, 10);
+}
+
 TEST(random_blocks_match_plain_loops)
 {
     static const int channels[] = {1, 2, 8, 13, 32, 48, 64, 70, 128};
