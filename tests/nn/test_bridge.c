@@ -1,10 +1,13 @@
 /* The bridge against plain loops, and its gradients against their finite differences. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/cores.h"
 #include "base/numbers.h"
 #include "data/message.h"
+#include "formats/safetensors.h"
 #include "nn/plain_bridge.h"
 #include "support/floats.h"
 #include "support/seeded_parameters.h"
@@ -30,17 +33,14 @@ static void *room(Trial *trial, size_t bytes)
     return memory;
 }
 
-static void make_spikes(Trial *trial, double density)
+static void pack_spikes(Trial *trial)
 {
     int channels = trial->plain.spec.channels;
     size_t words = (size_t)spike_words(channels);
     uint16_t *packed = room(trial, sizeof *packed * trial->inputs / channels * words);
-    trial->plain.spikes = room(trial, sizeof(double) * trial->inputs);
     for (size_t i = 0; i < trial->inputs; i++)
-        if (loom_uniform(trial->inputs, i) < density) {
-            trial->plain.spikes[i] = 1;
+        if (trial->plain.spikes[i] != 0)
             packed[i / channels * words + i % channels / 16] |= 1 << i % channels % 16;
-        }
     trial->pass.spikes = packed;
 }
 
@@ -53,7 +53,10 @@ static void begin(Trial *trial, BridgeSpec spec, size_t samples, double density)
     MUST(trial->bridge = bridge_new(&spec, &error));
     trial->outputs = samples * spec.height * spec.width * spec.channels;
     trial->inputs = trial->outputs * spec.bins;
-    make_spikes(trial, density);
+    trial->plain.spikes = room(trial, sizeof(double) * trial->inputs);
+    for (size_t i = 0; i < trial->inputs; i++)
+        trial->plain.spikes[i] = loom_uniform(trial->inputs, i) < density;
+    pack_spikes(trial);
     trial->pass.notes = room(trial, bridge_note_bytes(trial->bridge, samples));
     trial->plain.output = room(trial, sizeof(double) * trial->outputs);
     trial->output = random_floats(&trial->parameters.arena, trial->outputs, 1);
@@ -74,11 +77,22 @@ static void scale_parameter(Trial *trial, const char *name, float factor)
         parameter->values[i] *= factor;
 }
 
+/* What others left in a core's scratch memory must not matter, even if it is not a number. */
+static void spoil_scratch(void)
+{
+    size_t bytes = 1 << 20;
+    void *scratch = cores_scratch(bytes);
+    REQUIRE(scratch);
+    memset(scratch, 0xFF, bytes);
+}
+
 static void run(Trial *trial)
 {
     LoomError error;
     MUST(bridge_prepare(trial->bridge, &error));
+    spoil_scratch();
     MUST(bridge_forward(trial->bridge, &trial->pass, trial->output, &error));
+    spoil_scratch();
     MUST(bridge_backward(trial->bridge, &trial->pass, trial->output_gradient, trial->spike_gradient,
                          &error));
 }
@@ -262,4 +276,110 @@ TEST(shapes_past_its_limits_are_refused)
     BridgeSpec seven_bins = sized(8, 8, 7, 4), vast = sized(2048, 513, 10, 4);
     MUST_FAIL(bridge_new(&seven_bins, &error), "has 7 bins");
     MUST_FAIL(bridge_new(&vast, &error), "2048x513");
+}
+
+/* Golden values are not part of the repository. */
+static const char *golden_path(Trial *trial, const char *file)
+{
+    LoomError error;
+    const char *data = getenv("EVLOOM_DATA");
+    const char *path =
+        arena_printf(&trial->parameters.arena, &error, "%s/golden/hybrid/%s.safetensors",
+                     data ? data : "../shared/data", file);
+    MUST(path);
+    return path;
+}
+
+/* A tensor of bytes or floats, as floats. */
+static float *read_tensor(Trial *trial, const char *source, const char *prefix, const char *name,
+                          size_t count)
+{
+    LoomError error;
+    char joined[PARAMETER_NAME_BYTES];
+    Safetensors *file = safetensors_open(golden_path(trial, source), &error);
+    MUST(file);
+    const StoredTensor *tensor = safetensors_find(file, join_names(joined, prefix, name));
+    REQUIRE(tensor && tensor->count == count);
+    void *stored = room(trial, tensor->bytes);
+    MUST(safetensors_read(file, tensor, stored, &error));
+    float *values = room(trial, sizeof(float) * count);
+    for (size_t i = 0; i < count; i++)
+        values[i] = tensor->bytes == count ? ((uint8_t *)stored)[i] : ((float *)stored)[i];
+    safetensors_close(file);
+    return values;
+}
+
+/* From PyTorch's [bin][sample][channel][pixel] to channels last. */
+static float *read_features(Trial *trial, const char *source, const char *name, size_t bins)
+{
+    size_t channels = (size_t)trial->plain.spec.channels,
+           pixels = (size_t)plain_pixels(&trial->plain);
+    const float *stored = read_tensor(trial, source, "", name, bins * trial->outputs);
+    float *values = room(trial, sizeof(float) * bins * trial->outputs);
+    for (size_t i = 0; i < bins * trial->outputs; i++) {
+        size_t plane = i % trial->outputs / pixels, pixel = plane / channels * pixels + i % pixels;
+        values[(pixel * bins + i / trial->outputs) * channels + plane % channels] = stored[i];
+    }
+    return values;
+}
+
+static bool begin_golden(Trial *trial, const char *source, const char *spikes_name, size_t samples)
+{
+    begin(trial, sized(12, 8, 10, 32), samples, 0);
+    if (access(golden_path(trial, source), R_OK) != 0) {
+        printf("skipped: no golden values of the bridge's %s; EVLOOM_DATA names their folder\n",
+               source);
+        end(trial);
+        return false;
+    }
+    for (size_t i = 0; i < trial->parameters.count; i++) {
+        LoomParameter *parameter = &trial->parameters.list[i];
+        parameter->values =
+            read_tensor(trial, "weights", "bridge", trial->parameters.names[i], parameter->count);
+    }
+    const float *spikes = read_features(trial, source, spikes_name, 10);
+    for (size_t i = 0; i < trial->inputs; i++)
+        trial->plain.spikes[i] = spikes[i];
+    pack_spikes(trial);
+    return true;
+}
+
+TEST(inference_matches_the_golden_values)
+{
+    const char *source = "inference";
+    const char *const names[][2] = {{"w0.snn4", "w0.bridge"}, {"w1.snn4", "w1.bridge"}};
+    Trial trial;
+    for (size_t i = 0; i < COUNT_OF(names) && begin_golden(&trial, source, names[i][0], 1); i++) {
+        run(&trial);
+        EXPECT_FLOATS(names[i][1], trial.output, read_features(&trial, source, names[i][1], 1),
+                      trial.outputs, 1e-4);
+        end(&trial);
+    }
+}
+
+TEST(training_matches_the_golden_values)
+{
+    const char *source = "training";
+    Trial trial;
+    if (!begin_golden(&trial, source, "out.snn4", 2))
+        return;
+    trial.output_gradient = read_features(&trial, source, "back.bridge", 1);
+    run(&trial);
+    EXPECT_FLOATS("output", trial.output, read_features(&trial, source, "out.bridge", 1),
+                  trial.outputs, 1e-4);
+    EXPECT_FLOATS("spike gradient", trial.spike_gradient,
+                  read_features(&trial, source, "back.snn4", 10), trial.inputs, 2e-3);
+    for (size_t i = 0; i < trial.parameters.count; i++) {
+        const char *name = trial.parameters.names[i];
+        const LoomParameter *parameter = &trial.parameters.list[i];
+        /* The instance norms remove these, so that PyTorch has only rounding noise for them. */
+        bool idle = strstr("value.bias merge.bias mix.bias", name);
+        const float *expected =
+            idle ? room(&trial, sizeof(float) * parameter->count)
+                 : read_tensor(&trial, source, "grad.bridge", name, parameter->count);
+        /* One offset is 6e-7 from a cell's edge, where the slope jumps; rounding picks its side. */
+        double share = strcmp(name, "offsets.weight") == 0 ? 3e-3 : 2e-3;
+        EXPECT_FLOATS(name, parameter->gradient, expected, parameter->count, share);
+    }
+    end(&trial);
 }

@@ -114,20 +114,33 @@ INLINE const float *image(const SatPlane *plane, int row)
                                    : slots->filled;
 }
 
-static void find_gram_block(const SatPlane *plane, int top, int left, Matrix *gram)
+INLINE void find_gram_block(const SatPlane *plane, int top, int left, bool diagonal, Matrix *gram)
 {
-    Floats sums[GRAM_BLOCK * GRAM_BLOCK] = {0};
-    for (int slot = 0; slot < plane->grid->slots.count; slot += LANES) {
-        UNROLLED
-        for (int i = 0; i < GRAM_BLOCK * GRAM_BLOCK; i++)
-            sums[i] += load(image(plane, top + i / GRAM_BLOCK) + slot) *
-                       load(image(plane, left + i % GRAM_BLOCK) + slot);
+    const float *rows[GRAM_BLOCK], *columns[GRAM_BLOCK];
+    for (int i = 0; i < GRAM_BLOCK; i++) {
+        rows[i] = image(plane, top + i);
+        columns[i] = diagonal ? rows[i] : image(plane, left + i);
     }
-    UNROLLED
-    for (int i = 0; i < GRAM_BLOCK * GRAM_BLOCK; i++) {
-        int row = top + i / GRAM_BLOCK, column = left + i % GRAM_BLOCK;
-        if (row < gram->rows && column < gram->columns)
+    Floats sums[GRAM_BLOCK * GRAM_BLOCK] = {0};
+    for (int slot = 0; slot < plane->grid->slots.count; slot += LANES)
+        EACH_IN(i, sums)
+    sums[i] += load(rows[i / GRAM_BLOCK] + slot) * load(columns[i % GRAM_BLOCK] + slot);
+    EACH_IN(i, sums)
+    {
+        int row = top + (int)i / GRAM_BLOCK, column = left + (int)i % GRAM_BLOCK;
+        if (row < gram->rows && (!diagonal || i % GRAM_BLOCK <= i / GRAM_BLOCK))
             gram->at[row][column] = gram->at[column][row] = lane_sum(sums[i]);
+    }
+}
+
+static void find_gram(const SatPlane *plane, Matrix *gram)
+{
+    int size = plane->grid->bins + 1;
+    clear(gram, size, size);
+    for (int top = 0; top < size; top += GRAM_BLOCK) {
+        for (int left = 0; left < top; left += GRAM_BLOCK)
+            find_gram_block(plane, top, left, false, gram);
+        find_gram_block(plane, top, top, true, gram);
     }
 }
 
@@ -157,10 +170,7 @@ static const float *find_factors(const Weights *weights, const SatPlane *plane)
         return weights->merge.at[0];
     Work *work = plane->work;
     int bins = plane->grid->bins;
-    clear(&work->gram, bins + 1, bins + 1);
-    for (int top = 0; top <= bins; top += GRAM_BLOCK)
-        for (int left = 0; left <= top; left += GRAM_BLOCK)
-            find_gram_block(plane, top, left, &work->gram);
+    find_gram(plane, &work->gram);
     multiply(&weights->query, &work->gram, &work->query_gram);
     multiply(&work->query_gram, &weights->key_turned, &work->attention);
     for (int row = 0; row < bins; row++)
@@ -188,9 +198,10 @@ static void find_factor_gradients(const SatPlane *plane, Matrix *gradients)
     int bins = plane->grid->bins;
     clear(gradients, 1, bins + 1);
     for (int bin = 0; bin < bins; bin++) {
+        const float *values = image(plane, bin);
         Floats sum = {0};
         for (int slot = 0; slot < plane->grid->slots.count; slot += LANES)
-            sum += load(image(plane, bin) + slot) * load(plane->gradients.merged + slot);
+            sum += load(values + slot) * load(plane->gradients.merged + slot);
         gradients->at[0][bin] = lane_sum(sum);
     }
 }

@@ -12,7 +12,6 @@
 #ifndef NN_KERNELS_BRIDGE_CELL_H
 #define NN_KERNELS_BRIDGE_CELL_H
 
-#include "base/numbers.h"
 #include "nn/kernels/bridge_lanes.h"
 
 enum {
@@ -60,10 +59,6 @@ typedef struct {
 } Cell;
 
 _Static_assert(sizeof(Cell) == CELL * sizeof(float), "cells lie close together");
-
-#define EACH_IN(i, array)                                                                          \
-    UNROLLED                                                                                       \
-    for (size_t i = 0; (i) < COUNT_OF(array); (i)++)
 
 INLINE Floats swap_halves(Floats quads)
 {

@@ -91,52 +91,53 @@ static void make_cells(const SatPlane *plane, Cell *cells)
             fill_cells(images + at, grid.area, grid.pitch, cells);
 }
 
-/* For numbers that are not negative and fit an int. */
-INLINE Floats whole_part(Floats numbers)
+/* For numbers that fit an int. */
+INLINE Floats round_down(Floats numbers)
 {
 #if defined(__AVX512F__)
     return _mm512_floor_ps(numbers);
 #elif defined(__AVX2__)
     return _mm256_floor_ps(numbers);
 #else
-    return __builtin_convertvector(__builtin_convertvector(numbers, Ints), Floats);
+    Ints whole = __builtin_convertvector(numbers, Ints);
+    return __builtin_convertvector(whole + (__builtin_convertvector(whole, Floats) > numbers),
+                                   Floats);
 #endif
 }
 
-/* Any position, even one that is not a number, lands in a cell. Far ones hold only zeros. */
-INLINE Floats split_position(Floats position, int size, Floats *fraction)
+/*
+ * The whole cells of an offset from cell `start`, and the fraction that is left. Any offset, even
+ * one that is not a number, ends in a cell; those at either end of an axis hold only zeros.
+ */
+INLINE Floats split_offset(Floats offset, Floats start, int size, Floats *fraction)
 {
-    position = smaller(larger(position, splat(0)), splat((float)(size + SAT_REACH)));
-    Floats whole = whole_part(position);
-    *fraction = position - whole;
+    offset = smaller(larger(offset, -start), (float)(size + SAT_REACH) - start);
+    Floats whole = round_down(offset);
+    *fraction = offset - whole;
     return whole;
-}
-
-/* Positions count from the first cell. */
-INLINE void find_footprint(const SatGrid *grid, Floats y, Floats x, Footprints *footprints)
-{
-    Floats powers[QUAD] = {[POWER_1] = splat(1)};
-    y = split_position(y, grid->height, &powers[POWER_Y]);
-    x = split_position(x, grid->width, &powers[POWER_X]);
-    powers[POWER_XY] = powers[POWER_X] * powers[POWER_Y];
-    transpose_quads(powers);
-    store_vectors((float *)footprints->powers, LANES, powers, QUAD);
-    float cell_bytes = sizeof(Cell);
-    Ints cell =
-        __builtin_convertvector(y * ((float)grid->pitch * cell_bytes) + x * cell_bytes, Ints);
-    memcpy(footprints->cell, &cell, sizeof cell);
 }
 
 static void find_footprints(const SatPlane *plane, int slot, Footprints footprints[SAT_TAPS])
 {
     const SatGrid grid = *plane->grid;
+    const float cell_bytes = sizeof(Cell), row_bytes = cell_bytes * (float)grid.pitch;
     const float *offsets = plane->values.offsets + sat_offsets_at(slot);
     Floats top = load(grid.slot_y + slot), left = load(grid.slot_x + slot);
     for (int row = 0; row < SAT_SIDE; row++) {
         UNROLLED
-        for (int column = 0; column < SAT_SIDE; column++, offsets += 2 * SAT_BLOCK)
-            find_footprint(&grid, top + (float)row + load(offsets),
-                           left + (float)column + load(offsets + SAT_BLOCK), footprints++);
+        for (int column = 0; column < SAT_SIDE; column++, offsets += 2 * SAT_BLOCK, footprints++) {
+            Floats powers[QUAD] = {[POWER_1] = splat(1)};
+            Floats y = top + (float)row, x = left + (float)column;
+            Floats place = y * row_bytes + x * cell_bytes;
+            place += split_offset(load(offsets), y, grid.height, &powers[POWER_Y]) * row_bytes;
+            place += split_offset(load(offsets + SAT_BLOCK), x, grid.width, &powers[POWER_X]) *
+                     cell_bytes;
+            Ints cell = __builtin_convertvector(place, Ints);
+            memcpy(footprints->cell, &cell, sizeof cell);
+            powers[POWER_XY] = powers[POWER_X] * powers[POWER_Y];
+            transpose_quads(powers);
+            store_vectors((float *)footprints->powers, LANES, powers, QUAD);
+        }
     }
 }
 
@@ -152,6 +153,7 @@ OUT_OF_LINE void sum_taps(const Weights *weights, const Cell *cells, const Footp
     Terms sums[ABREAST];
     EACH_IN(i, sums)
     sums[i] = (Terms){0};
+    UNROLLED
     for (int tap = 0; tap < SAT_TAPS; tap++) {
         const uint32_t *places = footprints[tap].cell + first;
         const Quad *powers = footprints[tap].powers + quad_of(first);

@@ -4,7 +4,13 @@
 
 #include <stdbool.h>
 
+#include "base/numbers.h"
 #include "base/vector.h"
+
+/* An unrolled loop over the indices of an array. */
+#define EACH_IN(i, array)                                                                          \
+    UNROLLED                                                                                       \
+    for (size_t i = 0; (i) < COUNT_OF(array); (i)++)
 
 /* What a sum starts from where it matters: unlike 0, the compiler may leave out adding it. */
 #define EMPTY_SUM splat(-0.0F)

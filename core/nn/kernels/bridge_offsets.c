@@ -27,15 +27,9 @@ static const float from_rows[POINTS][POINTS] = {
         (first), (first) * (x), (first) * (x) * (x), (first) * (x) * (x) * (x),                    \
             (first) * (x) * (x) * (x) * (x)                                                        \
     }
-static const float from_weights[POINTS][SAT_SIDE] = {
-    POWERS(1, 0),
-    POWERS(-2.0F / 9, 1),
-    POWERS(-2.0F / 9, -1),
-    POWERS(1.0F / 90, 2),
-    POWERS(1.0F / 90, -2),
-    POWERS(32.0F / 45, 0.5F),
-    POWERS(32.0F / 45, -0.5F),
-    {0, 0, 0, 0, 1},
+static const double from_weights[POINTS][SAT_SIDE] = {
+    POWERS(1, 0),         POWERS(-2.0 / 9, 1),    POWERS(-2.0 / 9, -1),    POWERS(1.0 / 90, 2),
+    POWERS(1.0 / 90, -2), POWERS(32.0 / 45, 0.5), POWERS(32.0 / 45, -0.5), {0, 0, 0, 0, 1},
 };
 
 static const float to_tile[SAT_TILE_ROWS][POINTS] = {
@@ -79,9 +73,12 @@ static void prepare_set(const SatParameters *parameters, Set *set)
         const float *taps = parameters->weight[SAT_OFFSET] + (set->first + out) * SAT_TAPS;
         set->bias[out] = parameters->bias[SAT_OFFSET][set->first + out];
         for (int point = 0; point < POINTS; point++)
-            for (int tap = 0; tap < SAT_TAPS; tap++)
-                set->weight[point][tap % SAT_SIDE][out] +=
-                    from_weights[point][tap / SAT_SIDE] * taps[tap];
+            for (int column = 0; column < SAT_SIDE; column++) {
+                double sum = 0;
+                for (int row = 0; row < SAT_SIDE; row++)
+                    sum += from_weights[point][row] * taps[row * SAT_SIDE + column];
+                set->weight[point][column][out] = (float)sum;
+            }
     }
 }
 
@@ -113,6 +110,22 @@ INLINE int band_start(const SatGrid *grid, int band)
     return grid->origin + (band * SAT_TILE_ROWS - SAT_REACH) * grid->pitch;
 }
 
+/* The product with `from_rows`, by way of the points' opposite pairs. */
+INLINE void evaluate_tiles(const Floats rows[POINTS], Floats points[POINTS])
+{
+    const Floats even_rows[] = {rows[2], rows[4], rows[6]},
+                 odd_rows[] = {rows[1], rows[3], rows[5]};
+    points[0] = combine(from_rows[0], 1, rows, POINTS);
+    UNROLLED
+    for (int point = 1; point < POINTS - 1; point += 2) {
+        Floats even = combine(&from_rows[point][2], 2, even_rows, 3);
+        Floats odd = combine(&from_rows[point][1], 2, odd_rows, 3);
+        points[point] = even + odd;
+        points[point + 1] = even - odd;
+    }
+    points[POINTS - 1] = combine(from_rows[POINTS - 1], 1, rows, POINTS);
+}
+
 /* Fills one line of tiles for each point. */
 static void evaluate(const SatGrid *grid, const float *image, float *lines)
 {
@@ -124,9 +137,7 @@ static void evaluate(const SatGrid *grid, const float *image, float *lines)
         for (int x = 0; x < grid->width; x += LANES) {
             Floats rows[POINTS];
             load_vectors(rows, POINTS, image + band_start(grid, band) + x, grid->pitch);
-            UNROLLED
-            for (int point = 0; point < POINTS; point++)
-                points[point] = combine(from_rows[point], 1, rows, POINTS);
+            evaluate_tiles(rows, points);
             store_vectors(lines + band * grid->width + x, pitch, points, POINTS);
         }
 }
@@ -170,6 +181,7 @@ INLINE void interpolate(const Floats points[POINTS], float bias, Floats rows[SAT
         pairs[0][i] = points[2 * i + 1] + points[2 * i + 2];
         pairs[1][i] = points[2 * i + 1] - points[2 * i + 2];
     }
+
     pairs[0][0] += bias;
     pairs[1][0] += bias;
     UNROLLED
@@ -286,7 +298,7 @@ static void add_weight_gradients(const Set *set, const SatPlane *plane, const Li
         Quad sums[SET_QUADS] = {0};
         for (int point = 0; point < POINTS; point++)
             for (int i = 0; i < SET_QUADS; i++)
-                sums[i] += from_weights[point][row] * at_points[point][i];
+                sums[i] += (float)from_weights[point][row] * at_points[point][i];
         float *gradient = plane->sums.weight[SAT_OFFSET] + set->first * SAT_TAPS + row * SAT_SIDE;
         for (int out = 0; out < set->count; out++)
             for (int column = 0; column < SAT_SIDE; column++)
