@@ -306,7 +306,9 @@ def test_a_failure_stops_a_node_that_waits_on_a_pipe(rig: Rig) -> None:
         "middle": relay(fault="start"),
     }
     call = rig.call(nodes, ["first -> stuck", "first -> middle"])
-    assert "asked to fail" in rig.evloom(*call, status=1, timeout=30).stderr
+    # A cancelled thread loses what it had half built, and leaves ASan's marks on its stack.
+    env = {"ASAN_OPTIONS": "detect_leaks=0:use_sigaltstack=0"}
+    assert "asked to fail" in rig.evloom(*call, status=1, env=env, timeout=30).stderr
 
 
 def test_ctrl_c_drains_and_leaves_whole_files(rig: Rig) -> None:
