@@ -1,4 +1,4 @@
-"""The hybrid detector in its peers. Prints the milliseconds of a window or of a training step.
+"""The hybrid detector in its peers. Prints peak megabytes and the milliseconds of one pass.
 
     published   PyTorch as the authors run it, with torchvision's deformable convolution
     tuned       norms folded, channels last, and the deformable convolution by grid_sample
@@ -13,6 +13,7 @@ Only the network is timed: the peers get their histograms for nothing, and make 
 
 import argparse
 import os
+import resource
 import statistics
 import sys
 import tempfile
@@ -123,7 +124,8 @@ def main() -> None:
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
-    print(1000 * statistics.median(times[2:]))
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    print(megabytes, 1000 * statistics.median(times[2:]))
 
 
 if __name__ == "__main__":
