@@ -143,6 +143,11 @@ static Buffer *buffer_of(const LoomMessage *message)
     return (Buffer *)((char *)message->data - offsetof(Buffer, data));
 }
 
+bool message_is_shared(const LoomMessage *message)
+{
+    return atomic_load(&buffer_of(message)->references) > 1;
+}
+
 LoomMessage loom_message_keep(const LoomMessage *message)
 {
     if (message->data)

@@ -27,6 +27,9 @@ BufferPool *buffer_pool_new(LoomError *error);
 /* The pool itself goes once its last buffer has been dropped. NULL is harmless. */
 void buffer_pool_close(BufferPool *pool);
 
+/* Whether anyone else has a reference to its data. If not, the holder may write to it again. */
+bool message_is_shared(const LoomMessage *message);
+
 /* Gives `message` one reference to `bytes` of data, not cleared. Its header stays as it is. */
 bool message_allocate(BufferPool *pool, size_t bytes, LoomMessage *message, LoomError *error);
 

@@ -1,6 +1,4 @@
 /* Each window's events, counted by pixel and polarity. */
-#include <string.h>
-
 #include "representation.h"
 
 static const LoomOption options[] = {REPRESENTATION_OPTIONS, {0}};
@@ -8,9 +6,7 @@ static const LoomOption options[] = {REPRESENTATION_OPTIONS, {0}};
 static void draw(void *state, const LoomEvents *events, const LoomMessage *tensor)
 {
     const Representation *self = state;
-    float *image = memset(tensor->data, 0, tensor->bytes);
-    for (size_t i = 0; i < events->count; i++)
-        image[pixel_cell(self, events->x[i], events->y[i]) + events->p[i]]++;
+    self->kernels->count(self->layout, events, tensor->data);
 }
 
 static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStream *outputs,

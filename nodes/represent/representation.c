@@ -1,5 +1,10 @@
 #include "representation.h"
 
+#include <string.h>
+
+#include "base/numbers.h"
+#include "data/message.h"
+
 enum {
     TENSOR,
     EVENTS,
@@ -16,15 +21,62 @@ const LoomPort representation_outputs[] = {
     {0},
 };
 
+static void canvas_drop(Canvas *canvas)
+{
+    loom_message_drop(&canvas->tensor);
+    loom_message_drop(&canvas->window);
+}
+
+/* Brings to the front a canvas that nobody else holds, or else an empty place for a new one. */
+static Canvas *next_canvas(Representation *self)
+{
+    Canvas *canvases = self->canvases;
+    size_t at = 0;
+    while (at + 1 < REPRESENTATION_CANVASES && canvases[at].tensor.data &&
+           message_is_shared(&canvases[at].tensor))
+        at++;
+    Canvas chosen = canvases[at];
+    if (chosen.tensor.data && message_is_shared(&chosen.tensor))
+        canvas_drop(&chosen);
+    memmove(canvases + 1, canvases, at * sizeof chosen);
+    canvases[0] = chosen;
+    return canvases;
+}
+
+/* Clears it for a window. */
+static void canvas_clear(Canvas *canvas, TensorLayout layout, const LoomMessage *window)
+{
+    const size_t pixel_bytes = layout.channels * sizeof(float);
+    char *bytes = canvas->tensor.data;
+    if (!canvas->window.data)
+        memset(bytes, 0, canvas->tensor.bytes);
+    LoomEvents drawn = loom_events(&canvas->window);
+    for (size_t i = 0; i < drawn.count; i++)
+        memset(bytes + ((size_t)drawn.y[i] * layout.width + drawn.x[i]) * pixel_bytes, 0,
+               pixel_bytes);
+    loom_message_drop(&canvas->window);
+    const size_t cost_in_bytes = 256 + pixel_bytes;
+    if ((size_t)window->header.count * cost_in_bytes < canvas->tensor.bytes)
+        canvas->window = loom_message_keep(window);
+}
+
 static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomError *error)
 {
-    const Representation *self = state;
+    Representation *self = state;
     LoomMessage tensor = {.header = window->header};
     if (!(window->header.flags & LOOM_BLANK)) {
-        if (!loom_message_new(node, TENSOR, &window->header, 1, &tensor, error))
+        Canvas *canvas = next_canvas(self);
+        if (!canvas->tensor.data &&
+            !loom_message_new(node, TENSOR, &window->header, 1, &canvas->tensor, error))
             return false;
+        if (!self->fills_all)
+            canvas_clear(canvas, self->layout, window);
+        tensor = loom_message_keep(&canvas->tensor);
+        tensor.header = window->header;
+        tensor.header.count = 1;
         LoomEvents events = loom_events(window);
-        self->draw(state, &events, &tensor);
+        if (events.count || self->fills_all)
+            self->draw(state, &events, &tensor);
     }
     if (!loom_send(node, TENSOR, &tensor, error))
         return false;
@@ -36,10 +88,10 @@ bool representation_start(Representation *self, LoomNode *node, const LoomStream
                           LoomStream *outputs, int64_t channels, Drawer *draw, LoomError *error)
 {
     self->draw = draw;
-    self->width = (size_t)input->width;
-    self->channels = (size_t)channels;
-    self->cells = self->width * (size_t)input->height * self->channels;
-    if (self->cells > REPRESENTATION_MAX_CELLS)
+    self->kernels = PICK_KERNELS(draw);
+    int64_t cells = channels * input->width * input->height;
+    self->layout = (TensorLayout){(uint32_t)input->width, (uint32_t)channels, (uint32_t)cells};
+    if (cells > REPRESENTATION_MAX_CELLS)
         return loom_fail(error, "%d channels of %dx%d take more than 1 GiB a window", (int)channels,
                          input->width, input->height);
     if (input->window_us > 0) /* so that trained weights record the true one */
@@ -67,5 +119,8 @@ bool representation_finish(void *state, LoomNode *node, LoomError *error)
 
 void representation_stop(void *state)
 {
-    windower_free(((Representation *)state)->windower);
+    Representation *self = state;
+    for (size_t i = 0; i < COUNT_OF(self->canvases); i++)
+        canvas_drop(&self->canvases[i]);
+    windower_free(self->windower);
 }

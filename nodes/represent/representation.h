@@ -3,31 +3,41 @@
 #define REPRESENT_REPRESENTATION_H
 
 #include "data/windower.h"
+#include "kernels/draw.h"
 
 enum {
-    REPRESENTATION_MAX_CELLS = 1 << 28
+    REPRESENTATION_MAX_CELLS = 1 << 28,
+    REPRESENTATION_CANVASES = 6,
 };
 
-/* Fills in the whole of tensor->data. `state` is the node's. */
+/* Draws at least one event on a tensor of zeros. `state` is the node's. */
 typedef void Drawer(void *state, const LoomEvents *events, const LoomMessage *tensor);
+
+/*
+ * A tensor that was sent, to be used again once its receivers have let go. Where its window had few
+ * events, clearing their pixels is far cheaper than clearing all.
+ */
+typedef struct {
+    LoomMessage tensor;
+    LoomMessage window; /* if it had few */
+} Canvas;
 
 /* The first field of such a node's state. */
 typedef struct {
     WindowRule rule;
     Windower *windower;
     Drawer *draw;
-    size_t width, channels, cells;
+    /* Its drawer gets every window, and a tensor that is not cleared. The last one stays readable.
+     */
+    bool fills_all;
+    const DrawKernels *kernels;
+    TensorLayout layout;
+    Canvas canvases[REPRESENTATION_CANVASES]; /* the latest first */
 } Representation;
 
 #define REPRESENTATION_OPTIONS                                                                     \
     WINDOW_OPTION(Representation, .recorded = true), WINDOW_EVENTS_OPTION(Representation),         \
         WINDOW_FORGET_OPTION(Representation, )
-
-/* The first of a pixel's channels. */
-static inline size_t pixel_cell(const Representation *self, uint16_t x, uint16_t y)
-{
-    return (y * self->width + x) * self->channels;
-}
 
 bool representation_start(Representation *self, LoomNode *node, const LoomStream *input,
                           LoomStream *outputs, int64_t channels, Drawer *draw, LoomError *error);

@@ -3,14 +3,13 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "kernels/decay.h"
 #include "representation.h"
 
 typedef struct {
     Representation base;
     int64_t tau_us;
-    const DecayKernels *kernels;
-    LoomMessage previous; /* the surface that was sent last */
+    const float *previous; /* the surface that was sent last */
+    int64_t previous_end;
 } TimeSurface;
 
 static const LoomOption options[] = {
@@ -20,51 +19,34 @@ static const LoomOption options[] = {
     {0},
 };
 
-static void carry_over(TimeSurface *self, const LoomMessage *tensor)
-{
-    double elapsed = (double)(tensor->header.t_end - self->previous.header.t_end);
-    if (self->previous.data && !(tensor->header.flags & LOOM_RESET))
-        self->kernels->fade(self->previous.data, self->base.cells,
-                            (float)exp(-MAX(elapsed, 0) / (double)self->tau_us), tensor->data);
-    else
-        memset(tensor->data, 0, tensor->bytes);
-    loom_message_drop(&self->previous);
-    self->previous = loom_message_keep(tensor);
-}
-
 static void draw(void *state, const LoomEvents *events, const LoomMessage *tensor)
 {
     TimeSurface *self = state;
-    carry_over(self, tensor);
-    float *surface = tensor->data, values[DECAY_TILE];
-    for (size_t first = 0; first < events->count; first += DECAY_TILE) {
-        size_t end = MIN(first + DECAY_TILE, events->count);
-        self->kernels->since(events->t + first, end - first, tensor->header.t_end,
-                             1 / (float)self->tau_us, values);
-        for (size_t i = first; i < end; i++)
-            surface[pixel_cell(&self->base, events->x[i], events->y[i]) + events->p[i]] =
-                values[i - first];
-    }
+    const Representation *base = &self->base;
+    const int64_t now = tensor->header.t_end;
+    const double rate = 1 / (double)self->tau_us, elapsed = (double)(now - self->previous_end);
+    if (self->previous && !(tensor->header.flags & LOOM_RESET))
+        base->kernels->fade(base->layout, self->previous, (float)exp(-MAX(elapsed, 0) * rate),
+                            tensor->data);
+    else
+        memset(tensor->data, 0, tensor->bytes);
+    base->kernels->stamp(base->layout, events, now, (float)rate, tensor->data);
+    self->previous = tensor->data;
+    self->previous_end = now;
 }
 
 static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStream *outputs,
                   LoomError *error)
 {
     TimeSurface *self = state;
-    self->kernels = PICK_KERNELS(decay);
+    self->base.fills_all = true;
     if (!loom_given(node, "forget")) /* a slow surface outlives the usual silence */
         self->base.rule.forget_us = MAX(self->base.rule.forget_us, 16 * self->tau_us);
     return representation_start(&self->base, node, input, outputs, 2, draw, error);
-}
-
-static void stop(void *state)
-{
-    loom_message_drop(&((TimeSurface *)state)->previous);
-    representation_stop(state);
 }
 
 LOOM_NODE(time_surface, TimeSurface, REPRESENTATION_NODE,
           .about =
               "Gives exp(-age / tau) of each pixel's latest event at each window's end, in two "
               "channels: OFF and ON.",
-          .options = options, .start = start, .stop = stop);
+          .options = options, .start = start, .stop = representation_stop);

@@ -1,12 +1,5 @@
 /* Each event shared between its two nearest time bins. */
-#include <string.h>
-
-#include "base/numbers.h"
 #include "representation.h"
-
-enum {
-    AHEAD = 16 /* events between a prefetch and its use */
-};
 
 typedef struct {
     Representation base;
@@ -21,27 +14,10 @@ static const LoomOption options[] = {
     {0},
 };
 
-static void draw(void *state, const LoomEvents *input, const LoomMessage *tensor)
+static void draw(void *state, const LoomEvents *events, const LoomMessage *tensor)
 {
-    const VoxelGrid *self = state;
-    const LoomEvents events = *input;
-    float *grid = memset(tensor->data, 0, tensor->bytes);
-    if (!events.count)
-        return;
-    const int64_t bins = self->bins, first = events.t[0];
-    const double rate = (double)(bins - 1) / (double)MAX(events.t[events.count - 1] - first, 1);
-    for (size_t i = 0; i < events.count; i++) {
-        double position = (double)(events.t[i] - first) * rate;
-        int64_t early = MIN((int64_t)position, bins - 2);
-        float late = MIN((float)(position - (double)early), 1);
-        size_t later = MIN(i + AHEAD, events.count - 1);
-        __builtin_prefetch(grid + pixel_cell(&self->base, events.x[later], events.y[later]) +
-                           events.p[later] * bins + early);
-        float *cell =
-            grid + pixel_cell(&self->base, events.x[i], events.y[i]) + events.p[i] * bins + early;
-        cell[0] += 1 - late;
-        cell[1] += late;
-    }
+    const Representation *self = state;
+    self->kernels->voxels(self->layout, events, tensor->data);
 }
 
 static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStream *outputs,

@@ -43,6 +43,22 @@ def test_each_window_matches_the_oracle(evloom: Evloom, cut: str) -> None:
 
 
 @pytest.mark.usefixtures("isa")
+def test_sparse_windows_leave_nothing_behind(evloom: Evloom) -> None:
+    size = (301, 203)
+    windows = np.split(EVENTS[:1200], 12)
+    expected = {
+        "count_image:": [oracle.count_image(w, *size) for w in windows],
+        "voxel_grid:bins=3,": [oracle.voxel_grid(w, *size, 3) for w in windows],
+        "event_volume:": [
+            oracle.standardised(oracle.event_volume(w, *size, 3, True)) for w in windows
+        ],
+    }
+    for stage, tensors in expected.items():
+        found = through(evloom, EVENTS[:1200], stage + "events=100", sensor="sensor=301x203")
+        assert np.abs(found[:, 0] - tensors).max() < 1e-5, stage
+
+
+@pytest.mark.usefixtures("isa")
 def test_the_time_surface_remembers_earlier_windows(evloom: Evloom) -> None:
     found = through(evloom, EVENTS, f"time_surface:window={WINDOW}us,tau=9ms")[:, 0]
     ends = EVENTS["t"][0] + WINDOW * np.arange(1, INDEX[-1] + 2)

@@ -1,0 +1,41 @@
+/* The loops of the representations. Times never step back within their events. */
+#ifndef REPRESENT_KERNELS_DRAW_H
+#define REPRESENT_KERNELS_DRAW_H
+
+#include <evloom/node.h>
+
+#include "base/isa.h"
+
+enum {
+    VOLUME_BLOCK = 16 /* cells that one flag of `touched` covers */
+};
+
+/* Of a tensor, [y][x][channel]. */
+typedef struct {
+    uint32_t width, channels, cells;
+} TensorLayout;
+
+typedef struct {
+    bool bilinear, standardise;
+    /* Whole numbers, so that events that cancel leave an exact zero. All zero between windows. */
+    double *sums;     /* for each cell, and up to the end of one more block */
+    uint8_t *touched; /* for each block of those */
+    uint32_t *list;   /* room for a number for each block */
+} Volume;
+
+/* The last three add at least one event to a tensor of zeros. */
+typedef struct {
+    /* to = from * factor, but zero where that is next to nothing. The two may be the same. */
+    void (*fade)(TensorLayout layout, const float *from, float factor, float *to);
+    /* Sets each event's cell to exp((t - now) * rate). */
+    void (*stamp)(TensorLayout layout, const LoomEvents *events, int64_t now, float rate,
+                  float *surface);
+    void (*count)(TensorLayout layout, const LoomEvents *events, float *image);
+    void (*voxels)(TensorLayout layout, const LoomEvents *events, float *grid);
+    void (*volume)(TensorLayout layout, const LoomEvents *events, const Volume *volume,
+                   float *tensor);
+} DrawKernels;
+
+DECLARE_KERNELS(DrawKernels, draw);
+
+#endif
