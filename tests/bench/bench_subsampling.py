@@ -23,7 +23,8 @@ sys.path.append(str(ROOT / "tests/oracle"))
 import subsampling as oracle  # noqa: E402
 
 EVLOOM = os.environ.get("EVLOOM", str(ROOT / "build/evloom"))
-DATA = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared/data"))
+DATA = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared/data")).resolve()
+SCENES = Path(os.environ["EVLOOM_STREET"]).resolve() if "EVLOOM_STREET" in os.environ else None
 RECORDINGS = {(240, 180): "aedat2/davis240c_boxes.aedat", (1280, 720): "evt3/gen41.raw"}
 PEER_EVENTS, LARGE, PIPELINE = 2_000_000, 8_000_000, 40_000_000
 DENSITY, HARRIS = njit(oracle.density_loop), njit(oracle.harris_loop)
@@ -146,12 +147,33 @@ def bench_pipelines(events: Array) -> list[bool]:
     return [*met, rate >= 50]
 
 
+def bench_detector(scenes: Path, weights: Path) -> None:
+    """Prints a table of mAP, and of the time that a window takes on one core."""
+
+    def cell(*settings: str) -> str:
+        recipe = [f"data={scenes}", f"weights={weights}", "memory=reset", "protocol=prophesee"]
+        run = evloom("run", ROOT / "graphs/hybrid_eval.json", *recipe, *settings, "--threads", 1)
+        nodes = run["nodes"]
+        busy = sum(node["busy_seconds"] for name, node in nodes.items() if name != "data")
+        return f"{run['metrics']['map']:.3f}, {busy / nodes['voxels']['messages'] * 1e3:.1f} ms"
+
+    shares = (0.5, 0.25, 0.1)
+    print(f"the detector on all events: mAP {cell()}\n| keep |", *(f"{s} |" for s in shares))
+    for method in ("spatial", "temporal", "random", "density", "count", "corner"):
+        cells = (cell(f"subsampler=subsample_{method}", f"keep={share}") for share in shares)
+        print(f"| {method} |", *(f"{one} |" for one in cells))
+
+
 def main() -> int:
     cores = os.sched_getaffinity(0)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.sched_setaffinity(0, {max(cores)})
         met = [one for size in RECORDINGS for one in bench_stages(size, recording(size))]
+        if is_chosen("detector") and SCENES:
+            bench_detector(SCENES, DATA / "models/street-32.safetensors")
+        elif is_chosen("detector"):
+            print("skipped the detector's table: EVLOOM_STREET names the street scenes")
         os.sched_setaffinity(0, cores)
         if is_chosen("pipelines"):
             met += bench_pipelines(recording((1280, 720)))

@@ -1,4 +1,4 @@
-"""The jobs of bench_subsampling.py as other tools do them. Each is a call that does the whole job."""
+"""The jobs of bench_subsampling.py, as other tools do them."""
 
 from collections.abc import Callable, Iterator
 from datetime import timedelta
