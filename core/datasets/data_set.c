@@ -7,7 +7,8 @@
 #include "data/class_names.h"
 #include "datasets/split.h"
 
-static const Layout *const layouts[] = {&simulated_layout, &yolo_layout, &recordings_layout};
+static const Layout *const layouts[] = {&simulated_layout, &rvt_layout, &yolo_layout,
+                                        &recordings_layout};
 
 static bool add_class(void *context, char *name, LoomError *error)
 {

@@ -76,7 +76,7 @@ typedef struct {
     bool lone_windows; /* its windows have no neighbours in time */
 } Layout;
 
-extern const Layout simulated_layout, yolo_layout, recordings_layout;
+extern const Layout simulated_layout, rvt_layout, yolo_layout, recordings_layout;
 
 /* Zeroed, it is closed. It belongs to one thread at a time. */
 struct DataSet {

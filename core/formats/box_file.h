@@ -32,6 +32,9 @@ typedef struct {
  */
 bool box_file_read(const char *path, ClassNames classes, BoxList *list, LoomError *error);
 
+/* The same, for the bytes of a .npy. Free the list even if this fails. */
+bool box_list_from_npy(const void *bytes, size_t size, BoxList *list, LoomError *error);
+
 /* Harmless on a zeroed list, and after a failed read. */
 void box_list_free(BoxList *list);
 

@@ -261,6 +261,15 @@ bool box_file_read(const char *path, ClassNames classes, BoxList *list, LoomErro
     return grouped || loom_fail_in(error, "%.500s", path);
 }
 
+bool box_list_from_npy(const void *bytes, size_t size, BoxList *list, LoomError *error)
+{
+    *list = (BoxList){0};
+    Entries all = {0};
+    bool grouped = parse_npy(bytes, size, &all, error) && group_by_time(&all, list, error);
+    free(all.items);
+    return grouped;
+}
+
 void box_list_free(BoxList *list)
 {
     free(list->moments);

@@ -5,11 +5,15 @@ import io
 import struct
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
+import h5py
+import hdf5plugin
 import lz4.frame
 import numpy as np
 from numpy.typing import NDArray
+from program import Evloom
 
 Array = NDArray[Any]
 EVENT = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")])
@@ -326,3 +330,74 @@ ENCODERS: dict[str, Callable[[Array], bytes]] = {
     "npy-fortran": lambda events: npy(np.stack(columns(events)).T),
     "npy-4-rows": lambda events: npy(np.stack(columns(events)).astype("<f4")),
 }
+
+
+# ---- HDF5 -------------------------------------------------------------------------------------
+
+
+def hdf5(datasets: dict[str, Any], **storage: Any) -> bytes:
+    """`storage` is for the datasets that are arrays."""
+    memory = io.BytesIO()
+    with h5py.File(memory, "w") as file:
+        for path, data in datasets.items():
+            file.create_dataset(path, data=data, **(storage if np.ndim(data) else {}))
+    return memory.getvalue()
+
+
+def dsec(events: Array, **storage: Any) -> bytes:
+    offset = events["t"][0]
+    datasets = {f"events/{name}": events[name] for name in "xyp"}
+    datasets |= {"events/t": (events["t"] - offset).astype("<u4"), "t_offset": offset}
+    return hdf5(datasets, **(storage or hdf5plugin.Blosc(cname="zstd", clevel=1)))
+
+
+def prophesee_hdf5(events: Array, chunk: int = 1000) -> bytes:
+    """The chunks take ECF's three modes in turn, and then one is stored as it is."""
+    record = np.dtype([("x", "<u2"), ("y", "<u2"), ("p", "<i2"), ("t", "<i8")], align=True)
+    memory = io.BytesIO()
+    with h5py.File(memory, "w") as file:
+        file.attrs["geometry"] = f"{WIDTH}x{HEIGHT}"
+        file["EXT_TRIGGER/events"] = np.zeros(3, [("p", "<i2"), ("t", "<i8"), ("id", "<i2")])
+        storage = {"chunks": (chunk,), "compression": 36559, "allow_unknown_filter": True}
+        table = file.create_dataset("CD/events", (len(events),), record, maxshape=(None,), **storage)
+        for index, first in enumerate(range(0, len(events), chunk)):
+            part, stored = events[first : first + chunk], index % 4 == 3
+            plain = part[list("xypt")].astype(record).tobytes()
+            data = plain if stored else ecf_chunk(part, index % 4)
+            table.id.write_direct_chunk((first,), data, filter_mask=stored)
+    return memory.getvalue()
+
+
+HDF5_ENCODERS: dict[str, Callable[[Array], bytes]] = {
+    "hdf5-dsec": dsec,
+    "hdf5-lzf": lambda events: dsec(events, compression="lzf", shuffle=True),
+    "hdf5-ecf": prophesee_hdf5,
+    "hdf5-mvsec": lambda events: hdf5({"davis/left/events": seconds_table(events)}),
+    "hdf5-v2e": lambda events: hdf5(
+        {"events": np.stack(columns(events), axis=1).astype("<u4")}, compression="gzip"
+    ),
+    "hdf5-compound": lambda events: hdf5({"camera/events": events[list("pyxt")]}),
+    "hdf5-plural": lambda events: hdf5(
+        {"e/xs": events["x"], "e/ys": events["y"], "e/ps": events["p"] > 0, "e/ts": events["t"] / 1e6}
+    ),
+}
+
+
+# ---- Through the program ----------------------------------------------------------------------
+
+
+def read(evloom: Evloom, recording: bytes | Path, *settings: str, warning: str = "") -> Array:
+    """Its events as the program gives them, with just that warning."""
+    if isinstance(recording, bytes):
+        recording, data = evloom.folder / "recording", recording
+        recording.write_bytes(data)
+    result = evloom("convert", recording, "events.npy", *settings)
+    assert warning in result.stderr if warning else not result.stderr, result.stderr
+    return np.load(evloom.folder / "events.npy")
+
+
+def refusal(evloom: Evloom, recording: bytes, *settings: str, output: str = "refused.npy") -> str:
+    (evloom.folder / "recording").write_bytes(recording)
+    result = evloom("convert", "recording", output, *settings, status=1)
+    assert not list(evloom.folder.glob(f"*{output}*"))
+    return result.stderr

@@ -1,0 +1,250 @@
+/*
+ * RVT's preprocessed Gen1 and Gen4, which hold stacked histograms in place of events. Each count
+ * becomes an event at its bin's time, so that counting them again gives the stored histogram.
+ */
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "data/message.h"
+#include "datasets/split.h"
+#include "formats/hdf5_file.h"
+#include "formats/kernels/decoding.h"
+#include "formats/npy_file.h"
+
+#define LABELS "labels_v2/labels.npz"
+#define WINDOWS "event_representations_v2/stacked_histogram_dt=50_nbins=10"
+
+enum {
+    BINS = 10,
+    WINDOW_US = 50000,
+};
+
+/* The one sequence that is open. */
+typedef struct {
+    const char *folder;
+    hid_t file;
+    Hdf5Array histograms; /* [windows][polarity * BINS + bin][height][width] */
+    int step;             /* 2 if only the odd pixels of the sensor were kept */
+    LoomSensor sensor;
+    int64_t *ends;
+    size_t window_count;
+    LIST(uint8_t) counts, columns;
+} Sequence;
+
+typedef struct {
+    char text[PATH_MAX];
+} Path;
+
+static Path path_in(const char *folder, const char *name)
+{
+    Path path;
+    snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
+    return path;
+}
+
+static bool recognises(const DataSet *set)
+{
+    Arena arena = {0};
+    LoomError ignored;
+    bool found = false;
+    for (SplitName name = 0; name < SPLITS && !found; name++) {
+        const char *split = listing_split(&set->root, name);
+        Path folder = path_in(set->settings.path, split ? split : "");
+        Listing sequences = {0};
+        if (split && folder_list(folder.text, &arena, &sequences, &ignored) && sequences.count)
+            found = is_file(path_in(path_in(folder.text, sequences.names[0]).text, LABELS).text);
+    }
+    arena_free(&arena);
+    return found;
+}
+
+static void close_sequence(Sequence *self)
+{
+    hdf5_quieten();
+    hdf5_array_close(&self->histograms);
+    if (self->file > 0)
+        H5Fclose(self->file);
+    free(self->ends);
+    self->folder = NULL;
+    self->file = 0;
+    self->ends = NULL;
+}
+
+static bool open_histograms(Sequence *self, const char *path, LoomError *error)
+{
+    self->file = hdf5_open(path, false, error);
+    const Hdf5Array *array = &self->histograms;
+    if (self->file < 0 || !hdf5_array_open(&self->histograms, self->file, "data", error))
+        return false;
+    const hsize_t *shape = array->shape;
+    if (array->rank != 4 || array->item_bytes != 1 || shape[0] != self->window_count ||
+        shape[1] != (hsize_t)2 * BINS || MAX(shape[2], shape[3]) > LOOM_MAX_SIDE / 2)
+        return loom_fail(error, "data is not uint8 [%zu, %d, height, width], as the timestamps ask",
+                         self->window_count, 2 * BINS);
+    self->sensor = (LoomSensor){(int32_t)shape[3] * self->step, (int32_t)shape[2] * self->step};
+    return LIST_RESERVE(&self->counts, array->row_bytes, error);
+}
+
+static Sequence *open_sequence(DataSet *set, const char *folder, LoomError *error)
+{
+    if (!set->reader && !(set->reader = arena_alloc(&set->arena, sizeof(Sequence), error)))
+        return NULL;
+    Sequence *self = set->reader;
+    if (self->folder == folder)
+        return self;
+    close_sequence(self);
+    Path halved = path_in(folder, WINDOWS "/event_representations_ds2_nearest.h5");
+    self->step = is_file(halved.text) ? 2 : 1;
+    Path path = self->step == 2 ? halved : path_in(folder, WINDOWS "/event_representations.h5");
+    self->ends = npy_read_integers(path_in(folder, WINDOWS "/timestamps_us.npy").text,
+                                   &self->window_count, error);
+    if (!self->ends ||
+        !(open_histograms(self, path.text, error) || loom_fail_in(error, "%.600s", path.text)))
+        return NULL;
+    if (!set->settings.sensor.width)
+        set->settings.sensor = self->sensor;
+    LoomSensor sensor = set->settings.sensor;
+    if (sensor.width != self->sensor.width || sensor.height != self->sensor.height) {
+        loom_fail(error, "%.600s is of a %dx%d sensor, and the data set of %dx%d", path.text,
+                  self->sensor.width, self->sensor.height, sensor.width, sensor.height);
+        return NULL;
+    }
+    self->folder = folder;
+    return self;
+}
+
+static bool add_sequence(DataSet *set, SplitName name, Split *split, const char *folder,
+                         LoomError *error)
+{
+    Path path = path_in(folder, LABELS);
+    size_t bytes = 0;
+    void *array = npz_read(path.text, "labels", &bytes, error);
+    if (!array)
+        return false;
+    BoxList labels;
+    bool added = box_list_from_npy(array, bytes, &labels, error) &&
+                 split_add_recording(set, name, split, folder, &labels, error);
+    box_list_free(&labels);
+    free(array);
+    return added || loom_fail_in(error, "%.600s", path.text);
+}
+
+static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
+{
+    if (set->settings.window_us != WINDOW_US)
+        return loom_fail(error, "RVT's archives hold windows of 50 ms, and can give no others");
+    const char *found = listing_split(&set->root, name);
+    Path root = path_in(set->settings.path, found ? found : "");
+    Listing sequences = {0};
+    if (found && !folder_list(root.text, &set->arena, &sequences, error))
+        return false;
+    for (size_t i = 0; i < sequences.count; i++) {
+        char *folder = arena_printf(&set->arena, error, "%s/%s", root.text, sequences.names[i]);
+        if (folder && !is_folder(folder))
+            continue;
+        if (!folder || (!set->reader && !open_sequence(set, folder, error)) ||
+            !add_sequence(set, name, split, folder, error))
+            return false;
+    }
+    return true;
+}
+
+/* The stored window that ends nearest to `t`, or -1 if none is within half a window. */
+static int64_t find_window(const Sequence *self, int64_t t)
+{
+    size_t low = 0, high = self->window_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (self->ends[middle] < t - WINDOW_US / 2)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    while (low + 1 < self->window_count && self->ends[low] < t &&
+           self->ends[low + 1] <= 2 * t - self->ends[low])
+        low++;
+    return low < self->window_count && self->ends[low] <= t + WINDOW_US / 2 ? (int64_t)low : -1;
+}
+
+static void add_plane(const Sequence *self, const uint8_t *counts, int64_t t, bool on,
+                      LoomEvents *events)
+{
+    unsigned width = (unsigned)self->histograms.shape[3], step = (unsigned)self->step;
+    unsigned cells = width * (unsigned)self->histograms.shape[2];
+    for (unsigned cell = 0; cell < cells; cell++) {
+        while (cell + 8 < cells && !get_u64(counts + cell))
+            cell += 8;
+        for (int i = 0; i < counts[cell]; i++)
+            append_event(events, t, cell % width * step + step - 1, cell / width * step + step - 1,
+                         on);
+    }
+}
+
+static size_t sum_counts(const uint8_t *counts, size_t cells)
+{
+    size_t sum = 0, cell = 0;
+    for (; cell + 64 <= cells; cell += 64) {
+        uint16_t part = 0; /* a loop of constant length becomes vector code */
+        for (size_t i = 0; i < 64; i++)
+            part += counts[cell + i];
+        sum += part;
+    }
+    for (; cell < cells; cell++)
+        sum += counts[cell];
+    return sum;
+}
+
+static bool make_events(Sequence *self, LabelledWindow *window, LoomError *error)
+{
+    size_t total = sum_counts(self->counts.items, self->histograms.row_bytes);
+    if (total > DATA_SET_MAX_WINDOW_EVENTS)
+        return loom_fail(error, "a window is past the limit of %d events",
+                         DATA_SET_MAX_WINDOW_EVENTS);
+    size_t bytes = message_bytes(&(LoomStream){.kind = LOOM_EVENTS}, (int64_t)total + 2);
+    if (!LIST_RESERVE(&self->columns, bytes, error))
+        return false;
+    LoomEvents events = loom_events(&(LoomMessage){.data = self->columns.items, .bytes = bytes});
+    size_t plane = self->histograms.row_bytes / BINS / 2;
+    int64_t span = window->t_end - 1 - window->t_start;
+    for (int64_t bin = 0; total && bin < BINS; bin++) {
+        bool outermost = bin == 0 || bin == BINS - 1;
+        int64_t t =
+            window->t_start + (outermost ? span * (bin > 0) : span * (2 * bin + 1) / BINS / 2);
+        size_t before = events.count;
+        for (int64_t on = 0; on < 2; on++)
+            add_plane(self, self->counts.items + (size_t)(on * BINS + bin) * plane, t, on, &events);
+        /* Bins divide the time from the first event to the last, which halving may have dropped. */
+        if (outermost && events.count == before && self->step == 2)
+            append_event(&events, t, 0, 0, false);
+    }
+    window->events = events;
+    return true;
+}
+
+static bool read_histogram(DataSet *set, const Clip *clip, LabelledWindow *window, LoomError *error)
+{
+    Sequence *self = open_sequence(set, clip->path, error);
+    if (!self)
+        return false;
+    int64_t index = find_window(self, window->t_end - 1);
+    if (index < 0 && is_labelled(window->labels))
+        return loom_fail(error, "%.600s has labels at %lld us, where no window ends", clip->path,
+                         (long long)window->t_end - 1);
+    return index < 0 ||
+           (hdf5_array_read(&self->histograms, index, 1, self->counts.items, error) &&
+            make_events(self, window, error)) ||
+           loom_fail_in(error, "%.600s", clip->path);
+}
+
+static void close_reader(DataSet *set)
+{
+    Sequence *self = set->reader;
+    close_sequence(self);
+    free(self->counts.items);
+    free(self->columns.items);
+}
+
+const Layout rvt_layout = {recognises, list, read_histogram, close_reader, false};

@@ -1,0 +1,228 @@
+"""Every format, from files that the tests' own encoders make and from real ones."""
+
+import json
+import resource
+import struct
+import subprocess
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import aedat
+import numpy as np
+import pytest
+import recording_files as files
+from numpy.testing import assert_array_equal
+from program import PROGRAM, Evloom
+from recording_files import Array, make_events, read, refusal
+
+ENCODERS = files.ENCODERS | files.HDF5_ENCODERS
+EVENTS = make_events(40_000)
+
+
+@cache
+def encoded(kind: str) -> bytes:
+    return ENCODERS[kind](EVENTS)
+
+
+def info(evloom: Evloom, recording: bytes, *settings: str) -> Any:
+    return json.loads(evloom("info", "-", "--json", *settings, stdin=recording).stdout)
+
+
+def frames_of(evloom: Evloom, recording: bytes, *settings: str) -> list[Any]:
+    (evloom.folder / "recording").write_bytes(recording)
+    evloom("convert", "recording", "copy.aedat4", *settings)
+    packets = aedat.Decoder(evloom.folder / "copy.aedat4")
+    return [packet["frame"] for packet in packets if "frame" in packet]
+
+
+@pytest.mark.parametrize("kind", ENCODERS)
+def test_a_format_is_found_by_content_and_read_from_a_pipe(evloom: Evloom, kind: str) -> None:
+    piped = evloom("convert", "-", "-", "format=npy", "sensor=128x128", stdin=encoded(kind))
+    assert piped.stdout_bytes.endswith(EVENTS.tobytes())
+    described = info(evloom, encoded(kind))
+    assert described["format"] == kind.split("-")[0]
+    assert (described["width"], described["height"], described["events"]) == (128, 128, len(EVENTS))
+    assert (described["t_first"], described["t_last"]) == tuple(EVENTS["t"][[0, -1]])
+    assert described["on"] == EVENTS["p"].sum()
+
+
+@pytest.mark.parametrize("kind", ENCODERS)
+def test_start_and_end_select_a_half_open_span(evloom: Evloom, kind: str) -> None:
+    start, end = EVENTS["t"][[25_000, 30_000]] - EVENTS["t"][0]
+    since = EVENTS["t"] - EVENTS["t"][0]
+    got = read(evloom, encoded(kind), f"start={start}us", f"end={end}us", "batch=333")
+    assert_array_equal(got, EVENTS[(since >= start) & (since < end)])
+
+
+def test_a_span_may_be_on_the_clock_and_in_a_pipe(evloom: Evloom) -> None:
+    result = evloom("convert", "-", "-", "start=9ms", "origin=clock", stdin=encoded("evt3"))
+    assert result.stdout_bytes == files.text(EVENTS[EVENTS["t"] >= 9000])
+
+
+def test_a_start_time_spares_reading_what_comes_before(evloom: Evloom) -> None:
+    damaged = bytearray(encoded("text"))
+    damaged[100_000:100_010] = b"nonsense!!"
+    assert "line " in refusal(evloom, bytes(damaged), "sensor=128x128")
+    got = read(evloom, bytes(damaged), "sensor=128x128", "start=90ms", "origin=clock")
+    assert_array_equal(got, EVENTS[EVENTS["t"] >= 90_000])
+
+
+@pytest.mark.parametrize("kind", [kind for kind in files.ENCODERS if kind.count("-") == 0])
+def test_a_truncated_file_gives_its_whole_events(evloom: Evloom, kind: str) -> None:
+    whole = encoded(kind)
+    cut = whole.index(b",", -99) if kind == "text" else -1203
+    got = read(evloom, whole[:cut], warning="truncated")
+    assert len(EVENTS) - 1000 <= len(got) < len(EVENTS)
+    assert_array_equal(got, EVENTS[: len(got)])
+
+
+@pytest.mark.parametrize(
+    ("kind", "wrap"), [("evt2", 34), ("evt3", 24), ("dat", 32), ("aedat2", 32), ("aedat3", 31)]
+)
+def test_a_counter_wraps_but_a_step_back_is_kept(evloom: Evloom, kind: str, wrap: int) -> None:
+    events = make_events(40_000, 2**wrap - 60_000)
+    events["t"][[100, 30_000]] -= 90
+    recording = ENCODERS[kind](events)
+    assert_array_equal(read(evloom, recording), events)
+    late = read(evloom, recording, f"start={2**wrap + 9000}us", "origin=clock")
+    assert_array_equal(late, events[events["t"] >= 2**wrap + 9000])
+
+
+def test_stray_events_are_kept_by_a_copy_and_reach_no_other_node(evloom: Evloom) -> None:
+    events = make_events(500)
+    events["x"][[3, 400]] = 2000
+    assert info(evloom, files.dat(events))["outside"] == 2
+    assert_array_equal(read(evloom, files.dat(events), warning="2 events lie outside"), events)
+    thinned = read(evloom, files.dat(events), "subsample_random:keep=1", warning="2 of them were")
+    assert_array_equal(thinned, events[events["x"] < 128])
+
+
+def test_a_pipe_must_be_told_a_size_that_the_format_lacks(evloom: Evloom) -> None:
+    assert "sensor=WxH" in evloom("convert", "-", "-", stdin=encoded("npy"), status=1).stderr
+
+
+@pytest.mark.parametrize("kind", ["aedat4", "hdf5"])
+def test_a_camera_of_two_is_chosen(evloom: Evloom, kind: str) -> None:
+    left, right = make_events(2500), make_events(1700)
+    stereo = files.aedat4(left, right)
+    if kind == "hdf5":
+        stereo = files.hdf5({"davis/left/events": left, "davis/right/events": right})
+    assert_array_equal(read(evloom, stereo, warning="2 cameras"), left)
+    assert_array_equal(read(evloom, stereo, "stream=1"), right)
+    assert_array_equal(read(evloom, stereo, "stream=Right"), right)
+    assert "left" in refusal(evloom, stereo, "stream=middle")
+
+
+def test_a_davis_in_aedat2_has_frames_triggers_and_imu(evloom: Evloom) -> None:
+    events = make_events(900, size=(240, 180))
+    frame = np.random.default_rng(1).integers(0, 1024, (180, 240))
+    recording = files.aedat2_davis(events, frame)
+    described = info(evloom, recording)
+    assert [described[key] for key in ("frames", "triggers", "imu_samples")] == [1, 1, 1]
+    assert_array_equal(read(evloom, recording, warning="1 frames are left out"), events)
+    assert_array_equal(frames_of(evloom, recording)[0]["pixels"], frame >> 2)
+
+
+def test_frames_of_aedat3_bags_and_mvsec_keep_their_pixels_and_times(evloom: Evloom) -> None:
+    events = make_events(3000)
+    colour = np.random.default_rng(2).integers(0, 256, (180, 240, 3), np.uint8)
+    grey = colour[..., 0]
+    [frame] = frames_of(evloom, files.aedat3(events, "DAVIS240C") + files.aedat3_frame(grey))
+    assert (frame["t"], frame["exposure_begin_t"], frame["exposure_end_t"]) == (5050, 5000, 5100)
+    assert_array_equal(frame["pixels"], grey)
+    [frame] = frames_of(evloom, files.bag(events, "lz4", frame=colour))
+    assert frame["t"] == events["t"][-1]
+    assert_array_equal(frame["pixels"], colour[..., ::-1])
+    datasets = {"events": files.seconds_table(events), "image_raw": [grey, ~grey]}
+    mvsec = files.hdf5(datasets | {"image_raw_ts": [0.002, 0.004]})
+    assert [frame["t"] for frame in frames_of(evloom, mvsec)] == [2000, 4000]
+    [frame] = frames_of(evloom, mvsec, "start=2ms")
+    assert_array_equal(frame["pixels"], ~grey)
+
+
+def test_old_raw_files_have_only_a_system_id(evloom: Evloom) -> None:
+    described = info(evloom, b"% system_ID 48\n" + files.evt3_words(EVENTS))
+    assert (described["format"], described["width"], described["events"]) == ("evt3", 1280, 40_000)
+
+
+def test_info_is_for_people_too(evloom: Evloom) -> None:
+    lines = evloom("info", "-", stdin=encoded("aedat4")).stdout.splitlines()
+    shown = {line[:10].strip(): line[10:] for line in lines}
+    seconds = (EVENTS["t"][-1] - EVENTS["t"][0]) / 1e6
+    assert (shown["format"], shown["sensor"]) == ("aedat4, lz4", "128x128")
+    assert shown["duration"].startswith(f"{seconds:.6f} s")
+    assert shown["rate"] == f"{len(EVENTS) / seconds:.0f} events/s"
+    assert shown["stream 0"] == "events of left"
+    assert 'mean "sensor"' in evloom("info", "-", "sensr=1x1", status=2).stderr
+
+
+FEW = make_events(50)
+HUGE = 0xFFFFFFF0
+REFUSED = {
+    "it is empty": b"",
+    "not a recording": np.random.default_rng(0).bytes(5000),
+    "EVT9": files.raw_header("EVT9") + bytes(64),
+    "sensor of 99999x128": files.aedat4(FEW, width=99999),
+    "sensor of 9000000000x9": b"% evt 2.0\n% geometry 9000000000x9\n% end\n",
+    "claims 4294967288 bytes": files.aedat4(FEW) + struct.pack("<iI", 7, HUGE),
+    "claims 34359738240 bytes": files.aedat3(FEW) + struct.pack("<hh6I", 1, 1, 8, 4, 0, HUGE, 1, 1),
+    "limit is 256 MiB": files.bag(FEW)[:13] + struct.pack("<I", HUGE),
+    "compression 9": files.aedat4(FEW)[:46] + b"\x09" + files.aedat4(FEW)[47:],
+    "lz4 data is damaged": files.aedat4(FEW).replace(b"\x04\x22\x4d\x18", bytes(4)),
+    '"xz"': files.bag(FEW, "xz"),
+    '"mono"': files.bag(FEW, as_evt3=True).replace(b"evt3", b"mono"),
+    "PNGFrames": files.aedat3(FEW).replace(b"RAW", b"PNGFrames"),
+    "Cochlea": files.aedat2_davis(FEW).replace(b"davis.DAVIS240C", b"Cochlea"),
+    "colour": b"Event Stream\x02\x00\x00\x04" + bytes(9),
+    "pickled": files.npy(np.array([{}])),
+    "holds no events": files.npy(np.zeros((5, 3))),
+    "impossibly large": files.npy(FEW).replace(b"(50,), }" + b" " * 16, b"(900000000000000000,), }"),
+    "row 50: the polarity 7": files.npy(np.append(FEW[:-1], np.array((9, 0, 0, 7), files.EVENT))),
+    "no whole pixel": files.hdf5({f"e/{name}": FEW[name] + (name == "x") / 2 for name in "txyp"}),
+    "no group has x": files.hdf5({"data": np.zeros((2, 20, 4, 4))}),
+    "filter 32015": files.dsec(FEW, **files.hdf5plugin.Zstd()),
+    "truncated file": files.dsec(FEW)[:-99],
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_refusal_names_its_cause_within_a_gigabyte(evloom: Evloom, cause: str) -> None:
+    def limit_memory() -> None:
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+
+    (evloom.folder / "bad").write_bytes(REFUSED[cause])
+    limit = None if is_sanitized() else limit_memory
+    with evloom.start("info", "bad", stderr=subprocess.PIPE, preexec_fn=limit) as process:
+        assert cause in process.communicate()[1].decode()
+        assert process.returncode == 1
+
+
+@cache
+def is_sanitized() -> bool:
+    """The sanitizers reserve terabytes of addresses."""
+    return b"san_init" in PROGRAM.read_bytes()
+
+
+def summary(events: Array) -> dict[str, int]:
+    sums = {f"sum_{name}": sum(events[name].tolist()) for name in "txy"}
+    return sums | {"on": int(events["p"].sum()), "events": len(events)}
+
+
+@pytest.mark.parametrize("folder", ["recordings", "edge-cases"])
+def test_real_recordings_give_their_values(evloom: Evloom, shared_data: Path, folder: str) -> None:
+    for name, expected in json.loads((shared_data / folder / "expected.json").read_text()).items():
+        path = shared_data / folder / name
+        if "error" in expected:
+            assert expected["error"] in evloom("info", path, status=1).stderr
+            continue
+        expected["sum_y"] = expected.get("sum_y_top_left", expected["sum_y"])
+        assert expected.get("warning", "") in evloom("convert", path, "events.npy").stderr
+        got = json.loads(evloom("info", path, "--json").stdout)
+        got |= summary(np.load(evloom.folder / "events.npy"))
+        if "frame_pixel_sum" in expected:
+            frames = frames_of(evloom, path.read_bytes())
+            got |= {"frame_t_first": frames[0]["t"], "frame_t_last": frames[-1]["t"]}
+            got["frame_pixel_sum"] = sum(int(frame["pixels"].sum()) for frame in frames)
+        shared = got.keys() & expected.keys()
+        assert {key: got[key] for key in shared} == {key: expected[key] for key in shared}, name

@@ -1,0 +1,87 @@
+"""Text as people save or type it gives the clean file's events, or a message."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from program import Evloom
+from recording_files import make_events, npy, read, refusal, text
+
+EVENTS = make_events(400, start=1_000_000)
+CLEAN = text(EVENTS)
+SECONDS = "{s:.6f} {x} {y} {p}\n"
+
+VARIANTS = {
+    "BOM and CRLF": b"\xef\xbb\xbf" + CLEAN.replace(b"\n", b"\r\n"),
+    "CR": CLEAN.replace(b"\n", b"\r"),
+    "no last line end": CLEAN[:-1],
+    "empty rows": CLEAN.replace(b"1\n", b"1\n\n,,,\n  \n"),
+    "a title above": b"Run 7, 2 May 2024\n,,,\n" + CLEAN,
+    "letter case and order": text(EVENTS, "{p};{y};{x};{t}\n", "sep=;\nPolarity;Y;X;TimeStamp\n"),
+    "decimal commas": text(EVENTS, "{s:.6f};{x};{y};{p}\n", "t;x;y;p\n").replace(b".", b","),
+    "decimal commas among spaces": text(EVENTS, SECONDS, "").replace(b".", b","),
+    "quoted decimal commas": text(EVENTS, '"{s:.6f}",{x},{y},{p}\n').replace(b".", b","),
+    "spaces after commas": text(EVENTS, "{t}, {x}, {y}, {p}\n", "t, x, y, p\n"),
+    "aligned": text(EVENTS, "  {t:9} \t{x:4} {y:4}  {sign:+}\n", ""),
+    "tabs and spaces": text(EVENTS[:9], "{t}\t{x}\t{y}\t{p}\n", "")
+    + text(EVENTS[9:], "{t} {x}\t{y} {p}\n", ""),
+    "an index and notes": text(EVENTS, "7,{t},{x},{y},{p},\n", ",t,x,y,p,note\n"),
+    "an empty margin": text(EVENTS, ",{x},{y},{t},{p},\n", ""),
+    "milliseconds by title": text(EVENTS, "{ms} {x} {y} {p}\n", "time (ms) x y on\n"),
+    "nanoseconds by a row of units": text(EVENTS, "{ns},{x},{y},{p}\n", "t,x,y,p\nns,px,px,\n"),
+    "micro sign": text(EVENTS, head="Time [µs],X,Y,Pol\n"),
+    "savetxt": text(EVENTS, "{y:.18e} {x:.18e} {t:.18e} {p:.18e}\n", "# y x t p\n"),
+    "true and false": CLEAN.replace(b",1\n", b",TRUE\n").replace(b",0\n", b",False\n"),
+    "RPG with a size": text(EVENTS, "{s:.9f} {x} {y} {sign}\n", "128 128\n"),
+    "v2e with a noise column": text(EVENTS, "{s} {x} {y} {p} 1\n", "#!events.txt\n# x, y\n"),
+    "Metavision": text(EVENTS, "{x},{y},{p},{t}\n", "%geometry:128,128\n"),
+}
+
+AMBIGUOUS = {
+    "time_unit": text(EVENTS, "{ms:.3f} {x} {y} {p}\n", ""),
+    "give time_unit": text(EVENTS, "{ns} {x} {y} {p}\n", ""),
+    "columns=": b"100 5 9 1\n",
+    "order, such as": text(EVENTS, "{s:.6f},{x},{y},{p}\n", "").replace(b".", b","),
+    "no column is named t": text(EVENTS, head="Zeit,x,y,p\n"),
+    "line 2: it has 5 fields": text(EVENTS, "{s:.6f},{x},{y},{p}\n").replace(b".", b","),
+    "line 402: the polarity 2": CLEAN + b"2000000,1,1,2\n",
+    'line 402: x is "1O"': CLEAN + b"2000000,1O,1,1\n",
+    "line 402: it has 3 fields": CLEAN + b"2000000,1,1\n",
+    "line 2002: the time 2000000.5": text(make_events(2000)) + b"2000000.5,1,1,1\n",
+    "lost digits": text(EVENTS, "{t:.5E},{x},{y},{p}\n"),
+    "UTF-16": CLEAN.decode().encode("utf-16"),
+    "no rows": b"Dear diary,\nnothing moved today.\n",
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_variant_gives_the_clean_events(evloom: Evloom, variant: str) -> None:
+    assert_array_equal(read(evloom, VARIANTS[variant]), EVENTS)
+
+
+@pytest.mark.parametrize("message", AMBIGUOUS)
+def test_what_is_unclear_is_named(evloom: Evloom, message: str) -> None:
+    assert message in refusal(evloom, AMBIGUOUS[message])
+
+
+def test_options_settle_what_is_unclear(evloom: Evloom) -> None:
+    unclear = text(EVENTS, "{y} 3 {x} {p} {ms:.3f}\n", "")
+    assert_array_equal(read(evloom, unclear, "columns=y_xpt", "time_unit=ms"), EVENTS)
+
+
+def test_seconds_are_rounded_to_the_nearest_microsecond(evloom: Evloom) -> None:
+    nanoseconds = 1_700_000_000_123_456_000 + 499 * np.arange(200)
+    rows = "".join(f"{t // 10**9}.{t % 10**9:09} 7 9 -1\n" for t in nanoseconds.tolist())
+    assert_array_equal(read(evloom, rows.encode())["t"], (nanoseconds + 500) // 1000)
+
+
+def test_the_unit_is_decided_for_the_whole_file(evloom: Evloom) -> None:
+    events = make_events(20_000, start=2_000_000)
+    events["t"][:5000] = 2_000_000
+    assert_array_equal(read(evloom, text(events, "{s:g} {x} {y} {p}\n", ""))["t"][0], 2_000_000)
+    table = np.stack([events["t"] / 1e6, events["x"], events["y"], events["p"]], axis=1)
+    assert_array_equal(read(evloom, npy(table)), events)
+
+
+def test_a_last_time_that_was_cut_is_not_an_event(evloom: Evloom) -> None:
+    cut = VARIANTS["Metavision"][:-3]
+    assert_array_equal(read(evloom, cut, warning="truncated"), EVENTS[:-1])
