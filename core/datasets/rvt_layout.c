@@ -41,7 +41,7 @@ typedef struct {
 static Path path_in(const char *folder, const char *name)
 {
     Path path;
-    snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
+    snprintf(path.text, sizeof path.text, "%.3000s/%.1000s", folder, name);
     return path;
 }
 

@@ -148,8 +148,10 @@ static bool check_storage(Hdf5Array *array, hid_t creation, size_t *band_bytes, 
     if (H5Pget_chunk(creation, HDF5_MAX_RANK, chunk) != array->rank)
         return hdf5_fail(error, "cannot read its layout");
     double bytes = (double)chunk[0] * (double)array->item_bytes;
-    for (int axis = 1; axis < array->rank; axis++)
-        bytes *= chunk[axis] ? (double)ROUND_UP(array->shape[axis], chunk[axis]) : 0;
+    for (int axis = 1; axis < array->rank; axis++) {
+        hsize_t covered = chunk[axis] ? ROUND_UP(array->shape[axis], chunk[axis]) : 0;
+        bytes *= (double)covered;
+    }
     if (bytes < 1 || bytes > HDF5_MAX_CHUNK_BYTES)
         return loom_fail(error, "its chunks claim %.0f bytes; the limit is %d MiB", bytes,
                          HDF5_MAX_CHUNK_BYTES >> 20);

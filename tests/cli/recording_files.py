@@ -289,7 +289,7 @@ def bag(
         step = struct.pack("<BI", 0, frame[0].nbytes)
         messages.append((1, head + step + counted(frame.tobytes())))
     pack: Any = {"bz2": bz2.compress, "lz4": lz4.frame.compress}.get(compression, bytes)
-    chunks = []
+    chunks: list[bytes] = []
     for connection, message in messages:
         inner = b"" if chunks else connections
         inner += ros_record(2, message, conn=struct.pack("<I", connection))
@@ -359,7 +359,9 @@ def prophesee_hdf5(events: Array, chunk: int = 1000) -> bytes:
         file.attrs["geometry"] = f"{WIDTH}x{HEIGHT}"
         file["EXT_TRIGGER/events"] = np.zeros(3, [("p", "<i2"), ("t", "<i8"), ("id", "<i2")])
         storage = {"chunks": (chunk,), "compression": 36559, "allow_unknown_filter": True}
-        table = file.create_dataset("CD/events", (len(events),), record, maxshape=(None,), **storage)
+        table = file.create_dataset(
+            "CD/events", (len(events),), record, maxshape=(None,), **storage
+        )
         for index, first in enumerate(range(0, len(events), chunk)):
             part, stored = events[first : first + chunk], index % 4 == 3
             plain = part[list("xypt")].astype(record).tobytes()
@@ -378,7 +380,12 @@ HDF5_ENCODERS: dict[str, Callable[[Array], bytes]] = {
     ),
     "hdf5-compound": lambda events: hdf5({"camera/events": events[list("pyxt")]}),
     "hdf5-plural": lambda events: hdf5(
-        {"e/xs": events["x"], "e/ys": events["y"], "e/ps": events["p"] > 0, "e/ts": events["t"] / 1e6}
+        {
+            "e/xs": events["x"],
+            "e/ys": events["y"],
+            "e/ps": events["p"] > 0,
+            "e/ts": events["t"] / 1e6,
+        }
     ),
 }
 
@@ -389,8 +396,8 @@ HDF5_ENCODERS: dict[str, Callable[[Array], bytes]] = {
 def read(evloom: Evloom, recording: bytes | Path, *settings: str, warning: str = "") -> Array:
     """Its events as the program gives them, with just that warning."""
     if isinstance(recording, bytes):
-        recording, data = evloom.folder / "recording", recording
-        recording.write_bytes(data)
+        (evloom.folder / "recording").write_bytes(recording)
+        recording = evloom.folder / "recording"
     result = evloom("convert", recording, "events.npy", *settings)
     assert warning in result.stderr if warning else not result.stderr, result.stderr
     return np.load(evloom.folder / "events.npy")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import aedat
+import hdf5plugin
 import numpy as np
 import pytest
 import recording_files as files
@@ -177,11 +178,13 @@ REFUSED = {
     "colour": b"Event Stream\x02\x00\x00\x04" + bytes(9),
     "pickled": files.npy(np.array([{}])),
     "holds no events": files.npy(np.zeros((5, 3))),
-    "impossibly large": files.npy(FEW).replace(b"(50,), }" + b" " * 16, b"(900000000000000000,), }"),
+    "impossibly large": files.npy(FEW).replace(
+        b"(50,), }" + b" " * 16, b"(900000000000000000,), }"
+    ),
     "row 50: the polarity 7": files.npy(np.append(FEW[:-1], np.array((9, 0, 0, 7), files.EVENT))),
     "no whole pixel": files.hdf5({f"e/{name}": FEW[name] + (name == "x") / 2 for name in "txyp"}),
     "no group has x": files.hdf5({"data": np.zeros((2, 20, 4, 4))}),
-    "filter 32015": files.dsec(FEW, **files.hdf5plugin.Zstd()),
+    "filter 32015": files.dsec(FEW, **hdf5plugin.Zstd()),
     "truncated file": files.dsec(FEW)[:-99],
 }
 

@@ -94,7 +94,10 @@ def test_what_faery_writes_is_read(evloom: Evloom, name: str) -> None:
 def test_frames_pass_between_dv_and_evloom(evloom: Evloom) -> None:
     image = np.random.default_rng(3).integers(0, 256, (480, 640, 3), np.uint8)
     config = dv.io.MonoCameraWriter.DAVISConfig("camera", (640, 480), dv.CompressionType.ZSTD)
-    writer, store = dv.io.MonoCameraWriter(str(evloom.folder / "dv.aedat4"), config), dv.EventStore()
+    writer, store = (
+        dv.io.MonoCameraWriter(str(evloom.folder / "dv.aedat4"), config),
+        dv.EventStore(),
+    )
     for event in EVENTS[:3000].tolist():
         store.push_back(*event)
     writer.writeEvents(store)

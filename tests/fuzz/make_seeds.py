@@ -30,10 +30,15 @@ def main() -> None:
         "clean.csv": recordings.pop("text"),
         "seconds.txt": files.text(events, "{s:.9f} {x} {y} {sign}\n", "128 128\n"),
         "metavision.csv": files.text(events, "{x},{y},{p},{t}\r\n", "%geometry:128,128\r\n"),
-        "sheet.csv": files.text(events[:9], '"{ms}";{x};{y};{p};\n', "\ufeffRun\n;;\nT (ms);x;y;on\n"),
+        "sheet.csv": files.text(
+            events[:9], '"{ms}";{x};{y};{p};\n', "\ufeffRun\n;;\nT (ms);x;y;on\n"
+        ),
         "savetxt.txt": files.text(events[:9], "{t:.8e}\t{x}.0\t{y}\tTrue\n", "# t x y p\n"),
     }
-    tensors = {"a.weight": np.ones((2, 3), np.float32), "b": np.ones(2, np.float16)}
+    tensors: dict[str, files.Array] = {
+        "a.weight": np.ones((2, 3), np.float32),
+        "b": np.ones(2, np.float16),
+    }
     weights = {"two.safetensors": safetensors.numpy.save(tensors, {"voxels.window": "50ms"})}
     wire = {
         "events": edge(1, 3, [events[name][:3].tobytes() for name in "txyp"]),

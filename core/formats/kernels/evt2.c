@@ -1,4 +1,5 @@
 /* EVT2, and EVT2.1, whose words are EVT2's with a mask of 32 pixels. */
+#include "base/numbers.h"
 #include "formats/kernels/decoding.h"
 #include "formats/kernels/lanes.h"
 
@@ -62,7 +63,7 @@ size_t KERNELS(decode_evt2)(EvtState *state, const uint8_t *words, size_t count,
     /* Copies stay in registers; the originals might be changed by any store of a polarity. */
     EvtState now = *state;
     LoomEvents out = *events;
-    count = count < room - out.count ? count : room - out.count;
+    count = MIN(count, room - out.count);
     for (size_t i = 0; i < count;) {
 #if LANES >= 8
         while (i + LANES <= count && now.has_time && take_vector(&now, words + 4 * i, &out))

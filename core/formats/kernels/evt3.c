@@ -1,4 +1,5 @@
 /* EVT3, in which most words set a part of the state and the others give events. */
+#include "base/numbers.h"
 #include "formats/kernels/decoding.h"
 #include "formats/kernels/lanes.h"
 
@@ -57,97 +58,112 @@ INLINE void take_word(EvtState *state, unsigned word, LoomEvents *events)
 #if LANES >= 8
 
 enum {
-    RUN_EVENTS = 512,
+    RUN_GROUPS = 1024,
     MOST_FROM_VECTOR = 13 * LANES,
+    FURTHER_SHIFT = 17,
 };
 
-/* Events under one TIME_HIGH, on their way to the columns, and the state in every lane. */
+/*
+ * Words under one TIME_HIGH, on their way to the columns. Each that gives events is a group: its
+ * first event, and a mask of any further ones. Few have those, so that no branch need look at each.
+ */
 typedef struct {
-    Words low, y, base;
-    size_t count;
-    uint32_t *places; /* x, with the polarity in bit 16 */
-    uint32_t *rows;   /* y, with TIME_LOW in the upper half */
+    Words low, y, base; /* the state, in every lane */
+    size_t count, several_count;
+    uint32_t *places;  /* x, the polarity in bit 16, and above it the further pixels */
+    uint32_t *rows;    /* y, with TIME_LOW in the upper half */
+    uint32_t *several; /* the groups that have further pixels */
 } Run;
 
-INLINE void add_to_run(Run *run, Words places, Words rows, LaneBits chosen)
-{
-    places = compress_lanes(places, chosen);
-    rows = compress_lanes(rows, chosen);
-    memcpy(run->places + run->count, &places, sizeof places);
-    memcpy(run->rows + run->count, &rows, sizeof rows);
-    run->count += (size_t)__builtin_popcount(chosen);
-}
-
-/* Adds the single events and, in their turn, those of the vector words. */
-INLINE void add_with_masks(Run *run, const uint8_t *from, Words words, Words places, Words rows)
+/* Gives the places of the events that masks begin with, and sets `masks`, zero in other lanes. */
+INLINE Words place_masks(Run *run, Words words, Words addresses, Words *masks)
 {
     Words types = words >> 12;
     Words widths = ((Words)(types == VECT_12) & 12) | ((Words)(types == VECT_8) & 8);
     Words sums = running_sums(widths);
-    Words ends = latest_lanes(places - sums, lanes_equal(types, VECT_BASE_X), run->base) + sums;
+    Words ends = latest_lanes(addresses - sums, lanes_equal(types, VECT_BASE_X), run->base) + sums;
     run->base = spread_lane(ends, LANES - 1);
-    LaneBits singles = lanes_equal(types, ADDR_X);
-    Words masks = words & ((((Words){0} + 1) << widths) - 1);
-    for (LaneBits left = lanes_equal(masks, 0) ^ ((1U << LANES) - 1); left; left &= left - 1) {
-        unsigned lane = (unsigned)__builtin_ctz(left), before = (1U << lane) - 1;
-        add_to_run(run, places, rows, singles & before);
-        singles &= ~before;
-        unsigned word = get_u16(from + (size_t)2 * lane);
-        unsigned mask = word & (word >> 12 == VECT_12 ? 4095 : 255);
-        Words pixels = spread_lane(ends - widths, lane) + (Words)lane_numbers();
-        add_to_run(run, pixels, spread_lane(rows, lane), mask & ((1U << LANES) - 1));
-        if (LANES < 12)
-            add_to_run(run, pixels + LANES, spread_lane(rows, lane), mask >> LANES);
-    }
-    add_to_run(run, places, rows, singles);
+    *masks = words & ((((Words){0} + 1) << widths) - 1);
+    Words first = highest_bits(*masks & -*masks) & 15;
+    return ends - widths + first + (*masks >> first >> 1 << FURTHER_SHIFT);
 }
 
 /* Takes a vector of words, unless it changes TIME_HIGH or its masks have no proper base. */
-INLINE bool take_vector(EvtState *state, Run *run, const uint8_t *from)
+INLINE bool take_vector(EvtState *state, Run *run, bool with_masks, const uint8_t *from)
 {
     Words words = load_half_words(from);
     Words types = words >> 12;
     uint32_t same_high = TIME_HIGH << 12 | (uint32_t)(state->high & 4095);
-    bool masks = lanes_equal(types >> 1, VECT_12 >> 1) | lanes_equal(types, VECT_BASE_X);
     if (lanes_equal(types, TIME_HIGH) != lanes_equal(words, same_high) ||
-        (masks & (!state->has_base | ((run->base[0] & 0xFFFF) >= FAR_BASE - MOST_FROM_VECTOR))))
+        (with_masks ? (run->base[0] & 0xFFFF) >= FAR_BASE - MOST_FROM_VECTOR
+                    : lanes_equal(types >> 1, VECT_12 >> 1) | lanes_equal(types, VECT_BASE_X)))
         return false;
     state->triggers += __builtin_popcount(lanes_equal(types, TRIGGER));
     Words low = latest_lanes(words & 4095, lanes_equal(types, TIME_LOW), run->low);
     Words y = latest_lanes(words & 2047, lanes_equal(types, ADDR_Y), run->y);
     run->low = spread_lane(low, LANES - 1);
     run->y = spread_lane(y, LANES - 1);
-    Words places = (words & 2047) | (words & 2048) << 5, rows = y | low << 16;
-    if (masks)
-        add_with_masks(run, from, words, places, rows);
-    else
-        add_to_run(run, places, rows, lanes_equal(types, ADDR_X));
+    Words places = (words & 2047) | (words & 2048) << 5, masks = {0};
+    if (with_masks) {
+        Words mask_places = place_masks(run, words, places, &masks);
+        places = (Words)choose(masks == 0, (Floats)places, (Floats)mask_places);
+    }
+    LaneBits chosen = lanes_equal(types, ADDR_X) | (lanes_equal(masks, 0) ^ ALL_LANES);
+    store_words(run->places + run->count, compress_lanes(places, chosen));
+    store_words(run->rows + run->count, compress_lanes(y | low << 16, chosen));
+    if (with_masks) {
+        LaneBits several = _pext_u32(~lanes_equal(places >> FURTHER_SHIFT, 0), chosen);
+        store_words(run->several + run->several_count,
+                    compress_lanes((Words)lane_numbers() + (uint32_t)run->count, several));
+        run->several_count += (size_t)__builtin_popcount(several);
+    }
+    run->count += (size_t)__builtin_popcount(chosen);
     return true;
 }
 
-/* Takes vectors of words while it can, and returns how many words that was. */
-INLINE size_t take_run(EvtState *state, const uint8_t *words, size_t count, LoomEvents *events,
-                       size_t room)
+INLINE void store_events(const LoomEvents *events, size_t at, int64_t base, Words places,
+                         Words rows)
 {
-    uint32_t places[RUN_EVENTS + MOST_FROM_VECTOR], rows[RUN_EVENTS + MOST_FROM_VECTOR];
-    Words zero = {0};
-    Run run = {zero + (uint32_t)state->low,
-               zero + (uint32_t)state->y,
-               zero + (uint32_t)state->base,
-               0,
-               places,
-               rows};
-    size_t most = room - events->count - MOST_FROM_VECTOR, used = 0;
-    most = most < RUN_EVENTS ? most : RUN_EVENTS;
-    while (used + LANES <= count && run.count <= most && take_vector(state, &run, words + 2 * used))
-        used += LANES;
-    for (size_t i = 0, at = events->count; i < run.count; i += LANES, at += LANES) {
-        store_times(events->t + at, state->high * 4096, load_words(rows + i) >> 16);
-        store_half_words(events->x + at, load_words(places + i) & 0xFFFF);
-        store_half_words(events->y + at, load_words(rows + i) & 0xFFFF);
-        store_bytes(events->p + at, load_words(places + i) >> 16);
+    store_times(events->t + at, base, rows >> 16);
+    store_half_words(events->x + at, places & 0xFFFF);
+    store_half_words(events->y + at, rows & 0xFFFF);
+    store_bytes(events->p + at, places >> 16 & 1);
+}
+
+INLINE void give_run(const Run *run, int64_t base, LoomEvents *events)
+{
+    for (size_t i = 0, first = 0; i <= run->several_count; i++) {
+        size_t end = i < run->several_count ? run->several[i] + 1 : run->count;
+        for (size_t at = first; at < end; at += LANES)
+            store_events(events, events->count + at - first, base, load_words(run->places + at),
+                         load_words(run->rows + at));
+        events->count += end - first;
+        first = end;
+        UNROLLED
+        for (unsigned lane = 0; i < run->several_count && lane < 11; lane += LANES) {
+            LaneBits further = run->places[end - 1] >> (FURTHER_SHIFT + lane) & ALL_LANES;
+            Words places = (Words)lane_numbers() + run->places[end - 1] + 1 + lane;
+            store_events(events, events->count, base, compress_lanes(places, further),
+                         (Words){0} + run->rows[end - 1]);
+            events->count += (size_t)__builtin_popcount(further);
+        }
     }
-    events->count += run.count;
+}
+
+/* Takes vectors of words while it can, and returns how many words that was. */
+INLINE size_t take_run(EvtState *state, bool with_masks, const uint8_t *words, size_t count,
+                       LoomEvents *events, size_t room)
+{
+    uint32_t places[RUN_GROUPS + 2 * LANES], rows[RUN_GROUPS + 2 * LANES], several[RUN_GROUPS];
+    Run run = {.places = places, .rows = rows, .several = several};
+    run.low += (uint32_t)state->low;
+    run.y += (uint32_t)state->y;
+    run.base += (uint32_t)state->base;
+    size_t most = MIN(room - events->count - MOST_FROM_VECTOR, RUN_GROUPS), used = 0;
+    while (used + LANES <= count && run.count + 11 * run.several_count <= most &&
+           take_vector(state, &run, with_masks, words + 2 * used))
+        used += LANES;
+    give_run(&run, state->high * 4096, events);
     state->low = (int32_t)run.low[0];
     state->y = (int32_t)run.y[0];
     state->base = (int32_t)run.base[0];
@@ -164,12 +180,15 @@ size_t KERNELS(decode_evt3)(EvtState *state, const uint8_t *words, size_t count,
     size_t i = 0;
     while (i < count && out.count + DECODING_MIN_ROOM <= room) {
 #if LANES >= 8
-        size_t used = now.has_y ? take_run(&now, words + 2 * i, count - i, &out, room) : 0;
+        /* Some cameras never send masks, and are spared the work. */
+        size_t used = !now.has_y     ? 0
+                      : now.has_base ? take_run(&now, true, words + 2 * i, count - i, &out, room)
+                                     : take_run(&now, false, words + 2 * i, count - i, &out, room);
         i += used;
         if (used)
             continue;
 #endif
-        for (size_t end = i + 16 < count ? i + 16 : count; i < end; i++)
+        for (size_t end = MIN(i + 16, count); i < end; i++)
             take_word(&now, get_u16(words + 2 * i), &out);
     }
     *state = now;

@@ -7,10 +7,11 @@
 #if LANES >= 8
 
 typedef uint32_t Words __attribute__((vector_size(4 * LANES)));
-typedef uint16_t HalfWords __attribute__((vector_size(2 * LANES)));
 
 /* A bit for each lane. */
 typedef unsigned LaneBits;
+
+#define ALL_LANES ((1U << LANES) - 1)
 
 #if LANES == 16
 
@@ -110,6 +111,18 @@ INLINE Words load_words(const void *from)
     return words;
 }
 
+INLINE void store_words(void *to, Words words)
+{
+    memcpy(to, &words, sizeof words);
+}
+
+/* The number of each lane's highest set bit, below 24: the exponent of the same value as a float.
+ */
+INLINE Words highest_bits(Words values)
+{
+    return ((Words) __builtin_convertvector((Ints)values, Floats) >> 23) - 127;
+}
+
 INLINE Words spread_lane(Words values, unsigned lane)
 {
     return pick_lanes(values, (Words){0} + lane);
@@ -118,11 +131,9 @@ INLINE Words spread_lane(Words values, unsigned lane)
 /* For each lane, the value of the nearest marked lane at or before it, or else `earlier`. */
 INLINE Words latest_lanes(Words values, LaneBits marked, Words earlier)
 {
-    Ints seen = (((Ints){0} + 2) << lane_numbers()) - 1;
-    seen &= (int)marked;
-    /* The exponent of a float is the number of its highest bit. */
-    Words nearest = ((Words) __builtin_convertvector(seen, Floats) >> 23) - 127;
-    return (Words)choose(seen == 0, (Floats)earlier, (Floats)pick_lanes(values, nearest));
+    Words seen = ((((Words){0} + 2) << (Words)lane_numbers()) - 1) & marked;
+    return (Words)choose(seen == 0, (Floats)earlier,
+                         (Floats)pick_lanes(values, highest_bits(seen)));
 }
 
 /* For each lane, the sum of the lanes up to and including it. */
