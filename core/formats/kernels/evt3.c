@@ -139,7 +139,6 @@ INLINE void give_run(const Run *run, int64_t base, LoomEvents *events)
                          load_words(run->rows + at));
         events->count += end - first;
         first = end;
-        UNROLLED
         for (unsigned lane = 0; i < run->several_count && lane < 11; lane += LANES) {
             LaneBits further = run->places[end - 1] >> (FURTHER_SHIFT + lane) & ALL_LANES;
             Words places = (Words)lane_numbers() + run->places[end - 1] + 1 + lane;
