@@ -27,7 +27,8 @@ DATA = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared/data")).resolve(
 SCENES = Path(os.environ["EVLOOM_STREET"]).resolve() if "EVLOOM_STREET" in os.environ else None
 RECORDINGS = {(240, 180): "aedat2/davis240c_boxes.aedat", (1280, 720): "evt3/gen41.raw"}
 PEER_EVENTS, LARGE, PIPELINE = 2_000_000, 8_000_000, 40_000_000
-DENSITY, HARRIS = njit(oracle.density_loop), njit(oracle.harris_loop)
+DENSITY: Any = njit(oracle.density_loop)
+HARRIS: Any = njit(oracle.harris_loop)
 
 
 def evloom(*arguments: object) -> dict[str, Any]:
