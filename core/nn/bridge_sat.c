@@ -77,14 +77,13 @@ static bool declare(Sat *sat, const SatSpec *spec, const ParameterSource *source
         LoomParameterSpec weight =
             weight_spec(convolutions[i].outputs, convolutions[i].inputs, convolutions[i].size);
         LoomParameterSpec bias = bias_spec(weight);
-        if (i == SAT_DEFORM) { /* it starts as Kaiming He's rule has it for a ReLU */
+        if (i == SAT_DEFORM) { /* Kaiming's rule for a ReLU */
             weight.spread *= sqrtf(6);
             bias.spread = 0;
         }
         sat->weight[i] = parameter_declare(source, convolutions[i].name, weight, error);
-        if (sat->weight[i])
-            sat->bias[i] = parameter_declare(source, convolutions[i].name, bias, error);
-        if (!sat->bias[i])
+        if (!sat->weight[i] ||
+            !(sat->bias[i] = parameter_declare(source, convolutions[i].name, bias, error)))
             return false;
         sat->parameter_count += sat->weight[i]->count + sat->bias[i]->count;
     }
@@ -268,7 +267,7 @@ static float *take(float **memory, size_t floats)
     return *memory - floats;
 }
 
-/* Scratch memory holds what these take of it, and then a stage's work. */
+/* Scratch memory holds what plane_of() takes of it, and then a stage's work. */
 static size_t scratch_bytes(const Sat *sat, bool backward)
 {
     size_t floats = images_of(sat, (backward ? 2 : 1) * sat->grid.area + sat->grid.slots.count);
@@ -305,7 +304,7 @@ static void run_stages(const Sat *sat, const SatPlane *plane, int count)
     for (const Stage *stage = sat->stages; stage < sat->stages + count; stage++)
         if (stage->kernels)
             stage->kernels->forward(stage->weights, plane);
-        else
+        else /* a plain convolution */
             memset(plane->values.offsets, 0, sizeof(float) * offset_floats(sat));
 }
 

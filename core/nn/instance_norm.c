@@ -4,9 +4,7 @@
 
 #include "base/cores.h"
 #include "base/numbers.h"
-#include "nn/kernels/channelwise.h"
-
-#define EPSILON 1e-5F
+#include "nn/norm.h"
 
 enum {
     CHUNK_CHANNELS = 64
@@ -51,7 +49,7 @@ static void forward_part(void *context, size_t chunk)
     for (int channel = 0; channel < part.rows.channels; channel++) {
         float variance = moments[part.rows.channels + channel] / (float)part.rows.count;
         part.mean[channel] = moments[channel];
-        part.scale[channel] = 1 / sqrtf(variance + EPSILON);
+        part.scale[channel] = (float)(1 / sqrt(variance + NORM_EPSILON));
         part.shift[channel] = -part.mean[channel] * part.scale[channel];
     }
     Epilogue epilogue = {part.scale, part.shift, ACTIVATION_RELU};

@@ -5,7 +5,6 @@
 #include "base/cores.h"
 #include "base/numbers.h"
 
-#define EPSILON 1e-5
 #define MOMENTUM 0.1
 
 enum {
@@ -88,7 +87,7 @@ static double offset_of(const Norm *norm, int channel)
 
 static void set_terms(const Norm *norm, float *terms, int channel, double mean, double variance)
 {
-    double inverse = norm->weight ? 1 / sqrt(variance + EPSILON) : 1;
+    double inverse = norm->weight ? 1 / sqrt(variance + NORM_EPSILON) : 1;
     double scale = norm->weight ? norm->weight->values[channel] * inverse : 1;
     double bias = norm->weight ? norm->bias->values[channel] : 0;
     terms[term(norm, SCALE, channel)] = (float)scale;

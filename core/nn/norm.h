@@ -6,6 +6,8 @@
 #include "nn/kernels/channelwise.h"
 #include "nn/parameters.h"
 
+#define NORM_EPSILON 1e-5
+
 typedef struct {
     int channels;
     LoomParameter *offset; /* the convolution's bias, which is never added to its sums */

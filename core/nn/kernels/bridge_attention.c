@@ -123,10 +123,9 @@ INLINE void find_gram_block(const SatPlane *plane, int top, int left, bool diago
     }
     Floats sums[GRAM_BLOCK * GRAM_BLOCK] = {0};
     for (int slot = 0; slot < plane->grid->slots.count; slot += LANES)
-        EACH_IN(i, sums)
-    sums[i] += load(rows[i / GRAM_BLOCK] + slot) * load(columns[i % GRAM_BLOCK] + slot);
-    EACH_IN(i, sums)
-    {
+        EACH_IN (i, sums)
+            sums[i] += load(rows[i / GRAM_BLOCK] + slot) * load(columns[i % GRAM_BLOCK] + slot);
+    EACH_IN (i, sums) {
         int row = top + (int)i / GRAM_BLOCK, column = left + (int)i % GRAM_BLOCK;
         if (row < gram->rows && (!diagonal || i % GRAM_BLOCK <= i / GRAM_BLOCK))
             gram->at[row][column] = gram->at[column][row] = lane_sum(sums[i]);

@@ -87,19 +87,19 @@ INLINE Floats widened(Rest rest)
 /* sum + a * b */
 INLINE Terms terms_add_product(Terms sum, Terms a, Terms b)
 {
-    EACH_IN(i, sum.row)
-    sum.row[i] += a.row[i] * b.row[i];
-    EACH_IN(i, sum.rest)
-    sum.rest[i] += a.rest[i] * b.rest[i];
+    EACH_IN (i, sum.row)
+        sum.row[i] += a.row[i] * b.row[i];
+    EACH_IN (i, sum.rest)
+        sum.rest[i] += a.rest[i] * b.rest[i];
     return sum;
 }
 
 INLINE Terms terms_product(Terms a, Terms b)
 {
-    EACH_IN(i, a.row)
-    a.row[i] *= b.row[i];
-    EACH_IN(i, a.rest)
-    a.rest[i] *= b.rest[i];
+    EACH_IN (i, a.row)
+        a.row[i] *= b.row[i];
+    EACH_IN (i, a.rest)
+        a.rest[i] *= b.rest[i];
     return a;
 }
 
@@ -107,23 +107,22 @@ INLINE Terms terms_product(Terms a, Terms b)
 INLINE Terms cell_sample(const Cell *cell, Floats powers)
 {
     Terms terms;
-    EACH_IN(i, terms.row)
-    terms.row[i] = cell->straight[i] * powers + cell->crossed[i] * swap_halves(powers);
-    EACH_IN(i, terms.rest)
-    terms.rest[i] = cell->rest[i] * first_lanes(powers);
+    EACH_IN (i, terms.row)
+        terms.row[i] = cell->straight[i] * powers + cell->crossed[i] * swap_halves(powers);
+    EACH_IN (i, terms.rest)
+        terms.rest[i] = cell->rest[i] * first_lanes(powers);
     return terms;
 }
 
 /* From the gradient of a sample, adds to that of its cell. */
 INLINE void cell_add_gradient(Cell *sum, Terms gradient, Floats powers)
 {
-    EACH_IN(i, gradient.row)
-    {
+    EACH_IN (i, gradient.row) {
         sum->straight[i] += gradient.row[i] * powers;
         sum->crossed[i] += gradient.row[i] * swap_halves(powers);
     }
-    EACH_IN(i, gradient.rest)
-    sum->rest[i] += gradient.rest[i] * first_lanes(powers);
+    EACH_IN (i, gradient.rest)
+        sum->rest[i] += gradient.rest[i] * first_lanes(powers);
 }
 
 /* From the gradient of a sample to that of its powers. */
@@ -131,13 +130,13 @@ INLINE Quad cell_power_gradients(const Cell *cell, Terms gradient)
 {
     Floats crossed = EMPTY_SUM;
     Rest rest = first_lanes(EMPTY_SUM);
-    EACH_IN(i, gradient.row)
-    crossed += gradient.row[i] * cell->crossed[i];
+    EACH_IN (i, gradient.row)
+        crossed += gradient.row[i] * cell->crossed[i];
     Floats row = swap_halves(crossed);
-    EACH_IN(i, gradient.row)
-    row += gradient.row[i] * cell->straight[i];
-    EACH_IN(i, gradient.rest)
-    rest += gradient.rest[i] * cell->rest[i];
+    EACH_IN (i, gradient.row)
+        row += gradient.row[i] * cell->straight[i];
+    EACH_IN (i, gradient.rest)
+        rest += gradient.rest[i] * cell->rest[i];
     return sum_of_quads(row + widened(rest));
 }
 

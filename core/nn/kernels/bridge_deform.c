@@ -151,20 +151,19 @@ OUT_OF_LINE void sum_taps(const Weights *weights, const Cell *cells, const Footp
                           size_t first, Terms *totals)
 {
     Terms sums[ABREAST];
-    EACH_IN(i, sums)
-    sums[i] = (Terms){0};
+    EACH_IN (i, sums)
+        sums[i] = (Terms){0};
     UNROLLED
     for (int tap = 0; tap < SAT_TAPS; tap++) {
         const uint32_t *places = footprints[tap].cell + first;
         const Quad *powers = footprints[tap].powers + quad_of(first);
-        EACH_IN(i, sums)
-        {
+        EACH_IN (i, sums) {
             Terms sample = cell_sample(cell_at(cells, places[i]), repeat_quad(powers + quad_of(i)));
             sums[i] = terms_add_product(sums[i], sample, weights->taps[tap]);
         }
     }
-    EACH_IN(i, sums)
-    totals[first + i] = sums[i];
+    EACH_IN (i, sums)
+        totals[first + i] = sums[i];
 }
 
 INLINE void deform(const Weights *weights, const SatGrid *grid, const Cell *cells,
@@ -174,16 +173,16 @@ INLINE void deform(const Weights *weights, const SatGrid *grid, const Cell *cell
     for (size_t first = 0; first < LANES; first += ABREAST)
         sum_taps(weights, cells, footprints, first, totals);
     Floats bins[SAT_TEN], terms[QUAD], filled = load(grid->slots.filled + slot);
-    EACH_IN(bin, bins)
-    bins[bin] = splat(weights->bias[bin]);
+    EACH_IN (bin, bins)
+        bins[bin] = splat(weights->bias[bin]);
     UNROLLED
     for (int term = 0; term < TERMS; term++) {
         if (term % QUAD == 0)
             gather_quads(terms, (const float *)totals + term, TERMS);
         bins[term_bin(term)] += terms[term % QUAD];
     }
-    EACH_IN(bin, bins)
-    store(deformed + bin * grid->slots.count + slot, larger(splat(0), bins[bin]) * filled);
+    EACH_IN (bin, bins)
+        store(deformed + bin * grid->slots.count + slot, larger(splat(0), bins[bin]) * filled);
 }
 
 static void forward(const void *weights, const SatPlane *plane)
@@ -215,16 +214,15 @@ static void find_pixel_gradients(const SatPlane *plane, size_t at, Revisit *ten)
 {
     Floats bins[SAT_TEN], terms[QUAD];
     size_t slots = (size_t)plane->grid->slots.count;
-    EACH_IN(bin, bins)
-    {
+    EACH_IN (bin, bins) {
         Ints passed = load(plane->values.deformed + bin * slots + at) > 0;
         bins[bin] = choose(passed, load(plane->gradients.deformed + bin * slots + at), splat(0));
         ten->bias_gradients[bin] += bins[bin];
     }
     UNROLLED
     for (int first = 0; first < TERMS; first += QUAD) {
-        EACH_IN(i, terms)
-        terms[i] = bins[term_bin(first + (int)i)];
+        EACH_IN (i, terms)
+            terms[i] = bins[term_bin(first + (int)i)];
         scatter_quads((float *)ten->gradients + first, TERMS, terms);
     }
 }
@@ -235,8 +233,7 @@ OUT_OF_LINE void revisit_tap(Revisit *ten, int tap, const Footprints *footprints
     const Cell *cells = ten->cells;
     Cell *cell_gradients = ten->cell_gradients;
     Terms weight = ten->weights->taps[tap], weight_gradient = ten->tap_gradients[tap];
-    EACH_IN(lane, ten->gradients)
-    {
+    EACH_IN (lane, ten->gradients) {
         uint32_t place = footprints->cell[lane];
         const Cell *cell = cell_at(cells, place);
         Floats powers = repeat_quad(&footprints->powers[quad_of(lane)]);
@@ -280,17 +277,17 @@ static void revisit_pixels(const SatPlane *plane, int slot, Revisit *tens)
     }
 }
 
-static void add_parameter_gradients(const SatPlane *plane, const Revisit *tens)
+static void add_parameter_gradients(const SatPlane *plane, const Revisit *ten, int first_bin)
 {
-    const SatGrid *grid = plane->grid;
-    for (int bin = 0; bin < grid->bins; bin++)
-        plane->sums.bias[SAT_DEFORM][bin] +=
-            lane_sum(tens[bin / SAT_TEN].bias_gradients[bin % SAT_TEN]);
-    for (int i = 0; i < grid->tens * TERMS; i++) {
-        int ten = i / TERMS, term = i % TERMS, bin = ten * SAT_TEN + term_bin(term);
-        for (int tap = 0; bin < grid->bins && tap < SAT_TAPS; tap++)
-            plane->sums.weight[SAT_DEFORM][bin * SAT_TAPS + tap] +=
-                ((const float *)&tens[ten].tap_gradients[tap])[term];
+    int bins = MIN(SAT_TEN, plane->grid->bins - first_bin);
+    float *weights = plane->sums.weight[SAT_DEFORM] + first_bin * SAT_TAPS;
+    for (int bin = 0; bin < bins; bin++)
+        plane->sums.bias[SAT_DEFORM][first_bin + bin] += lane_sum(ten->bias_gradients[bin]);
+    for (int tap = 0; tap < SAT_TAPS; tap++) {
+        float terms[TERMS];
+        memcpy(terms, &ten->tap_gradients[tap], sizeof terms);
+        for (int term = 0; term < TERMS && term_bin(term) < bins; term++)
+            weights[term_bin(term) * SAT_TAPS + tap] += terms[term];
     }
 }
 
@@ -350,10 +347,11 @@ static void backward(const void *weights, const SatPlane *plane)
     for (int slot = 0; slot < grid.slots.count; slot += LANES)
         revisit_pixels(plane, slot, tens);
 
-    add_parameter_gradients(plane, tens);
-    for (int ten = 0; ten < grid.tens; ten++)
+    for (int ten = 0; ten < grid.tens; ten++) {
+        add_parameter_gradients(plane, &tens[ten], ten * SAT_TEN);
         find_image_gradients(&grid, tens[ten].cell_gradients, (float *)cells,
                              plane->gradients.readout + (size_t)ten * SAT_TEN * grid.area);
+    }
 }
 
 const SatStage KERNELS(sat_deform) = {bytes, prepare, forward, backward};

@@ -126,6 +126,7 @@ INLINE Floats repeat_quad(const Quad *quad)
 #endif
 }
 
+/* These two move the quads of a vector, which lie `stride` quads apart in memory. */
 INLINE Floats load_quads(const Quad *from, size_t stride)
 {
 #if LANES == 16
@@ -134,7 +135,8 @@ INLINE Floats load_quads(const Quad *from, size_t stride)
 #elif LANES == 8
     return _mm256_set_m128(from[stride], from[0]);
 #else
-    return from[0 * stride];
+    (void)stride;
+    return from[0];
 #endif
 }
 

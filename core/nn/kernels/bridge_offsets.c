@@ -15,6 +15,7 @@ enum {
     MARGIN = SAT_BLOCK, /* around a line of tiles, for loads shifted along x */
 };
 
+/* The three matrices known as B transposed, G and A transposed. */
 static const float from_rows[POINTS][POINTS] = {
     {1, 0, -5.25F, 0, 5.25F, 0, -1, 0},        {0, 1, 1, -4.25F, -4.25F, 1, 1, 0},
     {0, -1, 1, 4.25F, -4.25F, -1, 1, 0},       {0, 0.5F, 0.25F, -2.5F, -1.25F, 2, 1, 0},
@@ -113,8 +114,8 @@ INLINE int band_start(const SatGrid *grid, int band)
 /* The product with `from_rows`, by way of the points' opposite pairs. */
 INLINE void evaluate_tiles(const Floats rows[POINTS], Floats points[POINTS])
 {
-    const Floats even_rows[] = {rows[2], rows[4], rows[6]},
-                 odd_rows[] = {rows[1], rows[3], rows[5]};
+    const Floats even_rows[] = {rows[2], rows[4], rows[6]};
+    const Floats odd_rows[] = {rows[1], rows[3], rows[5]};
     points[0] = combine(from_rows[0], 1, rows, POINTS);
     UNROLLED
     for (int point = 1; point < POINTS - 1; point += 2) {
@@ -175,14 +176,13 @@ INLINE void convolve(const float weight[SAT_SIDE][SET], const SatGrid *grid, con
 /* The product with `to_tile`, by way of the points' opposite pairs. */
 INLINE void interpolate(const Floats points[POINTS], float bias, Floats rows[SAT_TILE_ROWS])
 {
-    Floats pairs[2][3];
+    Floats pairs[2][3]; /* sums, for the even rows, and differences */
     UNROLLED
     for (int i = 0; i < 3; i++) {
         pairs[0][i] = points[2 * i + 1] + points[2 * i + 2];
         pairs[1][i] = points[2 * i + 1] - points[2 * i + 2];
     }
-
-    pairs[0][0] += bias;
+    pairs[0][0] += bias; /* every row takes one of these two, once */
     pairs[1][0] += bias;
     UNROLLED
     for (int row = 0; row < SAT_TILE_ROWS; row++)
@@ -255,7 +255,8 @@ static void find_product_gradients(const Set *set, const SatPlane *plane, const 
                              SAT_OFFSETS * SAT_BLOCK);
             UNROLLED
             for (int point = 0; point < POINTS; point++)
-                points[point] = combine(&to_tile[0][point], POINTS, rows, SAT_TILE_ROWS);
+                points[point] =
+                    combine((const float *)to_tile + point, POINTS, rows, SAT_TILE_ROWS);
             store_vectors(lines->product_gradients + out * line_pitch(&grid) + tile,
                           SET * line_pitch(&grid), points, POINTS);
             sum += points[1];
@@ -345,7 +346,8 @@ static void add_image_gradient(const SatGrid *grid, const float *lines, float *r
             UNROLLED
             for (int row = 0; row < POINTS; row++)
                 store_some(to + row * grid->pitch,
-                           rows[row] + combine(&from_rows[0][row], POINTS, points, POINTS),
+                           rows[row] +
+                               combine((const float *)from_rows + row, POINTS, points, POINTS),
                            grid->width - x);
         }
 }

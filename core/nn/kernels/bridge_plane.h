@@ -42,7 +42,7 @@ typedef struct {
     int bands;       /* rows of tiles */
     int tiles;       /* a multiple of SAT_BLOCK */
     SatOrder slots;
-    float *slot_y, *slot_x;
+    float *slot_y, *slot_x; /* 0 in a gap */
 } SatGrid;
 
 static inline int sat_slot(int tile, int row)
@@ -102,6 +102,7 @@ typedef struct {
     /* Rearranges parameters into `weights`, which are zeroed or as the last call left them. */
     void (*prepare)(const SatGrid *grid, const SatParameters *parameters, void *weights);
     void (*forward)(const void *weights, const SatPlane *plane);
+    /* Needs the values that its forward pass read and wrote, but `merged`. */
     void (*backward)(const void *weights, const SatPlane *plane);
 } SatStage;
 
