@@ -209,7 +209,7 @@ static size_t cells_of(const YoloxLevel *level)
 
 static void list_anchors(const YoloxBatch *batch, int sample, Anchor *anchors)
 {
-    size_t channels = (size_t)(ANCHOR_CLASSES + batch->classes);
+    size_t channels = ANCHOR_CLASSES + (size_t)batch->classes;
     for (const YoloxLevel *level = batch->levels; level < batch->levels + YOLOX_LEVELS; level++) {
         size_t at = (size_t)sample * cells_of(level) * channels;
         for (int row = 0; row < level->height; row++)

@@ -56,6 +56,7 @@ static const char *title_of(const LoomCurve *curve, char family[NAME_BYTES])
 {
     static const char *const titles[][2] = {
         {"map", "mAP"},
+        {"best_map", "best mAP, of the weights kept"},
         {"ap50", "AP50"},
         {"ap75", "AP75"},
         {"rate", "learning rate"},
@@ -149,7 +150,8 @@ void page_curves(Page *page, const LoomHistory *history)
 {
     fputs("<div class=\"grid\">\n", page->html);
     for (size_t i = 0; i < history->count; i++)
-        if (is_first(history, &history->curves[i], same_family))
+        if (is_first(history, &history->curves[i], same_family) &&
+            strncmp(history->curves[i].name, "best_", strlen("best_")) != 0)
             write_chart(page, history, &history->curves[i]);
     fputs("</div>\n", page->html);
 }

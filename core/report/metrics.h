@@ -7,7 +7,7 @@
 /* The latest validation's figures: the whole ones large, and their parts in a table. */
 void page_figures(Page *page, const LoomHistory *history);
 
-/* A chart for each family, in a training. */
+/* A chart for each family, in a training, but for the best of a metric so far. */
 void page_curves(Page *page, const LoomHistory *history);
 
 #endif

@@ -45,9 +45,10 @@ static void draw_boxes(Page *page, NamedBoxes named, bool found, LoomMapping to_
                       : fminf(box.y + box.h + letters, (float)picture->height - letters / 4),
                 letters);
         char name[LOOM_CLASS_NAMES_BYTES];
-        page_text(page, class_spelt(named.classes, box.class_id, name));
+        if (class_names_count(named.classes) > 1)
+            page_text(page, class_spelt(named.classes, box.class_id, name));
         if (found)
-            fprintf(page->html, ": %.2f", box.score);
+            fprintf(page->html, " %.2f", box.score);
         fputs("</text></g>\n", page->html);
     }
 }
