@@ -2,12 +2,16 @@
 
 #include <dirent.h>
 #include <fnmatch.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/text_file.h"
+
+enum {
+    MOST_TEXT_BYTES = 1 << 20
+};
 
 const char *split_name(SplitName split)
 {
@@ -78,10 +82,8 @@ bool is_file(const char *path)
 
 static char *trimmed(char *line)
 {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF", space[] = " \t\r\n";
-    line += strncmp(line, byte_order_mark, 3) == 0 ? 3 : 0;
-    line += strspn(line, space);
-    for (size_t length = strlen(line); length && strchr(space, line[length - 1]);)
+    line += strspn(line, " \t");
+    for (size_t length = strlen(line); length && strchr(" \t", line[length - 1]);)
         line[--length] = 0;
     return line;
 }
@@ -89,27 +91,13 @@ static char *trimmed(char *line)
 bool read_lines(const char *path, bool (*take)(void *context, char *line, LoomError *error),
                 void *context, LoomError *error)
 {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return fail_errno(error, "cannot read %.800s", path);
-    char line[1024];
-    size_t length = 0, number = 1;
-    bool taken = true;
-    for (int byte = 0, before = 0; taken && byte != EOF; before = byte) {
-        byte = getc_unlocked(file);
-        if (byte == 0 || length + 1 == sizeof line) {
-            taken = loom_fail(error, byte ? "the line is too long" : "it is not UTF-8 text");
-        } else if (byte != EOF && byte != '\n' && byte != '\r') {
-            line[length++] = (char)byte;
-        } else if (byte != '\n' || before != '\r') {
-            line[length] = 0;
-            length = 0;
-            char *text = trimmed(line);
-            taken = !*text || take(context, text, error);
-            number += taken;
-        }
+    char *text = text_file_read(path, MOST_TEXT_BYTES, error), *rest = text;
+    bool taken = text;
+    for (size_t number = 1; taken && rest; number++) {
+        char *line = trimmed(strsep(&rest, "\n"));
+        if (*line && !take(context, line, error))
+            taken = loom_fail_in(error, "%.500s:%zu", path, number);
     }
-    taken = taken && (!ferror(file) || fail_errno(error, "cannot read it"));
-    fclose(file);
-    return taken || loom_fail_in(error, "%.500s:%zu", path, number);
+    free(text);
+    return taken;
 }
