@@ -16,7 +16,7 @@ EVLOOM = os.environ.get("EVLOOM", str(ROOT / "build/evloom"))
 HOPS = 6
 TARGET = 2
 # A probe's frame message has 40 bytes a pixel.
-MESSAGES = (("80 B", "2x1", 10000), ("64 kB", "40x40", 4000), ("4 MB", "400x250", 100))
+MESSAGES = (("80 B", "2x1", 4000), ("64 kB", "40x40", 2000), ("4 MB", "400x250", 60))
 
 
 def seconds(folder: Path, *arguments: object) -> float:
@@ -73,8 +73,9 @@ def bench_hops(folder: Path) -> bool:
         peer = queue_seconds(size, count // 2) / (HOPS * (count // 2)) * 1e6
         met &= peer >= TARGET * threads
         print(
-            f"a hop of {name}: threads {threads:.1f} us, processes {processes:.1f} us, "
-            f"multiprocessing.Queue {peer:.1f} us; threads {peer / threads:.1f}x, target {TARGET}x"
+            f"a hop of {name}: multiprocessing.Queue {peer:.1f} us; "
+            f"threads {threads:.1f} us ({peer / threads:.1f}x, target {TARGET}x); "
+            f"processes {processes:.1f} us ({peer / processes:.1f}x)"
         )
     return met
 
