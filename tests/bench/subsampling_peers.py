@@ -33,6 +33,7 @@ class Jobs:
         self.dv = dv.EventStore()
         for t, x, y, p in events[: 1 << 19].tolist():
             self.dv.push_back(t, x, y, bool(p))
+        self.surface = self.planes(2)
         t = self.columns[0]
         self.edges = np.searchsorted(t, np.arange(t[0], t[-1] + WINDOW_US + 1, WINDOW_US))
 
@@ -117,9 +118,9 @@ class Jobs:
     def count_image(self, t: Array, x: Array, y: Array, p: Array) -> None:
         np.add.at(self.planes(2), self.cells(p, x, y), np.float32(1))
 
-    def time_surface(self, surface: Array, t: Array, x: Array, y: Array, p: Array) -> None:
-        surface *= np.float32(np.exp(-WINDOW_US / TAU_US))
-        surface[self.cells(p, x, y)] = np.exp((t - t[-1]).astype(np.float32) / TAU_US)
+    def time_surface(self, t: Array, x: Array, y: Array, p: Array) -> None:
+        self.surface = self.surface * np.float32(np.exp(-WINDOW_US / TAU_US))
+        self.surface[self.cells(p, x, y)] = np.exp((t - t[-1]).astype(np.float32) / TAU_US)
 
     def shares(self, t: Array, bins: int) -> tuple[Array, Array]:
         position = (t - t[0]).astype(np.float32) * np.float32((bins - 1) / max(t[-1] - t[0], 1))
@@ -204,7 +205,7 @@ class Jobs:
                 "NumPy": self.each_window(self.count_image),
                 "tonic": self.each_by_tonic(tonic.ToImage(size)),
             },
-            "time_surface": {"NumPy": self.each_window(partial(self.time_surface, self.planes(2)))},
+            "time_surface": {"NumPy": self.each_window(self.time_surface)},
             "voxel_grid": {
                 "NumPy": self.each_window(self.voxel_grid),
                 "tonic": self.each_by_tonic(tonic.ToVoxelGrid(size, BINS)),
