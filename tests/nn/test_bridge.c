@@ -357,6 +357,10 @@ TEST(inference_matches_the_golden_values)
     }
 }
 
+/*
+ * One offset here is 6e-7 from a cell's edge, where the slope jumps, so the order of the sums in
+ * bridge_offsets.c picks its side. On the other side offsets.weight is off by 2.3e-3.
+ */
 TEST(training_matches_the_golden_values)
 {
     const char *source = "training";
@@ -377,9 +381,7 @@ TEST(training_matches_the_golden_values)
         const float *expected =
             idle ? room(&trial, sizeof(float) * parameter->count)
                  : read_tensor(&trial, source, "grad.bridge", name, parameter->count);
-        /* One offset is 6e-7 from a cell's edge, where the slope jumps; rounding picks its side. */
-        double share = strcmp(name, "offsets.weight") == 0 ? 3e-3 : 2e-3;
-        EXPECT_FLOATS(name, parameter->gradient, expected, parameter->count, share);
+        EXPECT_FLOATS(name, parameter->gradient, expected, parameter->count, 2e-3);
     }
     end(&trial);
 }

@@ -162,13 +162,14 @@ INLINE void convolve(const float weight[SAT_SIDE][SET], const SatGrid *grid, con
                      const float *line, int abreast, Floats sums[SET][ABREAST])
 {
     UNROLLED
-    for (int column = 0; column < SAT_SIDE; column++) {
+    for (int step = 0; step < SAT_SIDE; step++) {
+        int column = SAT_SIDE - 1 - step;
         UNROLLED
         for (int i = 0; i < abreast; i++) {
             Floats values = load_column(grid, x[i], column, line + i * LANES);
             UNROLLED
             for (int out = 0; out < SET; out++)
-                sums[out][i] = weight[column][out] * values + (column ? sums[out][i] : EMPTY_SUM);
+                sums[out][i] = weight[column][out] * values + (step ? sums[out][i] : EMPTY_SUM);
         }
     }
 }
