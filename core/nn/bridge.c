@@ -195,8 +195,7 @@ bool bridge_forward(Bridge *bridge, const BridgePass *pass, float *output, LoomE
     instance_norm_forward(steps.merged_norm, gated);
     if (has_gate(bridge))
         split_pixels(bridge, pass, gate_chunk, gated, gated);
-    if (!convolution_forward(&bridge->mix, pass->samples, gated, &(Epilogue){0}, steps.mixed,
-                             error))
+    if (!convolution_forward(&bridge->mix, pass->samples, gated, &(Finish){0}, steps.mixed, error))
         return false;
     instance_norm_forward(steps.mixed_norm, output);
     return true;

@@ -5,13 +5,17 @@
 #include "base/memory.h"
 #include "nn/geometry.h"
 #include "nn/kernels/channelwise.h"
-#include "nn/winograd.h"
+
+/* The weights for one direction; see panels.h and winograd.h. */
+typedef struct {
+    Workspace panels, spectrum;
+} PreparedWeights;
 
 /* Set the geometry and zero the rest. */
 typedef struct {
     Geometry geometry;
-    Workspace matrix, partial_gradients;
-    Winograd forward, backward;
+    PreparedWeights forward, backward;
+    Workspace partials;
 } Convolution;
 
 enum {
@@ -24,7 +28,7 @@ bool convolution_prepare(Convolution *convolution, const float *weights, unsigne
                          LoomError *error);
 
 bool convolution_forward(const Convolution *convolution, size_t samples, const float *input,
-                         const Epilogue *epilogue, float *output, LoomError *error);
+                         const Finish *finish, float *output, LoomError *error);
 
 /* Sets the input's gradient, or adds to it. */
 bool convolution_backward_input(const Convolution *convolution, size_t samples,
@@ -35,6 +39,9 @@ bool convolution_backward_input(const Convolution *convolution, size_t samples,
 bool convolution_backward_weights(Convolution *convolution, size_t samples, const float *input,
                                   const float *output_gradient, float *weight_gradient,
                                   LoomError *error);
+
+/* Room for that gradient's panels, once for each part of a sum. It may lower their number. */
+float *convolution_partials(Convolution *convolution, size_t *parts, LoomError *error);
 
 void convolution_free(Convolution *convolution);
 

@@ -2,6 +2,7 @@
 #ifndef NN_GEOMETRY_H
 #define NN_GEOMETRY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Data is [sample][height][width][bins][channels], with padding() zeros around each image. */
@@ -33,6 +34,11 @@ static inline int output_height(const Geometry *geometry)
     return output_length(geometry, geometry->height);
 }
 
+static inline bool is_pointwise(const Geometry *geometry)
+{
+    return geometry->size == 1 && geometry->stride == 1 && !geometry->trim;
+}
+
 /* The weights that one output has. */
 static inline size_t fan_in(const Geometry *geometry)
 {
@@ -48,5 +54,12 @@ void weights_to_matrix(const Geometry *geometry, const float *weights, float *ma
 /* The way back, for gradients: adds the matrix to the weights. */
 void weights_add_matrix(const Geometry *geometry, float *weights, const float *matrix,
                         size_t pitch);
+
+/* Grouped weights, [output][input in its group][y][x], into dense ones that are zero elsewhere. */
+void weights_spread_groups(const Geometry *geometry, int groups, const float *grouped,
+                           float *dense);
+
+/* The way back, for gradients: adds to the grouped ones. */
+void weights_add_groups(const Geometry *geometry, int groups, float *grouped, const float *dense);
 
 #endif

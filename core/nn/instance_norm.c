@@ -68,7 +68,8 @@ static void backward_part(void *context, size_t chunk)
         of_value[channel] = -share * sums[part.rows.channels + channel] * scale * scale;
         constant[channel] = -share * sums[channel] - of_value[channel] * part.mean[channel];
     }
-    job->kernels->blend(part.rows, &(Blend){part.scale, of_value, constant}, part.x, part.result);
+    job->kernels->blend(part.rows, &(Blend){part.scale, of_value, constant}, part.x, part.result,
+                        part.result);
 }
 
 static void split(InstanceNorm norm, float *result, void (*work)(void *context, size_t chunk))

@@ -13,16 +13,26 @@ typedef struct {
     size_t samples;
     const float *inputs[LAYER_INPUTS];
     float *output;
-    float *notes;                         /* kept for backward; absent in MODE_INFER */
-    float *output_gradient;               /* backward may overwrite it */
-    float *input_gradients[LAYER_INPUTS]; /* backward adds to them */
+    float *notes;           /* kept for backward; absent in MODE_INFER */
+    float *input_notes;     /* those of the layer that made the first input */
+    float *output_gradient; /* backward may overwrite it */
+    float *input_gradients[LAYER_INPUTS];
+    bool accumulate[LAYER_INPUTS];
 } LayerPass;
 
 typedef struct Layer Layer;
 
 typedef struct {
     size_t bytes; /* of its struct, which begins with a Layer */
+    /*
+     * Most kinds add to each input's gradient. One that sets them does so from the last input to
+     * the first, adds only where `accumulate` says, and gets NULL for those that nothing needs.
+     */
+    bool sets_gradients;
+    /* Once all readers are counted. False if the layer before has taken its place. May be NULL. */
+    bool (*settle)(Layer *layer);
     bool (*prepare)(Layer *layer, const Network *network, LoomError *error); /* may be NULL */
+    /* In MODE_INFER it changes nothing in the layer, so that samples can run side by side. */
     bool (*forward)(Layer *layer, const LayerPass *pass, LoomError *error);
     bool (*backward)(Layer *layer, const LayerPass *pass, LoomError *error);
     void (*free)(Layer *layer); /* may be NULL */
@@ -30,9 +40,10 @@ typedef struct {
 
 struct Layer {
     const LayerKind *kind;
-    const Value *inputs[LAYER_INPUTS]; /* NULL after the last */
+    Value *inputs[LAYER_INPUTS]; /* NULL after the last */
     Value *output;
-    size_t notes_offset;
+    bool learns;
+    size_t note_floats, notes_offset;
     Layer *earlier, *later;
 };
 

@@ -27,9 +27,6 @@ Value *add_block(Network *network, const char *name, Value *input, Filter filter
 Value *add_named_block(Network *network, const char *name, const char *norm, Value *input,
                        Filter filter);
 
-/* A convolution of each channel alone, with a bias. */
-Value *add_depthwise(Network *network, const char *name, Value *input, int size);
-
 /* The channels of up to four values, one after the other. */
 Value *add_concatenation(Network *network, Value *const *inputs, int count);
 

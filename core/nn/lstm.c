@@ -36,12 +36,14 @@ Value *add_lstm(Network *network, Value *input)
 {
     if (!input)
         return NULL;
+    int channels = input->extent.channels;
     Value *old_hidden = network_state(network, input->extent);
     Value *old_cell = network_state(network, input->extent);
-    Value *spread = add_depthwise(network, "spread", old_hidden, 3);
+    Value *spread = add_convolution(network, "spread", old_hidden,
+                                    (Filter){channels, 3, 1, true, .groups = channels});
     Value *both = add_concatenation(network, (Value *[]){input, spread}, 2);
-    Value *gates = add_convolution(network, "gates", both,
-                                   (Filter){4 * input->extent.channels, 1, 1, .bias = true});
+    Value *gates =
+        add_convolution(network, "gates", both, (Filter){4 * channels, 1, 1, .bias = true});
     const LstmKernels *kernels = PICK_KERNELS(lstm);
     Value *cell = add_gating(network, kernels->update_cell, gates, old_cell);
     Value *hidden = add_gating(network, kernels->emit_hidden, gates, cell);

@@ -1,15 +1,20 @@
 #include "nn/network.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cores.h"
 #include "base/numbers.h"
 #include "nn/kernels/channelwise.h"
 #include "nn/layer.h"
+#include "nn/placement.h"
 
 enum {
-    ALIGNED_FLOATS = MEMORY_ALIGNMENT / sizeof(float),
     MOST_SIDE = 2 * LOOM_MAX_SIDE,
+    /* With no more weights than this, it pays to take each sample through all layers in cache. */
+    FEW_WEIGHTS = 1 << 20,
+    MOST_APART = 64,
 };
 
 #define MOST_FLOATS ((size_t)1 << 32)
@@ -27,8 +32,8 @@ static Value *add_value(Network *network, Extent extent)
     Value *value = arena_alloc(&network->arena, sizeof *value, network->error);
     if (!value)
         return NULL;
-    *value = (Value){extent, -1, -1, network->value_floats, .earlier = network->latest_value};
-    network->value_floats += ROUND_UP(extent_floats(extent), ALIGNED_FLOATS);
+    *value = (Value){extent, -1, -1, .earlier = network->latest_value};
+    network->value_floats += extent_floats(extent);
     network->latest_value = value;
     return value;
 }
@@ -60,13 +65,11 @@ void *network_add_layer(Network *network, const LayerKind *kind, Value *const *i
     Layer *layer = value ? arena_alloc(&network->arena, kind->bytes, network->error) : NULL;
     if (!layer)
         return NULL;
-    *layer = (Layer){.kind = kind,
-                     .output = value,
-                     .notes_offset = network->note_floats,
-                     .earlier = network->last_layer};
+    *layer = (Layer){
+        .kind = kind, .output = value, .note_floats = note_floats, .earlier = network->last_layer};
     for (int i = 0; i < input_count; i++)
         layer->inputs[i] = inputs[i];
-    network->note_floats += ROUND_UP(note_floats, ALIGNED_FLOATS);
+    value->producer = layer;
     *(network->last_layer ? &network->last_layer->later : &network->first_layer) = layer;
     network->last_layer = layer;
     return layer;
@@ -74,6 +77,8 @@ void *network_add_layer(Network *network, const LayerKind *kind, Value *const *i
 
 bool network_prepare(Network *network, LoomError *error)
 {
+    if (!network->shared_floats)
+        network_place(network);
     for (Layer *layer = network->first_layer; layer; layer = layer->later)
         if (layer->kind->prepare && !layer->kind->prepare(layer, network, error))
             return false;
@@ -82,7 +87,7 @@ bool network_prepare(Network *network, LoomError *error)
 
 size_t network_pass_bytes(const Network *network, Mode mode, size_t samples)
 {
-    size_t floats = network->value_floats + (mode == MODE_INFER ? 0 : network->note_floats);
+    size_t floats = mode == MODE_INFER ? network->shared_floats : network->kept_floats;
     return samples * floats * sizeof(float);
 }
 
@@ -92,12 +97,8 @@ static float *data_of(const Value *value, const NetworkPass *pass)
         return (float *)pass->inputs[value->input];
     if (value->output >= 0)
         return pass->outputs[value->output];
-    return (float *)pass->memory + value->offset * pass->samples;
-}
-
-static float *gradient_of(const Network *network, const Value *value, const NetworkPass *pass)
-{
-    return (float *)network->gradients.data + value->offset * pass->samples;
+    size_t offset = pass->mode == MODE_INFER ? value->shared_offset : value->offset;
+    return (float *)pass->memory + offset * pass->samples;
 }
 
 static size_t bytes_of(const Value *value, const NetworkPass *pass)
@@ -113,15 +114,59 @@ static void copy_or_clear(void *to, const void *from, size_t bytes)
         memset(to, 0, bytes);
 }
 
-static LayerPass pass_of(const Network *network, const Layer *layer, const NetworkPass *pass)
+static float *notes_of(const Layer *layer, const NetworkPass *pass)
 {
-    LayerPass own = {pass->mode, pass->samples, .output = data_of(layer->output, pass)};
+    return layer && pass->mode != MODE_INFER
+               ? (float *)pass->memory + layer->notes_offset * pass->samples
+               : NULL;
+}
+
+static LayerPass pass_of(const Layer *layer, const NetworkPass *pass)
+{
+    LayerPass own = {pass->mode, pass->samples, .output = data_of(layer->output, pass),
+                     .notes = notes_of(layer, pass),
+                     .input_notes = notes_of(layer->inputs[0]->producer, pass)};
     for (int i = 0; i < LAYER_INPUTS && layer->inputs[i]; i++)
         own.inputs[i] = data_of(layer->inputs[i], pass);
-    if (pass->mode != MODE_INFER)
-        own.notes =
-            (float *)pass->memory + (network->value_floats + layer->notes_offset) * pass->samples;
     return own;
+}
+
+static bool run_layers(const Network *network, const NetworkPass *pass, LoomError *error)
+{
+    for (Layer *layer = network->first_layer; layer; layer = layer->later) {
+        LayerPass own = pass_of(layer, pass);
+        if (!layer->kind->forward(layer, &own, error))
+            return false;
+    }
+    return true;
+}
+
+typedef struct {
+    const Network *network;
+    const NetworkPass *pass;
+    atomic_bool taken[MOST_APART], failed; /* the first for each sample's worth of memory */
+    LoomError *error;
+} Apart;
+
+static void run_sample(void *context, size_t sample)
+{
+    Apart *job = context;
+    size_t slot = 0;
+    while (atomic_exchange(&job->taken[slot], true))
+        slot = (slot + 1) % MIN(job->pass->samples, MOST_APART);
+    NetworkPass own = *job->pass;
+    own.samples = 1;
+    own.memory = (float *)own.memory + slot * job->network->shared_floats;
+    for (const Value *value = job->network->latest_value; value; value = value->earlier) {
+        if (value->input >= 0)
+            own.inputs[value->input] += sample * extent_floats(value->extent);
+        if (value->output >= 0)
+            own.outputs[value->output] += sample * extent_floats(value->extent);
+    }
+    LoomError error;
+    if (!run_layers(job->network, &own, &error) && !atomic_exchange(&job->failed, true))
+        *job->error = error;
+    job->taken[slot] = false;
 }
 
 static bool carry_state(Value *state, const NetworkPass *pass, LoomError *error)
@@ -141,16 +186,18 @@ static bool carry_state(Value *state, const NetworkPass *pass, LoomError *error)
 
 bool network_forward(Network *network, const NetworkPass *pass, LoomError *error)
 {
+    if (pass->mode == MODE_INFER && !network->has_state && network->weight_floats <= FEW_WEIGHTS) {
+        Apart job = {network, pass, .error = error};
+        cores_split(pass->samples, run_sample, &job);
+        return !job.failed;
+    }
     bool continues = !pass->reset && network->carried_samples == pass->samples;
     for (Value *value = network->latest_value; value; value = value->earlier)
         if (value->source)
             copy_or_clear(data_of(value, pass), continues ? value->carried.data : NULL,
                           bytes_of(value, pass));
-    for (Layer *layer = network->first_layer; layer; layer = layer->later) {
-        LayerPass own = pass_of(network, layer, pass);
-        if (!layer->kind->forward(layer, &own, error))
-            return false;
-    }
+    if (!run_layers(network, pass, error))
+        return false;
     for (Value *value = network->latest_value; value; value = value->earlier)
         if (value->source && !carry_state(value, pass, error))
             return false;
@@ -158,31 +205,66 @@ bool network_forward(Network *network, const NetworkPass *pass, LoomError *error
     return true;
 }
 
-static void begin_gradients(const Network *network, const NetworkPass *pass,
-                            const float *const *output_gradients)
+typedef struct {
+    Network *network;
+    const NetworkPass *pass;
+    float *const *input_gradients;
+} Backward;
+
+static float *gradient_of(const Backward *backward, const Value *value)
 {
-    for (const Value *value = network->latest_value; value; value = value->earlier)
-        copy_or_clear(gradient_of(network, value, pass),
-                      value->output >= 0 ? output_gradients[value->output] : NULL,
-                      bytes_of(value, pass));
+    if (value->input >= 0 && backward->input_gradients[value->input])
+        return backward->input_gradients[value->input];
+    return (float *)backward->network->gradients.data +
+           value->shared_offset * backward->pass->samples;
+}
+
+/* Zero, unless something has been given to it already. */
+static float *begun_gradient(const Backward *backward, Value *value)
+{
+    if (!value->has_gradient)
+        memset(gradient_of(backward, value), 0, bytes_of(value, backward->pass));
+    value->has_gradient = true;
+    return gradient_of(backward, value);
+}
+
+static void begin_gradients(const Backward *backward, const float *const *output_gradients)
+{
+    const Network *network = backward->network;
+    for (Value *value = network->latest_value; value; value = value->earlier) {
+        value->needs_gradient =
+            value->source || (value->input >= 0 && backward->input_gradients[value->input]);
+        value->has_gradient = value->output >= 0 && output_gradients[value->output];
+        if (value->has_gradient)
+            memcpy(gradient_of(backward, value), output_gradients[value->output],
+                   bytes_of(value, backward->pass));
+    }
+    for (const Layer *layer = network->first_layer; layer; layer = layer->later) {
+        layer->output->needs_gradient = layer->learns;
+        for (int i = 0; i < LAYER_INPUTS && layer->inputs[i]; i++)
+            layer->output->needs_gradient |= layer->inputs[i]->needs_gradient;
+    }
     for (const Value *value = network->latest_value; value; value = value->earlier)
         if (value->source)
             PICK_KERNELS(channelwise)
-                ->add(bytes_of(value, pass) / sizeof(float), value->carried_gradient.data,
-                      gradient_of(network, value->source, pass));
+                ->add(bytes_of(value, backward->pass) / sizeof(float), value->carried_gradient.data,
+                      begun_gradient(backward, value->source));
 }
 
-static void end_gradients(const Network *network, const NetworkPass *pass,
-                          float *const *input_gradients)
+static bool layer_backward(const Backward *backward, Layer *layer, LoomError *error)
 {
-    for (const Value *value = network->latest_value; value; value = value->earlier) {
-        const float *gradient = gradient_of(network, value, pass);
-        if (value->source)
-            copy_or_clear(value->carried_gradient.data, pass->reset ? NULL : gradient,
-                          bytes_of(value, pass));
-        if (value->input >= 0 && input_gradients[value->input])
-            memcpy(input_gradients[value->input], gradient, bytes_of(value, pass));
+    LayerPass own = pass_of(layer, backward->pass);
+    own.output_gradient = gradient_of(backward, layer->output);
+    for (int i = LAYER_INPUTS - 1; i >= 0; i--) {
+        Value *input = layer->inputs[i];
+        if (!input || (layer->kind->sets_gradients && !input->needs_gradient))
+            continue;
+        own.accumulate[i] = input->has_gradient;
+        own.input_gradients[i] = layer->kind->sets_gradients ? gradient_of(backward, input)
+                                                             : begun_gradient(backward, input);
+        input->has_gradient = true;
     }
+    return layer->kind->backward(layer, &own, error);
 }
 
 bool network_backward(Network *network, const NetworkPass *pass,
@@ -192,16 +274,20 @@ bool network_backward(Network *network, const NetworkPass *pass,
     if (!workspace_reserve(&network->gradients,
                            network_pass_bytes(network, MODE_INFER, pass->samples), error))
         return false;
-    begin_gradients(network, pass, output_gradients);
-    for (Layer *layer = network->last_layer; layer; layer = layer->earlier) {
-        LayerPass own = pass_of(network, layer, pass);
-        own.output_gradient = gradient_of(network, layer->output, pass);
-        for (int i = 0; i < LAYER_INPUTS && layer->inputs[i]; i++)
-            own.input_gradients[i] = gradient_of(network, layer->inputs[i], pass);
-        if (!layer->kind->backward(layer, &own, error))
+    Backward backward = {network, pass, input_gradients};
+    begin_gradients(&backward, output_gradients);
+    for (Layer *layer = network->last_layer; layer; layer = layer->earlier)
+        if (layer->output->needs_gradient && layer->output->has_gradient &&
+            !layer_backward(&backward, layer, error))
             return false;
+    for (Value *value = network->latest_value; value; value = value->earlier) {
+        if (value->source)
+            copy_or_clear(value->carried_gradient.data,
+                          pass->reset ? NULL : begun_gradient(&backward, value),
+                          bytes_of(value, pass));
+        if (value->input >= 0 && value->needs_gradient)
+            begun_gradient(&backward, value);
     }
-    end_gradients(network, pass, input_gradients);
     return true;
 }
 

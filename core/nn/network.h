@@ -22,9 +22,17 @@ static inline size_t extent_floats(Extent extent)
 /* A tensor in a network. Only `extent` is for those who build one. */
 typedef struct Value {
     Extent extent;
-    int input, output; /* the network's port that holds it, or -1 */
-    size_t offset;     /* otherwise its place in a pass's memory, in floats for each sample */
-    const struct Value *source; /* for state: the value that it takes over from the last pass */
+    int input, output;      /* the network's port that holds it, or -1 */
+    struct Layer *producer; /* NULL for inputs and state */
+    int readers, last_read;
+    /*
+     * Its places in a pass's memory, in floats for each sample: its own, for training, and one that
+     * it shares with values of other times, for inference and for its gradient.
+     */
+    size_t offset, shared_offset;
+    struct Value *above;
+    bool needs_gradient, has_gradient; /* during backward */
+    struct Value *source; /* for state: the value that it takes over from the last pass */
     Workspace carried, carried_gradient;
     struct Value *earlier;
 } Value;
@@ -39,7 +47,9 @@ typedef struct {
     Value *latest_value;
     struct Layer *first_layer, *last_layer;
     int inputs, outputs;
-    size_t value_floats, note_floats; /* for each sample */
+    bool has_state;
+    size_t weight_floats;
+    size_t value_floats, kept_floats, shared_floats; /* for each sample */
     size_t carried_samples;
     Workspace gradients;
 } Network;
@@ -54,7 +64,8 @@ bool network_output(Network *network, Value *value);
 /* Zero at first and after a reset; otherwise what its `source` was in the pass before. */
 Value *network_state(Network *network, Extent extent);
 
-/* Copies what the layers need of their parameters. Call it again when those change. */
+/* Ends the building, and copies what the layers need of their parameters. Call it again when those
+ * change. */
 bool network_prepare(Network *network, LoomError *error);
 
 typedef enum {

@@ -23,7 +23,8 @@ typedef struct {
     int channels;
     const float *x, *means;
     float *result, *sums;
-    Epilogue epilogue;
+    Moments moments;
+    Finish finish;
     Blend blend;
 } Job;
 
@@ -105,16 +106,55 @@ void norm_use_stored(const Norm *norm, float *terms)
     }
 }
 
-static void measure_chunk(void *context, size_t chunk)
+bool norm_begin_moments(Norm *norm, size_t parts, int bins, Moments *moments, LoomError *error)
 {
-    const Job *job = context;
-    job->kernels->measure(rows_of(job, chunk), job->x + start_of(job, chunk),
-                          job->sums + 2 * chunk * job->channels);
+    size_t floats = 2 * parts * bins * norm->channels;
+    float *values = workspace_reserve(&norm->sums, (floats + parts) * sizeof(float), error);
+    *moments = (Moments){parts, bins * norm->channels, values, values ? values + floats : NULL};
+    return values;
+}
+
+void moments_measure(const Moments *moments, size_t part, size_t rows, const float *x)
+{
+    moments->rows[part] = (float)rows;
+    PICK_KERNELS(channelwise)
+        ->measure((Rows){rows, moments->width, (size_t)moments->width}, x,
+                  moments->values + 2 * part * moments->width);
 }
 
 static void move_towards(float *running, double value)
 {
     *running = (float)(*running + MOMENTUM * (value - *running));
+}
+
+void norm_use_moments(const Norm *norm, const Moments *moments, float *terms)
+{
+    for (int channel = 0; channel < norm->channels; channel++) {
+        double count = 0;
+        double sum = 0;
+        double squares = 0;
+        for (size_t part = 0; part < moments->parts; part++) {
+            const float *values = moments->values + 2 * part * moments->width;
+            double rows = moments->rows[part];
+            for (int at = channel; at < moments->width; at += norm->channels) {
+                count += rows;
+                sum += rows * values[at];
+                squares += rows * values[at] * values[at] + values[moments->width + at];
+            }
+        }
+        double mean = sum / count;
+        double variance = fmax(squares / count - mean * mean, 0);
+        set_terms(norm, terms, channel, mean, variance);
+        move_towards(&norm->running_mean->values[channel], mean + offset_of(norm, channel));
+        move_towards(&norm->running_variance->values[channel],
+                     variance * count / fmax(count - 1, 1));
+    }
+}
+
+static void measure_chunk(void *context, size_t chunk)
+{
+    const Job *job = context;
+    moments_measure(&job->moments, chunk, rows_of(job, chunk).count, job->x + start_of(job, chunk));
 }
 
 bool norm_use_batch(Norm *norm, size_t pixels, int bins, const float *x, float *terms,
@@ -126,30 +166,10 @@ bool norm_use_batch(Norm *norm, size_t pixels, int bins, const float *x, float *
     }
     /* A pixel's bins are measured as one long row, which fills the vectors of narrow layers. */
     Job job = job_for(pixels, bins * norm->channels, x, NULL);
-    job.sums = norm_gradient_sums(norm, chunks_of(&job) * bins, error);
-    if (!job.sums)
+    if (!norm_begin_moments(norm, chunks_of(&job), bins, &job.moments, error))
         return false;
     cores_split(chunks_of(&job), measure_chunk, &job);
-
-    double count = (double)pixels * bins;
-    for (int channel = 0; channel < norm->channels; channel++) {
-        double sum = 0;
-        double squares = 0;
-        for (size_t chunk = 0; chunk < chunks_of(&job); chunk++) {
-            const float *moments = job.sums + 2 * chunk * job.channels;
-            double rows = (double)rows_of(&job, chunk).count;
-            for (int at = channel; at < job.channels; at += norm->channels) {
-                sum += rows * moments[at];
-                squares += rows * moments[at] * moments[at] + moments[job.channels + at];
-            }
-        }
-        double mean = sum / count;
-        double variance = fmax(squares / count - mean * mean, 0);
-        set_terms(norm, terms, channel, mean, variance);
-        move_towards(&norm->running_mean->values[channel], mean + offset_of(norm, channel));
-        move_towards(&norm->running_variance->values[channel],
-                     variance * count / fmax(count - 1, 1));
-    }
+    norm_use_moments(norm, &job.moments, terms);
     return true;
 }
 
@@ -163,19 +183,19 @@ const float *norm_means(const Norm *norm, const float *terms)
     return terms + term(norm, MEAN, 0);
 }
 
-static void activate_chunk(void *context, size_t chunk)
+static void finish_chunk(void *context, size_t chunk)
 {
     const Job *job = context;
     size_t at = start_of(job, chunk);
-    job->kernels->activate(rows_of(job, chunk), &job->epilogue, job->x + at, job->result + at);
+    Finish finish = finish_from(job->finish, at, 0);
+    job->kernels->finish(rows_of(job, chunk), &finish, job->x + at, job->result + at);
 }
 
-void norm_forward(const Norm *norm, const float *terms, Activation activation, size_t rows,
-                  const float *x, float *y)
+void norm_forward(const Norm *norm, const Finish *finish, size_t rows, const float *x, float *y)
 {
     Job job = job_for(rows, norm->channels, x, y);
-    job.epilogue = norm_epilogue(norm, terms, activation);
-    cores_split(chunks_of(&job), activate_chunk, &job);
+    job.finish = *finish;
+    cores_split(chunks_of(&job), finish_chunk, &job);
 }
 
 float *norm_gradient_sums(Norm *norm, size_t parts, LoomError *error)
@@ -223,28 +243,35 @@ static void activate_backward_chunk(void *context, size_t chunk)
 {
     const Job *job = context;
     size_t at = start_of(job, chunk);
-    job->kernels->activate_backward(rows_of(job, chunk), &job->epilogue, job->x + at, job->means,
-                                    job->result + at, job->sums + 2 * chunk * job->channels);
+    job->kernels->activate_backward(rows_of(job, chunk), &job->finish.epilogue, job->x + at,
+                                    job->means, job->result + at,
+                                    job->sums + 2 * chunk * job->channels);
+}
+
+size_t norm_activation_backward(Norm *norm, const float *terms, Activation activation, size_t rows,
+                                const float *x, float *gradient, LoomError *error)
+{
+    Job job = job_for(rows, norm->channels, x, gradient);
+    job.finish.epilogue = norm_epilogue(norm, terms, activation);
+    job.means = norm_means(norm, terms);
+    job.sums = norm_gradient_sums(norm, chunks_of(&job), error);
+    if (!job.sums)
+        return 0;
+    cores_split(chunks_of(&job), activate_backward_chunk, &job);
+    return chunks_of(&job);
 }
 
 static void blend_chunk(void *context, size_t chunk)
 {
     const Job *job = context;
     size_t at = start_of(job, chunk);
-    job->kernels->blend(rows_of(job, chunk), &job->blend, job->x + at, job->result + at);
+    job->kernels->blend(rows_of(job, chunk), &job->blend, job->x + at, job->result + at,
+                        job->result + at);
 }
 
-bool norm_backward(Norm *norm, const float *terms, bool from_batch, Activation activation,
-                   size_t rows, const float *x, float *gradient, LoomError *error)
+void norm_blend(const Norm *norm, const Blend *blend, size_t rows, const float *x, float *gradient)
 {
     Job job = job_for(rows, norm->channels, x, gradient);
-    job.epilogue = norm_epilogue(norm, terms, activation);
-    job.means = norm_means(norm, terms);
-    job.sums = norm_gradient_sums(norm, chunks_of(&job), error);
-    if (!job.sums)
-        return false;
-    cores_split(chunks_of(&job), activate_backward_chunk, &job);
-    job.blend = norm_settle_gradient(norm, terms, from_batch, chunks_of(&job), rows);
+    job.blend = *blend;
     cores_split(chunks_of(&job), blend_chunk, &job);
-    return true;
 }

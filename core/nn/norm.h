@@ -33,10 +33,21 @@ void norm_use_stored(const Norm *norm, float *terms);
 bool norm_use_batch(Norm *norm, size_t pixels, int bins, const float *x, float *terms,
                     LoomError *error);
 
+/* What ChannelwiseKernels.measure found in each part of a batch. */
+typedef struct {
+    size_t parts;
+    int width; /* of a row: the channels of all bins */
+    float *values, *rows;
+} Moments;
+
+/* norm_use_batch() in steps, for those who measure each part as they make it. */
+bool norm_begin_moments(Norm *norm, size_t parts, int bins, Moments *moments, LoomError *error);
+void moments_measure(const Moments *moments, size_t part, size_t rows, const float *x);
+void norm_use_moments(const Norm *norm, const Moments *moments, float *terms);
+
 Epilogue norm_epilogue(const Norm *norm, const float *terms, Activation activation);
 
-void norm_forward(const Norm *norm, const float *terms, Activation activation, size_t rows,
-                  const float *x, float *y);
+void norm_forward(const Norm *norm, const Finish *finish, size_t rows, const float *x, float *y);
 
 /* The centres about which gradients are weighed; see ChannelwiseKernels.activate_backward. */
 const float *norm_means(const Norm *norm, const float *terms);
@@ -51,8 +62,11 @@ float *norm_gradient_sums(Norm *norm, size_t parts, LoomError *error);
 Blend norm_settle_gradient(Norm *norm, const float *terms, bool from_batch, size_t parts,
                            size_t rows);
 
-/* The whole backward pass of norm_forward(), in place. */
-bool norm_backward(Norm *norm, const float *terms, bool from_batch, Activation activation,
-                   size_t rows, const float *x, float *gradient, LoomError *error);
+/* Takes a gradient, in place, back through the activation. Returns the parts of its sums, or 0. */
+size_t norm_activation_backward(Norm *norm, const float *terms, Activation activation, size_t rows,
+                                const float *x, float *gradient, LoomError *error);
+
+/* Applies a Blend in place. */
+void norm_blend(const Norm *norm, const Blend *blend, size_t rows, const float *x, float *gradient);
 
 #endif

@@ -171,7 +171,7 @@ static void backward_band(const Job *job, const Band *band, size_t chunk, size_t
     int outputs = band->geometry->outputs;
     PICK_KERNELS(channelwise)
         ->blend((Rows){cells_of(band), outputs, outputs}, job->blend, job->sums + at,
-                job->gradient + at);
+                job->gradient + at, job->gradient + at);
     if (job->partial_gradients)
         job->kernels->backward(band, job->gradient + at,
                                job->partial_gradients + chunk * sliced_floats(band->geometry));

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "nn/layer.h"
+#include "nn/block.h"
 #include "nn/layers.h"
 
 /* Its notes are the sum before the activation, and then room for the kernel's sums. */
@@ -8,6 +8,20 @@ typedef struct {
     Layer layer;
     Epilogue epilogue;
 } Sum;
+
+/* Most sums are a step more for the block just before them. */
+static bool settle(Layer *layer)
+{
+    Layer *before = layer->earlier;
+    for (int i = 0; before && i < 2; i++)
+        if (before->output == layer->inputs[i] && before->output->readers == 1 &&
+            block_take_sum(before, layer->inputs[1 - i], ((Sum *)layer)->epilogue.activation)) {
+            before->output = layer->output;
+            before->output->producer = before;
+            return false;
+        }
+    return true;
+}
 
 static Rows rows_of(const Layer *layer, const LayerPass *pass)
 {
@@ -40,7 +54,8 @@ static bool backward(Layer *layer, const LayerPass *pass, LoomError *error)
     return true;
 }
 
-static const LayerKind kind = {sizeof(Sum), .forward = forward, .backward = backward};
+static const LayerKind kind = {sizeof(Sum), .settle = settle, .forward = forward,
+                               .backward = backward};
 
 Value *add_sum(Network *network, Value *first, Value *second, Activation activation)
 {

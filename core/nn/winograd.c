@@ -1,23 +1,28 @@
 #include "nn/winograd.h"
 
 #include "base/cores.h"
-#include "base/numbers.h"
-#include "nn/matrix.h"
+#include "nn/kernels/winograd.h"
 
 enum {
-    CHUNK_TILES = 40,
-    /* Between the points of a spectrum, or all 36 would compete for one set of the cache. */
-    SKEW = 16,
+    KEPT_FILTERS = 128 * 256,
+    /* Tiles in a chunk. Many more share the work of transforming weights that are not kept. */
+    KEPT_TILES = 24,
+    STREAMED_TILES = 48,
+    PASSING_TILES = 132,
+    CORRELATED_TILES = 48,
+    CHUNK_PANELS = 4,
+    CORRELATED_INPUTS = 64,
+    CACHED_FILTERS = 64 * 64,
 };
 
 typedef struct {
-    const Winograd *winograd;
+    const Geometry *geometry;
     const WinogradKernels *kernels;
-    size_t tiles;
-    const float *input;
-    const Epilogue *epilogue;
-    bool accumulate;
-    float *output;
+    const ProductKernels *products;
+    size_t tiles, chunk_tiles, chunk_panels;
+    const float *spectrum; /* of the weights, or NULL */
+    const SweepPass *pass;
+    const WeightsPass *weights;
 } Job;
 
 static size_t tiles_in_sample(const Geometry *geometry)
@@ -37,70 +42,183 @@ static Tile tile_at(const Geometry *geometry, size_t index)
                   .y = (int)(place / across) * TILE_SIDE};
 }
 
-static size_t point_pitch(size_t rows, int channels)
+/* A line more than they need, or all 36 points would compete for one set of the cache. */
+static size_t point_pitch(size_t rows, int columns)
 {
-    return ROUND_UP(rows * channels, SKEW) + SKEW;
+    return panels_floats(rows, columns) + PANEL_UNIT;
+}
+
+static size_t spectrum_floats(size_t rows, int columns)
+{
+    return SPECTRUM_POINTS * point_pitch(rows, columns);
 }
 
 bool winograd_suits(const Geometry *geometry)
 {
     return geometry->size == 3 && geometry->stride == 1 && !geometry->trim &&
-           geometry->inputs >= 32 && geometry->outputs >= 32 && tiles_in_sample(geometry) >= 16;
+           geometry->inputs >= 32 && geometry->outputs >= 32 && geometry->width > TILE_SIDE &&
+           geometry->height > TILE_SIDE;
 }
 
-bool winograd_prepare(Winograd *winograd, const Geometry *geometry, const float *matrix,
+static void transform_panel(const Geometry *geometry, const float *panels, size_t panel,
+                            float *spectrum)
+{
+    size_t inputs = (size_t)geometry->inputs;
+    PICK_KERNELS(winograd)->from_weights(
+        panels + panel * PANEL * fan_in(geometry), inputs * panel_width(geometry->outputs, panel),
+        spectrum, point_pitch(inputs, panel_columns(geometry->outputs, panel)));
+}
+
+bool winograd_prepare(const Geometry *geometry, const float *panels, Workspace *spectrum,
                       LoomError *error)
 {
-    size_t pitch = point_pitch(geometry->inputs, geometry->outputs);
-    winograd->geometry = *geometry;
-    if (!workspace_reserve(&winograd->spectrum, SPECTRUM_POINTS * pitch * sizeof(float), error))
-        return false;
-    PICK_KERNELS(winograd)->from_weights(matrix, (size_t)geometry->inputs * geometry->outputs,
-                                         winograd->spectrum.data, pitch);
-    return true;
+    if ((size_t)geometry->inputs * geometry->outputs > KEPT_FILTERS)
+        return true;
+    size_t floats = spectrum_floats(geometry->inputs, PANEL);
+    size_t count = panel_count(geometry->outputs);
+    float *values = workspace_reserve(spectrum, count * floats * sizeof(float), error);
+    for (size_t panel = 0; values && panel < count; panel++)
+        transform_panel(geometry, panels, panel, values + panel * floats);
+    return values;
+}
+
+/* Successive tiles, with the spectra of their inputs. */
+typedef struct {
+    size_t first, count;
+    Tile tiles[PASSING_TILES];
+    float *inputs;
+    int channels;
+} Batch;
+
+static void take_inputs(const Job *job, Batch *batch, const float *input)
+{
+    Slab slab = {job->geometry, (size_t)job->geometry->inputs, batch->channels};
+    for (size_t i = 0; i < batch->count; i++) {
+        batch->tiles[i] = tile_at(job->geometry, batch->first + i);
+        job->kernels->from_input(slab, batch->tiles[i], input,
+                                 batch->inputs + panels_floats(i, batch->channels),
+                                 point_pitch(batch->count, batch->channels));
+    }
+}
+
+static Patches inputs_at(const Batch *batch, size_t point)
+{
+    return plain_patches(batch->inputs + point * point_pitch(batch->count, batch->channels),
+                         batch->count, panels_floats(1, batch->channels), (size_t)batch->channels);
+}
+
+static void run_panel(const Job *job, const Batch *batch, size_t panel, const float *weights,
+                      float *sums)
+{
+    const Geometry *geometry = job->geometry;
+    int columns = panel_columns(geometry->outputs, panel);
+    size_t width = panel_width(geometry->outputs, panel);
+    size_t pitch = point_pitch(batch->count, columns);
+    for (size_t point = 0; point < SPECTRUM_POINTS; point++)
+        job->products->weigh(&(Weighing){inputs_at(batch, point),
+                                         weights + point * point_pitch(geometry->inputs, columns),
+                                         (int)width, sums + point * pitch, .spacing.pitch = width});
+    Finish finish = finish_from(job->pass->finish, panel * PANEL, (int)panel * PANEL);
+    for (size_t i = 0; i < batch->count; i++)
+        job->kernels->to_output((Slab){geometry, (size_t)geometry->outputs, columns},
+                                batch->tiles[i], sums + i * width, pitch, &finish,
+                                job->pass->target + panel * PANEL);
 }
 
 static void run_chunk(void *context, size_t chunk, void *scratch)
 {
     const Job *job = context;
-    const Geometry *geometry = &job->winograd->geometry;
-    size_t inputs = (size_t)geometry->inputs;
-    size_t outputs = (size_t)geometry->outputs;
-    size_t first = chunk * CHUNK_TILES;
-    size_t count = MIN(job->tiles - first, CHUNK_TILES);
-    /* Each product overwrites the point before its own, which is spent and still in the cache. */
-    size_t pitch = point_pitch(count, MAX(geometry->inputs, geometry->outputs));
-    float *after = scratch;
-    float *before = after + pitch;
-
-    for (size_t tile = 0; tile < count; tile++)
-        job->kernels->from_input(geometry, tile_at(geometry, first + tile), job->input,
-                                 before + tile * inputs, pitch);
-    const float *weights = job->winograd->spectrum.data;
-    for (size_t point = 0; point < SPECTRUM_POINTS; point++) {
-        matrix_multiply((Product){after + point * pitch, outputs, count, outputs, false},
-                        (Matrix){before + point * pitch, inputs, false},
-                        (Matrix){weights, outputs, false}, inputs);
-        weights += point_pitch(inputs, geometry->outputs);
+    const Geometry *geometry = job->geometry;
+    size_t batches = DIVIDE_UP(job->tiles, job->chunk_tiles);
+    Batch batch = {chunk % batches * job->chunk_tiles, .inputs = scratch, geometry->inputs};
+    batch.count = MIN(job->tiles - batch.first, job->chunk_tiles);
+    float *sums = batch.inputs + spectrum_floats(batch.count, batch.channels);
+    float *passing = sums + spectrum_floats(batch.count, PANEL);
+    take_inputs(job, &batch, job->pass->source);
+    size_t first = chunk / batches * job->chunk_panels;
+    for (size_t panel = first;
+         panel < MIN(first + job->chunk_panels, panel_count(geometry->outputs)); panel++) {
+        if (!job->spectrum)
+            transform_panel(geometry, job->pass->panels, panel, passing);
+        size_t kept = panel * spectrum_floats(geometry->inputs, PANEL);
+        run_panel(job, &batch, panel, job->spectrum ? job->spectrum + kept : passing, sums);
     }
-    for (size_t tile = 0; tile < count; tile++)
-        job->kernels->to_output(geometry, tile_at(geometry, first + tile), after + tile * outputs,
-                                pitch, job->epilogue, job->accumulate, job->output);
 }
 
-bool winograd_run(const Winograd *winograd, size_t samples, const float *input,
-                  const Epilogue *epilogue, bool accumulate, float *output, LoomError *error)
+static Job job_for(const Geometry *geometry, size_t samples)
 {
-    const Geometry *geometry = &winograd->geometry;
-    Job job = {winograd,
-               PICK_KERNELS(winograd),
-               samples * tiles_in_sample(geometry),
-               input,
-               epilogue,
-               accumulate,
-               output};
-    size_t pitch = point_pitch(CHUNK_TILES, MAX(geometry->inputs, geometry->outputs));
-    return cores_split_with_scratch(DIVIDE_UP(job.tiles, CHUNK_TILES),
-                                    (SPECTRUM_POINTS + 1) * pitch * sizeof(float), run_chunk, &job,
-                                    error);
+    return (Job){geometry, PICK_KERNELS(winograd), PICK_KERNELS(products),
+                 .tiles = samples * tiles_in_sample(geometry)};
+}
+
+bool winograd_run(const Geometry *geometry, const Workspace *spectrum, const SweepPass *pass,
+                  LoomError *error)
+{
+    Job job = job_for(geometry, pass->samples);
+    job.spectrum = spectrum->data;
+    job.pass = pass;
+    size_t most = !job.spectrum                                           ? PASSING_TILES
+                  : geometry->inputs * geometry->outputs > CACHED_FILTERS ? STREAMED_TILES
+                                                                          : KEPT_TILES;
+    size_t batches = MAX(DIVIDE_UP(job.tiles, most), 1);
+    job.chunk_tiles = ROUND_UP(MAX(DIVIDE_UP(job.tiles, batches), 1), 6);
+    batches = DIVIDE_UP(job.tiles, job.chunk_tiles);
+    size_t panels = panel_count(geometry->outputs);
+    job.chunk_panels = MAX(MIN(batches * panels / 4, CHUNK_PANELS), 1);
+    size_t floats = spectrum_floats(job.chunk_tiles, geometry->inputs) +
+                    spectrum_floats(job.chunk_tiles, PANEL) +
+                    (job.spectrum ? 0 : spectrum_floats(geometry->inputs, PANEL));
+    return cores_split_with_scratch(batches * DIVIDE_UP(panels, job.chunk_panels),
+                                    floats * sizeof(float), run_chunk, &job, error);
+}
+
+/* A chunk is some inputs and one panel, over one part of the tiles. */
+static void correlate_chunk(void *context, size_t chunk, void *scratch)
+{
+    const Job *job = context;
+    const Geometry *geometry = job->geometry;
+    const WeightsPass *pass = job->weights;
+    size_t blocks = DIVIDE_UP(geometry->inputs, CORRELATED_INPUTS);
+    int input = (int)(chunk % blocks) * CORRELATED_INPUTS;
+    size_t panel = chunk / blocks % panel_count(geometry->outputs);
+    size_t part = chunk / blocks / panel_count(geometry->outputs);
+    Slab slab = {geometry, (size_t)geometry->outputs, panel_columns(geometry->outputs, panel)};
+    size_t width = panel_width(geometry->outputs, panel);
+    Batch batch = {job->tiles * part / pass->parts, .inputs = scratch,
+                   MIN(geometry->inputs - input, CORRELATED_INPUTS)};
+    float *gradients = batch.inputs + spectrum_floats(CORRELATED_TILES, CORRELATED_INPUTS);
+    float *sums = gradients + spectrum_floats(CORRELATED_TILES, PANEL);
+    size_t sums_pitch = point_pitch(batch.channels, slab.channels);
+    size_t end = job->tiles * (part + 1) / pass->parts;
+    for (bool begun = false; batch.first < end; batch.first += batch.count, begun = true) {
+        batch.count = MIN(end - batch.first, CORRELATED_TILES);
+        size_t pitch = point_pitch(batch.count, slab.channels);
+        take_inputs(job, &batch, pass->input + input);
+        for (size_t i = 0; i < batch.count; i++)
+            job->kernels->from_gradient(slab, batch.tiles[i], pass->output_gradient + panel * PANEL,
+                                        gradients + i * width, pitch);
+        for (size_t point = 0; point < SPECTRUM_POINTS; point++)
+            job->products->correlate(&(Correlation){inputs_at(&batch, point),
+                                                    gradients + point * pitch,
+                                                    {.pitch = width},
+                                                    slab.channels,
+                                                    sums + point * sums_pitch,
+                                                    begun});
+    }
+    float *taps = pass->panels + part * panels_floats(fan_in(geometry), geometry->outputs) +
+                  panel * PANEL * fan_in(geometry) + input * width;
+    job->kernels->to_weights(sums, sums_pitch, batch.channels * width, taps,
+                             geometry->inputs * width);
+}
+
+bool winograd_correlate(const Geometry *geometry, const WeightsPass *pass, LoomError *error)
+{
+    Job job = job_for(geometry, pass->samples);
+    job.weights = pass;
+    size_t floats = spectrum_floats(CORRELATED_TILES, CORRELATED_INPUTS) +
+                    spectrum_floats(CORRELATED_TILES, PANEL) +
+                    spectrum_floats(CORRELATED_INPUTS, PANEL);
+    size_t blocks = DIVIDE_UP(geometry->inputs, CORRELATED_INPUTS) * panel_count(geometry->outputs);
+    return cores_split_with_scratch(pass->parts * blocks, floats * sizeof(float), correlate_chunk,
+                                    &job, error);
 }

@@ -1,23 +1,24 @@
-/* A 3x3 convolution of stride 1 as 36 matrix products. */
+/* A 3x3 convolution of stride 1, or its weights' gradient, as 36 matrix products. */
 #ifndef NN_WINOGRAD_H
 #define NN_WINOGRAD_H
 
 #include "base/memory.h"
-#include "nn/kernels/winograd.h"
+#include "nn/sweep.h"
 
-typedef struct {
-    Geometry geometry;
-    Workspace spectrum; /* of the weights */
-} Winograd;
-
-/* Whether the saved multiplications outweigh the transforms and the larger weights. */
+/* Whether the saved multiplications outweigh the transforms. */
 bool winograd_suits(const Geometry *geometry);
 
-/* `matrix` is [y][x][input][output], without gaps. */
-bool winograd_prepare(Winograd *winograd, const Geometry *geometry, const float *matrix,
+/*
+ * Transforms the panels of a small filter once, into `spectrum`. That of a large one stays empty:
+ * it is four times the size, and is made anew in cache faster than it is read from memory.
+ */
+bool winograd_prepare(const Geometry *geometry, const float *panels, Workspace *spectrum,
                       LoomError *error);
 
-bool winograd_run(const Winograd *winograd, size_t samples, const float *input,
-                  const Epilogue *epilogue, bool accumulate, float *output, LoomError *error);
+bool winograd_run(const Geometry *geometry, const Workspace *spectrum, const SweepPass *pass,
+                  LoomError *error);
+
+/* There may be no more parts than tiles of 4x4 pixels. */
+bool winograd_correlate(const Geometry *geometry, const WeightsPass *pass, LoomError *error);
 
 #endif

@@ -34,9 +34,9 @@ static inline void plain_convolution(const Geometry *shape, size_t samples,
     for (size_t to = 0; to < samples * rows * columns * shape->bins; to++)
         for (int tap = 0; tap < shape->size * shape->size; tap++) {
             size_t pixel = to / shape->bins;
-            int x = (int)(pixel % columns) * shape->stride + tap % shape->size - shape->size / 2;
+            int x = (int)(pixel % columns) * shape->stride + tap % shape->size - padding(shape);
             int y =
-                (int)(pixel / columns % rows) * shape->stride + tap / shape->size - shape->size / 2;
+                (int)(pixel / columns % rows) * shape->stride + tap / shape->size - padding(shape);
             size_t from = (pixel / columns / rows * shape->height + y) * shape->width + x;
             if (x >= 0 && x < shape->width && y >= 0 && y < shape->height)
                 plain_tap(shape, plain, from * shape->bins + to % shape->bins, to, tap);

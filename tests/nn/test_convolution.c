@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "nn/convolution.h"
 #include "nn/plain_convolution.h"
+#include "nn/winograd.h"
 #include "support/floats.h"
 #include "support/suite.h"
 
@@ -32,7 +33,8 @@ static void compare_with_plain_loops(Geometry shape, size_t samples)
     float *input_gradient = random_floats(&arena, ins, 4);
     float *weight_gradient = random_floats(&arena, weights, 5);
     MUST(convolution_prepare(&convolution, plain.weights, PASS_FORWARD | PASS_BACKWARD, &error));
-    MUST(convolution_forward(&convolution, samples, plain.input, &epilogue, output, &error));
+    MUST(convolution_forward(&convolution, samples, plain.input, &(Finish){.epilogue = epilogue},
+                             output, &error));
     MUST(convolution_backward_input(&convolution, samples, plain.output_gradient, true,
                                     input_gradient, &error));
     MUST(convolution_backward_weights(&convolution, samples, plain.input, plain.output_gradient,
@@ -47,22 +49,28 @@ static void compare_with_plain_loops(Geometry shape, size_t samples)
 TEST(random_shapes_match_plain_loops)
 {
     uint64_t seed = 1;
-    for (int round = 0; round < 40; round++) {
+    for (int round = 0; round < 80; round++) {
         Geometry shape = {0};
         shape.width = random_between(&seed, 1, 30);
         shape.height = random_between(&seed, 1, 30);
         shape.bins = random_between(&seed, 1, 2);
         shape.inputs = random_between(&seed, 1, 20);
         shape.outputs = random_between(&seed, 1, 20);
-        shape.size = random_between(&seed, 0, 2) * 2 + 1;
-        shape.stride = random_between(&seed, 1, 2);
+        shape.size = random_between(&seed, 1, 5);
+        shape.stride = random_between(&seed, 1, 3);
+        shape.trim = shape.size / 2 - random_between(&seed, 0, shape.size - 1);
+        shape.width = MAX(shape.width, shape.size);
+        shape.height = MAX(shape.height, shape.size);
         compare_with_plain_loops(shape, (size_t)random_between(&seed, 1, 3));
     }
 }
 
 TEST(winograd_matches_plain_loops)
 {
-    const Geometry shapes[] = {{21, 14, 1, 32, 48, 3, 1, 0}, {9, 7, 3, 41, 35, 3, 1, 0}};
+    const Geometry shapes[] = {{21, 14, 1, 32, 48, 3, 1, 0},
+                               {9, 7, 3, 41, 35, 3, 1, 0},
+                               {7, 5, 1, 150, 230, 3, 1, 0},
+                               {33, 30, 1, 32, 33, 3, 1, 0}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         REQUIRE(winograd_suits(&shapes[i]));
         compare_with_plain_loops(shapes[i], 2);

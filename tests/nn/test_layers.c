@@ -33,9 +33,70 @@ static Value *winograd_block(Network *network, Value *x)
     return add_block(network, "a", x, (Filter){33, 3, 1, .activation = ACTIVATION_SILU});
 }
 
+static Value *add_depthwise(Network *network, const char *name, Value *x, int size, int stride)
+{
+    int channels = x->extent.channels;
+    return add_block(
+        network, name, x,
+        (Filter){channels, size, stride, .activation = ACTIVATION_LEAKY, .groups = channels});
+}
+
 static Value *depthwise(Network *network, Value *x)
 {
-    return add_depthwise(network, "a", x, 3);
+    return add_convolution(network, "a", x, (Filter){21, 3, 1, true, .groups = 21});
+}
+
+static Value *strided_depthwise(Network *network, Value *x)
+{
+    return add_depthwise(network, "b", add_depthwise(network, "a", x, 3, 2), 5, 1);
+}
+
+static Value *odd_depthwise(Network *network, Value *x)
+{
+    return add_block(network, "a", x,
+                     (Filter){70, 2, 3, .activation = ACTIVATION_MISH, .trim = 1, .groups = 70});
+}
+
+static Value *grouped(Network *network, Value *x)
+{
+    Value *halves =
+        add_block(network, "a", x, (Filter){12, 3, 1, .activation = ACTIVATION_MISH, .groups = 2});
+    return add_block(network, "b", halves, (Filter){6, 1, 1, .groups = 3});
+}
+
+static Value *unpadded_and_linear(Network *network, Value *x)
+{
+    Value *small =
+        add_convolution(network, "a", x, (Filter){4, 5, 1, true, ACTIVATION_LOGISTIC, .trim = 2});
+    return add_convolution(network, "b", small, (Filter){9, 3, 1, true, .trim = 1, .flat = true});
+}
+
+static Value *inverted_residual(Network *network, Value *x)
+{
+    Value *wide = add_block(network, "a", x, (Filter){72, 1, 1, .activation = ACTIVATION_LEAKY});
+    Value *narrow = add_block(network, "c", add_depthwise(network, "b", wide, 3, 1),
+                              (Filter){8, 1, .stride = 1});
+    return add_sum(network, narrow, x, ACTIVATION_NONE);
+}
+
+/* The sum is fused with a block that reads the same value as the shortcut. */
+static Value *residual(Network *network, Value *x)
+{
+    return add_sum(network, x, add_block(network, "a", x, (Filter){32, 3, .stride = 1}),
+                   ACTIVATION_RELU);
+}
+
+static Value *pools_and_sum(Network *network, Value *x)
+{
+    Value *first = add_max_pool(network, x, (PoolWindow){3, 2, 2});
+    Value *second = add_max_pool(network, x, (PoolWindow){2, 2, 1});
+    return add_sum(network, first, second, ACTIVATION_MISH);
+}
+
+static Value *padded_slice_averaged(Network *network, Value *x)
+{
+    Value *padded = add_padding(network, add_slice(network, x, 2, 3), 4);
+    return add_average(network, strided_silu_block(network, padded));
 }
 
 static Value *down_up_and_joined(Network *network, Value *x)
@@ -56,6 +117,14 @@ static const Row rows[] = {
     {"strided silu block", strided_silu_block, {7, 6, 17}},
     {"winograd block", winograd_block, {14, 13, 32}},
     {"depthwise", depthwise, {5, 4, 21}},
+    {"strided depthwise", strided_depthwise, {9, 8, 19}},
+    {"depthwise that skips pixels", odd_depthwise, {7, 9, 70}},
+    {"grouped", grouped, {5, 4, 6}},
+    {"unpadded and linear", unpadded_and_linear, {7, 7, 2}},
+    {"inverted residual", inverted_residual, {30, 19, 8}},
+    {"residual", residual, {6, 5, 32}},
+    {"pools and sum", pools_and_sum, {7, 6, 18}},
+    {"padding, slice and average", padded_slice_averaged, {5, 3, 7}},
     {"upsampling and concatenation", down_up_and_joined, {6, 4, 3}},
     {"lstm", add_lstm, {4, 3, 18}},
 };
@@ -120,6 +189,7 @@ static void begin_trial(Trial *trial, const Row *row, Mode mode)
     Value *output = row->build(&trial->network, network_input(&trial->network, row->input));
     MUST(network_output(&trial->network, output));
     trial->network.error = NULL;
+    MUST(network_prepare(&trial->network, &error));
     trial->input_floats = SAMPLES * extent_floats(row->input);
     trial->output_floats = SAMPLES * extent_floats(output->extent);
     trial->inputs = random_floats(arena, PASSES * trial->input_floats, 1);

@@ -7,6 +7,23 @@
 
 #define LEAK 0.1F
 
+/* A hinge's slope below zero. */
+INLINE float leak_of(Activation hinge)
+{
+    return hinge == ACTIVATION_NONE ? 1 : hinge == ACTIVATION_LEAKY ? LEAK : 0;
+}
+
+INLINE Floats hinged(float leak, Floats x)
+{
+    return larger(leak * x, x);
+}
+
+/* `x` may be the hinge's input or its output. */
+INLINE Floats back_through_hinge(float leak, Floats x, Floats gradient)
+{
+    return choose(x > 0, gradient, leak * gradient);
+}
+
 /* tanh(ln(1 + e^x)), which is 1 in floats long before the square overflows. */
 INLINE Floats mish_gate(Floats x)
 {
@@ -17,23 +34,16 @@ INLINE Floats mish_gate(Floats x)
 
 INLINE Floats activated(Activation activation, Floats x)
 {
-    if (activation == ACTIVATION_NONE)
-        return x;
-    if (activation == ACTIVATION_RELU)
-        return larger(splat(0), x);
-    if (activation == ACTIVATION_LEAKY)
-        return larger(LEAK * x, x);
+    if (is_hinge(activation))
+        return hinged(leak_of(activation), x);
     if (activation == ACTIVATION_MISH)
         return x * mish_gate(x);
     return activation == ACTIVATION_SILU ? x * sigmoid(x) : sigmoid(x);
 }
 
+/* Of an activation that is no hinge. */
 INLINE Floats activation_slope(Activation activation, Floats x)
 {
-    if (activation == ACTIVATION_NONE)
-        return splat(1);
-    if (activation == ACTIVATION_RELU || activation == ACTIVATION_LEAKY)
-        return choose(x > 0, splat(1), splat(activation == ACTIVATION_LEAKY ? LEAK : 0));
     Floats logistic = sigmoid(x);
     if (activation == ACTIVATION_MISH) {
         Floats gate = mish_gate(x);

@@ -1,74 +1,169 @@
+/*
+ * Rows are taken in strips, one vector of channels at a time: the coefficients then stay in
+ * registers, and memory is still read nearly in order.
+ */
 #include "nn/kernels/channelwise.h"
 
+#include "base/numbers.h"
 #include "nn/kernels/activation.h"
+
+enum {
+    STRIP_ROWS = 16
+};
+
+typedef struct {
+    size_t first, end, pitch; /* in floats */
+    int channel, lanes;
+} Strip;
+
+INLINE Strip strip_at(Rows rows, size_t row, int channel)
+{
+    return (Strip){row * rows.pitch + channel, MIN(row + STRIP_ROWS, rows.count) * rows.pitch,
+                   rows.pitch, channel, rows.channels - channel};
+}
+
+/* Calls work(strip, ...), in a copy of its own where the strip fills its vectors. */
+#define FOR_STRIPS(rows, work, ...)                                                                \
+    for (size_t row = 0; row < (rows).count; row += STRIP_ROWS)                                    \
+        for (int channel = 0; channel < (rows).channels; channel += LANES) {                       \
+            Strip strip = strip_at(rows, row, channel);                                            \
+            if (strip.lanes >= LANES)                                                              \
+                work((Strip){strip.first, strip.end, strip.pitch, channel, LANES}, __VA_ARGS__);   \
+            else                                                                                   \
+                work(strip, __VA_ARGS__);                                                          \
+        }
+
+/* Also asks for the same place in the next strip. */
+INLINE Floats fetch(Strip strip, const float *values, size_t at)
+{
+    prefetch(values + at, STRIP_ROWS * strip.pitch);
+    return load_some(values + at, strip.lanes);
+}
+
+INLINE void finish_strip(Strip strip, bool hinge, Finish finish, const float *x, float *y)
+{
+    Floats scale = load_or(finish.epilogue.scale, strip.channel, strip.lanes, 1);
+    Floats shift = load_or(finish.epilogue.shift, strip.channel, strip.lanes, 0);
+    Activation activation = finish.epilogue.activation;
+    for (size_t at = strip.first; at < strip.end; at += strip.pitch) {
+        Floats value = fetch(strip, x, at) * scale + shift;
+        value = hinge ? hinged(leak_of(activation), value) : activated(activation, value);
+        if (hinge && finish.addend)
+            value = hinged(leak_of(finish.after), value + fetch(strip, finish.addend, at));
+        store_some(y + at, value, strip.lanes);
+    }
+}
+
+static void finish(Rows rows, const Finish *finish, const float *x, float *y)
+{
+    Finish local = *finish;
+    if (!is_hinge(local.epilogue.activation))
+        FOR_STRIPS(rows, finish_strip, false, local, x, y)
+    else if (local.addend)
+        FOR_STRIPS(rows, finish_strip, true, local, x, y)
+    else
+        FOR_STRIPS(rows, finish_strip, true, (Finish){.epilogue = local.epilogue}, x, y)
+}
 
 static void activate(Rows rows, const Epilogue *epilogue, const float *x, float *y)
 {
-    Epilogue local = *epilogue;
-    for (size_t row = 0; row < rows.count; row++)
-        for (int channel = 0; channel < rows.channels; channel += LANES) {
-            int left = rows.channels - channel;
-            size_t at = row * rows.pitch + channel;
-            Floats value = load_some(x + at, left) * load_or(local.scale, channel, left, 1) +
-                           load_or(local.shift, channel, left, 0);
-            store_some(y + at, activated(local.activation, value), left);
-        }
+    finish(rows, &(Finish){.epilogue = *epilogue}, x, y);
+}
+
+static void hinge_backward(size_t count, Activation hinge, const float *y, float *gradient)
+{
+    for (size_t at = 0; at < count; at += LANES) {
+        int left = (int)MIN(count - at, LANES);
+        store_some(gradient + at,
+                   back_through_hinge(leak_of(hinge), load_some(y + at, left),
+                                      load_some(gradient + at, left)),
+                   left);
+    }
+}
+
+typedef struct {
+    Epilogue epilogue;
+    const float *x, *mean;
+    float *gradient, *sums, *weighted_sums;
+} Backward;
+
+INLINE void backward_strip(Strip strip, bool hinge, Backward pass)
+{
+    Floats scale = load_or(pass.epilogue.scale, strip.channel, strip.lanes, 1);
+    Floats shift = load_or(pass.epilogue.shift, strip.channel, strip.lanes, 0);
+    Floats centre = load_or(pass.mean, strip.channel, strip.lanes, 0);
+    Activation activation = pass.epilogue.activation;
+    Floats sum = {0};
+    Floats weighted_sum = {0};
+    for (size_t at = strip.first; at < strip.end; at += strip.pitch) {
+        Floats value = fetch(strip, pass.x, at);
+        Floats passed = fetch(strip, pass.gradient, at);
+        passed = hinge ? back_through_hinge(leak_of(activation), value * scale + shift, passed)
+                       : passed * activation_slope(activation, value * scale + shift);
+        store_some(pass.gradient + at, passed, strip.lanes);
+        sum += passed;
+        weighted_sum += passed * (value - centre);
+    }
+    add_to(pass.sums + strip.channel, sum, strip.lanes);
+    add_to(pass.weighted_sums + strip.channel, weighted_sum, strip.lanes);
 }
 
 static void activate_backward(Rows rows, const Epilogue *epilogue, const float *x,
                               const float *mean, float *gradient, float *sums)
 {
-    Activation activation = epilogue->activation;
-    for (int channel = 0; channel < rows.channels; channel += LANES) {
-        int left = rows.channels - channel;
-        Floats scale = load_or(epilogue->scale, channel, left, 1);
-        Floats shift = load_or(epilogue->shift, channel, left, 0);
-        Floats centre = load_or(mean, channel, left, 0);
-        Floats sum = {0};
-        Floats weighted_sum = {0};
-        for (size_t at = channel; at < rows.count * rows.pitch; at += rows.pitch) {
-            Floats value = load_some(x + at, left);
-            Floats slope = activation_slope(activation, value * scale + shift);
-            Floats passed = load_some(gradient + at, left) * slope;
-            store_some(gradient + at, passed, left);
-            sum += passed;
-            weighted_sum += passed * (value - centre);
-        }
-        store_some(sums + channel, sum, left);
-        store_some(sums + rows.channels + channel, weighted_sum, left);
+    Backward pass = {*epilogue, x, mean, gradient, sums, sums + rows.channels};
+    memset(sums, 0, 2 * sizeof *sums * rows.channels);
+    if (is_hinge(epilogue->activation))
+        FOR_STRIPS(rows, backward_strip, true, pass)
+    else
+        FOR_STRIPS(rows, backward_strip, false, pass)
+}
+
+INLINE void sum_strip(Strip strip, const float *x, float *sums)
+{
+    Floats sum = {0};
+    for (size_t at = strip.first; at < strip.end; at += strip.pitch)
+        sum += fetch(strip, x, at);
+    add_to(sums + strip.channel, sum, strip.lanes);
+}
+
+INLINE void square_strip(Strip strip, const float *x, const float *means, float *squares)
+{
+    Floats mean = load_some(means + strip.channel, strip.lanes);
+    Floats sum = {0};
+    for (size_t at = strip.first; at < strip.end; at += strip.pitch) {
+        Floats distance = load_some(x + at, strip.lanes) - mean;
+        sum += distance * distance;
     }
+    add_to(squares + strip.channel, sum, strip.lanes);
 }
 
 static void measure(Rows rows, const float *x, float *moments)
 {
-    for (int channel = 0; channel < rows.channels; channel += LANES) {
-        int left = rows.channels - channel;
-        Floats sum = {0};
-        Floats squares = {0};
-        for (size_t at = channel; at < rows.count * rows.pitch; at += rows.pitch)
-            sum += load_some(x + at, left);
-        Floats mean = sum / (float)rows.count;
-        for (size_t at = channel; at < rows.count * rows.pitch; at += rows.pitch) {
-            Floats distance = load_some(x + at, left) - mean;
-            squares += distance * distance;
-        }
-        store_some(moments + channel, mean, left);
-        store_some(moments + rows.channels + channel, squares, left);
+    memset(moments, 0, 2 * sizeof *moments * rows.channels);
+    FOR_STRIPS(rows, sum_strip, x, moments)
+    for (int channel = 0; channel < rows.channels; channel++)
+        moments[channel] /= (float)rows.count;
+    FOR_STRIPS(rows, square_strip, x, moments, moments + rows.channels)
+}
+
+INLINE void blend_strip(Strip strip, Blend blend, const float *x, const float *gradient,
+                        float *result)
+{
+    Floats of_gradient = load_some(blend.of_gradient + strip.channel, strip.lanes);
+    Floats of_value = load_some(blend.of_value + strip.channel, strip.lanes);
+    Floats constant = load_some(blend.constant + strip.channel, strip.lanes);
+    for (size_t at = strip.first; at < strip.end; at += strip.pitch) {
+        Floats sum = fetch(strip, x, at) * of_value + constant;
+        store_some(result + at, sum + fetch(strip, gradient, at) * of_gradient, strip.lanes);
     }
 }
 
-static void blend(Rows rows, const Blend *blend, const float *x, float *gradient)
+static void blend(Rows rows, const Blend *blend, const float *x, const float *gradient,
+                  float *result)
 {
     Blend local = *blend;
-    for (size_t row = 0; row < rows.count; row++)
-        for (int channel = 0; channel < rows.channels; channel += LANES) {
-            int left = rows.channels - channel;
-            size_t at = row * rows.pitch + channel;
-            Floats sum = load_some(x + at, left) * load_some(local.of_value + channel, left) +
-                         load_some(local.constant + channel, left);
-            sum += load_some(gradient + at, left) * load_some(local.of_gradient + channel, left);
-            store_some(gradient + at, sum, left);
-        }
+    FOR_STRIPS(rows, blend_strip, local, x, gradient, result)
 }
 
 static void add(size_t count, const float *restrict from, float *restrict to)
@@ -77,4 +172,5 @@ static void add(size_t count, const float *restrict from, float *restrict to)
         to[i] += from[i];
 }
 
-const ChannelwiseKernels KERNELS(channelwise) = {activate, activate_backward, measure, blend, add};
+const ChannelwiseKernels KERNELS(channelwise) = {
+    activate, finish, hinge_backward, activate_backward, measure, blend, add};

@@ -2,6 +2,7 @@
 #ifndef NN_KERNELS_CHANNELWISE_H
 #define NN_KERNELS_CHANNELWISE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/isa.h"
@@ -15,11 +16,37 @@ typedef enum {
     ACTIVATION_LOGISTIC,
 } Activation;
 
+/* Whether it is two straight lines that meet at zero. */
+static inline bool is_hinge(Activation activation)
+{
+    return activation == ACTIVATION_NONE || activation == ACTIVATION_RELU ||
+           activation == ACTIVATION_LEAKY;
+}
+
 /* y = activation(x * scale + shift). Without a scale it is 1, without a shift 0. */
 typedef struct {
     const float *scale, *shift;
     Activation activation;
 } Epilogue;
+
+/*
+ * y = after(epilogue(x) + addend). The addend has y's layout and may be y. Without one there is no
+ * `after`; with one, both activations must be hinges.
+ */
+typedef struct {
+    Epilogue epilogue;
+    const float *addend;
+    Activation after;
+} Finish;
+
+/* The same for the part of y that begins `at` floats in, with this channel. */
+static inline Finish finish_from(Finish whole, size_t at, int channel)
+{
+    whole.epilogue.scale = whole.epilogue.scale ? whole.epilogue.scale + channel : NULL;
+    whole.epilogue.shift = whole.epilogue.shift ? whole.epilogue.shift + channel : NULL;
+    whole.addend = whole.addend ? whole.addend + at : NULL;
+    return whole;
+}
 
 /* The gradient before a norm is gradient * of_gradient + x * of_value + constant. */
 typedef struct {
@@ -35,6 +62,10 @@ typedef struct {
 typedef struct {
     /* `y` may be `x`. */
     void (*activate)(Rows rows, const Epilogue *epilogue, const float *x, float *y);
+    void (*finish)(Rows rows, const Finish *finish, const float *x, float *y);
+
+    /* Takes the gradient, in place, back through a hinge whose results were `y`. */
+    void (*hinge_backward)(size_t count, Activation hinge, const float *y, float *gradient);
 
     /*
      * Takes the gradient, in place, back through the activation. `sums` gets each channel's sum of
@@ -46,7 +77,9 @@ typedef struct {
     /* `moments` gets each channel's mean, and then its sum of squares about that mean. */
     void (*measure)(Rows rows, const float *x, float *moments);
 
-    void (*blend)(Rows rows, const Blend *blend, const float *x, float *gradient);
+    /* `result` may be `gradient`. */
+    void (*blend)(Rows rows, const Blend *blend, const float *x, const float *gradient,
+                  float *result);
 
     void (*add)(size_t count, const float *from, float *to);
 } ChannelwiseKernels;

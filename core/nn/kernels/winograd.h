@@ -13,20 +13,32 @@ enum {
     SPECTRUM_POINTS = SPECTRUM_SIDE * SPECTRUM_SIDE,
 };
 
-/* A square of outputs. `image` counts the pixel groups, of `channels` floats, before its image. */
+/* A square of outputs. `image` counts the pixels before its image. */
 typedef struct {
     size_t image;
     int x, y;
 } Tile;
 
-/* The points of a spectrum lie `pitch` floats apart, each with all its channels. */
+/* Some channels of a batch of images that have the geometry's size. */
 typedef struct {
-    /* Each of the nine taps is `count` floats, and so is each point. */
+    const Geometry *geometry;
+    size_t pitch; /* between pixels */
+    int channels;
+} Slab;
+
+/* The points of a spectrum lie `pitch` floats apart, each with room for whole vectors. */
+typedef struct {
+    /* Each of the nine taps is `count` floats, a multiple of 16, and so is each point. */
     void (*from_weights)(const float *taps, size_t count, float *spectrum, size_t pitch);
-    void (*from_input)(const Geometry *geometry, Tile tile, const float *input, float *spectrum,
-                       size_t pitch);
-    void (*to_output)(const Geometry *geometry, Tile tile, const float *spectrum, size_t pitch,
-                      const Epilogue *epilogue, bool accumulate, float *output);
+    void (*from_input)(Slab slab, Tile tile, const float *input, float *spectrum, size_t pitch);
+    void (*to_output)(Slab slab, Tile tile, const float *spectrum, size_t pitch,
+                      const Finish *finish, float *output);
+
+    /* The transposes of to_output and from_weights, which give the weights' gradient. */
+    void (*from_gradient)(Slab slab, Tile tile, const float *gradient, float *spectrum,
+                          size_t pitch);
+    void (*to_weights)(const float *spectrum, size_t pitch, size_t count, float *taps,
+                       size_t tap_pitch);
 } WinogradKernels;
 
 DECLARE_KERNELS(WinogradKernels, winograd);

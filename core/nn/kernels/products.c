@@ -1,0 +1,210 @@
+/* Each product is made in tiles that stay in registers: a few rows by a few vectors. */
+#include "nn/kernels/products.h"
+
+#include "nn/kernels/activation.h"
+
+enum {
+    MOST_VECTORS = LANES == 16 ? 4 : 2,
+    MOST_ROWS = 8,
+    TILE_COLUMNS = MOST_VECTORS * LANES,
+    /* Fewer weights than this stay in the cache while the rows pass. */
+    CACHED_FLOATS = 1 << 14,
+    /* A panel larger than this has no room beside it there for the next. */
+    FORESEEN_FLOATS = 5 << 14,
+};
+
+typedef struct {
+    int rows, vectors;
+} Shape;
+
+typedef Floats Sums[MOST_ROWS][MOST_VECTORS];
+
+#define FOR_TILE(shape)                                                                            \
+    UNROLLED                                                                                       \
+    for (int i = 0; i < (shape).rows; i++)                                                         \
+        UNROLLED                                                                                   \
+    for (ptrdiff_t v = 0; v < (shape).vectors; v++)
+
+/* Calls work(shape, ...) with the constant shape that suits so many columns. */
+#define WITH_SHAPE(columns, work, ...)                                                             \
+    if ((columns) > TILE_COLUMNS - LANES)                                                          \
+        work((Shape){6, MOST_VECTORS}, __VA_ARGS__);                                               \
+    else if (MOST_VECTORS > 2 && (columns) > 2 * LANES)                                            \
+        work((Shape){MOST_ROWS, MOST_VECTORS - 1}, __VA_ARGS__);                                   \
+    else if (MOST_VECTORS > 2 && (columns) > LANES)                                                \
+        work((Shape){MOST_ROWS, 2}, __VA_ARGS__);                                                  \
+    else                                                                                           \
+        work((Shape){MOST_ROWS, 1}, __VA_ARGS__)
+
+INLINE size_t row_at(Spacing spacing, size_t row)
+{
+    return spacing.offsets ? spacing.offsets[row] : row * spacing.pitch;
+}
+
+INLINE void add_outer_product(Shape shape, const float *const *factors, size_t at,
+                              const float *line, Sums sums)
+{
+    Floats vectors[MOST_VECTORS];
+    UNROLLED
+    for (ptrdiff_t v = 0; v < shape.vectors; v++)
+        vectors[v] = load(line + v * LANES);
+    FOR_TILE (shape)
+        sums[i][v] += factors[i][at] * vectors[v];
+}
+
+/* The columns of one tile, with the rows that it passes over. */
+typedef struct {
+    const float *weights;
+    size_t width; /* of their panel */
+    int first, count;
+    size_t first_row, end_row;
+} Stripe;
+
+INLINE int lanes_of(Shape shape, Stripe stripe, ptrdiff_t vector)
+{
+    return vector + 1 < shape.vectors ? LANES : stripe.count - (int)vector * LANES;
+}
+
+/* A row may come twice: all addends are read before any result is written. */
+INLINE void finish_tile(Shape shape, const Weighing *product, Stripe stripe, size_t row, Sums sums)
+{
+    const Epilogue *epilogue = &product->finish.epilogue;
+    const float *addend = product->finish.addend;
+    float *result = product->result;
+    size_t at[MOST_ROWS];
+    UNROLLED
+    for (int i = 0; i < shape.rows; i++)
+        at[i] = row_at(product->spacing, MIN(row + i, stripe.end_row - 1)) + stripe.first;
+    if (epilogue->scale || epilogue->shift) {
+        UNROLLED
+        for (int v = 0; v < shape.vectors; v++) {
+            int lanes = lanes_of(shape, stripe, v);
+            Floats scale = load_or(epilogue->scale, stripe.first + v * LANES, lanes, 1);
+            Floats shift = load_or(epilogue->shift, stripe.first + v * LANES, lanes, 0);
+            UNROLLED
+            for (int i = 0; i < shape.rows; i++)
+                sums[i][v] = sums[i][v] * scale + shift;
+        }
+    }
+    if (epilogue->activation && is_hinge(epilogue->activation))
+        FOR_TILE (shape)
+            sums[i][v] = hinged(leak_of(epilogue->activation), sums[i][v]);
+    if (addend)
+        FOR_TILE (shape)
+            sums[i][v] += load_some(addend + at[i] + v * LANES, lanes_of(shape, stripe, v));
+    if (product->finish.after)
+        FOR_TILE (shape)
+            sums[i][v] = hinged(leak_of(product->finish.after), sums[i][v]);
+    FOR_TILE (shape)
+        store_some(result + at[i] + v * LANES, sums[i][v], lanes_of(shape, stripe, v));
+}
+
+/* Meanwhile it fetches what follows its panel in memory, which is most often the next. */
+INLINE void weigh_stripe(Shape shape, const Weighing *product, Stripe stripe)
+{
+    const Patches *patches = &product->patches;
+    size_t panel_floats = patches->runs * patches->depth * stripe.width;
+    size_t tiles = DIVIDE_UP(stripe.end_row - stripe.first_row, shape.rows);
+    size_t ahead = panel_floats;
+    size_t pace = panel_floats <= FORESEEN_FLOATS ? MIN(DIVIDE_UP(PANEL, tiles), PANEL_UNIT) : 0;
+    for (size_t row = stripe.first_row; row < stripe.end_row; row += shape.rows) {
+        Sums sums;
+        FOR_TILE (shape)
+            sums[i][v] = splat(0);
+        const float *factors[MOST_ROWS];
+        UNROLLED
+        for (int i = 0; i < shape.rows; i++)
+            factors[i] =
+                patches->values + row_at(patches->spacing, MIN(row + i, stripe.end_row - 1));
+        const float *line = stripe.weights;
+        for (size_t run = 0; run < patches->runs; run++)
+            for (size_t at = run * patches->run_pitch, end = at + patches->depth; at < end;
+                 at++, line += stripe.width) {
+                if (shape.vectors == MOST_VECTORS)
+                    prefetch_far(stripe.weights, ahead += pace);
+                add_outer_product(shape, factors, at, line, sums);
+            }
+        finish_tile(shape, product, stripe, row, sums);
+    }
+}
+
+/* Smooth activations are too long to be unrolled with a tile. */
+static void activate_stripe(const Weighing *product, Stripe stripe)
+{
+    Activation activation = product->finish.epilogue.activation;
+    for (size_t row = stripe.first_row; row < stripe.end_row; row++) {
+        float *values = product->result + row_at(product->spacing, row) + stripe.first;
+        for (int left = stripe.count; left > 0; values += LANES, left -= LANES)
+            store_some(values, activated(activation, load_some(values, left)), left);
+    }
+}
+
+INLINE Stripe stripe_at(const float *panels, size_t depth, int columns, int first)
+{
+    size_t panel = (size_t)first / PANEL;
+    return (Stripe){panels + panel * PANEL * depth + first % PANEL, panel_width(columns, panel),
+                    first, .count = MIN(columns - first, TILE_COLUMNS)};
+}
+
+static void weigh(const Weighing *product)
+{
+    Weighing local = *product;
+    size_t rows = local.patches.rows;
+    size_t depth = local.patches.runs * local.patches.depth;
+    bool by_rows = local.columns > TILE_COLUMNS && depth * local.columns <= CACHED_FLOATS;
+    size_t step = by_rows ? PRODUCT_ROWS : rows;
+    for (size_t row = 0; row < rows; row += step)
+        for (int first = 0; first < local.columns; first += TILE_COLUMNS) {
+            Stripe stripe = stripe_at(local.panels, depth, local.columns, first);
+            stripe.first_row = row;
+            stripe.end_row = MIN(row + step, rows);
+            WITH_SHAPE(stripe.count, weigh_stripe, &local, stripe);
+            if (!is_hinge(local.finish.epilogue.activation))
+                activate_stripe(product, stripe);
+        }
+}
+
+/* A tile's rows are successive floats of each patch, of which `kept` are within its run. */
+INLINE void correlate_tile(Shape shape, const Correlation *product, Stripe stripe, size_t at,
+                           size_t kept, float *lines)
+{
+    const Patches *patches = &product->patches;
+    Sums sums;
+    FOR_TILE (shape)
+        sums[i][v] = splat(0);
+    for (size_t row = 0; row < patches->rows; row++) {
+        const float *factors[MOST_ROWS];
+        UNROLLED
+        for (int i = 0; i < shape.rows; i++)
+            factors[i] = patches->values + row_at(patches->spacing, row) + at + i;
+        add_outer_product(shape, factors, 0,
+                          product->gradient + row_at(product->spacing, row) + stripe.first, sums);
+    }
+    FOR_TILE (shape)
+        if ((size_t)i < kept) {
+            float *to = lines + i * stripe.width + v * LANES;
+            store(to, product->accumulate ? load(to) + sums[i][v] : sums[i][v]);
+        }
+}
+
+INLINE void correlate_stripe(Shape shape, const Correlation *product, Stripe stripe)
+{
+    const Patches *patches = &product->patches;
+    for (size_t run = 0; run < patches->runs; run++)
+        for (size_t at = 0; at < patches->depth; at += shape.rows)
+            correlate_tile(shape, product, stripe, run * patches->run_pitch + at,
+                           patches->depth - at,
+                           (float *)stripe.weights + (run * patches->depth + at) * stripe.width);
+}
+
+static void correlate(const Correlation *product)
+{
+    Correlation local = *product;
+    size_t depth = local.patches.runs * local.patches.depth;
+    for (int first = 0; first < local.columns; first += TILE_COLUMNS) {
+        Stripe stripe = stripe_at(local.panels, depth, local.columns, first);
+        WITH_SHAPE(stripe.count, correlate_stripe, &local, stripe);
+    }
+}
+
+const ProductKernels KERNELS(products) = {weigh, correlate};

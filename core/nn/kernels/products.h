@@ -1,0 +1,60 @@
+/* The matrix products of convolutions, which read their patches in place. */
+#ifndef NN_KERNELS_PRODUCTS_H
+#define NN_KERNELS_PRODUCTS_H
+
+#include "nn/kernels/channelwise.h"
+#include "nn/panels.h"
+
+/* Where rows begin: as `offsets` says, or else `pitch` apart. */
+typedef struct {
+    size_t pitch;
+    const size_t *offsets;
+} Spacing;
+
+/* A matrix whose rows are each in `runs` runs of `depth` floats, `run_pitch` apart. */
+typedef struct {
+    const float *values;
+    size_t rows;
+    Spacing spacing;
+    size_t depth, runs, run_pitch;
+} Patches;
+
+static inline Patches plain_patches(const float *values, size_t rows, size_t pitch, size_t depth)
+{
+    return (Patches){values, rows, {.pitch = pitch}, depth, .runs = 1};
+}
+
+/* result = finish(patches times panels). */
+typedef struct {
+    Patches patches;
+    const float *panels;
+    int columns;
+    float *result;
+    Spacing spacing; /* of the result */
+    Finish finish;
+} Weighing;
+
+/* panels (+)= transposed patches times gradient. Their padding gets arbitrary values. */
+typedef struct {
+    Patches patches;
+    const float *gradient;
+    Spacing spacing; /* of the gradient */
+    int columns;
+    float *panels;
+    bool accumulate;
+} Correlation;
+
+/* Row counts are best a multiple of this. */
+enum {
+    PRODUCT_ROWS = 24
+};
+
+typedef struct {
+    void (*weigh)(const Weighing *product);
+    /* It may read 64 bytes past the end of either matrix. */
+    void (*correlate)(const Correlation *product);
+} ProductKernels;
+
+DECLARE_KERNELS(ProductKernels, products);
+
+#endif

@@ -1,0 +1,43 @@
+/*
+ * Pointwise and depthwise convolutions. They do so little with each value that memory would set
+ * their speed, so they work band by band, and take the steps before and after them in cache.
+ */
+#ifndef NN_LIGHT_H
+#define NN_LIGHT_H
+
+#include "nn/convolution.h"
+#include "nn/norm.h"
+#include "nn/operand.h"
+
+/* A depthwise geometry has one input to each output, and needs only PASS_FORWARD prepared. */
+typedef struct {
+    Convolution *convolution;
+    bool depthwise;
+    size_t samples;
+    Operand input;
+} Light;
+
+size_t light_forward_bands(const Light *light);
+
+/* Depthwise, there may be no addend. Unless NULL, `moments` gets a part for each band. */
+bool light_forward(const Light *light, const Finish *finish, float *output, const Moments *moments,
+                   LoomError *error);
+
+typedef struct {
+    Operand output_gradient;
+    float *weight_gradient; /* added to; may be NULL */
+    float *input_gradient;  /* may be NULL */
+    bool accumulate;
+    /*
+     * If the input has an epilogue, its gradient goes back through that too, as in
+     * ChannelwiseKernels.activate_backward, with a part of the sums for each band.
+     */
+    const float *means;
+    float *sums;
+} LightGradients;
+
+size_t light_backward_bands(const Light *light);
+
+bool light_backward(const Light *light, const LightGradients *gradients, LoomError *error);
+
+#endif

@@ -1,0 +1,55 @@
+/*
+ * A convolution as products with patches that lie in a padded copy of a few rows. The input's
+ * gradient is stride by stride such sweeps, one for the pixels that share each set of taps.
+ */
+#ifndef NN_SWEEP_H
+#define NN_SWEEP_H
+
+#include <evloom/node.h>
+
+#include "nn/kernels/products.h"
+
+typedef struct {
+    int length;         /* of the source */
+    int before, step;   /* window i begins at i * step - before */
+    Taps taps;          /* of the filter, in the order of a window's pixels */
+    int count;          /* of windows */
+    int first, spacing; /* the result of window i goes to first + i * spacing */
+    int span;           /* of the target */
+} Axis;
+
+typedef struct {
+    Axis x, y;
+    int bins, channels, columns;
+} Sweep;
+
+Sweep sweep_forward(const Geometry *geometry);
+
+/* For the input's pixels whose place, divided by the stride, leaves `phase` = y * stride + x. */
+Sweep sweep_backward(const Geometry *geometry, int phase);
+
+static inline size_t sweep_depth(const Sweep *sweep)
+{
+    return (size_t)sweep->x.taps.count * sweep->y.taps.count * sweep->channels;
+}
+
+typedef struct {
+    size_t samples;
+    const float *source, *panels;
+    Finish finish;
+    float *target;
+} SweepPass;
+
+bool sweep_run(const Sweep *sweep, const SweepPass *pass, LoomError *error);
+
+/* The weights' gradient, as a set of panels for each of `parts` shares of the pixels. */
+typedef struct {
+    size_t samples, parts;
+    const float *input, *output_gradient;
+    float *panels;
+} WeightsPass;
+
+/* There may be no more parts than rows of the output. */
+bool sweep_correlate(const Sweep *sweep, const WeightsPass *pass, LoomError *error);
+
+#endif
