@@ -1,0 +1,23 @@
+"""The page on graphs works as written."""
+
+import re
+import shlex
+
+from program import ROOT, Evloom
+
+
+def test_the_page_on_graphs(evloom: Evloom) -> None:
+    page = (ROOT / "docs/graphs.md").read_text()
+    whole, part = re.findall(r"```json\n(\{.*?)```", page, re.DOTALL)
+    (evloom.folder / "dense.json").write_text(whole)
+    (evloom.folder / "part.json").write_text(part)
+    evloom("check", "part.json")
+    rows = "".join(f"{i * 40},{i * 7 % 64},{i * 3 % 48},{i % 2}\n" for i in range(1000))
+    (evloom.folder / "made.csv").write_text("t,x,y,p\n" + rows)
+    evloom("convert", "made.csv", "street.raw")
+    commands = re.findall(r"^build/evloom (.*)", page, re.MULTILINE)
+    assert commands
+    for command in commands:
+        evloom(*shlex.split(command))
+    (evloom.folder / "dense.json").write_text(whole.replace('"keep"', '"kep"'))
+    assert evloom("check", "dense.json", status=2).stderr in page
