@@ -58,114 +58,154 @@ INLINE void take_word(EvtState *state, unsigned word, LoomEvents *events)
 #if LANES >= 8
 
 enum {
-    RUN_GROUPS = 1024,
+    RUN_WORDS = 768,
     MOST_FROM_VECTOR = 13 * LANES,
     FURTHER_SHIFT = 17,
 };
 
+typedef struct {
+    size_t count;
+    uint32_t *items;
+} List;
+
 /*
  * Words under one TIME_HIGH, on their way to the columns. Each that gives events is a group: its
- * first event, and a mask of any further ones. Few have those, so that no branch need look at each.
+ * first event, and a mask of any further ones. Masks are few and unpredictable, so they are set
+ * aside and worked out together, and no branch need look at each word.
  */
 typedef struct {
-    Words low, y, base; /* the state, in every lane */
-    size_t count, several_count;
-    uint32_t *places;  /* x, the polarity in bit 16, and above it the further pixels */
-    uint32_t *rows;    /* y, with TIME_LOW in the upper half */
-    uint32_t *several; /* the groups that have further pixels */
+    Words low, y;   /* the state, in every lane */
+    List places;    /* of each group: x, the polarity in bit 16, and above it the further pixels */
+    uint32_t *rows; /* of each group: y, with TIME_LOW in the upper half */
+    List aside;     /* bases and masks */
+    List mask_groups; /* the groups that are masks; later, those that have further pixels */
 } Run;
 
-/* Gives the places of the events that masks begin with, and sets `masks`, zero in other lanes. */
-INLINE Words place_masks(Run *run, Words words, Words addresses, Words *masks)
+INLINE void add_lanes(List *list, Words values, LaneBits chosen)
 {
-    Words types = words >> 12;
-    Words widths = ((Words)(types == VECT_12) & 12) | ((Words)(types == VECT_8) & 8);
-    Words sums = running_sums(widths);
-    Words ends = latest_lanes(addresses - sums, lanes_equal(types, VECT_BASE_X), run->base) + sums;
-    run->base = spread_lane(ends, LANES - 1);
-    *masks = words & ((((Words){0} + 1) << widths) - 1);
-    Words first = highest_bits(*masks & -*masks) & 15;
-    return ends - widths + first + (*masks >> first >> 1 << FURTHER_SHIFT);
+    store_words(list->items + list->count, compress_lanes(values, chosen));
+    list->count += (size_t)__builtin_popcount(chosen);
 }
 
-/* Takes a vector of words, unless it changes TIME_HIGH or its masks have no proper base. */
+INLINE Words address_of(Words words)
+{
+    return (words & 2047) | (words & 2048) << 5;
+}
+
+/* Takes a vector of words, unless it changes TIME_HIGH or has masks that are not expected. */
 INLINE bool take_vector(EvtState *state, Run *run, bool with_masks, const uint8_t *from)
 {
     Words words = load_half_words(from);
     Words types = words >> 12;
     uint32_t same_high = TIME_HIGH << 12 | (uint32_t)(state->high & 4095);
-    if (lanes_equal(types, TIME_HIGH) != lanes_equal(words, same_high) ||
-        (with_masks ? (run->base[0] & 0xFFFF) >= FAR_BASE - MOST_FROM_VECTOR
-                    : lanes_equal(types >> 1, VECT_12 >> 1) | lanes_equal(types, VECT_BASE_X)))
+    LaneBits wide = lanes_equal(types, VECT_12), narrow = lanes_equal(types, VECT_8);
+    LaneBits aside = wide | narrow | lanes_equal(types, VECT_BASE_X);
+    if (lanes_equal(types, TIME_HIGH) != lanes_equal(words, same_high) || (aside && !with_masks))
         return false;
     state->triggers += __builtin_popcount(lanes_equal(types, TRIGGER));
-    Words low = latest_lanes(words & 4095, lanes_equal(types, TIME_LOW), run->low);
-    Words y = latest_lanes(words & 2047, lanes_equal(types, ADDR_Y), run->y);
+    Words low = latest_lanes(words, lanes_equal(types, TIME_LOW), run->low);
+    Words y = latest_lanes(words, lanes_equal(types, ADDR_Y), run->y);
     run->low = spread_lane(low, LANES - 1);
     run->y = spread_lane(y, LANES - 1);
-    Words places = (words & 2047) | (words & 2048) << 5, masks = {0};
+    LaneBits groups = lanes_equal(types, ADDR_X);
     if (with_masks) {
-        Words mask_places = place_masks(run, words, places, &masks);
-        places = (Words)choose(masks == 0, (Floats)places, (Floats)mask_places);
+        LaneBits masks =
+            (wide & ~lanes_equal(words << 20, 0)) | (narrow & ~lanes_equal(words << 24, 0));
+        groups |= masks;
+        add_lanes(&run->aside, words, aside);
+        add_lanes(&run->mask_groups, (Words)lane_numbers() + (uint32_t)run->places.count,
+                  _pext_u32(masks, groups));
     }
-    LaneBits chosen = lanes_equal(types, ADDR_X) | (lanes_equal(masks, 0) ^ ALL_LANES);
-    store_words(run->places + run->count, compress_lanes(places, chosen));
-    store_words(run->rows + run->count, compress_lanes(y | low << 16, chosen));
-    if (with_masks) {
-        LaneBits several = _pext_u32(~lanes_equal(places >> FURTHER_SHIFT, 0), chosen);
-        store_words(run->several + run->several_count,
-                    compress_lanes((Words)lane_numbers() + (uint32_t)run->count, several));
-        run->several_count += (size_t)__builtin_popcount(several);
-    }
-    run->count += (size_t)__builtin_popcount(chosen);
+    store_words(run->rows + run->places.count, compress_lanes(y | low << 16, groups));
+    add_lanes(&run->places, address_of(words), groups);
     return true;
+}
+
+/* Puts the masks' places among the others, and returns the base that follows them. */
+INLINE int32_t place_masks(Run *run, int32_t first_base)
+{
+    Words base = (Words){0} + (uint32_t)first_base;
+    uint32_t places[RUN_WORDS + LANES];
+    List found = {0, places};
+    store_words(run->aside.items + run->aside.count, (Words){0});
+    for (size_t i = 0; i < run->aside.count; i += LANES) {
+        Words words = load_words(run->aside.items + i), types = words >> 12;
+        Words widths = ((Words)(types == VECT_12) & 12) | ((Words)(types == VECT_8) & 8);
+        Words sums = running_sums(widths);
+        Words ends =
+            latest_lanes(address_of(words) - sums, lanes_equal(types, VECT_BASE_X), base) + sums;
+        base = spread_lane(ends, LANES - 1);
+        Words masks = words & ((((Words){0} + 1) << widths) - 1);
+        Words first = highest_bits(masks & -masks) & 15;
+        add_lanes(&found, ends - widths + first + (masks >> first >> 1 << FURTHER_SHIFT),
+                  lanes_equal(masks, 0) ^ ALL_LANES);
+    }
+    List *groups = &run->mask_groups;
+    groups->count = 0;
+    for (size_t i = 0; i < found.count; i++) {
+        run->places.items[groups->items[i]] = places[i];
+        groups->items[groups->count] = groups->items[i];
+        groups->count += places[i] >> FURTHER_SHIFT != 0;
+    }
+    return (int32_t)base[0];
 }
 
 INLINE void store_events(const LoomEvents *events, size_t at, int64_t base, Words places,
                          Words rows)
 {
-    store_times(events->t + at, base, rows >> 16);
+    store_times(events->t + at, base, rows >> 16 & 4095);
     store_half_words(events->x + at, places & 0xFFFF);
-    store_half_words(events->y + at, rows & 0xFFFF);
+    store_half_words(events->y + at, rows & 2047);
     store_bytes(events->p + at, places >> 16 & 1);
+}
+
+INLINE void give_groups(const Run *run, size_t first, size_t end, int64_t base, LoomEvents *events)
+{
+    for (size_t at = first; at < end; at += LANES)
+        store_events(events, events->count + at - first, base, load_words(run->places.items + at),
+                     load_words(run->rows + at));
+    events->count += end - first;
 }
 
 INLINE void give_run(const Run *run, int64_t base, LoomEvents *events)
 {
-    for (size_t i = 0, first = 0; i <= run->several_count; i++) {
-        size_t end = i < run->several_count ? run->several[i] + 1 : run->count;
-        for (size_t at = first; at < end; at += LANES)
-            store_events(events, events->count + at - first, base, load_words(run->places + at),
-                         load_words(run->rows + at));
-        events->count += end - first;
-        first = end;
-        for (unsigned lane = 0; i < run->several_count && lane < 11; lane += LANES) {
-            LaneBits further = run->places[end - 1] >> (FURTHER_SHIFT + lane) & ALL_LANES;
-            Words places = (Words)lane_numbers() + run->places[end - 1] + 1 + lane;
-            store_events(events, events->count, base, compress_lanes(places, further),
-                         (Words){0} + run->rows[end - 1]);
+    size_t first = 0;
+    for (size_t i = 0; i < run->mask_groups.count; i++) {
+        size_t group = run->mask_groups.items[i];
+        give_groups(run, first, group + 1, base, events);
+        first = group + 1;
+        uint32_t place = run->places.items[group];
+        for (unsigned lane = 0; lane < 11; lane += LANES) {
+            LaneBits further = place >> (FURTHER_SHIFT + lane) & ALL_LANES;
+            Words places = compress_lanes((Words)lane_numbers() + place + 1 + lane, further);
+            store_events(events, events->count, base, places, (Words){0} + run->rows[group]);
             events->count += (size_t)__builtin_popcount(further);
         }
     }
+    give_groups(run, first, run->places.count, base, events);
 }
 
 /* Takes vectors of words while it can, and returns how many words that was. */
 INLINE size_t take_run(EvtState *state, bool with_masks, const uint8_t *words, size_t count,
                        LoomEvents *events, size_t room)
 {
-    uint32_t places[RUN_GROUPS + 2 * LANES], rows[RUN_GROUPS + 2 * LANES], several[RUN_GROUPS];
-    Run run = {.places = places, .rows = rows, .several = several};
-    run.low += (uint32_t)state->low;
-    run.y += (uint32_t)state->y;
-    run.base += (uint32_t)state->base;
-    size_t most = MIN(room - events->count - MOST_FROM_VECTOR, RUN_GROUPS), used = 0;
-    while (used + LANES <= count && run.count + 11 * run.several_count <= most &&
+    uint32_t lists[4][RUN_WORDS + LANES];
+    Run run = {.low = (Words){0} + (uint32_t)state->low,
+               .y = (Words){0} + (uint32_t)state->y,
+               .places.items = lists[0],
+               .rows = lists[1],
+               .aside.items = lists[2],
+               .mask_groups.items = lists[3]};
+    size_t most = room - events->count - MOST_FROM_VECTOR, used = 0;
+    while (used + LANES <= MIN(count, RUN_WORDS) &&
+           run.places.count + 11 * run.mask_groups.count <= most &&
            take_vector(state, &run, with_masks, words + 2 * used))
         used += LANES;
+    if (with_masks)
+        state->base = place_masks(&run, state->base);
     give_run(&run, state->high * 4096, events);
-    state->low = (int32_t)run.low[0];
-    state->y = (int32_t)run.y[0];
-    state->base = (int32_t)run.base[0];
+    state->low = (int32_t)(run.low[0] & 4095);
+    state->y = (int32_t)(run.y[0] & 2047);
     return used;
 }
 
@@ -180,9 +220,10 @@ size_t KERNELS(decode_evt3)(EvtState *state, const uint8_t *words, size_t count,
     while (i < count && out.count + DECODING_MIN_ROOM <= room) {
 #if LANES >= 8
         /* Some cameras never send masks, and are spared the work. */
-        size_t used = !now.has_y     ? 0
-                      : now.has_base ? take_run(&now, true, words + 2 * i, count - i, &out, room)
-                                     : take_run(&now, false, words + 2 * i, count - i, &out, room);
+        bool with_masks = now.has_base && (now.base & 0xFFFF) < FAR_BASE - 12 * RUN_WORDS;
+        size_t used = !now.has_y   ? 0
+                      : with_masks ? take_run(&now, true, words + 2 * i, count - i, &out, room)
+                                   : take_run(&now, false, words + 2 * i, count - i, &out, room);
         i += used;
         if (used)
             continue;
