@@ -188,8 +188,8 @@ static bool read_aedat4(Decoder *decoder, LoomEvents *events, size_t room, LoomE
     if (!self->pending.count)
         return next_packet(decoder, error);
     size_t count = MIN(self->pending.count / AEDAT4_EVENT_BYTES, room - events->count);
-    decoder->kernels->padded(bytes_take(&self->pending, count * AEDAT4_EVENT_BYTES).at, count,
-                             events);
+    decoder->kernels->plain_records(bytes_take(&self->pending, count * AEDAT4_EVENT_BYTES).at, true,
+                                    count, events);
     return true;
 }
 

@@ -9,6 +9,7 @@
 enum {
     /* Events are decoded and checked in pieces that stay in the nearest cache. */
     PIECE_EVENTS = 2048,
+    LARGEST_RECORD = 64,
     /* How far times may step back at the edges of a selection, in microseconds. */
     EVENT_DISORDER = 5000,
     FRAME_DISORDER = 1000000,
@@ -137,7 +138,7 @@ static bool is_complete(const Recording *self, size_t count, size_t room)
 {
     const Source *source = &self->decoder.source;
     return count && (room - count < DECODING_MIN_ROOM ||
-                     (!source->seekable && source_left(source) < SOURCE_MARGIN));
+                     (!source->seekable && source_left(source) < LARGEST_RECORD));
 }
 
 static bool read_batch(Recording *self, RecordingBatch *batch, size_t room, LoomError *error)

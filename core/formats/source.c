@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,7 +18,11 @@
 /* Reads begin small after a seek, which may be only a probe, and grow to suit the cache. */
 enum {
     FIRST_READ = 4 << 10,
+    NEXT_HEADER = 64,
     LARGEST_READ = 128 << 10,
+    /* Mapping a file is three times as fast as copying it, once reading has gone on for so long. */
+    MAPPED_BYTES = 4 << 20,
+    MAPPED_AFTER = 1 << 20,
 };
 
 static bool reserve(Source *source, size_t capacity, LoomError *error)
@@ -25,18 +30,17 @@ static bool reserve(Source *source, size_t capacity, LoomError *error)
     size_t left = source_left(source);
     uint8_t *buffer = source->buffer;
     if (capacity > source->capacity) {
-        buffer = memory_new(SOURCE_MARGIN + capacity, error);
+        buffer = memory_new(capacity, error);
         if (!buffer)
             return false;
-        memset(buffer, 0, SOURCE_MARGIN);
         source->capacity = capacity;
     }
     if (left)
-        memmove(buffer + SOURCE_MARGIN, source->next, left);
+        memmove(buffer, source->next, left);
     if (buffer != source->buffer)
         free(source->buffer);
     source->buffer = buffer;
-    source->next = buffer + SOURCE_MARGIN;
+    source->next = buffer;
     source->end = source->next + left;
     return true;
 }
@@ -56,8 +60,43 @@ bool source_open(Source *source, const char *path, LoomError *error)
     return reserve(source, (size_t)2 * LARGEST_READ, error);
 }
 
+/* Empties the window, if it is mapped, and keeps the place. */
+static void unmap(Source *source)
+{
+    if (!source->mapping)
+        return;
+    source->end_offset = source_offset(source);
+    source->next = source->end = source->buffer;
+    munmap(source->mapping, source->mapped_bytes);
+    source->mapping = NULL;
+}
+
+/* The pages are fetched at once, so that a failing disk is an error of read() and not a signal. */
+static bool map(Source *source, size_t bytes)
+{
+    int64_t offset = source_offset(source), first = offset - offset % sysconf(_SC_PAGESIZE);
+    int64_t end = MIN(source->size, offset + (int64_t)MAX(bytes, MAPPED_BYTES));
+    if (offset - source->sought < MAPPED_AFTER || end - offset < (int64_t)MAX(bytes, MAPPED_AFTER))
+        return false;
+    size_t length = (size_t)(end - first);
+    uint8_t *mapping = mmap(NULL, length, PROT_READ, MAP_SHARED, source->descriptor, first);
+    if (mapping == MAP_FAILED)
+        return false;
+    if (madvise(mapping, length, MADV_POPULATE_READ) != 0) {
+        munmap(mapping, length);
+        return false;
+    }
+    source->mapping = mapping;
+    source->mapped_bytes = length;
+    source->next = mapping + (offset - first);
+    source->end = mapping + length;
+    source->end_offset = end;
+    return true;
+}
+
 void source_close(Source *source)
 {
+    unmap(source);
     if (source->descriptor >= 0)
         close(source->descriptor);
     free(source->buffer);
@@ -79,11 +118,16 @@ bool source_fill(Source *source, size_t bytes, LoomError *error)
     if (bytes > SOURCE_MAX_WINDOW)
         return loom_fail(error, "a packet claims %zu bytes; the limit is %d MiB", bytes,
                          SOURCE_MAX_WINDOW >> 20);
+    if (source_left(source) >= bytes)
+        return true;
+    unmap(source);
+    if (map(source, bytes))
+        return true;
     while (source_left(source) < bytes) {
         /* The buffer grows with what has really come, not with what a header claims. A large
            packet is read to just past its end, so that little must be moved for the next. */
         size_t left = source_left(source), missing = bytes - left;
-        size_t wanted = missing > FIRST_READ ? MIN(missing + SOURCE_MARGIN, MAX(left, 2 << 20))
+        size_t wanted = missing > FIRST_READ ? MIN(missing + NEXT_HEADER, MAX(left, 2 << 20))
                                              : source->appetite;
         if (!reserve(source, left + wanted, error))
             return false;
@@ -122,7 +166,7 @@ bool source_seek(Source *source, int64_t offset, LoomError *error)
         return true;
     }
     source->next = source->end;
-    source->end_offset = offset;
+    source->end_offset = source->sought = offset;
     source->appetite = FIRST_READ;
     return true;
 }

@@ -5,9 +5,7 @@
 #include <evloom/node.h>
 
 enum {
-    /* So many bytes before the window and after its end may be read, and mean nothing. */
-    SOURCE_MARGIN = 64,
-    SOURCE_MAX_WINDOW = 256 << 20,
+    SOURCE_MAX_WINDOW = 256 << 20
 };
 
 typedef struct {
@@ -18,6 +16,9 @@ typedef struct {
     int64_t end_offset; /* where `end` is in the file */
     uint8_t *buffer;
     size_t capacity, appetite;
+    uint8_t *mapping; /* which holds the window in place of the buffer, or NULL */
+    size_t mapped_bytes;
+    int64_t sought; /* where reading last began */
 } Source;
 
 /* "-" is standard input. Close it even if this fails. */

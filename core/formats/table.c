@@ -342,7 +342,7 @@ static bool refuse_row(const Column *row, LoomError *error)
     return table_refuse(role, value, error);
 }
 
-static bool is_padded(const Column *chosen)
+static bool are_plain_records(const Column *chosen)
 {
     static const struct {
         ptrdiff_t offset;
@@ -350,7 +350,8 @@ static bool is_padded(const Column *chosen)
     } fields[] = {{0, 8}, {8, 2}, {10, 2}, {12, 1}};
     for (ColumnRole role = 0; role < COLUMN_ROLES; role++) {
         Column column = chosen[role];
-        if (column.stride != 16 || column.first - chosen[0].first != fields[role].offset ||
+        if ((column.stride != 13 && column.stride != 16) ||
+            column.first - chosen[0].first != fields[role].offset ||
             column.type.bytes != fields[role].bytes || column.type.kind == 'f' ||
             column.type.big_endian)
             return false;
@@ -366,8 +367,8 @@ bool table_decode(Decoder *decoder, const TableLayout *layout, const Column *col
     for (ColumnRole role = 0; role < COLUMN_ROLES; role++)
         chosen[role] = columns[layout->column[role]];
     LoomEvents trial = *events;
-    if (!layout->exponent && is_padded(chosen) &&
-        kernels->padded(chosen[0].first, count, &trial) <= 1) {
+    if (!layout->exponent && are_plain_records(chosen) &&
+        kernels->plain_records(chosen[0].first, chosen[0].stride == 16, count, &trial) <= 1) {
         *events = trial;
     } else if (!kernels->columns(chosen, layout->exponent, layout->whole_times, count, events)) {
         for (; kernels->columns(chosen, layout->exponent, layout->whole_times, 1, events);

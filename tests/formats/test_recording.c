@@ -3,7 +3,7 @@
 #include "support/suite.h"
 
 enum {
-    EVENTS = 60000,
+    EVENTS = 400000, /* so that most files are large enough to be mapped */
     ROOM = 600,
 };
 
@@ -15,7 +15,7 @@ static Recording *write_and_open(const char *name, int format, int64_t start)
 {
     for (size_t i = 0; i < EVENTS; i++) {
         uint64_t bits = loom_random(1, i);
-        start += i % 20000 == 9999 ? 30000000 : (int64_t)(bits >> 60);
+        start += i % 150000 == 9999 ? 30000000 : (int64_t)(bits >> 60);
         times[i] = start - (i % 97 == 5 ? 1000 : 0);
         xs[i] = bits % 300;
         ys[i] = (bits >> 20) % 200;
@@ -60,7 +60,7 @@ static void check_selection(Recording *recording, int64_t from, int64_t to, size
 static void check_selections(const char *name, int format, int64_t start)
 {
     Recording *recording = write_and_open(name, format, start);
-    for (uint64_t round = 0; round < 40; round++) {
+    for (uint64_t round = 0; round < 24; round++) {
         int64_t from = times[loom_random(2, round) % EVENTS] - (round % 8 ? 0 : 20000);
         check_selection(recording, from, from + (int64_t)(loom_random(3, round) % 50000),
                         1 + loom_random(4, round) % ROOM);

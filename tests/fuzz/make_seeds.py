@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-HERE = Path(__file__).resolve().parent
-sys.path.append(str(HERE.parent / "cli"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
 
-import recording_files as files  # noqa: E402
-from program import Evloom  # noqa: E402
+import recording_files as files
+from program import Evloom
+
+HERE = Path(__file__).resolve().parent
 
 
 def main() -> None:

@@ -145,6 +145,15 @@ static bool take_coordinates(Column column, size_t first, size_t count, uint16_t
 
 static bool take_polarities(Column column, size_t first, size_t count, uint8_t *restrict to)
 {
+    if (column.stride == 1) {
+        const uint8_t *from = column.first + first;
+        uint8_t minus_one = column.type.kind == 'i' ? UINT8_MAX : 0, others = 0;
+        for (size_t i = 0; i < count; i++) {
+            others |= (from[i] > 1) & (from[i] != minus_one);
+            to[i] = from[i] == 1;
+        }
+        return !others;
+    }
     int64_t values[BLOCK];
     widen(column, first, count, values);
     if (column.type.kind == 'f' && !make_whole(values, count))

@@ -2,6 +2,10 @@
 #include "formats/kernels/decoding.h"
 
 #include "base/numbers.h"
+#include "formats/kernels/lanes.h"
+
+/* Records are split in groups, between which those far ahead are fetched. */
+#define GROUP ((size_t)64)
 
 static Bounds bounds(const LoomEvents *events)
 {
@@ -25,7 +29,7 @@ static void delay(int64_t *t, size_t count, int64_t by)
 }
 
 /* Returns the bits in which any counter differs from `counter`. */
-static uint32_t split_dat(DatLayout layout, int64_t wraps, uint32_t counter,
+INLINE uint32_t split_dat(DatLayout layout, int64_t wraps, uint32_t counter,
                           const uint8_t *restrict records, size_t count, int64_t *restrict t,
                           uint16_t *restrict x, uint16_t *restrict y, uint8_t *restrict p)
 {
@@ -45,8 +49,13 @@ static void dat(DatLayout layout, int64_t *t, const uint8_t *records, size_t cou
                 LoomEvents *events)
 {
     size_t at = events->count;
-    uint32_t changes = split_dat(layout, *t - (uint32_t)*t, (uint32_t)*t, records, count,
-                                 events->t + at, events->x + at, events->y + at, events->p + at);
+    uint32_t changes = 0;
+    for (size_t i = 0; i < count; i += GROUP) {
+        fetch_ahead(records + 8 * i, 8 * GROUP);
+        changes |= split_dat(layout, *t - (uint32_t)*t, (uint32_t)*t, records + 8 * i,
+                             MIN(count - i, GROUP), events->t + at + i, events->x + at + i,
+                             events->y + at + i, events->p + at + i);
+    }
     /* A wrap changes the top bit. */
     for (size_t i = 0; changes >> 31 && i < count; i++)
         *t = events->t[at + i] = unwrap(*t, get_u32(records + 8 * i), 32);
@@ -54,13 +63,15 @@ static void dat(DatLayout layout, int64_t *t, const uint8_t *records, size_t cou
     *t = count ? events->t[at + count - 1] : *t;
 }
 
-static unsigned split_padded(const uint8_t *restrict records, size_t count, int64_t *restrict t,
-                             uint16_t *restrict x, uint16_t *restrict y, uint8_t *restrict p)
+INLINE unsigned split_records(const uint8_t *restrict records, size_t stride, size_t count,
+                              int64_t *restrict t, uint16_t *restrict x, uint16_t *restrict y,
+                              uint8_t *restrict p)
 {
+    /* The last eight bytes of a record end with x, y, p and its padding. */
     uint64_t seen = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t rest = get_u64(records + 16 * i + 8);
-        t[i] = (int64_t)get_u64(records + 16 * i);
+        uint64_t rest = get_u64(records + stride * i + stride - 8) >> 8 * (16 - stride);
+        t[i] = (int64_t)get_u64(records + stride * i);
         x[i] = (uint16_t)rest;
         y[i] = (uint16_t)(rest >> 16);
         p[i] = (uint8_t)(rest >> 32) != 0;
@@ -69,12 +80,21 @@ static unsigned split_padded(const uint8_t *restrict records, size_t count, int6
     return (uint8_t)(seen >> 32);
 }
 
-static unsigned padded(const uint8_t *records, size_t count, LoomEvents *events)
+static unsigned plain_records(const uint8_t *records, bool padded, size_t count, LoomEvents *events)
 {
-    size_t at = events->count;
+    const LoomEvents out = *events;
+    size_t stride = padded ? 16 : 13;
+    unsigned seen = 0;
+    for (size_t i = 0, at = out.count; i < count; i += GROUP, at += GROUP) {
+        const uint8_t *from = records + stride * i;
+        size_t rows = MIN(count - i, GROUP);
+        fetch_ahead(from, stride * GROUP);
+        seen |= padded
+                    ? split_records(from, 16, rows, out.t + at, out.x + at, out.y + at, out.p + at)
+                    : split_records(from, 13, rows, out.t + at, out.x + at, out.y + at, out.p + at);
+    }
     events->count += count;
-    return split_padded(records, count, events->t + at, events->x + at, events->y + at,
-                        events->p + at);
+    return seen;
 }
 
 const DecodingKernels KERNELS(decoding) = {
@@ -84,6 +104,6 @@ const DecodingKernels KERNELS(decoding) = {
     .evt21 = KERNELS(decode_evt21),
     .evt3 = KERNELS(decode_evt3),
     .dat = dat,
-    .padded = padded,
+    .plain_records = plain_records,
     .columns = KERNELS(decode_columns),
 };

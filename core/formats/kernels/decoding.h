@@ -57,8 +57,9 @@ typedef struct {
     void (*dat)(DatLayout layout, int64_t *t, const uint8_t *records, size_t count,
                 LoomEvents *events);
 
-    /* Records of 16 bytes: i64 t, i16 x, i16 y, u8 p. Returns all values of p, or-ed together. */
-    unsigned (*padded)(const uint8_t *records, size_t count, LoomEvents *events);
+    /* Of i64 t, u16 x, u16 y, u8 p, perhaps padded to 16 bytes. Returns all p, or-ed together. */
+    unsigned (*plain_records)(const uint8_t *records, bool padded, size_t count,
+                              LoomEvents *events);
 
     /*
      * Times are multiplied by ten to the `exponent`, which is 6, 3, 0 or -3, and rounded. Fails,

@@ -32,6 +32,7 @@ INLINE void take_word(EvtState *state, uint32_t word, uint32_t mask, LoomEvents 
 /* Takes a vector of words, unless their time leaps or wraps. */
 INLINE bool take_vector(EvtState *state, const uint8_t *from, LoomEvents *events)
 {
+    fetch_ahead(from, 1);
     Words words = load_words(from);
     LaneBits highs = lanes_equal(words >> 28, TYPE_TIME_HIGH);
     Words offsets = words >> 22 & 63;

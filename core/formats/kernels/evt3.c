@@ -95,6 +95,7 @@ INLINE Words address_of(Words words)
 /* Takes a vector of words, unless it changes TIME_HIGH or has masks that are not expected. */
 INLINE bool take_vector(EvtState *state, Run *run, bool with_masks, const uint8_t *from)
 {
+    fetch_ahead(from, 1);
     Words words = load_half_words(from);
     Words types = words >> 12;
     uint32_t same_high = TIME_HIGH << 12 | (uint32_t)(state->high & 4095);

@@ -1,8 +1,15 @@
-/* Moving integers between lanes, for which only AVX2 and AVX-512 have instructions. */
+/* Fetching words, and moving them between lanes as only AVX2 and AVX-512 can. */
 #ifndef FORMATS_KERNELS_LANES_H
 #define FORMATS_KERNELS_LANES_H
 
 #include "base/vector.h"
+
+/* Words come straight from main memory, whose own prefetching stops at the end of each page. */
+INLINE void fetch_ahead(const uint8_t *from, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += 64)
+        __builtin_prefetch(from + at + 4096);
+}
 
 #if LANES >= 8
 

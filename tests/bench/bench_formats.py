@@ -1,0 +1,317 @@
+"""Decoding and writing each format on one core, through the command line, beside the peers.
+
+evloom's time is that of a whole `evloom info` or `evloom convert`, with its start-up. A peer's is
+that of the library's call alone. Arguments choose rows by part of their names.
+"""
+
+import ctypes
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import aedat
+import dv_processing as dv
+import event_stream
+import evt3
+import expelliarmus
+import faery
+import h5py
+import hdf5plugin
+import numpy as np
+import tonic.io
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
+
+import recording_files as files
+from program import PROGRAM
+
+Peer = Callable[[Path], object]
+COUNT = int(os.environ.get("EVENTS", 50_000_000))
+BLOCK = 1_000_000
+# The peers' writers, and their readers of text, are too slow for all: they get the first events.
+FEW = 2_000_000
+TARGET, MOST_MEGABYTES = 2, 100
+SIZE = (files.WIDTH, files.HEIGHT)
+
+
+def make_events(count: int) -> files.Array:
+    """About ten million a second. The small sensor suits every format."""
+    block = files.make_events(BLOCK, start=0)
+    block["t"] //= 30
+    events = np.tile(block, count // BLOCK)
+    events["t"] += np.repeat(np.arange(count // BLOCK) * (block["t"][-1] + 1), BLOCK)
+    return events
+
+
+def drain(packets: Iterable[object]) -> None:
+    for _ in packets:
+        pass
+
+
+def by_faery(path: Path) -> None:
+    drain(faery.events_stream_from_file(path, dimensions_fallback=SIZE))
+
+
+def by_expelliarmus(encoding: str) -> Peer:
+    """In chunks, which spares it the page faults of one large array and is its fastest way."""
+    return lambda path: drain(expelliarmus.Wizard(encoding, path, chunk_size=65536).read_chunk())
+
+
+def by_dv(path: Path) -> None:
+    recording = dv.io.MonoCameraRecording(str(path))
+    while recording.getNextEventBatch() is not None:
+        pass
+
+
+def by_h5py(path: Path) -> None:
+    with h5py.File(path) as file:
+        drain(file[f"events/{name}"][:] for name in "txyp")
+
+
+def by_tonic_nmnist(path: Path) -> None:
+    tonic.io.read_mnist_file(str(path), np.dtype([(name, int) for name in "xytp"]))
+
+
+def by_tonic_aedat2(path: Path) -> None:
+    version, start, _ = tonic.io.read_aedat_header_from_file(str(path))
+    words = tonic.io.get_aer_events_from_file(str(path), version, start)
+    address = words["address"]
+    tonic.io.make_structured_array(
+        address >> 8 & 127, address >> 1 & 127, words["timeStamp"], address & 1
+    )
+
+
+def seconds(job: Callable[[], object], tidy: Callable[[], object] = lambda: None) -> float:
+    """The best of up to five runs, as many as begin within half a second."""
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < 0.5:
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+        tidy()
+    return min(times)
+
+
+def evloom(*arguments: object) -> None:
+    subprocess.run([PROGRAM, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+
+
+def megabytes(*arguments: object) -> float:
+    stats = Path("stats.json")
+    evloom("convert", *arguments, "--stats", stats)
+    return float(json.loads(stats.read_text())["peak_rss_bytes"] / 1e6)
+
+
+def copy_alone(_: Path) -> float:
+    """The seconds to copy as many events from one array to another that is already in memory."""
+    source, target = np.ones((2, 13 * COUNT), np.uint8)
+    return seconds(partial(np.copyto, target, source))
+
+
+def blosc_alone(path: Path) -> float:
+    """The seconds that the library needs to unpack an HDF5 file's chunks into one buffer."""
+    with h5py.File(path) as file:
+        columns = [file[f"events/{name}"] for name in "txyp"]
+        chunks = [
+            column.id.read_direct_chunk((first,))[1]
+            for column in columns
+            for first in range(0, len(column), column.chunks[0])
+        ]
+    unpack = ctypes.CDLL("libblosc.so.1").blosc_decompress_ctx
+    room = ctypes.create_string_buffer(16 << 20)
+    return seconds(
+        lambda: drain(unpack(chunk, room, ctypes.c_size_t(len(room)), 1) for chunk in chunks)
+    )
+
+
+def decompress_alone(path: Path) -> float:
+    """The seconds that the lz4 or zstd program needs to test an AEDAT4 file's packets."""
+    data, frames = path.read_bytes(), Path("frames")
+    at, end = 18 + int.from_bytes(data[14:18], "little"), int.from_bytes(data[54:62], "little")
+    with frames.open("wb") as file:
+        while at < end:
+            size = int.from_bytes(data[at + 4 : at + 8], "little")
+            file.write(data[at + 8 : at + 8 + size])
+            at += 8 + size
+    program = "lz4" if data[46] == 1 else "zstd"
+    return seconds(partial(subprocess.run, [program, "-tq", frames], check=True))
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    make: Callable[[str, Path], object]  # from the .npy file of this name
+    peers: Mapping[str, Peer]
+    floor: Callable[[Path], float] | None = None
+
+
+def converted(*settings: str) -> Callable[[str, Path], object]:
+    return lambda source, path: evloom("convert", source, path, "sensor=128x128", *settings)
+
+
+def encoded(encode: Callable[[files.Array], bytes], head: int) -> Callable[[str, Path], object]:
+    """Encoding in NumPy is slow, so the records of the first events are repeated."""
+
+    def make(source: str, path: Path) -> None:
+        data = encode(np.load("few.npy"))
+        start = len(encode(np.load("few.npy")[:1])) - head
+        repeats = len(np.load(source, mmap_mode="r")) // FEW
+        with path.open("wb") as file:
+            file.writelines([data[:start], *[data[start:]] * repeats])
+
+    return make
+
+
+def write_dsec(source: str, path: Path) -> None:
+    path.write_bytes(files.dsec(np.load(source), **hdf5plugin.Blosc(cname="zstd", clevel=1)))
+
+
+def write_ecf(source: str, path: Path) -> None:
+    path.write_bytes(files.prophesee_hdf5(np.load("few.npy")[: 3 * 16384], 16384))
+    with h5py.File(path, "a") as file:
+        table = file["CD/events"]
+        chunks = [table.id.read_direct_chunk((i * 16384,))[1] for i in range(3)]
+        table.resize((len(np.load(source, mmap_mode="r")),))
+        for i, first in enumerate(range(0, len(table), 16384)):
+            table.id.write_direct_chunk((first,), chunks[i % 3])
+
+
+def write_bag(source: str, path: Path) -> None:
+    path.write_bytes(files.bag(np.load(source), packet=50_000))
+
+
+def prophesee_peers(encoding: str) -> dict[str, Peer]:
+    return {"expelliarmus": by_expelliarmus(encoding), "faery": by_faery}
+
+
+AEDAT4_PEERS: dict[str, Peer] = {
+    "aedat": lambda path: drain(aedat.Decoder(path)),
+    "dv-processing": by_dv,
+    "faery": by_faery,
+}
+EVT3_PEERS = prophesee_peers("evt3") | {"evt3": lambda path: evt3.decode_file(str(path))}
+ES_PEERS: dict[str, Peer] = {
+    "event_stream": lambda path: drain(event_stream.Decoder(str(path))),
+    "faery": by_faery,
+}
+TEXT_PEERS: dict[str, Peer] = {
+    "numpy": lambda path: np.loadtxt(path, files.EVENT, delimiter=",", skiprows=1),
+    "faery": by_faery,
+}
+
+# The number after an encoder is the bytes that it gives for one event, beyond the file's header.
+ROWS = [
+    Row("evt2.raw", converted("format=evt2"), prophesee_peers("evt2")),
+    Row("evt21.raw", encoded(files.evt21, 16), {}),
+    Row("evt3.raw", encoded(files.evt3, 8), EVT3_PEERS),
+    Row("events.dat", converted(), prophesee_peers("dat")),
+    Row("lz4.aedat4", converted(), AEDAT4_PEERS, decompress_alone),
+    Row("zstd.aedat4", converted("compression=zstd"), AEDAT4_PEERS, decompress_alone),
+    Row("none.aedat4", converted("compression=none"), AEDAT4_PEERS),
+    Row("2.aedat", encoded(files.aedat2_dvs128, 8), {"tonic": by_tonic_aedat2}),
+    Row("3.aedat", encoded(files.aedat3, 36), {}),
+    Row("events.es", encoded(files.event_stream, 5), ES_PEERS),
+    Row("nmnist.bin", encoded(files.nmnist, 5), {"tonic": by_tonic_nmnist}),
+    Row("events.npy", converted(), {"numpy": np.load}, copy_alone),
+    Row("events.csv", converted(), TEXT_PEERS),
+    Row("plain.h5", converted(), {"h5py": by_h5py}, copy_alone),
+    Row("blosc.h5", write_dsec, {"h5py": by_h5py}, blosc_alone),
+    Row("ecf.h5", write_ecf, {}),
+    Row("events.bag", write_bag, {}),
+]
+
+
+def rate(count: int, took: float) -> str:
+    return f"{count / took / 1e6:.0f}"
+
+
+def report(job: str, ours: float, peers: Mapping[str, float], floor: float | None = None) -> bool:
+    """All times are for COUNT events."""
+    line = f"{job:19} evloom {rate(COUNT, ours):>4} M/s"
+    line += "".join(f", {name} {rate(COUNT, took)}" for name, took in peers.items())
+    ratio = min(peers.values(), default=np.inf) / ours
+    line += f"; {ratio:.1f}x" if peers else "; no peer reads it"
+    if floor:
+        line += f", {ours / floor:.2f} of the floor's time ({rate(COUNT, floor)} M/s)"
+    met = bool(ratio >= TARGET or (floor and ours <= 1.25 * floor))
+    print(line if met else line + " MISSED", flush=True)
+    return met
+
+
+def time_reading(row: Row) -> bool:
+    whole = Path(row.name)
+    row.make("all.npy", whole)
+    ours = seconds(partial(evloom, "info", whole))
+    given, scale = whole, 1.0
+    if row.peers is TEXT_PEERS:
+        given, scale = Path("few.csv"), COUNT / FEW
+        row.make("few.npy", given)
+    peers = {name: seconds(partial(peer, given)) * scale for name, peer in row.peers.items()}
+    met = report("read " + row.name, ours, peers, row.floor(whole) if row.floor else None)
+    memory = megabytes(whole, "-", "format=aedat4", "compression=none", "sensor=128x128")
+    print(f"{'':19} memory {memory:.0f} MB" + " MISSED" * (memory >= MOST_MEGABYTES))
+    whole.unlink()
+    return met and memory < MOST_MEGABYTES
+
+
+def to_h5py(events: files.Array, path: Path) -> None:
+    with h5py.File(path, "w") as file:
+        for name in "txyp":
+            file[f"events/{name}"] = events[name]
+
+
+def to_faery(events: files.Array, path: Path) -> None:
+    stream = faery.events_stream_from_array(events.view(faery.EVENTS_DTYPE), SIZE)
+    stream.to_file(path, version=path.stem if path.suffix == ".raw" else None)
+
+
+def time_writing(name: str) -> None:
+    """evloom also reads its events from a .npy file; a peer is given its own in memory."""
+    path, few = Path(name), np.load("few.npy")
+    settings = ["sensor=128x128", *(["format=evt2"] if name == "evt2.raw" else [])]
+    ours = seconds(partial(evloom, "convert", "all.npy", path, *settings), path.unlink)
+    jobs: dict[str, Callable[[], object]] = {"faery": partial(to_faery, few, path)}
+    if path.suffix in (".raw", ".dat"):
+        wizard = expelliarmus.Wizard(path.stem if path.suffix == ".raw" else "dat")
+        aligned = few.astype(np.dtype([("t", "i8"), ("x", "i2"), ("y", "i2"), ("p", "u1")], True))
+        jobs["expelliarmus"] = partial(wizard.save, path, aligned)
+    elif path.suffix == ".npy":
+        jobs = {"numpy": partial(np.save, path, few)}
+    elif path.suffix == ".h5":
+        jobs = {"h5py": partial(to_h5py, few, path)}
+    peers = {peer: seconds(job, path.unlink) * COUNT / FEW for peer, job in jobs.items()}
+    report("write " + name, ours, peers)
+
+
+def is_chosen(job: str) -> bool:
+    return len(sys.argv) == 1 or any(part in job for part in sys.argv[1:])
+
+
+def main() -> int:
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    print(f"{COUNT:,} events; reading should be {TARGET}x the fastest peer, or within 1.25 of its")
+    print(f"floor (decompressing or copying alone), in under {MOST_MEGABYTES} MB")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        np.save("all.npy", make_events(COUNT))
+        np.save("few.npy", make_events(FEW))
+        met = [time_reading(row) for row in ROWS if is_chosen("read " + row.name)]
+        for name in ("evt2.raw", "evt3.raw", "a.dat", "a.aedat4", "a.h5", "a.npy", "a.csv"):
+            if is_chosen("write " + name):
+                time_writing(name)
+        np.save("small.npy", make_events(BLOCK)[:5000])
+        print(
+            f"a file of 5,000 events: {seconds(partial(evloom, 'info', 'small.npy')) * 1e3:.1f} ms"
+        )
+    return int(not all(met))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
