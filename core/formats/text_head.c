@@ -1,5 +1,6 @@
 #include "formats/text_head.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -44,12 +45,24 @@ bool text_take_line(Source *source, Bytes *line, bool *complete, LoomError *erro
     return true;
 }
 
+/* A spreadsheet writes #N/A, #DIV/0! or ##### in place of a number, which begins no comment. */
+static bool is_failed_cell(const uint8_t *cell, const uint8_t *end)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%.*s", (int)MIN(end - cell, 31), cell);
+    size_t length = strspn(text, "#ABCDEFGHIJKLMNOPQRSTUVWXYZ/0!?");
+    size_t gap = strspn(text + length, "\",;|\t");
+    return length >= 4 && gap && isdigit((unsigned char)text[length + gap]);
+}
+
 bool text_is_comment(Bytes line)
 {
     size_t i = 0;
     while (i < line.count && (line.at[i] == ' ' || line.at[i] == '\t' || line.at[i] == '"'))
         i++;
-    return i < line.count && (line.at[i] == '#' || line.at[i] == '%');
+    return i < line.count &&
+           (line.at[i] == '%' ||
+            (line.at[i] == '#' && !is_failed_cell(line.at + i, line.at + line.count)));
 }
 
 static int count_numbers(const TextRow *row)

@@ -89,7 +89,11 @@ static bool tune_copy(const Pipeline *line, const char *path, LoomError *error)
 {
     DraftNode *reader = line->reader;
     bool plain = line->draft->node_count == 2;
+    /* These two state no size, so a file need not be read twice to find it. */
+    bool sizeless = plain && has_extension(path, ".csv|.npy") &&
+                    strcmp(reader->values[option_index(reader->type, "path")].text, "-") != 0;
     return set(reader, "report_rest", "true", error) &&
+           (!sizeless || set(reader, "measure", "false", error)) &&
            (!plain || set(reader, "outside", "keep", error)) &&
            (line->cutter != reader || !has_extension(path, ".aedat4") ||
             join(line->draft, reader, "frames", line->last, error));

@@ -234,13 +234,17 @@ void *wire_take_attachment(Wire *wire, const Envelope *envelope, size_t *bytes, 
     return copy;
 }
 
+static bool has_size(zmq_msg_t *frame, size_t bytes, LoomError *error)
+{
+    return zmq_msg_size(frame) == bytes ||
+           loom_fail(error, "a frame of %zu bytes came in place of %zu", zmq_msg_size(frame),
+                     bytes);
+}
+
 static bool take_part(Wire *wire, Part part, bool last, LoomError *error)
 {
     zmq_msg_t frame;
-    bool taken = take_frame(wire, &frame, last, error);
-    if (taken && zmq_msg_size(&frame) != part.bytes)
-        taken = loom_fail(error, "a frame of %zu bytes came in place of %zu", zmq_msg_size(&frame),
-                          part.bytes);
+    bool taken = take_frame(wire, &frame, last, error) && has_size(&frame, part.bytes, error);
     if (taken)
         memcpy(part.data, zmq_msg_data(&frame), part.bytes);
     zmq_msg_close(&frame);
@@ -289,17 +293,29 @@ static bool check_events(const LoomStream *stream, const LoomMessage *message, L
                                stream->width, stream->height);
 }
 
-static bool take_copy(Wire *wire, uint32_t frames, const LoomStream *stream, LoomMessage *message,
-                      LoomError *error)
+static bool take_copy(Wire *wire, uint32_t frames, const LoomStream *stream, BufferPool *pool,
+                      LoomMessage *message, LoomError *error)
 {
     Part parts[MAX_PARTS];
     uint32_t count = list_parts(wire, stream, message, parts);
     if (frames != count)
         return loom_fail(error, "a message of %u frames came in place of %u", frames, count);
-    for (uint32_t i = 0; i < count; i++)
-        if (!take_part(wire, parts[i], i + 1 == count, error))
-            return false;
-    return stream->kind != LOOM_EVENTS || check_events(stream, message, error);
+    if (!count)
+        return true;
+    /* Memory is taken only once the first frame has borne out what the header claims. */
+    size_t bytes = message_bytes(stream, message->header.count);
+    size_t first_bytes = count > 1 ? (size_t)message->header.count * sizeof(int64_t) : bytes;
+    zmq_msg_t first;
+    bool taken = take_frame(wire, &first, count == 1, error) &&
+                 has_size(&first, first_bytes, error) &&
+                 message_allocate(pool, bytes, message, error);
+    if (taken)
+        memcpy(message->data, zmq_msg_data(&first), first_bytes);
+    zmq_msg_close(&first);
+    list_parts(wire, stream, message, parts);
+    for (uint32_t i = 1; taken && i < count; i++)
+        taken = take_part(wire, parts[i], i + 1 == count, error);
+    return taken && (stream->kind != LOOM_EVENTS || check_events(stream, message, error));
 }
 
 bool wire_take_message(Wire *wire, const Envelope *envelope, const LoomStream *stream,
@@ -309,12 +325,10 @@ bool wire_take_message(Wire *wire, const Envelope *envelope, const LoomStream *s
     *message = (LoomMessage){.header = *header};
     if (wire->local)
         return !envelope->frames || take_shared(wire, message, error);
-    bool blank = header->flags & LOOM_BLANK;
     if (header->windows < 1)
         return loom_fail(error, "a message stands for %" PRId64 " windows", header->windows);
     if (count_check(stream, header->count, error) &&
-        (blank || message_allocate(pool, message_bytes(stream, header->count), message, error)) &&
-        take_copy(wire, envelope->frames, stream, message, error))
+        take_copy(wire, envelope->frames, stream, pool, message, error))
         return true;
     loom_message_drop(message);
     return false;

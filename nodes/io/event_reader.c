@@ -17,7 +17,7 @@ typedef struct {
     RecordingOptions reading;
     int64_t batch, start_us, end_us;
     int origin, outside;
-    bool report_rest;
+    bool measure, report_rest;
     Recording *recording;
     LoomHeader header;
     bool any_event;
@@ -35,6 +35,9 @@ static const LoomOption options[] = {
                 "events beyond the sensor; keep widens the grid to the largest, and suits only a "
                 "copy",
                 .choices = "drop|keep"),
+    LOOM_SWITCH(
+        EventReader, measure, "measure", "true",
+        "read a file twice if it does not state its sensor; if not, that counts as the largest"),
     LOOM_SWITCH(EventReader, report_rest, "report_rest", "false",
                 "say which frames, triggers and IMU samples are not passed on"),
     LOOM_INTEGER(EventReader, batch, "batch", "32768", "the most events in a message", .min = 1,
@@ -64,6 +67,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     EventReader *self = state;
     self->reading.frames = loom_wanted(node, FRAMES_PORT);
     self->reading.keep_outside = self->outside == OUTSIDE_KEEP;
+    self->reading.size_optional = !self->measure;
     self->recording = recording_open(self->path, &self->reading, error);
     if (!self->recording || !select_times(self, node, error))
         return false;
@@ -71,13 +75,14 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     if (facts->stream_count > 1 && !loom_given(node, "stream"))
         loom_warn(node, "%s has %d cameras; reading the first, %s (stream=1 is %s)", self->path,
                   facts->stream_count, facts->stream_names[0], facts->stream_names[1]);
-    LoomSensor grid =
-        self->reading.keep_outside ? (LoomSensor){LOOM_MAX_SIDE, LOOM_MAX_SIDE} : facts->sensor;
-    LoomSensor frame = facts->frame_channels ? facts->frame_size : facts->sensor;
+    const LoomSensor largest = {LOOM_MAX_SIDE, LOOM_MAX_SIDE};
+    LoomSensor sensor = facts->sensor_measured && !self->measure ? largest : facts->sensor;
+    LoomSensor grid = self->reading.keep_outside ? largest : sensor;
+    LoomSensor frame = facts->frame_channels ? facts->frame_size : sensor;
     outputs[EVENTS_PORT] = (LoomStream){
-        .kind = LOOM_EVENTS, .sensor = facts->sensor, .width = grid.width, .height = grid.height};
+        .kind = LOOM_EVENTS, .sensor = sensor, .width = grid.width, .height = grid.height};
     outputs[FRAMES_PORT] = (LoomStream){.kind = LOOM_FRAME,
-                                        .sensor = facts->sensor,
+                                        .sensor = sensor,
                                         .width = frame.width,
                                         .height = frame.height,
                                         .channels = facts->frame_channels};
@@ -105,6 +110,17 @@ static bool send_frame(const EventReader *self, LoomNode *node, const RecordingF
     return loom_send(node, FRAMES_PORT, &message, error);
 }
 
+static bool read_batch(const EventReader *self, RecordingBatch *batch, LoomError *error)
+{
+    if (!recording_read(self->recording, batch, (size_t)self->batch, error))
+        return false;
+    return !self->reading.keep_outside || !recording_facts(self->recording)->dropped ||
+           loom_fail(error,
+                     "%.800s has events whose x or y is not from 0 to %d, which cannot be kept; "
+                     "outside=drop leaves them out",
+                     self->path, LOOM_MAX_SIDE - 1);
+}
+
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
     (void)inputs;
@@ -114,7 +130,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     if (!loom_message_new(node, EVENTS_PORT, header, self->batch, &message, error))
         return false;
     RecordingBatch batch = {.events = loom_events(&message)};
-    bool read = recording_read(self->recording, &batch, (size_t)self->batch, error);
+    bool read = read_batch(self, &batch, error);
     if (!read || (!batch.events.count && !batch.frame.pixels)) {
         loom_message_drop(&message);
         if (read)

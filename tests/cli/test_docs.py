@@ -1,9 +1,20 @@
-"""The page on graphs works as written."""
+"""The manual: its links lead somewhere, and the page on graphs works as written."""
 
+import os
 import re
 import shlex
+from pathlib import Path
 
+import pytest
 from program import ROOT, Evloom
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=os.path.basename
+)
+def test_links_lead_to_files(page: Path) -> None:
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
 def test_the_page_on_graphs(evloom: Evloom) -> None:

@@ -97,6 +97,15 @@ def test_stray_events_are_kept_by_a_copy_and_reach_no_other_node(evloom: Evloom)
     assert_array_equal(read(evloom, files.dat(events), warning="2 events lie outside"), events)
     thinned = read(evloom, files.dat(events), "subsample_random:keep=1", warning="2 of them were")
     assert_array_equal(thinned, events[events["x"] < 128])
+    events["x"][3] = 9000
+    assert "outside=drop" in refusal(evloom, files.dat(events))
+    assert_array_equal(read(evloom, files.dat(events), "outside=drop", warning="2 of"), thinned)
+
+
+def test_a_size_that_is_not_stated_is_found_from_the_events(evloom: Evloom) -> None:
+    (evloom.folder / "table").write_bytes(files.npy(make_events(900, size=(301, 77))))
+    evloom("convert", "table", "sized.dat")
+    assert b"% Height 77\n% Width 301\n" in (evloom.folder / "sized.dat").read_bytes()
 
 
 def test_a_pipe_must_be_told_a_size_that_the_format_lacks(evloom: Evloom) -> None:

@@ -45,6 +45,7 @@ AMBIGUOUS = {
     "line 2: it has 5 fields": text(EVENTS, "{s:.6f},{x},{y},{p}\n").replace(b".", b","),
     "line 402: the polarity 2": CLEAN + b"2000000,1,1,2\n",
     'line 402: x is "1O"': CLEAN + b"2000000,1O,1,1\n",
+    'line 402: t is "#N/A"': CLEAN + b"#N/A,1,1,1\n",
     "line 402: it has 3 fields": CLEAN + b"2000000,1,1\n",
     "line 2002: the time 2000000.5": text(make_events(2000)) + b"2000000.5,1,1,1\n",
     "lost digits": text(EVENTS, "{t:.5E},{x},{y},{p}\n"),

@@ -135,6 +135,19 @@ TEST(every_length_is_checked)
     expect_refusal(bad, sizeof bad, 1, bytes, "0 windows");
 }
 
+TEST(no_memory_is_taken_for_what_a_header_only_claims)
+{
+    LoomError error;
+    Pair pair = pair_open();
+    Envelope envelope = {.type = WIRE_MESSAGE, .header = {.windows = 1, .count = 50000000}};
+    MUST(wire_send(&pair.near, envelope, "short", 5, &error));
+    MUST(wire_receive(&pair.far, &envelope, &error));
+    LoomMessage message;
+    MUST_FAIL(wire_take_message(&pair.far, &envelope, &tensors, NULL, &message, &error),
+              "5 bytes came in place of 6000000000");
+    pair_close(&pair);
+}
+
 TEST(a_gap_and_another_version_are_refused)
 {
     expect_refusal((Envelope){.version = WIRE_VERSION, .sequence = 2}, sizeof(Envelope), 0, 0,
