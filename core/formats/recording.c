@@ -296,6 +296,11 @@ bool recording_first_time(Recording *self, int64_t *t, LoomError *error)
     return true;
 }
 
+bool recording_is_pipe(const Recording *self)
+{
+    return !self->decoder.source.seekable;
+}
+
 double recording_progress(const Recording *self)
 {
     const Decoder *decoder = &self->decoder;

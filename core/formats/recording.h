@@ -92,6 +92,8 @@ bool recording_select(Recording *recording, int64_t from, int64_t to, LoomError 
 /* The time of the file's first event, or 0 if it has none. Call it first, then select. */
 bool recording_first_time(Recording *recording, int64_t *t, LoomError *error);
 
+bool recording_is_pipe(const Recording *recording);
+
 /* How far reading has come through the file, from 0 to 1; 0 in a pipe. */
 double recording_progress(const Recording *recording);
 

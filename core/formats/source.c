@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/cores.h"
 #include "base/error.h"
+#include "base/interruption.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 
@@ -48,10 +48,9 @@ static bool reserve(Source *source, size_t capacity, LoomError *error)
 bool source_open(Source *source, const char *path, LoomError *error)
 {
     *source = (Source){.appetite = FIRST_READ};
-    Cores *paused = cores_pause(); /* opening a named pipe waits for its writer */
+    /* Without O_NONBLOCK, opening a named pipe would wait for its writer, deaf to interrupts. */
     source->descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                                : open(path, O_RDONLY | O_CLOEXEC);
-    cores_resume(paused);
+                                                : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status;
     if (source->descriptor < 0 || fstat(source->descriptor, &status) != 0)
         return fail_errno(error, "cannot read it");
@@ -107,10 +106,8 @@ static ssize_t read_more(Source *source, size_t bytes)
     uint8_t *to = (uint8_t *)source->end;
     if (source->seekable)
         return pread(source->descriptor, to, bytes, source->end_offset);
-    Cores *paused = cores_pause();
-    ssize_t got = read(source->descriptor, to, bytes);
-    cores_resume(paused);
-    return got;
+    source->interrupted = !interruption_await_input(source->descriptor);
+    return source->interrupted ? 0 : read(source->descriptor, to, bytes);
 }
 
 bool source_fill(Source *source, size_t bytes, LoomError *error)
@@ -132,10 +129,12 @@ bool source_fill(Source *source, size_t bytes, LoomError *error)
         if (!reserve(source, left + wanted, error))
             return false;
         ssize_t got = read_more(source, wanted);
-        if (got < 0 && errno == EINTR)
+        if (got < 0 && (errno == EINTR || (errno == EAGAIN && !source->seekable)))
             continue;
         if (got < 0)
             return fail_errno(error, "cannot read it");
+        if (source->interrupted && !source->end_offset)
+            return loom_fail(error, "the run was interrupted before anything came");
         if (got == 0)
             break;
         source->end += got;

@@ -12,6 +12,7 @@ typedef struct {
     const uint8_t *next, *end; /* the window; a reader moves `next` on */
     int descriptor;
     bool seekable;
+    bool interrupted;   /* a pipe was given up, and so may seem to end anywhere */
     int64_t size;       /* of a seekable file */
     int64_t end_offset; /* where `end` is in the file */
     uint8_t *buffer;

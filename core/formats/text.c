@@ -194,7 +194,8 @@ static bool take_last_row(Decoder *decoder, const TextRow *row, LoomEvents *even
                           LoomError *error)
 {
     const Text *self = decoder->state;
-    if (row->count < self->table.required || bytes_are(row->fields[row->count - 1], "-"))
+    if (decoder->source.interrupted || row->count < self->table.required ||
+        bytes_are(row->fields[row->count - 1], "-"))
         return decoder->facts.truncated = true;
     if (!take_row(&self->table, row, events, error))
         return false;

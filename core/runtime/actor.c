@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/interruption.h"
 #include "runtime/deadlock.h"
 #include "runtime/rounds.h"
 #include "runtime/starting.h"
@@ -193,6 +194,9 @@ void *actor_live(void *actor)
     char name[16];
     snprintf(name, sizeof name, "%.15s", node->plan->name);
     pthread_setname_np(pthread_self(), name);
+
+    if (!node->join.edge_count)
+        interruption_listen(node->host->bell);
 
     LoomError error = {"it failed, and gave no cause"};
     cores_take(node->host->cores);

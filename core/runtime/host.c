@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <time.h>
+#include <unistd.h>
 #include <zmq.h>
 
 #include "base/error.h"
@@ -22,20 +24,29 @@ static bool open_context(Host *host, LoomError *error)
 Host *host_new(const Plan *plan, const Briefing *briefing, Cores *cores, LoomError *error)
 {
     Host *host = calloc(1, sizeof *host);
-    if (!host) {
+    int bell = host ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
+    if (bell < 0) {
         fail_errno(error, "cannot start");
+        free(host);
         cores_free(cores);
         return NULL;
     }
     host->plan = plan;
     host->briefing = *briefing;
     host->cores = cores;
+    host->bell = bell;
     layout_init(&host->layout, plan, briefing->placement);
     if ((!plan->train || options_apply(&train_type, plan->train, &host->train, error)) &&
         stored_open(&host->stored, plan->weights, &host->train, error) && open_context(host, error))
         return host;
     host_free(host);
     return NULL;
+}
+
+void host_interrupt(Host *host)
+{
+    atomic_store(&host->interrupted, true);
+    eventfd_write(host->bell, 1);
 }
 
 Address host_address(const Host *host, int process, const char *name, int number)
@@ -110,5 +121,6 @@ void host_free(Host *host)
     private_folder_remove(&host->briefing.folder);
     stored_close(&host->stored);
     cores_free(host->cores);
+    close(host->bell);
     free(host);
 }

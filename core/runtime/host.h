@@ -28,6 +28,7 @@ typedef struct {
     Cores *cores;
     void *context;
     atomic_bool interrupted;
+    int bell;                         /* readable from then on */
     LoomNode *actors[PLAN_MAX_NODES]; /* those whose threads run */
     pthread_t threads[PLAN_MAX_NODES];
 } Host;
@@ -37,6 +38,9 @@ Host *host_new(const Plan *plan, const Briefing *briefing, Cores *cores, LoomErr
 
 /* Starts an actor for each of this process's nodes. */
 bool host_start(Host *host, LoomError *error);
+
+/* Ends its sources early, even those that wait for input. */
+void host_interrupt(Host *host);
 
 /* Where a socket of this process meets one of `process`. */
 Address host_address(const Host *host, int process, const char *name, int number);

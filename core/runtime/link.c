@@ -6,6 +6,7 @@
 #include <zmq.h>
 
 #include "base/cores.h"
+#include "base/interruption.h"
 
 bool link_open(Link *link, const char *address, int lifeline, LoomError *error)
 {
@@ -23,18 +24,21 @@ bool link_open(Link *link, const char *address, int lifeline, LoomError *error)
 bool link_receive(Link *link, Envelope *envelope, LoomError *error)
 {
     zmq_pollitem_t items[] = {{.socket = link->wire.socket, .events = ZMQ_POLLIN},
-                              {.fd = link->lifeline, .events = ZMQ_POLLIN}};
+                              {.fd = link->lifeline, .events = ZMQ_POLLIN},
+                              {.fd = interruption_bell(), .events = ZMQ_POLLIN}};
     int ready = zmq_poll(items, 1, 0);
     while (ready == 0 || (ready < 0 && errno == EINTR)) {
         Cores *paused = cores_pause();
-        ready = zmq_poll(items, 2, -1);
+        ready = zmq_poll(items, interruption_bell() < 0 ? 2 : 3, -1);
         cores_resume(paused);
     }
     if (ready < 0)
         return wire_fail(error, "receive");
-    link->gone = !items[0].revents;
-    return link->gone ? loom_fail(error, "the Python program has gone")
-                      : wire_receive(&link->wire, envelope, error);
+    if (items[0].revents)
+        return wire_receive(&link->wire, envelope, error);
+    link->interrupted = items[2].revents;
+    link->gone = !link->interrupted;
+    return loom_fail(error, link->gone ? "the Python program has gone" : "the run was interrupted");
 }
 
 bool link_expect(Link *link, WireType type, LoomError *error)

@@ -15,13 +15,16 @@ typedef struct {
     void *context;
     /* A descriptor that becomes readable when the program has gone. The link does not own it. */
     int lifeline;
-    bool gone;
+    bool gone, interrupted;
 } Link;
 
 /* The program binds the address, before or after this call. Whether or not it fails, close it. */
 bool link_open(Link *link, const char *address, int lifeline, LoomError *error);
 
-/* As wire_receive(), but it fails, and sets `gone`, if the program goes first. */
+/*
+ * As wire_receive(), but it fails, and sets `gone`, if the program goes first, or `interrupted`
+ * if the node is a source and the run is interrupted first.
+ */
 bool link_receive(Link *link, Envelope *envelope, LoomError *error);
 
 /* Receives a packet that has this type and nothing attached. */

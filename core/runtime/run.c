@@ -108,7 +108,7 @@ static bool answer_bell(LoomRun *run, LoomError *error)
     if (atomic_load(&run->aborted))
         return loom_fail(error, "the run was aborted");
     if (atomic_load(&run->interrupted)) {
-        atomic_store(&run->host->interrupted, true);
+        host_interrupt(run->host);
         workers_interrupt(&run->workers);
     }
     return true;

@@ -145,7 +145,7 @@ static bool serve(const Plan *plan, const Briefing *briefing, LoomError *error)
     Host *host = cores ? host_new(plan, briefing, cores, error) : NULL;
     bool started = host && host_start(host, error);
     for (char byte; started && read_line(&byte, 1);)
-        atomic_store(&host->interrupted, true);
+        host_interrupt(host);
     host_free(host);
     return started;
 }

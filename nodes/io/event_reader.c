@@ -20,7 +20,7 @@ typedef struct {
     bool measure, report_rest;
     Recording *recording;
     LoomHeader header;
-    bool any_event;
+    bool any_event, ended;
 } EventReader;
 
 static const LoomOption options[] = {
@@ -133,6 +133,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     bool read = read_batch(self, &batch, error);
     if (!read || (!batch.events.count && !batch.frame.pixels)) {
         loom_message_drop(&message);
+        self->ended = true;
         if (read)
             loom_end(node);
         return read;
@@ -159,8 +160,11 @@ static void report_rest(LoomNode *node, const char *path, int64_t count, const c
 
 static bool finish(void *state, LoomNode *node, LoomError *error)
 {
-    (void)error;
-    const EventReader *self = state;
+    EventReader *self = state;
+    /* An interrupted pipe gives no more, but what was taken from it cannot be had again. */
+    while (!self->ended && recording_is_pipe(self->recording))
+        if (!process(self, node, NULL, error))
+            return false;
     const RecordingFacts *facts = recording_facts(self->recording);
     const char *path = strcmp(self->path, "-") == 0 ? "standard input" : self->path;
     if (facts->truncated)

@@ -39,9 +39,9 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     PythonSource *self = state;
     Wire *wire = &self->link.wire;
     Envelope envelope;
-    if (!link_receive(&self->link, &envelope, error))
+    if (!link_receive(&self->link, &envelope, error) && !self->link.interrupted)
         return false;
-    if (envelope.type == WIRE_END) {
+    if (self->link.interrupted || envelope.type == WIRE_END) {
         loom_end(node);
         return true;
     }

@@ -2,9 +2,11 @@
 
 import json
 import os
+import signal
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -150,6 +152,28 @@ def test_failures_reach_the_caller() -> None:
     seconds = {"t": [0.5], "x": [0], "y": [0], "p": [1]}
     with pytest.raises(ValueError, match="microseconds"):
         list(package.read(package.Feed(seconds, SIZE)))
+
+
+def test_an_interrupt_ends_a_feed_that_has_paused() -> None:
+    def pausing() -> Iterator[np.ndarray]:
+        yield EVENTS[:100]
+        resumed = time.monotonic() + 30
+        while not any(Path().glob(".out.npy*")) and time.monotonic() < resumed:
+            time.sleep(0.01)
+        time.sleep(0.3)
+        children = Path(f"/proc/self/task/{threading.get_native_id()}/children")
+        os.kill(int(children.read_text()), signal.SIGINT)
+        while not Path("out.npy").exists():
+            assert time.monotonic() < resumed
+            time.sleep(0.01)
+
+    nodes = {
+        "camera": {"type": "event_reader"},
+        "save": {"type": "event_writer", "path": "out.npy"},
+    }
+    Path("graph.json").write_text(json.dumps({"nodes": nodes, "edges": ["camera -> save"]}))
+    list(package.stream("graph.json", feed={"camera": package.Feed(pausing(), SIZE)}))
+    assert np.load("out.npy")["t"].tolist() == EVENTS["t"][:100].tolist()
 
 
 def test_leaving_early_ends_the_run_and_leaves_no_file() -> None:
