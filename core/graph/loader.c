@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "graph/nearest.h"
 #include "graph/options.h"
@@ -50,6 +51,32 @@ static const char *expand_path(const Scope *scope, Place place, LoomError *error
                         file, path);
     free(real);
     return path;
+}
+
+/* One of evloom's own graphs or parts, in graphs/ beside the folder or folders of its build. */
+static const char *find_shipped(Arena *arena, const char *name, LoomError *error)
+{
+    char *folder = realpath("/proc/self/exe", NULL);
+    const char *found = NULL;
+    for (int up = 0; folder && !found && up < 3 && strrchr(folder, '/'); up++) {
+        *strrchr(folder, '/') = '\0';
+        const char *path = arena_printf(arena, error, "%s/graphs/%s", folder, name);
+        found = up && path && access(path, F_OK) == 0 ? path : NULL;
+    }
+    free(folder);
+    return found;
+}
+
+/* A user's graph may lie anywhere and still include the parts that come with evloom. */
+static const char *find_part(const Scope *scope, Place place, LoomError *error)
+{
+    const char *path = expand_path(scope, place, error);
+    if (!path || access(path, F_OK) == 0)
+        return path;
+    const char *name = expand_required(scope, place, error);
+    const char *shipped =
+        name && *name != '/' ? find_shipped(&scope->draft->arena, name, error) : NULL;
+    return shipped ? shipped : path;
 }
 
 static bool read_process(const Scope *scope, Place node, const char **process, LoomError *error)
@@ -227,7 +254,7 @@ static bool load_include(Loader *loader, const Scope *scope, Place place, Member
     if (member->left_out)
         return true;
     Place include = place_member(place, "include");
-    const char *path = expand_path(scope, include, error);
+    const char *path = find_part(scope, include, error);
     Scope *part = path ? loader_open_file(loader, path, include, error) : NULL;
     const char *prefix = NULL;
     if (!part || !expand_now(scope, place_member(place, "prefix"), &prefix, error))

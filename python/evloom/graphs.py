@@ -38,7 +38,9 @@ def _load(path: Path) -> dict[str, Any]:
     graph["plugins"] = [beside(plugin) for plugin in graph.get("plugins", [])]
     for node in graph.setdefault("nodes", {}).values():
         for key in {"include", "script"} & node.keys():
-            node[key] = beside(node[key])
+            # An include that is not there may be one of evloom's own.
+            if key == "script" or (folder / node[key]).exists():
+                node[key] = beside(node[key])
     return graph
 
 

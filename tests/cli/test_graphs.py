@@ -188,6 +188,19 @@ def test_a_cycle_is_listed_in_its_order(evloom: Evloom) -> None:
     assert re.search("a -> b -> c -> a|b -> c -> a -> b|c -> a -> b -> c", message)
 
 
+def test_a_graph_anywhere_finds_the_shipped_parts_unless_it_has_its_own(evloom: Evloom) -> None:
+    nodes = {
+        "camera": {"type": "simulated_camera"},
+        "voxels": {"type": "stacked_histogram"},
+        "model": {"include": "parts/hybrid.json"},
+    }
+    graph = evloom.graph({"nodes": nodes, "edges": ["camera -> voxels -> model"]})
+    assert '"voxels" -> "snn1"' in evloom("draw", graph).stdout
+    own = {"inputs": {"counts": "mine"}, "nodes": {"mine": {"type": "snn_block"}}}
+    evloom.graph(own, "parts/hybrid.json")
+    assert '"voxels" -> "mine"' in evloom("draw", graph).stdout
+
+
 def doubling_includes(folder: Path) -> None:
     for depth in range(15):
         inner = f'{{"include": "{depth + 1}.json"}}'
