@@ -1,8 +1,10 @@
 /* Finds the command and calls it. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "command.h"
@@ -136,8 +138,17 @@ static Exit dispatch(TextList words)
     return fail_with(EXIT_WRONG_CALL, &error);
 }
 
+/* A standard stream that was closed must not lend its number to a file. Its use still fails. */
+static void occupy_closed_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 int main(int argc, char **argv)
 {
+    occupy_closed_streams();
     /* A closed pipe or a full quota then fails the write, and unfinished files are removed. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

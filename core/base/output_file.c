@@ -14,6 +14,11 @@
 
 #include "base/cores.h"
 #include "base/error.h"
+#include "base/numbers.h"
+
+enum {
+    MAX_LINKS = 40 /* as the kernel has it */
+};
 
 struct OutputFile {
     FILE *stream;
@@ -25,10 +30,54 @@ struct OutputFile {
     char buffer[1 << 16];
 };
 
+/* The descriptor that a path stands for, or -1. */
+static int descriptor_named(const char *path)
+{
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    if (strcmp(path, "-") == 0)
+        return STDOUT_FILENO;
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        if (strncmp(path, folders[i], strlen(folders[i])) != 0)
+            continue;
+        char *end;
+        long number = strtol(path + strlen(folders[i]), &end, 10);
+        return *end || end[-1] == '/' || number > INT_MAX ? -1 : (int)number;
+    }
+    return -1;
+}
+
+bool output_file_target(const char *path, char target[PATH_MAX])
+{
+    char link[PATH_MAX];
+    size_t kept = 0;
+    for (int hops = 0; hops < MAX_LINKS; hops++) {
+        if (snprintf(target + kept, PATH_MAX - kept, "%s", path) >= (int)(PATH_MAX - kept)) {
+            errno = ENAMETOOLONG;
+            return false;
+        }
+        ssize_t length = descriptor_named(target) < 0 ? readlink(target, link, PATH_MAX - 1) : -1;
+        if (length < 0)
+            return true;
+        link[length] = '\0';
+        const char *slash = strrchr(target, '/');
+        kept = slash && *link != '/' ? (size_t)(slash + 1 - target) : 0;
+        path = link;
+    }
+    errno = ELOOP;
+    return false;
+}
+
+/* Only one that we were given will do: our own all close on exec. */
+static int copy_inherited(int descriptor)
+{
+    if (fcntl(descriptor, F_GETFD) == 0)
+        return fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    errno = EBADF;
+    return -1;
+}
+
 static int open_hidden(OutputFile *file, const struct stat *existing)
 {
-    if (!realpath(file->path, file->target))
-        memcpy(file->target, file->path, sizeof file->target);
     const char *slash = strrchr(file->target, '/');
     const char *name = slash ? slash + 1 : file->target;
     unsigned tag = 0;
@@ -42,16 +91,18 @@ static int open_hidden(OutputFile *file, const struct stat *existing)
 
 static int open_descriptor(OutputFile *file)
 {
+    if (!output_file_target(file->path, file->target))
+        return -1;
     struct stat existing;
     bool exists = stat(file->path, &existing) == 0;
-    bool standard = strcmp(file->path, "-") == 0 || strcmp(file->path, "/dev/stdout") == 0;
-    file->direct = standard || (exists && !S_ISREG(existing.st_mode));
+    int given = descriptor_named(file->target);
+    file->direct = given >= 0 || (exists && !S_ISREG(existing.st_mode));
     if (!file->direct)
         return open_hidden(file, exists ? &existing : NULL);
-    snprintf(file->working, sizeof file->working, "%s", standard ? "/dev/stdout" : file->path);
+    snprintf(file->working, sizeof file->working, "%s",
+             given == STDOUT_FILENO ? "/dev/stdout" : file->path);
     Cores *paused = cores_pause();
-    int descriptor = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                              : open(file->path, O_WRONLY | O_CLOEXEC);
+    int descriptor = given >= 0 ? copy_inherited(given) : open(file->path, O_WRONLY | O_CLOEXEC);
     cores_resume(paused);
     return descriptor;
 }
@@ -111,6 +162,15 @@ static bool flush(OutputFile *file, LoomError *error)
 {
     Cores *paused = begin_writing(file);
     return end_writing(file, paused, fflush(file->stream) == 0, error);
+}
+
+bool output_file_skip(OutputFile *file, int64_t count, LoomError *error)
+{
+    /* The last is written, so that the file has its length even if nothing follows. */
+    return !count || (flush(file, error) &&
+                      (fseeko(file->stream, count - 1, SEEK_CUR) == 0 ||
+                       fail_errno(error, "cannot write %s", file->path)) &&
+                      output_file_write(file, "", 1, error));
 }
 
 bool output_file_patch(OutputFile *file, size_t offset, const void *bytes, size_t count,

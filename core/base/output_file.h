@@ -3,19 +3,27 @@
 #define BASE_OUTPUT_FILE_H
 
 #include <evloom/node.h>
+#include <limits.h>
 
 /*
  * Bytes go to a hidden file beside the path, which takes the path's place on commit. "-" is
- * standard output; it, pipes and devices are written directly.
+ * standard output; it, other open descriptors (/dev/stderr, /dev/fd/3), pipes and devices are
+ * written directly.
  */
 typedef struct OutputFile OutputFile;
 
 OutputFile *output_file_open(const char *path, LoomError *error);
 
+/* Where a path leads through its links, whether or not a file is there yet. Sets errno. */
+bool output_file_target(const char *path, char target[PATH_MAX]);
+
 /* Buffered. A failure names the path and the reason. */
 bool output_file_write(OutputFile *file, const void *bytes, size_t count, LoomError *error);
 
 bool output_file_printf(OutputFile *file, LoomError *error, const char *format, ...) LOOM_PRINTF(3);
+
+/* Zeros that take no time, and on most file systems no room. Fails on a pipe. */
+bool output_file_skip(OutputFile *file, int64_t count, LoomError *error);
 
 /* Overwrites earlier bytes, such as a header's count. Fails on a pipe. */
 bool output_file_patch(OutputFile *file, size_t offset, const void *bytes, size_t count,

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/output_file.h"
 #include "graph/options.h"
 #include "graph/structure.h"
 
@@ -14,21 +15,22 @@ typedef struct {
     bool standard; /* "-" */
     struct stat status;
     const char *name; /* NULL if `status` is the file's own */
+    char target[PATH_MAX];
 } Identity;
 
-static Identity identify(const FileUse *use)
+static void identify(Identity *file, const FileUse *use)
 {
-    Identity file = {.use = use, .standard = strcmp(use->path, "-") == 0};
-    if (file.standard ? fstat(use->written ? STDOUT_FILENO : STDIN_FILENO, &file.status) == 0
-                      : stat(use->path, &file.status) == 0)
-        return file;
-    const char *slash = strrchr(use->path, '/');
-    file.name = slash ? slash + 1 : use->path;
+    *file = (Identity){.use = use, .standard = strcmp(use->path, "-") == 0};
+    if (file->standard ? fstat(use->written ? STDOUT_FILENO : STDIN_FILENO, &file->status) == 0
+                       : stat(use->path, &file->status) == 0)
+        return;
+    const char *path = output_file_target(use->path, file->target) ? file->target : use->path;
+    const char *slash = strrchr(path, '/');
+    file->name = slash ? slash + 1 : path;
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s.", (int)(file.name - use->path), use->path);
-    if (stat(folder, &file.status) != 0)
-        file = (Identity){.use = use, .name = use->path};
-    return file;
+    snprintf(folder, sizeof folder, "%.*s.", (int)(file->name - path), path);
+    if (stat(folder, &file->status) != 0)
+        *file = (Identity){.use = use, .name = use->path};
 }
 
 static bool same_inode(const struct stat *a, const struct stat *b)
@@ -91,7 +93,7 @@ bool check_files(const FileUse *files, LoomError *error)
     bool good = identities;
     count = 0;
     for (const FileUse *use = files; good && use; use = use->next)
-        identities[count++] = identify(use);
+        identify(&identities[count++], use);
     for (size_t i = 0; good && i < count; i++)
         for (size_t j = 0; good && j < count; j++)
             good = i == j || check_pair(&identities[i], &identities[j], error);

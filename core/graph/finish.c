@@ -130,6 +130,9 @@ static bool add_tap(Draft *draft, const char *text, LoomError *error)
     if (!find_tapped(plan, node, setting->node ? setting->name : NULL, tap, error) ||
         !option_parse(&file, setting->value.text, NULL, error))
         return place_blame(place, error);
+    for (const PlanTap *other = plan->taps; other < tap; other++)
+        if (other->node == tap->node && other->port == tap->port)
+            return PLACE_FAIL(place, error, "this output already goes to %.300s", other->path);
     return copy_text(plan, setting->value.text, &tap->path, error) &&
            draft_use_file(draft, tap->path, true, place, error);
 }

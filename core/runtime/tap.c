@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
@@ -122,17 +121,14 @@ static void gather_plane(Tap *tap, const void *sample, size_t bin, size_t channe
     }
 }
 
-/* Zeros if `data` is NULL. */
 static bool write_dense_row(Tap *tap, const char *data, LoomError *error)
 {
     const LoomStream *stream = tap->stream;
-    memset(tap->plane, 0, tap->plane_bytes);
     for (int bin = 0; bin < bins_of(stream); bin++) {
-        for (int64_t sample = 0; sample < MAX(tap->samples, 1); sample++) {
+        for (int64_t sample = 0; sample < tap->samples; sample++) {
             for (int channel = 0; channel < stream->channels; channel++) {
-                if (data)
-                    gather_plane(tap, data + message_bytes(stream, sample), (size_t)bin,
-                                 (size_t)channel);
+                gather_plane(tap, data + message_bytes(stream, sample), (size_t)bin,
+                             (size_t)channel);
                 if (!output_file_write(tap->file, tap->plane, tap->plane_bytes, error))
                     return false;
             }
@@ -142,12 +138,16 @@ static bool write_dense_row(Tap *tap, const char *data, LoomError *error)
     return true;
 }
 
+/* As a hole in the file: an hour of silence would otherwise fill a disk. */
 static bool write_blanks(Tap *tap, LoomError *error)
 {
-    for (; tap->blank_rows; tap->blank_rows--)
-        if (!write_dense_row(tap, NULL, error))
-            return false;
-    return true;
+    int64_t planes = MAX(tap->samples, 1) * bins_of(tap->stream) * tap->stream->channels;
+    int64_t bytes = 0;
+    if (__builtin_mul_overflow(planes * (int64_t)tap->plane_bytes, tap->blank_rows, &bytes))
+        return loom_fail(error, "a tap cannot hold %" PRId64 " empty windows", tap->blank_rows);
+    tap->rows += tap->blank_rows;
+    tap->blank_rows = 0;
+    return output_file_skip(tap->file, bytes, error);
 }
 
 bool tap_write(Tap *tap, const LoomMessage *message, LoomError *error)

@@ -120,6 +120,9 @@ def test_a_wrong_call_exits_2(evloom: Evloom, folder: Path, line: str, words: st
         ("convert in.csv - --stats /dev/stdout", "two outputs"),
         ("convert in.csv out.csv weights=w --stats w", "overwrite an input"),
         ("run copy.json input=in.csv --trace copy.json", "overwrite an input"),
+        ("convert in.csv out.csv --stats dangling.json", "two outputs"),
+        ("convert in.csv out.csv --tap reader=a.npy --tap reader.events=b.npy", "goes to a.npy"),
+        ("convert in.csv a.npy count_image --tap count_image=b.npy", "goes to b.npy"),
         ("run outer.json --stats copy.json", "overwrite an input"),
         ("run copy.json input=sub output=sub/data.csv", "in an input folder"),
     ],
@@ -128,6 +131,7 @@ def test_no_output_overwrites_an_input(evloom: Evloom, folder: Path, line: str, 
     (folder / "sub").mkdir()
     (folder / "sub/data.csv").write_text(EVENTS)
     (folder / "soft.csv").symlink_to("in.csv")
+    (folder / "dangling.json").symlink_to("out.csv")
     (folder / "here").symlink_to(".")
     os.link(folder / "in.csv", folder / "hard.csv")
     include = {"include": "copy.json", "with": {"input": "in.csv"}}
@@ -142,6 +146,41 @@ def test_redirection_does_not_hide_a_clash(evloom: Evloom, folder: Path) -> None
         assert evloom.start("convert", "-", "in.csv", "sensor=4x4", stdin=source).wait() == 2
         assert evloom.start("convert", "in.csv", "-", stdout=sink).wait() == 2
     assert (folder / "in.csv").read_text() == EVENTS
+
+
+def test_a_link_to_a_file_that_is_yet_to_be_is_followed(evloom: Evloom, folder: Path) -> None:
+    (folder / "sub").mkdir()
+    (folder / "out.csv").symlink_to("sub/latest.csv")
+    (folder / "sub/latest.csv").symlink_to("first.csv")
+    evloom("convert", "in.csv", "out.csv")
+    assert (folder / "sub/first.csv").read_text() == EVENTS
+    (folder / "loop.csv").symlink_to("loop.csv")
+    assert "symbolic links" in evloom("convert", "in.csv", "loop.csv", status=1).stderr
+
+
+@pytest.mark.parametrize("path", ["/dev/stderr", "/dev/fd/2"])
+def test_a_log_behind_a_descriptor_is_added_to(evloom: Evloom, folder: Path, path: str) -> None:
+    (folder / "log").write_text("earlier\n")
+    with (folder / "log").open("ab") as log:
+        assert evloom.start("convert", "in.csv", "out.csv", "--stats", path, stderr=log).wait() == 0
+    earlier, stats = (folder / "log").read_text().split("\n", 1)
+    assert (earlier, list(json.loads(stats)["nodes"])) == ("earlier", ["reader", "writer"])
+
+
+def test_a_warning_with_nowhere_to_go_stays_out_of_the_files(evloom: Evloom, folder: Path) -> None:
+    line = ["convert", "in.csv", "out.csv", "sensor=2x2", "--stats", "stats.json"]
+    assert evloom.start(*line, preexec_fn=lambda: os.closerange(0, 3)).wait() == 0
+    assert list(json.loads((folder / "stats.json").read_text())["nodes"]) == ["reader", "writer"]
+    assert (folder / "out.csv").read_text() == EVENTS
+
+
+def test_hours_of_silence_take_no_room_in_a_tap(evloom: Evloom, folder: Path) -> None:
+    (folder / "in.csv").write_text(f"t,x,y,p\n0,1,2,1\n{3 * 3600 * 10**6},4,3,0\n")
+    evloom("convert", "in.csv", "counts.npy", "stacked_histogram:memory=reset", "sensor=8x8")
+    counts = np.load(folder / "counts.npy", mmap_mode="r")
+    assert counts.shape == (3 * 3600 * 20 + 1, 10, 1, 2, 32, 32)
+    assert np.argwhere(counts[[0, 1, -2, -1]]).tolist() == [[0, 0, 0, 1, 2, 1], [3, 0, 0, 0, 3, 4]]
+    assert (folder / "counts.npy").stat().st_blocks * 512 < 10**6
 
 
 def test_check_starts_the_nodes_and_leaves_nothing(evloom: Evloom, folder: Path) -> None:
