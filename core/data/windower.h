@@ -45,9 +45,9 @@ typedef struct {
     LOOM_DURATION(State, rule.forget_us, "forget", "2s",                                           \
                   "the silence after which carried state is reset", .min = 0, .max = 3600e6,       \
                   __VA_ARGS__)
-#define WINDOW_EVENTS_OPTION(State)                                                                \
+#define WINDOW_EVENTS_OPTION(State, ...)                                                           \
     LOOM_INTEGER(State, rule.events, "events", "", "cut by this many events instead of by time",   \
-                 .min = 1, .max = WINDOWER_MAX_EVENTS)
+                 .min = 1, .max = WINDOWER_MAX_EVENTS, __VA_ARGS__)
 
 /*
  * Takes one window: a blank, or an events message whose times never step back. An empty one has

@@ -5,7 +5,6 @@
 #include "datasets/split.h"
 #include "datasets/window_reader.h"
 
-#define RECORDINGS "*.@(dat|raw|aedat|aedat4|es|bin|npy|csv|txt|h5|hdf5|bag)"
 #define LABELS "*@(.jsonl|_bbox.npy)"
 #define NOTES "@(classes|readme|licen[cs]e)*.txt"
 
@@ -43,7 +42,7 @@ static bool list_folder(DataSet *set, const char *folder, Members *members, Loom
         return false;
     for (size_t i = 0; i < listing.count; i++) {
         const char *name = listing.names[i];
-        if (!name_matches(name, "@(" RECORDINGS "|" LABELS ")") || name_matches(name, NOTES))
+        if (!name_matches(name, "@(" RECORDING_NAMES "|" LABELS ")") || name_matches(name, NOTES))
             continue;
         const char *path = arena_printf(&set->arena, error, "%s/%s", folder, name);
         if (!path || !add_member(set, members, path, error))
@@ -121,7 +120,7 @@ static bool add_pairs(DataSet *set, SplitName name, const Members *members, Spli
         return false;
     for (size_t i = 0; i < count; i++)
         paths[i] = members->items[2 * i].path;
-    if (!find_sensor(set, paths, count, error))
+    if (!find_sensor(&set->settings.sensor, paths, count, error))
         return false;
     for (size_t i = 0; i < count; i++) {
         const char *path = members->items[2 * i + 1].path;

@@ -19,9 +19,8 @@ typedef struct {
     LoomMessage events; /* header.count is its room */
 } WindowReader;
 
-bool find_sensor(DataSet *set, const char *const *paths, size_t count, LoomError *error)
+bool find_sensor(LoomSensor *sensor, const char *const *paths, size_t count, LoomError *error)
 {
-    LoomSensor *sensor = &set->settings.sensor;
     bool measuring = !sensor->width;
     for (size_t i = 0; measuring && i < MIN(count, FILES_MEASURED); i++) {
         Recording *file = recording_open(paths[i], NULL, error);

@@ -4,11 +4,13 @@
 
 #include "datasets/data_set.h"
 
+#define RECORDING_NAMES "*.@(dat|raw|aedat|aedat4|es|bin|npy|csv|txt|h5|hdf5|bag)"
+
 /*
- * Unless the data set knows its sensor, takes the size that the first of these files states, or
+ * Unless the sensor is known, takes the size that the first of these files states, or
  * else the extent of their events.
  */
-bool find_sensor(DataSet *set, const char *const *paths, size_t count, LoomError *error);
+bool find_sensor(LoomSensor *sensor, const char *const *paths, size_t count, LoomError *error);
 
 /* A Layout's `read` and `close`. */
 bool read_window(DataSet *set, const Clip *clip, LabelledWindow *window, LoomError *error);

@@ -195,7 +195,7 @@ static bool list_windows(DataSet *set, const char *folder, Folders *folders, Loo
         return false;
     if (!set->settings.sensor.width)
         set->settings.sensor = notes.size;
-    return find_sensor(set, windows->names, count, error);
+    return find_sensor(&set->settings.sensor, windows->names, count, error);
 }
 
 static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)

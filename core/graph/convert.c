@@ -5,6 +5,7 @@
 #include "graph/nearest.h"
 #include "graph/options.h"
 #include "graph/wiring.h"
+#include "picture/footage.h"
 
 /* The first that takes the last stage's kind and knows the extension is the sink. */
 static const char *const writers[] = {"event_writer", "box_writer", "picture_writer", NULL};
@@ -84,11 +85,29 @@ static bool append_stage(Pipeline *line, const char *text, LoomError *error)
     return node;
 }
 
+/* A video becomes events, unless a stage does so itself or takes frames. */
+static bool append_source(Pipeline *line, const char *path, TextList stages, LoomError *error)
+{
+    Place place = {.label = "IN"};
+    bool video = is_video_path(path);
+    line->reader = append(line, "reader", video ? "frame_reader" : "event_reader", place, error);
+    if (!line->reader || !set(line->reader, "path", path, error))
+        return false;
+    const char *text = stages.count ? stages.items[0] : "";
+    char name[PLAN_MAX_NAME + 1];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(text, ":"), text);
+    const LoomNodeType *first = catalog_find(&line->draft->plan->catalog, name, &(LoomError){0});
+    return !video || (first && first->inputs && first->inputs->kinds & LOOM_FRAME) ||
+           append(line, NULL, "video_to_events", place, error);
+}
+
 /* A copy loses nothing that the target can hold, and says what it cannot. */
 static bool tune_copy(const Pipeline *line, const char *path, LoomError *error)
 {
     DraftNode *reader = line->reader;
     bool plain = line->draft->node_count == 2;
+    if (option_index(reader->type, "report_rest") < 0)
+        return true;
     /* These two state no size, so a file need not be read twice to find it. */
     bool sizeless = plain && has_extension(path, ".csv|.npy") &&
                     strcmp(reader->values[option_index(reader->type, "path")].text, "-") != 0;
@@ -199,9 +218,7 @@ Plan *plan_convert(const char *input, const char *output, TextList stages,
                    const PlanRequest *request, LoomError *error)
 {
     Pipeline line = {.draft = draft_new(request, error)};
-    if (line.draft)
-        line.reader = append(&line, "reader", "event_reader", (Place){.label = "IN"}, error);
-    bool good = line.reader && set(line.reader, "path", input, error);
+    bool good = line.draft && append_source(&line, input, stages, error);
     for (size_t i = 0; good && i < stages.count; i++)
         good = append_stage(&line, stages.items[i], error);
     const char *tap = NULL;

@@ -23,14 +23,24 @@ struct Footage {
     int64_t frames;
 };
 
-bool is_image_path(const char *path)
+static bool ends_in(const char *path, const char *const *extensions)
 {
-    static const char *const extensions[] = {".jpg", ".jpeg", ".png", ".bmp"};
     const char *dot = strrchr(path, '.');
-    for (size_t i = 0; dot && i < COUNT_OF(extensions); i++)
+    for (size_t i = 0; dot && extensions[i]; i++)
         if (strcasecmp(dot, extensions[i]) == 0)
             return true;
     return false;
+}
+
+bool is_image_path(const char *path)
+{
+    return ends_in(path, (const char *[]){".jpg", ".jpeg", ".png", ".bmp", NULL});
+}
+
+bool is_video_path(const char *path)
+{
+    return ends_in(path, (const char *[]){".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mpg",
+                                          ".gif", ".y4m", NULL});
 }
 
 static bool size_check(const char *path, long width, long height, LoomError *error)
@@ -117,10 +127,16 @@ Footage *footage_open(const char *path, LoomSensor size, FootageFacts *facts, Lo
         stored = (LoomSensor){self->frame.width, self->frame.height};
     size = size.width ? size : stored;
     *facts = (FootageFacts){size, stored, (double)self->frames_in / (double)self->seconds};
-    if (opened && (self->still || picture_create(&self->frame, size.width, size.height, error)))
+    if (opened && (self->still || footage_resize(self, size, error)))
         return self;
     footage_close(self);
     return NULL;
+}
+
+bool footage_resize(Footage *footage, LoomSensor size, LoomError *error)
+{
+    picture_free(&footage->frame);
+    return picture_create(&footage->frame, size.width, size.height, error);
 }
 
 static bool start_decoding(Footage *self, LoomError *error)

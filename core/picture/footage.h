@@ -7,6 +7,9 @@
 /* Whether the path's extension is an image's. */
 bool is_image_path(const char *path);
 
+/* Likewise a video's. Graphs that take one repeat the list. */
+bool is_video_path(const char *path);
+
 /* The pixels as they are stored, whatever orientation the file notes. End with picture_free(). */
 bool image_read(const char *path, Picture *picture, LoomError *error);
 
@@ -19,6 +22,9 @@ typedef struct Footage Footage;
 
 /* Unless `size` is zero, frames are brought to it by averaging areas. The path must last. */
 Footage *footage_open(const char *path, LoomSensor size, FootageFacts *facts, LoomError *error);
+
+/* Gives a video another size, before its first frame. */
+bool footage_resize(Footage *footage, LoomSensor size, LoomError *error);
 
 /* The next frame, which lasts until the next call, and its time from 0; NULL after the last. */
 bool footage_next(Footage *footage, const Picture **frame, int64_t *t_us, LoomError *error);

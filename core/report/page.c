@@ -28,6 +28,7 @@ static const char style[] =
     ".chart text{fill:var(--faint);font-size:12px}.chart line{stroke:var(--line)}\n"
     ".chart polyline{fill:none;stroke:currentColor;stroke-width:1.8;stroke-linejoin:round}\n"
     ".chart circle{fill:currentColor}\n"
+    ".grid.pairs{grid-template-columns:1fr 1fr}\n"
     ".view{position:relative}.view img{image-rendering:pixelated}\n"
     ".view svg{position:absolute;top:0}.view text{fill:currentColor;paint-order:stroke;stroke:#000;"
     "stroke-width:.25em}\n"

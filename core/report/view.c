@@ -10,21 +10,25 @@ enum {
     MOST_BOXES = 30
 };
 
-static void paint(const Picture *picture, const CellGrid *grid, const uint8_t *cells)
+static Colour colour_of(const LoomStream *stream, const void *data, size_t pixel)
 {
     static const Colour off = {70, 130, 235}, on = {235, 240, 250};
-    for (int y = 0; y < picture->height; y++)
-        for (int x = 0; x < picture->width; x++) {
-            const uint8_t *cell = cells + ((size_t)y * grid->width + x) * grid->cell_bytes;
-            float events[2] = {0};
-            for (size_t i = 0; i < grid->cell_bytes; i++)
-                events[i % 2] += (float)cell[i];
-            float all = events[0] + events[1];
-            if (all > 0)
-                picture->pixels[y * picture->width + x] =
-                    colour_mixed(COLOUR_FRAME, colour_mixed(off, on, events[1] / all),
-                                 fminf(0.4F + 0.2F * all, 1));
-        }
+    size_t count = (size_t)stream->channels * (stream->kind == LOOM_COUNTS ? stream->bins : 1);
+    const uint8_t *bytes = data;
+    const float *floats = data;
+    size_t first = pixel * count;
+    if (stream->kind == LOOM_FRAME)
+        return (Colour){bytes[first], bytes[first + count / 2], bytes[first + count - 1]};
+    float events[2] = {0};
+    for (size_t i = 0; i < count; i++)
+        if (stream->kind == LOOM_COUNTS)
+            events[i % 2] += (float)bytes[first + i];
+        else
+            events[floats[first + i] > 0] += fabsf(floats[first + i]);
+    float all = events[0] + events[1];
+    return all > 0 ? colour_mixed(COLOUR_FRAME, colour_mixed(off, on, events[1] / all),
+                                  fminf(0.4F + 0.2F * all, 1))
+                   : COLOUR_FRAME;
 }
 
 /* A label's name goes at its bottom, and a detection's at its top, so that the two seldom meet. */
@@ -53,21 +57,28 @@ static void draw_boxes(Page *page, NamedBoxes named, bool found, LoomMapping to_
     }
 }
 
-bool page_view(Page *page, const LoomStream *stream, const LoomMessage *counts, NamedBoxes labels,
+bool page_view(Page *page, const LoomStream *stream, const LoomMessage *message, NamedBoxes labels,
                NamedBoxes detections, LoomError *error)
 {
-    const LoomHeader *header = &counts->header;
+    const LoomHeader *header = &message->header;
     CellGrid grid = cell_grid_of(stream, header->to_sensor);
     Picture picture;
     if (!picture_create(&picture, grid.used.width, grid.used.height, error))
         return false;
-    paint(&picture, &grid, counts->data);
+    for (int y = 0; y < picture.height; y++)
+        for (int x = 0; x < picture.width; x++)
+            picture.pixels[y * picture.width + x] =
+                colour_of(stream, message->data, (size_t)y * grid.width + x);
     fputs("<figure><div class=\"view\">", page->html);
-    bool shown = page_picture(page, &picture, "a window's events", error);
+    bool shown = page_picture(page, &picture,
+                              stream->kind == LOOM_FRAME ? "a frame" : "a window's events", error);
     fprintf(page->html, "<svg viewBox=\"0 0 %d %d\">\n", picture.width, picture.height);
     draw_boxes(page, labels, false, mapping_inverse(header->to_sensor), &picture);
     draw_boxes(page, detections, true, mapping_inverse(header->to_sensor), &picture);
-    fprintf(page->html, "</svg></div><figcaption>clip %lld at %.2f s</figcaption></figure>\n",
+    fprintf(page->html, "</svg></div><figcaption>%s %lld at %.2f s</figcaption></figure>\n",
+            stream->kind == LOOM_COUNTS  ? "clip"
+            : stream->kind == LOOM_FRAME ? "frame"
+                                         : "events of frame",
             (long long)header->sample + 1, (double)header->t_end * 1e-6);
     picture_free(&picture);
     return shown;

@@ -10,8 +10,8 @@ typedef struct {
     const char *classes;
 } NamedBoxes;
 
-/* A figure of the first sample in a message of counts. */
-bool page_view(Page *page, const LoomStream *stream, const LoomMessage *counts, NamedBoxes labels,
+/* A figure of the first sample in a message of counts, frames or signed events in a tensor. */
+bool page_view(Page *page, const LoomStream *stream, const LoomMessage *message, NamedBoxes labels,
                NamedBoxes detections, LoomError *error);
 
 #endif

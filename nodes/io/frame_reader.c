@@ -6,12 +6,15 @@
 
 typedef struct {
     const char *path;
+    LoomSensor size;
+    LoomMapping to_sensor;
     Footage *footage;
     int64_t frames;
 } FrameReader;
 
 static const LoomOption options[] = {
     LOOM_INPUT(FrameReader, path, "path", NULL, "a JPEG, PNG or BMP image, or a video"),
+    LOOM_SIZE(FrameReader, size, "size", "", "scale the frames to this, by averaging areas"),
     {0},
 };
 
@@ -22,16 +25,20 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     (void)inputs;
     FrameReader *self = state;
     FootageFacts facts;
-    self->footage = footage_open(self->path, (LoomSensor){0}, &facts, error);
-    if (self->footage)
-        *outputs = (LoomStream){LOOM_FRAME,
-                                facts.size,
-                                facts.size.width,
-                                facts.size.height,
-                                .channels = sizeof(Colour),
-                                .stride = 1,
-                                .window_us = (int64_t)ceil(1e6 / facts.frames_per_second)};
-    return self->footage;
+    self->footage = footage_open(self->path, self->size, &facts, error);
+    if (!self->footage)
+        return false;
+    self->to_sensor =
+        (LoomMapping){(float)facts.stored_size.width / (float)facts.size.width,
+                      (float)facts.stored_size.height / (float)facts.size.height, 0, 0};
+    *outputs = (LoomStream){LOOM_FRAME,
+                            facts.stored_size,
+                            facts.size.width,
+                            facts.size.height,
+                            .channels = sizeof(Colour),
+                            .stride = 1,
+                            .window_us = (int64_t)ceil(1e6 / facts.frames_per_second)};
+    return true;
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
@@ -46,7 +53,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
         loom_end(node);
         return true;
     }
-    LoomHeader header = {t, t, self->frames++, .windows = 1, .to_sensor = {1, 1, 0, 0}};
+    LoomHeader header = {t, t, self->frames++, .windows = 1, .to_sensor = self->to_sensor};
     LoomMessage message;
     if (!loom_message_new(node, 0, &header, 1, &message, error))
         return false;

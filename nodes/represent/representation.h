@@ -36,7 +36,7 @@ typedef struct {
 } Representation;
 
 #define REPRESENTATION_OPTIONS                                                                     \
-    WINDOW_OPTION(Representation, .recorded = true), WINDOW_EVENTS_OPTION(Representation),         \
+    WINDOW_OPTION(Representation, .recorded = true), WINDOW_EVENTS_OPTION(Representation, ),       \
         WINDOW_FORGET_OPTION(Representation, )
 
 bool representation_start(Representation *self, LoomNode *node, const LoomStream *input,

@@ -9,8 +9,8 @@ typedef struct {
 } Window;
 
 static const LoomOption options[] = {
-    WINDOW_OPTION(Window, ),
-    WINDOW_EVENTS_OPTION(Window),
+    WINDOW_OPTION(Window, .recorded = true),
+    WINDOW_EVENTS_OPTION(Window, .recorded = true),
     WINDOW_FORGET_OPTION(Window, ),
     {0},
 };
@@ -26,6 +26,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                   LoomError *error)
 {
     Window *self = state;
+    if (inputs->window_us > 0) /* so that trained weights record the true one */
+        self->rule.window_us = inputs->window_us;
     self->windower = windower_new(self->rule, inputs, take, self, node, error);
     if (self->windower)
         outputs->window_us = windower_window_us(self->windower);

@@ -11,12 +11,15 @@ enum {
     LABELS,
     BOXES,
     VIEW,
+    FRAMES,
     PORTS,
 };
 
 enum {
     EXAMPLES = 8
 };
+
+#define FAINT 0.25F
 
 typedef struct {
     uint64_t lot; /* the windows with the lowest are shown; 0 in a free place */
@@ -81,18 +84,34 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     return true;
 }
 
+/* A frame with its labels, beside its events with the detections that are not faint. */
+static bool write_pair(const Report *self, const Example *example, Page *page, NamedBoxes labels,
+                       NamedBoxes found, LoomError *error)
+{
+    while (found.boxes.count && found.boxes.boxes[found.boxes.count - 1].score < FAINT)
+        found.boxes.count--;
+    LoomMessage events = example->inputs[VIEW];
+    events.header.t_end = example->inputs[FRAMES].header.t_end;
+    return page_view(page, &self->streams[FRAMES], &example->inputs[FRAMES], labels,
+                     (NamedBoxes){0}, error) &&
+           page_view(page, &self->streams[VIEW], &events, (NamedBoxes){0}, found, error);
+}
+
 static bool write_examples(const Report *self, Page *page, LoomError *error)
 {
     if (!self->examples->lot)
         return true;
-    fputs("<h2>Sample detections</h2>\n<p>Labels are dashed and green; detections are orange, with "
-          "their scores.</p>\n<div class=\"grid small\">\n",
-          page->html);
+    bool paired = self->streams[FRAMES].channels;
+    fprintf(page->html,
+            "<h2>Sample detections</h2>\n<p>%s are dashed and green; detections are orange, with "
+            "their scores.</p>\n<div class=\"grid %s\">\n",
+            paired ? "The teacher's boxes" : "Labels", paired ? "pairs" : "small");
     for (const Example *example = self->examples; example < self->examples + EXAMPLES; example++) {
         NamedBoxes labels = {boxes_of(&example->inputs[LABELS]), self->streams[LABELS].classes};
         NamedBoxes found = {boxes_of(&example->inputs[BOXES]), self->streams[BOXES].classes};
-        if (example->lot &&
-            !page_view(page, &self->streams[VIEW], &example->inputs[VIEW], labels, found, error))
+        if (example->lot && !(paired ? write_pair(self, example, page, labels, found, error)
+                                     : page_view(page, &self->streams[VIEW], &example->inputs[VIEW],
+                                                 labels, found, error)))
             return false;
     }
     fputs("</div>\n", page->html);
@@ -146,7 +165,14 @@ static void stop(void *state)
 static const LoomPort inputs[] = {
     {.name = "labels", .kinds = LOOM_BOXES, .about = "the truth"},
     {.name = "boxes", .kinds = LOOM_BOXES, .about = "the detections", .optional = true},
-    {.name = "view", .kinds = LOOM_COUNTS, .about = "the model's input", .optional = true},
+    {.name = "view",
+     .kinds = LOOM_COUNTS | LOOM_TENSOR,
+     .about = "the model's input",
+     .optional = true},
+    {.name = "frames",
+     .kinds = LOOM_FRAME,
+     .about = "shown beside the view, with a teacher's boxes as the labels",
+     .optional = true},
     {0},
 };
 

@@ -264,10 +264,10 @@ def bag(
     events: Array,
     compression: str = "none",
     as_evt3: bool = False,
-    frame: Array | None = None,
+    frames: dict[int, Array] | None = None,
     packet: int = 1000,
 ) -> bytes:
-    """A chunk for each message, and the connections again at the end. The frame is BGR."""
+    """A chunk for each message, and the connections again at the end. Frames are BGR, by time."""
     kind = b"event_camera_msgs/EventPacket" if as_evt3 else b"dvs_msgs/EventArray"
     topics = {b"/dvs/events": kind, b"/dvs/image_raw": b"sensor_msgs/Image"}
     connections = b"".join(
@@ -284,8 +284,8 @@ def bag(
         t, x, y, p = columns(events[first : first + packet])
         body = records("<u2,<u2,<u4,<u4,u1", x, y, t // 10**6, t % 10**6 * 1000, p)
         messages.append((0, ros_header(t[0], WIDTH, HEIGHT) + struct.pack("<I", len(t)) + body))
-    if frame is not None:
-        head = ros_header(events["t"][-1], frame.shape[1], frame.shape[0]) + counted(b"bgr8")
+    for time, frame in (frames or {}).items():
+        head = ros_header(time, frame.shape[1], frame.shape[0]) + counted(b"bgr8")
         step = struct.pack("<BI", 0, frame[0].nbytes)
         messages.append((1, head + step + counted(frame.tobytes())))
     pack: Any = {"bz2": bz2.compress, "lz4": lz4.frame.compress}.get(compression, bytes)

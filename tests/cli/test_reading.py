@@ -141,7 +141,7 @@ def test_frames_of_aedat3_bags_and_mvsec_keep_their_pixels_and_times(evloom: Evl
     [frame] = frames_of(evloom, files.aedat3(events, "DAVIS240C") + files.aedat3_frame(grey))
     assert (frame["t"], frame["exposure_begin_t"], frame["exposure_end_t"]) == (5050, 5000, 5100)
     assert_array_equal(frame["pixels"], grey)
-    [frame] = frames_of(evloom, files.bag(events, "lz4", frame=colour))
+    [frame] = frames_of(evloom, files.bag(events, "lz4", frames={events["t"][-1]: colour}))
     assert frame["t"] == events["t"][-1]
     assert_array_equal(frame["pixels"], colour[..., ::-1])
     datasets = {"events": files.seconds_table(events), "image_raw": [grey, ~grey]}

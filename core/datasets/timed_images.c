@@ -1,0 +1,115 @@
+#include "datasets/timed_images.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "datasets/folder.h"
+#include "formats/recording.h"
+#include "picture/footage.h"
+
+#define SEPARATORS " \t,;"
+
+typedef struct {
+    Listing pictures;
+    Arena *arena;
+    TimedImages *images;
+    LIST(long double) times;
+    bool seconds, titled;
+} Lister;
+
+static bool add(Lister *self, const char *time, size_t length, const char *name, LoomError *error)
+{
+    char *end;
+    long double t = strtold(time, &end);
+    if (!length || end < time + length || !isfinite(t))
+        return loom_fail(error, "\"%.*s\" is not a time", (int)MIN(length, 100), time);
+    self->seconds |= memchr(time, '.', length) != NULL;
+    TimedImage image = {.path =
+                            arena_printf(self->arena, error, "%s/%s", self->pictures.path, name)};
+    return image.path && LIST_ADD(self->images, image, error) && LIST_ADD(&self->times, t, error);
+}
+
+static bool add_line(void *context, char *line, LoomError *error)
+{
+    Lister *self = context;
+    size_t index = self->images->count;
+    line += strspn(line, SEPARATORS);
+    if (!*line || *line == '#')
+        return true;
+    if (!index && !self->titled && !strchr("0123456789+-.", *line))
+        return self->titled = true;
+    size_t length = strcspn(line, SEPARATORS);
+    const char *name = basename(line + length + strspn(line + length, SEPARATORS));
+    if (*name && !is_image_path(name))
+        return loom_fail(error, "expected a time and perhaps an image's name, not \"%.200s\"",
+                         line);
+    if (!*name && index >= self->pictures.count)
+        return loom_fail(error, "there are more times than the %zu images", self->pictures.count);
+    return add(self, line, length, *name ? name : self->pictures.names[index], error);
+}
+
+static bool add_all(Lister *self, LoomError *error)
+{
+    static const char *const lists[] = {"images.txt", "timestamps.txt", "../images.txt",
+                                        "../timestamps.txt"};
+    const Listing *pictures = &self->pictures;
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        const char *path = arena_printf(self->arena, error, "%s/%s", pictures->path, lists[i]);
+        if (!path || is_file(path))
+            return path && read_lines(path, add_line, self, error) &&
+                   (self->images->count == pictures->count ||
+                    loom_fail(error, "%.800s has %zu times for %zu images", path,
+                              self->images->count, pictures->count));
+    }
+    for (const char **name = pictures->names; name < pictures->names + pictures->count; name++)
+        if (!add(self, *name, (size_t)(strrchr(*name, '.') - *name), *name, error))
+            return loom_fail_in(error, "%.500s has no images.txt or timestamps.txt",
+                                pictures->path);
+    return true;
+}
+
+static int by_time(const void *first, const void *second)
+{
+    const TimedImage *a = first, *b = second;
+    return a->t != b->t ? (a->t > b->t) - (a->t < b->t) : strcmp(a->path, b->path);
+}
+
+static bool set_times(const Lister *self, LoomError *error)
+{
+    TimedImage *images = self->images->items;
+    for (size_t i = 0; i < self->times.count; i++) {
+        long double t = self->times.items[i] * (self->seconds ? 1e6L : 1);
+        if (fabsl(t) > RECORDING_MAX_TIME)
+            return loom_fail(error, "the time of %.800s is too large", images[i].path);
+        images[i].t = llroundl(t);
+    }
+    qsort(images, self->images->count, sizeof *images, by_time);
+    return true;
+}
+
+/* So that 9.png comes before 10.png. */
+static int by_number(const void *first, const void *second)
+{
+    return strverscmp(*(const char *const *)first, *(const char *const *)second);
+}
+
+bool timed_images_list(const char *folder, Arena *arena, TimedImages *images, LoomError *error)
+{
+    Lister lister = {.arena = arena, .images = images};
+    Listing *pictures = &lister.pictures;
+    if (!folder_list(folder, arena, pictures, error))
+        return false;
+    size_t entries = pictures->count;
+    pictures->count = 0;
+    for (size_t i = 0; i < entries; i++)
+        if (is_image_path(pictures->names[i]))
+            pictures->names[pictures->count++] = pictures->names[i];
+    if (!pictures->count)
+        return loom_fail(error, "%.800s has no JPEG, PNG or BMP images", folder);
+    qsort(pictures->names, pictures->count, sizeof *pictures->names, by_number);
+    bool listed = add_all(&lister, error) && set_times(&lister, error);
+    free(lister.times.items);
+    return listed;
+}

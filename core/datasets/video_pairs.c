@@ -1,0 +1,66 @@
+/* A video's frames, with the events that a simulated sensor makes of them. */
+#include <math.h>
+
+#include "base/numbers.h"
+#include "datasets/pair_set.h"
+#include "picture/footage.h"
+
+enum {
+    LONGEST_SIDE = 512, /* by default; event cameras are small, and so are the teachers' inputs */
+};
+
+typedef struct {
+    Footage *footage;
+    EventSensor *sensor;
+} Video;
+
+static LoomSensor fitting(LoomSensor size)
+{
+    double scale = fmin(1, (double)LONGEST_SIDE / MAX(size.width, size.height));
+    return (LoomSensor){(int32_t)fmax(round(size.width * scale), 1),
+                        (int32_t)fmax(round(size.height * scale), 1)};
+}
+
+static bool open_video(PairSet *set, LoomError *error)
+{
+    Video *self = set->state;
+    const PairSettings *settings = &set->settings;
+    FootageFacts facts;
+    if (!(self->footage = footage_open(settings->path, settings->size, &facts, error)))
+        return false;
+    set->sensor = facts.stored_size;
+    set->grid = settings->size.width ? settings->size : fitting(facts.size);
+    set->channels = sizeof(Colour);
+    set->interval_us = llround(1e6 / facts.frames_per_second);
+    self->sensor =
+        event_sensor_new(settings->model, set->grid, set->channels, settings->key, error);
+    return self->sensor && footage_resize(self->footage, set->grid, error);
+}
+
+static bool load(PairSet *set, LoomError *error)
+{
+    Video *self = set->state;
+    const Picture *frame;
+    int64_t t;
+    size_t count;
+    if (!footage_next(self->footage, &frame, &t, error))
+        return false;
+    const uint8_t *pixels = frame ? (const uint8_t *)frame->pixels : NULL;
+    if (!event_sensor_see(self->sensor, pixels, t, &count, error) ||
+        !pair_set_reserve(set, count, error))
+        return false;
+    LoomEvents events = loom_events(&set->events);
+    event_sensor_take(self->sensor, events);
+    set->loaded = !frame;
+    return store_add_events(&set->store, &events, error) &&
+           (!frame || pair_set_add_frame(set, t, pixels, set->grid, sizeof(Colour), error));
+}
+
+static void close_video(PairSet *set)
+{
+    Video *self = set->state;
+    footage_close(self->footage);
+    event_sensor_free(self->sensor);
+}
+
+const PairInput video_pairs = {open_video, load, close_video, sizeof(Video)};

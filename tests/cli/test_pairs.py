@@ -1,0 +1,130 @@
+"""Frames with their events, from every kind of input, and videos in `convert`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pytest
+import recording_files as files
+from paired_files import drifting, write_picture, write_video
+from program import Evloom
+from recording_files import Array
+
+EVENTS = files.make_events(12_000, start=5_000_000)
+TIMES = EVENTS["t"][0] + 1000 + 4000 * np.arange(8)
+FRAMES = drifting(len(TIMES), files.WIDTH, files.HEIGHT)
+
+
+def run_pairs(evloom: Evloom, path: object, *settings: str, status: int = 0) -> str:
+    graph = evloom.graph({"nodes": {"pairs": {"type": "pairs", "path": str(path)}}})
+    taps = [f"--tap=pairs.{port}={port}_tap.npy" for port in ("events", "frames", "labels")]
+    options = [f"pairs.{setting}" for setting in settings]
+    return evloom("run", graph, *options, *taps, status=status).stderr
+
+
+def expect_pairs(evloom: Evloom, frames: Array, windows: Sequence[Array]) -> None:
+    assert len(windows) > 1
+    assert np.array_equal(np.load(evloom.folder / "frames_tap.npy")[:, 0, 0], frames)
+    assert np.load(evloom.folder / "events_tap.npy").tolist() == np.concatenate(windows).tolist()
+
+
+def around(events: Array, times: Array, reach: int) -> list[Array]:
+    return [events[(events["t"] >= t - reach) & (events["t"] < t + reach)] for t in times]
+
+
+def mvsec(folder: Path, times: Array = TIMES, events: Array = EVENTS) -> Path:
+    datasets = {"events": files.seconds_table(events), "image_raw": FRAMES[: len(times)]}
+    datasets["image_raw_ts"] = times / 1e6
+    (folder / "day.hdf5").write_bytes(
+        files.hdf5({f"davis/left/{k}": v for k, v in datasets.items()})
+    )
+    return folder / "day.hdf5"
+
+
+@pytest.mark.parametrize("kind", ["mvsec", "aedat4", "bag"])
+def test_pairs_by_time(evloom: Evloom, tmp_path: Path, kind: str) -> None:
+    path = mvsec(tmp_path)
+    if kind == "aedat4":
+        evloom("convert", path, path := tmp_path / "day.aedat4")
+    if kind == "bag":
+        colour = dict(zip(TIMES, FRAMES[..., None].repeat(3, 3), strict=True))
+        (path := tmp_path / "day.bag").write_bytes(files.bag(EVENTS, frames=colour))
+    run_pairs(evloom, path)
+    expect_pairs(evloom, FRAMES[1:-1], around(EVENTS, TIMES[1:-1], 4000))
+    run_pairs(evloom, path, "window=1ms")
+    expect_pairs(evloom, FRAMES[1:-1], around(EVENTS, TIMES[1:-1], 500))
+
+
+def test_pairs_by_count(evloom: Evloom, tmp_path: Path) -> None:
+    events = EVENTS.copy()
+    events["t"] = EVENTS["t"][0] + 3 * np.arange(len(events))
+    run_pairs(evloom, mvsec(tmp_path, events=events), "events=1000")
+    nearest = [np.abs(events["t"] - t).argmin() for t in TIMES[1:]]  # the first has too few before
+    expect_pairs(evloom, FRAMES[1:], [events[i - 500 : i + 500] for i in nearest])
+    assert "so many events" in run_pairs(evloom, "day.hdf5", "events=3000", status=1)
+
+
+@pytest.mark.parametrize("style", ["names", "images", "timestamps", "spreadsheet"])
+def test_a_folder_of_timed_images(evloom: Evloom, tmp_path: Path, style: str) -> None:
+    (tmp_path / "events.raw").write_bytes(files.evt2(EVENTS))
+    names = [f"{t if style == 'names' else 7 + i}.bmp" for i, t in enumerate(TIMES)]
+    for name, frame in zip(names, FRAMES, strict=True):
+        write_picture(tmp_path / "images" / name, frame)
+    rows = list(zip(TIMES, names, strict=True))
+    if style == "images":
+        (tmp_path / "images.txt").write_text("".join(f"{t / 1e6} images/{n}\n" for t, n in rows))
+    if style == "timestamps":
+        (tmp_path / "images/timestamps.txt").write_text("".join(f"{t}\n" for t in TIMES))
+    if style == "spreadsheet":
+        text = "\ufeffTime;Image\r\n" + "".join(f"{t};{n}\r\n;\r\n" for t, n in reversed(rows))
+        (tmp_path / "images/images.txt").write_bytes(text.encode())
+    run_pairs(evloom, "events.raw", "frames=images")
+    expect_pairs(evloom, FRAMES[1:-1], around(EVENTS, TIMES[1:-1], 4000))
+
+
+def test_a_folder_of_samples_is_centred(evloom: Evloom, tmp_path: Path) -> None:
+    events = files.make_events(500, size=(34, 34))
+    (tmp_path / "set/Test/7").mkdir(parents=True)
+    (tmp_path / "set/Test/7/a.bin").write_bytes(files.nmnist(events))
+    assert "has no frame frames/Test/7/a.png" in run_pairs(evloom, "set", status=1)
+    write_picture(tmp_path / "set/frames/Test/7/a.bmp", FRAMES[0, :28, :28])
+    run_pairs(evloom, "set", "size=32x32")
+    inside = [(t, x - 1, y - 1, p) for t, x, y, p in events.tolist() if 0 < x < 33 and 0 < y < 33]
+    assert np.load(tmp_path / "events_tap.npy").tolist() == inside
+    frame = np.load(tmp_path / "frames_tap.npy").squeeze()
+    assert np.array_equal(frame, np.pad(FRAMES[0, :28, :28], 2))
+    assert np.load(tmp_path / "labels_tap.npy")["class"].tolist() == [7]
+
+
+def test_a_video_gives_the_same_events_to_pairs_and_convert(evloom: Evloom, tmp_path: Path) -> None:
+    frames = drifting(6, 48, 32)
+    video = write_video(tmp_path / "clip.y4m", frames)
+    evloom("convert", video, "events.npy")
+    events = np.load(tmp_path / "events.npy")
+    sums = np.zeros((32, 48))
+    np.add.at(sums, (events["y"], events["x"]), 0.4 * events["p"] - 0.2)
+    assert np.abs(sums - np.log(frames[-1] / frames[0])).max() < 0.2 + 1e-9
+    evloom("convert", video, "clip.aedat4", "video_to_events:threshold=0.2")
+    for path in (video, "clip.aedat4"):
+        run_pairs(evloom, path)
+        expect_pairs(evloom, frames[1:-1], around(events, 40_000 * np.arange(1, 5), 40_000))
+    evloom("convert", video, "small.aedat4", "video_to_events:shot_hz=1", "size=24x16")
+    facts = json.loads(evloom("info", "small.aedat4", "--json").stdout)
+    assert (facts["width"], facts["height"], facts["frames"]) == (24, 16, 6)
+
+
+def test_refusals_name_their_cause(evloom: Evloom, tmp_path: Path) -> None:
+    (tmp_path / "events.raw").write_bytes(files.evt2(EVENTS))
+    assert "events.raw has no frames" in run_pairs(evloom, "events.raw", status=1)
+    assert "clocks do not overlap" in run_pairs(evloom, mvsec(tmp_path, TIMES + 10**7), status=1)
+    assert "no frames at different times" in run_pairs(evloom, mvsec(tmp_path, TIMES[:1]), status=1)
+    restarted = mvsec(tmp_path, events=np.concatenate([EVENTS, files.make_events(99)]))
+    assert "goes back" in run_pairs(evloom, restarted, status=1)
+    write_picture(tmp_path / "images/first.bmp", FRAMES[0, :8, :8])
+    assert '"first" is not a time' in run_pairs(evloom, "events.raw", "frames=images", status=1)
+    (tmp_path / "images/timestamps.txt").write_text("5.001\n")
+    refusal = run_pairs(evloom, "events.raw", "frames=images", "window=1ms", status=1)
+    assert "a frame of 8x8 and events of 128x128" in refusal
+    still = write_video(tmp_path / "still.y4m", FRAMES[:1].repeat(4, 0))
+    assert "gives no events" in run_pairs(evloom, still, status=1)
