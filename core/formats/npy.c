@@ -199,6 +199,10 @@ static size_t compose(char *text, const char *descr, int rank, const int64_t *sh
 bool npy_write_header(OutputFile *file, const char *descr, int rank, const int64_t *shape,
                       LoomError *error)
 {
+    if (output_file_is_direct(file))
+        return loom_fail(
+            error,
+            "an array's header is completed last, so it needs a file, and not a pipe or a device");
     char text[MAX_WRITTEN_BYTES];
     size_t length = compose(text, descr, rank, shape, error);
     return length && output_file_write(file, text, length, error);

@@ -37,7 +37,7 @@ bool npy_parse_header(const void *bytes, size_t count, NpyHeader *header, LoomEr
 /* NULL if there is none of this name. Read it with stored_number() or stored_integer(). */
 const NpyField *npy_field(const NpyHeader *header, const char *name);
 
-/* `descr` is in Python: "'<f4'", or "[('t', '<i8'), ('x', '<u2')]". The order is C's. */
+/* `descr` is in Python: "'<f4'", or "[('t', '<i8'), ('x', '<u2')]". C's order; refuses a pipe. */
 bool npy_write_header(OutputFile *file, const char *descr, int rank, const int64_t *shape,
                       LoomError *error);
 

@@ -67,6 +67,15 @@ static bool replaces_data_in(const Identity *output, const Identity *folder)
     return false;
 }
 
+/* A Darknet description brings files that no option names. */
+static bool replaces_companion_of(const Identity *output, const Identity *model)
+{
+    char path[PATH_MAX];
+    return has_extension(model->use->path, ".cfg") && realpath(output->use->path, path) &&
+           (has_extension(path, ".weights|.names") ||
+            has_extension(output->use->path, ".weights|.names"));
+}
+
 static bool check_pair(const Identity *file, const Identity *other, LoomError *error)
 {
     const char *verdict = NULL;
@@ -77,6 +86,8 @@ static bool check_pair(const Identity *file, const Identity *other, LoomError *e
                                       : "this output would overwrite an input, which is read";
     else if (file->use->written && !other->use->written && replaces_data_in(file, other))
         verdict = "this output would overwrite a file in an input folder, which is read";
+    else if (file->use->written && !other->use->written && replaces_companion_of(file, other))
+        verdict = "this output would overwrite the weights or names of a model, which is read";
     if (!verdict)
         return true;
     char room[PLACE_TEXT_BYTES];

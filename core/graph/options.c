@@ -170,11 +170,12 @@ static bool parse_size(const LoomOption *option, const char *text, LoomSensor *s
            in_range(option, size->width) && in_range(option, size->height);
 }
 
-/* Pipes and devices have no extension to go by. */
+/* Pipes and devices have no extension to go by. Files in /dev/shm do. */
 static bool is_path_for(const LoomOption *option, const char *text)
 {
+    bool device = strncmp(text, "/dev/", strlen("/dev/")) == 0 && !strchr(text, '.');
     return *text && (!option->extensions || has_extension(text, option->extensions) ||
-                     strcmp(text, "-") == 0 || strncmp(text, "/dev/", strlen("/dev/")) == 0);
+                     strcmp(text, "-") == 0 || device);
 }
 
 static bool parse_field(const LoomOption *option, const char *text, Field *field)

@@ -8,6 +8,7 @@ import re
 import select
 import signal
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 from xml.etree import ElementTree
@@ -123,6 +124,7 @@ def test_a_wrong_call_exits_2(evloom: Evloom, folder: Path, line: str, words: st
         ("convert in.csv out.csv --stats dangling.json", "two outputs"),
         ("convert in.csv out.csv --tap reader=a.npy --tap reader.events=b.npy", "goes to a.npy"),
         ("convert in.csv a.npy count_image --tap count_image=b.npy", "goes to b.npy"),
+        ("run copy.json input=net.cfg --stats net.weights", "weights or names of a model"),
         ("run outer.json --stats copy.json", "overwrite an input"),
         ("run copy.json input=sub output=sub/data.csv", "in an input folder"),
     ],
@@ -132,6 +134,7 @@ def test_no_output_overwrites_an_input(evloom: Evloom, folder: Path, line: str, 
     (folder / "sub/data.csv").write_text(EVENTS)
     (folder / "soft.csv").symlink_to("in.csv")
     (folder / "dangling.json").symlink_to("out.csv")
+    (folder / "net.weights").write_text("trained")
     (folder / "here").symlink_to(".")
     os.link(folder / "in.csv", folder / "hard.csv")
     include = {"include": "copy.json", "with": {"input": "in.csv"}}
@@ -181,6 +184,20 @@ def test_hours_of_silence_take_no_room_in_a_tap(evloom: Evloom, folder: Path) ->
     assert counts.shape == (3 * 3600 * 20 + 1, 10, 1, 2, 32, 32)
     assert np.argwhere(counts[[0, 1, -2, -1]]).tolist() == [[0, 0, 0, 1, 2, 1], [3, 0, 0, 0, 3, 4]]
     assert (folder / "counts.npy").stat().st_blocks * 512 < 10**6
+
+
+def test_a_file_in_shared_memory_goes_by_its_extension(evloom: Evloom, folder: Path) -> None:
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as memory:
+        evloom("convert", "in.csv", f"{memory}/events.png")
+        assert Path(memory, "events.png").read_bytes().startswith(b"\x89PNG")
+        evloom("convert", "in.csv", f"{memory}/events.unknown", status=2)
+
+
+def test_a_tap_to_a_pipe_is_refused_before_the_run(evloom: Evloom, folder: Path) -> None:
+    result = evloom("convert", "in.csv", "out.csv", "--tap", "reader=-", status=1)
+    assert "needs a file" in result.stderr
+    assert not result.stdout_bytes
+    assert not (folder / "out.csv").exists()
 
 
 def test_check_starts_the_nodes_and_leaves_nothing(evloom: Evloom, folder: Path) -> None:
