@@ -156,15 +156,15 @@ def test_failures_reach_the_caller() -> None:
 
 def test_an_interrupt_ends_a_feed_that_has_paused() -> None:
     def pausing() -> Iterator[np.ndarray]:
-        yield EVENTS[:100]
-        resumed = time.monotonic() + 30
-        while not any(Path().glob(".out.npy*")) and time.monotonic() < resumed:
+        yield EVENTS[:20_000]  # one message, and more than the writer holds back
+        deadline = time.monotonic() + 30
+        while not any(part.stat().st_size for part in Path().glob(".out.npy*")):
+            assert time.monotonic() < deadline
             time.sleep(0.01)
-        time.sleep(0.3)
         children = Path(f"/proc/self/task/{threading.get_native_id()}/children")
         os.kill(int(children.read_text()), signal.SIGINT)
         while not Path("out.npy").exists():
-            assert time.monotonic() < resumed
+            assert time.monotonic() < deadline
             time.sleep(0.01)
 
     nodes = {
@@ -173,7 +173,7 @@ def test_an_interrupt_ends_a_feed_that_has_paused() -> None:
     }
     Path("graph.json").write_text(json.dumps({"nodes": nodes, "edges": ["camera -> save"]}))
     list(package.stream("graph.json", feed={"camera": package.Feed(pausing(), SIZE)}))
-    assert np.load("out.npy")["t"].tolist() == EVENTS["t"][:100].tolist()
+    assert np.load("out.npy")["t"].tolist() == EVENTS["t"][:20_000].tolist()
 
 
 def test_leaving_early_ends_the_run_and_leaves_no_file() -> None:
