@@ -328,7 +328,10 @@ def test_a_second_ctrl_c_abandons_a_run_that_cannot_drain(evloom: Evloom) -> Non
     os.close(unread)
     os.close(full)
     assert run.returncode == 1
-    assert list(evloom.folder.iterdir()) == [graph]
+    # The camera may have ended before the writer stuck, and then its tap is whole.
+    tap = evloom.folder / "tap.npy"
+    assert set(evloom.folder.iterdir()) - {tap} == {graph}
+    assert not tap.exists() or len(np.load(tap))
 
 
 def test_a_closed_pipe_ends_the_run_and_leaves_no_part_file(evloom: Evloom) -> None:
