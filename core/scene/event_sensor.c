@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "scene/kernels/levels.h"
 
 /* An event is one number that sorts as it should: its time since the frame before, y, x and p. */
 enum {
@@ -15,11 +16,6 @@ enum {
     TIME_SHIFT = 27,
     DIGIT_BITS = 8,
     DIGITS = 1 << DIGIT_BITS,
-};
-
-enum {
-    LUMAS = 255 * LUMA_UNIT + 1,
-    LINEAR_BELOW = 20,
 };
 
 #define LEAST_THRESHOLD 0.01
@@ -33,11 +29,11 @@ struct EventSensor {
     int channels;
     uint64_t key, draws;
     Arena arena;
-    double *level_of_luma;
+    const LevelKernels *kernels;
+    double level_of_luma[WHOLE_LUMAS];
     /* For each pixel; without sigma one row of thresholds serves all rows. */
     double *before, *after, *reference, *thresholds[2];
     int64_t *last_event;
-    uint16_t *columns; /* of the row in hand, those that fire */
     bool begun;
     int64_t t_first, t_before, t;
     double next_shot; /* a place among the pixels */
@@ -72,20 +68,16 @@ static bool prepare(EventSensor *self, LoomError *error)
 {
     Arena *arena = &self->arena;
     size_t pixels = (size_t)self->size.width * self->size.height, bytes = pixels * sizeof(double);
-    if (!(self->level_of_luma = arena_alloc(arena, LUMAS * sizeof(double), error)) ||
-        !(self->before = arena_alloc(arena, bytes, error)) ||
+    if (!(self->before = arena_alloc(arena, bytes, error)) ||
         !(self->after = arena_alloc(arena, bytes, error)) ||
         !(self->reference = arena_alloc(arena, bytes, error)) ||
         !(self->last_event = arena_alloc(arena, pixels * sizeof(int64_t), error)) ||
-        !(self->columns = arena_alloc(arena, self->size.width * sizeof(uint16_t), error)) ||
         !(self->thresholds[0] = draw_thresholds(self, error)) ||
         !(self->thresholds[1] = draw_thresholds(self, error)))
         return false;
-    for (int i = 0; i < LUMAS; i += self->channels == 1 ? LUMA_UNIT : 1) {
-        double luma = (double)i / LUMA_UNIT;
-        self->level_of_luma[i] =
+    for (int luma = 0; luma < WHOLE_LUMAS; luma++)
+        self->level_of_luma[luma] =
             luma < LINEAR_BELOW ? luma * log(LINEAR_BELOW) / LINEAR_BELOW : log(luma);
-    }
     for (size_t i = 0; i < pixels; i++)
         self->last_event[i] = LOOM_LONG_AGO;
     return true;
@@ -97,7 +89,7 @@ EventSensor *event_sensor_new(SensorModel model, LoomSensor size, int channels, 
     EventSensor *self = memory_new(sizeof *self, error);
     if (!self)
         return NULL;
-    *self = (EventSensor){model, size, channels, .key = key};
+    *self = (EventSensor){model, size, channels, .key = key, .kernels = PICK_KERNELS(levels)};
     if (prepare(self, error))
         return self;
     event_sensor_free(self);
@@ -107,27 +99,6 @@ EventSensor *event_sensor_new(SensorModel model, LoomSensor size, int channels, 
 static const double *row_thresholds(const EventSensor *self, bool on, size_t y)
 {
     return self->thresholds[on] + (self->model.sigma > 0 ? y * self->size.width : 0);
-}
-
-/* Sets a row's levels, and lists the columns that fire. */
-static inline size_t sense_row(EventSensor *self, const uint8_t *pixels, int channels, size_t y)
-{
-    const size_t width = (size_t)self->size.width;
-    const double *level_of_luma = self->level_of_luma, *reference = self->reference + y * width;
-    const double *on = row_thresholds(self, true, y), *off = row_thresholds(self, false, y);
-    const double leaked = self->model.leak_hz * (double)(self->t - self->t_first) * 1e-6;
-    double *after = self->after + y * width;
-    uint16_t *columns = self->columns;
-    size_t count = 0;
-    pixels += y * width * channels;
-    for (size_t x = 0; x < width; x++) {
-        double level = level_of_luma[luma_of(pixels + x * channels, channels)] + leaked * on[x];
-        double change = level - reference[x];
-        after[x] = level;
-        columns[count] = (uint16_t)x;
-        count += (change >= on[x]) | (-change >= off[x]);
-    }
-    return count;
 }
 
 static inline bool add_event(Keys *keys, int64_t late, size_t x, size_t y, bool on,
@@ -186,18 +157,34 @@ static bool fire(EventSensor *self, size_t x, size_t y, LoomError *error)
     return true;
 }
 
+static bool sense_row(EventSensor *self, const uint8_t *pixels, size_t y, LoomError *error)
+{
+    for (size_t width = (size_t)self->size.width, x = 0; x < width; x += LEVELS_RUN) {
+        size_t first = y * width + x;
+        PixelRun run = {.count = MIN(width - x, LEVELS_RUN),
+                        .pixels = pixels + first * self->channels,
+                        .channels = self->channels,
+                        .level_of_luma = self->level_of_luma,
+                        .reference = self->reference + first,
+                        .on = row_thresholds(self, true, y) + x,
+                        .off = row_thresholds(self, false, y) + x,
+                        .leaked = self->model.leak_hz * (double)(self->t - self->t_first) * 1e-6,
+                        .levels = self->after + first};
+        for (uint64_t bits = self->kernels->sense(&run); bits && self->begun; bits &= bits - 1)
+            if (!fire(self, x + (size_t)__builtin_ctzll(bits), y, error))
+                return false;
+    }
+    return true;
+}
+
 static bool sense(EventSensor *self, const uint8_t *pixels, LoomError *error)
 {
     size_t all = (size_t)self->size.width * self->size.height;
     self->next_shot = 0;
     draw_next_shot(self);
-    for (size_t y = 0; y < (size_t)self->size.height; y++) {
-        size_t count =
-            self->channels == 1 ? sense_row(self, pixels, 1, y) : sense_row(self, pixels, 3, y);
-        for (size_t i = 0; i < count && self->begun; i++)
-            if (!fire(self, self->columns[i], y, error))
-                return false;
-    }
+    for (size_t y = 0; y < (size_t)self->size.height; y++)
+        if (!sense_row(self, pixels, y, error))
+            return false;
     if (!self->begun)
         memcpy(self->reference, self->after, all * sizeof(double));
     self->begun = true;

@@ -97,6 +97,7 @@ def test_a_folder_of_samples_is_centred(evloom: Evloom, tmp_path: Path) -> None:
     assert np.load(tmp_path / "labels_tap.npy")["class"].tolist() == [7]
 
 
+@pytest.mark.usefixtures("isa")
 def test_a_video_gives_the_same_events_to_pairs_and_convert(evloom: Evloom, tmp_path: Path) -> None:
     frames = drifting(6, 48, 32)
     video = write_video(tmp_path / "clip.y4m", frames)

@@ -7,8 +7,8 @@
 #include "support/suite.h"
 
 enum {
-    WIDTH = 37,
-    HEIGHT = 21,
+    WIDTH = 71,
+    HEIGHT = 11,
     PIXELS = WIDTH * HEIGHT,
     FRAMES = 6,
     ROOM = 1 << 16,
@@ -94,8 +94,8 @@ TEST(random_frames_match_a_plain_loop)
 {
     Film *film = new_film();
     for (size_t frame = 0; frame < FRAMES; frame++)
-        for (size_t i = 0; i < sizeof *film->frames; i++) /* the fourth repeats the first: ties */
-            film->frames[frame][i] = (uint8_t)loom_random(frame == 3 ? 0 : frame, i) >> i / 3 % 4;
+        for (size_t i = 0; i < sizeof *film->frames; i++)
+            film->frames[frame][i] = (uint8_t)loom_random(frame, i) >> i / 3 % 4;
     for (int64_t gap = 200; gap < 10000000; gap *= 200) {
         watch(film, (SensorModel){.threshold = 0.3}, 3, FRAMES, gap);
         size_t count = 0;
@@ -103,6 +103,19 @@ TEST(random_frames_match_a_plain_loop)
             expect_pixel(film, pixel, gap, &count);
         CU_ASSERT(count == film->count && count > PIXELS);
     }
+    free(film);
+}
+
+TEST(an_event_on_a_frame_s_time_keeps_its_order)
+{
+    /* The second pixel's last crossing falls on the middle frame, and the first fires right after.
+     */
+    Film *film = new_film();
+    film->frames[1][1] = film->frames[2][1] = 8;
+    film->frames[2][0] = 255;
+    watch(film, (SensorModel){.threshold = 8 * log(20) / 20}, 1, 3, 2);
+    CU_ASSERT(film->count == 5 && film->t[0] == 2 && film->x[0] == 0);
+    CU_ASSERT(film->t[2] == 2 && film->x[2] == 1);
     free(film);
 }
 
