@@ -16,6 +16,7 @@ enum {
     /* The largest power of two within WINDOWER_STEP_US. */
     SURE_STEP_US = 1 << 14,
     LEAST_ROOM = 4096,
+    LEAST_PART = 1 << 14,
 };
 
 #define FARTHEST_US (INT64_C(1) << 61)
@@ -30,6 +31,7 @@ struct Windower {
     WindowRule rule;
     int64_t input_window_us;
     WindowTaker *take;
+    PartTaker *take_part;
     void *state;
     LoomNode *node;
     BufferPool *pool;
@@ -70,6 +72,11 @@ Windower *windower_new(WindowRule rule, const LoomStream *input, WindowTaker *ta
         return self;
     free(self);
     return NULL;
+}
+
+void windower_allow_parts(Windower *self, PartTaker *take_part)
+{
+    self->take_part = self->rule.events ? NULL : take_part;
 }
 
 int64_t windower_window_us(const Windower *self)
@@ -131,6 +138,27 @@ static void straighten(Windower *self, size_t count, int64_t latest)
         events.t[i] = latest = MAX(latest, events.t[i]);
 }
 
+static uint32_t open_flags(const Windower *self)
+{
+    return self->afresh || self->rule.reset_each ? LOOM_RESET : 0;
+}
+
+/* Hands over what the open window holds, and then these events without copying them. */
+static bool hand_over_parts(Windower *self, const LoomEvents *events, size_t first, size_t count,
+                            LoomError *error)
+{
+    LoomHeader header = self->input;
+    header.t_start = self->t_start;
+    header.t_end = self->t_start + self->rule.window_us;
+    header.flags = open_flags(self);
+    LoomEvents held = loom_events(&self->open);
+    LoomEvents more = {count, events->t + first, events->x + first, events->y + first,
+                       events->p + first};
+    self->open.header.count = 0;
+    return self->take_part(self->state, self->node, &header, &held, error) &&
+           self->take_part(self->state, self->node, &header, &more, error);
+}
+
 static LoomHeader next_header(Windower *self, int64_t windows, uint32_t flags)
 {
     LoomHeader header = self->input;
@@ -160,8 +188,7 @@ static bool close_window(Windower *self, LoomError *error)
 {
     if (!make_room(self, 0, error))
         return false;
-    self->open.header =
-        next_header(self, 1, self->afresh || self->rule.reset_each ? LOOM_RESET : 0);
+    self->open.header = next_header(self, 1, open_flags(self));
     self->afresh = false;
     return hand_over(self, error);
 }
@@ -307,6 +334,10 @@ static bool append_run(Windower *self, const LoomEvents *events, size_t *at, Loo
     }
     *at = i;
     self->latest = latest;
+    if (self->take_part && sorted && i > first &&
+        (size_t)self->open.header.count + i - first >= LEAST_PART)
+        return hand_over_parts(self, events, first, i - first - 1, error) &&
+               append(self, events, i - 1, 1, error);
     if (!append(self, events, first, i - first, error))
         return false;
     if (!sorted)

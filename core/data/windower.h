@@ -55,6 +55,10 @@ typedef struct {
  */
 typedef bool WindowTaker(void *state, LoomNode *node, const LoomMessage *window, LoomError *error);
 
+/* Takes some of a window's events ahead of the rest. The header's count and index are not set. */
+typedef bool PartTaker(void *state, LoomNode *node, const LoomHeader *window,
+                       const LoomEvents *events, LoomError *error);
+
 typedef struct Windower Windower;
 
 /*
@@ -63,6 +67,12 @@ typedef struct Windower Windower;
  */
 Windower *windower_new(WindowRule rule, const LoomStream *input, WindowTaker *take, void *state,
                        LoomNode *node, LoomError *error);
+
+/*
+ * For a node that needs each event only once. A busy window by time then comes in parts, in order,
+ * and is never gathered: its WindowTaker gets the last of its events, at least one.
+ */
+void windower_allow_parts(Windower *self, PartTaker *take_part);
 
 /* The window_us of the streams that are made from its windows. */
 int64_t windower_window_us(const Windower *self);

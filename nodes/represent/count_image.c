@@ -12,7 +12,8 @@ static void draw(void *state, const LoomEvents *events, const LoomMessage *tenso
 static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStream *outputs,
                   LoomError *error)
 {
-    return representation_start(state, node, input, outputs, 2, draw, error);
+    const Drawer drawer = {.draw = draw, .in_parts = true};
+    return representation_start(state, node, input, outputs, 2, drawer, error);
 }
 
 LOOM_NODE(count_image, Representation, REPRESENTATION_NODE,

@@ -37,15 +37,16 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
                   LoomError *error)
 {
     EventVolume *self = state;
-    if (!representation_start(&self->base, node, input, outputs, self->slices, draw, error))
+    if (!representation_start(&self->base, node, input, outputs, self->slices,
+                              (Drawer){.draw = draw}, error))
         return false;
     Volume *volume = &self->volume;
     size_t blocks = self->base.layout.cells / VOLUME_BLOCK + 1;
     volume->bilinear = self->mode == MODE_BILINEAR;
-    volume->sums = loom_alloc(node, blocks * VOLUME_BLOCK * sizeof *volume->sums, error);
+    volume->spills = loom_alloc(node, blocks * VOLUME_BLOCK * sizeof *volume->spills, error);
     volume->touched = loom_alloc(node, blocks, error);
     volume->list = loom_alloc(node, blocks * sizeof *volume->list, error);
-    return volume->sums && volume->touched && volume->list;
+    return volume->spills && volume->touched && volume->list;
 }
 
 LOOM_NODE(event_volume, EventVolume, REPRESENTATION_NODE,

@@ -43,8 +43,7 @@ static Canvas *next_canvas(Representation *self)
     return canvases;
 }
 
-/* Clears it for a window. */
-static void canvas_clear(Canvas *canvas, TensorLayout layout, const LoomMessage *window)
+static void canvas_clear(Canvas *canvas, TensorLayout layout)
 {
     const size_t pixel_bytes = layout.channels * sizeof(float);
     char *bytes = canvas->tensor.data;
@@ -55,9 +54,39 @@ static void canvas_clear(Canvas *canvas, TensorLayout layout, const LoomMessage 
         memset(bytes + ((size_t)drawn.y[i] * layout.width + drawn.x[i]) * pixel_bytes, 0,
                pixel_bytes);
     loom_message_drop(&canvas->window);
-    const size_t cost_in_bytes = 256 + pixel_bytes;
+}
+
+/* Keeps the whole of a window, if clearing its pixels will cost less than clearing all. */
+static void canvas_remember(Canvas *canvas, TensorLayout layout, const LoomMessage *window)
+{
+    const size_t cost_in_bytes = 256 + layout.channels * sizeof(float);
     if ((size_t)window->header.count * cost_in_bytes < canvas->tensor.bytes)
         canvas->window = loom_message_keep(window);
+}
+
+static bool begin(Representation *self, LoomNode *node, const LoomHeader *window, LoomError *error)
+{
+    Canvas *canvas = next_canvas(self);
+    if (!canvas->tensor.data && !loom_message_new(node, TENSOR, window, 1, &canvas->tensor, error))
+        return false;
+    canvas->tensor.header = *window;
+    if (self->drawer.fill)
+        self->drawer.fill(self, &canvas->tensor);
+    else
+        canvas_clear(canvas, self->layout);
+    self->begun = true;
+    return true;
+}
+
+static bool take_part(void *state, LoomNode *node, const LoomHeader *window,
+                      const LoomEvents *events, LoomError *error)
+{
+    Representation *self = state;
+    if (!self->begun && !begin(self, node, window, error))
+        return false;
+    if (events->count)
+        self->drawer.draw(state, events, &self->canvases->tensor);
+    return true;
 }
 
 static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomError *error)
@@ -65,18 +94,16 @@ static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomErr
     Representation *self = state;
     LoomMessage tensor = {.header = window->header};
     if (!(window->header.flags & LOOM_BLANK)) {
-        Canvas *canvas = next_canvas(self);
-        if (!canvas->tensor.data &&
-            !loom_message_new(node, TENSOR, &window->header, 1, &canvas->tensor, error))
+        const bool whole = !self->begun;
+        LoomEvents events = loom_events(window);
+        if (!take_part(state, node, &window->header, &events, error))
             return false;
-        if (!self->fills_all)
-            canvas_clear(canvas, self->layout, window);
-        tensor = loom_message_keep(&canvas->tensor);
+        self->begun = false;
+        if (whole && !self->drawer.fill)
+            canvas_remember(self->canvases, self->layout, window);
+        tensor = loom_message_keep(&self->canvases->tensor);
         tensor.header = window->header;
         tensor.header.count = 1;
-        LoomEvents events = loom_events(window);
-        if (events.count || self->fills_all)
-            self->draw(state, &events, &tensor);
     }
     if (!loom_send(node, TENSOR, &tensor, error))
         return false;
@@ -85,9 +112,9 @@ static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomErr
 }
 
 bool representation_start(Representation *self, LoomNode *node, const LoomStream *input,
-                          LoomStream *outputs, int64_t channels, Drawer *draw, LoomError *error)
+                          LoomStream *outputs, int64_t channels, Drawer drawer, LoomError *error)
 {
-    self->draw = draw;
+    self->drawer = drawer;
     self->kernels = PICK_KERNELS(draw);
     int64_t cells = channels * input->width * input->height;
     self->layout = (TensorLayout){(uint32_t)input->width, (uint32_t)channels, (uint32_t)cells};
@@ -99,6 +126,8 @@ bool representation_start(Representation *self, LoomNode *node, const LoomStream
     self->windower = windower_new(self->rule, input, take, self, node, error);
     if (!self->windower)
         return false;
+    if (drawer.in_parts && !loom_wanted(node, EVENTS))
+        windower_allow_parts(self->windower, take_part);
     outputs[TENSOR].channels = (int32_t)channels;
     outputs[TENSOR].stride = 1;
     outputs[TENSOR].window_us = outputs[EVENTS].window_us = windower_window_us(self->windower);

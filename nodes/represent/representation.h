@@ -10,8 +10,15 @@ enum {
     REPRESENTATION_CANVASES = 6,
 };
 
-/* Draws at least one event on a tensor of zeros. `state` is the node's. */
-typedef void Drawer(void *state, const LoomEvents *events, const LoomMessage *tensor);
+/* How a representation is drawn. `state` is the node's. */
+typedef struct {
+    /* Sets every cell before a window's events, instead of zeroing. The last tensor stays readable.
+     */
+    void (*fill)(void *state, const LoomMessage *tensor);
+    /* Adds at least one event. */
+    void (*draw)(void *state, const LoomEvents *events, const LoomMessage *tensor);
+    bool in_parts; /* whether a window may be drawn in several calls */
+} Drawer;
 
 /*
  * A tensor that was sent, to be used again once its receivers have let go. Where its window had few
@@ -26,10 +33,8 @@ typedef struct {
 typedef struct {
     WindowRule rule;
     Windower *windower;
-    Drawer *draw;
-    /* Its drawer gets every window, and a tensor that is not cleared. The last one stays readable.
-     */
-    bool fills_all;
+    Drawer drawer;
+    bool begun; /* parts of the open window are on the first canvas */
     const DrawKernels *kernels;
     TensorLayout layout;
     Canvas canvases[REPRESENTATION_CANVASES]; /* the latest first */
@@ -40,7 +45,7 @@ typedef struct {
         WINDOW_FORGET_OPTION(Representation, )
 
 bool representation_start(Representation *self, LoomNode *node, const LoomStream *input,
-                          LoomStream *outputs, int64_t channels, Drawer *draw, LoomError *error);
+                          LoomStream *outputs, int64_t channels, Drawer drawer, LoomError *error);
 bool representation_process(void *state, LoomNode *node, const LoomMessage *input,
                             LoomError *error);
 bool representation_finish(void *state, LoomNode *node, LoomError *error);

@@ -19,7 +19,7 @@ static const LoomOption options[] = {
     {0},
 };
 
-static void draw(void *state, const LoomEvents *events, const LoomMessage *tensor)
+static void fill(void *state, const LoomMessage *tensor)
 {
     TimeSurface *self = state;
     const Representation *base = &self->base;
@@ -30,19 +30,25 @@ static void draw(void *state, const LoomEvents *events, const LoomMessage *tenso
                             tensor->data);
     else
         memset(tensor->data, 0, tensor->bytes);
-    base->kernels->stamp(base->layout, events, now, (float)rate, tensor->data);
     self->previous = tensor->data;
     self->previous_end = now;
+}
+
+static void draw(void *state, const LoomEvents *events, const LoomMessage *tensor)
+{
+    const TimeSurface *self = state;
+    self->base.kernels->stamp(self->base.layout, events, tensor->header.t_end,
+                              (float)(1 / (double)self->tau_us), tensor->data);
 }
 
 static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStream *outputs,
                   LoomError *error)
 {
     TimeSurface *self = state;
-    self->base.fills_all = true;
     if (!loom_given(node, "forget")) /* a slow surface outlives the usual silence */
         self->base.rule.forget_us = MAX(self->base.rule.forget_us, 16 * self->tau_us);
-    return representation_start(&self->base, node, input, outputs, 2, draw, error);
+    const Drawer drawer = {.fill = fill, .draw = draw, .in_parts = true};
+    return representation_start(&self->base, node, input, outputs, 2, drawer, error);
 }
 
 LOOM_NODE(time_surface, TimeSurface, REPRESENTATION_NODE,

@@ -24,7 +24,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
                   LoomError *error)
 {
     VoxelGrid *self = state;
-    return representation_start(&self->base, node, input, outputs, 2 * self->bins, draw, error);
+    return representation_start(&self->base, node, input, outputs, 2 * self->bins,
+                                (Drawer){.draw = draw}, error);
 }
 
 LOOM_NODE(voxel_grid, VoxelGrid, REPRESENTATION_NODE,

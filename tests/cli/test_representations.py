@@ -66,6 +66,33 @@ def test_the_time_surface_remembers_earlier_windows(evloom: Evloom) -> None:
     np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-7)
 
 
+@pytest.mark.parametrize("kind", ["count_image", "time_surface"])
+def test_busy_windows_drawn_in_parts_equal_whole_ones(evloom: Evloom, kind: str) -> None:
+    events = moving_blob(150_000, mean_gap=1)
+    events["t"][30_000:60_000:97] -= 40  # jitter
+    events["t"][100_000:] += 5_000_000  # silence
+    events["t"][130_000:] -= 9_000_000  # a clock that is set back
+    stage = f"{kind}:window=40ms,forget=80ms"
+    whole = through(evloom, events, stage, "--tap", f"{kind}.events=windows.npy")
+    assert len(np.load(evloom.folder / "windows.npy")) == len(events)
+    for batch in (1000, 16_384, 200_000):
+        assert np.array_equal(through(evloom, events, stage, f"batch={batch}"), whole)
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("slower", [10_000, 1_000_000])
+def test_volumes_of_long_windows_stay_exact(evloom: Evloom, slower: int) -> None:
+    """Their sums, in units of one microsecond's share, outgrow 32 bits."""
+    events = moving_blob(4000)
+    events["t"] = (events["t"] - events["t"][0]) * slower
+    plain = [oracle.event_volume(w, WIDTH, HEIGHT, 3, True) for w in np.split(events, 2)]
+    found = through(evloom, events, "event_volume:events=2000")[:, 0]
+    np.testing.assert_allclose(found, list(map(oracle.standardised, plain)), rtol=1e-5, atol=1e-5)
+    summed = [oracle.event_volume(w, WIDTH, HEIGHT, 3, False) for w in np.split(events, 2)]
+    found = through(evloom, events, "event_volume:events=2000,mode=sum,standardise=false")[:, 0]
+    assert np.array_equal(found, summed)
+
+
 def test_a_huge_tensor_is_refused(evloom: Evloom) -> None:
     np.save(evloom.folder / "in.npy", EVENTS)
     said = evloom("convert", "in.npy", "o.npy", "voxel_grid", "sensor=8000x8000", status=1).stderr

@@ -15,7 +15,7 @@ enum {
 };
 
 typedef float FloatPair __attribute__((vector_size(8), aligned(4), may_alias));
-typedef double DoublePair __attribute__((vector_size(16), aligned(8), may_alias));
+typedef int32_t Whole __attribute__((may_alias));
 
 /* The span from the first event to the last, cut into equal steps. */
 typedef struct {
@@ -118,50 +118,90 @@ static void voxels(TensorLayout layout, const LoomEvents *events, float *grid)
     }
 }
 
-/* Adds +-span for each event, whole or in two parts. Returns the span. */
-static double add_signs(TensorLayout layout, const LoomEvents *events, Volume volume)
+/*
+ * A volume while it is summed. Its cells hold whole numbers, so that events that cancel leave an
+ * exact zero, and these lie in the tensor itself, so that little memory is in play.
+ */
+typedef struct {
+    Volume volume;
+    Whole *cells;
+    size_t cell_count, blocks;
+    bool spilled;
+} Sums;
+
+INLINE void add_whole(Sums *sums, size_t cell, int64_t share)
 {
-    const bool shared = volume.bilinear && layout.channels > 1;
+    int64_t sum = sums->cells[cell] + share;
+    if (__builtin_expect(sum != (int32_t)sum, false)) {
+        sums->volume.spills[cell] += (double)sum;
+        sums->spilled = true;
+        sum = 0;
+    }
+    sums->cells[cell] = (int32_t)sum;
+    sums->volume.touched[cell / VOLUME_BLOCK] = 1;
+}
+
+/* Adds +-span for each event, whole or in two parts. Returns the span. */
+INLINE double add_signs(TensorLayout layout, const LoomEvents *events, Sums *sums)
+{
+    const bool shared = sums->volume.bilinear && layout.channels > 1;
     const Steps steps = steps_of(events, layout.channels - shared);
     uint32_t cells[TILE + AHEAD];
-    double lates[TILE], shares[TILE][2];
+    double lates[TILE];
+    int64_t early_shares[TILE], late_shares[TILE];
     for (size_t first = 0; first < events->count; first += TILE) {
         const size_t count = locate(layout, 0, events, first, cells);
         const uint8_t *p = events->p + first;
         find_steps(steps, events->t + first, count, cells, lates);
         for (size_t i = 0; i < count; i++) {
             double sign = 2 * p[i] - 1, late = lates[i] * shared;
-            shares[i][0] = sign * (steps.span - late);
-            shares[i][1] = sign * late;
+            early_shares[i] = (int64_t)(sign * (steps.span - late));
+            late_shares[i] = (int64_t)(sign * late);
         }
         for (size_t i = 0; i < count; i++) {
             const size_t cell = cells[i];
-            __builtin_prefetch(volume.sums + cells[i + AHEAD], 1);
-            *(DoublePair *)(volume.sums + cell) += *(const DoublePair *)shares[i];
-            volume.touched[cell / VOLUME_BLOCK] = volume.touched[(cell + 1) / VOLUME_BLOCK] = 1;
+            __builtin_prefetch(sums->cells + cells[i + AHEAD], 1);
+            add_whole(sums, cell, early_shares[i]);
+            add_whole(sums, cell + shared, late_shares[i]);
         }
     }
     return steps.span;
 }
 
-/* Leaves both as they are if the cells that are not zero are all alike. */
-static void find_spread(Volume volume, size_t blocks, double *mean, double *deviation)
+/* The sums of a listed block, with zeros past the last cell. Returns its first cell. */
+INLINE size_t read_block(const Sums *sums, size_t block, double values[restrict VOLUME_BLOCK])
 {
-    /* Sums are taken about one of the values, so that equal values give exactly no spread. */
-    double origin = 0;
-    for (size_t i = 0; origin == 0 && i < blocks * VOLUME_BLOCK; i++)
-        origin =
-            volume.sums[(size_t)volume.list[i / VOLUME_BLOCK] * VOLUME_BLOCK + i % VOLUME_BLOCK];
-    typedef double Doubles __attribute__((vector_size(4 * LANES)));
+    const size_t first = (size_t)sums->volume.list[block] * VOLUME_BLOCK;
+    int32_t cells[VOLUME_BLOCK] = {0};
+    if (first + VOLUME_BLOCK <= sums->cell_count)
+        memcpy(cells, sums->cells + first, sizeof cells);
+    else
+        memcpy(cells, sums->cells + first, (sums->cell_count - first) * sizeof *cells);
+    for (int i = 0; i < VOLUME_BLOCK; i++)
+        values[i] = cells[i];
+    for (int i = 0; sums->spilled && i < VOLUME_BLOCK; i++)
+        values[i] += sums->volume.spills[first + (size_t)i];
+    return first;
+}
+
+/* Leaves both as they are if the cells that are not zero are all alike. */
+INLINE void find_spread(const Sums *all, double *mean, double *deviation)
+{
+    typedef double Doubles __attribute__((vector_size(4 * LANES), may_alias));
     typedef int64_t Longs __attribute__((vector_size(4 * LANES)));
     enum {
         WIDE = LANES / 2
     };
+    /* Sums are taken about one of the values, so that equal values give exactly no spread. */
+    double origin = 0;
     Doubles sums = {0}, squares = {0};
     Longs counts = {0};
-    for (size_t block = 0; block < blocks; block++) {
-        const Doubles *values =
-            (const Doubles *)(volume.sums + (size_t)volume.list[block] * VOLUME_BLOCK);
+    for (size_t block = 0; block < all->blocks; block++) {
+        _Alignas(Doubles) double cells[VOLUME_BLOCK];
+        read_block(all, block, cells);
+        for (int i = 0; origin == 0 && i < VOLUME_BLOCK; i++)
+            origin = cells[i];
+        const Doubles *values = (const Doubles *)cells;
         for (int i = 0; i < VOLUME_BLOCK / WIDE; i++) {
             Longs active = values[i] != 0;
             Doubles offset = (Doubles)((Longs)(values[i] - origin) & active);
@@ -186,31 +226,32 @@ static void draw_volume(TensorLayout layout, const LoomEvents *events, const Vol
                         float *tensor)
 {
     const Volume volume = *parts;
-    double mean = 0, deviation = add_signs(layout, events, volume);
+    Sums sums = {.volume = volume, .cells = (Whole *)tensor, .cell_count = layout.cells};
+    double mean = 0, deviation = add_signs(layout, events, &sums);
     const uint32_t all_blocks = DIVIDE_UP(layout.cells, VOLUME_BLOCK);
-    size_t blocks = 0;
     for (uint32_t block = 0; block < all_blocks; block++) {
-        volume.list[blocks] = block;
-        blocks += volume.touched[block];
+        volume.list[sums.blocks] = block;
+        sums.blocks += volume.touched[block];
     }
     memset(volume.touched, 0, all_blocks);
     if (volume.standardise)
-        find_spread(volume, blocks, &mean, &deviation);
+        find_spread(&sums, &mean, &deviation);
     const double scale = 1 / deviation;
-    for (size_t block = 0; block < blocks; block++) {
-        const size_t first = (size_t)volume.list[block] * VOLUME_BLOCK;
-        double *sums = volume.sums + first;
+    for (size_t block = 0; block < sums.blocks; block++) {
+        double cells[VOLUME_BLOCK];
+        const size_t first = read_block(&sums, block, cells);
         float values[VOLUME_BLOCK], plain[VOLUME_BLOCK];
         for (int i = 0; i < VOLUME_BLOCK; i++) {
-            values[i] = (float)((sums[i] - mean) * scale);
-            plain[i] = (float)sums[i];
+            values[i] = (float)((cells[i] - mean) * scale);
+            plain[i] = (float)cells[i];
         }
         for (int i = 0; i < VOLUME_BLOCK; i += LANES) {
             int some = (int)(layout.cells - first) - i;
             store_some(tensor + first + i, choose(load(plain + i) != 0, load(values + i), splat(0)),
                        MAX(some, 0));
         }
-        memset(sums, 0, VOLUME_BLOCK * sizeof *sums);
+        if (sums.spilled)
+            memset(volume.spills + first, 0, sizeof cells);
     }
 }
 

@@ -17,13 +17,13 @@ typedef struct {
 
 typedef struct {
     bool bilinear, standardise;
-    /* Whole numbers, so that events that cancel leave an exact zero. All zero between windows. */
-    double *sums;     /* for each cell, and up to the end of one more block */
+    /* All zero between windows. */
+    double *spills;   /* what a cell's sum has beyond 32 bits; up to the end of one more block */
     uint8_t *touched; /* for each block of those */
     uint32_t *list;   /* room for a number for each block */
 } Volume;
 
-/* The last three add at least one event to a tensor of zeros. */
+/* The last two draw at least one event on a tensor of zeros. */
 typedef struct {
     /* to = from * factor, but zero where that is next to nothing. The two may be the same. */
     void (*fade)(TensorLayout layout, const float *from, float factor, float *to);
