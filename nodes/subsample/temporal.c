@@ -23,6 +23,8 @@ typedef struct {
     int64_t start_us, length_us; /* the open window */
     int64_t slot_us, slot_length_us;
     double seen, kept, windows;
+    double seen_before; /* the open window */
+    double most_kept;   /* in all; the slot ends early there */
 } Temporal;
 
 static const LoomOption options[] = {
@@ -60,6 +62,20 @@ static double steered_ratio(const Temporal *self)
     return share > 0 ? MAX(1 / share, 1) : INFINITY;
 }
 
+/*
+ * A burst that falls into one slot can be more than a young stream will ever pay back. So the count
+ * is held near what will be owed if the next window is as busy as the last, or as the average.
+ */
+static double most_kept(const Temporal *self, int64_t length)
+{
+    if (self->keep == 0 || self->seen == 0)
+        return INFINITY;
+    double last_rate = (self->seen - self->seen_before) / (double)self->length_us;
+    double mean_rate = self->seen / self->windows / (double)self->window_us;
+    double owed = self->keep * (self->seen + MAX(last_rate, mean_rate) * (double)length);
+    return MAX(floor(1.03 * owed + sqrt(owed) + 8), self->kept);
+}
+
 static void open_window(Temporal *self, int64_t time)
 {
     int64_t since = (int64_t)((uint64_t)time - (uint64_t)self->first_us);
@@ -67,6 +83,8 @@ static void open_window(Temporal *self, int64_t time)
     if (self->keep > 0 && self->cut_first && since >= 0 && since < length)
         length /= FIRST_PARTS;
     self->start_us = (int64_t)((uint64_t)time - (uint64_t)((since % length + length) % length));
+    self->most_kept = most_kept(self, length);
+    self->seen_before = self->seen;
     self->length_us = length;
 
     /* Some recordings open with an event from every pixel at once, which no slot could thin. */
@@ -98,6 +116,8 @@ static void mark(void *state, const LoomEvents *events, bool *keep)
         self->seen += (double)run;
         self->kept += (double)self->kernels->span(times, run, self->slot_us,
                                                   (uint64_t)self->slot_length_us, keep + i);
+        for (size_t last = i + run; self->kept > self->most_kept; keep[last] = false)
+            self->kept -= keep[--last];
         if (i + run < events->count)
             open_window(self, times[run]);
     }

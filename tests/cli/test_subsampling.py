@@ -90,6 +90,7 @@ def test_random_draws_are_seeded_and_independent(evloom: Evloom) -> None:
 
 STAGES = [
     *(f"subsample_{method}:keep=0.2" for method in METHODS),
+    "subsample_temporal:keep=0.1,window=3ms,phase=0.5",
     "subsample_density:keep=0.1,rule=fixed,tau=1ms",
     "subsample_density:theta=0.2,rule=running",
     "subsample_corner:max_rate=20000",
@@ -155,6 +156,17 @@ def test_temporal_keep_holds_under_a_flickering_lamp(evloom: Evloom) -> None:
     events = events[((events["t"] - events["t"][0]) % 10_000 < 3000) | (events["x"] % 5 == 0)]
     kept = through(evloom, events, "subsample_temporal:keep=0.1")
     assert len(kept) / len(events) == pytest.approx(0.1, rel=0.15)
+
+
+@pytest.mark.parametrize("keep", [0.25, 0.1, 0.02])
+def test_temporal_keep_holds_when_a_short_stream_comes_in_bursts(
+    evloom: Evloom, keep: float
+) -> None:
+    events = moving_blob(100_000, mean_gap=0.1)
+    elapsed = events["t"] - events["t"][0]
+    events["t"] += elapsed // 1000 * 4000
+    kept = through(evloom, events, f"subsample_temporal:keep={keep}")
+    assert len(kept) / len(events) == pytest.approx(keep, rel=0.15)
 
 
 def alternating(busy_gap: float, quiet_gap: float, moments: int) -> tuple[Events, Floats]:
@@ -282,8 +294,7 @@ def test_the_authors_outputs(evloom: Evloom, shared_data: Path, name: str) -> No
 def test_keep_on_real_recordings(evloom: Evloom, shared_data: Path, method: str) -> None:
     known = json.loads((shared_data / "recordings/expected.json").read_text())
     names = [name for name in known if known[name].get("events", 0) >= 100_000]
-    # These are copies of others; the .npy has wrong times, in a dozen clumps.
-    for name in (name for name in names if not name.startswith(("converted", "npy"))):
+    for name in (name for name in names if not name.startswith("converted")):  # copies of others
         for keep in (0.5, 0.1, 0.02):
             stage = f"subsample_{method}:keep={keep}"
             evloom("convert", shared_data / "recordings" / name, "o.npy", stage)
