@@ -33,7 +33,7 @@ def _whole(name: str, column: Any) -> NDArray[Any]:
     return values
 
 
-def _checked(batch: Any, sensor: tuple[int, int]) -> Events:
+def _checked(batch: Any, sensor: tuple[int, int]) -> list[NDArray[Any]]:
     named = batch._asdict() if isinstance(batch, Events) else batch
     try:
         t, x, y, p = (_whole(name, named[name]) for name in Events._fields)
@@ -45,8 +45,7 @@ def _checked(batch: Any, sensor: tuple[int, int]) -> Events:
     for name, values, (low, high) in zip(Events._fields, (t, x, y, p), limits, strict=True):
         if len(values) and (int(values.min()) < low or int(values.max()) > high):
             raise ValueError(f"{name} must lie between {low} and {high}")
-    columns: list[Any] = list(map(np.ascontiguousarray, (t, x, y, p > 0), COLUMN_TYPES))
-    return Events(*columns)
+    return list(map(np.ascontiguousarray, (t, x, y, p > 0), COLUMN_TYPES))
 
 
 def messages_of(feed: Feed) -> Iterator[tuple[Header, list[NDArray[Any]]]]:
@@ -55,7 +54,7 @@ def messages_of(feed: Feed) -> Iterator[tuple[Header, list[NDArray[Any]]]]:
     index = 0
     for batch in batches:
         events = _checked(batch, feed.sensor)
-        for first in range(0, len(events.t), BATCH):
+        for first in range(0, len(events[0]), BATCH):
             columns = [column[first : first + BATCH] for column in events]
             t = columns[0]
             flags = 0 if index else Flag.RESET

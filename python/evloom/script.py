@@ -2,10 +2,10 @@
 
 import ast
 import os
-import runpy
 import sys
 import traceback
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -41,10 +41,18 @@ def answer_of(result: object, count: int) -> tuple[Type, NDArray[Any]]:
     return Type.SCORES, np.ascontiguousarray(values, np.float32)
 
 
-def serve(wire: Wire, script: str, settings: dict[str, Any]) -> None:
+def load(script: str) -> dict[str, Any]:
+    """Runs the script as a module that stays importable, as pickle and numba expect."""
     sys.argv = [script]
     sys.path.insert(0, str(Path(script).resolve().parent))
-    names = runpy.run_path(script, run_name="evloom_script")
+    module = sys.modules["evloom_script"] = ModuleType("evloom_script")
+    module.__file__ = script
+    exec(compile(Path(script).read_bytes(), script, "exec"), vars(module))
+    return vars(module)
+
+
+def serve(wire: Wire, script: str, settings: dict[str, Any]) -> None:
+    names = load(script)
     if not callable(names.get("subsample")):
         sys.exit(f"{script} must define a function subsample(t, x, y, p)")
     poller = zmq.Poller()

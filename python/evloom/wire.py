@@ -45,15 +45,18 @@ class Flag(IntFlag):
 
 
 class Events(NamedTuple):
-    """Four columns: microseconds, x, y from the top, and 1 for ON or 0 for OFF."""
+    """Four columns: microseconds, x, y from the top, and 1 for ON or 0 for OFF.
+
+    They are wider than on the wire, where `y * width + x` and `2 * p - 1` would silently wrap.
+    """
 
     t: NDArray[np.int64]
-    x: NDArray[np.uint16]
-    y: NDArray[np.uint16]
-    p: NDArray[np.uint8]
+    x: NDArray[np.int32]
+    y: NDArray[np.int32]
+    p: NDArray[np.int32]
 
 
-COLUMN_TYPES = (np.int64, np.uint16, np.uint16, np.uint8)
+COLUMN_TYPES = (np.int64, np.uint16, np.uint16, np.uint8)  # on the wire
 
 
 class Stream(NamedTuple):
@@ -134,7 +137,10 @@ def _array(frame: memoryview, dtype: DTypeLike) -> NDArray[Any]:
 
 def events_of(packet: Packet) -> Events:
     frames = packet.frames or [memoryview(b"")] * len(COLUMN_TYPES)
-    return Events(*map(_array, frames, COLUMN_TYPES))
+    x, y, p = (
+        column.astype(np.int32) for column in map(np.frombuffer, frames[1:], COLUMN_TYPES[1:])
+    )
+    return Events(_array(frames[0], np.int64), x, y, p)
 
 
 def data_of(packet: Packet, stream: Stream) -> Events | NDArray[Any]:

@@ -78,10 +78,23 @@ def test_scores_get_keep_and_rules(evloom: Evloom) -> None:
     ],
 )
 def test_a_failing_script_stops_the_graph(evloom: Evloom, body: str, words: str) -> None:
-    said = evloom("convert", "in.npy", "out.npy", script(body), status=1).stderr
+    said = evloom("convert", "in.npy", "out.npy", script(body), "batch=32768", status=1).stderr
     assert words in said
     assert "subsample_python" in said
     assert not Path("out.npy").exists()
+
+
+def test_plain_arithmetic_on_the_columns_does_not_wrap(evloom: Evloom) -> None:
+    stage = script("return (y * 8000 + x) * (2 * p - 1) < -100_000")
+    expected = EVENTS[(EVENTS["y"] >= 13) & (EVENTS["p"] == 0)]
+    assert np.array_equal(through(evloom, EVENTS, stage), expected)
+
+
+def test_a_script_may_pickle_what_it_defines(evloom: Evloom) -> None:
+    stage = script(
+        "import pickle; return p == (pickle.loads(pickle.dumps(subsample)) is subsample)"
+    )
+    assert np.array_equal(through(evloom, EVENTS, stage), EVENTS[EVENTS["p"] == 1])
 
 
 def test_a_python_without_the_package_is_explained(evloom: Evloom) -> None:
