@@ -98,7 +98,9 @@ static bool open_plugin(Catalog *catalog, Plugin *plugin, LoomError *error)
     if (!list)
         return loom_fail(error, "it is not an evloom plugin: it defines no node type");
     if (interface != LOOM_INTERFACE)
-        return loom_fail(error, "it was built for interface %d, and this is %d; build it again",
+        return loom_fail(error,
+                         "it was built for interface %d, and this is %d; build it again with this "
+                         "version's node.h, which `evloom new NAME --header` writes",
                          interface, LOOM_INTERFACE);
     plugin->handle = dlopen(plugin->path, RTLD_NOW | RTLD_LOCAL);
     list = plugin->handle ? dlsym(plugin->handle, "loom_catalog") : NULL;
