@@ -1,3 +1,4 @@
+#include "base/cores.h"
 #include "command.h"
 
 static Exit convert(const Call *call)
@@ -7,7 +8,9 @@ static Exit convert(const Call *call)
     PlanRequest request = call_request(call, outputs);
     const char *const *paths = call->arguments.items;
     TextList stages = {paths + 2, call->arguments.count - 2};
-    return launch(plan_convert(paths[0], paths[1], stages, &request, &error), call, false, &error);
+    int cores = call->threads ? (int)call->threads : cores_available();
+    Plan *plan = plan_convert(paths[0], paths[1], stages, cores, &request, &error);
+    return launch(plan, call, false, &error);
 }
 
 const Command command_convert = {

@@ -214,11 +214,14 @@ static Plan *finish_with_tap(Draft *draft, PlanRequest request, const char *tap,
     return draft_finish(draft, &request, error);
 }
 
-Plan *plan_convert(const char *input, const char *output, TextList stages,
+Plan *plan_convert(const char *input, const char *output, TextList stages, int cores,
                    const PlanRequest *request, LoomError *error)
 {
     Pipeline line = {.draft = draft_new(request, error)};
     bool good = line.draft && append_source(&line, input, stages, error);
+    /* Across cores, larger messages save wake-ups; on one, small ones stay in its cache. */
+    if (good && cores > 1 && !is_video_path(input))
+        good = set(line.reader, "batch", "131072", error);
     for (size_t i = 0; good && i < stages.count; i++)
         good = append_stage(&line, stages.items[i], error);
     const char *tap = NULL;

@@ -80,7 +80,7 @@ typedef struct {
 Plan *plan_load(const char *path, const PlanRequest *request, LoomError *error);
 
 /* A reader, stages (TYPE or TYPE:OPTION=VALUE,...), and the sink that suits `output`. */
-Plan *plan_convert(const char *input, const char *output, TextList stages,
+Plan *plan_convert(const char *input, const char *output, TextList stages, int cores,
                    const PlanRequest *request, LoomError *error);
 
 /*
