@@ -10,7 +10,7 @@
 #include "graph/options.h"
 
 enum {
-    BATCH = 8192
+    BATCH = 2048
 };
 
 typedef struct {

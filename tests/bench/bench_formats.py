@@ -132,16 +132,26 @@ def blosc_alone(path: Path) -> float:
 
 
 def decompress_alone(path: Path) -> float:
-    """The seconds that the lz4 or zstd program needs to test an AEDAT4 file's packets."""
-    data, frames = path.read_bytes(), Path("frames")
+    """The seconds that the library needs to unpack an AEDAT4 file's packets into one buffer."""
+    data, packets = path.read_bytes(), []
     at, end = 18 + int.from_bytes(data[14:18], "little"), int.from_bytes(data[54:62], "little")
-    with frames.open("wb") as file:
-        while at < end:
-            size = int.from_bytes(data[at + 4 : at + 8], "little")
-            file.write(data[at + 8 : at + 8 + size])
-            at += 8 + size
-    program = "lz4" if data[46] == 1 else "zstd"
-    return seconds(partial(subprocess.run, [program, "-tq", frames], check=True))
+    while at < end:
+        size = int.from_bytes(data[at + 4 : at + 8], "little")
+        packets.append(data[at + 8 : at + 8 + size])
+        at += 8 + size
+    room, context = ctypes.create_string_buffer(8 << 20), ctypes.c_void_p()
+    lz4, zstd = ctypes.CDLL("liblz4.so.1"), ctypes.CDLL("libzstd.so.1")
+    lz4.LZ4F_createDecompressionContext(ctypes.byref(context), 100)
+
+    def unpack(packet: bytes) -> None:
+        free, given = ctypes.c_size_t(len(room)), ctypes.c_size_t(len(packet))
+        if data[46] == 1:
+            sizes = ctypes.byref(free), ctypes.byref(given)
+            assert not lz4.LZ4F_decompress(context, room, sizes[0], packet, sizes[1], None)
+        else:
+            assert zstd.ZSTD_decompress(room, free, packet, given) > 0
+
+    return seconds(lambda: drain(map(unpack, packets)))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@
 INLINE void fetch_ahead(const uint8_t *from, size_t bytes)
 {
     for (size_t at = 0; at < bytes; at += 64)
-        __builtin_prefetch(from + at + 4096);
+        __builtin_prefetch(from + at + 16384, 0, 2);
 }
 
 #if LANES >= 8
