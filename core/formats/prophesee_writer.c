@@ -147,9 +147,10 @@ static bool write_dat(Encoder *encoder, const LoomEvents *piece, LoomError *erro
 {
     const LoomEvents events = *piece;
     uint8_t *to = encoder->bytes;
-    for (size_t i = 0; i < events.count; i++)
-        to = put_u32(put_u32(to, (uint32_t)events.t[i]),
-                     (uint32_t)events.p[i] << 28 | (uint32_t)events.y[i] << 14 | events.x[i]);
+    for (size_t i = 0; i < events.count; i++) {
+        uint64_t address = (uint64_t)events.p[i] << 28 | (uint64_t)events.y[i] << 14 | events.x[i];
+        to = put_u64(to, address << 32 | (uint32_t)events.t[i]);
+    }
     return encoder_emit(encoder, to, error);
 }
 

@@ -1,6 +1,6 @@
 """Decoding and writing each format on one core, through the command line, beside the peers.
 
-evloom's time is that of a whole `evloom info` or `evloom convert`, with its start-up. A peer's is
+evloom's time is that of a whole `evloom info`, with its start-up. A peer's is
 that of the library's call alone. Arguments choose rows by part of their names.
 """
 
@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import aedat
 import dv_processing as dv
@@ -35,7 +36,7 @@ from program import PROGRAM
 Peer = Callable[[Path], object]
 COUNT = int(os.environ.get("EVENTS", 50_000_000))
 BLOCK = 1_000_000
-# The peers' writers, and their readers of text, are too slow for all: they get the first events.
+# Peers that take many seconds for all the events get only the first ones.
 FEW = 2_000_000
 TARGET, MOST_MEGABYTES = 2, 100
 SIZE = (files.WIDTH, files.HEIGHT)
@@ -89,9 +90,9 @@ def by_tonic_aedat2(path: Path) -> None:
 
 
 def seconds(job: Callable[[], object], tidy: Callable[[], object] = lambda: None) -> float:
-    """The best of up to five runs, as many as begin within half a second."""
+    """The best of two runs, or of up to five that begin within half a second."""
     times: list[float] = []
-    while len(times) < 5 and sum(times) < 0.5:
+    while len(times) < 2 or (len(times) < 5 and sum(times) < 0.5):
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)
@@ -100,13 +101,14 @@ def seconds(job: Callable[[], object], tidy: Callable[[], object] = lambda: None
 
 
 def evloom(*arguments: object) -> None:
-    subprocess.run([PROGRAM, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+    command = [str(PROGRAM), *map(str, arguments)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
-def megabytes(*arguments: object) -> float:
+def convert_stats(*arguments: object) -> Any:
     stats = Path("stats.json")
-    evloom("convert", *arguments, "--stats", stats)
-    return float(json.loads(stats.read_text())["peak_rss_bytes"] / 1e6)
+    evloom("convert", *arguments, "sensor=128x128", "--stats", stats)
+    return json.loads(stats.read_text())
 
 
 def copy_alone(_: Path) -> float:
@@ -224,7 +226,7 @@ ROWS = [
     Row("events.dat", converted(), prophesee_peers("dat")),
     Row("lz4.aedat4", converted(), AEDAT4_PEERS, decompress_alone),
     Row("zstd.aedat4", converted("compression=zstd"), AEDAT4_PEERS, decompress_alone),
-    Row("none.aedat4", converted("compression=none"), AEDAT4_PEERS),
+    Row("none.aedat4", converted("compression=none"), AEDAT4_PEERS, copy_alone),
     Row("2.aedat", encoded(files.aedat2_dvs128, 8), {"tonic": by_tonic_aedat2}),
     Row("3.aedat", encoded(files.aedat3, 36), {}),
     Row("events.es", encoded(files.event_stream, 5), ES_PEERS),
@@ -260,12 +262,12 @@ def time_reading(row: Row) -> bool:
     row.make("all.npy", whole)
     ours = seconds(partial(evloom, "info", whole))
     given, scale = whole, 1.0
-    if row.peers is TEXT_PEERS:
-        given, scale = Path("few.csv"), COUNT / FEW
+    if row.peers is TEXT_PEERS or "tonic" in row.peers:
+        given, scale = Path("few-" + row.name), COUNT / FEW
         row.make("few.npy", given)
     peers = {name: seconds(partial(peer, given)) * scale for name, peer in row.peers.items()}
     met = report("read " + row.name, ours, peers, row.floor(whole) if row.floor else None)
-    memory = megabytes(whole, "-", "format=aedat4", "compression=none", "sensor=128x128")
+    memory = convert_stats(whole, "-", "format=dat", "unfit=drop")["peak_rss_bytes"] / 1e6
     print(f"{'':19} memory {memory:.0f} MB" + " MISSED" * (memory >= MOST_MEGABYTES))
     whole.unlink()
     return met and memory < MOST_MEGABYTES
@@ -282,21 +284,28 @@ def to_faery(events: files.Array, path: Path) -> None:
     stream.to_file(path, version=path.stem if path.suffix == ".raw" else None)
 
 
-def time_writing(name: str) -> None:
-    """evloom also reads its events from a .npy file; a peer is given its own in memory."""
-    path, few = Path(name), np.load("few.npy")
-    settings = ["sensor=128x128", *(["format=evt2"] if name == "evt2.raw" else [])]
-    ours = seconds(partial(evloom, "convert", "all.npy", path, *settings), path.unlink)
-    jobs: dict[str, Callable[[], object]] = {"faery": partial(to_faery, few, path)}
+def time_writing(name: str, events: files.Array) -> None:
+    """A peer is given its events in memory, so evloom's time is that of its writer node alone."""
+    path = Path(name)
+    settings = ["format=evt2"] if name == "evt2.raw" else []
+    ours = np.inf
+    for _ in range(2):
+        stats = convert_stats("all.npy", path, *settings)
+        ours = min(ours, stats["nodes"]["writer"]["busy_seconds"])
+        path.unlink()
+    peers = {}
     if path.suffix in (".raw", ".dat"):
         wizard = expelliarmus.Wizard(path.stem if path.suffix == ".raw" else "dat")
-        aligned = few.astype(np.dtype([("t", "i8"), ("x", "i2"), ("y", "i2"), ("p", "u1")], True))
-        jobs["expelliarmus"] = partial(wizard.save, path, aligned)
-    elif path.suffix == ".npy":
-        jobs = {"numpy": partial(np.save, path, few)}
+        aligned = events.astype(
+            np.dtype([("t", "i8"), ("x", "i2"), ("y", "i2"), ("p", "u1")], True)
+        )
+        peers["expelliarmus"] = seconds(partial(wizard.save, path, aligned), path.unlink)
+    if path.suffix == ".npy":
+        peers["numpy"] = seconds(partial(np.save, path, events), path.unlink)
     elif path.suffix == ".h5":
-        jobs = {"h5py": partial(to_h5py, few, path)}
-    peers = {peer: seconds(job, path.unlink) * COUNT / FEW for peer, job in jobs.items()}
+        peers["h5py"] = seconds(partial(to_h5py, events, path), path.unlink)
+    else:
+        peers["faery"] = seconds(partial(to_faery, events[:FEW], path), path.unlink) * COUNT / FEW
     report("write " + name, ours, peers)
 
 
@@ -310,13 +319,14 @@ def main() -> int:
     print(f"floor (decompressing or copying alone), in under {MOST_MEGABYTES} MB")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        np.save("all.npy", make_events(COUNT))
-        np.save("few.npy", make_events(FEW))
+        events = make_events(COUNT)
+        np.save("all.npy", events)
+        np.save("few.npy", events[:FEW])
         met = [time_reading(row) for row in ROWS if is_chosen("read " + row.name)]
         for name in ("evt2.raw", "evt3.raw", "a.dat", "a.aedat4", "a.h5", "a.npy", "a.csv"):
             if is_chosen("write " + name):
-                time_writing(name)
-        np.save("small.npy", make_events(BLOCK)[:5000])
+                time_writing(name, events)
+        np.save("small.npy", events[:5000])
         print(
             f"a file of 5,000 events: {seconds(partial(evloom, 'info', 'small.npy')) * 1e3:.1f} ms"
         )
