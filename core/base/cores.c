@@ -9,15 +9,23 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
+
+/* A network's jobs follow each other faster than a thread wakes, so it waits this long awake. */
+enum {
+    HELPER_LINGER_NS = 100000,
+    CALLER_LINGER_NS = 400000
+};
 
 typedef struct {
     void (*work)(void *context, size_t chunk);
     void *context;
     size_t chunks;
-    atomic_size_t next_chunk;
-    int helpers; /* under the lock */
+    atomic_size_t taken, from_back;
+    size_t from_front;
+    atomic_int helpers; /* changed under the lock */
     pthread_cond_t helped;
 } Job;
 
@@ -25,7 +33,7 @@ typedef struct Helper {
     Cores *cores;
     pthread_t thread;
     pthread_cond_t called;
-    Job *job;
+    _Atomic(Job *) job;
     struct Helper *next_asleep, *next;
 } Helper;
 
@@ -180,13 +188,25 @@ void *cores_scratch(size_t bytes)
     return held.scratch->data;
 }
 
-static bool run_next_chunk(Job *job)
+/*
+ * The caller works from the front and helpers from the back, so that in a series of jobs on the
+ * same data each core mostly meets what it wrote itself. Cores need not share any cache.
+ */
+static bool run_next_chunk(Job *job, bool helping)
 {
-    size_t chunk = atomic_fetch_add(&job->next_chunk, 1);
-    if (chunk >= job->chunks)
+    if (atomic_fetch_add(&job->taken, 1) >= job->chunks)
         return false;
-    job->work(job->context, chunk);
+    job->work(job->context, helping ? job->chunks - 1 - job->from_back++ : job->from_front++);
     return true;
+}
+
+/* Stops as soon as another thread has taken the last idle core, which may be this one. */
+static void linger(const Helper *helper)
+{
+    int idle = 1;
+    for (int64_t end = clock_ns() + HELPER_LINGER_NS; !helper->job && clock_ns() < end;)
+        if (sem_getvalue(helper->cores->idle, &idle) != 0 || !idle)
+            break;
 }
 
 static void *serve(void *argument)
@@ -202,7 +222,7 @@ static void *serve(void *argument)
         }
         pthread_mutex_unlock(&cores->lock);
         held.cores = cores; /* its caller took a core for it */
-        while (run_next_chunk(job))
+        while (run_next_chunk(job, true))
             continue;
         cores_give(cores);
         pthread_mutex_lock(&cores->lock);
@@ -211,6 +231,9 @@ static void *serve(void *argument)
         cores->asleep = helper;
         if (--job->helpers == 0)
             pthread_cond_signal(&job->helped);
+        pthread_mutex_unlock(&cores->lock);
+        linger(helper);
+        pthread_mutex_lock(&cores->lock);
     }
     pthread_mutex_unlock(&cores->lock);
     return NULL;
@@ -261,12 +284,13 @@ void cores_split(size_t chunks, void (*work)(void *context, size_t chunk), void 
     job.helped = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     size_t recruited = 0;
     do {
-        while (cores && atomic_load(&job.next_chunk) + recruited + 1 < chunks &&
-               recruit(cores, &job))
+        while (cores && atomic_load(&job.taken) + recruited + 1 < chunks && recruit(cores, &job))
             recruited++;
-    } while (run_next_chunk(&job));
+    } while (run_next_chunk(&job, false));
     if (!recruited)
         return;
+    for (int64_t end = clock_ns() + CALLER_LINGER_NS; job.helpers && clock_ns() < end;)
+        continue;
     pthread_mutex_lock(&cores->lock);
     while (job.helpers)
         pthread_cond_wait(&job.helped, &cores->lock);

@@ -1,5 +1,6 @@
 #include "base/isa.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -22,7 +23,7 @@ static Isa isa_of_processor(void)
     return ISA_BASELINE;
 }
 
-Isa isa_best(void)
+static Isa isa_allowed(void)
 {
     Isa best = isa_of_processor();
     const char *limit = getenv("EVLOOM_ISA");
@@ -30,4 +31,13 @@ Isa isa_best(void)
         if (strcasecmp(limit, isa_name(isa)) == 0)
             return isa;
     return best;
+}
+
+/* Kernels are picked for each row of an image, so the answer is found only once. */
+Isa isa_best(void)
+{
+    static atomic_int known = -1;
+    if (known < 0)
+        known = (int)isa_allowed();
+    return (Isa)known;
 }

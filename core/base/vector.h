@@ -52,12 +52,6 @@ INLINE void prefetch(const float *from, size_t ahead)
     __builtin_prefetch(from + ahead);
 }
 
-/* Likewise for the second cache. */
-INLINE void prefetch_far(const float *from, size_t ahead)
-{
-    __builtin_prefetch(from + ahead, 0, 2);
-}
-
 /* 0, 1, 2 and so on. */
 INLINE Ints lane_numbers(void)
 {

@@ -9,8 +9,12 @@
 enum {
     POINTWISE_FLOATS = 3 << 13, /* in a band, of input and output together */
     POINTWISE_PIXELS = 4 * PRODUCT_ROWS,
-    DEPTHWISE_FLOATS = 1 << 15,
+    DEPTHWISE_FLOATS = 1 << 14,
     DEPTHWISE_ROWS = 4,
+    CHUNK_BANDS = 8,
+    FEWEST_CHUNKS = 4,
+    /* With fewer products than this, a lone image takes longer to reach another core than to do. */
+    SPLIT_PRODUCTS = 1 << 24,
 };
 
 /* Equal runs of lines in each image. Pointwise, the batch is one image and a pixel is a line. */
@@ -94,60 +98,104 @@ static size_t padded_floats(const Job *job)
            (geometry->width + 2 * geometry->size) * geometry->outputs;
 }
 
+/* What follows so many floats from `values` on, and is as long. */
+static Foresight following(const float *values, size_t floats)
+{
+    return (Foresight){values ? values + floats : NULL, floats};
+}
+
 static void forward_pointwise(const Job *job, Band band, float *scratch)
 {
+    const Operand *input = &job->light->input;
     size_t inputs = (size_t)job->geometry->inputs;
     size_t outputs = (size_t)job->geometry->outputs;
-    const float *input = operand_pixels(&job->light->input, band.first, band.pixels, scratch);
-    PICK_KERNELS(products)->weigh(&(Weighing){plain_patches(input, band.pixels, inputs, inputs),
-                                              job->light->convolution->forward.panels.data,
-                                              (int)outputs,
-                                              job->output + band.first * outputs,
-                                              {.pitch = outputs},
-                                              finish_from(*job->finish, band.first * outputs, 0)});
+    float *output = job->output + band.first * outputs;
+    Weighing product = {plain_patches(operand_pixels(input, band.first, band.pixels, scratch),
+                                      band.pixels, inputs, inputs),
+                        job->light->convolution->forward.panels.data,
+                        (int)outputs,
+                        output,
+                        {.pitch = outputs},
+                        .finish = finish_from(*job->finish, band.first * outputs, 0)};
+    if (job->banding.lines > inputs) {
+        product.next[0] = following(input->values + band.first * inputs, band.pixels * inputs);
+        product.next[1] = following(output, band.pixels * outputs);
+    }
+    PICK_KERNELS(products)->weigh(&product);
+}
+
+/* Whole rows of an operand, from row y of an image on. */
+static Foresight rows_from(const Operand *operand, const float *values, size_t image, int y,
+                           int rows)
+{
+    size_t floats = (size_t)operand->width * operand->channels;
+    return (Foresight){values + (image * operand->height + MAX(y, 0)) * floats, rows * floats};
 }
 
 static void forward_depthwise(const Job *job, Band band, float *scratch)
 {
     const Geometry *geometry = job->geometry;
+    const Operand *input = &job->light->input;
     int stride = geometry->stride;
     int width = (output_width(geometry) - 1) * stride + geometry->size;
     DepthwiseRow row = {geometry, job->light->convolution->forward.panels.data, scratch,
-                        (size_t)width * geometry->outputs};
+                        .pitch = (size_t)width * geometry->outputs};
+    size_t line = job->banding.line_pixels * geometry->outputs;
     float *output = job->output + band.first * geometry->outputs;
-    for (int y = band.top, staged = y * stride; y < band.bottom; y++) {
-        for (; staged < y * stride + geometry->size; staged++, scratch += row.pitch)
-            operand_row(&job->light->input, band.image, -padding(geometry),
-                        staged - padding(geometry), width, scratch);
+    int staged = band.top * stride - padding(geometry);
+    for (int y = band.top; y < band.bottom; y++, output += line) {
+        for (; staged < y * stride - padding(geometry) + geometry->size;
+             staged++, scratch += row.pitch)
+            operand_row(input, band.image, -padding(geometry), staged, width, scratch);
+        row.next[0] = following(output, line);
+        row.next[1] = rows_from(input, input->values, band.image, staged, 1);
+        if (stride > 1)
+            row.next[2] = rows_from(input, input->values, band.image, staged + 1, 1);
         PICK_KERNELS(depthwise)->forward(row, &job->finish->epilogue, output);
         row.padded += stride * row.pitch;
-        output += job->banding.line_pixels * geometry->outputs;
     }
 }
 
-static void forward_band(void *context, size_t index, void *scratch)
+static size_t first_band(const Job *job, size_t part)
+{
+    return band_count(job->banding) * part / job->parts;
+}
+
+/* A chunk is some successive bands, each of which fetches for the next. */
+static void forward_part(void *context, size_t part, void *scratch)
 {
     const Job *job = context;
-    Band band = band_at(job->banding, index);
-    (job->light->depthwise ? forward_depthwise : forward_pointwise)(job, band, scratch);
-    if (job->moments)
-        moments_measure(job->moments, index, band.pixels,
-                        job->output + band.first * job->geometry->outputs);
+    for (size_t index = first_band(job, part); index < first_band(job, part + 1); index++) {
+        Band band = band_at(job->banding, index);
+        (job->light->depthwise ? forward_depthwise : forward_pointwise)(job, band, scratch);
+        if (job->moments)
+            moments_measure(job->moments, index, band.pixels,
+                            job->output + band.first * job->geometry->outputs);
+    }
+}
+
+static Job job_for(const Light *light, bool forward)
+{
+    Job job = {light, &light->convolution->geometry, .banding = banding_of(light, forward)};
+    size_t bands = band_count(job.banding);
+    job.parts = MIN(bands, ROUND_UP(DIVIDE_UP(bands, CHUNK_BANDS), FEWEST_CHUNKS));
+    size_t pixels = job.banding.lines * job.banding.line_pixels;
+    if (light->samples == 1 &&
+        pixels * fan_in(job.geometry) * job.geometry->outputs < SPLIT_PRODUCTS)
+        job.parts = 1;
+    return job;
 }
 
 bool light_forward(const Light *light, const Finish *finish, float *output, const Moments *moments,
                    LoomError *error)
 {
-    Job job = {light,
-               &light->convolution->geometry,
-               banding_of(light, true),
-               finish,
-               output,
-               .moments = moments};
+    Job job = job_for(light, true);
+    job.finish = finish;
+    job.output = output;
+    job.moments = moments;
     size_t floats =
         light->depthwise ? padded_floats(&job) : band_floats(&job, light->input.channels);
-    return cores_split_with_scratch(band_count(job.banding), floats * sizeof(float), forward_band,
-                                    &job, error);
+    return cores_split_with_scratch(job.parts, floats * sizeof(float), forward_part, &job, error);
 }
 
 /* What one band's backward pass works on. Without an input, the weights need no gradient. */
@@ -159,12 +207,21 @@ typedef struct {
 
 static void backward_pointwise(const Job *job, const Backward *pass)
 {
-    const LightGradients *gradients = job->gradients;
+    const Operand *from = &job->gradients->output_gradient;
     size_t inputs = (size_t)job->geometry->inputs;
     size_t outputs = (size_t)job->geometry->outputs;
+    size_t first = pass->band.first;
     size_t pixels = pass->band.pixels;
-    const float *gradient =
-        operand_pixels(&gradients->output_gradient, pass->band.first, pixels, pass->scratch);
+    const float *gradient = operand_pixels(from, first, pixels, pass->scratch);
+    Foresight next_gradient = following(from->values + first * outputs, pixels * outputs);
+    Foresight next_sums = following(from->x + first * outputs, pixels * outputs);
+    Foresight next_input = following(job->light->input.values + first * inputs, pixels * inputs);
+    Foresight next_result = following(pass->input_gradient, pixels * inputs);
+    /* The wider side's are fetched by both products if there are two, and else alone. */
+    Foresight wide[] = {inputs > outputs ? next_input : next_sums,
+                        inputs > outputs ? next_result : next_gradient};
+    Foresight narrow[] = {inputs > outputs ? next_sums : next_input,
+                          inputs > outputs ? next_gradient : next_result};
     if (pass->input)
         PICK_KERNELS(products)->correlate(
             &(Correlation){plain_patches(pass->input, pixels, inputs, inputs),
@@ -172,36 +229,44 @@ static void backward_pointwise(const Job *job, const Backward *pass)
                            {.pitch = outputs},
                            (int)outputs,
                            pass->partial,
-                           true});
-    if (gradients->input_gradient)
+                           true,
+                           .next = {wide[0], narrow[0]}});
+    if (job->gradients->input_gradient)
         PICK_KERNELS(products)->weigh(
             &(Weighing){plain_patches(gradient, pixels, outputs, outputs),
                         job->light->convolution->backward.panels.data,
                         (int)inputs,
                         pass->input_gradient,
                         {.pitch = inputs},
-                        {.addend = gradients->accumulate ? pass->input_gradient : NULL}});
+                        {.addend = job->gradients->accumulate ? pass->input_gradient : NULL},
+                        .next = {wide[1], pass->input ? narrow[1] : wide[0]}});
 }
 
 static void backward_depthwise(const Job *job, const Backward *pass)
 {
     const Geometry *geometry = job->geometry;
+    const Operand *input = &job->light->input;
+    const Operand *from = &job->gradients->output_gradient;
+    Band band = pass->band;
     int reach = depthwise_reach(geometry);
     int width = reach + (geometry->width - 1 + padding(geometry)) / geometry->stride + 1;
     DepthwiseRow row = {geometry, job->light->convolution->forward.panels.data,
                         .pitch = (size_t)width * geometry->outputs};
-    int staged = (pass->band.top + padding(geometry)) / geometry->stride - reach;
+    size_t line = (size_t)geometry->width * geometry->outputs;
+    int staged = (band.top + padding(geometry)) / geometry->stride - reach;
     float *next = pass->scratch;
-    size_t at = 0;
-    for (int y = pass->band.top; y < pass->band.bottom; y++) {
+    for (int y = band.top; y < band.bottom; y++) {
+        size_t at = (y - band.top) * line;
         for (; staged <= (y + padding(geometry)) / geometry->stride; staged++, next += row.pitch)
-            operand_row(&job->gradients->output_gradient, pass->band.image, -reach, staged, width,
-                        next);
+            operand_row(from, band.image, -reach, staged, width, next);
         row.padded = next - row.pitch;
+        row.next[0] = following(pass->input_gradient + at, line);
+        row.next[1] = rows_from(input, input->values, band.image, y + band.bottom - band.top, 1);
+        row.next[2] = rows_from(from, from->values, band.image, staged, 1);
+        row.next[3] = rows_from(from, from->x, band.image, staged, 1);
         PICK_KERNELS(depthwise)->backward(row, y, pass->input ? pass->input + at : NULL,
                                           job->gradients->accumulate, pass->input_gradient + at,
                                           pass->partial);
-        at += (size_t)geometry->width * geometry->outputs;
     }
 }
 
@@ -219,9 +284,7 @@ static void backward_part(void *context, size_t part, void *scratch)
         size_t floats = panels_floats(fan_in(job->geometry), job->geometry->outputs);
         pass.partial = memset(job->partials + part * floats, 0, floats * sizeof(float));
     }
-    size_t bands = band_count(job->banding);
-    for (size_t index = bands * part / job->parts; index < bands * (part + 1) / job->parts;
-         index++) {
+    for (size_t index = first_band(job, part); index < first_band(job, part + 1); index++) {
         Band band = pass.band = band_at(job->banding, index);
         size_t at = band.first * channels;
         pass.input =
@@ -238,9 +301,8 @@ static void backward_part(void *context, size_t part, void *scratch)
 
 bool light_backward(const Light *light, const LightGradients *gradients, LoomError *error)
 {
-    Job job = {light, &light->convolution->geometry, banding_of(light, false),
-               .gradients = gradients};
-    job.parts = band_count(job.banding);
+    Job job = job_for(light, false);
+    job.gradients = gradients;
     if (gradients->weight_gradient &&
         !(job.partials = convolution_partials(light->convolution, &job.parts, error)))
         return false;

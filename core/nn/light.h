@@ -24,9 +24,9 @@ bool light_forward(const Light *light, const Finish *finish, float *output, cons
                    LoomError *error);
 
 typedef struct {
-    Operand output_gradient;
-    float *weight_gradient; /* added to; may be NULL */
-    float *input_gradient;  /* may be NULL */
+    Operand output_gradient; /* with a blend */
+    float *weight_gradient;  /* added to; may be NULL */
+    float *input_gradient;   /* may be NULL */
     bool accumulate;
     /*
      * If the input has an epilogue, its gradient goes back through that too, as in

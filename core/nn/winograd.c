@@ -203,7 +203,7 @@ static void correlate_chunk(void *context, size_t chunk, void *scratch)
                                                     {.pitch = width},
                                                     slab.channels,
                                                     sums + point * sums_pitch,
-                                                    begun});
+                                                    .accumulate = begun});
     }
     float *taps = pass->panels + part * panels_floats(fan_in(geometry), geometry->outputs) +
                   panel * PANEL * fan_in(geometry) + input * width;

@@ -12,6 +12,7 @@ typedef struct {
     ptrdiff_t right, below;  /* from there to the next taps */
     size_t source_step;      /* to the next pixel */
     size_t first, end, step; /* of the pixels' own floats */
+    Scout *scouts;
 } Run;
 
 /* Where a vector of channels has its weights. */
@@ -41,6 +42,20 @@ INLINE size_t weight_at(Run run, Lane lane, int x, int y)
     return lane.start + (run.first_tap + y * run.tap_row_step + x * run.tap_step) * lane.pitch;
 }
 
+INLINE void send_scouts(DepthwiseRow row, int pixels, Scout *scouts)
+{
+    size_t steps = (size_t)pixels * DIVIDE_UP(row.geometry->outputs, LANES);
+    for (int i = 0; i < DEPTHWISE_SCOUTS; i++)
+        scouts[i] = scout_for(row.next[i], steps, row.panels);
+}
+
+INLINE void step_scouts(Scout *scouts)
+{
+    UNROLLED
+    for (int i = 0; i < DEPTHWISE_SCOUTS; i++)
+        scout_step(&scouts[i]);
+}
+
 INLINE Run with_taps(Run run, int across, int down)
 {
     run.across = across;
@@ -65,7 +80,7 @@ INLINE void forward_lane(Run run, bool held, Lane lane, const float *panels, Epi
             sum += load(source + y * run.below + x * run.right) *
                    (held ? weights[y * run.across + x] : load(panels + weight_at(run, lane, x, y)));
         sum = sum * scale + shift;
-        prefetch(output + at, run.end);
+        step_scouts(run.scouts);
         store_some(output + at,
                    held ? hinged(leak_of(epilogue.activation), sum)
                         : activated(epilogue.activation, sum),
@@ -78,6 +93,8 @@ static void forward(DepthwiseRow row, const Epilogue *epilogue, float *output)
     const Geometry *geometry = row.geometry;
     size_t channels = (size_t)geometry->outputs;
     int size = geometry->size;
+    Scout scouts[DEPTHWISE_SCOUTS];
+    send_scouts(row, output_width(geometry), scouts);
     Run run = {size,
                size,
                0,
@@ -89,7 +106,8 @@ static void forward(DepthwiseRow row, const Epilogue *epilogue, float *output)
                geometry->stride * channels,
                0,
                output_width(geometry) * channels,
-               channels};
+               channels,
+               scouts};
     for (int channel = 0; channel < geometry->outputs; channel += LANES) {
         Lane lane = lane_at(geometry, channel);
         if (size == 3 && is_hinge(epilogue->activation))
@@ -130,7 +148,7 @@ INLINE void backward_lane(Run run, bool held, bool learns, Lane lane, Backward p
             else if (learns)
                 add_to(pass.panel_gradient + weight, gradient * input, LANES);
         }
-        prefetch(pass.input_gradient + at, run.end);
+        step_scouts(run.scouts);
         store_some(pass.input_gradient + at, sum, lane.lanes);
     }
     if (learns && held)
@@ -156,6 +174,8 @@ static void backward(DepthwiseRow row, int y, const float *input, bool accumulat
     size_t channels = (size_t)geometry->outputs;
     int size = geometry->size;
     int stride = geometry->stride;
+    Scout scouts[DEPTHWISE_SCOUTS];
+    send_scouts(row, geometry->width, scouts);
     int top = (y + padding(geometry)) % stride;
     for (int x = 0; x < MIN(stride, geometry->width); x++) {
         int left = (x + padding(geometry)) % stride;
@@ -171,7 +191,8 @@ static void backward(DepthwiseRow row, int y, const float *input, bool accumulat
                    channels,
                    x * channels,
                    geometry->width * channels,
-                   stride * channels};
+                   stride * channels,
+                   scouts};
         if (run.across == 3 && run.down == 3)
             backward_run(geometry, with_taps(run, 3, 3), true, pass);
         else if (run.across == 2 && run.down == 2)

@@ -3,7 +3,12 @@
 #define NN_KERNELS_DEPTHWISE_H
 
 #include "nn/kernels/channelwise.h"
+#include "nn/kernels/foresight.h"
 #include "nn/panels.h"
+
+enum {
+    DEPTHWISE_SCOUTS = 4
+};
 
 /* The geometry has one input to each output. Kernels may read 64 bytes past `padded`. */
 typedef struct {
@@ -11,6 +16,7 @@ typedef struct {
     const float *panels;
     const float *padded;
     size_t pitch; /* between its rows */
+    Foresight next[DEPTHWISE_SCOUTS];
 } DepthwiseRow;
 
 /* How many pixels before its own place in the output an input pixel's gradient may come from. */

@@ -99,14 +99,11 @@ INLINE void finish_tile(Shape shape, const Weighing *product, Stripe stripe, siz
         store_some(result + at[i] + v * LANES, sums[i][v], lanes_of(shape, stripe, v));
 }
 
-/* Meanwhile it fetches what follows its panel in memory, which is most often the next. */
-INLINE void weigh_stripe(Shape shape, const Weighing *product, Stripe stripe)
+INLINE void weigh_stripe(Shape shape, const Weighing *product, Stripe stripe, Scout scouts[2])
 {
     const Patches *patches = &product->patches;
-    size_t panel_floats = patches->runs * patches->depth * stripe.width;
-    size_t tiles = DIVIDE_UP(stripe.end_row - stripe.first_row, shape.rows);
-    size_t ahead = panel_floats;
-    size_t pace = panel_floats <= FORESEEN_FLOATS ? MIN(DIVIDE_UP(PANEL, tiles), PANEL_UNIT) : 0;
+    Scout first = scouts[0];
+    Scout second = scouts[1];
     for (size_t row = stripe.first_row; row < stripe.end_row; row += shape.rows) {
         Sums sums;
         FOR_TILE (shape)
@@ -120,12 +117,14 @@ INLINE void weigh_stripe(Shape shape, const Weighing *product, Stripe stripe)
         for (size_t run = 0; run < patches->runs; run++)
             for (size_t at = run * patches->run_pitch, end = at + patches->depth; at < end;
                  at++, line += stripe.width) {
-                if (shape.vectors == MOST_VECTORS)
-                    prefetch_far(stripe.weights, ahead += pace);
+                scout_step(&first);
+                scout_step(&second);
                 add_outer_product(shape, factors, at, line, sums);
             }
         finish_tile(shape, product, stripe, row, sums);
     }
+    scouts[0] = first;
+    scouts[1] = second;
 }
 
 /* Smooth activations are too long to be unrolled with a tile. */
@@ -139,11 +138,23 @@ static void activate_stripe(const Weighing *product, Stripe stripe)
     }
 }
 
-INLINE Stripe stripe_at(const float *panels, size_t depth, int columns, int first)
+INLINE Stripe stripe_at(const float *panels, size_t pitch, size_t depth, int columns, int first)
 {
+    if (pitch)
+        return (Stripe){panels + first, pitch, first, .count = MIN(columns - first, TILE_COLUMNS)};
     size_t panel = (size_t)first / PANEL;
     return (Stripe){panels + panel * PANEL * depth + first % PANEL, panel_width(columns, panel),
                     first, .count = MIN(columns - first, TILE_COLUMNS)};
+}
+
+/* Roughly how often the innermost loop runs, and rather too few. */
+static void send_scouts(const Foresight next[2], const Patches *patches, int columns,
+                        Scout scouts[2])
+{
+    size_t stripes = DIVIDE_UP(columns, TILE_COLUMNS);
+    size_t steps = patches->rows * patches->runs * patches->depth * stripes / MOST_ROWS;
+    for (int i = 0; i < 2; i++)
+        scouts[i] = scout_for(next[i], steps, patches->values);
 }
 
 static void weigh(const Weighing *product)
@@ -153,22 +164,31 @@ static void weigh(const Weighing *product)
     size_t depth = local.patches.runs * local.patches.depth;
     bool by_rows = local.columns > TILE_COLUMNS && depth * local.columns <= CACHED_FLOATS;
     size_t step = by_rows ? PRODUCT_ROWS : rows;
+    Scout scouts[2];
+    send_scouts(local.next, &local.patches, local.columns, scouts);
     for (size_t row = 0; row < rows; row += step)
         for (int first = 0; first < local.columns; first += TILE_COLUMNS) {
-            Stripe stripe = stripe_at(local.panels, depth, local.columns, first);
+            Stripe stripe = stripe_at(local.panels, local.pitch, depth, local.columns, first);
             stripe.first_row = row;
             stripe.end_row = MIN(row + step, rows);
-            WITH_SHAPE(stripe.count, weigh_stripe, &local, stripe);
+            size_t floats = depth * stripe.width;
+            if (!local.next->start && !by_rows && first % PANEL == 0 && floats <= FORESEEN_FLOATS)
+                scouts[0] = scout_for((Foresight){stripe.weights + floats, floats},
+                                      rows * depth / 6 * (PANEL / TILE_COLUMNS), NULL);
+            WITH_SHAPE(stripe.count, weigh_stripe, &local, stripe, scouts);
             if (!is_hinge(local.finish.epilogue.activation))
                 activate_stripe(product, stripe);
         }
 }
 
-/* A tile's rows are successive floats of each patch, of which `kept` are within its run. */
-INLINE void correlate_tile(Shape shape, const Correlation *product, Stripe stripe, size_t at,
-                           size_t kept, float *lines)
+/* A tile's rows are successive floats of each patch, from `at` in one run. */
+INLINE void correlate_tile(Shape shape, const Correlation *product, Stripe stripe, size_t run,
+                           size_t at, Scout scouts[2])
 {
     const Patches *patches = &product->patches;
+    const float *values = patches->values + run * patches->run_pitch + at;
+    Scout first = scouts[0];
+    Scout second = scouts[1];
     Sums sums;
     FOR_TILE (shape)
         sums[i][v] = splat(0);
@@ -176,34 +196,41 @@ INLINE void correlate_tile(Shape shape, const Correlation *product, Stripe strip
         const float *factors[MOST_ROWS];
         UNROLLED
         for (int i = 0; i < shape.rows; i++)
-            factors[i] = patches->values + row_at(patches->spacing, row) + at + i;
+            factors[i] = values + row_at(patches->spacing, row) + i;
+        scout_step(&first);
+        scout_step(&second);
         add_outer_product(shape, factors, 0,
                           product->gradient + row_at(product->spacing, row) + stripe.first, sums);
     }
+    scouts[0] = first;
+    scouts[1] = second;
+    float *lines = (float *)stripe.weights + (run * patches->depth + at) * stripe.width;
     FOR_TILE (shape)
-        if ((size_t)i < kept) {
+        if (at + i < patches->depth) {
             float *to = lines + i * stripe.width + v * LANES;
-            store(to, product->accumulate ? load(to) + sums[i][v] : sums[i][v]);
+            int lanes = lanes_of(shape, stripe, v);
+            store_some(to, product->accumulate ? load_some(to, lanes) + sums[i][v] : sums[i][v],
+                       lanes);
         }
 }
 
-INLINE void correlate_stripe(Shape shape, const Correlation *product, Stripe stripe)
+INLINE void correlate_stripe(Shape shape, const Correlation *product, Stripe stripe,
+                             Scout scouts[2])
 {
-    const Patches *patches = &product->patches;
-    for (size_t run = 0; run < patches->runs; run++)
-        for (size_t at = 0; at < patches->depth; at += shape.rows)
-            correlate_tile(shape, product, stripe, run * patches->run_pitch + at,
-                           patches->depth - at,
-                           (float *)stripe.weights + (run * patches->depth + at) * stripe.width);
+    for (size_t run = 0; run < product->patches.runs; run++)
+        for (size_t at = 0; at < product->patches.depth; at += shape.rows)
+            correlate_tile(shape, product, stripe, run, at, scouts);
 }
 
 static void correlate(const Correlation *product)
 {
     Correlation local = *product;
     size_t depth = local.patches.runs * local.patches.depth;
+    Scout scouts[2];
+    send_scouts(local.next, &local.patches, local.columns, scouts);
     for (int first = 0; first < local.columns; first += TILE_COLUMNS) {
-        Stripe stripe = stripe_at(local.panels, depth, local.columns, first);
-        WITH_SHAPE(stripe.count, correlate_stripe, &local, stripe);
+        Stripe stripe = stripe_at(local.panels, local.pitch, depth, local.columns, first);
+        WITH_SHAPE(stripe.count, correlate_stripe, &local, stripe, scouts);
     }
 }
 

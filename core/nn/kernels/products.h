@@ -3,6 +3,7 @@
 #define NN_KERNELS_PRODUCTS_H
 
 #include "nn/kernels/channelwise.h"
+#include "nn/kernels/foresight.h"
 #include "nn/panels.h"
 
 /* Where rows begin: as `offsets` says, or else `pitch` apart. */
@@ -32,9 +33,11 @@ typedef struct {
     float *result;
     Spacing spacing; /* of the result */
     Finish finish;
+    Foresight next[2]; /* without any, it fetches what follows each panel */
+    size_t pitch;      /* unless 0, `panels` is a plain matrix with rows so far apart */
 } Weighing;
 
-/* panels (+)= transposed patches times gradient. Their padding gets arbitrary values. */
+/* panels (+)= transposed patches times gradient. Their padding is left alone. */
 typedef struct {
     Patches patches;
     const float *gradient;
@@ -42,6 +45,8 @@ typedef struct {
     int columns;
     float *panels;
     bool accumulate;
+    Foresight next[2];
+    size_t pitch; /* as above */
 } Correlation;
 
 /* Row counts are best a multiple of this. */
@@ -50,8 +55,8 @@ enum {
 };
 
 typedef struct {
+    /* Both may read 64 bytes past the end of a matrix. */
     void (*weigh)(const Weighing *product);
-    /* It may read 64 bytes past the end of either matrix. */
     void (*correlate)(const Correlation *product);
 } ProductKernels;
 
