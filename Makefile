@@ -17,6 +17,7 @@ PKG_CONFIG_NAMES += libzmq
 PKG_CONFIG_NAMES += libcjson
 PKG_CONFIG_NAMES += libpng
 PKG_CONFIG_NAMES += stb
+PKG_CONFIG_NAMES += libturbojpeg
 PKG_CONFIG_NAMES += expat
 PKG_CONFIG_NAMES += hdf5 blosc liblzf liblz4 libzstd minizip
 

@@ -14,10 +14,8 @@
 #include "base/memory.h"
 
 /* A network's jobs follow each other faster than a thread wakes, so it waits this long awake. */
-enum {
-    HELPER_LINGER_NS = 100000,
-    CALLER_LINGER_NS = 400000
-};
+#define HELPER_LINGER_SECONDS 1e-4
+#define CALLER_LINGER_SECONDS 4e-4
 
 typedef struct {
     void (*work)(void *context, size_t chunk);
@@ -204,7 +202,8 @@ static bool run_next_chunk(Job *job, bool helping)
 static void linger(const Helper *helper)
 {
     int idle = 1;
-    for (int64_t end = clock_ns() + HELPER_LINGER_NS; !helper->job && clock_ns() < end;)
+    for (double end = clock_seconds() + HELPER_LINGER_SECONDS;
+         !helper->job && clock_seconds() < end;)
         if (sem_getvalue(helper->cores->idle, &idle) != 0 || !idle)
             break;
 }
@@ -289,7 +288,8 @@ void cores_split(size_t chunks, void (*work)(void *context, size_t chunk), void 
     } while (run_next_chunk(&job, false));
     if (!recruited)
         return;
-    for (int64_t end = clock_ns() + CALLER_LINGER_NS; job.helpers && clock_ns() < end;)
+    for (double end = clock_seconds() + CALLER_LINGER_SECONDS;
+         job.helpers && clock_seconds() < end;)
         continue;
     pthread_mutex_lock(&cores->lock);
     while (job.helpers)

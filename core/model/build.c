@@ -24,8 +24,8 @@ static bool fit_filter(const Building *building, Extent input, Filter *filter, L
         return loom_fail(error, "%d groups do not divide %d channels", filter->groups,
                          input.channels);
     bool depthwise = filter->groups == input.channels && filter->groups == filter->channels;
-    double weights =
-        (double)filter->channels * filter->size * filter->size * (depthwise ? 1 : input.channels);
+    int64_t weights =
+        (int64_t)filter->channels * filter->size * filter->size * (depthwise ? 1 : input.channels);
     return weights <= MODEL_MAX_WEIGHTS / 2 ||
            loom_fail(error, "a layer may have at most %d weights", MODEL_MAX_WEIGHTS / 2);
 }

@@ -201,7 +201,7 @@ static void correlate_chunk(void *context, size_t chunk, void *scratch)
             job->products->correlate(&(Correlation){inputs_at(&batch, point),
                                                     gradients + point * pitch,
                                                     {.pitch = width},
-                                                    slab.channels,
+                                                    (int)width,
                                                     sums + point * sums_pitch,
                                                     .accumulate = begun});
     }

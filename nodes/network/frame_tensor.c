@@ -1,4 +1,5 @@
-/* Frames as a network expects them. Stretching is OpenCV's: bilinear, without antialiasing. */
+/* Frames as a network expects them. They stretch as in OpenCV: bilinear, rounded, not antialiased.
+ */
 #include <math.h>
 
 #include "base/numbers.h"
@@ -108,11 +109,13 @@ static void convert_row(const FrameTensor *self, const uint8_t *frame, Between r
         float colours[COLOURS];
         for (size_t i = 0; i < COLOURS; i++) {
             const uint8_t *plane = frame + i * colour_step;
-            float upper = stretched ? across(plane + row.before, *column)
-                                    : (float)plane[row.before + column->before];
-            colours[i] = stretched
-                             ? upper + row.share * (across(plane + row.after, *column) - upper)
-                             : upper;
+            if (!stretched) {
+                colours[i] = plane[row.before + column->before];
+                continue;
+            }
+            float upper = across(plane + row.before, *column);
+            float lower = across(plane + row.after, *column);
+            colours[i] = (float)(int)(upper + row.share * (lower - upper) + 0.5F);
         }
         float luma = 0.299F * colours[0] + 0.587F * colours[1] + 0.114F * colours[2];
         for (int i = 0; i < MIN(self->to.channels, COLOURS); i++)

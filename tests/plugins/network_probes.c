@@ -5,20 +5,20 @@
 
 typedef struct {
     LoomSensor size;
-    int64_t channels, batch, messages, key;
+    int64_t channels, second, batch, messages;
     bool learns;
     LoomParameter *gain;
-    LoomMessage made;
+    LoomMessage made[2];
     int64_t sent;
 } Source;
 
 static const LoomOption source_options[] = {
     LOOM_SIZE(Source, size, "size", NULL, "of a sample"),
-    LOOM_INTEGER(Source, channels, "channels", "3", "of a sample"),
+    LOOM_INTEGER(Source, channels, "channels", "3", "of the first output"),
+    LOOM_INTEGER(Source, second, "second", "3", "channels of the second output"),
     LOOM_INTEGER(Source, batch, "batch", "1", "samples in a message"),
     LOOM_INTEGER(Source, messages, "messages", "1", "to send, unless the graph trains"),
-    LOOM_INTEGER(Source, key, "key", "1", "of the values, which are loom_uniform(key, index)"),
-    LOOM_SWITCH(Source, learns, "learns", "false", "take the gradient of a gain that stays 1"),
+    LOOM_SWITCH(Source, learns, "learns", "false", "ask for gradients, as a trained input would"),
     {0},
 };
 
@@ -27,29 +27,40 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 {
     (void)inputs;
     Source *self = state;
-    *outputs = (LoomStream){
+    outputs[0] = (LoomStream){
         LOOM_TENSOR, self->size,    self->size.width, self->size.height, (int32_t)self->channels,
         .stride = 1, .window_us = 1};
+    outputs[1] = outputs[0];
+    outputs[1].channels = (int32_t)self->second;
     LoomParameterSpec gain = {"gain", {1, {1}}, .centre = 1};
     return !self->learns || (self->gain = loom_parameter(node, &gain, error));
+}
+
+static bool send_batch(Source *self, LoomNode *node, int port, LoomError *error)
+{
+    LoomMessage *made = &self->made[port];
+    LoomHeader header = {.windows = 1, .to_sensor = {1, 1, 0, 0}, .flags = LOOM_STEP_END};
+    if (!made->data) {
+        if (!loom_message_new(node, port, &header, self->batch, made, error))
+            return false;
+        for (size_t i = 0; i < made->bytes / sizeof(float); i++)
+            ((float *)made->data)[i] = (float)loom_uniform((uint64_t)port + 1, i);
+    }
+    LoomMessage message = loom_message_keep(made);
+    message.header.window = self->sent;
+    return loom_send(node, port, &message, error);
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
     (void)inputs;
     Source *self = state;
-    LoomHeader header = {.windows = 1, .to_sensor = {1, 1, 0, 0}, .flags = LOOM_STEP_END};
-    if (!self->made.data) {
-        if (!loom_message_new(node, 0, &header, self->batch, &self->made, error))
-            return false;
-        for (size_t i = 0; i < self->made.bytes / sizeof(float); i++)
-            ((float *)self->made.data)[i] = (float)loom_uniform((uint64_t)self->key, i);
-    }
-    LoomMessage message = loom_message_keep(&self->made);
-    message.header.window = self->sent++;
-    if (!loom_round(node).steps && self->sent == self->messages)
+    if (!send_batch(self, node, 0, error) ||
+        (loom_wanted(node, 1) && !send_batch(self, node, 1, error)))
+        return false;
+    if (++self->sent == self->messages && !loom_round(node).steps)
         loom_end(node);
-    return loom_send(node, 0, &message, error);
+    return true;
 }
 
 static bool backward(void *state, LoomNode *node, const LoomBackward *pass, LoomError *error)
@@ -57,20 +68,19 @@ static bool backward(void *state, LoomNode *node, const LoomBackward *pass, Loom
     (void)node;
     (void)error;
     const Source *self = state;
-    const float *values = self->made.data;
-    double sum = 0;
-    for (size_t i = 0; i < self->made.bytes / sizeof(float); i++)
-        sum += (double)values[i] * pass->output_gradients[0][i];
-    self->gain->gradient[0] = (float)sum;
+    self->gain->gradient[0] = pass->output_gradients[0][0];
     return true;
 }
 
 static void stop(void *state)
 {
-    loom_message_drop(&((Source *)state)->made);
+    for (int port = 0; port < 2; port++)
+        loom_message_drop(&((Source *)state)->made[port]);
 }
 
-static const LoomPort features[] = {{"features", LOOM_TENSOR, .about = "a batch"}, {0}};
+static const LoomPort features[] = {{"features", LOOM_TENSOR, .about = "loom_uniform(1, index)"},
+                                    {"second", LOOM_TENSOR, .about = "loom_uniform(2, index)"},
+                                    {0}};
 
 LOOM_NODE(seeded_batches, Source, .about = "Sends one batch over and over.", .outputs = features,
           .options = source_options, .traits = LOOM_CUTS_WINDOWS, .start = start,

@@ -7,6 +7,8 @@ enum {
     MOST_VECTORS = LANES == 16 ? 4 : 2,
     MOST_ROWS = 8,
     TILE_COLUMNS = MOST_VECTORS * LANES,
+    /* Steps of the innermost loop to one of the scouts: as much work at any width of vector. */
+    SCOUTED_STEPS = PANEL / TILE_COLUMNS,
     /* Fewer weights than this stay in the cache while the rows pass. */
     CACHED_FLOATS = 1 << 14,
     /* A panel larger than this has no room beside it there for the next. */
@@ -114,13 +116,19 @@ INLINE void weigh_stripe(Shape shape, const Weighing *product, Stripe stripe, Sc
             factors[i] =
                 patches->values + row_at(patches->spacing, MIN(row + i, stripe.end_row - 1));
         const float *line = stripe.weights;
-        for (size_t run = 0; run < patches->runs; run++)
-            for (size_t at = run * patches->run_pitch, end = at + patches->depth; at < end;
-                 at++, line += stripe.width) {
+        for (size_t run = 0; run < patches->runs; run++) {
+            size_t at = run * patches->run_pitch;
+            size_t end = at + patches->depth;
+            while (at + SCOUTED_STEPS <= end) {
                 scout_step(&first);
                 scout_step(&second);
-                add_outer_product(shape, factors, at, line, sums);
+                UNROLLED
+                for (int step = 0; step < SCOUTED_STEPS; step++, line += stripe.width)
+                    add_outer_product(shape, factors, at++, line, sums);
             }
+            for (; SCOUTED_STEPS > 1 && at < end; line += stripe.width)
+                add_outer_product(shape, factors, at++, line, sums);
+        }
         finish_tile(shape, product, stripe, row, sums);
     }
     scouts[0] = first;
@@ -151,8 +159,8 @@ INLINE Stripe stripe_at(const float *panels, size_t pitch, size_t depth, int col
 static void send_scouts(const Foresight next[2], const Patches *patches, int columns,
                         Scout scouts[2])
 {
-    size_t stripes = DIVIDE_UP(columns, TILE_COLUMNS);
-    size_t steps = patches->rows * patches->runs * patches->depth * stripes / MOST_ROWS;
+    size_t steps =
+        patches->rows * patches->runs * patches->depth * panel_count(columns) / MOST_ROWS;
     for (int i = 0; i < 2; i++)
         scouts[i] = scout_for(next[i], steps, patches->values);
 }
@@ -173,8 +181,8 @@ static void weigh(const Weighing *product)
             stripe.end_row = MIN(row + step, rows);
             size_t floats = depth * stripe.width;
             if (!local.next->start && !by_rows && first % PANEL == 0 && floats <= FORESEEN_FLOATS)
-                scouts[0] = scout_for((Foresight){stripe.weights + floats, floats},
-                                      rows * depth / 6 * (PANEL / TILE_COLUMNS), NULL);
+                scouts[0] =
+                    scout_for((Foresight){stripe.weights + floats, floats}, rows * depth / 6, NULL);
             WITH_SHAPE(stripe.count, weigh_stripe, &local, stripe, scouts);
             if (!is_hinge(local.finish.epilogue.activation))
                 activate_stripe(product, stripe);
@@ -197,8 +205,10 @@ INLINE void correlate_tile(Shape shape, const Correlation *product, Stripe strip
         UNROLLED
         for (int i = 0; i < shape.rows; i++)
             factors[i] = values + row_at(patches->spacing, row) + i;
-        scout_step(&first);
-        scout_step(&second);
+        if (row % SCOUTED_STEPS == 0) {
+            scout_step(&first);
+            scout_step(&second);
+        }
         add_outer_product(shape, factors, 0,
                           product->gradient + row_at(product->spacing, row) + stripe.first, sums);
     }
