@@ -92,6 +92,8 @@ INLINE void store_some(float *to, Floats values, int count)
     }
 #if defined(__AVX512F__)
     _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), values);
+#elif defined(__AVX2__)
+    _mm256_maskstore_ps(to, (__m256i)(lane_numbers() < count), values);
 #else
     memcpy(to, &values, (size_t)count * sizeof(float));
 #endif

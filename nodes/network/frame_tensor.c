@@ -1,4 +1,4 @@
-/* Frames as a network expects them. They stretch as in OpenCV: bilinear, rounded, not antialiased.
+/* Frames as a network expects them. They stretch bilinearly, to the bit as in OpenCV.
  */
 #include <math.h>
 
@@ -11,13 +11,14 @@ enum {
 };
 enum {
     COLOURS = 3,
-    CHUNK_ROWS = 64
+    CHUNK_ROWS = 64,
+    WHOLE = 1 << 11
 };
 
 /* The two lines of the frame between which one of the tensor's lies. */
 typedef struct {
     size_t before, after; /* in bytes */
-    float share;          /* of the second */
+    int share;            /* of the second, out of WHOLE */
 } Between;
 
 typedef struct {
@@ -47,10 +48,10 @@ static Between *plan_axis(LoomNode *node, int from, int to, size_t pitch, LoomEr
 {
     Between *blends = loom_alloc(node, (size_t)to * sizeof *blends, error);
     for (int i = 0; blends && i < to; i++) {
-        double source = fmax((i + 0.5) * from / to - 0.5, 0);
+        float source = (float)fmax((i + 0.5) * from / to - 0.5, 0);
         int before = (int)source;
-        blends[i] =
-            (Between){before * pitch, MIN(before + 1, from - 1) * pitch, (float)(source - before)};
+        blends[i] = (Between){before * pitch, MIN(before + 1, from - 1) * pitch,
+                              (int)lrintf((source - (float)before) * WHOLE)};
     }
     return blends;
 }
@@ -95,10 +96,10 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     return self->columns && self->rows;
 }
 
-static float across(const uint8_t *line, Between column)
+/* In 128ths of a level. */
+static int across(const uint8_t *line, Between column)
 {
-    return (float)line[column.before] +
-           column.share * (float)(line[column.after] - line[column.before]);
+    return (line[column.before] * (WHOLE - column.share) + line[column.after] * column.share) >> 4;
 }
 
 static void convert_row(const FrameTensor *self, const uint8_t *frame, Between row, float *to)
@@ -113,9 +114,9 @@ static void convert_row(const FrameTensor *self, const uint8_t *frame, Between r
                 colours[i] = plane[row.before + column->before];
                 continue;
             }
-            float upper = across(plane + row.before, *column);
-            float lower = across(plane + row.after, *column);
-            colours[i] = (float)(int)(upper + row.share * (lower - upper) + 0.5F);
+            int upper = across(plane + row.before, *column) * (WHOLE - row.share) >> 16;
+            int lower = across(plane + row.after, *column) * row.share >> 16;
+            colours[i] = (float)((upper + lower + 2) >> 2);
         }
         float luma = 0.299F * colours[0] + 0.587F * colours[1] + 0.114F * colours[2];
         for (int i = 0; i < MIN(self->to.channels, COLOURS); i++)

@@ -53,9 +53,7 @@ def test_an_image_is_stretched_greyed_and_standardised(evloom: Evloom) -> None:
     pixels = noise(1)
     encode(evloom.folder / "in.PNG", pixels)
     expected = stretched(stretched(pixels / 255, 1, 17), 2, 100)
-    np.testing.assert_allclose(
-        tensor_of(evloom, "in.PNG", size="100x17"), expected, atol=0.501 / 255
-    )
+    np.testing.assert_allclose(tensor_of(evloom, "in.PNG", size="100x17"), expected, atol=1 / 255)
     luma = (pixels / 255 @ [0.299, 0.587, 0.114])[..., None]
     np.testing.assert_allclose(tensor_of(evloom, "in.PNG", grey=True), luma.repeat(3, 3), atol=1e-5)
     np.testing.assert_allclose(

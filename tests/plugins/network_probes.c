@@ -87,7 +87,8 @@ LOOM_NODE(seeded_batches, Source, .about = "Sends one batch over and over.", .ou
           .process = process, .backward = backward, .stop = stop);
 
 typedef struct {
-    double last, shortest;
+    double first, last, shortest;
+    int64_t steps;
 } Loss;
 
 static float difference(const LoomMessage *inputs, size_t at)
@@ -111,6 +112,11 @@ static bool add_loss(void *state, LoomNode *node, const LoomMessage *inputs, Loo
     if (self->shortest == 0 || now - self->last < self->shortest)
         self->shortest = now - self->last;
     self->last = now;
+    if (self->steps)
+        loom_metric(node, "mean_step", (now - self->first) / (double)self->steps);
+    else
+        self->first = now;
+    self->steps++;
     loom_metric(node, "shortest_step", self->shortest);
     return true;
 }

@@ -7,8 +7,9 @@ enum {
     MOST_VECTORS = LANES == 16 ? 4 : 2,
     MOST_ROWS = 8,
     TILE_COLUMNS = MOST_VECTORS * LANES,
-    /* Steps of the innermost loop to one of the scouts: as much work at any width of vector. */
+    /* Turns of the innermost loop for each step of a scout: as much work at any vector width. */
     SCOUTED_STEPS = PANEL / TILE_COLUMNS,
+    BURST = 8,
     /* Fewer weights than this stay in the cache while the rows pass. */
     CACHED_FLOATS = 1 << 14,
     /* A panel larger than this has no room beside it there for the next. */
@@ -52,6 +53,20 @@ INLINE void add_outer_product(Shape shape, const float *const *factors, size_t a
         vectors[v] = load(line + v * LANES);
     FOR_TILE (shape)
         sums[i][v] += factors[i][at] * vectors[v];
+}
+
+/* Kept out of the innermost loop, which has no registers to spare. */
+INLINE void send_burst(Scout scouts[2])
+{
+    for (int i = 0; i < 2; i++) {
+        Scout scout = scouts[i];
+        if (!scout.pace)
+            continue;
+        UNROLLED
+        for (int step = 0; step < BURST; step++)
+            scout_step(&scout);
+        scouts[i].place = scout.place;
+    }
 }
 
 /* The columns of one tile, with the rows that it passes over. */
@@ -104,8 +119,6 @@ INLINE void finish_tile(Shape shape, const Weighing *product, Stripe stripe, siz
 INLINE void weigh_stripe(Shape shape, const Weighing *product, Stripe stripe, Scout scouts[2])
 {
     const Patches *patches = &product->patches;
-    Scout first = scouts[0];
-    Scout second = scouts[1];
     for (size_t row = stripe.first_row; row < stripe.end_row; row += shape.rows) {
         Sums sums;
         FOR_TILE (shape)
@@ -116,23 +129,15 @@ INLINE void weigh_stripe(Shape shape, const Weighing *product, Stripe stripe, Sc
             factors[i] =
                 patches->values + row_at(patches->spacing, MIN(row + i, stripe.end_row - 1));
         const float *line = stripe.weights;
-        for (size_t run = 0; run < patches->runs; run++) {
-            size_t at = run * patches->run_pitch;
-            size_t end = at + patches->depth;
-            while (at + SCOUTED_STEPS <= end) {
-                scout_step(&first);
-                scout_step(&second);
-                UNROLLED
-                for (int step = 0; step < SCOUTED_STEPS; step++, line += stripe.width)
-                    add_outer_product(shape, factors, at++, line, sums);
+        for (size_t run = 0; run < patches->runs; run++)
+            for (size_t at = run * patches->run_pitch, end = at + patches->depth; at < end;) {
+                size_t pause = MIN(at + (size_t)BURST * SCOUTED_STEPS, end);
+                send_burst(scouts);
+                for (; at < pause; at++, line += stripe.width)
+                    add_outer_product(shape, factors, at, line, sums);
             }
-            for (; SCOUTED_STEPS > 1 && at < end; line += stripe.width)
-                add_outer_product(shape, factors, at++, line, sums);
-        }
         finish_tile(shape, product, stripe, row, sums);
     }
-    scouts[0] = first;
-    scouts[1] = second;
 }
 
 /* Smooth activations are too long to be unrolled with a tile. */
@@ -195,25 +200,22 @@ INLINE void correlate_tile(Shape shape, const Correlation *product, Stripe strip
 {
     const Patches *patches = &product->patches;
     const float *values = patches->values + run * patches->run_pitch + at;
-    Scout first = scouts[0];
-    Scout second = scouts[1];
     Sums sums;
     FOR_TILE (shape)
         sums[i][v] = splat(0);
-    for (size_t row = 0; row < patches->rows; row++) {
-        const float *factors[MOST_ROWS];
-        UNROLLED
-        for (int i = 0; i < shape.rows; i++)
-            factors[i] = values + row_at(patches->spacing, row) + i;
-        if (row % SCOUTED_STEPS == 0) {
-            scout_step(&first);
-            scout_step(&second);
+    for (size_t row = 0; row < patches->rows;) {
+        size_t pause = MIN(row + (size_t)BURST * SCOUTED_STEPS, patches->rows);
+        send_burst(scouts);
+        for (; row < pause; row++) {
+            const float *factors[MOST_ROWS];
+            UNROLLED
+            for (int i = 0; i < shape.rows; i++)
+                factors[i] = values + row_at(patches->spacing, row) + i;
+            add_outer_product(shape, factors, 0,
+                              product->gradient + row_at(product->spacing, row) + stripe.first,
+                              sums);
         }
-        add_outer_product(shape, factors, 0,
-                          product->gradient + row_at(product->spacing, row) + stripe.first, sums);
     }
-    scouts[0] = first;
-    scouts[1] = second;
     float *lines = (float *)stripe.weights + (run * patches->depth + at) * stripe.width;
     FOR_TILE (shape)
         if (at + i < patches->depth) {
