@@ -28,7 +28,7 @@ SANITIZE = $(SANITIZE_$(notdir $(BUILD)))
 
 # pkg-config is asked when a recipe first needs it, since this very run may have to install it.
 INCLUDES = $(eval INCLUDES := $(patsubst -I%,-isystem %,$(call ask,--cflags)))$(INCLUDES)
-LIBRARIES = $(patsubst -lhdf5,$(HDF5),$(call ask,--libs)) -lbz2 -ldnnl -lgomp -lm -ldl
+LIBRARIES = $(patsubst -lhdf5,$(HDF5),$(call ask,--libs)) -lbz2 -lm -ldl
 # The shared HDF5 loads curl and thirty more libraries, which doubles every command's start-up.
 # Give HDF5=-lhdf5 where there is no static one.
 HDF5 ?= -l:libhdf5.a -Wl,--exclude-libs,libhdf5.a -lsz -lz

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -213,6 +214,23 @@ def test_yolo_fastest_gives_the_reference_features(evloom: Evloom, shared_data: 
         tapped(evloom, graph, ["a", "b"]), ["yolo.80", "yolo.108"], strict=True
     ):
         assert_close(actual, golden[name])
+
+
+def test_lenet_gives_the_reference_logits(evloom: Evloom, shared_data: Path) -> None:
+    digit = shared_data / "datasets/n-mnist-small/frames/Test/7/00001.png"
+    padding = ["-vf", "format=rgb24,pad=32:32:2:2", evloom.folder / "digit.png"]
+    subprocess.run(["ffmpeg", "-v", "error", "-i", digit, *padding], check=True)
+    weights = str(shared_data / "models/lenet.safetensors")
+    nodes = {
+        "in": {"type": "frame_reader", "path": "digit.png"},
+        "pixels": {"type": "frame_tensor", "model": "lenet"},
+        "a": network("lenet", pretrained=weights, until="front"),
+        "b": network("lenet", pretrained=weights),
+    }
+    graph = evloom.graph({"nodes": nodes, "edges": ["in -> pixels -> a.features", "a -> b"]})
+    golden = load_file(shared_data / "golden/nga/nga.safetensors")
+    for actual, name in zip(tapped(evloom, graph, ["a", "b"]), ["h", "logits"], strict=True):
+        assert_close(actual, golden[f"lenet.{name}"])
 
 
 def test_the_good_cuts_are_the_papers(evloom: Evloom, shared_data: Path) -> None:
