@@ -49,6 +49,10 @@ static void take_setting(PropheseeHeader *header, const char *key, const char *v
                  *rest == '.' && strcmp(rest, ".0") != 0 ? rest + 1 : "");
     } else if (strcasecmp(key, "endianness") == 0) {
         snprintf(header->endianness, sizeof header->endianness, "%s", value);
+    } else if (strcasecmp(key, "date") == 0) {
+        snprintf(header->date, sizeof header->date, "%s", value);
+    } else if (strcasecmp(key, "firmware_version") == 0) {
+        snprintf(header->firmware, sizeof header->firmware, "%s", value);
     } else if (strcasecmp(key, "geometry") == 0 && *rest == 'x') {
         header->width = number;
         header->height = strtoll(rest + 1, NULL, 10);

@@ -7,7 +7,7 @@
 /* Empty or zero where the header is silent. */
 typedef struct {
     bool present;
-    char encoding[32], endianness[16];
+    char encoding[32], endianness[16], date[16], firmware[16];
     int64_t width, height, system_id, version;
 } PropheseeHeader;
 

@@ -5,7 +5,7 @@
 #include "formats/prophesee.h"
 
 typedef struct {
-    EvtState words;
+    EvtState words, first_words;
     size_t word_bytes; /* which tells the encodings apart */
 } Raw;
 
@@ -60,8 +60,13 @@ static bool open_raw(Decoder *decoder, LoomError *error)
     if (!self->word_bytes)
         return loom_fail(error, "the encoding %s is unknown; EVT2, EVT21 and EVT3 are read",
                          encoding);
-    self->words.swapped =
+    self->first_words.swapped =
         *header.endianness ? strcmp(header.endianness, "legacy") == 0 : old_system;
+    /* expelliarmus signs its EVT3 so. It sends a row first, and TIME_HIGH only once. */
+    self->first_words.has_time = self->first_words.low_carries =
+        self->word_bytes == 2 && strcmp(header.date, "1970-12-25") == 0 &&
+        strcmp(header.firmware, "0.0.0") == 0;
+    self->words = self->first_words;
     return decoder_set_sensor(decoder, header.width, header.height, error);
 }
 
@@ -85,7 +90,7 @@ static bool read_raw(Decoder *decoder, LoomEvents *events, size_t room, LoomErro
 static bool jump(Decoder *decoder, double share, LoomError *error)
 {
     Raw *self = decoder->state;
-    self->words = (EvtState){.swapped = self->words.swapped};
+    self->words = self->first_words;
     /* EVT3's counter wraps every 17 s, too often for its time to be known from one place. */
     return decoder_jump_records(decoder, self->word_bytes == 2 ? 0 : share, self->word_bytes,
                                 error);

@@ -91,6 +91,15 @@ def test_what_faery_writes_is_read(evloom: Evloom, name: str) -> None:
     assert_array_equal(read(evloom, evloom.folder / name), events)
 
 
+@pytest.mark.parametrize("encoding", ["evt2", "evt3", "dat"])
+def test_what_expelliarmus_writes_is_read(evloom: Evloom, encoding: str) -> None:
+    events = make_events(9000, start=1_000_000)
+    path = evloom.folder / ("a.dat" if encoding == "dat" else "a.raw")
+    padded = np.dtype([("t", "i8"), ("x", "i2"), ("y", "i2"), ("p", "u1")], align=True)
+    pytest.importorskip("expelliarmus").Wizard(encoding).save(path, events.astype(padded))
+    assert_array_equal(read(evloom, path), events)
+
+
 def test_frames_pass_between_dv_and_evloom(evloom: Evloom) -> None:
     image = np.random.default_rng(3).integers(0, 256, (480, 640, 3), np.uint8)
     config = dv.io.MonoCameraWriter.DAVISConfig("camera", (640, 480), dv.CompressionType.ZSTD)

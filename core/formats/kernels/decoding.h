@@ -23,7 +23,8 @@ typedef struct {
     int64_t triggers;
     int32_t low, y, base; /* of EVT3; `base` has the polarity in bit 16 */
     bool has_time, has_y, has_base;
-    bool swapped; /* EVT2.1's legacy order of halves */
+    bool swapped;     /* EVT2.1's legacy order of halves */
+    bool low_carries; /* a fall of EVT3's TIME_LOW moves TIME_HIGH on, as it does in no camera */
 } EvtState;
 
 /* Stops when `room` is nearly reached, and returns how many of the words it has used. */

@@ -39,6 +39,7 @@ INLINE void take_word(EvtState *state, unsigned word, LoomEvents *events)
         state->y = (int32_t)(value & 2047);
         state->has_y = true;
     } else if (type == TIME_LOW) {
+        state->high += state->low_carries && (int32_t)value < state->low;
         state->low = (int32_t)value;
     } else if (type == VECT_12 || type == VECT_8) {
         take_mask(state, type == VECT_12 ? value : value & 255, type == VECT_12 ? 12 : 8, events);
@@ -222,7 +223,7 @@ size_t KERNELS(decode_evt3)(EvtState *state, const uint8_t *words, size_t count,
 #if LANES >= 8
         /* Some cameras never send masks, and are spared the work. */
         bool with_masks = now.has_base && (now.base & 0xFFFF) < FAR_BASE - 12 * RUN_WORDS;
-        size_t used = !now.has_y   ? 0
+        size_t used = !now.has_y || now.low_carries ? 0
                       : with_masks ? take_run(&now, true, words + 2 * i, count - i, &out, room)
                                    : take_run(&now, false, words + 2 * i, count - i, &out, room);
         i += used;
