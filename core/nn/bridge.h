@@ -22,6 +22,8 @@ typedef struct {
     BridgeVariant variant;
     bool gets_gradients;
     ParameterSource parameters;
+    bool
+        starts_averaging; /* fresh weights blur and add up the spikes; else they are the authors' */
 } BridgeSpec;
 
 typedef struct Bridge Bridge;

@@ -55,6 +55,21 @@ typedef struct {
 
 /* ---- Setting up --------------------------------------------------------------------------- */
 
+/* No offsets, nearly even attention and no negative weight: a blurred count of the spikes. */
+static void start_averaging(int convolution, LoomParameterSpec *weight, LoomParameterSpec *bias)
+{
+    float mean = weight->spread * weight->spread; /* 1 over the fan-in */
+    bias->spread = 0;
+    if (convolution == SAT_OFFSET)
+        weight->spread = 0;
+    else if (convolution == SAT_QUERY || convolution == SAT_KEY)
+        weight->spread /= 10;
+    else if (convolution == SAT_READOUT)
+        weight->centre = weight->spread = 3 * mean;
+    else
+        weight->centre = weight->spread = convolution == SAT_DEFORM ? mean : 1.5F * mean;
+}
+
 static bool declare(Sat *sat, const SatSpec *spec, const ParameterSource *source, LoomError *error)
 {
     int bins = spec->bins;
@@ -77,7 +92,9 @@ static bool declare(Sat *sat, const SatSpec *spec, const ParameterSource *source
         LoomParameterSpec weight =
             weight_spec(convolutions[i].outputs, convolutions[i].inputs, convolutions[i].size);
         LoomParameterSpec bias = bias_spec(weight);
-        if (i == SAT_DEFORM) { /* Kaiming's rule for a ReLU */
+        if (spec->starts_averaging) {
+            start_averaging(i, &weight, &bias);
+        } else if (i == SAT_DEFORM) { /* Kaiming's rule for a ReLU */
             weight.spread *= sqrtf(6);
             bias.spread = 0;
         }

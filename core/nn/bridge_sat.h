@@ -6,7 +6,7 @@
 
 typedef struct {
     int width, height, bins, channels;
-    bool deforms, attends;
+    bool deforms, attends, starts_averaging;
 } SatSpec;
 
 typedef struct Sat Sat;

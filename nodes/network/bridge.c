@@ -2,8 +2,13 @@
 #include "nn/bridge.h"
 #include "node_parameters.h"
 
+enum {
+    START_AVERAGING,
+    START_PUBLISHED,
+};
+
 typedef struct {
-    int variant;
+    int variant, start;
     Bridge *bridge;
     int64_t parameters_seen;
 } BridgeNode;
@@ -12,6 +17,9 @@ static const LoomOption options[] = {
     LOOM_CHOICE(BridgeNode, variant, "variant", "full",
                 "the whole bridge, or one of the paper's ablations; none just counts the spikes",
                 .choices = BRIDGE_VARIANT_NAMES, .recorded = true),
+    LOOM_CHOICE(BridgeNode, start, "start", "averaging",
+                "fresh weights blur and add up the spikes, or are random as the authors' are",
+                .choices = "averaging|published"),
     {0},
 };
 
@@ -25,7 +33,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                        .channels = inputs[0].channels,
                        .variant = (BridgeVariant)self->variant,
                        .gets_gradients = loom_gets_gradients(node),
-                       .parameters = node_parameters(node)};
+                       .parameters = node_parameters(node),
+                       .starts_averaging = self->start == START_AVERAGING};
     outputs[0].bins = 1;
     self->bridge = bridge_new(&spec, error);
     return self->bridge;
