@@ -24,9 +24,9 @@ def main() -> None:
     recordings["aedat2-davis"] = files.aedat2_davis(events, frame[..., 0].astype(int))
     recordings["aedat3-frame"] = files.aedat3(events, "DAVIS240C") + files.aedat3_frame(frame[0])
     recordings["aedat4-stereo"] = files.aedat4(events, events[:9])
-    recordings["aedat4-frames"] = copy_as_aedat4(files.bag(events, frame=frame), "none")
-    recordings["aedat4-zstd"] = copy_as_aedat4(files.bag(events, frame=frame), "zstd")
-    recordings["rosbag-frame"] = files.bag(events, frame=frame)
+    recordings["aedat4-frames"] = copy_as_aedat4(files.bag(events, frames={2000: frame}), "none")
+    recordings["aedat4-zstd"] = copy_as_aedat4(files.bag(events, frames={2000: frame}), "zstd")
+    recordings["rosbag-frame"] = files.bag(events, frames={2000: frame})
     texts = {
         "clean.csv": recordings.pop("text"),
         "seconds.txt": files.text(events, "{s:.9f} {x} {y} {sign}\n", "128 128\n"),
