@@ -7,10 +7,11 @@
 #include "nn/kernels/products.h"
 
 enum {
-    POINTWISE_FLOATS = 3 << 13, /* in a band, of input and output together */
-    POINTWISE_PIXELS = 4 * PRODUCT_ROWS,
+    POINTWISE_FLOATS = 3 << 11, /* in a band, of input and output together */
+    POINTWISE_PIXELS = 2 * PRODUCT_ROWS,
+    HEAVY_WEIGHTS = 1 << 14, /* above which twice the pixels share each reading of them */
     DEPTHWISE_FLOATS = 1 << 14,
-    DEPTHWISE_ROWS = 4,
+    DEPTHWISE_ROWS = 8,
     CHUNK_BANDS = 8,
     FEWEST_CHUNKS = 4,
     /* With fewer products than this, a lone image takes longer to reach another core than to do. */
@@ -46,8 +47,9 @@ static Banding banding_of(const Light *light, bool forward)
     const Geometry *geometry = &light->convolution->geometry;
     if (!light->depthwise) {
         size_t pixels = POINTWISE_FLOATS / (geometry->inputs + geometry->outputs);
+        size_t fewest = POINTWISE_PIXELS << (geometry->inputs * geometry->outputs > HEAVY_WEIGHTS);
         return (Banding){1, light->samples * geometry->width * geometry->height, 1,
-                         ROUND_UP(MAX(pixels, POINTWISE_PIXELS), PRODUCT_ROWS)};
+                         ROUND_UP(MAX(pixels, fewest), PRODUCT_ROWS)};
     }
     size_t lines = (size_t)(forward ? output_height(geometry) : geometry->height);
     size_t line_floats =

@@ -164,7 +164,7 @@ bool winograd_run(const Geometry *geometry, const Workspace *spectrum, const Swe
     job.chunk_tiles = ROUND_UP(MAX(DIVIDE_UP(job.tiles, batches), 1), 6);
     batches = DIVIDE_UP(job.tiles, job.chunk_tiles);
     size_t panels = panel_count(geometry->outputs);
-    job.chunk_panels = MAX(MIN(batches * panels / 4, CHUNK_PANELS), 1);
+    job.chunk_panels = MAX(MIN(batches * panels / 2, CHUNK_PANELS), 1);
     size_t floats = spectrum_floats(job.chunk_tiles, geometry->inputs) +
                     spectrum_floats(job.chunk_tiles, PANEL) +
                     (job.spectrum ? 0 : spectrum_floats(geometry->inputs, PANEL));

@@ -217,9 +217,10 @@ def test_yolo_fastest_gives_the_reference_features(evloom: Evloom, shared_data: 
 
 
 def test_lenet_gives_the_reference_logits(evloom: Evloom, shared_data: Path) -> None:
-    digit = shared_data / "datasets/n-mnist-small/frames/Test/7/00001.png"
-    padding = ["-vf", "format=rgb24,pad=32:32:2:2", evloom.folder / "digit.png"]
-    subprocess.run(["ffmpeg", "-v", "error", "-i", digit, *padding], check=True)
+    archive = shared_data / "datasets/n-mnist-small/n-mnist-small.tar.zst"
+    digit = subprocess.check_output(["tar", "-xOf", archive, "--wildcards", "*Test/7/00001.png"])
+    padding = ["-vf", "format=rgb24,pad=32:32:2:2", str(evloom.folder / "digit.png")]
+    subprocess.run(["ffmpeg", "-v", "error", "-i", "-", *padding], input=digit, check=True)
     weights = str(shared_data / "models/lenet.safetensors")
     nodes = {
         "in": {"type": "frame_reader", "path": "digit.png"},
