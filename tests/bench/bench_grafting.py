@@ -1,0 +1,159 @@
+"""A whole step of grafting, and the simulator, beside PyTorch; and memory against length.
+
+The networks' descriptions and the video come from the folder that EVLOOM_DATA names. Arguments
+choose among the parts: simulator, memory, fastest and yolov3.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(ROOT / "tests/oracle"))
+
+from darknet import Darknet, read_cfg  # noqa: E402
+from grafting import simulate, total_loss  # noqa: E402
+from seeded_networks import tensors, write_darknet  # noqa: E402
+
+EVLOOM = os.environ.get("EVLOOM", str(ROOT / "build/evloom"))
+DATA = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared/data")).resolve()
+VIDEO = DATA / "videos/highway-test.mp4"
+TRAIN = ["run", str(ROOT / "graphs/nga_train.json"), "overwrite=true", "validate=0"]
+AHEAD = 3  # steps by which the teacher may lead, and so left out at either end
+
+
+def run(*arguments: object) -> Any:
+    command = [EVLOOM, *map(str, arguments), "--stats", "stats.json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return json.loads(Path("stats.json").read_text())
+
+
+def report(job: str, ours: float, theirs: float, target: int) -> bool:
+    met = theirs >= target * ours
+    print(f"{job}: evloom {ours * 1e3:.2f} ms, PyTorch {theirs * 1e3:.2f} ms; ", end="")
+    print(f"{theirs / ours:.1f}x, target {target}x {'met' if met else 'MISSED'}")
+    return met
+
+
+def bench_simulator(size: str) -> bool:
+    """For a frame, on one core."""
+    torch.set_num_threads(1)
+    convert = ["convert", VIDEO, "events.npy", f"size={size}", "--threads=1"]
+    runs = [run(*convert, "--tap=reader=frames.npy")] + [run(*convert) for _ in range(2)]
+    ours = min(stats["nodes"]["video_to_events"]["busy_seconds"] for stats in runs)
+    colours = np.load("frames.npy")[:, 0].astype(float)
+    luma = torch.from_numpy(np.einsum("tcyx,c->tyx", colours, [0.299, 0.587, 0.114]))
+    theirs = min(timeit.repeat(lambda: simulate(luma, 40_000), number=1, repeat=2))
+    count, expected = len(np.load("events.npy", mmap_mode="r")), len(simulate(luma, 40_000))
+    assert abs(count - expected) <= expected / 1000, (count, expected)
+    job = f"simulator, {size}, {count} events and PyTorch {expected}"
+    return report(job, ours / len(luma), theirs / len(luma), 10)
+
+
+def prepare_teacher(name: str) -> Darknet:
+    """With seeded weights, here and in teacher.weights."""
+    teacher = Darknet(read_cfg(Path(shutil.copy(DATA / f"models/{name}.cfg", "teacher.cfg")))[1:])
+    write_darknet(Path("teacher.weights"), teacher.shapes())
+    values = {key: torch.from_numpy(value) for key, value in tensors(teacher.shapes()).items()}
+    teacher.load_state_dict(values, strict=False)
+    return teacher.eval().requires_grad_(False)
+
+
+def check_gradients(teacher: Darknet, graft: Darknet, settings: list[str], last: int) -> None:
+    """A step of SGD at rate 0 leaves the weights and their gradients in the checkpoint."""
+    taps = ["--tap=pixels=frames.npy", "--tap=crop.tensor=volumes.npy"]
+    stats = run(*TRAIN, *settings, "steps=1", "batch=2", "rate=0", "train.optimiser=sgd", *taps)
+    stored = load_file("graft.safetensors.checkpoint")
+    graft.load_state_dict({key: stored[f"graft.{key}"] for key in graft.shapes()}, strict=False)
+    frames, volumes = (
+        torch.from_numpy(np.load(f"{name}.npy")[0]) for name in ("frames", "volumes")
+    )
+    loss = total_loss(teacher, graft, frames, volumes, last)
+    theirs = torch.cat([g.flatten() for g in torch.autograd.grad(loss, list(graft.parameters()))])
+    ours = torch.cat([stored[f"mean/graft.{key}"].flatten() for key, _ in graft.named_parameters()])
+    error = float((ours - theirs).norm() / theirs.norm())
+    print(
+        f"loss {stats['metrics']['loss']:.6g}, PyTorch {loss:.6g}; gradients differ by {error:.1e}"
+    )
+    assert error < 0.05  # rounding moves some activations across their kink
+
+
+def time_torch_step(teacher: Darknet, graft: Darknet, last: int, steps: int) -> float:
+    for network in (teacher, graft):
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    frames, volumes = torch.rand(2, 8, 224, 224, 3).permute(0, 1, 4, 2, 3)
+    optimiser = torch.optim.Adam(graft.parameters(), 1e-4)
+    ends = []
+    for _ in range(steps + 1):
+        optimiser.zero_grad()
+        torch.autograd.backward(total_loss(teacher, graft, frames, volumes, last))
+        optimiser.step()
+        ends.append(time.perf_counter())
+    return float(np.median(np.diff(ends)))
+
+
+def bench_step(name: str, cut: int, last: int, steps: int, target: int) -> bool:
+    """Ours includes reading, the volumes and the crops; PyTorch's batch is ready."""
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
+    torch.set_flush_denormal(True)
+    teacher = prepare_teacher(name)
+    graft = Darknet(teacher.sections[: cut + 1])
+    settings = [f"input={VIDEO}", "size=224x224", "crop=224x224", "teacher=teacher.cfg"]
+    settings += [f"front={cut}", f"middle={last}"]
+    check_gradients(teacher, graft, settings, last)
+    run(*TRAIN, *settings, f"steps={steps + 2 * AHEAD + 1}", "--trace=trace.json")
+    spans = json.loads(Path("trace.json").read_text())["traceEvents"]
+    ends = sorted(span["ts"] * 1e-6 for span in spans if span["name"] == "update")[AHEAD:-AHEAD]
+    theirs = time_torch_step(teacher, graft, last, steps)
+    return report(f"a step, {name}", (ends[-1] - ends[0]) / steps, theirs, target)
+
+
+def bench_memory() -> bool:
+    prepare_teacher("yolo-fastest-1.1-xl")
+    ffmpeg = ["ffmpeg", "-v", "error", "-y"]
+    subprocess.run([*ffmpeg, "-i", VIDEO, "-an", "-s", "256x144", "once.mp4"], check=True)
+    peaks = []
+    for loops in (3, 39):
+        looped = ["-stream_loop", str(loops), "-i", "once.mp4", "-c", "copy", "long.mp4"]
+        subprocess.run([*ffmpeg, *looped], check=True)
+        stats = run(*TRAIN, "input=long.mp4", "teacher=teacher.cfg", "steps=10")
+        peaks.append(stats["peak_rss_bytes"] / 1e6)
+    met = peaks[1] < 1.1 * peaks[0]
+    print(f"memory: {peaks[0]:.0f} MB, and {peaks[1]:.0f} MB for ten times the video; ", end="")
+    print(f"target within 10% {'met' if met else 'MISSED'}")
+    return met
+
+
+def main() -> int:
+    if not VIDEO.is_file():
+        print("skipped: no folder with networks and videos; EVLOOM_DATA names one")
+        return 0
+    parts = sys.argv[1:] or ["simulator", "memory", "fastest", "yolov3"]
+    met = []
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        if "simulator" in parts:
+            met += [bench_simulator(size) for size in ("256x144", "512x288")]
+        if "memory" in parts:
+            met.append(bench_memory())
+        if "fastest" in parts:
+            met.append(bench_step("yolo-fastest-1.1-xl", 57, 80, steps=20, target=3))
+        if "yolov3" in parts:
+            met.append(bench_step("yolov3", 11, 61, steps=4, target=2))
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
