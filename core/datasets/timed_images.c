@@ -9,14 +9,12 @@
 #include "formats/recording.h"
 #include "picture/footage.h"
 
-#define SEPARATORS " \t,;"
-
 typedef struct {
     Listing pictures;
     Arena *arena;
     TimedImages *images;
     LIST(long double) times;
-    bool seconds, titled;
+    bool seconds;
 } Lister;
 
 static bool add(Lister *self, const char *time, size_t length, const char *name, LoomError *error)
@@ -31,23 +29,35 @@ static bool add(Lister *self, const char *time, size_t length, const char *name,
     return image.path && LIST_ADD(self->images, image, error) && LIST_ADD(&self->times, t, error);
 }
 
+static bool is_number(const char *text)
+{
+    char *end;
+    strtold(text, &end);
+    return end > text && !end[strspn(end, " ")];
+}
+
+/* The fields may come in any order, and among words. Lines of words alone are titles. */
 static bool add_line(void *context, char *line, LoomError *error)
 {
     Lister *self = context;
+    const char *separators = strpbrk(line, "\t,;") ? "\t,;\"" : " \"";
+    const char *time = "", *name = NULL;
+    for (char *field; line && *line != '#' && (field = strsep(&line, separators));) {
+        field += strspn(field, " ");
+        if (is_number(field) && *time)
+            return loom_fail(error,
+                             "either %.40s or %.40s could be the time; give one number a line, "
+                             "with no decimal comma",
+                             time, field);
+        time = is_number(field) ? field : time;
+        name = is_image_path(field) ? basename(field) : name;
+    }
     size_t index = self->images->count;
-    line += strspn(line, SEPARATORS);
-    if (!*line || *line == '#')
-        return true;
-    if (!index && !self->titled && !strchr("0123456789+-.", *line))
-        return self->titled = true;
-    size_t length = strcspn(line, SEPARATORS);
-    const char *name = basename(line + length + strspn(line + length, SEPARATORS));
-    if (*name && !is_image_path(name))
-        return loom_fail(error, "expected a time and perhaps an image's name, not \"%.200s\"",
-                         line);
-    if (!*name && index >= self->pictures.count)
+    if (!*time)
+        return !name || loom_fail(error, "%.200s has no time", name);
+    if (!name && index >= self->pictures.count)
         return loom_fail(error, "there are more times than the %zu images", self->pictures.count);
-    return add(self, line, length, *name ? name : self->pictures.names[index], error);
+    return add(self, time, strcspn(time, " "), name ? name : self->pictures.names[index], error);
 }
 
 static bool add_all(Lister *self, LoomError *error)

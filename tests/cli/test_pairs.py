@@ -77,7 +77,9 @@ def test_a_folder_of_timed_images(evloom: Evloom, tmp_path: Path, style: str) ->
     if style == "timestamps":
         (tmp_path / "images/timestamps.txt").write_text("".join(f"{t}\n" for t in TIMES))
     if style == "spreadsheet":
-        text = "\ufeffTime;Image\r\n" + "".join(f"{t};{n}\r\n;\r\n" for t, n in reversed(rows))
+        text = "\ufeffFrames\r\nImage;Time\r\n" + "".join(
+            f'"{n}";{t};\r\n;\r\n' for t, n in reversed(rows)
+        )
         (tmp_path / "images/images.txt").write_bytes(text.encode())
     run_pairs(evloom, "events.raw", "frames=images")
     expect_pairs(evloom, FRAMES[1:-1], around(EVENTS, TIMES[1:-1], 4000))
@@ -124,6 +126,8 @@ def test_refusals_name_their_cause(evloom: Evloom, tmp_path: Path) -> None:
     assert "goes back" in run_pairs(evloom, restarted, status=1)
     write_picture(tmp_path / "images/first.bmp", FRAMES[0, :8, :8])
     assert '"first" is not a time' in run_pairs(evloom, "events.raw", "frames=images", status=1)
+    (tmp_path / "images/timestamps.txt").write_text("5,001\n")
+    assert "no decimal comma" in run_pairs(evloom, "events.raw", "frames=images", status=1)
     (tmp_path / "images/timestamps.txt").write_text("5.001\n")
     refusal = run_pairs(evloom, "events.raw", "frames=images", "window=1ms", status=1)
     assert "a frame of 8x8 and events of 128x128" in refusal
