@@ -1,5 +1,6 @@
 #include "datasets/timed_images.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,10 @@
 #include "datasets/folder.h"
 #include "formats/recording.h"
 #include "picture/footage.h"
+
+enum {
+    SHORTEST_INTERVAL_US = 250
+};
 
 typedef struct {
     Listing pictures;
@@ -99,6 +104,19 @@ static bool set_times(const Lister *self, LoomError *error)
     return true;
 }
 
+/* Frame numbers, whole seconds and milliseconds would pass for the first few microseconds. */
+static bool check_rate(const Lister *self, LoomError *error)
+{
+    const TimedImage *images = self->images->items;
+    int64_t gaps = (int64_t)self->images->count - 1;
+    return self->seconds || !gaps || images[gaps].t - images[0].t >= gaps * SHORTEST_INTERVAL_US ||
+           loom_fail(error,
+                     "the images of %.700s, from %" PRId64 " to %" PRId64 ", seem to be numbered "
+                     "rather than timed in microseconds; give their times in timestamps.txt, as "
+                     "seconds with a decimal point",
+                     self->pictures.path, images[0].t, images[gaps].t);
+}
+
 /* So that 9.png comes before 10.png. */
 static int by_number(const void *first, const void *second)
 {
@@ -119,7 +137,8 @@ bool timed_images_list(const char *folder, Arena *arena, TimedImages *images, Lo
     if (!pictures->count)
         return loom_fail(error, "%.800s has no JPEG, PNG or BMP images", folder);
     qsort(pictures->names, pictures->count, sizeof *pictures->names, by_number);
-    bool listed = add_all(&lister, error) && set_times(&lister, error);
+    bool listed =
+        add_all(&lister, error) && set_times(&lister, error) && check_rate(&lister, error);
     free(lister.times.items);
     return listed;
 }

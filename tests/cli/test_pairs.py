@@ -117,6 +117,17 @@ def test_a_video_gives_the_same_events_to_pairs_and_convert(evloom: Evloom, tmp_
     assert (facts["width"], facts["height"], facts["frames"]) == (24, 16, 6)
 
 
+@pytest.mark.parametrize("step", [1, 40])
+def test_frame_numbers_and_milliseconds_are_not_taken_for_times(
+    evloom: Evloom, tmp_path: Path, step: int
+) -> None:
+    (tmp_path / "events.raw").write_bytes(files.evt2(files.make_events(2000, start=0)))
+    for i, frame in enumerate(FRAMES):
+        write_picture(tmp_path / f"images/{i * step:06}.bmp", frame)
+    refusal = run_pairs(evloom, "events.raw", "frames=images", status=1)
+    assert f"from 0 to {7 * step}, seem to be numbered" in refusal
+
+
 def test_refusals_name_their_cause(evloom: Evloom, tmp_path: Path) -> None:
     (tmp_path / "events.raw").write_bytes(files.evt2(EVENTS))
     assert "events.raw has no frames" in run_pairs(evloom, "events.raw", status=1)
