@@ -131,7 +131,9 @@ static bool open_hdf5(Decoder *decoder, LoomError *error)
     read_geometry(self->file, &width, &height);
     if (!table_survey(decoder, table->column_count, table->titles, view_rows, &self->layout,
                       error) ||
-        !hdf5_read_integer(self->file, "/t_offset", &self->t_offset, error))
+        !hdf5_read_integer(self->file, "/t_offset", &self->t_offset, error) ||
+        !hdf5_read_integer(self->file, beside_events(self, "t_offset").text, &self->t_offset,
+                           error))
         return false;
     if (self->t_offset <= -RECORDING_MAX_TIME || self->t_offset >= RECORDING_MAX_TIME)
         return loom_fail(error, "its t_offset is impossible");

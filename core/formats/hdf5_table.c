@@ -43,6 +43,30 @@ static bool is_whole_table(hid_t file, const char *path)
     return whole;
 }
 
+static herr_t note_column(hid_t group, const char *name, const H5L_info_t *link, void *context)
+{
+    (void)link;
+    char(*titles)[TABLE_TITLE_BYTES] = context;
+    ColumnRole role = table_role(name);
+    if (role != COLUMN_ROLES && !*titles[role] && hdf5_has_array(group, name))
+        snprintf(titles[role], TABLE_TITLE_BYTES, "%s", name);
+    return 0;
+}
+
+static void find_columns(hid_t file, const char *group, char (*titles)[TABLE_TITLE_BYTES])
+{
+    H5Literate_by_name(file, group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, note_column, titles,
+                       H5P_DEFAULT);
+}
+
+/* Poses and accelerations have an x too. */
+static bool has_polarities(hid_t file, const char *group)
+{
+    char titles[COLUMN_ROLES][TABLE_TITLE_BYTES] = {""};
+    find_columns(file, group, titles);
+    return *titles[COLUMN_P];
+}
+
 static herr_t visit(hid_t file, const char *path, const H5L_info_t *link, void *context)
 {
     Search *search = context;
@@ -54,28 +78,18 @@ static herr_t visit(hid_t file, const char *path, const H5L_info_t *link, void *
         char shown[HDF5_PATH_BYTES];
         snprintf(shown, sizeof shown, "/%.*s",
                  (int)(column ? MAX(name - path - 1, 0) : HDF5_PATH_BYTES / 2), path);
-        if (decoder_offer_stream(search->decoder, shown))
+        if ((!column || has_polarities(file, shown)) &&
+            decoder_offer_stream(search->decoder, shown))
             snprintf(search->chosen, sizeof search->chosen, "/%s", path);
     }
     return ++search->links >= MAX_LINKS;
-}
-
-static herr_t note_column(hid_t group, const char *name, const H5L_info_t *link, void *context)
-{
-    (void)link;
-    Hdf5Table *table = context;
-    ColumnRole role = table_role(name);
-    if (role != COLUMN_ROLES && !*table->titles[role] && hdf5_has_array(group, name))
-        snprintf(table->titles[role], TABLE_TITLE_BYTES, "%s", name);
-    return 0;
 }
 
 /* ---- Opening one -------------------------------------------------------------------------- */
 
 static bool open_columns(Hdf5Table *table, hid_t file, LoomError *error)
 {
-    H5Literate_by_name(file, table->group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, note_column, table,
-                       H5P_DEFAULT);
+    find_columns(file, table->group, table->titles);
     table->column_count = table->array_count = COLUMN_ROLES;
     for (ColumnRole role = 0; role < COLUMN_ROLES; role++) {
         Hdf5Array *array = &table->arrays[role];

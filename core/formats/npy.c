@@ -98,6 +98,15 @@ static bool damaged(LoomError *error)
     return loom_fail(error, "the .npy header is damaged");
 }
 
+/* A field that has two names, as in faery's arrays, is written ('title', 'name'). */
+static bool take_name(Literal *literal, NpyField *field)
+{
+    if (!take(literal, "("))
+        return take_string(literal, field->name, sizeof field->name);
+    return take_string(literal, field->name, sizeof field->name) && take(literal, ",") &&
+           take_string(literal, field->name, sizeof field->name) && take(literal, ")");
+}
+
 static bool take_descr(Literal *literal, NpyHeader *header, LoomError *error)
 {
     NpyField field = {0};
@@ -107,7 +116,7 @@ static bool take_descr(Literal *literal, NpyHeader *header, LoomError *error)
         return take_string(literal, type, sizeof type) ? add_field(header, field, type, error)
                                                        : damaged(error);
     for (; !take(literal, "]"); take(literal, ",")) {
-        if (!take(literal, "(") || !take_string(literal, field.name, sizeof field.name))
+        if (!take(literal, "(") || !take_name(literal, &field))
             return damaged(error);
         if (!take(literal, ",") || !take_string(literal, type, sizeof type) || !take(literal, ")"))
             return loom_fail(error, "the field '%s' is not a single number", field.name);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "formats/bytes.h"
 
 enum {
     MAX_LINE_BYTES = 4096,
@@ -26,16 +27,25 @@ static size_t line_length(const uint8_t *line, size_t left)
     return 0;
 }
 
+/* Text tables have comments like a header's lines, but go on with a row of four or more fields. */
+static bool is_text_row(const uint8_t *line, const uint8_t *end)
+{
+    const uint8_t *next = line;
+    while (next < end && (isprint(*next) || *next == '\t'))
+        next++;
+    return next - line >= (ptrdiff_t)strlen("t x y p") && *line != '%' && next < end &&
+           (*next == '\n' || *next == '\r') && bytes_are_text((Bytes){line, (size_t)(end - line)});
+}
+
 bool prophesee_has_key(const Source *source, const char *key)
 {
     size_t length = 0, key_length = strlen(key);
-    for (const uint8_t *line = source->next;
-         (length = line_length(line, (size_t)(source->end - line))); line += length) {
-        if (length > 2 + key_length && isspace(line[2 + key_length]) &&
-            strncasecmp((const char *)line + 2, key, key_length) == 0)
-            return true;
-    }
-    return false;
+    const uint8_t *line = source->next;
+    bool found = false;
+    for (; (length = line_length(line, (size_t)(source->end - line))); line += length)
+        found |= length > 2 + key_length && isspace(line[2 + key_length]) &&
+                 strncasecmp((const char *)line + 2, key, key_length) == 0;
+    return found && !is_text_row(line, source->end);
 }
 
 static void take_setting(PropheseeHeader *header, const char *key, const char *value)

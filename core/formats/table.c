@@ -1,6 +1,7 @@
 #include "formats/table.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -226,7 +227,22 @@ static double usual_gap(const TableSample *sample, int column)
 static bool are_whole_milliseconds(const TableSample *sample, int column, double to_microseconds)
 {
     for (size_t row = 0; row < sample->rows; row++) {
-        if (fabs(remainder(sample->values[row][column] * to_microseconds, 1000)) > 0.5)
+        double value = sample->values[row][column], t = value * to_microseconds;
+        double rounding =
+            (double)(float)value == value && value != floor(value) ? fabs(t) * FLT_EPSILON : 0;
+        if (fabs(remainder(t, 1000)) > MAX(0.5, rounding))
+            return false;
+    }
+    return true;
+}
+
+/* Such times were made up, and say nothing of a camera's rate. */
+static bool are_evenly_spaced(const TableSample *sample, int column, double to_microseconds)
+{
+    double(*values)[TABLE_MAX_COLUMNS] = sample->values;
+    for (size_t row = 2; row < MIN(sample->rows, TABLE_SAMPLE_ROWS / 4); row++) {
+        double change = values[row][column] - 2 * values[row - 1][column] + values[row - 2][column];
+        if (fabs(change) * to_microseconds > 100)
             return false;
     }
     return true;
@@ -238,8 +254,11 @@ static bool is_plausible(const TableSample *sample, int column, double to_micros
     double gap = usual_gap(sample, column) * to_microseconds;
     double span = sample->values[sample->rows - 1][column] - sample->values[0][column];
     bool too_fast = span > 0 && (double)sample->total_rows > 3000 * span * to_microseconds;
+    bool dated = sample->values[0][column] * to_microseconds > 1e15;
     /* Three decimals are how milliseconds, or microseconds grouped in thousands, are written. */
-    double slowest = sample->decimals > 0 && sample->decimals <= 3 ? 30 : 1100;
+    bool doubtful = (sample->decimals > 0 && sample->decimals <= 3) ||
+                    (!dated && !are_evenly_spaced(sample, column, to_microseconds));
+    double slowest = doubtful ? 30 : 1100;
     bool too_slow =
         gap > 1.1e5 || (gap > slowest && are_whole_milliseconds(sample, column, to_microseconds));
     return !too_fast && !too_slow;

@@ -13,7 +13,7 @@ enum {
 /* What is known of a table before its layout is chosen. */
 typedef struct {
     int columns;
-    bool titled;
+    bool titled, commented; /* whether it has titles, and they stand in a comment */
     char titles[TABLE_MAX_COLUMNS][TABLE_TITLE_BYTES];
     /* The first rows and, where the table can be read at will, then its last ones. */
     size_t rows;

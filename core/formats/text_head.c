@@ -88,18 +88,69 @@ static bool take_size(Decoder *decoder, Bytes line, LoomError *error)
            decoder_set_sensor(decoder, sides[0], sides[1], error);
 }
 
-/* A row that names some roles gives the titles; in a comment it must name them all. */
+static int count_roles(const TableSample *sample)
+{
+    int roles = 0;
+    for (int i = 0; i < sample->columns; i++)
+        roles += table_role(sample->titles[i]) != COLUMN_ROLES;
+    return roles;
+}
+
+static int first_role(const TableSample *sample)
+{
+    int column = 0;
+    while (column < sample->columns && table_role(sample->titles[column]) == COLUMN_ROLES)
+        column++;
+    return column;
+}
+
+static void drop_titles(TableSample *sample, int count)
+{
+    sample->columns -= count;
+    memmove(sample->titles, sample->titles + count, (size_t)sample->columns * TABLE_TITLE_BYTES);
+}
+
+/* A comment's mark, and words such as "Columns:", stand before the titles and are none. */
+static void drop_lead_in(TableSample *found, const TextRow *row, bool comment)
+{
+    const uint8_t *colon =
+        found->columns ? memrchr(row->fields[0].at, ':', row->fields[0].count) : NULL;
+    size_t after = colon ? (size_t)(row->fields[0].at + row->fields[0].count - colon - 1) : 0;
+    if (after && table_role(found->titles[0]) == COLUMN_ROLES)
+        snprintf(found->titles[0], TABLE_TITLE_BYTES, "%.*s", (int)after, colon + 1);
+    int count = comment && found->columns > COLUMN_ROLES && row->fields[0].count == 1;
+    for (int i = 0, first = first_role(found); i < first && first < found->columns; i++) {
+        Bytes field = row->fields[i];
+        count = field.count && field.at[field.count - 1] == ':' ? i + 1 : count;
+    }
+    drop_titles(found, count);
+}
+
+/* A sentence such as "each line has t x y p" has more words than the table has columns. */
+static void fit_titles(TableSample *sample, const TextRow *first)
+{
+    int place = first_role(sample), roles = 0;
+    for (int i = place; i < MIN(place + COLUMN_ROLES, sample->columns); i++)
+        roles += table_role(sample->titles[i]) != COLUMN_ROLES;
+    if (!place || roles != COLUMN_ROLES || first->count != COLUMN_ROLES)
+        return;
+    drop_titles(sample, place);
+    sample->columns = COLUMN_ROLES;
+}
+
+/* The row that names most roles gives the titles. A comment must name all, and yields to a row. */
 static void take_titles(TableSample *sample, const TextRow *row, bool comment)
 {
     TableSample found = {.columns = MIN(row->count, TABLE_MAX_COLUMNS), .titled = true};
-    int roles = 0;
-    for (int i = 0; i < found.columns; i++) {
+    for (int i = 0; i < found.columns; i++)
         snprintf(found.titles[i], TABLE_TITLE_BYTES, "%.*s", (int)row->fields[i].count,
                  row->fields[i].at);
-        roles += table_role(found.titles[i]) != COLUMN_ROLES;
-    }
+    drop_lead_in(&found, row, comment);
     found.values = sample->values;
-    if (roles >= (comment ? COLUMN_ROLES : 2)) {
+    found.commented = comment;
+    int roles = MIN(count_roles(&found), COLUMN_ROLES);
+    int held = sample->commented ? 0 : MIN(count_roles(sample), COLUMN_ROLES);
+    if (roles >= (comment ? COLUMN_ROLES : 2) && roles >= held + comment) {
         *sample = found;
         return;
     }
@@ -139,8 +190,6 @@ static bool take_preamble(Decoder *decoder, TextTable *table, TableSample *sampl
                              table->lines + 1);
         if (!take_size(decoder, line, error))
             return false;
-        if (comment && row->count > COLUMN_ROLES && row->fields[0].count == 1)
-            memmove(row->fields, row->fields + 1, (size_t)--row->count * sizeof *row->fields);
         take_titles(sample, row, comment);
         titles += !comment && row->count;
     }
@@ -204,6 +253,7 @@ static bool choose_layout(Decoder *decoder, TextTable *table, TableSample *sampl
         return false;
     if (first.count > TABLE_MAX_COLUMNS)
         return loom_fail(error, "it has more columns than the limit of %d", TABLE_MAX_COLUMNS);
+    fit_titles(sample, &first);
     int margin = 0; /* empty columns before a table without titles */
     while (!sample->titled && margin < first.count && !first.fields[margin].count)
         margin++;

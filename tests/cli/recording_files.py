@@ -326,6 +326,7 @@ ENCODERS: dict[str, Callable[[Array], bytes]] = {
     "npy": npy,
     "npy-aligned": lambda events: npy(events.astype(np.dtype(EVENT.descr, align=True))),
     "npy-big-endian": lambda events: npy(events.astype(EVENT.newbyteorder(">"))),
+    "npy-faery": lambda events: npy(events.astype([*EVENT.descr[:3], (("p", "on"), "?")])),
     "npy-seconds": lambda events: npy(seconds_table(events)),
     "npy-fortran": lambda events: npy(np.stack(columns(events)).T),
     "npy-4-rows": lambda events: npy(np.stack(columns(events)).astype("<f4")),
@@ -377,6 +378,11 @@ HDF5_ENCODERS: dict[str, Callable[[Array], bytes]] = {
     "hdf5-mvsec": lambda events: hdf5({"davis/left/events": seconds_table(events)}),
     "hdf5-v2e": lambda events: hdf5(
         {"events": np.stack(columns(events), axis=1).astype("<u4")}, compression="gzip"
+    ),
+    "hdf5-among-others": lambda events: hdf5(
+        {f"accelerations/{name}": np.ones(3) for name in "txyz"}
+        | {f"events/{name}": events[name] for name in "xyp"}
+        | {"events/t": events["t"] - 700, "events/t_offset": 700}
     ),
     "hdf5-compound": lambda events: hdf5({"camera/events": events[list("pyxt")]}),
     "hdf5-plural": lambda events: hdf5(

@@ -30,6 +30,13 @@ VARIANTS = {
     "nanoseconds by a row of units": text(EVENTS, "{ns},{x},{y},{p}\n", "t,x,y,p\nns,px,px,\n"),
     "micro sign": text(EVENTS, head="Time [µs],X,Y,Pol\n"),
     "savetxt": text(EVENTS, "{y:.18e} {x:.18e} {t:.18e} {p:.18e}\n", "# y x t p\n"),
+    "a lead-in among commas": text(EVENTS, "{t},{y},{x},{p}\n", "# Columns: t, y, x, p\n"),
+    "a lead-in among spaces": text(EVENTS, "{t} {y} {x} {p}\n", "# Our order: t y x p\n"),
+    "titles in a sentence": text(EVENTS, "{t} {y} {x} {p}\n", "# lines are t y x p by rows\n"),
+    "remarks below the titles": text(
+        EVENTS, "{t},{y},{x},{p}\n", "t,y,x,p\n# t x y p\nSee x and y\n"
+    ),
+    "comments like a header": b"% Data file from MATLAB\n% format t x y p\n" + CLEAN,
     "true and false": CLEAN.replace(b",1\n", b",TRUE\n").replace(b",0\n", b",False\n"),
     "RPG with a size": text(EVENTS, "{s:.9f} {x} {y} {sign}\n", "128 128\n"),
     "v2e with a noise column": text(EVENTS, "{s} {x} {y} {p} 1\n", "#!events.txt\n# x, y\n"),
@@ -43,6 +50,7 @@ AMBIGUOUS = {
     "order, such as": text(EVENTS, "{s:.6f},{x},{y},{p}\n", "").replace(b".", b","),
     "no column is named t": text(EVENTS, head="Zeit,x,y,p\n"),
     "line 2: it has 5 fields": text(EVENTS, "{s:.6f},{x},{y},{p}\n").replace(b".", b","),
+    "5 fields, and the table 4": text(EVENTS, "{t} {x} {y} {p} 0\n", "# Columns: t x y p\n"),
     "line 402: the polarity 2": CLEAN + b"2000000,1,1,2\n",
     'line 402: x is "1O"': CLEAN + b"2000000,1O,1,1\n",
     'line 402: t is "#N/A"': CLEAN + b"#N/A,1,1,1\n",
@@ -67,6 +75,27 @@ def test_what_is_unclear_is_named(evloom: Evloom, message: str) -> None:
 def test_options_settle_what_is_unclear(evloom: Evloom) -> None:
     unclear = text(EVENTS, "{y} 3 {x} {p} {ms:.3f}\n", "")
     assert_array_equal(read(evloom, unclear, "columns=y_xpt", "time_unit=ms"), EVENTS)
+
+
+@pytest.mark.parametrize(
+    ("unit", "scale", "kind"), [("ms", 1e-3, "f8"), ("ms", 1e-3, "f4"), ("ns", 1e3, "i8")]
+)
+def test_a_busy_recording_in_another_unit_is_not_taken_for_a_slow_one(
+    evloom: Evloom, unit: str, scale: float, kind: str
+) -> None:
+    events = make_events(20_000)
+    events["t"] = np.random.default_rng(0).integers(0, 2, len(events)).cumsum()
+    table = np.stack([events["t"] * scale, events["x"], events["y"], events["p"]], 1).astype(kind)
+    assert "give time_unit" in refusal(evloom, npy(table))
+    assert_array_equal(read(evloom, npy(table), f"time_unit={unit}"), events)
+
+
+def test_made_up_and_dated_times_may_be_whole_milliseconds(evloom: Evloom) -> None:
+    events = EVENTS.copy()
+    steps = np.random.default_rng(0).integers(0, 2, len(events)).cumsum()
+    for milliseconds in np.arange(len(events)), 1_700_000_000_000 + steps:
+        events["t"] = 1000 * milliseconds
+        assert_array_equal(read(evloom, text(events, "{x},{y},{p},{t}\n", "x,y,p,t\n")), events)
 
 
 def test_seconds_are_rounded_to_the_nearest_microsecond(evloom: Evloom) -> None:
