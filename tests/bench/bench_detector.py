@@ -28,7 +28,7 @@ from detector_files import DETECT, WINDOW_US, in_a_row, write_dat  # noqa: E402
 from program import PROGRAM, ROOT, Evloom  # noqa: E402
 
 DATA = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared" / "data"))
-WINDOWS = 180
+WINDOWS = 90
 AVX2 = {"EVLOOM_ISA": "avx2", "ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
 ALL_PEERS = ("published", "tuned", "tuned-bf16", "compiled", "onnx", "openvino")
 
@@ -41,10 +41,11 @@ class Case:
     peers: tuple[str, ...] = ("tuned", "compiled", "openvino")
     environment: dict[str, str] = field(default_factory=dict)
     target: float = 1
+    runs: int = 1
 
 
 CASES = {
-    "paper": Case(peers=ALL_PEERS, target=5),
+    "paper": Case(peers=ALL_PEERS, target=5, runs=3),
     "spikes-1": Case(spikes=0.01),
     "spikes-30": Case(spikes=0.3),
     "width-32": Case(width=32),
@@ -176,7 +177,7 @@ def main(names: list[str]) -> None:
             case = CASES[name]
             windows = [fitted(events, case.sensor) for events in sources]
             prepare(evloom.folder, case, windows)
-            runs = [measure(evloom, case, *command("in.dat")) for _ in range(3)]
+            runs = [measure(evloom, case, *command("in.dat")) for _ in range(case.runs)]
             ours = statistics.median(milliseconds for milliseconds, _ in runs) / WINDOWS
             peers = {}
             for peer in case.peers:

@@ -23,7 +23,7 @@ BATCH = 8
 
 def train(evloom: Evloom, steps: int, *arguments: str) -> tuple[float, float]:
     """The seconds and peak megabytes of a whole run."""
-    fixed = ["overwrite=true", "validate=0", "--stats", "stats.json"]
+    fixed = ["overwrite=true", "validate=0", "data.validation=2", "--stats", "stats.json"]
     evloom("run", TRAIN, f"steps={steps}", *arguments, *fixed, timeout=1800)
     stats = json.loads((evloom.folder / "stats.json").read_text())
     return stats["seconds"], stats["peak_rss_bytes"] / 1e6
@@ -53,15 +53,12 @@ def main(data: list[str]) -> None:
             long, megabytes = train(evloom, 2 + steps, *arguments)
             ours = 1000 * (long - short) / steps
             theirs, their_megabytes = peer(evloom.folder, width)
-            print(
-                f"width {width}: evloom {ours:.0f} ms, {megabytes:.0f} MB; PyTorch {theirs:.0f} ms, "
-                f"{their_megabytes:.0f} MB; {theirs / ours:.1f}x (target {target}x)",
-                flush=True,
-            )
+            print(f"width {width}: {theirs / ours:.1f}x PyTorch (target {target}x)")
+            print(f"  evloom {ours:.0f} ms and {megabytes:.0f} MB")
+            print(f"  PyTorch {theirs:.0f} ms and {their_megabytes:.0f} MB", flush=True)
         paper = ["data=simulated", "data.size=304x240", "width=256", "sequence=21", "batch=2"]
-        print(
-            f"width 256, 304x240, 21 windows, batch 2: {train(evloom, 2, *paper)[1]:.0f} MB (target 8000)"
-        )
+        megabytes = train(evloom, 2, *paper)[1]
+        print(f"width 256, 304x240, 21 windows, batch 2: {megabytes:.0f} MB (target 8000)")
 
 
 if __name__ == "__main__":
