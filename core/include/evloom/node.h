@@ -521,21 +521,21 @@ bool loom_subsampler_start(const LoomSubsamplerType *subsampler, void *state, Lo
 
 /* Defines a subsampler: LOOM_SUBSAMPLER(name, State, .about = "...", .mark = mark, ...); */
 #define LOOM_SUBSAMPLER(name_, State, ...)                                                         \
-    static LoomSubsamplerType loom_subsampler_##name_ = {                                          \
+    static LoomSubsamplerType loom_type_##name_ = {                                                \
         .type = {.name = #name_, .state_size = sizeof(State)}, .method = {__VA_ARGS__}};           \
     static bool loom_start_##name_(void *state, LoomNode *node, const LoomStream *input,           \
                                    LoomStream *output, LoomError *error)                           \
     {                                                                                              \
-        return loom_subsampler_start(&loom_subsampler_##name_, state, node, input, output, error); \
+        return loom_subsampler_start(&loom_type_##name_, state, node, input, output, error);       \
     }                                                                                              \
     __attribute__((constructor)) static void loom_complete_##name_(void)                           \
     {                                                                                              \
-        loom_subsampler_##name_.type.start = loom_start_##name_;                                   \
-        loom_subsampler_complete(LOOM_INTERFACE, &loom_subsampler_##name_);                        \
+        loom_type_##name_.type.start = loom_start_##name_;                                         \
+        loom_subsampler_complete(LOOM_INTERFACE, &loom_type_##name_);                              \
     }                                                                                              \
     __attribute__((used,                                                                           \
                    section("loom_types"))) static const LoomNodeType *const loom_listed_##name_ =  \
-        &loom_subsampler_##name_.type
+        &loom_type_##name_.type
 
 #pragma GCC visibility pop
 
