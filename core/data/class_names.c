@@ -25,6 +25,20 @@ int class_number(const char *names, const char *name)
     return -1;
 }
 
+bool class_is_named(const char *names, int class_id)
+{
+    char name[LOOM_CLASS_NAMES_BYTES], number[LOOM_CLASS_NAMES_BYTES];
+    return strcmp(class_spelt(names, class_id, name), class_spelt("", class_id, number)) != 0;
+}
+
+bool classes_are_named(const char *names)
+{
+    for (int id = class_names_count(names) - 1; id >= 0; id--)
+        if (class_is_named(names, id))
+            return true;
+    return false;
+}
+
 bool class_names_add(char names[LOOM_CLASS_NAMES_BYTES], const char *name, LoomError *error)
 {
     if (!*name || strchr(name, ','))

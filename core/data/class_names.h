@@ -34,6 +34,12 @@ const char *class_spelt(const char *names, int class_id, char name[LOOM_CLASS_NA
 /* The class of this name, in any letter case, or -1. */
 int class_number(const char *names, const char *name);
 
+/* Whether a class is called anything but its own number. */
+bool class_is_named(const char *names, int class_id);
+
+/* Whether any class is. */
+bool classes_are_named(const char *names);
+
 /* Appends a name, which must not be empty or hold a comma. */
 bool class_names_add(char names[LOOM_CLASS_NAMES_BYTES], const char *name, LoomError *error);
 

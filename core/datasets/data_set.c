@@ -25,7 +25,7 @@ static bool add_classes(DataSet *set, const char *names, LoomError *error)
     if (!rest)
         return false;
     for (char *name; (name = strsep(&rest, ","));)
-        if (!add_class(set, name + strspn(name, " "), error))
+        if (!add_class(set, trimmed(name), error))
             return false;
     return true;
 }

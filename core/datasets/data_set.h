@@ -84,7 +84,8 @@ struct DataSet {
     const Layout *layout;
     Listing root;
     char classes[LOOM_CLASS_NAMES_BYTES];
-    bool classes_fixed; /* given or read from a file, rather than gathered from the labels */
+    bool classes_fixed;   /* given or read from a file, rather than gathered from the labels */
+    const char *numbered; /* a label file that gives classes by number, or NULL */
     int class_count;
     uint64_t recordings;
     void *reader; /* the layout's own */

@@ -80,7 +80,7 @@ bool is_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-static char *trimmed(char *line)
+char *trimmed(char *line)
 {
     line += strspn(line, " \t");
     for (size_t length = strlen(line); length && strchr(" \t", line[length - 1]);)

@@ -37,6 +37,9 @@ bool name_matches(const char *name, const char *pattern);
 bool is_folder(const char *path);
 bool is_file(const char *path);
 
+/* Cuts the spaces and tabs off both ends, in place. */
+char *trimmed(char *line);
+
 /*
  * Gives `take` each line that is not empty, without a byte order mark or the space around it. A
  * failure is prefixed with the path and the line's number.

@@ -111,6 +111,19 @@ static bool pair_up(Members *members, LoomError *error)
     return true;
 }
 
+/* Names that are gathered get their numbers by chance, so a number must not stand for one. */
+static bool check_naming(DataSet *set, const char *path, const BoxList *labels, LoomError *error)
+{
+    if (labels->numbered)
+        set->numbered = path;
+    if (set->classes_fixed || !set->numbered || !*set->classes)
+        return true;
+    return loom_fail(error,
+                     "the labels give classes both by name (%.300s) and by number (in %.400s); "
+                     "give classes=NAME,NAME in the order of the numbers",
+                     set->classes, set->numbered);
+}
+
 static bool add_pairs(DataSet *set, SplitName name, const Members *members, Split *split,
                       LoomError *error)
 {
@@ -127,7 +140,8 @@ static bool add_pairs(DataSet *set, SplitName name, const Members *members, Spli
         BoxList labels;
         if (!box_file_read(path, (ClassNames){set->classes, !set->classes_fixed}, &labels, error))
             return false;
-        bool added = split_add_recording(set, name, split, paths[i], &labels, error);
+        bool added = check_naming(set, path, &labels, error) &&
+                     split_add_recording(set, name, split, paths[i], &labels, error);
         box_list_free(&labels);
         if (!added)
             return loom_fail_in(error, "%.400s", path);

@@ -136,7 +136,7 @@ static bool add_window(DataSet *set, SplitName name, const Folders *folders, con
                  learn_names(set, folders, window, &file, &scratch, error);
     /* The time is known only once the events have been read. */
     BoxMoment moment = {.t = INT32_MAX, .count = file.boxes.count};
-    BoxList labels = {1, moment.count, &moment, file.boxes.items};
+    BoxList labels = {1, moment.count, &moment, file.boxes.items, .numbered = true};
     if (added && !split_add_recording(set, name, split, window, &labels, error))
         added = loom_fail_in(error, "%.400s", path);
     free(file.boxes.items);

@@ -19,6 +19,7 @@ typedef struct {
     size_t moment_count, box_count;
     BoxMoment *moments;
     LoomBox *boxes; /* finite; the score is 1 and the track 0 where the file has none */
+    bool numbered;  /* some box gives its class as a number, and not by name */
 } BoxList;
 
 typedef struct {
@@ -28,7 +29,7 @@ typedef struct {
 
 /*
  * Reads a .npy in either of Prophesee's spellings, or else JSON lines. There a class is its number,
- * or a name.
+ * with or without quotes, or a name.
  */
 bool box_file_read(const char *path, ClassNames classes, BoxList *list, LoomError *error);
 

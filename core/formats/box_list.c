@@ -37,7 +37,10 @@ typedef struct {
     LoomBox box;
 } Entry;
 
-typedef LIST(Entry) Entries;
+typedef struct {
+    LIST(Entry) list;
+    bool numbered;
+} Entries;
 
 static bool is_whole(double value, double least, double most)
 {
@@ -67,8 +70,8 @@ static bool add(Entries *all, double t, const double *values, LoomError *error)
 {
     if (!is_whole(t, -LATEST_US, LATEST_US))
         return loom_fail(error, "t must be a whole number of microseconds, not %.17g", t);
-    Entry entry = {.t = (int64_t)t, .order = all->count, .is_box = values != NULL};
-    return (!values || make_box(values, &entry.box, error)) && LIST_ADD(all, entry, error);
+    Entry entry = {.t = (int64_t)t, .order = all->list.count, .is_box = values != NULL};
+    return (!values || make_box(values, &entry.box, error)) && LIST_ADD(&all->list, entry, error);
 }
 
 /* ---- Prophesee's arrays ------------------------------------------------------------------- */
@@ -102,6 +105,7 @@ static bool parse_npy(const char *bytes, size_t size, Entries *all, LoomError *e
     if (header.header_bytes + (size_t)header.items * header.item_bytes > size)
         return loom_fail(error, "it is cut short: its header promises %lld boxes",
                          (long long)header.items);
+    all->numbered = header.items > 0;
     for (size_t row = 0; row < (size_t)header.items; row++) {
         const char *record = bytes + header.header_bytes + row * header.item_bytes;
         double values[FIELDS];
@@ -115,30 +119,40 @@ static bool parse_npy(const char *bytes, size_t size, Entries *all, LoomError *e
 
 /* ---- JSON lines --------------------------------------------------------------------------- */
 
-static bool find_class(ClassNames classes, const char *wanted, double *value, LoomError *error)
+static bool find_class(ClassNames classes, const cJSON *item, double *value, bool *numbered,
+                       LoomError *error)
 {
-    *value = class_number(classes.names, wanted);
+    const char *wanted = item->valuestring;
+    *value = cJSON_IsNumber(item) ? -1 : class_number(classes.names, wanted);
     if (*value >= 0)
         return true;
+    if (cJSON_IsNumber(item) || (*wanted && !wanted[strspn(wanted, "0123456789")])) {
+        *value = cJSON_IsNumber(item) ? item->valuedouble : strtod(wanted, NULL);
+        *numbered = true;
+        return true;
+    }
     if (!classes.open)
         return loom_fail(error, "class \"%.100s\" is not one of %.500s", wanted, classes.names);
     *value = class_names_count(classes.names);
     return class_names_add(classes.names, wanted, error);
 }
 
-static bool parse_box(const cJSON *box, ClassNames classes, double values[FIELDS], LoomError *error)
+static bool parse_box(const cJSON *box, ClassNames classes, double values[FIELDS], bool *numbered,
+                      LoomError *error)
 {
     static const char *const keys[FIELDS] = {"x", "y", "w", "h", "class", "score", "track"};
     for (int i = 0; i < FIELDS; i++) {
         const cJSON *item = cJSON_GetObjectItem(box, keys[i]);
-        if (cJSON_IsNumber(item))
+        if (i == FIELD_CLASS && (cJSON_IsNumber(item) || cJSON_IsString(item))) {
+            if (!find_class(classes, item, &values[i], numbered, error))
+                return false;
+        } else if (cJSON_IsNumber(item)) {
             values[i] = item->valuedouble;
-        else if (i >= FIELD_SCORE && (!item || cJSON_IsNull(item)))
+        } else if (i >= FIELD_SCORE && (!item || cJSON_IsNull(item))) {
             values[i] = i == FIELD_SCORE;
-        else if (i != FIELD_CLASS || !cJSON_IsString(item))
+        } else {
             return loom_fail(error, "a box needs a number for \"%s\"", keys[i]);
-        else if (!find_class(classes, item->valuestring, &values[i], error))
-            return false;
+        }
     }
     return true;
 }
@@ -153,7 +167,8 @@ static bool parse_line(const cJSON *line, ClassNames classes, Entries *all, Loom
         return false;
     for (const cJSON *box = boxes->child; box; box = box->next) {
         double values[FIELDS] = {0};
-        if (!parse_box(box, classes, values, error) || !add(all, time->valuedouble, values, error))
+        if (!parse_box(box, classes, values, &all->numbered, error) ||
+            !add(all, time->valuedouble, values, error))
             return false;
     }
     return true;
@@ -220,17 +235,18 @@ static int compare_entries(const void *first, const void *second)
 
 static bool group_by_time(Entries *all, BoxList *list, LoomError *error)
 {
-    if (all->count)
-        qsort(all->items, all->count, sizeof(Entry), compare_entries);
+    if (all->list.count)
+        qsort(all->list.items, all->list.count, sizeof(Entry), compare_entries);
+    list->numbered = all->numbered;
     size_t times = 0;
-    for (size_t i = 0; i < all->count; i++)
-        times += i == 0 || all->items[i].t != all->items[i - 1].t;
+    for (size_t i = 0; i < all->list.count; i++)
+        times += i == 0 || all->list.items[i].t != all->list.items[i - 1].t;
     list->moments = memory_new(times * sizeof(BoxMoment), error);
-    list->boxes = memory_new(all->count * sizeof(LoomBox), error);
+    list->boxes = memory_new(all->list.count * sizeof(LoomBox), error);
     if (!list->moments || !list->boxes)
         return false;
-    for (size_t i = 0; i < all->count; i++) {
-        const Entry *entry = &all->items[i];
+    for (size_t i = 0; i < all->list.count; i++) {
+        const Entry *entry = &all->list.items[i];
         if (i == 0 || entry->t != entry[-1].t)
             list->moments[list->moment_count++] = (BoxMoment){entry->t, list->box_count, 0};
         if (entry->is_box) {
@@ -255,7 +271,7 @@ bool box_file_read(const char *path, ClassNames classes, BoxList *list, LoomErro
                                                   : parse_lines(bytes, size, classes, &all, error));
     free(bytes);
     bool grouped = parsed && group_by_time(&all, list, error);
-    free(all.items);
+    free(all.list.items);
     if (!grouped)
         box_list_free(list);
     return grouped || loom_fail_in(error, "%.500s", path);
@@ -266,7 +282,7 @@ bool box_list_from_npy(const void *bytes, size_t size, BoxList *list, LoomError 
     *list = (BoxList){0};
     Entries all = {0};
     bool grouped = parse_npy(bytes, size, &all, error) && group_by_time(&all, list, error);
-    free(all.items);
+    free(all.list.items);
     return grouped;
 }
 

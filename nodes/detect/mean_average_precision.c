@@ -47,11 +47,6 @@ static const LoomOption options[] = {
     {0},
 };
 
-static bool has_names(const char *classes)
-{
-    return classes[strspn(classes, "0123456789,")];
-}
-
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
                   LoomError *error)
 {
@@ -62,7 +57,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->least_scale = inputs[LABELS].sensor.width >= GEN4_WIDTH ? 2 : 1;
     memcpy(self->known, inputs[BOXES].classes, sizeof self->known);
     memcpy(self->labelled, inputs[LABELS].classes, sizeof self->labelled);
-    self->by_name = has_names(self->known) && has_names(self->labelled);
+    self->by_name = classes_are_named(self->known);
     return true;
 }
 
@@ -72,7 +67,7 @@ static bool renumber(const Scorer *self, LoomBox *label, LoomError *error)
 {
     char name[LOOM_CLASS_NAMES_BYTES];
     class_spelt(self->labelled, label->class_id, name);
-    if (self->by_name)
+    if (self->by_name && class_is_named(self->labelled, label->class_id))
         label->class_id = class_number(self->known, name);
     if (label->class_id >= 0 && (!*self->known || label->class_id < class_names_count(self->known)))
         return true;

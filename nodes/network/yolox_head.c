@@ -15,6 +15,8 @@ enum {
 typedef struct {
     NetworkNode base;
     const char *classes;
+    LoomNode *node;
+    int *rows; /* unless NULL, the stored predictor that each class takes */
 } Head;
 
 static const LoomOption options[] = {
@@ -59,17 +61,89 @@ static Value *add_level(Network *network, const char *level, Value *features, in
     return add_concatenation(network, parts, COUNT_OF(parts));
 }
 
+/* Loads a parameter, with the class predictors in the order of `rows`. */
+static LoomParameter *declare_in_order(void *context, const LoomParameterSpec *spec,
+                                       LoomError *error)
+{
+    Head *self = context;
+    LoomParameter *parameter = loom_parameter(self->node, spec, error);
+    if (!parameter || !spec->per_class || !self->rows)
+        return parameter;
+    size_t classes = (size_t)spec->shape.sizes[0], length = parameter->count / classes;
+    float *stored = loom_alloc(self->node, parameter->count * sizeof(float), error);
+    if (!stored)
+        return NULL;
+    memcpy(stored, parameter->values, parameter->count * sizeof(float));
+    for (size_t id = 0; id < classes; id++)
+        memcpy(parameter->values + id * length, stored + (size_t)self->rows[id] * length,
+               length * sizeof(float));
+    return parameter;
+}
+
+static void release(void *context, LoomParameter *parameter)
+{
+    loom_parameter_release(((Head *)context)->node, parameter);
+}
+
+/* A class that the weights know by name keeps its predictor; the others share out the rest. */
+static bool match_classes(Head *self, const char *known, const char *wanted, LoomError *error)
+{
+    int count = class_names_count(wanted);
+    self->rows = loom_alloc(self->node, (size_t)count * sizeof(int), error);
+    if (!self->rows)
+        return false;
+    for (int id = 0; id < count; id++)
+        self->rows[id] = id;
+    for (int id = 0; id < count; id++) {
+        char name[LOOM_CLASS_NAMES_BYTES];
+        int row = class_number(known, class_spelt(wanted, id, name));
+        for (int other = 0; other < count; other++)
+            if (self->rows[other] == row) {
+                self->rows[other] = self->rows[id];
+                self->rows[id] = row;
+            }
+    }
+    return true;
+}
+
+/* Takes the data's names where it should, given as many classes as the weights have. */
+static bool adopt_classes(Head *self, const char *wanted, LoomError *error)
+{
+    const char *known = self->classes;
+    LoomRound round = loom_round(self->node);
+    bool trains = round.steps > 0, resumes = round.step > 0;
+    if (!classes_are_named(known)) {
+        if (!trains && classes_are_named(wanted) && class_names_count(wanted) > 1)
+            loom_warn(self->node, "the weights name no classes, so from 0 they are taken as %.500s",
+                      wanted);
+        self->classes = wanted;
+        return true;
+    }
+    if (!trains || !classes_are_named(wanted))
+        return true;
+    self->classes = wanted;
+    /* A checkpoint has them in the data's order already. */
+    return resumes || class_names_count(known) != class_names_count(wanted) ||
+           match_classes(self, known, wanted, error);
+}
+
 /* Settles the names, and returns the number of classes, or 0 with an error. */
 static int choose_classes(Head *self, LoomNode *node, const LoomStream *input, LoomError *error)
 {
     int64_t stored = node_stored_length(node, "0.classes.bias", "1.classes.bias", "2.classes.bias");
-    bool from_data = *input->classes && (loom_learns(node) || !loom_has_weights(node));
-    if (from_data || (!loom_given(node, "classes") && class_names_count(input->classes) == stored))
-        self->classes = arena_printf(&self->base.network.arena, error, "%s", input->classes);
-    else if (!self->classes)
-        self->classes = "";
-    if (!self->classes)
+    const char *wanted = arena_printf(&self->base.network.arena, error, "%s", input->classes);
+    if (!wanted)
         return 0;
+    self->classes = self->classes ? self->classes : "";
+    if (*wanted && class_names_count(wanted) == stored) {
+        if (!adopt_classes(self, wanted, error))
+            return 0;
+    } else if (*wanted && (loom_learns(node) || !loom_has_weights(node))) {
+        self->classes = wanted;
+    } else if (*wanted && loom_round(node).steps) {
+        return loom_fail(error, "it is frozen with %lld classes, and the data has %d: %.500s",
+                         (long long)stored, class_names_count(wanted), wanted);
+    }
     int named = class_names_count(self->classes);
     if (named && stored && named != stored && !loom_learns(node))
         return loom_fail(error, "classes has %d names, but the tensor 0.classes.bias has %lld",
@@ -85,6 +159,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     Head *self = state;
     Value *levels[YOLOX_LEVELS];
     Network *network = network_node_begin(&self->base, node, inputs, YOLOX_LEVELS, levels, error);
+    self->node = node;
+    network->parameters = (ParameterSource){declare_in_order, release, self};
     int classes = choose_classes(self, node, &inputs[0], error);
     for (int i = 0; classes && i < YOLOX_LEVELS; i++) {
         const char name[] = {(char)('0' + i), '\0'};

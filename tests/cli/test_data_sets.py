@@ -153,6 +153,18 @@ def test_faults_of_a_data_set_are_named(evloom: Evloom) -> None:
     assert "on the recording's clock" in read(evloom, status=1)
 
 
+def test_classes_by_name_and_by_number_are_never_confused(evloom: Evloom) -> None:
+    labels: list[Label] = [(200_000, 5, 5, 20, 20, 1), (300_000, 5, 5, 20, 20, 0)]
+    folder = evloom.folder / "set/test"
+    write_dat(folder / "a.dat", steady_events())
+    write_jsonl(folder / "a.jsonl", labels, ["0", "1"])
+    assert rows(read(evloom)[1]) == labels
+    write_jsonl(folder / "a.jsonl", labels, ["car", "person"])
+    write_gen1(folder / "b", labels)
+    assert "by name (person,car) and by number (in set/test/b_bbox.npy)" in read(evloom, status=1)
+    assert rows(read(evloom, "data.classes=car , person")[1]) == labels * 2
+
+
 def training_samples(evloom: Evloom, steps: int, *settings: str) -> tuple[Array, Array]:
     """The augmented counts, summed to [window, y, x], and labels; the one validation left out."""
     taps = ["--tap", "augment.counts=counts.npy", "--tap", "augment.labels=labels.npy"]

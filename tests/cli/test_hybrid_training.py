@@ -3,12 +3,13 @@
 import json
 import subprocess
 from html.parser import HTMLParser
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
-from labelled import Array, events_in, random_labels, write_blocks, write_dat, write_jsonl
+from labelled import Array, Label, events_in, write_blocks, write_gen1, write_jsonl
 from program import ROOT, Evloom
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
@@ -31,14 +32,34 @@ def recorded(path: Path) -> dict[str, str]:
         return file.metadata()
 
 
+def write_shapes(stem: Path, seed: int) -> list[Label]:
+    """
+    40 windows, with a shape in most of six cells. Wide ones darken and tall ones brighten. Either's
+    box overlaps the other's by over a half, since a narrow head may settle on one box for both.
+    """
+    rng = np.random.default_rng(seed)
+    labels: list[Label] = []
+    for t, left, top in product(range(100_000, 4_100_000, 100_000), (0, 32, 64), (0, 32)):
+        if rng.random() >= 0.25:
+            kind = int(rng.integers(2))
+            w, h = (14, 20) if kind else (20, 14)
+            x, y = int(rng.integers(31 - w)), int(rng.integers(31 - h))
+            labels.append((t, left + 1 + x, top + 1 + y, w, h, kind))
+    events = [events_in([label for label in labels if label[-1] == kind]) for kind in (0, 1)]
+    events[0]["p"], events[1]["p"] = 0, 1
+    write_gen1(stem, labels, np.sort(np.concatenate(events), order="t"))
+    return labels
+
+
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """A folder with the data set `set`, and all that a short training on it leaves."""
     folder = tmp_path_factory.mktemp("trained")
-    (write_blocks(folder / "set") / "classes.txt").write_text("\r\n".join(NAMES))
-    Evloom(folder)(
-        "run", TRAIN, "data=set", "steps=300", "width=16", "batch=4", "rate=1e-2", "validate=150"
-    )
+    for seed, name in enumerate(["train/a", "train/b", "test/c"]):
+        write_shapes(folder / "set" / name, seed)
+    (folder / "set/classes.txt").write_text("\r\n".join(NAMES))
+    recipe = ["steps=200", "width=32", "batch=4", "rate=1e-2", "empty=0", "erase=0"]
+    Evloom(folder)("run", TRAIN, "data=set", *recipe)
     return folder
 
 
@@ -51,14 +72,21 @@ def test_it_learns_to_find_and_tell_apart_two_shapes(evloom: Evloom, trained: Pa
 
 
 def test_classes_are_matched_by_name(evloom: Evloom, trained: Path) -> None:
-    labels = random_labels(2, range(100_000, 4_100_000, 100_000))
-    write_dat(evloom.folder / "a.dat", events_in(labels))
+    labels = write_shapes(evloom.folder / "a", 2)
+    (evloom.folder / "a_td.dat").rename(evloom.folder / "a.dat")
+    (evloom.folder / "a_bbox.npy").unlink()
     write_jsonl(evloom.folder / "a.jsonl", labels, NAMES)
     weights = f"weights={trained}/hybrid.safetensors"
     expected = metrics(evloom, EVAL, f"data={trained}/set", weights)
     assert metrics(evloom, EVAL, "data=a.dat", weights) == expected
     assert (
         metrics(evloom, EVAL, "data=a.dat", weights, f"classes={NAMES[1]},{NAMES[0]}") == expected
+    )
+    write_jsonl(evloom.folder / "a.jsonl", labels, ["0", "1"])
+    assert metrics(evloom, EVAL, "data=a.dat", weights) == expected
+    assert metrics(evloom, EVAL, "data=a.dat", weights, f"classes={NAMES[0]},1") == expected
+    assert (
+        "is unknown" in evloom("run", EVAL, "data=a.dat", weights, "classes=30,50", status=1).stderr
     )
     write_jsonl(evloom.folder / "a.jsonl", labels, ["bus", "=tall"])
     assert "class bus is unknown" in evloom("run", EVAL, "data=a.dat", weights, status=1).stderr
@@ -89,7 +117,8 @@ def test_the_report_stands_alone_and_keeps_names_as_text(trained: Path) -> None:
 
 
 def test_fine_tuning_keeps_the_width_and_takes_new_classes(evloom: Evloom, trained: Path) -> None:
-    start = trained / "hybrid.safetensors"
+    start = evloom.folder / "narrow.safetensors"
+    evloom("run", TRAIN, f"data={trained}/set", "steps=1", "width=8", f"output={start}")
     evloom(
         "run",
         TRAIN,
@@ -103,6 +132,34 @@ def test_fine_tuning_keeps_the_width_and_takes_new_classes(evloom: Evloom, train
     assert recorded(evloom.folder / "hybrid.safetensors")["head.classes"] == "a,b,c"
     assert after["head.0.classes.bias"] == pytest.approx([-np.log(99)] * 3)
     assert np.array_equal(after["snn2.conv.weight"], before["snn2.conv.weight"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "names", "rows"),
+    [
+        ([f"classes={NAMES[1]} , {NAMES[0]}"], NAMES[::-1], [1, 0]),
+        ([f"classes={NAMES[1]},{NAMES[0]}", "train.frozen=head"], NAMES[::-1], [1, 0]),
+        ([f"classes=bus,{NAMES[0]}"], ["bus", NAMES[0]], [1, 0]),
+        ([], NAMES, [0, 1]),
+    ],
+)
+def test_fine_tuning_keeps_each_class_with_its_predictor(
+    evloom: Evloom, trained: Path, settings: list[str], names: list[str], rows: list[int]
+) -> None:
+    start, tuned = trained / "hybrid.safetensors", evloom.folder / "hybrid.safetensors"
+    write_blocks(evloom.folder / "set", scenes=4)
+    run = ["run", TRAIN, "data=set", f"weights={start}", "batch=2", "rate=0", *settings]
+    for more in (["steps=1"], ["steps=2", "resume=true"]):
+        evloom(*run, *more, "train.best=")
+        assert recorded(tuned)["head.classes"] == ",".join(names)
+        for key in ("head.0.classes.weight", "head.2.classes.bias"):
+            assert np.array_equal(load_file(tuned)[key], load_file(start)[key][rows])
+
+
+def test_a_frozen_head_refuses_more_classes(evloom: Evloom, trained: Path) -> None:
+    run = ["run", TRAIN, f"data={trained}/set", f"weights={trained}/hybrid.safetensors"]
+    refusal = evloom(*run, "classes=a,b,c", "train.frozen=head", status=1).stderr
+    assert "frozen with 2 classes, and the data has 3" in refusal
 
 
 def test_sequences_train_alike_in_processes_and_on_resuming(evloom: Evloom) -> None:
