@@ -17,6 +17,12 @@
 #define HELPER_LINGER_SECONDS 1e-4
 #define CALLER_LINGER_SECONDS 4e-4
 
+/* In memory that the processes of a host share. */
+typedef struct {
+    sem_t idle;
+    atomic_short holders[CPU_SETSIZE]; /* of cores, by the processor on which each took its own */
+} Budget;
+
 typedef struct {
     void (*work)(void *context, size_t chunk);
     void *context;
@@ -43,7 +49,7 @@ typedef struct Scratch {
 
 struct Cores {
     int descriptor;
-    sem_t *idle; /* in memory that the processes of a host share */
+    Budget *budget;
     pthread_mutex_t lock;
     Helper *helpers, *asleep;
     Scratch *spare;
@@ -54,6 +60,7 @@ struct Cores {
 static _Thread_local struct {
     Cores *cores;
     Scratch *scratch;
+    int processor;
 } held;
 
 int cores_available(void)
@@ -65,23 +72,23 @@ int cores_available(void)
 Cores *cores_join(int descriptor, LoomError *error)
 {
     Cores *cores = calloc(1, sizeof *cores);
-    sem_t *idle = cores
-                      ? mmap(NULL, sizeof *idle, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)
-                      : MAP_FAILED;
-    if (idle == MAP_FAILED) {
+    Budget *budget =
+        cores ? mmap(NULL, sizeof *budget, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)
+              : MAP_FAILED;
+    if (budget == MAP_FAILED) {
         fail_errno(error, "cannot share the budget of cores");
         free(cores);
         close(descriptor);
         return NULL;
     }
-    *cores = (Cores){.descriptor = descriptor, .idle = idle, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *cores = (Cores){.descriptor = descriptor, .budget = budget, .lock = PTHREAD_MUTEX_INITIALIZER};
     return cores;
 }
 
 Cores *cores_new(int count, LoomError *error)
 {
     int descriptor = memfd_create("evloom-cores", MFD_CLOEXEC);
-    if (descriptor < 0 || ftruncate(descriptor, sizeof(sem_t)) != 0) {
+    if (descriptor < 0 || ftruncate(descriptor, sizeof(Budget)) != 0) {
         fail_errno(error, "cannot make the budget of cores");
         if (descriptor >= 0)
             close(descriptor);
@@ -89,7 +96,7 @@ Cores *cores_new(int count, LoomError *error)
     }
     Cores *cores = cores_join(descriptor, error);
     if (cores)
-        sem_init(cores->idle, 1, (unsigned)count);
+        sem_init(&cores->budget->idle, 1, (unsigned)count);
     return cores;
 }
 
@@ -118,16 +125,49 @@ void cores_free(Cores *cores)
         cores->spare = scratch->next_spare;
         free(scratch);
     }
-    munmap(cores->idle, sizeof *cores->idle);
+    munmap(cores->budget, sizeof(Budget));
     close(cores->descriptor);
     free(cores);
 }
 
+static void move_to(int processor, const cpu_set_t *allowed)
+{
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(processor, &only);
+    sched_setaffinity(0, sizeof only, &only);
+    sched_setaffinity(0, sizeof *allowed, allowed);
+}
+
+/*
+ * A thread is woken while the one that gives it a core still runs, so the kernel often puts it
+ * beside another holder and leaves the freed processor idle for milliseconds. Then it moves there.
+ */
+static void hold(Cores *cores)
+{
+    atomic_short *holders = cores->budget->holders;
+    held.cores = cores;
+    held.processor = (int)((unsigned)sched_getcpu() % CPU_SETSIZE);
+    cpu_set_t allowed;
+    if (holders[held.processor]++ == 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    for (int processor = 0; processor < CPU_SETSIZE; processor++) {
+        short none = 0;
+        if (CPU_ISSET(processor, &allowed) &&
+            atomic_compare_exchange_strong(&holders[processor], &none, 1)) {
+            holders[held.processor]--;
+            held.processor = processor;
+            move_to(processor, &allowed);
+            return;
+        }
+    }
+}
+
 void cores_take(Cores *cores)
 {
-    while (sem_wait(cores->idle) != 0 && errno == EINTR)
+    while (sem_wait(&cores->budget->idle) != 0 && errno == EINTR)
         continue;
-    held.cores = cores;
+    hold(cores);
 }
 
 void cores_give(Cores *cores)
@@ -140,7 +180,8 @@ void cores_give(Cores *cores)
     }
     held.scratch = NULL;
     held.cores = NULL;
-    sem_post(cores->idle);
+    cores->budget->holders[held.processor]--;
+    sem_post(&cores->budget->idle);
 }
 
 Cores *cores_pause(void)
@@ -204,7 +245,7 @@ static void linger(const Helper *helper)
     int idle = 1;
     for (double end = clock_seconds() + HELPER_LINGER_SECONDS;
          !helper->job && clock_seconds() < end;)
-        if (sem_getvalue(helper->cores->idle, &idle) != 0 || !idle)
+        if (sem_getvalue(&helper->cores->budget->idle, &idle) != 0 || !idle)
             break;
 }
 
@@ -220,7 +261,7 @@ static void *serve(void *argument)
             continue;
         }
         pthread_mutex_unlock(&cores->lock);
-        held.cores = cores; /* its caller took a core for it */
+        hold(cores); /* its caller took a core for it */
         while (run_next_chunk(job, true))
             continue;
         cores_give(cores);
@@ -260,7 +301,7 @@ static Helper *find_helper(Cores *cores)
 
 static bool recruit(Cores *cores, Job *job)
 {
-    if (sem_trywait(cores->idle) != 0)
+    if (sem_trywait(&cores->budget->idle) != 0)
         return false;
     pthread_mutex_lock(&cores->lock);
     Helper *helper = find_helper(cores);
@@ -272,7 +313,7 @@ static bool recruit(Cores *cores, Job *job)
     if (helper)
         pthread_cond_signal(&helper->called);
     else
-        sem_post(cores->idle);
+        sem_post(&cores->budget->idle);
     return helper;
 }
 

@@ -89,7 +89,7 @@ def inference(peer: str, model: hybrid.Hybrid, counts: Tensor) -> Callable[[], o
     tuned = Tuned(model).eval()
     if peer in ("onnx", "openvino"):
         return exported(peer, tuned, counts)
-    run = torch.compile(tuned, options={"freezing": True}) if peer == "compiled" else tuned
+    run = torch.compile(model, options={"freezing": True}) if peer == "compiled" else tuned
     return torch.autocast("cpu", torch.bfloat16, enabled=peer != "tuned")(lambda: run(counts))
 
 
