@@ -77,7 +77,10 @@ def exported(peer: str, tuned: Tuned, counts: Tensor) -> Callable[[], object]:
             return lambda: session.run(None, {"counts": counts.numpy()})
         import openvino
 
-        compiled = openvino.compile_model(file.name, "CPU", {"INFERENCE_NUM_THREADS": THREADS})
+        settings: dict[str, object] = {"INFERENCE_NUM_THREADS": THREADS}
+        if "ONEDNN_MAX_CPU_ISA" in os.environ:  # its default, bfloat16, then has no kernels
+            settings["INFERENCE_PRECISION_HINT"] = "f32"
+        compiled = openvino.compile_model(file.name, "CPU", settings)
         return lambda: compiled(counts.numpy())
 
 
