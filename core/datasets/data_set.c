@@ -1,5 +1,6 @@
 #include "datasets/data_set.h"
 
+#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -30,19 +31,32 @@ static bool add_classes(DataSet *set, const char *names, LoomError *error)
     return true;
 }
 
+/* The data set's own folder, or the one that its single recording is in. */
+static bool list_home(DataSet *set, Listing *home, LoomError *error)
+{
+    *home = set->root;
+    if (set->layout != &recordings_layout || home->path)
+        return true;
+    char *path = arena_printf(&set->arena, error, "%s", set->settings.path);
+    return path && folder_list(dirname(path), &set->arena, home, error);
+}
+
 static bool find_classes(DataSet *set, LoomError *error)
 {
     static const char *const published[] = {
         [LABELS_GEN1] = "car,pedestrian", [LABELS_GEN4] = "pedestrian,two-wheeler,car"};
     const char *given = set->settings.classes;
     const char *names = given && *given ? given : published[set->settings.label_rule];
-    const char *file = listing_match(&set->root, "classes.txt");
+    Listing home = {0};
+    if (!names && !list_home(set, &home, error))
+        return false;
+    const char *file = listing_match(&home, "classes.txt");
     set->classes_fixed = names || file;
     if (names)
         return add_classes(set, names, error);
     if (!file)
         return true;
-    const char *path = arena_printf(&set->arena, error, "%s/%s", set->root.path, file);
+    const char *path = arena_printf(&set->arena, error, "%s/%s", home.path, file);
     return path && read_lines(path, add_class, set, error);
 }
 

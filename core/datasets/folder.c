@@ -2,12 +2,16 @@
 
 #include <dirent.h>
 #include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/text_file.h"
+
+#define PART "?([-_]*|+([0-9]))"
 
 enum {
     MOST_TEXT_BYTES = 1 << 20
@@ -60,12 +64,56 @@ const char *listing_match(const Listing *listing, const char *pattern)
     return NULL;
 }
 
+bool names_split(const char *name, SplitName split)
+{
+    static const char *const patterns[SPLITS] = {
+        "?(*[-_])train?(ing)" PART, "?(*[-_])val?(id|idation)" PART, "?(*[-_])test?(ing)" PART};
+    return name_matches(name, patterns[split]);
+}
+
+bool listing_has_split_at(const Listing *listing, size_t index, SplitName split)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", listing->path, listing->names[index]);
+    return names_split(listing->names[index], split) && is_folder(path);
+}
+
 const char *listing_split(const Listing *listing, SplitName split)
 {
-    static const char *const patterns[SPLITS] = {"?(*[-_])train?(ing)", "?(*[-_])val?(id|idation)",
-                                                 "?(*[-_])test?(ing)"};
-    const char *plain = listing_match(listing, split_name(split));
-    return plain ? plain : listing_match(listing, patterns[split]);
+    for (size_t i = 0; i < listing->count; i++)
+        if (listing_has_split_at(listing, i, split))
+            return listing->names[i];
+    return NULL;
+}
+
+/* As train_a and train_b are. A plain "train" beside them may be their copy. */
+static bool are_parts(const char *first, const char *second, SplitName split)
+{
+    char pattern[64];
+    snprintf(pattern, sizeof pattern, "*%s*([a-z])[-_0-9]*", split_name(split));
+    size_t stem = (size_t)(strcasestr(first, split_name(split)) - first);
+    return name_matches(first, pattern) && name_matches(second, pattern) &&
+           strncasecmp(first, second, stem + strlen(split_name(split))) == 0;
+}
+
+bool listing_check_split(const Listing *listing, SplitName split, bool in_parts, LoomError *error)
+{
+    const char *first = listing_split(listing, split);
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *name = listing->names[i];
+        if (!listing_has_split_at(listing, i, split))
+            continue;
+        for (SplitName other = 0; other < SPLITS; other++)
+            if (other != split && names_split(name, other))
+                return loom_fail(error, "%.500s/%.255s is named for both %s and %s; rename it",
+                                 listing->path, name, split_name(split), split_name(other));
+        if (name != first && !(in_parts && are_parts(first, name, split)))
+            return loom_fail(error,
+                             "in %.300s, both %.255s and %.255s could be the split \"%s\"; "
+                             "merge them, or rename one",
+                             listing->path, first, name, split_name(split));
+    }
+    return true;
 }
 
 bool is_folder(const char *path)

@@ -29,8 +29,18 @@ bool folder_list(const char *path, Arena *arena, Listing *listing, LoomError *er
 /* The first name that matches a shell pattern, with @(a|b), in any letter case; or NULL. */
 const char *listing_match(const Listing *listing, const char *pattern);
 
-/* The name of a split's folder, such as "Train", "validation" or "n-cars_test"; or NULL. */
+/* Whether it is a name for that split, such as "Train", "val_a" or "n-cars_test". */
+bool names_split(const char *name, SplitName split);
+
+/* Whether an entry is a folder with such a name. */
+bool listing_has_split_at(const Listing *listing, size_t index, SplitName split);
+
+/* The name of the split's first folder, or NULL. */
 const char *listing_split(const Listing *listing, SplitName split);
+
+/* Refuses a second folder for the split, unless the caller reads it `in_parts` and they are such.
+ */
+bool listing_check_split(const Listing *listing, SplitName split, bool in_parts, LoomError *error);
 
 bool name_matches(const char *name, const char *pattern);
 

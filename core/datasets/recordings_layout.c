@@ -8,6 +8,10 @@
 #define LABELS "*@(.jsonl|_bbox.npy)"
 #define NOTES "@(classes|readme|licen[cs]e)*.txt"
 
+enum {
+    MAX_DEPTH = 16
+};
+
 /* A recording or a label file, and the part of its name that the two share. */
 typedef struct {
     const char *path, *stem;
@@ -35,20 +39,61 @@ static bool add_member(DataSet *set, Members *members, const char *path, LoomErr
     return LIST_ADD(members, member, error);
 }
 
-static bool list_folder(DataSet *set, const char *folder, Members *members, LoomError *error)
+/* Below the top, a folder without any labels is no part of the data. */
+static bool add_files(DataSet *set, const Listing *listing, bool top, Members *members,
+                      LoomError *error)
 {
-    Listing listing;
-    if (!folder_list(folder, &set->arena, &listing, error))
-        return false;
-    for (size_t i = 0; i < listing.count; i++) {
-        const char *name = listing.names[i];
+    if (!top && !listing_match(listing, LABELS))
+        return true;
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *name = listing->names[i];
         if (!name_matches(name, "@(" RECORDING_NAMES "|" LABELS ")") || name_matches(name, NOTES))
             continue;
-        const char *path = arena_printf(&set->arena, error, "%s/%s", folder, name);
-        if (!path || !add_member(set, members, path, error))
+        const char *path = arena_printf(&set->arena, error, "%s/%s", listing->path, name);
+        if (!path || (!is_folder(path) && !add_member(set, members, path, error)))
             return false;
     }
-    return members->count || loom_fail(error, "%.800s has no recordings", folder);
+    return true;
+}
+
+/* Taking another split's recordings for this one's would let training see what scores it. */
+static bool check_subfolder(const char *path, SplitName split, LoomError *error)
+{
+    for (SplitName other = 0; other < SPLITS; other++)
+        if (other != split && names_split(basename(path), other))
+            return loom_fail(error,
+                             "%.800s is named for the split \"%s\", but is not at the top "
+                             "of the data set; move or rename it",
+                             path, split_name(other));
+    return true;
+}
+
+/* `split` is SPLITS for data that is not divided. */
+static bool add_tree(DataSet *set, const char *folder, SplitName split, int depth, Members *members,
+                     LoomError *error)
+{
+    if (depth > MAX_DEPTH)
+        return loom_fail(error, "%.800s is past the limit of %d nested folders", folder, MAX_DEPTH);
+    Listing listing;
+    if (!folder_list(folder, &set->arena, &listing, error) ||
+        !add_files(set, &listing, !depth, members, error))
+        return false;
+    for (size_t i = 0; i < listing.count; i++) {
+        size_t before = members->count;
+        const char *path = arena_printf(&set->arena, error, "%s/%s", folder, listing.names[i]);
+        if (!path || (is_folder(path) && !add_tree(set, path, split, depth + 1, members, error)) ||
+            (members->count > before && !check_subfolder(path, split, error)))
+            return false;
+    }
+    return true;
+}
+
+static bool list_folder(DataSet *set, const char *folder, SplitName split, Members *members,
+                        LoomError *error)
+{
+    size_t before = members->count;
+    return add_tree(set, folder, split, 0, members, error) &&
+           (members->count > before || loom_fail(error, "%.800s has no recordings", folder));
 }
 
 static bool list_one_recording(DataSet *set, Members *members, LoomError *error)
@@ -71,13 +116,19 @@ static bool list_members(DataSet *set, SplitName name, Members *members, LoomErr
     for (SplitName other = 0; other < SPLITS; other++)
         divided |= listing_split(&set->root, other) != NULL;
     if (!divided && name != SPLIT_VAL)
-        return set->root.path ? list_folder(set, set->root.path, members, error)
+        return set->root.path ? list_folder(set, set->root.path, SPLITS, members, error)
                               : list_one_recording(set, members, error);
-    const char *folder = listing_split(&set->root, name);
-    if (!folder)
-        return true;
-    const char *path = arena_printf(&set->arena, error, "%s/%s", set->root.path, folder);
-    return path && list_folder(set, path, members, error);
+    if (!listing_check_split(&set->root, name, true, error))
+        return false;
+    for (size_t i = 0; i < set->root.count; i++) {
+        if (!listing_has_split_at(&set->root, i, name))
+            continue;
+        const char *path =
+            arena_printf(&set->arena, error, "%s/%s", set->root.path, set->root.names[i]);
+        if (!path || !list_folder(set, path, name, members, error))
+            return false;
+    }
+    return true;
 }
 
 static int by_stem_then_role(const void *first, const void *second)

@@ -136,6 +136,8 @@ static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
 {
     if (set->settings.window_us != WINDOW_US)
         return loom_fail(error, "RVT's archives hold windows of 50 ms, and can give no others");
+    if (!listing_check_split(&set->root, name, false, error))
+        return false;
     const char *found = listing_split(&set->root, name);
     Path root = path_in(set->settings.path, found ? found : "");
     Listing sequences = {0};

@@ -97,7 +97,9 @@ static bool open_samples(PairSet *set, LoomError *error)
     Samples *self = set->state;
     const PairSettings *settings = &set->settings;
     Listing root;
-    if (!folder_list(settings->path, &set->arena, &root, error))
+    if (!folder_list(settings->path, &set->arena, &root, error) ||
+        !listing_check_split(&root, settings->split, false, error) ||
+        (settings->split == SPLIT_TRAIN && !listing_check_split(&root, SPLIT_VAL, false, error)))
         return false;
     const char *split = listing_split(&root, settings->split);
     const char *val = settings->split == SPLIT_TRAIN ? listing_split(&root, SPLIT_VAL) : NULL;

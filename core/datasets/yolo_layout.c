@@ -81,7 +81,8 @@ static bool find_folder(DataSet *set, const char *kind, SplitName name, const ch
         return true;
     Listing splits;
     const char *parent = arena_printf(&set->arena, error, "%s/%s", set->root.path, found);
-    if (!parent || !folder_list(parent, &set->arena, &splits, error))
+    if (!parent || !folder_list(parent, &set->arena, &splits, error) ||
+        !listing_check_split(&splits, name, false, error))
         return false;
     found = listing_split(&splits, name);
     return !found || (*path = arena_printf(&set->arena, error, "%s/%s", parent, found));

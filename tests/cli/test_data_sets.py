@@ -165,6 +165,43 @@ def test_classes_by_name_and_by_number_are_never_confused(evloom: Evloom) -> Non
     assert rows(read(evloom, "data.classes=car , person")[1]) == labels * 2
 
 
+def test_every_part_and_subfolder_of_a_split_is_used(evloom: Evloom) -> None:
+    labels = [random_labels(seed, TIMES) for seed in range(3)]
+    for name, some in zip(["test_a/a", "test_a/night/a", "test_b/test/a"], labels, strict=True):
+        write_gen1(evloom.folder / "set" / name, some)
+    write_dat(evloom.folder / "set/test_a/unlabelled/a.dat", steady_events())
+    assert rows(read(evloom)[1]) == [label for some in labels for label in some]
+
+
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        ("old_test", "both old_test and test could"),
+        ("test_a", "both test and test_a could"),
+        ("test_train", "named for both"),
+        ("test/train", "set/test/train is named for"),
+    ],
+)
+def test_a_doubtful_split_is_named(evloom: Evloom, other: str, cause: str) -> None:
+    for name in ("test", other):
+        write_gen1(evloom.folder / "set" / name / "a", random_labels(0, TIMES))
+    assert cause in read(evloom, status=1)
+
+
+def test_pedro_in_parts_is_refused(evloom: Evloom) -> None:
+    for split in ("test_a", "test_b"):
+        write_pedro(evloom.folder / "set", split, "0 0.5 0.375 0.5 0.25")
+    assert "both test_a and test_b" in read(evloom, status=1)
+
+
+def test_a_single_recording_has_the_classes_beside_it(evloom: Evloom) -> None:
+    labels: list[Label] = [(200_000, 5, 5, 20, 20, 1), (300_000, 5, 5, 20, 20, 0)]
+    write_dat(evloom.folder / "set/a.dat", steady_events())
+    write_jsonl(evloom.folder / "set/a.jsonl", labels, ["car", "person"])
+    (evloom.folder / "set/classes.txt").write_text("car\nperson\n")
+    assert rows(read(evloom, "data.path=set/a.dat")[1]) == labels
+
+
 def training_samples(evloom: Evloom, steps: int, *settings: str) -> tuple[Array, Array]:
     """The augmented counts, summed to [window, y, x], and labels; the one validation left out."""
     taps = ["--tap", "augment.counts=counts.npy", "--tap", "augment.labels=labels.npy"]
