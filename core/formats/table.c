@@ -9,7 +9,6 @@
 #include "base/numbers.h"
 
 #define ROLE_LETTERS "txyp"
-#define GIVE_COLUMNS "give their order, such as columns=txyp or columns=xypt"
 
 bool table_sample_init(TableSample *sample, LoomError *error)
 {
@@ -52,7 +51,7 @@ static bool is_time_title(const char *word, TimeUnit *unit)
         [TIME_UNIT_NS] = "|ns|nsec|nanos|nanosecond|nanoseconds|",
     };
     for (size_t length = strlen(word); length; length--) {
-        if (!is_among(word, length, "|t|ts|time|times|timestamp|timestamps|"))
+        if (!is_among(word, length, "|t|ts|time|times|timestamp|timestamps|stamp|stamps|"))
             continue;
         const char *rest = word + length + (strncmp(word + length, "in", 2) == 0 ? 2 : 0);
         for (*unit = TIME_UNIT_AUTO; *unit <= TIME_UNIT_NS; ++*unit) {
@@ -76,6 +75,26 @@ ColumnRole table_role(const char *title)
     ColumnRole role = is_time_title(word, &unit) ? COLUMN_T : COLUMN_X;
     while (role != COLUMN_T && role < COLUMN_ROLES && !is_among(word, strlen(word), names[role]))
         role++;
+    return role;
+}
+
+ColumnRole table_column_role(const TableSample *sample, int column)
+{
+    static const char *const synonyms[] = {
+        [COLUMN_X] = "|col|cols|column|",
+        [COLUMN_Y] = "|row|rows|",
+        [COLUMN_P] = "|sign|signs|",
+    };
+    char word[TABLE_TITLE_BYTES];
+    simplify(sample->titles[column], word);
+    ColumnRole role = COLUMN_X;
+    while (role < COLUMN_ROLES && !is_among(word, strlen(word), synonyms[role]))
+        role++;
+    if (role == COLUMN_ROLES)
+        return table_role(sample->titles[column]);
+    for (int i = 0; i < sample->columns; i++)
+        if (table_role(sample->titles[i]) == role)
+            return COLUMN_ROLES;
     return role;
 }
 
@@ -198,7 +217,7 @@ static bool choose_columns(const TableSample *sample, const RecordingOptions *op
         return columns_by_values(sample, layout, error);
     ColumnRole roles[TABLE_MAX_COLUMNS];
     for (int i = 0; i < sample->columns; i++)
-        roles[i] = table_role(sample->titles[i]);
+        roles[i] = table_column_role(sample, i);
     return assign(roles, sample->columns, layout, error);
 }
 

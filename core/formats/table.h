@@ -4,6 +4,8 @@
 
 #include "formats/decoder.h"
 
+#define GIVE_COLUMNS "give their order, such as columns=txyp or columns=xypt"
+
 enum {
     TABLE_MAX_COLUMNS = 32,
     TABLE_SAMPLE_ROWS = 1024,
@@ -15,6 +17,7 @@ typedef struct {
     int columns;
     bool titled, commented; /* whether it has titles, and they stand in a comment */
     char titles[TABLE_MAX_COLUMNS][TABLE_TITLE_BYTES];
+    uint64_t unknown_titles; /* bit n: a line above the text looks like n titles */
     /* The first rows and, where the table can be read at will, then its last ones. */
     size_t rows;
     double (*values)[TABLE_MAX_COLUMNS];
@@ -33,6 +36,10 @@ bool table_sample_init(TableSample *sample, LoomError *error);
 
 /* The role that a title such as "x", "Pol" or "time [ms]" names, or COLUMN_ROLES. */
 ColumnRole table_role(const char *title);
+
+/* Also knows "row", "col" and "sign". Beside a column "y", a "row" only numbers the table's rows.
+ */
+ColumnRole table_column_role(const TableSample *sample, int column);
 
 /* Goes by the options, else the titles, else the values; fails rather than guess. */
 bool table_choose_layout(const TableSample *sample, const RecordingOptions *options,

@@ -11,6 +11,7 @@
 enum {
     MAX_LINE_BYTES = 64 << 10,
     MAX_TITLE_LINES = 100,
+    LONGEST_COMMENTED_TITLE = 20,
     SAMPLE_BYTES = 64 << 10,
     TAIL_BYTES = 2 << 10,
 };
@@ -92,14 +93,14 @@ static int count_roles(const TableSample *sample)
 {
     int roles = 0;
     for (int i = 0; i < sample->columns; i++)
-        roles += table_role(sample->titles[i]) != COLUMN_ROLES;
+        roles += table_column_role(sample, i) != COLUMN_ROLES;
     return roles;
 }
 
 static int first_role(const TableSample *sample)
 {
     int column = 0;
-    while (column < sample->columns && table_role(sample->titles[column]) == COLUMN_ROLES)
+    while (column < sample->columns && table_column_role(sample, column) == COLUMN_ROLES)
         column++;
     return column;
 }
@@ -131,15 +132,33 @@ static void fit_titles(TableSample *sample, const TextRow *first)
 {
     int place = first_role(sample), roles = 0;
     for (int i = place; i < MIN(place + COLUMN_ROLES, sample->columns); i++)
-        roles += table_role(sample->titles[i]) != COLUMN_ROLES;
+        roles += table_column_role(sample, i) != COLUMN_ROLES;
     if (!place || roles != COLUMN_ROLES || first->count != COLUMN_ROLES)
         return;
     drop_titles(sample, place);
     sample->columns = COLUMN_ROLES;
 }
 
+/*
+ * How many titles a line would have, or 0. In a comment, words between spaces are more likely
+ * prose, unless some name roles; so are long phrases.
+ */
+static int count_names(const TableSample *found, bool listed)
+{
+    if (found->commented && !listed && count_roles(found) < 2)
+        return 0;
+    int names = 0;
+    for (int i = 0; i < found->columns; i++) {
+        const char *title = found->titles[i];
+        if (found->commented && strlen(title) > LONGEST_COMMENTED_TITLE)
+            return 0;
+        names += title[strspn(title, "#%+-.,0123456789 ")] != '\0';
+    }
+    return names;
+}
+
 /* The row that names most roles gives the titles. A comment must name all, and yields to a row. */
-static void take_titles(TableSample *sample, const TextRow *row, bool comment)
+static void take_titles(TableSample *sample, const TextRow *row, bool comment, bool listed)
 {
     TableSample found = {.columns = MIN(row->count, TABLE_MAX_COLUMNS), .titled = true};
     for (int i = 0; i < found.columns; i++)
@@ -154,6 +173,7 @@ static void take_titles(TableSample *sample, const TextRow *row, bool comment)
         *sample = found;
         return;
     }
+    sample->unknown_titles |= UINT64_C(1) << count_names(&found, listed);
     /* A row of units may stand below the titles. */
     for (int i = 0; !comment && i < MIN(found.columns, sample->columns); i++) {
         char joined[TABLE_TITLE_BYTES];
@@ -190,7 +210,7 @@ static bool take_preamble(Decoder *decoder, TextTable *table, TableSample *sampl
                              table->lines + 1);
         if (!take_size(decoder, line, error))
             return false;
-        take_titles(sample, row, comment);
+        take_titles(sample, row, comment, table->separator != ' ');
         titles += !comment && row->count;
     }
     return loom_fail(error, "it is text, but has no rows of t, x, y and p at its start");
@@ -246,6 +266,20 @@ static bool sample_rows(Source *source, TableSample *sample, const TextTable *ta
     return true;
 }
 
+/* The values cannot tell x from y, so titles that are not understood must not be passed over. */
+static bool check_titles(const Decoder *decoder, const TableSample *sample, const TextRow *first,
+                         LoomError *error)
+{
+    int filled = 0;
+    for (int i = 0; i < first->count; i++)
+        filled += first->fields[i].count > 0;
+    const char *given = decoder->options.columns;
+    return sample->titled || (given && *given) || filled < COLUMN_ROLES ||
+           !(sample->unknown_titles >> filled & 1) ||
+           loom_fail(error,
+                     "the titles do not show which columns are t, x, y and p; " GIVE_COLUMNS);
+}
+
 static bool choose_layout(Decoder *decoder, TextTable *table, TableSample *sample, LoomError *error)
 {
     TextRow first;
@@ -253,6 +287,8 @@ static bool choose_layout(Decoder *decoder, TextTable *table, TableSample *sampl
         return false;
     if (first.count > TABLE_MAX_COLUMNS)
         return loom_fail(error, "it has more columns than the limit of %d", TABLE_MAX_COLUMNS);
+    if (!check_titles(decoder, sample, &first, error))
+        return false;
     fit_titles(sample, &first);
     int margin = 0; /* empty columns before a table without titles */
     while (!sample->titled && margin < first.count && !first.fields[margin].count)

@@ -28,6 +28,11 @@ VARIANTS = {
     "an empty margin": text(EVENTS, ",{x},{y},{t},{p},\n", ""),
     "milliseconds by title": text(EVENTS, "{ms} {x} {y} {p}\n", "time (ms) x y on\n"),
     "nanoseconds by a row of units": text(EVENTS, "{ns},{x},{y},{p}\n", "t,x,y,p\nns,px,px,\n"),
+    "synonyms": text(EVENTS, "{t},{y},{x},{p}\n", "stamp,row,col,sign\n"),
+    "synonyms in a comment": text(EVENTS, "{t} {y} {x} {p}\n", "# Stamp Row Column Sign\n"),
+    "numbered rows": text(EVENTS, "7,{t},{x},{y},{p}\n", "row,t,x,y,p\n"),
+    "a synonym in a lead-in": text(EVENTS, "{t} {y} {x} {p}\n", "# column order: t y x p\n"),
+    "a remark of four words": text(EVENTS, "{t} {x} {y} {p}\n", "# made in our lab\n"),
     "micro sign": text(EVENTS, head="Time [µs],X,Y,Pol\n"),
     "savetxt": text(EVENTS, "{y:.18e} {x:.18e} {t:.18e} {p:.18e}\n", "# y x t p\n"),
     "a lead-in among commas": text(EVENTS, "{t},{y},{x},{p}\n", "# Columns: t, y, x, p\n"),
@@ -70,6 +75,13 @@ def test_a_variant_gives_the_clean_events(evloom: Evloom, variant: str) -> None:
 @pytest.mark.parametrize("message", AMBIGUOUS)
 def test_what_is_unclear_is_named(evloom: Evloom, message: str) -> None:
     assert message in refusal(evloom, AMBIGUOUS[message])
+
+
+@pytest.mark.parametrize("head", ["Zeit,Zeile,Spalte,Art", "t,v,u,s", "# t y x value", "# a,b,c,d"])
+def test_titles_that_cannot_be_placed_need_the_order(evloom: Evloom, head: str) -> None:
+    table = text(EVENTS, "{t},{y},{x},{p}\n", head + "\n")
+    assert "columns=" in refusal(evloom, table)
+    assert_array_equal(read(evloom, table, "columns=tyxp"), EVENTS)
 
 
 def test_options_settle_what_is_unclear(evloom: Evloom) -> None:
