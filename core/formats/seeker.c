@@ -8,6 +8,9 @@ enum {
     /* Decoding so many bytes takes about as long as finding the way past them. */
     NEAR_BYTES = 64 << 10,
     MAX_BOOKMARKS = 4096,
+    /* To hide a wrap in so many bytes of DAT, a camera must give under 125 events a second. */
+    WRAP_SEARCH_BYTES = 4 << 20,
+    RECORD_BYTES = 8,
 };
 
 typedef struct Bookmark {
@@ -31,18 +34,81 @@ static bool jump(Seeker *seeker, double share, LoomError *error)
     return seeker->format->jump(seeker->decoder, share, error);
 }
 
+/* Gives no events only at the end. */
+static bool read_some(Seeker *seeker, LoomEvents *events, LoomError *error)
+{
+    for (events->count = 0; !events->count && !seeker->decoder->ended;) {
+        if (!seeker->format->read(seeker->decoder, events, DECODING_MIN_ROOM, error))
+            return false;
+    }
+    return true;
+}
+
 /* Gives the time of the first event at a share of the file, or INT64_MAX if none follows. */
 static bool probe(Seeker *seeker, double share, LoomEvents scratch, int64_t *t, LoomError *error)
 {
-    Decoder *decoder = seeker->decoder;
-    if (!jump(seeker, share, error))
+    if (!jump(seeker, share, error) || !read_some(seeker, &scratch, error))
         return false;
-    for (scratch.count = 0; !scratch.count && !decoder->ended;) {
-        if (!seeker->format->read(decoder, &scratch, DECODING_MIN_ROOM, error))
-            return false;
-    }
     *t = scratch.count ? scratch.t[0] : INT64_MAX;
     return true;
+}
+
+/* The time after which the format's counter begins again, or 0 if a jump finds whole times. */
+static int64_t counter_range(const RecordingFormat *format)
+{
+    if (format == &raw_format)
+        return INT64_C(1) << 34;
+    return format == &dat_format || format == &aedat2_format ? INT64_C(1) << 32 : 0;
+}
+
+static bool scan_for_wrap(Seeker *seeker, LoomEvents scratch, LoomError *error)
+{
+    if (!jump(seeker, 0, error))
+        return false;
+    while (seeker->ordered && !seeker->decoder->ended) {
+        if (!read_some(seeker, &scratch, error))
+            return false;
+        seeker->ordered = !scratch.count || seeker->decoder->kernels->bounds(&scratch).t_max <
+                                                counter_range(seeker->format);
+    }
+    return true;
+}
+
+/* The time from event to event in the busier half, so that one pause does not count. */
+static double pace(const LoomEvents *events)
+{
+    const int64_t *t = events->t;
+    size_t half = events->count < 3 ? 0 : (events->count - 1) / 2;
+    return half ? (double)MIN(t[half] - t[0], t[2 * half] - t[half]) / (double)half : 0;
+}
+
+/* Looks for a fall in time, or for events so slow that half a turn could pass between places. */
+static bool sample_for_wrap(Seeker *seeker, LoomEvents scratch, LoomError *error)
+{
+    int64_t size = seeker->decoder->source.size, earlier = INT64_MIN;
+    int64_t parts = MAX(SEEKER_PROBES, DIVIDE_UP(size, WRAP_SEARCH_BYTES));
+    double slowest =
+        (double)counter_range(seeker->format) / 2 * RECORD_BYTES * (double)parts / (double)size;
+    for (int64_t i = 0; i <= parts && seeker->ordered; i++) {
+        double share = MIN((double)i / (double)parts, 1 - NEAR_BYTES / (double)size);
+        if (!jump(seeker, share, error) || !read_some(seeker, &scratch, error))
+            return false;
+        if (!scratch.count)
+            break;
+        seeker->ordered = scratch.t[0] >= earlier && pace(&scratch) < slowest;
+        earlier = scratch.t[0];
+    }
+    return true;
+}
+
+/* Times also rise from probe to probe if the counter makes a whole turn between two. */
+static bool search_for_wrap(Seeker *seeker, LoomEvents scratch, LoomError *error)
+{
+    if (!seeker->ordered || !counter_range(seeker->format))
+        return true;
+    return seeker->decoder->source.size <= WRAP_SEARCH_BYTES
+               ? scan_for_wrap(seeker, scratch, error)
+               : sample_for_wrap(seeker, scratch, error);
 }
 
 /* A counter that has wrapped, or a clock that was reset, shows as a fall between probes. */
@@ -57,6 +123,8 @@ static bool survey(Seeker *seeker, LoomEvents scratch, LoomError *error)
     }
     seeker->surveyed = true;
     seeker->ordered = ordered && probes[SEEKER_PROBES - 1] > probes[0];
+    if (!search_for_wrap(seeker, scratch, error))
+        return false;
     if (seeker->ordered || !seeker->format->resumable)
         return true;
     seeker->bookmarks =

@@ -90,6 +90,20 @@ def test_a_counter_wraps_but_a_step_back_is_kept(evloom: Evloom, kind: str, wrap
     assert_array_equal(late, events[events["t"] >= 2**wrap + 9000])
 
 
+@pytest.mark.parametrize(("kind", "wrap"), [("evt2", 34), ("dat", 32), ("aedat2", 32)])
+@pytest.mark.parametrize("shape", ["lull", "slow"])
+def test_start_finds_a_wrap_between_probes(
+    evloom: Evloom, kind: str, wrap: int, shape: str
+) -> None:
+    events = make_events(40_000 if shape == "lull" else 640_000)
+    if shape == "lull":
+        events["t"][11_000:] += np.minimum(np.arange(29_000), 4) * 2 ** (wrap - 2)
+    else:  # a turn and a little in each sixteenth
+        events["t"] = 2**24 + np.arange(len(events)) * (2**wrap // 40_000 + 100)
+    late = read(evloom, ENCODERS[kind](events), f"start={events['t'][-999]}us", "origin=clock")
+    assert_array_equal(late, events[events["t"] >= events["t"][-999]])
+
+
 def test_stray_events_are_kept_by_a_copy_and_reach_no_other_node(evloom: Evloom) -> None:
     events = make_events(500)
     events["x"][[3, 400]] = 2000
