@@ -120,6 +120,36 @@ static bool read_values(const Pretrained *self, const StoredTensor *tensor, floa
            loom_fail(error, "cannot read the tensor %s from %s", tensor->name, self->path);
 }
 
+/* FNV-1a, a value at a time. */
+static uint64_t hash_values(const float *values, size_t count)
+{
+    uint64_t hash = UINT64_C(0xCBF29CE484222325);
+    for (size_t i = 0; i < count; i++)
+        hash = (hash ^ get_u32((const uint8_t *)&values[i])) * UINT64_C(0x100000001B3);
+    return hash;
+}
+
+bool pretrained_fingerprint(const Pretrained *pretrained, uint64_t *fingerprint, LoomError *error)
+{
+    size_t count = pretrained->tensors.count;
+    const StoredTensor *tensors = pretrained->safetensors
+                                      ? safetensors_list(pretrained->safetensors, &count)
+                                      : pretrained->tensors.items;
+    *fingerprint = 0;
+    for (size_t i = 0; i < count; i++) {
+        const StoredTensor *tensor = &tensors[i];
+        if (!tensor->count || (tensor->dtype && !strchr(tensor->dtype, 'F')))
+            continue;
+        float *values = memory_new(tensor->count * sizeof(float), error);
+        bool read = values && read_values(pretrained, tensor, values, error);
+        *fingerprint += read ? hash_values(values, tensor->count) : 0;
+        free(values);
+        if (!read)
+            return false;
+    }
+    return true;
+}
+
 float *pretrained_read(const Pretrained *pretrained, const char *name, const LoomShape *shape,
                        LoomError *error)
 {

@@ -19,4 +19,7 @@ const LoomShape *pretrained_shape(const Pretrained *pretrained, const char *name
 float *pretrained_read(const Pretrained *pretrained, const char *name, const LoomShape *shape,
                        LoomError *error);
 
+/* A hash of all the floating values, whatever the file's format, order and metadata. */
+bool pretrained_fingerprint(const Pretrained *pretrained, uint64_t *fingerprint, LoomError *error);
+
 #endif

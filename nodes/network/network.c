@@ -1,6 +1,8 @@
 /* A range of a described network's layers. It begins where its input's stream stopped. */
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
@@ -23,7 +25,7 @@ enum {
 
 typedef struct {
     NetworkNode base;
-    const char *name, *pretrained, *cut, *classes;
+    const char *name, *pretrained, *cut, *classes, *fingerprint;
     int role, until, start;
     int64_t wider;
     Model model;
@@ -53,6 +55,9 @@ static const LoomOption options[] = {
                  .recorded = true),
     LOOM_TEXT(Described, classes, "classes", "",
               "a classifier's classes, between commas; training takes them from its data",
+              .recorded = true),
+    LOOM_TEXT(Described, fingerprint, "fingerprint", "",
+              "the hash that a frozen network's values must have; training records it",
               .recorded = true),
     {0},
 };
@@ -98,6 +103,24 @@ static bool open_pretrained(Described *self, LoomNode *node, LoomError *error)
                                     model->label, frozen ? "" : ", or start=random");
     self->parameters.file = pretrained_open(model, path, error);
     return self->parameters.file;
+}
+
+/* What was trained beside a frozen network suits no other, even one of the same shape. */
+static bool check_fingerprint(Described *self, LoomNode *node, LoomError *error)
+{
+    const char *expected = self->fingerprint ? self->fingerprint : "";
+    if (self->role != ROLE_FROZEN || (!*expected && !loom_round(node).steps))
+        return true;
+    uint64_t hash = 0;
+    if (!pretrained_fingerprint(self->parameters.file, &hash, error))
+        return false;
+    self->fingerprint = arena_printf(&self->base.network.arena, error, "%016" PRIx64, hash);
+    return self->fingerprint &&
+           (!*expected || strcmp(expected, self->fingerprint) == 0 ||
+            loom_fail(error,
+                      "the weights were trained with another teacher than this %s: its values "
+                      "have the fingerprint %s, not %.40s",
+                      self->model.label, self->fingerprint, expected));
 }
 
 /* The names come from the data in training, and their number from the stored tensor otherwise. */
@@ -186,8 +209,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->base.fixed = self->role == ROLE_FROZEN;
     return model_read(&self->model, self->name, error) && choose_range(self, inputs, error) &&
            take_inputs(self, inputs, error) && open_pretrained(self, node, error) &&
-           choose_classes(self, node, inputs, error) && model_build(&self->building, network) &&
-           give_outputs(self, node, outputs, error);
+           check_fingerprint(self, node, error) && choose_classes(self, node, inputs, error) &&
+           model_build(&self->building, network) && give_outputs(self, node, outputs, error);
 }
 
 static void stop(void *state)

@@ -145,6 +145,17 @@ def test_the_authors_recipe_and_a_wider_graft(evloom: Evloom, tmp_path: Path) ->
     )
 
 
+def test_a_graft_refuses_another_teacher(evloom: Evloom, tmp_path: Path) -> None:
+    train(evloom, "steps=1", "crop=64x64")
+    values = (tmp_path / "teacher.weights").read_bytes()
+    (tmp_path / "copy.weights").write_bytes(values[:12] + b"\x07" + values[13:])  # images seen
+    (tmp_path / "other.weights").write_bytes(values[:-4] + bytes(4))
+    for graph in ("nga_detect", "nga_eval"):
+        command = ("run", GRAPHS / f"{graph}.json", *INPUTS, "weights=graft.safetensors")
+        evloom(*command, "pretrained=copy.weights")
+        assert "another teacher" in evloom(*command, "pretrained=other.weights", status=1).stderr
+
+
 def test_bad_settings_are_named(evloom: Evloom) -> None:
     for setting, cause in [("crop=50x64", "multiples of 32"), ("front=99", "nearest valid cut")]:
         assert cause in evloom("run", GRAPHS / "nga_train.json", *INPUTS, setting, status=1).stderr
