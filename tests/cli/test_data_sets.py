@@ -220,6 +220,14 @@ def test_an_epoch_has_each_label_once_but_for_those_held_out(evloom: Evloom) -> 
     assert sorted(rows(boxes)) == labels[:16] != rows(boxes)
 
 
+def test_a_resumed_run_keeps_its_batch(evloom: Evloom) -> None:
+    write_blocks(evloom.folder / "set", scenes=4)
+    command = ("run", TRAIN, "data=set", "width=8")
+    evloom(*command, "steps=1", "batch=2")
+    changed = evloom(*command, "steps=2", "batch=3", "resume=true", status=1)
+    assert "cannot resume with data.batch=3" in changed.stderr
+
+
 def test_boxes_follow_the_mirrored_and_zoomed_counts(evloom: Evloom) -> None:
     write_blocks(evloom.folder / "set")
     counts, boxes = training_samples(evloom, 6, "batch=8", "zoom=0.8", "empty=0", "erase=0")

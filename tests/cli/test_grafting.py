@@ -132,6 +132,8 @@ def test_placement_threads_and_resuming_leave_the_weights_alike(evloom: Evloom) 
     apart = [f"{node}.process=teacher" for node in ("front", "middle")] + ["graft.process=student"]
     assert weights("steps=4", "overwrite=true", *apart) == alone
     assert weights("steps=2", "overwrite=true") != alone
+    changed = ("run", GRAPHS / "nga_train.json", *INPUTS, "steps=4", "resume=true", "batch=4")
+    assert "cannot resume with pairs.batch=4" in evloom(*changed, status=1).stderr
     assert weights("steps=4", "resume=true") == alone
 
 
