@@ -58,7 +58,7 @@ def trained(tmp_path_factory: pytest.TempPathFactory) -> Path:
     for seed, name in enumerate(["train/a", "train/b", "test/c"]):
         write_shapes(folder / "set" / name, seed)
     (folder / "set/classes.txt").write_text("\r\n".join(NAMES))
-    recipe = ["steps=200", "width=32", "batch=4", "rate=1e-2", "empty=0", "erase=0"]
+    recipe = ["steps=300", "width=32", "batch=4", "rate=5e-3", "empty=0", "erase=0"]
     Evloom(folder)("run", TRAIN, "data=set", *recipe)
     return folder
 
