@@ -105,7 +105,7 @@ clean:
 PACKAGE_GROUPS := $(if $(filter packages demo test% bench fuzz lint% format,$(MAKECMDGOALS)),build) \
                   $(if $(filter test% bench lint% format,$(MAKECMDGOALS)),test) \
                   $(if $(filter lint% format,$(MAKECMDGOALS)),lint) \
-                  $(filter fuzz,$(MAKECMDGOALS))
+                  $(filter bench fuzz,$(MAKECMDGOALS))
 SET_UP := $(if $(strip $(PACKAGE_GROUPS)),packages)
 $(LIBRARY) $(APP) $(TESTS): | $(SET_UP)
 
