@@ -9,12 +9,14 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/list.h"
 #include "base/text_file.h"
 
 #define PART "?([-_]*|+([0-9]))"
 
 enum {
-    MOST_TEXT_BYTES = 1 << 20
+    MOST_TEXT_BYTES = 1 << 20,
+    MAX_DEPTH = 16,
 };
 
 const char *split_name(SplitName split)
@@ -49,6 +51,76 @@ bool folder_list(const char *path, Arena *arena, Listing *listing, LoomError *er
     free(entries);
     *listing = (Listing){path, names, names ? (size_t)count : 0};
     return names;
+}
+
+typedef struct {
+    const char *top, *pattern;
+    SplitName split;
+    Arena *arena;
+    LIST(const char *) names;
+} Search;
+
+/* Taking another split's files for this one's would let training see what scores it. */
+static bool check_subfolder(const char *path, SplitName split, LoomError *error)
+{
+    for (SplitName other = 0; other < SPLITS; other++)
+        if (other != split && names_split(basename(path), other))
+            return loom_fail(error,
+                             "%.800s is named for the split \"%s\", but is not at the top "
+                             "of the data set; move or rename it",
+                             path, split_name(other));
+    return true;
+}
+
+static bool search_folder(Search *search, const char *folder, int depth, LoomError *error)
+{
+    if (depth > MAX_DEPTH)
+        return loom_fail(error, "%.800s is past the limit of %d nested folders", folder, MAX_DEPTH);
+    size_t before = search->names.count;
+    Listing listing;
+    if (!folder_list(folder, search->arena, &listing, error))
+        return false;
+    for (const char **name = listing.names; name < listing.names + listing.count; name++) {
+        const char *path = arena_printf(search->arena, error, "%s/%s", folder, *name);
+        if (!path)
+            return false;
+        if (is_folder(path) ? !search_folder(search, path, depth + 1, error)
+                            : name_matches(*name, search->pattern) &&
+                                  !LIST_ADD(&search->names, path + strlen(search->top) + 1, error))
+            return false;
+    }
+    return !depth || search->names.count == before || check_subfolder(folder, search->split, error);
+}
+
+bool folder_find(const char *path, const char *pattern, SplitName split, Arena *arena,
+                 Listing *found, LoomError *error)
+{
+    Search search = {path, pattern, split, arena, {0}};
+    *found = (Listing){.path = path};
+    if (search_folder(&search, path, 0, error))
+        found->names = arena_alloc(arena, search.names.count * sizeof *found->names, error);
+    for (; found->names && found->count < search.names.count; found->count++)
+        found->names[found->count] = search.names.items[found->count];
+    free(search.names.items);
+    return found->names;
+}
+
+bool fail_loose(const char *path, const char *folders, LoomError *error)
+{
+    return loom_fail(error, "%.800s lies beside the %s folders; move it into one, or away", path,
+                     folders);
+}
+
+bool listing_check_loose(const Listing *listing, const char *pattern, const char *folders,
+                         LoomError *error)
+{
+    for (const char **name = listing->names; name < listing->names + listing->count; name++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/%s", listing->path, *name);
+        if (name_matches(*name, pattern) && is_file(path))
+            return fail_loose(path, folders, error);
+    }
+    return true;
 }
 
 bool name_matches(const char *name, const char *pattern)
@@ -130,8 +202,8 @@ bool is_file(const char *path)
 
 char *trimmed(char *line)
 {
-    line += strspn(line, " \t");
-    for (size_t length = strlen(line); length && strchr(" \t", line[length - 1]);)
+    line += strspn(line, " \t\n");
+    for (size_t length = strlen(line); length && strchr(" \t\n", line[length - 1]);)
         line[--length] = 0;
     return line;
 }

@@ -26,6 +26,18 @@ typedef struct {
 
 bool folder_list(const char *path, Arena *arena, Listing *listing, LoomError *error);
 
+/*
+ * The files at any depth whose names match, as paths from `path` on. A subfolder with some that is
+ * named for another split is refused; `split` is SPLITS for data that is not divided.
+ */
+bool folder_find(const char *path, const char *pattern, SplitName split, Arena *arena,
+                 Listing *found, LoomError *error);
+
+/* Refuses a file that matches, where only `folders`, such as "split", are read. */
+bool listing_check_loose(const Listing *listing, const char *pattern, const char *folders,
+                         LoomError *error);
+bool fail_loose(const char *path, const char *folders, LoomError *error);
+
 /* The first name that matches a shell pattern, with @(a|b), in any letter case; or NULL. */
 const char *listing_match(const Listing *listing, const char *pattern);
 
@@ -47,7 +59,7 @@ bool name_matches(const char *name, const char *pattern);
 bool is_folder(const char *path);
 bool is_file(const char *path);
 
-/* Cuts the spaces and tabs off both ends, in place. */
+/* Cuts the white space off both ends, in place. */
 char *trimmed(char *line);
 
 /*

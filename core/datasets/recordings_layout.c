@@ -6,11 +6,6 @@
 #include "datasets/window_reader.h"
 
 #define LABELS "*@(.jsonl|_bbox.npy)"
-#define NOTES "@(classes|readme|licen[cs]e)*.txt"
-
-enum {
-    MAX_DEPTH = 16
-};
 
 /* A recording or a label file, and the part of its name that the two share. */
 typedef struct {
@@ -39,15 +34,11 @@ static bool add_member(DataSet *set, Members *members, const char *path, LoomErr
     return LIST_ADD(members, member, error);
 }
 
-/* Below the top, a folder without any labels is no part of the data. */
-static bool add_files(DataSet *set, const Listing *listing, bool top, Members *members,
-                      LoomError *error)
+static bool add_files(DataSet *set, const Listing *listing, Members *members, LoomError *error)
 {
-    if (!top && !listing_match(listing, LABELS))
-        return true;
     for (size_t i = 0; i < listing->count; i++) {
         const char *name = listing->names[i];
-        if (!name_matches(name, "@(" RECORDING_NAMES "|" LABELS ")") || name_matches(name, NOTES))
+        if (!name_matches(name, "@(" RECORDING_NAMES "|" LABELS ")"))
             continue;
         const char *path = arena_printf(&set->arena, error, "%s/%s", listing->path, name);
         if (!path || (!is_folder(path) && !add_member(set, members, path, error)))
@@ -56,44 +47,44 @@ static bool add_files(DataSet *set, const Listing *listing, bool top, Members *m
     return true;
 }
 
-/* Taking another split's recordings for this one's would let training see what scores it. */
-static bool check_subfolder(const char *path, SplitName split, LoomError *error)
+static bool add_folder(DataSet *set, const char *folder, Members *members, LoomError *error)
 {
-    for (SplitName other = 0; other < SPLITS; other++)
-        if (other != split && names_split(basename(path), other))
-            return loom_fail(error,
-                             "%.800s is named for the split \"%s\", but is not at the top "
-                             "of the data set; move or rename it",
-                             path, split_name(other));
-    return true;
-}
-
-/* `split` is SPLITS for data that is not divided. */
-static bool add_tree(DataSet *set, const char *folder, SplitName split, int depth, Members *members,
-                     LoomError *error)
-{
-    if (depth > MAX_DEPTH)
-        return loom_fail(error, "%.800s is past the limit of %d nested folders", folder, MAX_DEPTH);
     Listing listing;
-    if (!folder_list(folder, &set->arena, &listing, error) ||
-        !add_files(set, &listing, !depth, members, error))
-        return false;
-    for (size_t i = 0; i < listing.count; i++) {
-        size_t before = members->count;
-        const char *path = arena_printf(&set->arena, error, "%s/%s", folder, listing.names[i]);
-        if (!path || (is_folder(path) && !add_tree(set, path, split, depth + 1, members, error)) ||
-            (members->count > before && !check_subfolder(path, split, error)))
-            return false;
-    }
-    return true;
+    return folder_list(folder, &set->arena, &listing, error) &&
+           add_files(set, &listing, members, error);
 }
 
-static bool list_folder(DataSet *set, const char *folder, SplitName split, Members *members,
+static int folder_length(const char *path)
+{
+    return (int)(basename(path) - path);
+}
+
+static int by_folder(const void *first, const void *second)
+{
+    const char *a = *(const char *const *)first, *b = *(const char *const *)second;
+    int order = folder_length(a) - folder_length(b);
+    return order ? order : strncmp(a, b, (size_t)folder_length(a));
+}
+
+/* Below the top, a folder without any labels is no part of the data. */
+static bool list_folder(DataSet *set, const char *top, SplitName split, Members *members,
                         LoomError *error)
 {
     size_t before = members->count;
-    return add_tree(set, folder, split, 0, members, error) &&
-           (members->count > before || loom_fail(error, "%.800s has no recordings", folder));
+    Listing labels;
+    if (!add_folder(set, top, members, error) ||
+        !folder_find(top, LABELS, split, &set->arena, &labels, error))
+        return false;
+    qsort(labels.names, labels.count, sizeof *labels.names, by_folder);
+    for (const char **name = labels.names; name < labels.names + labels.count; name++) {
+        if (!folder_length(*name) || (name > labels.names && by_folder(name - 1, name) == 0))
+            continue;
+        const char *folder =
+            arena_printf(&set->arena, error, "%s/%.*s", top, folder_length(*name) - 1, *name);
+        if (!folder || !add_folder(set, folder, members, error))
+            return false;
+    }
+    return members->count > before || loom_fail(error, "%.800s has no recordings", top);
 }
 
 static bool list_one_recording(DataSet *set, Members *members, LoomError *error)
@@ -109,6 +100,30 @@ static bool list_one_recording(DataSet *set, Members *members, LoomError *error)
     return true;
 }
 
+static int by_stem_then_role(const void *first, const void *second)
+{
+    const Member *a = first, *b = second;
+    int order = strcmp(a->stem, b->stem);
+    order = order ? order : a->is_labels - b->is_labels;
+    return order ? order : strcmp(a->path, b->path);
+}
+
+/* Beside the splits, a recording alone may be a demonstration, and boxes alone a result. */
+static bool check_loose(DataSet *set, LoomError *error)
+{
+    Members loose = {0};
+    bool tidy = add_files(set, &set->root, &loose, error);
+    if (loose.count)
+        qsort(loose.items, loose.count, sizeof(Member), by_stem_then_role);
+    for (size_t i = 1; tidy && i < loose.count; i++) {
+        const Member *pair = &loose.items[i - 1];
+        if (!pair[0].is_labels && pair[1].is_labels && strcmp(pair[0].stem, pair[1].stem) == 0)
+            tidy = fail_loose(pair->path, "split", error);
+    }
+    free(loose.items);
+    return tidy;
+}
+
 /* Data that is not divided into splits is all for training, or all for scoring. */
 static bool list_members(DataSet *set, SplitName name, Members *members, LoomError *error)
 {
@@ -118,7 +133,8 @@ static bool list_members(DataSet *set, SplitName name, Members *members, LoomErr
     if (!divided && name != SPLIT_VAL)
         return set->root.path ? list_folder(set, set->root.path, SPLITS, members, error)
                               : list_one_recording(set, members, error);
-    if (!listing_check_split(&set->root, name, true, error))
+    if (!listing_check_split(&set->root, name, true, error) ||
+        (divided && !check_loose(set, error)))
         return false;
     for (size_t i = 0; i < set->root.count; i++) {
         if (!listing_has_split_at(&set->root, i, name))
@@ -129,14 +145,6 @@ static bool list_members(DataSet *set, SplitName name, Members *members, LoomErr
             return false;
     }
     return true;
-}
-
-static int by_stem_then_role(const void *first, const void *second)
-{
-    const Member *a = first, *b = second;
-    int order = strcmp(a->stem, b->stem);
-    order = order ? order : a->is_labels - b->is_labels;
-    return order ? order : strcmp(a->path, b->path);
 }
 
 /* Sorts them into pairs of a recording and its labels. */

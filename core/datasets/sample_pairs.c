@@ -40,19 +40,18 @@ static const char *picture_beside(PairSet *set, const char *folder, const char *
     return NULL;
 }
 
-static bool list_class(PairSet *set, const char *split, const char *name, int32_t class_id,
-                       LoomError *error)
+static bool list_class(PairSet *set, SplitName role, const char *split, const char *name,
+                       int32_t class_id, LoomError *error)
 {
     Samples *self = set->state;
     const char *folder = arena_printf(&set->arena, error, "%s/%s", split, name);
     const char *path =
         folder ? arena_printf(&set->arena, error, "%s/%s", set->settings.path, folder) : NULL;
     Listing files = {0};
-    if (!path || (is_folder(path) && !folder_list(path, &set->arena, &files, error)))
+    if (!path ||
+        (is_folder(path) && !folder_find(path, RECORDING_NAMES, role, &set->arena, &files, error)))
         return false;
     for (size_t i = 0; i < files.count; i++) {
-        if (!name_matches(files.names[i], RECORDING_NAMES))
-            continue;
         Sample sample = {arena_printf(&set->arena, error, "%s/%s", path, files.names[i]),
                          picture_beside(set, folder, files.names[i], error), class_id,
                          loom_random(0, self->samples.count)};
@@ -69,7 +68,7 @@ static int by_place(const void *first, const void *second)
 }
 
 /* A class's number is its folder's name, or else that name's place in the alphabet. */
-static bool list_split(PairSet *set, const char *split, LoomError *error)
+static bool list_split(PairSet *set, SplitName role, const char *split, LoomError *error)
 {
     Samples *self = set->state;
     size_t first = self->samples.count;
@@ -81,15 +80,15 @@ static bool list_split(PairSet *set, const char *split, LoomError *error)
     for (const char **name = classes.names; name < classes.names + classes.count; name++) {
         size_t before = self->samples.count;
         bool numbered = name_matches(*name, "[0-9]?([0-9])?([0-9])?([0-9])");
-        if (!list_class(set, split, *name, numbered ? (int32_t)strtol(*name, NULL, 10) : filled,
-                        error))
+        if (!list_class(set, role, split, *name,
+                        numbered ? (int32_t)strtol(*name, NULL, 10) : filled, error))
             return false;
         filled += self->samples.count > before;
     }
     if (!filled)
         return loom_fail(error, "%.800s has no folders of recordings, one for each class", path);
     qsort(self->samples.items + first, self->samples.count - first, sizeof(Sample), by_place);
-    return true;
+    return listing_check_loose(&classes, RECORDING_NAMES, "class", error);
 }
 
 static bool open_samples(PairSet *set, LoomError *error)
@@ -106,10 +105,11 @@ static bool open_samples(PairSet *set, LoomError *error)
     if (!split)
         return loom_fail(error, "%.800s has no split \"%s\"", settings->path,
                          split_name(settings->split));
-    if (!list_split(set, split, error))
+    if (!listing_check_loose(&root, RECORDING_NAMES, "split", error) ||
+        !list_split(set, settings->split, split, error))
         return false;
     size_t first = self->samples.count;
-    if (val && !list_split(set, val, error))
+    if (val && !list_split(set, SPLIT_VAL, val, error))
         return false;
     set->validation = self->samples.count - first;
     const char *paths[MEASURED];

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "data/class_names.h"
+#include "datasets/folder.h"
 
 enum {
     MOST_BYTES = 1 << 16,
@@ -18,16 +19,17 @@ typedef struct {
     int depth;
     char text[256];
     size_t length;
+    bool in_object; /* the picture's owner has a name too */
     bool failed;
     LoomError *error;
 } Parse;
 
 static void on_start(void *context, const char *name, const char **attributes)
 {
-    (void)name;
     (void)attributes;
     Parse *parse = context;
-    parse->depth++;
+    if (++parse->depth == FIELD_DEPTH - 1)
+        parse->in_object = strcmp(name, "object") == 0;
     parse->length = 0;
 }
 
@@ -55,8 +57,8 @@ static void on_end(void *context, const char *name)
         parse->file->size.width = side_of(parse->text);
     else if (strcmp(name, "height") == 0)
         parse->file->size.height = side_of(parse->text);
-    else if (strcmp(name, "name") == 0)
-        parse->failed = !class_names_add(parse->file->names, parse->text, parse->error);
+    else if (strcmp(name, "name") == 0 && parse->in_object)
+        parse->failed = !class_names_add(parse->file->names, trimmed(parse->text), parse->error);
 }
 
 static bool parse_stream(FILE *stream, VocFile *file, LoomError *error)

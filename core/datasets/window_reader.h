@@ -4,7 +4,9 @@
 
 #include "datasets/data_set.h"
 
-#define RECORDING_NAMES "*.@(dat|raw|aedat|aedat4|es|bin|npy|csv|txt|h5|hdf5|bag)"
+#define RECORDING_NAMES                                                                            \
+    "@(*.@(dat|raw|aedat|aedat4|es|bin|npy|csv|h5|hdf5|bag)|"                                      \
+    "!(classes*|readme*|licen[cs]e*).txt)"
 
 /*
  * Unless the sensor is known, takes the size that the first of these files states, or

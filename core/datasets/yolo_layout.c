@@ -82,17 +82,18 @@ static bool find_folder(DataSet *set, const char *kind, SplitName name, const ch
     Listing splits;
     const char *parent = arena_printf(&set->arena, error, "%s/%s", set->root.path, found);
     if (!parent || !folder_list(parent, &set->arena, &splits, error) ||
-        !listing_check_split(&splits, name, false, error))
+        !listing_check_split(&splits, name, false, error) ||
+        (listing_split(&splits, name) && !listing_check_loose(&splits, "*.npy", "split", error)))
         return false;
     found = listing_split(&splits, name);
     return !found || (*path = arena_printf(&set->arena, error, "%s/%s", parent, found));
 }
 
-/* The file in `folder` that has the name of a window, with another extension. */
-static const char *companion(Arena *arena, const char *folder, const char *window,
-                             const char *extension, LoomError *error)
+/* The file below `folder` that has the place and name of a window, with another extension. */
+static const char *companion(Arena *arena, const Folders *folders, const char *folder,
+                             const char *window, const char *extension, LoomError *error)
 {
-    const char *name = basename(window);
+    const char *name = window + strlen(folders->windows.path) + 1;
     return arena_printf(arena, error, "%s/%.*s%s", folder, (int)(strrchr(name, '.') - name), name,
                         extension);
 }
@@ -104,7 +105,7 @@ static bool read_notes(Arena *arena, const Folders *folders, const char *window,
     *notes = (VocFile){0};
     if (!folders->notes)
         return true;
-    const char *path = companion(arena, folders->notes, window, ".xml", error);
+    const char *path = companion(arena, folders, folders->notes, window, ".xml", error);
     return path && (!is_file(path) || voc_read(path, notes, error));
 }
 
@@ -132,7 +133,7 @@ static bool add_window(DataSet *set, SplitName name, const Folders *folders, con
 {
     Arena scratch = {0};
     LabelFile file = {.sensor = set->settings.sensor};
-    const char *path = companion(&scratch, folders->labels, window, ".txt", error);
+    const char *path = companion(&scratch, folders, folders->labels, window, ".txt", error);
     bool added = path && read_lines(path, take_label, &file, error) &&
                  learn_names(set, folders, window, &file, &scratch, error);
     /* The time is known only once the events have been read. */
@@ -177,18 +178,16 @@ static bool measure_windows(DataSet *set, const Split *split, LoomError *error)
 }
 
 /* Turns the listing's names into the paths of its windows, and finds the sensor. */
-static bool list_windows(DataSet *set, const char *folder, Folders *folders, LoomError *error)
+static bool list_windows(DataSet *set, SplitName name, const char *folder, Folders *folders,
+                         LoomError *error)
 {
     Listing *windows = &folders->windows;
-    if (!folder_list(folder, &set->arena, windows, error))
+    if (!folder_find(folder, "*.npy", name, &set->arena, windows, error))
         return false;
-    size_t count = 0;
-    for (size_t i = 0; i < windows->count; i++)
-        if (name_matches(windows->names[i], "*.npy") &&
-            !(windows->names[count++] =
-                  arena_printf(&set->arena, error, "%s/%s", folder, windows->names[i])))
+    size_t count = windows->count;
+    for (const char **path = windows->names; path < windows->names + count; path++)
+        if (!(*path = arena_printf(&set->arena, error, "%s/%s", folder, *path)))
             return false;
-    windows->count = count;
     if (!count)
         return loom_fail(error, "%.800s has no .npy files", folder);
     VocFile notes;
@@ -213,7 +212,7 @@ static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
         return loom_fail(error, "%.400s has no labels: %.400s/yolo/%s is missing", windows,
                          set->root.path, split_name(name));
     bool first = !set->recordings;
-    if (!list_windows(set, windows, &folders, error))
+    if (!list_windows(set, name, windows, &folders, error))
         return false;
     for (size_t i = 0; i < folders.windows.count; i++)
         if (!add_window(set, name, &folders, folders.windows.names[i], split, error))

@@ -23,7 +23,10 @@ from program import ROOT, Evloom
 
 TRAIN = ROOT / "graphs" / "hybrid_train.json"
 TIMES = [200_000, 300_000, 551_000]
-VOC = "<a><size><width>96</width><height>64</height></size><object><name>{}</name></object></a>"
+VOC = """<a><size><width>96</width><height>64</height></size><owner><name>Ada</name></owner>
+<object><name>
+  {}
+</name></object></a>"""
 
 
 def read(evloom: Evloom, *settings: str, status: int = 0) -> Any:
@@ -192,6 +195,24 @@ def test_pedro_in_parts_is_refused(evloom: Evloom) -> None:
     for split in ("test_a", "test_b"):
         write_pedro(evloom.folder / "set", split, "0 0.5 0.375 0.5 0.25")
     assert "both test_a and test_b" in read(evloom, status=1)
+
+
+def test_subfolders_of_pedro_are_used(evloom: Evloom) -> None:
+    write_pedro(evloom.folder / "set", "test", "0 0.5 0.375 0.5 0.25")
+    write_pedro(evloom.folder / "set", "test/night", "0 0.25 0.375 0.5 0.25")
+    assert list(read(evloom)[1]["x"]) == [24, 0]
+    write_pedro(evloom.folder / "set", "", "")
+    assert "numpy/frame0.npy lies beside the split folders" in read(evloom, status=1)
+
+
+def test_a_labelled_recording_beside_the_splits_is_refused(evloom: Evloom) -> None:
+    labels = random_labels(0, TIMES)
+    write_gen1(evloom.folder / "set/test/a", labels)
+    write_dat(evloom.folder / "set/demo.dat", steady_events())
+    write_jsonl(evloom.folder / "set/boxes.jsonl", labels)
+    assert rows(read(evloom)[1]) == labels
+    write_jsonl(evloom.folder / "set/demo.jsonl", labels)
+    assert "set/demo.dat lies beside the split folders" in read(evloom, status=1)
 
 
 def test_a_single_recording_has_the_classes_beside_it(evloom: Evloom) -> None:

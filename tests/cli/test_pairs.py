@@ -99,6 +99,20 @@ def test_a_folder_of_samples_is_centred(evloom: Evloom, tmp_path: Path) -> None:
     assert np.load(tmp_path / "labels_tap.npy")["class"].tolist() == [7]
 
 
+def test_no_sample_is_passed_over(evloom: Evloom, tmp_path: Path) -> None:
+    recording = files.nmnist(files.make_events(500, size=(34, 34)))
+    for name in ("Test/7/a", "Test/7/late/a"):
+        write_picture(tmp_path / f"set/frames/{name}.bmp", FRAMES[0, :28, :28])
+        (tmp_path / "set" / name).parent.mkdir(parents=True)
+        (tmp_path / f"set/{name}.bin").write_bytes(recording)
+    (tmp_path / "set/README.txt").write_text("Digits")
+    run_pairs(evloom, "set")
+    assert np.load(tmp_path / "labels_tap.npy")["class"].tolist() == [7, 7]
+    for name, folders in ("set/Test/b.bin", "class"), ("set/b.bin", "split"):
+        (tmp_path / name).write_bytes(recording)
+        assert f"{name} lies beside the {folders} folders" in run_pairs(evloom, "set", status=1)
+
+
 @pytest.mark.usefixtures("isa")
 def test_a_video_gives_the_same_events_to_pairs_and_convert(evloom: Evloom, tmp_path: Path) -> None:
     frames = drifting(6, 48, 32)
