@@ -20,6 +20,23 @@ static bool add_class(void *context, char *name, LoomError *error)
     return class_names_add(set->classes, name, error);
 }
 
+/* A spreadsheet adds separators, and may add quotes. A title would shift every class's number. */
+static bool add_class_line(void *context, char *line, LoomError *error)
+{
+    const DataSet *set = context;
+    line += strspn(line, ",;\"");
+    for (size_t length = strlen(line); length && strchr(",;\" \t", line[length - 1]);)
+        line[--length] = 0;
+    if (!*line || *line == '#')
+        return true;
+    if (strpbrk(line, ",;\t"))
+        return loom_fail(error, "give one name on each line, not \"%.100s\"", line);
+    if (!set->class_count && name_matches(line, "@(class?(es)|?(class[ _])@(name|label)?(s))?(:)"))
+        return loom_fail(error, "\"%s\" may be a title: remove it, or give classes=NAME,NAME",
+                         line);
+    return add_class(context, line, error);
+}
+
 static bool add_classes(DataSet *set, const char *names, LoomError *error)
 {
     char *rest = arena_printf(&set->arena, error, "%s", names);
@@ -57,7 +74,8 @@ static bool find_classes(DataSet *set, LoomError *error)
     if (!file)
         return true;
     const char *path = arena_printf(&set->arena, error, "%s/%s", home.path, file);
-    return path && read_lines(path, add_class, set, error);
+    return path && read_lines(path, add_class_line, set, error) &&
+           (set->class_count || loom_fail(error, "%.800s names no class", path));
 }
 
 bool data_set_open(DataSet *set, const DataSettings *settings, LoomError *error)

@@ -84,7 +84,7 @@ bool split_add_recording(DataSet *set, SplitName name, Split *split, const char 
         Moment moment = {.t = stored->t};
         if (moment.t < earliest)
             continue;
-        BoxSpan all = {labels->boxes + stored->first, stored->count};
+        BoxSpan all = {stored->count ? labels->boxes + stored->first : NULL, stored->count};
         if (!keep_boxes(set, name, all, &moment.boxes, error))
             return false;
         /* A time whose boxes were all dropped is not known to be free of objects. */

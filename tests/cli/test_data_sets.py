@@ -117,6 +117,12 @@ def test_pedro_layout(evloom: Evloom, text: str) -> None:
     assert rows(boxes) == [(events["t"][-1], 24, 16, 48, 16, 0)]
 
 
+def test_a_window_of_pedro_may_have_no_objects(evloom: Evloom) -> None:
+    events = write_pedro(evloom.folder / "set", "test", "")
+    sent, boxes = read(evloom)
+    assert np.array_equal(sent, events) and not len(boxes)
+
+
 def test_pedro_gives_the_weights_its_window_and_names(evloom: Evloom) -> None:
     for split in ("train", "val"):
         write_pedro(evloom.folder / "set", split, "0 0.5 0.375 0.5 0.25", "cyclist")
@@ -219,8 +225,19 @@ def test_a_single_recording_has_the_classes_beside_it(evloom: Evloom) -> None:
     labels: list[Label] = [(200_000, 5, 5, 20, 20, 1), (300_000, 5, 5, 20, 20, 0)]
     write_dat(evloom.folder / "set/a.dat", steady_events())
     write_jsonl(evloom.folder / "set/a.jsonl", labels, ["car", "person"])
-    (evloom.folder / "set/classes.txt").write_text("car\nperson\n")
-    assert rows(read(evloom, "data.path=set/a.dat")[1]) == labels
+    for text in "car\nperson\n", '\ufeff# Ours\r\n"Car";\r\n;\r\nperson,,':
+        (evloom.folder / "set/classes.txt").write_text(text)
+        assert rows(read(evloom, "data.path=set/a.dat")[1]) == labels
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("Name\ncar\nperson", "may be a title"), ("0;car", "one name on each"), ("\n", "no class")],
+)
+def test_a_doubtful_list_of_classes_is_named(evloom: Evloom, text: str, cause: str) -> None:
+    write_gen1(evloom.folder / "set/test/a", random_labels(0, TIMES))
+    (evloom.folder / "set/classes.txt").write_text(text)
+    assert cause in read(evloom, status=1)
 
 
 def training_samples(evloom: Evloom, steps: int, *settings: str) -> tuple[Array, Array]:

@@ -1,13 +1,8 @@
 /* Any bytes are a refusal, or finite boxes in time order. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "data/boxes.h"
 #include "formats/box_file.h"
 #include "formats/npy.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
+#include "fuzz_folder.h"
 
 static void check(BoxList *list)
 {
@@ -26,18 +21,12 @@ static void check(BoxList *list)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
     bool npy = bytes && data[0] == (uint8_t)NPY_MAGIC[0];
-    char path[64];
-    snprintf(path, sizeof path, P_tmpdir "/evloom-fuzz-XXXXXX%s", npy ? ".npy" : ".txt");
-    int file = mkstemps(path, 4);
-    if (file < 0 || write(file, data, bytes) != (ssize_t)bytes)
-        abort();
-    close(file);
+    Path path = fill_file(npy ? "boxes.npy" : "boxes.jsonl", data, bytes);
     LoomError error;
     BoxList list;
-    if (box_file_read(path, (ClassNames){(char[LOOM_CLASS_NAMES_BYTES]){"cat,dog"}, true}, &list,
-                      &error))
+    if (box_file_read(path.text, (ClassNames){(char[LOOM_CLASS_NAMES_BYTES]){"cat,dog"}, true},
+                      &list, &error))
         check(&list);
     box_list_free(&list);
-    unlink(path);
     return 0;
 }

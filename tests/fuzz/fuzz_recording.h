@@ -34,11 +34,10 @@ static inline uint64_t hash_events(Recording *recording, size_t room)
     return 0;
 }
 
-static inline void fuzz_recording(const uint8_t *data, size_t bytes, RecordingOptions options)
+static inline void fuzz_path(const char *path, RecordingOptions options)
 {
-    InputFile file = input_file(data, bytes);
     LoomError error;
-    Recording *recording = recording_open(file.path, &options, &error);
+    Recording *recording = recording_open(path, &options, &error);
     int64_t first = 0;
     if (recording && recording_first_time(recording, &first, &error)) {
         uint64_t whole = hash_events(recording, MOST_ROOM);
@@ -49,6 +48,12 @@ static inline void fuzz_recording(const uint8_t *data, size_t bytes, RecordingOp
             abort();
     }
     recording_close(recording);
+}
+
+static inline void fuzz_recording(const uint8_t *data, size_t bytes, RecordingOptions options)
+{
+    InputFile file = input_file(data, bytes);
+    fuzz_path(file.path, options);
     close(file.descriptor);
 }
 

@@ -1,4 +1,4 @@
-/* The binary formats. HDF5's own structure is the library's to parse; ECF's chunks are ours. */
+/* The binary formats but HDF5, and ECF's chunks, which are reached much faster without it. */
 #include <string.h>
 
 #include "formats/ecf.h"

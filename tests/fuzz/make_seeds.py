@@ -1,10 +1,13 @@
-"""Writes the seeds of the recordings, text, weights and wire fuzzers into the folders beside it."""
+"""Writes the seeds of most fuzzers into the folders beside it."""
 
+import io
 import struct
 import sys
 import tempfile
 from pathlib import Path
 
+import h5py
+import hdf5plugin
 import numpy as np
 import safetensors.numpy
 
@@ -46,6 +49,7 @@ def main() -> None:
         "tensor": edge(8, 1, [bytes(4 * 128 * 2)], height=2),
     }
     folders = {"recordings": recordings, "text": texts, "weights": weights, "wire": wire}
+    folders |= {"labels": labels(), "hdf5": hdf5_recipes(events)}
     for folder, seeds in folders.items():
         (HERE / folder).mkdir(exist_ok=True)
         for name, data in seeds.items():
@@ -64,6 +68,52 @@ def edge(kind: int, count: int, parts: list[bytes], height: int = 128) -> bytes:
     frames += [(index + 1 < len(parts), part) for index, part in enumerate(parts)]
     frames += [envelope(6, 0, 2)]
     return b"".join(struct.pack("<BH", flags, len(frame)) + frame for flags, frame in frames)
+
+
+def labels() -> dict[str, bytes]:
+    """Each begins with the letter of its parser in fuzz_labels.c."""
+    voc = "<a><size><width>96</width><height>64</height></size><object><name>cat</name></object></a>"
+    box = [("t", "<u8"), *[(name, "<f4") for name in "xywh"], ("class_id", "u1")]
+    archive = io.BytesIO()
+    np.savez(archive, labels=np.ones(2, box))
+    return {
+        "yolo": f"y0 0.5 0.375 0.5 0.25\n\f{voc}".encode(),
+        "yolo-classes": f'y1;0,5;0,5;1;1\r\n\f{voc}\f# Pets\n"cat",\ndog'.encode(),
+        "yolo-no-boxes": f"y\f{voc}".encode(),
+        "timed-images": b"t# time image\n0.04 images/2.png\n1.png,0.02\n",
+        "names": b"ncat\n traffic light, red\n",
+        "npz": b"z" + archive.getvalue(),
+        "integers": b"i" + files.npy(np.arange(3)),
+    }
+
+
+def hdf5_recipes(events: files.Array) -> dict[str, bytes]:
+    """Datasets as fuzz_hdf5.c describes them."""
+    types = ["u1", "i1", "<u2", ">i2", "<u4", "<i8", "<f4", "<f8"]
+
+    def dataset(name: int, array: files.Array, packing: int | None = None) -> bytes:
+        sides = sum(side * weight for side, weight in zip(array.shape[1:], (1, 8), strict=False))
+        head = [name, [*map(np.dtype, types)].index(array.dtype), len(array), sides]
+        if packing is None:
+            return bytes([*head, 0, 0]) + array.tobytes()
+        storage = [{}, {"compression": "lzf"}, hdf5plugin.Blosc()][packing]
+        chunks = {"chunks": (32, *array.shape[1:])}
+        with h5py.File(io.BytesIO(files.hdf5({"a": array}, **chunks, **storage))) as file:
+            stored = [file["a"].id.read_direct_chunk((i, 0)[: array.ndim]) for i in (0, 32)]
+        parts = (struct.pack("<H", len(part) | skipped << 15) + part for skipped, part in stored)
+        return bytes([*head, packing, 32]) + b"".join(parts)
+
+    recipes = {
+        name: b"".join(dataset(i, events[column], packing) for i, column in enumerate("txyp"))
+        + dataset(9, np.array([700]))
+        for name, packing in {"whole": None, "chunks": 0, "lzf": 1, "blosc": 2}.items()
+    }
+    frames = dataset(7, np.ones((2, 4, 3), "u1")) + dataset(8, np.array([1e-3, 2e-3]))
+    ecf = files.ecf_chunk(events, 0)
+    return recipes | {
+        "frames": dataset(4, files.seconds_table(events), 2) + frames,
+        "ecf": struct.pack("<6BH", 4, 128 + 5, len(events), 0, 3, len(events), len(ecf)) + ecf,
+    }
 
 
 def copy_as_aedat4(recording: bytes, compression: str) -> bytes:
