@@ -5,7 +5,6 @@
 
 #include "base/numbers.h"
 #include "data/message.h"
-#include "formats/recording.h"
 
 enum {
     OPEN_FILES = 32,
@@ -47,9 +46,9 @@ static Recording *open_file(WindowReader *reader, const Clip *clip, LoomError *e
     return reader->files[slot];
 }
 
-static bool make_room(WindowReader *reader, size_t filled, LoomError *error)
+static bool make_room(LoomMessage *room, size_t filled, LoomError *error)
 {
-    LoomEvents old = loom_events(&reader->events);
+    LoomEvents old = loom_events(room);
     if (filled + LEAST_READ <= old.count)
         return true;
     if (filled > DATA_SET_MAX_WINDOW_EVENTS)
@@ -62,18 +61,17 @@ static bool make_room(WindowReader *reader, size_t filled, LoomError *error)
         return false;
     if (filled)
         events_copy(loom_events(&larger), 0, &old, 0, filled);
-    free(reader->events.data);
-    reader->events = larger;
+    free(room->data);
+    *room = larger;
     return true;
 }
 
-static bool read_selection(WindowReader *reader, Recording *file, LoomEvents *events,
-                           LoomError *error)
+bool read_selection(LoomMessage *room, Recording *file, LoomEvents *events, LoomError *error)
 {
     for (size_t filled = 0;;) {
-        if (!make_room(reader, filled, error))
+        if (!make_room(room, filled, error))
             return false;
-        LoomEvents all = loom_events(&reader->events);
+        LoomEvents all = loom_events(room);
         RecordingBatch batch = {
             .events = {0, all.t + filled, all.x + filled, all.y + filled, all.p + filled}};
         if (!recording_read(file, &batch, all.count - filled, error))
@@ -87,8 +85,7 @@ static bool read_selection(WindowReader *reader, Recording *file, LoomEvents *ev
     }
 }
 
-/* The size that a file states, or else the extent of these events. */
-static LoomSensor extent_of(const Recording *file, const LoomEvents *events)
+LoomSensor extent_of(const Recording *file, const LoomEvents *events)
 {
     LoomSensor extent = recording_facts(file)->sensor;
     if (extent.width)
@@ -100,21 +97,26 @@ static LoomSensor extent_of(const Recording *file, const LoomEvents *events)
     return extent;
 }
 
+bool check_extent(const char *path, const Recording *file, const LoomEvents *events,
+                  LoomSensor sensor, LoomError *error)
+{
+    LoomSensor extent = extent_of(file, events);
+    return (extent.width <= sensor.width && extent.height <= sensor.height) ||
+           loom_fail(error,
+                     "%.500s spans %dx%d pixels, more than the data set's %dx%d; "
+                     "give sensor=WxH, the size of the largest",
+                     path, extent.width, extent.height, sensor.width, sensor.height);
+}
+
 bool read_window(DataSet *set, const Clip *clip, LabelledWindow *window, LoomError *error)
 {
     if (!set->reader && !(set->reader = arena_alloc(&set->arena, sizeof(WindowReader), error)))
         return false;
-    Recording *file = open_file(set->reader, clip, error);
-    if (!file || !recording_select(file, window->t_start, window->t_end, error) ||
-        !read_selection(set->reader, file, &window->events, error))
-        return false;
-    LoomSensor extent = extent_of(file, &window->events), sensor = set->settings.sensor;
-    if (extent.width > sensor.width || extent.height > sensor.height)
-        return loom_fail(error,
-                         "%.500s spans %dx%d pixels, more than the data set's %dx%d; "
-                         "give sensor=WxH, the size of the largest",
-                         clip->path, extent.width, extent.height, sensor.width, sensor.height);
-    return true;
+    WindowReader *reader = set->reader;
+    Recording *file = open_file(reader, clip, error);
+    return file && recording_select(file, window->t_start, window->t_end, error) &&
+           read_selection(&reader->events, file, &window->events, error) &&
+           check_extent(clip->path, file, &window->events, set->settings.sensor, error);
 }
 
 void close_window_reader(DataSet *set)

@@ -27,11 +27,14 @@ typedef struct {
 } RecordingOptions;
 
 /* Rows of an option table, for a state whose RecordingOptions are named `reading`. */
+/* READING_OPTIONS are those but for the sensor. */
 #define RECORDING_OPTIONS(State)                                                                   \
     LOOM_SIZE(State, reading.sensor, "sensor", "",                                                 \
               "the sensor's size; by default the file's, or else found from the events"),          \
-        LOOM_TEXT(State, reading.stream, "stream", "",                                             \
-                  "which camera of several: its number from 0, or part of its name"),              \
+        READING_OPTIONS(State)
+#define READING_OPTIONS(State)                                                                     \
+    LOOM_TEXT(State, reading.stream, "stream", "",                                                 \
+              "which camera of several: its number from 0, or part of its name"),                  \
         LOOM_TEXT(State, reading.columns, "columns", "",                                           \
                   "the order of a table's columns, such as xytp; _ skips one"),                    \
         LOOM_CHOICE(State, reading.time_unit, "time_unit", "auto", "of a table's times",           \

@@ -10,7 +10,8 @@
 #include "graph/nearest.h"
 #include "graph/options.h"
 
-const char *const node_keys[] = {"type", "about", "process", "when", "unless", NULL};
+const char *const node_keys[] = {"type",   "about",    "process",      "when",
+                                 "unless", "recorded", "default_type", NULL};
 
 int port_count(const LoomPort *ports)
 {

@@ -18,6 +18,7 @@ typedef struct {
     Value *values; /* one for each option */
     int input_edges[LOOM_MAX_PORTS];
     unsigned open_inputs; /* bits for those that a part leaves to whoever includes it */
+    bool recorded;
 } DraftNode;
 
 /* A file that the run reads or writes. */
@@ -37,6 +38,7 @@ typedef struct {
     int node_count, edge_count;
     DraftNode train; /* without a type unless the graph trains */
     Value weights, seed;
+    const cJSON *recalled; /* the nodes that the weights record, or NULL */
     FileUse *files;
     Arena arena;
 } Draft;

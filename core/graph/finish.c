@@ -5,6 +5,7 @@
 
 #include "graph/nearest.h"
 #include "graph/options.h"
+#include "graph/recall.h"
 #include "graph/structure.h"
 
 static bool copy_text(Plan *plan, const char *text, const char **copy, LoomError *error)
@@ -141,7 +142,7 @@ Plan *draft_finish(Draft *draft, const PlanRequest *request, LoomError *error)
 {
     int order[PLAN_MAX_NODES];
     bool good = check_structure(draft, order, error) && copy_seed_and_weights(draft, error) &&
-                copy_graph(draft, order, error);
+                copy_graph(draft, order, error) && recall_record(draft, error);
     for (size_t i = 0; good && i < request->taps.count; i++)
         good = add_tap(draft, request->taps.items[i], error);
     for (size_t i = 0; good && i < request->outputs.count; i++)

@@ -6,6 +6,7 @@
 
 #include "graph/nearest.h"
 #include "graph/options.h"
+#include "graph/recall.h"
 
 enum {
     MAX_INCLUDE_DEPTH = 16,
@@ -146,6 +147,33 @@ static bool fail_no_type(Place place, LoomError *error)
     return PLACE_FAIL(place, error, "a node needs a \"type\" or an \"include\"");
 }
 
+/* An option of a node that is left out for want of a type would go unnoticed. */
+static bool check_no_options(const Scope *scope, Place place, LoomError *error)
+{
+    FOR_MEMBERS (key, place) {
+        Value value = {0};
+        if (!is_node_key(key.item->string) &&
+            !parameters_expand(&scope->parameters, key, &value, error))
+            return false;
+        if (value.text && strstr(place_text(key, error), "${"))
+            return PLACE_FAIL(key, error, "this has no use unless %s has a value",
+                              place_member(place, "type").item->valuestring);
+    }
+    return true;
+}
+
+/* A recorded node's type is the caller's, else the weights', else its default; else NULL. */
+static bool find_recorded_type(const Scope *scope, Place place, const char *name, const char **type,
+                               bool *recalled, LoomError *error)
+{
+    if (!expand_now(scope, place_member(place, "type"), type, error))
+        return false;
+    *recalled = !*type && (*type = recall_type(scope->draft->recalled, name));
+    if (!*type && !expand_now(scope, place_member(place, "default_type"), type, error))
+        return false;
+    return *type || check_no_options(scope, place, error);
+}
+
 static bool load_node(const Scope *scope, Place place, Member *member, LoomError *error)
 {
     Draft *draft = scope->draft;
@@ -155,19 +183,28 @@ static bool load_node(const Scope *scope, Place place, Member *member, LoomError
     if (member->left_out && cJSON_IsString(type_place.item) &&
         strchr(type_place.item->valuestring, '$'))
         return true;
-    const char *type_name = expand_required(scope, type_place, error);
-    if (!type_name)
-        return false;
-    const LoomNodeType *type = catalog_find(&draft->plan->catalog, type_name, error);
-    if (!type)
-        return place_blame(type_place, error);
-    if (member->left_out)
-        return load_options(scope, place, type, NULL, error);
     const char *name =
         arena_printf(&draft->arena, error, "%s%s", scope->prefix, place.item->string);
-    DraftNode *node = name ? draft_add_node(draft, name, type, place, error) : NULL;
-    if (!node)
+    Place mark = place_member(place, "recorded");
+    bool recorded = cJSON_IsTrue(mark.item), recalled = false;
+    const char *type_name = NULL;
+    if (mark.item && !cJSON_IsBool(mark.item))
+        return PLACE_FAIL(mark, error, "expected true or false");
+    if (!name || !(recorded ? find_recorded_type(scope, place, name, &type_name, &recalled, error)
+                            : (type_name = expand_required(scope, type_place, error)) != NULL))
         return false;
+    if (!type_name)
+        return member->left_out = true;
+    const LoomNodeType *type = catalog_find(&draft->plan->catalog, type_name, error);
+    if (!type)
+        return (recalled && loom_fail_in(error, "the weights' %s", name)) ||
+               place_blame(type_place, error);
+    if (member->left_out)
+        return load_options(scope, place, type, NULL, error);
+    DraftNode *node = draft_add_node(draft, name, type, place, error);
+    if (!node || (recalled && !recall_options(draft->recalled, node, error)))
+        return false;
+    node->recorded = recorded;
     member->block = block_of_node(draft, node);
     member->block.name = place.item->string;
     return read_process(scope, place, &node->process, error) &&
@@ -333,10 +370,25 @@ static bool load_training(const Scope *scope, LoomError *error)
            load_options(scope, place, train->type, train, error);
 }
 
+/* The outermost file that names weights is the first to come here. */
+static bool load_recalled(Loader *loader, const Scope *scope, LoomError *error)
+{
+    Value weights = {0};
+    if (!load_run_value(scope, "weights", &weights, error))
+        return false;
+    if (loader->draft->recalled || !weights.text || weights.pending)
+        return true;
+    cJSON *recalled = recall_read(weights.text);
+    loader->draft->recalled = recalled = recalled ? recalled : cJSON_CreateObject();
+    cJSON_AddItemToArray(loader->documents, recalled);
+    return true;
+}
+
 bool loader_load_body(Loader *loader, Scope *scope, LoomError *error)
 {
     Draft *draft = loader->draft;
-    if (!load_plugins(scope, error) || !load_members(loader, scope, error))
+    if (!load_plugins(scope, error) || !load_recalled(loader, scope, error) ||
+        !load_members(loader, scope, error))
         return false;
     const Parameter *seed = parameters_find(&scope->parameters, "seed");
     if (seed && seed->value.text)

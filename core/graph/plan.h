@@ -52,7 +52,8 @@ typedef struct LoomGraph {
     PlanParameter parameters[PLAN_MAX_PARAMETERS];
     int node_count, edge_count, tap_count, parameter_count;
     const char *about;
-    const char *weights; /* a path, or NULL */
+    const char *weights;  /* a path, or NULL */
+    const char *recorded; /* for trained weights: see graph/recall.h; or NULL */
     uint64_t seed;
     /* For each row of train_type's options, as a node's `values`; NULL unless the graph trains. */
     const char **train;

@@ -50,7 +50,9 @@ static const char outline[] =
     "  'node': {'required': ['type'], 'properties': {"
     "   'type': {'type': 'string'}, 'about': {'type': 'string'}, 'process': {'type': 'string'},"
     "   'when': {'$ref': '#/definitions/condition'},"
-    "   'unless': {'$ref': '#/definitions/condition'}},"
+    "   'unless': {'$ref': '#/definitions/condition'},"
+    "   'recorded': {'description': 'weights keep its type and options', 'type': 'boolean'},"
+    "   'default_type': {'description': 'of a recorded node', 'type': 'string'}},"
     "   'allOf': []}}}";
 
 static const char *const type_names[] = {

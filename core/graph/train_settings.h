@@ -6,11 +6,18 @@
 
 #include "nn/optimiser.h"
 
+enum {
+    RECORD_BEST,
+    RECORD_WORST,
+};
+
 typedef struct {
     int64_t steps;
     const char *output, *log;
     OptimiserSettings optimiser;
     Schedule schedule;
+    const char *watch;
+    int record;
     double clip_norm;
     const char *frozen;
     int64_t validate_every;

@@ -269,13 +269,17 @@ static bool read_whole(Entry *entry)
 {
     Model *model = entry->model;
     Place root = entry->place;
-    EXPECT_KEYS(entry, "about", "width", "height", "channels", "mean", "deviation", "front",
-                "middle", "layers");
+    EXPECT_KEYS(entry, "about", "width", "height", "channels", "mean", "deviation", "compressed",
+                "front", "middle", "layers");
     model->input.width = integer_of(entry, "width", REQUIRED, 1, LOOM_MAX_SIDE);
     model->input.height = integer_of(entry, "height", REQUIRED, 1, LOOM_MAX_SIDE);
     model->input.channels = integer_of(entry, "channels", REQUIRED, 1, MODEL_MAX_CHANNELS);
     read_colours(entry, "mean", 0, model->mean);
     read_colours(entry, "deviation", 0.001, model->deviation);
+    Place compressed = place_member(root, "compressed");
+    model->compressed = cJSON_IsTrue(compressed.item);
+    if (compressed.item && !cJSON_IsBool(compressed.item))
+        REFUSE(entry, compressed, "expected true or false");
     Place layers = place_member(root, "layers");
     if (entry->failed || !place_expect(layers, cJSON_Array, "a list of layers", entry->error))
         return false;

@@ -59,6 +59,7 @@ typedef struct {
     bool built_in, darknet;
     Extent input;                /* that it was made for; other sizes work too */
     float mean[3], deviation[3]; /* of a frame's channels, out of 1, that it expects removed */
+    bool compressed;             /* it expects a representation's v as v / sqrt(1 + |v|) */
     int unit;                    /* the input is padded to a multiple of this */
     int cuts[2];                 /* where front and middle had best end; 0 leaves it open */
     int64_t weights;

@@ -8,18 +8,12 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/text_key.h"
 #include "runtime/actor.h"
 
 enum {
     SLICE_VALUES = 1 << 15
 };
-
-uint64_t key_from_name(uint64_t key, const char *name)
-{
-    for (; *name; name++)
-        key = loom_random(key, (unsigned char)*name);
-    return key;
-}
 
 /* ---- Loading ---- */
 

@@ -39,7 +39,4 @@ void parameters_update(LoomNode *node, const Update *update);
 
 void parameters_free(Parameters *parameters);
 
-/* A key for random numbers. */
-uint64_t key_from_name(uint64_t key, const char *name);
-
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text_key.h"
 #include "graph/options.h"
 #include "runtime/actor.h"
 #include "runtime/history.h"

@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "base/output_file.h"
 #include "graph/options.h"
+#include "graph/recall.h"
 #include "runtime/rounds.h"
 
 enum {
@@ -22,6 +23,37 @@ static void tell(const Trainer *trainer, const char *text)
 {
     if (trainer->settings->on_news)
         trainer->settings->on_news(trainer->settings->context, text);
+}
+
+/* The validations of a metric, by its own name or by its label; or NULL. */
+static const Curve *find_validated(const Trainer *trainer, const char *name)
+{
+    const History *history = &trainer->history;
+    for (const Curve *curve = history->curves; curve < history->curves + history->count; curve++)
+        if (curve->head.validation && (strcmp(curve->head.name, name) == 0 ||
+                                       strcmp(history_label(history, curve).text, name) == 0))
+            return curve;
+    return NULL;
+}
+
+/* 1 if more of it is better, else -1. */
+static int sign_of(const Curve *curve)
+{
+    return strcmp(curve->head.name, "loss") == 0 ? -1 : 1;
+}
+
+/* It follows from the history alone, and so holds for a resumed run. False without the metric. */
+static bool follow_plateaus(Trainer *trainer)
+{
+    const TrainSettings *train = &trainer->host->train;
+    if (train->schedule.shape != SCHEDULE_PLATEAU)
+        return true;
+    const Curve *curve = find_validated(trainer, train->watch);
+    if (curve)
+        trainer->plateau_share =
+            plateau_share(&train->schedule, curve->points, (size_t)curve->head.count,
+                          train->record == RECORD_BEST ? sign_of(curve) : -sign_of(curve));
+    return curve;
 }
 
 /* ---- Beginning ---- */
@@ -51,6 +83,8 @@ static bool record_run(Trainer *trainer, LoomError *error)
     snprintf(seed, sizeof seed, "%" PRIu64, host->plan->seed);
     return keep_constant(trainer, STORED_FORMAT_KEY, STORED_FORMAT, error) &&
            keep_constant(trainer, "train.seed", seed, error) &&
+           (!host->plan->recorded ||
+            keep_constant(trainer, RECALL_KEY, host->plan->recorded, error)) &&
            keep_constant(trainer, "train.optimiser", option_format(optimiser, &host->train, room),
                          error);
 }
@@ -91,6 +125,7 @@ static bool resume(Trainer *trainer, LoomError *error)
     const Stored *stored = &trainer->host->stored;
     if (!checkpoint_read_history(stored->checkpoint, &trainer->history, error))
         return false;
+    follow_plateaus(trainer);
     char news[64];
     snprintf(news, sizeof news, "resuming after step %" PRId64, stored->first_step);
     tell(trainer, news);
@@ -102,6 +137,9 @@ bool trainer_open(Trainer *trainer, const Host *host, const LoomRunSettings *set
 {
     const TrainSettings *train = &host->train;
     *trainer = (Trainer){.host = host, .settings = settings, .step = host->stored.first_step};
+    trainer->plateau_share = 1;
+    if (train->schedule.shape == SCHEDULE_PLATEAU && !train->validate_every)
+        return loom_fail(error, "train: schedule=plateau needs validations; give validate_every");
     trainer->history.period = DIVIDE_UP(train->steps, MAX_POINTS);
     return !train->steps ||
            (frozen_check(train->frozen, host->plan, error) && check_files(host, error) &&
@@ -172,7 +210,8 @@ static bool close_step(Trainer *trainer, const Page *page, Update *update, LoomE
     for (int node = 0; node < page->reported; node++)
         norm += page->entries[node].report.squared_norm;
     norm = sqrt(norm);
-    trainer->rate = schedule_rate(&train->schedule, trainer->step++, train->steps);
+    trainer->rate =
+        trainer->plateau_share * schedule_rate(&train->schedule, trainer->step++, train->steps);
     *update = (Update){.number = trainer->step, .rate = trainer->rate, .scale = 1};
     if (train->clip_norm > 0)
         update->scale = fmin(1, train->clip_norm / (norm + 1e-6));
@@ -210,18 +249,12 @@ static const Curve *find_best(const Trainer *trainer)
 static bool judge(Trainer *trainer, LoomError *error)
 {
     const char *name = trainer->host->train.best;
-    const History *history = &trainer->history;
-    for (const Curve *curve = history->curves; curve < history->curves + history->count; curve++) {
-        if (!is_fresh(trainer, curve) || (strcmp(curve->head.name, name) != 0 &&
-                                          strcmp(history_label(history, curve).text, name) != 0))
-            continue;
-        const Curve *best = find_best(trainer);
-        double value = curve_last(curve).value;
-        double sign = strcmp(curve->head.name, "loss") == 0 ? -1 : 1;
-        bool better = best ? sign * value >= sign * curve_last(best).value : isfinite(value);
-        return !better || note(trainer, "", best_name(trainer).text, true, value, error);
-    }
-    return loom_fail(error, "best: the validation gave no metric \"%s\"", name);
+    const Curve *curve = find_validated(trainer, name), *best = find_best(trainer);
+    if (!curve || !is_fresh(trainer, curve))
+        return loom_fail(error, "best: the validation gave no metric \"%s\"", name);
+    double value = curve_last(curve).value, sign = sign_of(curve);
+    bool better = best ? sign * value >= sign * curve_last(best).value : isfinite(value);
+    return !better || note(trainer, "", best_name(trainer).text, true, value, error);
 }
 
 /* It shows the metrics that only validation has, and the loss. */
@@ -280,6 +313,9 @@ static bool close_round(Trainer *trainer, const Page *page, Update *update, Loom
         return true;
     if (trainer->host->train.best && !judge(trainer, error))
         return false;
+    if (!follow_plateaus(trainer))
+        return loom_fail(error, "watch: the validation gave no metric \"%s\"",
+                         trainer->host->train.watch);
     tell_validation(trainer);
     return true;
 }

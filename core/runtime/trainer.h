@@ -15,6 +15,7 @@ typedef struct {
     int64_t step; /* finished */
     double loss;  /* smoothed */
     double rate;
+    double plateau_share; /* of the schedule's rate */
     bool has_saved;
 } Trainer;
 

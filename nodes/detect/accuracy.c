@@ -1,6 +1,7 @@
 /* Scores a classifier by its top class. */
 #include <evloom/node.h>
 
+#include "data/confusion.h"
 #include "data/labels.h"
 
 enum {
@@ -10,17 +11,33 @@ enum {
     PORTS,
 };
 
+enum {
+    MOST_CLASSES = 1000, /* of a confusion matrix */
+    MOST_METRICS = 2000,
+};
+
 typedef struct {
+    bool confusion;
     size_t classes;
+    char names[LOOM_CLASS_NAMES_BYTES];
     int64_t right[PORTS], judged[PORTS];
+    int64_t *cells; /* [truth][found], of the latest validation */
 } Accuracy;
+
+static const LoomOption options[] = {
+    LOOM_SWITCH(
+        Accuracy, confusion, "confusion", "false",
+        "at the end, also set accuracy/CLASS, and confusion/TRUE/FOUND where that is not 0"),
+    {0},
+};
 
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
                   LoomError *error)
 {
-    (void)node;
     (void)outputs;
-    ((Accuracy *)state)->classes = (size_t)inputs->channels;
+    Accuracy *self = state;
+    self->classes = (size_t)inputs->channels;
+    memcpy(self->names, inputs[LABELS].classes, sizeof self->names);
     for (int port = LOGITS; port < PORTS; port++) {
         const LoomStream *input = &inputs[port];
         if (input->kind == LOOM_TENSOR && input->channels &&
@@ -30,7 +47,13 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                              "frames must have its size",
                              inputs->channels, input->width, input->height, input->channels);
     }
-    return true;
+    if (!self->confusion)
+        return true;
+    if (self->classes > MOST_CLASSES)
+        return loom_fail(error, "a confusion matrix may have %d classes; give confusion=false",
+                         MOST_CLASSES);
+    self->cells = loom_alloc(node, self->classes * self->classes * sizeof *self->cells, error);
+    return self->cells;
 }
 
 static int32_t top_class(const Accuracy *self, const LoomMessage *logits, int32_t sample)
@@ -46,26 +69,63 @@ static void judge(Accuracy *self, int port, int32_t found, int32_t wanted)
 {
     self->judged[port] += wanted != UNLABELLED;
     self->right[port] += found == wanted;
+    if (self->cells && port == LABELS && (size_t)wanted < self->classes)
+        self->cells[(size_t)wanted * self->classes + (size_t)found]++;
+}
+
+static void close_round(Accuracy *self, LoomNode *node)
+{
+    static const char *const names[PORTS] = {[LABELS] = "accuracy", [TEACHER] = "agreement"};
+    for (int port = LABELS; port < PORTS; port++) {
+        if (self->judged[port])
+            loom_metric(node, names[port], (double)self->right[port] / (double)self->judged[port]);
+        self->right[port] = self->judged[port] = 0;
+    }
+}
+
+static void set_class_metrics(const Accuracy *self, LoomNode *node, int truth, bool with_cells)
+{
+    const int64_t *row = self->cells + (size_t)truth * self->classes;
+    char name[CONFUSION_NAME_BYTES], part[LOOM_CLASS_NAMES_BYTES];
+    int64_t samples = 0;
+    for (int found = 0; found < (int)self->classes; found++) {
+        samples += row[found];
+        if (row[found] && with_cells)
+            loom_metric(node, confusion_name(self->names, truth, found, name), (double)row[found]);
+    }
+    snprintf(name, sizeof name, RECALL_FAMILY "%.*s", CONFUSION_PART_BYTES,
+             class_in_metric(self->names, truth, part));
+    if (samples)
+        loom_metric(node, name, (double)row[truth] / (double)samples);
 }
 
 static bool finish(void *state, LoomNode *node, LoomError *error)
 {
     (void)error;
-    static const char *const names[PORTS] = {[LABELS] = "accuracy", [TEACHER] = "agreement"};
     Accuracy *self = state;
-    for (int port = LABELS; port < PORTS; port++)
-        if (self->judged[port])
-            loom_metric(node, names[port], (double)self->right[port] / (double)self->judged[port]);
-    *self = (Accuracy){.classes = self->classes};
+    close_round(self, node);
+    if (!self->cells)
+        return true;
+    size_t metrics = self->classes;
+    for (size_t i = 0; i < self->classes * self->classes; i++)
+        metrics += self->cells[i] != 0;
+    if (metrics > MOST_METRICS)
+        loom_warn(node, "the confusion matrix is left out: it would make over %d metrics",
+                  MOST_METRICS);
+    for (int truth = 0; truth < (int)self->classes; truth++)
+        set_class_metrics(self, node, truth, metrics <= MOST_METRICS);
     return true;
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
+    (void)error;
     Accuracy *self = state;
     const LoomHeader *header = &inputs->header;
     if (header->flags & LOOM_TRAINING)
         return true;
+    if (self->cells && !self->judged[LABELS])
+        memset(self->cells, 0, self->classes * self->classes * sizeof *self->cells);
     BoxSpan labels = boxes_of(&inputs[LABELS]);
     for (int32_t sample = 0; sample < header->count; sample++) {
         int32_t found = top_class(self, inputs, sample);
@@ -74,7 +134,9 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
         if (sample < inputs[TEACHER].header.count)
             judge(self, TEACHER, found, top_class(self, &inputs[TEACHER], sample));
     }
-    return !(header->flags & LOOM_STEP_END && loom_round(node).steps) || finish(self, node, error);
+    if (header->flags & LOOM_STEP_END && loom_round(node).steps)
+        close_round(self, node);
+    return true;
 }
 
 static const LoomPort inputs[] = {
@@ -86,4 +148,5 @@ static const LoomPort inputs[] = {
 
 LOOM_NODE(accuracy, Accuracy,
           .about = "Sets the metrics accuracy, against labels, and agreement, with a teacher.",
-          .inputs = inputs, .start = start, .process = process, .finish = finish);
+          .inputs = inputs, .options = options, .start = start, .process = process,
+          .finish = finish);

@@ -1,8 +1,10 @@
 /* Regroups a step's samples, which come one after another, into one batch for each window. */
 #include <evloom/node.h>
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "data/message.h"
 #include "sending.h"
@@ -16,6 +18,8 @@ enum {
 typedef struct {
     size_t sequence, sample_bytes;
     Held held;
+    Workspace gradient; /* of the batch */
+    size_t owed;        /* its samples that have not had theirs */
 } Batch;
 
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
@@ -83,9 +87,34 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     return true;
 }
 
+/* The step's last call sent the batch. It is the first to be revisited, and gets all the gradient.
+ */
+static bool backward(void *state, LoomNode *node, const LoomBackward *pass, LoomError *error)
+{
+    (void)node;
+    Batch *self = state;
+    size_t sent = (size_t)pass->outputs[SAMPLES].header.count, bytes = sent * self->sample_bytes;
+    if (sent) {
+        if (!workspace_reserve(&self->gradient, bytes, error))
+            return false;
+        if (pass->output_gradients[SAMPLES])
+            memcpy(self->gradient.data, pass->output_gradients[SAMPLES], bytes);
+        else
+            memset(self->gradient.data, 0, bytes);
+        self->owed = sent;
+    }
+    if (!self->owed)
+        return loom_fail(error, "a step ended without its last sample");
+    memcpy(pass->input_gradients[SAMPLES],
+           (char *)self->gradient.data + --self->owed * self->sample_bytes, self->sample_bytes);
+    return true;
+}
+
 static void stop(void *state)
 {
-    release(&((Batch *)state)->held);
+    Batch *self = state;
+    release(&self->held);
+    free(self->gradient.data);
 }
 
 static const LoomPort ports[] = {
@@ -97,4 +126,4 @@ static const LoomPort ports[] = {
 LOOM_NODE(batch, Batch,
           .about = "Makes a training step's samples into batches; all else passes one by one.",
           .inputs = ports, .outputs = ports, .traits = LOOM_UNCUTS | LOOM_CUTS_WINDOWS,
-          .start = start, .process = process, .stop = stop);
+          .start = start, .process = process, .backward = backward, .stop = stop);

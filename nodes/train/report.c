@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "report/confusion.h"
 #include "report/metrics.h"
 #include "report/view.h"
 
@@ -134,17 +135,31 @@ static void write_progress(Page *page, const LoomHistory *history, int64_t steps
     fputs("</p>\n", page->html);
 }
 
+/* The metrics but for those of a confusion matrix. */
+static bool select_figures(LoomNode *node, const LoomHistory *all, LoomHistory *figures,
+                           LoomError *error)
+{
+    LoomCurve *curves = loom_alloc(node, all->count * sizeof *curves, error);
+    *figures = (LoomHistory){.curves = curves};
+    for (size_t i = 0; curves && i < all->count; i++)
+        if (!is_confusion_metric(&all->curves[i]))
+            curves[figures->count++] = all->curves[i];
+    return curves;
+}
+
 static bool finish(void *state, LoomNode *node, LoomError *error)
 {
     Report *self = state;
-    LoomHistory history;
+    LoomHistory all, history;
     Page page;
-    if (!loom_history(node, &history, error) || !page_open(&page, self->title, error))
+    if (!loom_history(node, &all, error) || !select_figures(node, &all, &history, error) ||
+        !page_open(&page, self->title, error))
         return false;
     int64_t steps = loom_round(node).steps;
     if (steps)
         write_progress(&page, &history, steps);
     page_figures(&page, &history);
+    page_confusion(&page, &all, self->streams[LABELS].classes);
     if (steps) {
         fputs("<h2>Curves</h2>\n", page.html);
         page_curves(&page, &history);

@@ -1,0 +1,183 @@
+#include "datasets/class_set.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/numbers.h"
+#include "data/class_names.h"
+#include "datasets/window_reader.h"
+
+enum {
+    MAX_WRAPPERS = 4
+};
+
+/* Archives unpack into a folder of their own, and N-Caltech101's lies beside its annotations. */
+static bool find_root(ClassSet *set, Listing *root, LoomError *error)
+{
+    const char *path = set->settings.path;
+    for (int depth = 0; folder_list(path, &set->arena, root, error); depth++) {
+        const char *inner =
+            root->count == 1 ? root->names[0] : listing_match(root, "@(Caltech101|DvsGesture)");
+        for (SplitName split = 0; inner && split < SPLITS; split++)
+            inner = names_split(inner, split) ? NULL : inner;
+        if (!inner || depth == MAX_WRAPPERS)
+            return true;
+        if (!(path = arena_printf(&set->arena, error, "%s/%s", path, inner)))
+            return false;
+        Listing within = {0};
+        if (is_folder(path) && !folder_list(path, &set->arena, &within, error))
+            return false;
+        if (!within.count || (listing_match(&within, RECORDING_NAMES) && root->count == 1 &&
+                              !has_gestures(&within) && !listing_split(&within, SPLIT_TRAIN)))
+            return true;
+    }
+    return false;
+}
+
+static int by_class_name(const void *first, const void *second)
+{
+    const ClassSample *a = first, *b = second;
+    int order = strcmp(a->class_name, b->class_name);
+    return order ? order : (int)a->split - (int)b->split;
+}
+
+static int by_split(const void *first, const void *second)
+{
+    const ClassSample *a = first, *b = second;
+    if (a->split != b->split)
+        return (int)a->split - (int)b->split;
+    if (a->class_id != b->class_id)
+        return a->class_id - b->class_id;
+    int order = strcmp(a->path, b->path);
+    return order ? order : (a->from > b->from) - (a->from < b->from);
+}
+
+/* Unlike class_number(), it tells "a" from "A", as a data set of letters needs. */
+static int32_t exact_class(const char *classes, const char *name)
+{
+    for (int32_t id = 0; *classes; id++) {
+        size_t length = strcspn(classes, ",");
+        if (strlen(name) == length && strncmp(classes, name, length) == 0)
+            return id;
+        classes += length + (classes[length] == ',');
+    }
+    return -1;
+}
+
+static bool find_class(ClassSet *set, ClassSample *sample, bool fixed, LoomError *error)
+{
+    if (!fixed && sample->split != SPLIT_TRAIN && set->first[SPLIT_VAL])
+        return loom_fail(error, "%.600s is of the class \"%.100s\", which has nothing to train on",
+                         sample->path, sample->class_name);
+    if (!fixed && !class_names_add(set->classes, sample->class_name, error))
+        return false;
+    sample->class_id = exact_class(set->classes, sample->class_name);
+    return sample->class_id >= 0 ||
+           loom_fail(error, "%.400s is of the class \"%.100s\", and the model knows only %.400s",
+                     sample->path, sample->class_name, set->classes);
+}
+
+/* Unless they are named already, classes are numbered in byte order of their names. */
+static bool number_classes(ClassSet *set, LoomError *error)
+{
+    const char *given = set->settings.classes;
+    if (given && *given && !class_names_copy(set->classes, given, error))
+        return false;
+    ClassSample *samples = set->samples.items;
+    for (size_t i = 0; i < set->samples.count; i++)
+        for (SplitName later = samples[i].split + 1; later <= SPLITS; later++)
+            set->first[later]++;
+    qsort(samples, set->samples.count, sizeof *samples, by_class_name);
+    bool fixed = *set->classes;
+    for (size_t i = 0; i < set->samples.count; i++)
+        if (i && strcmp(samples[i].class_name, samples[i - 1].class_name) == 0)
+            samples[i].class_id = samples[i - 1].class_id;
+        else if (!find_class(set, &samples[i], fixed, error))
+            return false;
+    qsort(samples, set->samples.count, sizeof *samples, by_split);
+    return true;
+}
+
+/* A file without a byte, as a format without a header leaves when emptied, gives NULL too. */
+static bool open_sample(const ClassSet *set, const ClassSample *sample, Recording **file,
+                        LoomError *error)
+{
+    struct stat status;
+    *file = NULL;
+    if (stat(sample->path, &status) == 0 && status.st_size == 0)
+        return true;
+    RecordingOptions reading = set->settings.reading;
+    reading.sensor = (LoomSensor){0};
+    reading.size_optional = true;
+    *file = recording_open(sample->path, &reading, error);
+    return *file;
+}
+
+/* Where files state no size, any one of them may be the only one that reaches an edge. */
+static bool measure_sensor(ClassSet *set, LoomError *error)
+{
+    LoomSensor *sensor = &set->settings.reading.sensor;
+    for (size_t i = 0; i < set->samples.count; i++) {
+        const ClassSample *sample = &set->samples.items[i];
+        Recording *file;
+        LoomEvents events = {0};
+        if (i && sample->path == sample[-1].path)
+            continue;
+        if (!open_sample(set, sample, &file, error))
+            return false;
+        if (!file)
+            continue;
+        const RecordingFacts *facts = recording_facts(file);
+        bool read = (facts->sensor.width && !facts->sensor_measured) ||
+                    read_selection(&set->room, file, &events, error);
+        LoomSensor extent = extent_of(file, &events);
+        *sensor =
+            (LoomSensor){MAX(sensor->width, extent.width), MAX(sensor->height, extent.height)};
+        recording_close(file);
+        if (!read)
+            return loom_fail_in(error, "%.500s", sample->path);
+    }
+    return sensor->width ||
+           loom_fail(error, "%.800s has no events, so give sensor=WxH", set->settings.path);
+}
+
+bool class_set_open(ClassSet *set, const ClassSettings *settings, LoomError *error)
+{
+    set->settings = *settings;
+    Listing root;
+    if (!find_root(set, &root, error) ||
+        !(has_gestures(&root) ? list_gestures : list_class_folders)(set, &root, error))
+        return false;
+    if (!set->samples.count)
+        return loom_fail(error,
+                         "%.800s has no samples; expected CLASS/NAME.EXT, SPLIT/CLASS/NAME.EXT, or "
+                         "DVS-Gesture's trials_to_train.txt",
+                         root.path);
+    return number_classes(set, error) &&
+           (settings->reading.sensor.width || measure_sensor(set, error));
+}
+
+bool class_set_read(ClassSet *set, const ClassSample *sample, SampleEvents *read, LoomError *error)
+{
+    Recording *file;
+    *read = (SampleEvents){0};
+    if (!open_sample(set, sample, &file, error))
+        return false;
+    if (!file)
+        return true;
+    bool done =
+        (sample->from == sample->to || recording_select(file, sample->from, sample->to, error)) &&
+        read_selection(&set->room, file, &read->events, error) &&
+        check_extent(sample->path, file, &read->events, set->settings.reading.sensor, error);
+    read->damaged = recording_facts(file)->truncated || recording_facts(file)->dropped;
+    recording_close(file);
+    return done;
+}
+
+void class_set_close(ClassSet *set)
+{
+    free(set->samples.items);
+    free(set->room.data);
+    arena_free(&set->arena);
+}

@@ -1,0 +1,181 @@
+/* DVS-Gesture: long recordings, the times of their gestures in CSV files, and two lists of them. */
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "base/text_key.h"
+#include "data/class_names.h"
+#include "datasets/class_set.h"
+
+#define SEPARATORS ",;\t \"'"
+
+enum {
+    CLASS,
+    START,
+    END,
+    COLUMNS,
+    MAX_CLIPS = 1 << 22,
+};
+
+static const char *const gestures[] = {
+    "hand_clapping",
+    "right_hand_wave",
+    "left_hand_wave",
+    "right_arm_clockwise",
+    "right_arm_counter_clockwise",
+    "left_arm_clockwise",
+    "left_arm_counter_clockwise",
+    "arm_roll",
+    "air_drums",
+    "air_guitar",
+    "other_gestures",
+};
+
+typedef struct {
+    ClassSet *set;
+    const Listing *root;
+    SplitName split;
+    LIST(const char *) names; /* of the recordings listed so far */
+    const char *path, *labels;
+    int order[COLUMNS]; /* what each column holds */
+    bool titled;
+    size_t rows;
+} Reader;
+
+bool has_gestures(const Listing *root)
+{
+    return listing_match(root, "trials_to_@(train|test).txt");
+}
+
+static bool add_clips(Reader *reader, const int64_t row[COLUMNS], LoomError *error)
+{
+    ClassSet *set = reader->set;
+    int64_t length = set->settings.clip_us;
+    if (row[CLASS] < 1 || row[CLASS] > (int64_t)COUNT_OF(gestures))
+        return loom_fail(error, "expected a class from 1 to %zu", COUNT_OF(gestures));
+    if (row[START] < 0 || row[END] < row[START] || row[END] >= RECORDING_MAX_TIME)
+        return loom_fail(error, "expected a start of 0 or more, and an end after it");
+    int64_t clips = (row[END] - row[START]) / length;
+    if (clips > MAX_CLIPS - (int64_t)set->samples.count)
+        return loom_fail(error, "the gestures make more than %d clips", MAX_CLIPS);
+    if (!clips)
+        remark(&set->short_parts, reader->labels);
+    uint64_t key = key_from_name(0, reader->names.items[reader->names.count - 1]);
+    for (int64_t from = row[START]; clips--; from += length) {
+        ClassSample clip = {
+            reader->path,  gestures[row[CLASS] - 1],         from,
+            from + length, loom_random(key, (uint64_t)from), .split = reader->split};
+        if (!LIST_ADD(&set->samples, clip, error))
+            return false;
+    }
+    return true;
+}
+
+static bool take_titles(Reader *reader, char *const fields[COLUMNS])
+{
+    static const char *const titles[COLUMNS] = {"class", "start?(_)time?(_usec)",
+                                                "end?(_)time?(_usec)"};
+    unsigned found = 0;
+    for (int column = 0; column < COLUMNS; column++)
+        for (int title = 0; title < COLUMNS; title++)
+            if (name_matches(fields[column], titles[title])) {
+                reader->order[column] = title;
+                found |= 1U << title;
+            }
+    return found == (1U << COLUMNS) - 1;
+}
+
+/* Lines above the titles are a heading, unless they begin as a row does. */
+static bool take_row(void *context, char *line, LoomError *error)
+{
+    Reader *reader = context;
+    char *fields[COLUMNS + 1], *rest = NULL;
+    int count = 0;
+    while (count <= COLUMNS && (fields[count] = strtok_r(count ? NULL : line, SEPARATORS, &rest)))
+        count++;
+    if (!count)
+        return true;
+    if (!reader->titled && !name_matches(fields[0], "+([0-9])")) {
+        reader->titled = count == COLUMNS && take_titles(reader, fields);
+        return true;
+    }
+    int64_t row[COLUMNS] = {0};
+    bool sound = reader->titled && count == COLUMNS;
+    for (int column = 0; sound && column < COLUMNS; column++) {
+        errno = 0;
+        row[reader->order[column]] = strtoll(fields[column], &rest, 10);
+        sound = !errno && !*rest;
+    }
+    reader->rows++;
+    return sound ? add_clips(reader, row, error)
+                 : loom_fail(error, "expected three whole numbers, under the titles "
+                                    "class,startTime_usec,endTime_usec");
+}
+
+static bool is_listed(const Reader *reader, const char *name)
+{
+    for (size_t i = 0; i < reader->names.count; i++)
+        if (strcmp(reader->names.items[i], name) == 0)
+            return true;
+    return false;
+}
+
+static bool take_recording(void *context, char *line, LoomError *error)
+{
+    Reader *reader = context;
+    Arena *arena = &reader->set->arena;
+    const char *dot = strrchr(line, '.'), *name = arena_printf(arena, error, "%s", line);
+    if (is_listed(reader, line))
+        return loom_fail(error, "%.300s is listed twice", line);
+    reader->path = arena_printf(arena, error, "%s/%s", reader->root->path, line);
+    reader->labels = arena_printf(arena, error, "%s/%.*s_labels.csv", reader->root->path,
+                                  (int)(dot ? (size_t)(dot - line) : strlen(line)), line);
+    if (!name || !reader->path || !reader->labels || !LIST_ADD(&reader->names, name, error))
+        return false;
+    if (!is_file(reader->path))
+        return loom_fail(error, "there is no file %.600s", reader->path);
+    reader->titled = false;
+    reader->rows = 0;
+    return read_lines(reader->labels, take_row, reader, error) &&
+           (reader->rows || loom_fail(error, "%.600s has no gestures", reader->labels));
+}
+
+static bool list_split(Reader *reader, SplitName split, LoomError *error)
+{
+    const char *name = listing_match(reader->root, split == SPLIT_TRAIN ? "trials_to_train.txt"
+                                                                        : "trials_to_test.txt");
+    if (!name)
+        return true;
+    const char *path = arena_printf(&reader->set->arena, error, "%s/%s", reader->root->path, name);
+    reader->split = split;
+    return path && read_lines(path, take_recording, reader, error);
+}
+
+/* Clips of one recording are much alike, so the last recordings are held out whole. */
+static void hold_out(ClassSet *set)
+{
+    ClassSample *samples = set->samples.items;
+    size_t count = set->samples.count;
+    size_t first = count - (size_t)lround(set->settings.holdout * (double)count);
+    while (first > 0 && first < count && samples[first - 1].path == samples[first].path)
+        first--;
+    for (size_t i = first; first && i < count; i++)
+        samples[i].split = SPLIT_VAL;
+}
+
+bool list_gestures(ClassSet *set, const Listing *root, LoomError *error)
+{
+    Reader reader = {.set = set, .root = root};
+    bool listed = list_split(&reader, SPLIT_TRAIN, error);
+    hold_out(set);
+    listed = listed && list_split(&reader, SPLIT_TEST, error);
+    for (size_t i = 0; listed && i < COUNT_OF(gestures); i++)
+        listed = class_names_add(set->classes, gestures[i], error);
+    for (size_t i = 0; listed && i < root->count; i++)
+        if (name_matches(root->names[i], "*.aedat*") && !is_listed(&reader, root->names[i]))
+            remark(&set->strangers, root->names[i]);
+    free(reader.names.items);
+    return listed;
+}
