@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/cores.h"
 #include "base/numbers.h"
 #include "command.h"
 #include "formats/recording.h"
@@ -49,7 +50,7 @@ static int64_t count_on(const LoomEvents *events)
     return on;
 }
 
-static bool add_up(Recording *recording, Totals *totals, LoomError *error)
+static bool add_batches(Recording *recording, Totals *totals, LoomError *error)
 {
     _Alignas(64) int64_t t[BATCH];
     _Alignas(64) uint16_t x[BATCH], y[BATCH];
@@ -67,6 +68,19 @@ static bool add_up(Recording *recording, Totals *totals, LoomError *error)
         totals->on += count_on(&batch.events);
     }
     return false;
+}
+
+/* Compressed formats borrow idle cores. */
+static bool add_up(Recording *recording, Totals *totals, LoomError *error)
+{
+    Cores *cores = cores_new(cores_available(), error);
+    if (!cores)
+        return false;
+    cores_take(cores);
+    bool added = add_batches(recording, totals, error);
+    cores_give(cores);
+    cores_free(cores);
+    return added;
 }
 
 /* cJSON's own numbers are doubles, which it prints with an exponent from 15 digits on. */
@@ -152,6 +166,8 @@ static Exit info(const Call *call)
         const RecordingFacts *facts = recording_facts(recording);
         if (facts->truncated)
             fprintf(stderr, "evloom: warning: %s is truncated; its whole events were read\n", path);
+        if (facts->unit_doubtful)
+            fprintf(stderr, "evloom: warning: %s: " UNIT_DOUBT "\n", path);
         if (call->flags & FLAG_JSON)
             done = print_json(facts, &totals, &error);
         else

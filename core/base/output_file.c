@@ -17,17 +17,20 @@
 #include "base/numbers.h"
 
 enum {
-    MAX_LINKS = 40 /* as the kernel has it */
+    MAX_LINKS = 40, /* as the kernel has it */
+    LARGE_BYTES = 4 << 20,
+    RESERVED_BYTES = 32 << 20,
 };
 
 struct OutputFile {
     FILE *stream;
     bool direct; /* a pipe or a device, which may block and has nothing to replace */
     bool committed;
+    off_t reserved; /* where the room that was set aside ends */
     char path[PATH_MAX];
     char target[PATH_MAX]; /* the path with its links followed */
     char working[PATH_MAX + 32];
-    char buffer[1 << 16];
+    char buffer[1 << 18];
 };
 
 /* The descriptor that a path stands for, or -1. */
@@ -164,6 +167,26 @@ static bool flush(OutputFile *file, LoomError *error)
     return end_writing(file, paused, fflush(file->stream) == 0, error);
 }
 
+void output_file_expect_more(OutputFile *file)
+{
+    int descriptor = fileno(file->stream);
+    struct stat status;
+    if (file->direct || fstat(descriptor, &status) != 0 || status.st_size < LARGE_BYTES ||
+        status.st_size + LARGE_BYTES < file->reserved)
+        return;
+    /* If this fails, writing is only slower. */
+    fallocate(descriptor, FALLOC_FL_KEEP_SIZE, status.st_size, RESERVED_BYTES);
+    file->reserved = status.st_size + RESERVED_BYTES;
+}
+
+static bool return_spare_room(OutputFile *file)
+{
+    int descriptor = fileno(file->stream);
+    struct stat status;
+    return !file->reserved || (fflush(file->stream) == 0 && fstat(descriptor, &status) == 0 &&
+                               ftruncate(descriptor, status.st_size) == 0);
+}
+
 bool output_file_skip(OutputFile *file, int64_t count, LoomError *error)
 {
     /* The last is written, so that the file has its length even if nothing follows. */
@@ -207,7 +230,7 @@ bool output_file_sync(OutputFile *file, LoomError *error)
 bool output_file_commit(OutputFile *file, LoomError *error)
 {
     Cores *paused = begin_writing(file);
-    bool closed = fclose(file->stream) == 0;
+    bool trimmed = return_spare_room(file), closed = fclose(file->stream) == 0 && trimmed;
     file->stream = NULL;
     file->committed = closed && (file->direct || rename(file->working, file->target) == 0);
     return end_writing(file, paused, file->committed, error);

@@ -22,6 +22,9 @@ bool output_file_write(OutputFile *file, const void *bytes, size_t count, LoomEr
 
 bool output_file_printf(OutputFile *file, LoomError *error, const char *format, ...) LOOM_PRINTF(3);
 
+/* Has the file system set room aside for a large file's next bytes, which then go faster. */
+void output_file_expect_more(OutputFile *file);
+
 /* Zeros that take no time, and on most file systems no room. Fails on a pipe. */
 bool output_file_skip(OutputFile *file, int64_t count, LoomError *error);
 

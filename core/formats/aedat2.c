@@ -100,6 +100,7 @@ static bool complete_frame(Decoder *decoder, LoomError *error)
                          .height = self->size.height,
                          .channels = 1,
                          .sample_bytes = sizeof *self->pixels,
+                         .bits = 10,
                          .pixels = (const uint8_t *)self->pixels,
                          .bytes = frame_bytes(self)};
     bool taken = decoder_take_frame(decoder, &frame, error);
@@ -214,4 +215,5 @@ const RecordingFormat aedat2_format = {
     .open = open_aedat2,
     .read = read_aedat2,
     .jump = jump,
+    .counter_range = INT64_C(1) << 32,
 };

@@ -118,6 +118,7 @@ static bool take_frame(Decoder *decoder, Bytes record, LoomError *error)
         .y = get_u32(record.at + 32),
         .channels = record.at[0] >> 1 & 7,
         .sample_bytes = 2,
+        .bits = 16,
         .pixels = record.at + FRAME_HEADER_BYTES,
         .bytes = record.count - FRAME_HEADER_BYTES,
     };

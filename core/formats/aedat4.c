@@ -6,7 +6,7 @@
 #include "formats/aedat4_streams.h"
 #include "formats/decoder.h"
 #include "formats/flatbuffer.h"
-#include "formats/packing.h"
+#include "formats/unpacker.h"
 
 enum {
     PACKET_HEADER_BYTES = 8
@@ -17,7 +17,7 @@ typedef struct {
     const Aedat4Stream *events, *frames;
     int64_t packets_end; /* where the data table begins, or -1 */
     Packing packing;
-    Packer packer;
+    Unpacker unpacker;
     Bytes pending; /* the events of the latest packet that are still to be given */
 } Aedat4;
 
@@ -138,6 +138,30 @@ static bool take_frame(Decoder *decoder, FlatTable *table, LoomError *error)
     return table->damaged || decoder_take_frame(decoder, &frame, error);
 }
 
+static const Aedat4Stream *find_stream(const Aedat4 *self, int32_t id)
+{
+    for (int i = 0; i < self->streams.count; i++) {
+        if (self->streams.items[i].id == id)
+            return &self->streams.items[i];
+    }
+    return NULL;
+}
+
+static bool is_wanted(const Decoder *decoder, const Aedat4Stream *stream)
+{
+    const Aedat4 *self = decoder->state;
+    return stream == self->events || (stream == self->frames && decoder->options.frames) ||
+           is_type(stream, "IMUS") || is_type(stream, "TRIG");
+}
+
+static Bytes take_coming_packet(const void *context, Bytes *rest)
+{
+    const Decoder *decoder = context;
+    const Aedat4Stream *stream = find_stream(decoder->state, (int32_t)bytes_take_number(rest, 4));
+    Bytes payload = bytes_take(rest, bytes_take_number(rest, 4));
+    return stream && is_wanted(decoder, stream) ? payload : (Bytes){0};
+}
+
 static bool take_packet(Decoder *decoder, const Aedat4Stream *stream, Bytes bytes, LoomError *error)
 {
     Aedat4 *self = decoder->state;
@@ -146,9 +170,10 @@ static bool take_packet(Decoder *decoder, const Aedat4Stream *stream, Bytes byte
                                                  : NULL;
     bool frame = stream == self->frames && decoder->options.frames;
     decoder->facts.frames += stream == self->frames && !frame;
-    if (stream != self->events && !frame && !counter)
+    if (!is_wanted(decoder, stream))
         return true;
-    if (!packer_unpack(&self->packer, self->packing, &bytes, error))
+    if (!unpacker_unpack(&self->unpacker, self->packing, &decoder->source, take_coming_packet,
+                         decoder, &bytes, error))
         return false;
     size_t prefix = MIN(bytes.count, sizeof(uint32_t));
     FlatTable table = flat_root((Bytes){bytes.at + prefix, bytes.count - prefix});
@@ -170,16 +195,13 @@ static bool next_packet(Decoder *decoder, LoomError *error)
         return false;
     if (decoder->ended)
         return true;
-    int64_t offset = source_offset(source), id = (int32_t)get_u32(source->next);
+    int64_t offset = source_offset(source);
+    const Aedat4Stream *stream = find_stream(self, (int32_t)get_u32(source->next));
     Bytes payload = {source->next + PACKET_HEADER_BYTES,
                      packet_bytes(source) - PACKET_HEADER_BYTES};
     source->next = payload.at + payload.count;
-    for (int i = 0; i < self->streams.count; i++) {
-        if (self->streams.items[i].id == id)
-            return take_packet(decoder, &self->streams.items[i], payload, error) ||
-                   loom_fail_in(error, "at byte %" PRId64, offset);
-    }
-    return true;
+    return !stream || take_packet(decoder, stream, payload, error) ||
+           loom_fail_in(error, "at byte %" PRId64, offset);
 }
 
 static bool read_aedat4(Decoder *decoder, LoomEvents *events, size_t room, LoomError *error)
@@ -201,7 +223,7 @@ static bool jump(Decoder *decoder, double share, LoomError *error)
 
 static void close_aedat4(Decoder *decoder)
 {
-    packer_free(&((Aedat4 *)decoder->state)->packer);
+    unpacker_free(&((Aedat4 *)decoder->state)->unpacker);
 }
 
 const RecordingFormat aedat4_format = {

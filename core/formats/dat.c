@@ -102,4 +102,5 @@ const RecordingFormat dat_format = {
     .read = read_dat,
     .jump = jump,
     .resumable = true,
+    .counter_range = INT64_C(1) << 32,
 };

@@ -119,15 +119,27 @@ bool decoder_require_stream(const Decoder *decoder, LoomError *error)
     return false;
 }
 
-/* Cameras with 10-bit converters store their values in 16 bits, unscaled. */
-static int bits_to_drop(const StoredFrame *frame)
+/*
+ * Cameras with 10-bit converters store their values in 16 bits, unscaled. All of a file's frames
+ * get one scale, so they count as such only if none has a larger value.
+ */
+static bool choose_shift(Decoder *decoder, const StoredFrame *frame, size_t row_bytes, int *shift,
+                         LoomError *error)
 {
-    if (frame->sample_bytes == 1)
-        return 0;
-    unsigned bits = 0;
-    for (size_t i = 0; i + 1 < frame->bytes; i += 2)
-        bits |= get_u16(frame->pixels + i);
-    return bits < 1024 ? 2 : 8;
+    *shift = frame->bits ? frame->bits - 8 : frame->sample_bytes == 1 ? 0 : 8;
+    if (frame->bits || frame->sample_bytes == 1 || decoder->frames_are_wide)
+        return true;
+    unsigned used = 0;
+    for (int64_t y = 0; y < frame->height; y++)
+        for (int64_t i = 0; i < frame->width * frame->channels; i++)
+            used |= get_u16(frame->pixels + (size_t)y * row_bytes + 2 * i);
+    decoder->frames_are_wide = used >> 10;
+    if (decoder->frames_are_wide && decoder->frames_seem_narrow && !decoder->looking_ahead)
+        return loom_fail(error, "a frame has more than the 10 bits of the earlier ones; read the "
+                                "recording from a file, so that they can be scaled alike");
+    decoder->frames_seem_narrow = !decoder->frames_are_wide;
+    *shift = decoder->frames_are_wide ? 8 : 2;
+    return true;
 }
 
 static void convert_row(const StoredFrame *frame, const uint8_t *from, int shift, uint8_t *to,
@@ -169,7 +181,9 @@ static bool paint(Decoder *decoder, const StoredFrame *frame, size_t row_bytes, 
         return false;
     if (frame->width < size.width || frame->height < size.height)
         memset(decoder->canvas, 0, bytes);
-    int shift = bits_to_drop(frame);
+    int shift = 0;
+    if (!choose_shift(decoder, frame, row_bytes, &shift, error))
+        return false;
     for (int64_t y = 0; y < frame->height; y++)
         convert_row(frame, frame->pixels + (size_t)y * row_bytes, shift,
                     decoder->canvas + ((frame->y + y) * size.width + frame->x) * channels,

@@ -28,7 +28,9 @@ typedef struct {
     int64_t frames_from;  /* earlier frames need not be read */
     RecordingFrame frame; /* set by decoder_take_frame() */
     uint8_t *canvas;
-    int64_t *packet_offsets; /* kept by decoder_jump_packets() */
+    bool looking_ahead;                       /* what is read now will be read again */
+    bool frames_seem_narrow, frames_are_wide; /* 16-bit samples have used 10 bits so far, or more */
+    int64_t *packet_offsets;                  /* kept by decoder_jump_packets() */
     size_t packet_offset_count;
 } Decoder;
 
@@ -50,11 +52,20 @@ typedef struct {
      */
     bool (*jump)(Decoder *decoder, double share, LoomError *error);
 
+    /*
+     * Optional. Passes over some events that are all before `t`, faster than `read` would, and
+     * raises `*latest` to their times. It leaves the source where it is if there are no more.
+     */
+    bool (*skim)(Decoder *decoder, int64_t t, int64_t *latest, LoomError *error);
+
     /* Optional. Called if `open` was, even if that failed. */
     void (*close)(Decoder *decoder);
 
     /* A copy of the state and the source's offset are all that is needed to come back later. */
     bool resumable;
+
+    /* The microseconds after which its counter begins again, if a jump cannot know how often. */
+    int64_t counter_range;
 } RecordingFormat;
 
 extern const RecordingFormat aedat2_format, aedat3_format, aedat4_format, dat_format,
@@ -94,6 +105,7 @@ typedef struct {
     int64_t t, exposure_start, exposure_end;
     int64_t x, y, width, height;
     int channels, sample_bytes;
+    int bits; /* that 16-bit samples use, or 0 if the format does not say */
     bool blue_first;
     size_t row_bytes; /* or 0 if rows are not padded */
     const uint8_t *pixels;

@@ -158,6 +158,7 @@ bool event_file_write(EventFile *self, const LoomEvents *events, LoomError *erro
         encoder->count += (int64_t)piece.count;
         encoder->t_last = piece.t[piece.count - 1];
     }
+    output_file_expect_more(encoder->file);
     return output_file_pass_on(encoder->file, error);
 }
 

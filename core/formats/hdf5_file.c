@@ -28,6 +28,13 @@ static size_t replace_buffer(void **buffer, size_t *capacity, void *unpacked, si
     return bytes;
 }
 
+bool hdf5_unpack_blosc(const void *chunk, size_t chunk_bytes, void *into, size_t bytes)
+{
+    size_t size = 0;
+    return blosc_cbuffer_validate(chunk, chunk_bytes, &size) == 0 && size == bytes &&
+           blosc_decompress_ctx(chunk, into, size, 1) == (int)size;
+}
+
 /* Both filters note the size of a chunk among their settings. */
 static size_t unpack_blosc(unsigned flags, size_t setting_count, const unsigned settings[],
                            size_t bytes, size_t *capacity, void **buffer)
@@ -37,7 +44,7 @@ static size_t unpack_blosc(unsigned flags, size_t setting_count, const unsigned 
         !size || size > HDF5_MAX_CHUNK_BYTES || (setting_count > 3 && size < settings[3]))
         return 0;
     void *unpacked = malloc(size);
-    bool whole = unpacked && blosc_decompress_ctx(*buffer, unpacked, size, 1) == (int)size;
+    bool whole = unpacked && hdf5_unpack_blosc(*buffer, bytes, unpacked, size);
     return replace_buffer(buffer, capacity, unpacked, whole ? size : 0);
 }
 
@@ -157,7 +164,15 @@ static bool check_storage(Hdf5Array *array, hid_t creation, size_t *band_bytes, 
                          HDF5_MAX_CHUNK_BYTES >> 20);
     array->chunk_rows = chunk[0];
     *band_bytes = (size_t)bytes;
-    return check_filters(array, creation, error);
+    if (!check_filters(array, creation, error))
+        return false;
+    hid_t stored = H5Dget_type(array->dataset);
+    array->only_blosc = H5Pget_nfilters(creation) == 1 && array->compression &&
+                        strcmp(array->compression, "blosc") == 0 &&
+                        H5Tequal(stored, array->type) > 0 &&
+                        memcmp(chunk + 1, array->shape + 1, sizeof chunk - sizeof *chunk) == 0;
+    H5Tclose(stored);
+    return true;
 }
 
 static bool describe(Hdf5Array *array, LoomError *error)

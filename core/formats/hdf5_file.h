@@ -22,6 +22,7 @@ typedef struct {
     size_t item_bytes, row_bytes;
     size_t chunk_rows;       /* 0 unless it is chunked */
     bool ecf;                /* its chunks are Prophesee's, which only ecf.h can read */
+    bool only_blosc;         /* a chunk is whole rows as they are in memory, packed by Blosc */
     const char *compression; /* or NULL */
 } Hdf5Array;
 
@@ -44,6 +45,9 @@ bool hdf5_array_read(const Hdf5Array *array, int64_t first, size_t rows, void *i
                      LoomError *error);
 
 void hdf5_array_close(Hdf5Array *array);
+
+/* Fails unless the chunk unpacks to just so many bytes. */
+bool hdf5_unpack_blosc(const void *chunk, size_t chunk_bytes, void *into, size_t bytes);
 
 /* Fails for types that are not a single number. */
 bool hdf5_number_type(hid_t type, NumberType *number);

@@ -7,8 +7,6 @@
 
 enum {
     MAX_LINKS = 10000,
-    STRIP_ROWS = 32768,
-    STRIP_BYTES = 2 << 20,
     /* No event takes more, packed or not. */
     ECF_CHUNK_BYTES = 32 * ECF_ROOM,
 };
@@ -100,7 +98,7 @@ static bool open_columns(Hdf5Table *table, hid_t file, LoomError *error)
         if (!hdf5_array_open(array, file, path, error))
             return false;
         if (array->row_bytes != array->item_bytes || array->shape[0] != table->arrays[0].shape[0] ||
-            array->ecf || !hdf5_number_type(array->type, &table->columns[role].type))
+            array->ecf || !hdf5_number_type(array->type, &table->types[role]))
             return loom_fail(error, "%s is not a list of numbers as long as the times", path);
     }
     return true;
@@ -109,12 +107,12 @@ static bool open_columns(Hdf5Table *table, hid_t file, LoomError *error)
 static void list_members(Hdf5Table *table, hid_t type)
 {
     for (int i = 0; i < H5Tget_nmembers(type) && table->column_count < TABLE_MAX_COLUMNS; i++) {
-        Column *column = &table->columns[table->column_count];
+        NumberType *number = &table->types[table->column_count];
         hid_t member = H5Tget_member_type(type, (unsigned)i);
         char *name = H5Tget_member_name(type, (unsigned)i);
         table->offsets[table->column_count] = H5Tget_member_offset(type, (unsigned)i);
-        if (name && hdf5_number_type(member, &column->type) &&
-            table->offsets[table->column_count] + column->type.bytes <= H5Tget_size(type))
+        if (name && hdf5_number_type(member, number) &&
+            table->offsets[table->column_count] + number->bytes <= H5Tget_size(type))
             snprintf(table->titles[table->column_count++], TABLE_TITLE_BYTES, "%s", name);
         H5free_memory(name);
         H5Tclose(member);
@@ -134,28 +132,8 @@ static bool open_whole(Hdf5Table *table, hid_t file, const char *path, LoomError
     table->column_count = (int)array->shape[1];
     for (int i = 0; i < table->column_count; i++) {
         table->offsets[i] = (size_t)i * array->item_bytes;
-        if (!hdf5_number_type(array->type, &table->columns[i].type))
+        if (!hdf5_number_type(array->type, &table->types[i]))
             return loom_fail(error, "%s does not hold numbers", path);
-    }
-    return true;
-}
-
-static bool make_strips(Hdf5Table *table, Arena *arena, LoomError *error)
-{
-    /* Whole chunks are unpacked straight into place. */
-    size_t chunk_rows = MAX(table->arrays[0].chunk_rows, 1);
-    size_t rows = MAX(1, MIN(STRIP_ROWS, STRIP_BYTES / table->arrays[0].row_bytes));
-    table->strip_rows = chunk_rows < rows ? rows - rows % chunk_rows : rows;
-    for (int i = 0; i < table->array_count; i++) {
-        table->strips[i] =
-            arena_alloc(arena, table->strip_rows * table->arrays[i].row_bytes, error);
-        if (!table->strips[i])
-            return false;
-    }
-    for (int i = 0; i < table->column_count; i++) {
-        int array = table->array_count > 1 ? i : 0;
-        table->columns[i].first = table->strips[array] + table->offsets[i];
-        table->columns[i].stride = table->arrays[array].row_bytes;
     }
     return true;
 }
@@ -164,13 +142,13 @@ static bool make_ecf_strips(Hdf5Table *table, Arena *arena, LoomError *error)
 {
     static const NumberType types[] = {
         {'i', 8, false}, {'u', 2, false}, {'u', 2, false}, {'u', 1, false}};
-    table->strip_rows = table->arrays[0].chunk_rows;
     table->column_count = COLUMN_ROLES;
     for (ColumnRole role = 0; role < COLUMN_ROLES; role++) {
-        table->strips[role] = arena_alloc(arena, (size_t)ECF_ROOM * types[role].bytes, error);
-        if (!table->strips[role])
+        if (!workspace_reserve(&table->strips[role].rows, (size_t)ECF_ROOM * types[role].bytes,
+                               error))
             return false;
-        table->columns[role] = (Column){table->strips[role], types[role].bytes, types[role]};
+        table->types[role] = types[role];
+        table->offsets[role] = 0;
         snprintf(table->titles[role], TABLE_TITLE_BYTES, "%c", "txyp"[role]);
     }
     table->chunk = arena_alloc(arena, ECF_CHUNK_BYTES, error);
@@ -205,7 +183,7 @@ bool hdf5_table_open(Hdf5Table *table, Decoder *decoder, hid_t file, LoomError *
         return false;
     table->rows = (int64_t)table->arrays[0].shape[0];
     return check_length(table, decoder->source.size, error) &&
-           (table->arrays[0].ecf ? make_ecf_strips : make_strips)(table, &decoder->arena, error);
+           (!table->arrays[0].ecf || make_ecf_strips(table, &decoder->arena, error));
 }
 
 /* ---- Reading ------------------------------------------------------------------------------ */
@@ -218,48 +196,50 @@ static void take_stored_records(const uint8_t *record, size_t count, LoomEvents 
                      get_u16(record + 4) == 1);
 }
 
-static bool read_ecf_chunk(Hdf5Table *table, size_t rows, LoomError *error)
+static bool read_ecf_chunk(Hdf5Table *table, int64_t row, LoomError *error)
 {
+    Hdf5Strip *strips = table->strips;
+    if (row >= strips->first && row < strips->end)
+        return true;
+    int64_t chunk_rows = (int64_t)table->arrays[0].chunk_rows;
+    strips->first = strips->end = row - row % chunk_rows;
     hdf5_quieten();
-    hsize_t offset[HDF5_MAX_RANK] = {(hsize_t)table->strip_first}, bytes = 0;
+    hsize_t offset[HDF5_MAX_RANK] = {(hsize_t)strips->first}, bytes = 0;
     hid_t dataset = table->arrays[0].dataset;
     uint32_t skipped = 0;
     if (H5Dget_chunk_storage_size(dataset, offset, &bytes) < 0 || bytes > ECF_CHUNK_BYTES ||
         H5Dread_chunk(dataset, H5P_DEFAULT, offset, &skipped, table->chunk) < 0)
         return hdf5_fail(error, "cannot read an ECF chunk");
-    uint8_t **strips = table->strips;
-    LoomEvents events = {0, (int64_t *)strips[COLUMN_T], (uint16_t *)strips[COLUMN_X],
-                         (uint16_t *)strips[COLUMN_Y], strips[COLUMN_P]};
+    LoomEvents events = {0, strips[COLUMN_T].rows.data, strips[COLUMN_X].rows.data,
+                         strips[COLUMN_Y].rows.data, strips[COLUMN_P].rows.data};
     if (skipped)
         take_stored_records(table->chunk, MIN(bytes / 16, ECF_MAX_EVENTS), &events);
     else if (!ecf_decode((Bytes){table->chunk, bytes}, &events, error))
         return false;
-    return events.count >= rows || loom_fail(error, "an ECF chunk has too few events");
-}
-
-static bool read_strip(Hdf5Table *table, int64_t row, LoomError *error)
-{
-    table->strip_first = table->strip_end = row - row % (int64_t)table->strip_rows;
-    size_t rows = MIN(table->strip_rows, (size_t)(table->rows - table->strip_first));
-    for (int i = 0; i < table->array_count; i++) {
-        if (!(table->chunk ? read_ecf_chunk(table, rows, error)
-                           : hdf5_array_read(&table->arrays[i], table->strip_first, rows,
-                                             table->strips[i], error)))
-            return false;
-    }
-    table->strip_end += (int64_t)rows;
+    int64_t rows = MIN(chunk_rows, table->rows - strips->first);
+    if ((int64_t)events.count < rows)
+        return loom_fail(error, "an ECF chunk has too few events");
+    strips->end += rows;
     return true;
 }
 
 bool hdf5_table_view(Hdf5Table *table, int64_t row, Column *columns, size_t *count,
                      LoomError *error)
 {
-    if ((row < table->strip_first || row >= table->strip_end) && !read_strip(table, row, error))
-        return false;
-    *count = (size_t)(table->strip_end - row);
+    *count = SIZE_MAX;
+    for (int i = 0; i < table->array_count; i++) {
+        if (!(table->chunk ? read_ecf_chunk(table, row, error)
+                           : hdf5_strip_move(&table->strips[i], &table->arrays[i], row, error)))
+            return false;
+        *count = MIN(*count, (size_t)(table->strips[i].end - row));
+    }
     for (int i = 0; i < table->column_count; i++) {
-        columns[i] = table->columns[i];
-        columns[i].first += (size_t)(row - table->strip_first) * columns[i].stride;
+        int array = table->array_count > 1 ? i : 0;
+        NumberType type = table->types[i];
+        size_t stride = table->chunk ? type.bytes : table->arrays[array].row_bytes;
+        const uint8_t *rows = table->strips[table->chunk ? i : array].rows.data;
+        size_t skipped = (size_t)(row - table->strips[array].first);
+        columns[i] = (Column){rows + skipped * stride + table->offsets[i], stride, type};
     }
     return true;
 }
@@ -268,4 +248,6 @@ void hdf5_table_close(Hdf5Table *table)
 {
     for (int i = 0; i < table->array_count; i++)
         hdf5_array_close(&table->arrays[i]);
+    for (size_t i = 0; i < COUNT_OF(table->strips); i++)
+        hdf5_strip_free(&table->strips[i]);
 }

@@ -2,7 +2,7 @@
 #ifndef FORMATS_HDF5_TABLE_H
 #define FORMATS_HDF5_TABLE_H
 
-#include "formats/hdf5_file.h"
+#include "formats/hdf5_strip.h"
 #include "formats/table.h"
 
 enum {
@@ -16,16 +16,12 @@ typedef struct {
     Hdf5Array arrays[COLUMN_ROLES];
     int64_t rows;
     int column_count;
+    NumberType types[TABLE_MAX_COLUMNS];
     size_t offsets[TABLE_MAX_COLUMNS];                 /* in a row of their array */
     char titles[TABLE_MAX_COLUMNS][TABLE_TITLE_BYTES]; /* empty in an N x 4 array */
 
-    /* The strip of rows that was read last. */
-    size_t strip_rows;
-    int64_t strip_first, strip_end;
-    uint8_t *strips[COLUMN_ROLES];
-    Column columns[TABLE_MAX_COLUMNS];
-
-    uint8_t *chunk; /* for ECF, whose strips are its chunks */
+    Hdf5Strip strips[COLUMN_ROLES]; /* of each array, or of each column of ECF */
+    uint8_t *chunk;                 /* for ECF, whose strips are its chunks */
 } Hdf5Table;
 
 /* Offers each table in the file as a stream, and opens the chosen one. Close it even on failure. */

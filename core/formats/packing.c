@@ -10,6 +10,11 @@
 #include "base/numbers.h"
 #include "formats/source.h"
 
+enum {
+    /* A frame need not state its size. LZ4 is fastest with room for its largest block, 4 MiB. */
+    USUAL_ROOM = 8 << 20
+};
+
 typedef enum {
     UNPACKED,
     NEEDS_ROOM,
@@ -69,24 +74,32 @@ static Outcome unpack_bzip2(Packer *packer, Bytes from, size_t *count)
     return status == BZ_OK ? UNPACKED : status == BZ_OUTBUFF_FULL ? NEEDS_ROOM : DAMAGED;
 }
 
+static Outcome unpack(Packer *packer, Packing packing, Bytes *bytes)
+{
+    size_t count = 0;
+    Outcome outcome = packing == PACKING_LZ4    ? unpack_lz4(packer, *bytes, &count)
+                      : packing == PACKING_ZSTD ? unpack_zstd(packer, *bytes, &count)
+                                                : unpack_bzip2(packer, *bytes, &count);
+    if (outcome == UNPACKED)
+        *bytes = (Bytes){packer->buffer, count};
+    return outcome;
+}
+
+bool packer_try_unpack(Packer *packer, Packing packing, Bytes *bytes)
+{
+    return reserve(packer, USUAL_ROOM, &(LoomError){0}) &&
+           unpack(packer, packing, bytes) == UNPACKED;
+}
+
 bool packer_unpack(Packer *packer, Packing packing, Bytes *bytes, LoomError *error)
 {
-    if (packing == PACKING_NONE)
-        return true;
-    /* A frame need not state its size. LZ4 is fastest with room for its largest block, 4 MiB. */
-    for (size_t room = 8 << 20; room <= SOURCE_MAX_WINDOW; room = 2 * packer->capacity) {
+    for (size_t room = USUAL_ROOM; room <= SOURCE_MAX_WINDOW; room = 2 * packer->capacity) {
         if (!reserve(packer, room, error))
             return false;
-        size_t count = 0;
-        Outcome outcome = packing == PACKING_LZ4    ? unpack_lz4(packer, *bytes, &count)
-                          : packing == PACKING_ZSTD ? unpack_zstd(packer, *bytes, &count)
-                                                    : unpack_bzip2(packer, *bytes, &count);
-        if (outcome == DAMAGED)
-            return loom_fail(error, "a packet's %s data is damaged", packing_name(packing));
-        if (outcome == UNPACKED) {
-            *bytes = (Bytes){packer->buffer, count};
-            return true;
-        }
+        Outcome outcome = unpack(packer, packing, bytes);
+        if (outcome != NEEDS_ROOM)
+            return outcome == UNPACKED ||
+                   loom_fail(error, "a packet's %s data is damaged", packing_name(packing));
     }
     return loom_fail(error, "a packet unpacks to more than the limit of %d MiB",
                      SOURCE_MAX_WINDOW >> 20);

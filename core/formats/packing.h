@@ -23,9 +23,13 @@ typedef struct {
 
 const char *packing_name(Packing packing);
 
-/* These replace `bytes` by the result, which lasts until the next call. */
+/* These replace `bytes` by the result, which lasts until the next call. Only packing takes
+ * PACKING_NONE. */
 bool packer_unpack(Packer *packer, Packing packing, Bytes *bytes, LoomError *error);
 bool packer_pack(Packer *packer, Packing packing, Bytes *bytes, LoomError *error);
+
+/* Unpacks only what fits the buffer's usual size, and otherwise leaves `bytes` as they are. */
+bool packer_try_unpack(Packer *packer, Packing packing, Bytes *bytes);
 
 void packer_free(Packer *packer);
 

@@ -4,6 +4,10 @@
 #include "base/numbers.h"
 #include "formats/prophesee.h"
 
+enum {
+    SKIMMED_WORDS = 32768 /* between bookmarks */
+};
+
 typedef struct {
     EvtState words, first_words;
     size_t word_bytes; /* which tells the encodings apart */
@@ -96,6 +100,19 @@ static bool jump(Decoder *decoder, double share, LoomError *error)
                                 error);
 }
 
+static bool skim(Decoder *decoder, int64_t t, int64_t *latest, LoomError *error)
+{
+    Raw *self = decoder->state;
+    Source *source = &decoder->source;
+    if (self->word_bytes != 2 || self->words.low_carries)
+        return true;
+    if (!source_fill(source, self->word_bytes, error))
+        return false;
+    size_t count = MIN(source_left(source) / 2, SKIMMED_WORDS);
+    source->next += 2 * decoder->kernels->skim_evt3(&self->words, source->next, count, t, latest);
+    return true;
+}
+
 const RecordingFormat raw_format = {
     .name = "raw",
     .state_size = sizeof(Raw),
@@ -103,5 +120,7 @@ const RecordingFormat raw_format = {
     .open = open_raw,
     .read = read_raw,
     .jump = jump,
+    .skim = skim,
     .resumable = true,
+    .counter_range = INT64_C(1) << 34,
 };

@@ -177,13 +177,14 @@ static bool select_times(Recording *self, int64_t from, int64_t to, LoomError *e
     return true;
 }
 
-/* Reads ahead for what the header does not say: the sensor's size, and the frames' channels. */
+/* Reads ahead for what the header does not say: the sensor's size, and the frames' kind. */
 static bool look_ahead(Recording *self, LoomError *error)
 {
     Decoder *decoder = &self->decoder;
     RecordingFacts *facts = &decoder->facts;
     bool for_size = self->measuring && !decoder->options.size_optional;
     bool for_frames = decoder->options.frames && decoder->may_have_frames;
+    decoder->options.frames = for_frames;
     if (!decoder->source.seekable) {
         facts->frame_channels = for_frames && facts->frame_size.width;
         decoder->options.frames = facts->frame_channels;
@@ -193,14 +194,16 @@ static bool look_ahead(Recording *self, LoomError *error)
     }
     if (!for_size && !for_frames)
         return true;
+    decoder->looking_ahead = true;
     int64_t t[PIECE_EVENTS];
     uint16_t x[PIECE_EVENTS], y[PIECE_EVENTS];
     uint8_t p[PIECE_EVENTS];
     RecordingBatch batch = {.events = {0, t, x, y, p}};
-    while (has_more(self) && (for_size || !facts->frame_channels)) {
+    while (has_more(self) && (for_size || !facts->frame_channels || decoder->frames_seem_narrow)) {
         if (!read_batch(self, &batch, PIECE_EVENTS, error))
             return false;
     }
+    decoder->looking_ahead = false;
     if (for_size) {
         facts->sensor = (LoomSensor){MAX(facts->sensor.width, 1), MAX(facts->sensor.height, 1)};
         self->measuring = false;
@@ -278,7 +281,9 @@ const RecordingFacts *recording_facts(const Recording *self)
 
 bool recording_read(Recording *self, RecordingBatch *batch, size_t room, LoomError *error)
 {
-    return read_batch(self, batch, room, error) || name_path(self->decoder.path, error);
+    bool read = read_batch(self, batch, room, error);
+    return (source_check(&self->decoder.source, !read || !has_more(self), error) && read) ||
+           name_path(self->decoder.path, error);
 }
 
 bool recording_select(Recording *self, int64_t from, int64_t to, LoomError *error)

@@ -7,6 +7,9 @@
 /* Every time lies within plus or minus this, so that sums and differences cannot overflow. */
 #define RECORDING_MAX_TIME (INT64_C(1) << 60)
 
+#define UNIT_DOUBT                                                                                 \
+    "its events come too fast for a camera; if t is in milliseconds, give time_unit=ms"
+
 typedef enum {
     TIME_UNIT_AUTO,
     TIME_UNIT_S,
@@ -45,6 +48,7 @@ typedef struct {
     const char *compression; /* or NULL */
     LoomSensor sensor;
     bool sensor_measured; /* found from the events */
+    bool unit_doubtful;   /* see UNIT_DOUBT */
     LoomSensor frame_size;
     int frame_channels;       /* 1 or 3 (RGB); 0 unless frames were asked for and there are some */
     int stream_count, stream; /* the cameras in the file, and which is being read */

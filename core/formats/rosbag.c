@@ -1,8 +1,8 @@
 /* Reads ROS 1 bags: dvs_msgs/EventArray, event_camera_msgs/EventPacket and sensor_msgs/Image. */
 #include "base/numbers.h"
 #include "formats/decoder.h"
-#include "formats/packing.h"
 #include "formats/ros_message.h"
+#include "formats/unpacker.h"
 
 #define MAGIC "#ROSBAG V2.0\n"
 
@@ -26,7 +26,7 @@ typedef struct {
     const Connection *events, *images; /* the first of each chosen topic */
     int64_t index_offset;
     bool indexed; /* all connections are known */
-    Packer packer;
+    Unpacker unpacker;
     Bytes chunk; /* the records of a compressed chunk that are still to be taken */
     RosEvents pending;
 } Rosbag;
@@ -113,6 +113,13 @@ static bool take_message(Decoder *decoder, Bytes header, Bytes data, LoomError *
            ros_take_events(&self->pending, self->events->kind, data, error);
 }
 
+static Bytes take_coming_chunk(const void *context, Bytes *rest)
+{
+    (void)context;
+    Bytes header = ros_take_array(rest, 1), data = ros_take_array(rest, 1);
+    return number_field(header, "op=") == OP_CHUNK ? data : (Bytes){0};
+}
+
 static bool take_chunk(Decoder *decoder, Bytes header, Bytes data, LoomError *error)
 {
     Rosbag *self = decoder->state;
@@ -125,7 +132,8 @@ static bool take_chunk(Decoder *decoder, Bytes header, Bytes data, LoomError *er
     /* A recorder that was killed leaves its last chunk without a length. */
     if (!data.count)
         return decoder->ended = decoder->facts.truncated = true;
-    if (!packer_unpack(&self->packer, packing, &data, error))
+    if (!unpacker_unpack(&self->unpacker, packing, &decoder->source, take_coming_chunk, NULL, &data,
+                         error))
         return false;
     self->chunk = data;
     return true;
@@ -264,7 +272,7 @@ static bool read_rosbag(Decoder *decoder, LoomEvents *events, size_t room, LoomE
 
 static void close_rosbag(Decoder *decoder)
 {
-    packer_free(&((Rosbag *)decoder->state)->packer);
+    unpacker_free(&((Rosbag *)decoder->state)->unpacker);
 }
 
 const RecordingFormat rosbag_format = {

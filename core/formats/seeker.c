@@ -8,8 +8,10 @@ enum {
     /* Decoding so many bytes takes about as long as finding the way past them. */
     NEAR_BYTES = 64 << 10,
     MAX_BOOKMARKS = 4096,
-    /* To hide a wrap in so many bytes of DAT, a camera must give under 125 events a second. */
     WRAP_SEARCH_BYTES = 4 << 20,
+    /* A lull that hides a wrap looks at least so long, unless it lasts whole turns to within this.
+     */
+    LULL_US = 10000000,
     RECORD_BYTES = 8,
 };
 
@@ -53,23 +55,19 @@ static bool probe(Seeker *seeker, double share, LoomEvents scratch, int64_t *t, 
     return true;
 }
 
-/* The time after which the format's counter begins again, or 0 if a jump finds whole times. */
-static int64_t counter_range(const RecordingFormat *format)
+/* Decodes from one share of the file to a little past another. */
+static bool scan_for_wrap(Seeker *seeker, double from, double to, LoomEvents scratch,
+                          LoomError *error)
 {
-    if (format == &raw_format)
-        return INT64_C(1) << 34;
-    return format == &dat_format || format == &aedat2_format ? INT64_C(1) << 32 : 0;
-}
-
-static bool scan_for_wrap(Seeker *seeker, LoomEvents scratch, LoomError *error)
-{
-    if (!jump(seeker, 0, error))
+    const Decoder *decoder = seeker->decoder;
+    int64_t end = decoder->data_offset + (int64_t)(to * (double)decoder->source.size) + NEAR_BYTES;
+    if (!jump(seeker, from, error))
         return false;
-    while (seeker->ordered && !seeker->decoder->ended) {
+    while (seeker->ordered && !decoder->ended && source_offset(&decoder->source) < end) {
         if (!read_some(seeker, &scratch, error))
             return false;
-        seeker->ordered = !scratch.count || seeker->decoder->kernels->bounds(&scratch).t_max <
-                                                counter_range(seeker->format);
+        seeker->ordered = !scratch.count ||
+                          decoder->kernels->bounds(&scratch).t_max < seeker->format->counter_range;
     }
     return true;
 }
@@ -82,21 +80,26 @@ static double pace(const LoomEvents *events)
     return half ? (double)MIN(t[half] - t[0], t[2 * half] - t[half]) / (double)half : 0;
 }
 
-/* Looks for a fall in time, or for events so slow that half a turn could pass between places. */
+/*
+ * Looks for a fall in time, or for events so slow that half a turn could pass between places. It
+ * decodes each part that has a lull, and the last, whose length in time is not known.
+ */
 static bool sample_for_wrap(Seeker *seeker, LoomEvents scratch, LoomError *error)
 {
-    int64_t size = seeker->decoder->source.size, earlier = INT64_MIN;
+    int64_t size = seeker->decoder->source.size, earlier = seeker->probes[0];
     int64_t parts = MAX(SEEKER_PROBES, DIVIDE_UP(size, WRAP_SEARCH_BYTES));
-    double slowest =
-        (double)counter_range(seeker->format) / 2 * RECORD_BYTES * (double)parts / (double)size;
-    for (int64_t i = 0; i <= parts && seeker->ordered; i++) {
-        double share = MIN((double)i / (double)parts, 1 - NEAR_BYTES / (double)size);
+    double part = 1 / (double)parts;
+    double slowest = (double)seeker->format->counter_range / 2 * RECORD_BYTES / part / (double)size;
+    for (int64_t i = 1; i <= parts && seeker->ordered; i++) {
+        double share = (double)i / (double)parts;
         if (!jump(seeker, share, error) || !read_some(seeker, &scratch, error))
             return false;
-        if (!scratch.count)
-            break;
-        seeker->ordered = scratch.t[0] >= earlier && pace(&scratch) < slowest;
-        earlier = scratch.t[0];
+        int64_t t = scratch.count ? scratch.t[0] : RECORDING_MAX_TIME;
+        seeker->ordered = t >= earlier && pace(&scratch) < slowest;
+        if (t - earlier > LULL_US &&
+            !scan_for_wrap(seeker, (double)(i - 1) / (double)parts, share, scratch, error))
+            return false;
+        earlier = t;
     }
     return true;
 }
@@ -104,10 +107,10 @@ static bool sample_for_wrap(Seeker *seeker, LoomEvents scratch, LoomError *error
 /* Times also rise from probe to probe if the counter makes a whole turn between two. */
 static bool search_for_wrap(Seeker *seeker, LoomEvents scratch, LoomError *error)
 {
-    if (!seeker->ordered || !counter_range(seeker->format))
+    if (!seeker->ordered || !seeker->format->counter_range)
         return true;
     return seeker->decoder->source.size <= WRAP_SEARCH_BYTES
-               ? scan_for_wrap(seeker, scratch, error)
+               ? scan_for_wrap(seeker, 0, 1, scratch, error)
                : sample_for_wrap(seeker, scratch, error);
 }
 
@@ -169,6 +172,19 @@ static bool resume(Seeker *seeker, int64_t t, LoomError *error)
     return source_seek(&seeker->decoder->source, bookmark->offset, error);
 }
 
+static bool skim(Seeker *seeker, int64_t t, LoomError *error)
+{
+    const Source *source = &seeker->decoder->source;
+    for (int64_t before = -1; seeker->format->skim && source_offset(source) > before;) {
+        before = source_offset(source);
+        int64_t latest = INT64_MIN;
+        if (!seeker->format->skim(seeker->decoder, t, &latest, error))
+            return false;
+        seeker_passed(seeker, latest);
+    }
+    return true;
+}
+
 bool seeker_go(Seeker *seeker, int64_t t, int64_t disorder, LoomEvents scratch, LoomError *error)
 {
     if (t <= -RECORDING_MAX_TIME || seeker->decoder->source.size < NEAR_BYTES)
@@ -176,7 +192,7 @@ bool seeker_go(Seeker *seeker, int64_t t, int64_t disorder, LoomEvents scratch, 
     if (!seeker->surveyed && !survey(seeker, scratch, error))
         return false;
     return seeker->ordered ? bisect(seeker, t - disorder, scratch, error)
-                           : resume(seeker, t, error);
+                           : resume(seeker, t, error) && skim(seeker, t, error);
 }
 
 void seeker_passed(Seeker *seeker, int64_t t_max)

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -66,29 +65,22 @@ static void unmap(Source *source)
         return;
     source->end_offset = source_offset(source);
     source->next = source->end = source->buffer;
-    munmap(source->mapping, source->mapped_bytes);
+    source->spoilt |= mapping_is_spoilt(source->mapping);
+    mapping_free(source->mapping);
     source->mapping = NULL;
 }
 
-/* The pages are fetched at once, so that a failing disk is an error of read() and not a signal. */
 static bool map(Source *source, size_t bytes)
 {
-    int64_t offset = source_offset(source), first = offset - offset % sysconf(_SC_PAGESIZE);
+    int64_t offset = source_offset(source);
     int64_t end = MIN(source->size, offset + (int64_t)MAX(bytes, MAPPED_BYTES));
     if (offset - source->sought < MAPPED_AFTER || end - offset < (int64_t)MAX(bytes, MAPPED_AFTER))
         return false;
-    size_t length = (size_t)(end - first);
-    uint8_t *mapping = mmap(NULL, length, PROT_READ, MAP_SHARED, source->descriptor, first);
-    if (mapping == MAP_FAILED)
+    source->mapping =
+        mapping_new(source->descriptor, offset, (size_t)(end - offset), &source->next);
+    if (!source->mapping)
         return false;
-    if (madvise(mapping, length, MADV_POPULATE_READ) != 0) {
-        munmap(mapping, length);
-        return false;
-    }
-    source->mapping = mapping;
-    source->mapped_bytes = length;
-    source->next = mapping + (offset - first);
-    source->end = mapping + length;
+    source->end = source->next + (end - offset);
     source->end_offset = end;
     return true;
 }
@@ -142,6 +134,16 @@ bool source_fill(Source *source, size_t bytes, LoomError *error)
         source->appetite = MIN(2 * source->appetite, LARGEST_READ);
     }
     return true;
+}
+
+bool source_check(const Source *source, bool at_end, LoomError *error)
+{
+    struct stat status;
+    bool shorter = at_end && source->seekable && fstat(source->descriptor, &status) == 0 &&
+                   status.st_size < source->size;
+    return !(shorter || source->spoilt ||
+             (source->mapping && mapping_is_spoilt(source->mapping))) ||
+           loom_fail(error, "it was shortened while it was being read");
 }
 
 bool source_starts_with(const Source *source, const char *text)

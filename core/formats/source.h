@@ -4,6 +4,8 @@
 
 #include <evloom/node.h>
 
+#include "formats/mapping.h"
+
 enum {
     SOURCE_MAX_WINDOW = 256 << 20
 };
@@ -17,9 +19,9 @@ typedef struct {
     int64_t end_offset; /* where `end` is in the file */
     uint8_t *buffer;
     size_t capacity, appetite;
-    uint8_t *mapping; /* which holds the window in place of the buffer, or NULL */
-    size_t mapped_bytes;
-    int64_t sought; /* where reading last began */
+    Mapping *mapping; /* which holds the window in place of the buffer, or NULL */
+    bool spoilt;      /* an earlier one was */
+    int64_t sought;   /* where reading last began */
 } Source;
 
 /* "-" is standard input. Close it even if this fails. */
@@ -39,6 +41,12 @@ static inline int64_t source_offset(const Source *source)
 
 /* Widens the window to at least `bytes`; it stays narrower only at the end of the input. */
 bool source_fill(Source *source, size_t bytes, LoomError *error);
+
+/*
+ * Fails if the file was shortened, so that what has been read cannot be trusted. Only `at_end` does
+ * it ask the system, which is the one way to notice some such cuts.
+ */
+bool source_check(const Source *source, bool at_end, LoomError *error);
 
 /* Whether the window begins with this text. */
 bool source_starts_with(const Source *source, const char *text);

@@ -1,12 +1,12 @@
 #include "formats/table.h"
 
 #include <ctype.h>
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "formats/time_unit.h"
 
 #define ROLE_LETTERS "txyp"
 
@@ -147,7 +147,7 @@ static bool columns_by_option(const TableSample *sample, const char *order, Tabl
 }
 
 typedef struct {
-    bool polarity, coordinate, fractions, grows;
+    bool polarity, coordinate, grows;
 } Traits;
 
 static Traits traits_of(const TableSample *sample, int column)
@@ -166,7 +166,6 @@ static Traits traits_of(const TableSample *sample, int column)
     /* A few wrong values must not hide a column: they are reported where they stand. */
     return (Traits){.polarity = rows - signs <= rows / 16,
                     .coordinate = !fractions && strays <= rows / 16,
-                    .fractions = fractions,
                     .grows = rises > 0 && falls <= rises / 4};
 }
 
@@ -221,87 +220,7 @@ static bool choose_columns(const TableSample *sample, const RecordingOptions *op
     return assign(roles, sample->columns, layout, error);
 }
 
-/* ---- The unit of time --------------------------------------------------------------------- */
-
-static int compare_numbers(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-/* The time from event to event, as a median so that silences do not count; 0 if rows are few. */
-static double usual_gap(const TableSample *sample, int column)
-{
-    double gaps[15];
-    size_t stretch = MIN(sample->rows, TABLE_SAMPLE_ROWS) / (COUNT_OF(gaps) + 1);
-    if (!stretch)
-        return 0;
-    for (size_t i = 0; i < COUNT_OF(gaps); i++)
-        gaps[i] =
-            (sample->values[(i + 1) * stretch][column] - sample->values[i * stretch][column]) /
-            (double)stretch;
-    qsort(gaps, COUNT_OF(gaps), sizeof *gaps, compare_numbers);
-    return gaps[COUNT_OF(gaps) / 2];
-}
-
-static bool are_whole_milliseconds(const TableSample *sample, int column, double to_microseconds)
-{
-    for (size_t row = 0; row < sample->rows; row++) {
-        double value = sample->values[row][column], t = value * to_microseconds;
-        double rounding =
-            (double)(float)value == value && value != floor(value) ? fabs(t) * FLT_EPSILON : 0;
-        if (fabs(remainder(t, 1000)) > MAX(0.5, rounding))
-            return false;
-    }
-    return true;
-}
-
-/* Such times were made up, and say nothing of a camera's rate. */
-static bool are_evenly_spaced(const TableSample *sample, int column, double to_microseconds)
-{
-    double(*values)[TABLE_MAX_COLUMNS] = sample->values;
-    for (size_t row = 2; row < MIN(sample->rows, TABLE_SAMPLE_ROWS / 4); row++) {
-        double change = values[row][column] - 2 * values[row - 1][column] + values[row - 2][column];
-        if (fabs(change) * to_microseconds > 100)
-            return false;
-    }
-    return true;
-}
-
-/* Whether a camera could have given these times. Read in too large a unit, they come too slowly. */
-static bool is_plausible(const TableSample *sample, int column, double to_microseconds)
-{
-    double gap = usual_gap(sample, column) * to_microseconds;
-    double span = sample->values[sample->rows - 1][column] - sample->values[0][column];
-    bool too_fast = span > 0 && (double)sample->total_rows > 3000 * span * to_microseconds;
-    bool dated = sample->values[0][column] * to_microseconds > 1e15;
-    /* Three decimals are how milliseconds, or microseconds grouped in thousands, are written. */
-    bool doubtful = (sample->decimals > 0 && sample->decimals <= 3) ||
-                    (!dated && !are_evenly_spaced(sample, column, to_microseconds));
-    double slowest = doubtful ? 30 : 1100;
-    bool too_slow =
-        gap > 1.1e5 || (gap > slowest && are_whole_milliseconds(sample, column, to_microseconds));
-    return !too_fast && !too_slow;
-}
-
-static bool infer_unit(const TableSample *sample, TableLayout *layout, LoomError *error)
-{
-    int column = layout->column[COLUMN_T];
-    layout->whole_times = !traits_of(sample, column).fractions;
-    layout->exponent = layout->whole_times ? 0 : 6;
-    if (!sample->rows)
-        return true;
-    double to_microseconds = layout->whole_times ? 1 : 1e6, first = sample->values[0][column];
-    /* This is how evloom writes events, and they may have been thinned to any rate. */
-    bool own = layout->whole_times && column == 0 && strcmp(sample->titles[0], "t") == 0;
-    if (fabs(first) * to_microseconds < 1e17 &&
-        (own || is_plausible(sample, column, to_microseconds)))
-        return true;
-    return loom_fail(error,
-                     "the unit of time is ambiguous: from %.16g to %.16g, it makes no likely "
-                     "recording as %s; give time_unit=s, ms, us or ns",
-                     first, sample->values[sample->rows - 1][column],
-                     layout->whole_times ? "microseconds" : "seconds");
-}
+/* ---- The layout --------------------------------------------------------------------------- */
 
 bool table_choose_layout(const TableSample *sample, const RecordingOptions *options,
                          TableLayout *layout, LoomError *error)
@@ -312,7 +231,7 @@ bool table_choose_layout(const TableSample *sample, const RecordingOptions *opti
     TimeUnit unit = options->time_unit ? (TimeUnit)options->time_unit
                                        : titled_unit(sample->titles[layout->column[COLUMN_T]]);
     layout->exponent = 6 - 3 * ((int)unit - TIME_UNIT_S);
-    return unit != TIME_UNIT_AUTO || infer_unit(sample, layout, error);
+    return unit != TIME_UNIT_AUTO || time_unit_infer(sample, layout, error);
 }
 
 static bool add_rows(Decoder *decoder, TableViewer *view, int64_t first, TableSample *sample,
@@ -348,6 +267,7 @@ bool table_survey(Decoder *decoder, int columns, char (*titles)[TABLE_TITLE_BYTE
         chosen = add_rows(decoder, view, last, &sample, error);
     }
     chosen = chosen && table_choose_layout(&sample, &decoder->options, layout, error);
+    decoder->facts.unit_doubtful = layout->doubtful;
     free(sample.values);
     return chosen;
 }

@@ -29,6 +29,7 @@ typedef struct {
     int column[COLUMN_ROLES];
     int exponent;     /* a time times ten to this is microseconds */
     bool whole_times; /* the unit was inferred from that, so it must stay so */
+    bool doubtful;    /* its times are taken for microseconds, but look like milliseconds */
 } TableLayout;
 
 /* Gives the sample room for twice TABLE_SAMPLE_ROWS rows. Give `values` to free(). */

@@ -298,6 +298,7 @@ static bool choose_layout(Decoder *decoder, TextTable *table, TableSample *sampl
     if (!sample_rows(&decoder->source, sample, table, margin, error) ||
         !table_choose_layout(sample, &decoder->options, &table->layout, error))
         return false;
+    decoder->facts.unit_doubtful = table->layout.doubtful;
     table->columns = margin + sample->columns;
     table->required = sample->titled ? 0 : table->columns;
     for (ColumnRole role = 0; role < COLUMN_ROLES; role++) {

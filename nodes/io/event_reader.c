@@ -75,6 +75,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     if (facts->stream_count > 1 && !loom_given(node, "stream"))
         loom_warn(node, "%s has %d cameras; reading the first, %s (stream=1 is %s)", self->path,
                   facts->stream_count, facts->stream_names[0], facts->stream_names[1]);
+    if (facts->unit_doubtful)
+        loom_warn(node, "%s: " UNIT_DOUBT, self->path);
     const LoomSensor largest = {LOOM_MAX_SIDE, LOOM_MAX_SIDE};
     LoomSensor sensor = facts->sensor_measured && !self->measure ? largest : facts->sensor;
     LoomSensor grid = self->reading.keep_outside ? largest : sensor;
@@ -178,7 +180,7 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
                   path, facts->outside, facts->sensor.width, facts->sensor.height, facts->dropped);
     loom_dropped(node, facts->dropped);
     if (self->report_rest) {
-        report_rest(node, path, self->reading.frames ? 0 : facts->frames, "frames are left out");
+        report_rest(node, path, facts->frame_channels ? 0 : facts->frames, "frames are left out");
         report_rest(node, path, facts->frames_reduced, "frames are reduced to 8-bit grey or RGB");
         report_rest(node, path, facts->triggers, "triggers are left out");
         report_rest(node, path, facts->imu_samples, "IMU samples are left out");

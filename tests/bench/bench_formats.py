@@ -1,7 +1,8 @@
 """Decoding and writing each format on one core, through the command line, beside the peers.
 
 evloom's time is that of a whole `evloom info`, with its start-up. A peer's is
-that of the library's call alone. Arguments choose rows by part of their names.
+that of the library's call alone. Arguments choose rows by part of their names. The input
+files, 8 GB in all, are kept for the next run in $BENCH_FILES, by default build/bench-formats.
 """
 
 import ctypes
@@ -9,11 +10,10 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ import tonic.io
 sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
 
 import recording_files as files
-from program import PROGRAM
+from program import PROGRAM, ROOT
 
 Peer = Callable[[Path], object]
 COUNT = int(os.environ.get("EVENTS", 50_000_000))
@@ -39,16 +39,22 @@ BLOCK = 1_000_000
 # Peers that take many seconds for all the events get only the first ones.
 FEW = 2_000_000
 TARGET, MOST_MEGABYTES = 2, 100
+CORES = os.sched_getaffinity(0)
 SIZE = (files.WIDTH, files.HEIGHT)
 
 
-def make_events(count: int) -> files.Array:
+@cache
+def all_events() -> files.Array:
     """About ten million a second. The small sensor suits every format."""
     block = files.make_events(BLOCK, start=0)
     block["t"] //= 30
-    events = np.tile(block, count // BLOCK)
-    events["t"] += np.repeat(np.arange(count // BLOCK) * (block["t"][-1] + 1), BLOCK)
+    events = np.tile(block, COUNT // BLOCK)
+    events["t"] += np.repeat(np.arange(COUNT // BLOCK) * (block["t"][-1] + 1), BLOCK)
     return events
+
+
+def save_events(count: int, path: Path) -> None:
+    np.save(path, all_events()[:count])
 
 
 def drain(packets: Iterable[object]) -> None:
@@ -90,9 +96,9 @@ def by_tonic_aedat2(path: Path) -> None:
 
 
 def seconds(job: Callable[[], object], tidy: Callable[[], object] = lambda: None) -> float:
-    """The best of two runs, or of up to five that begin within half a second."""
+    """The best of up to five runs that begin within a second."""
     times: list[float] = []
-    while len(times) < 2 or (len(times) < 5 and sum(times) < 0.5):
+    while len(times) < 5 and sum(times) < 1:
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)
@@ -111,10 +117,15 @@ def convert_stats(*arguments: object) -> Any:
     return json.loads(stats.read_text())
 
 
-def copy_alone(_: Path) -> float:
-    """The seconds to copy as many events from one array to another that is already in memory."""
+@cache
+def copying() -> float:
     source, target = np.ones((2, 13 * COUNT), np.uint8)
     return seconds(partial(np.copyto, target, source))
+
+
+def copy_alone(_: Path) -> float:
+    """The seconds to copy as many events from one array to another that is already in memory."""
+    return copying()
 
 
 def blosc_alone(path: Path) -> float:
@@ -231,7 +242,7 @@ ROWS = [
     Row("3.aedat", encoded(files.aedat3, 36), {}),
     Row("events.es", encoded(files.event_stream, 5), ES_PEERS),
     Row("nmnist.bin", encoded(files.nmnist, 5), {"tonic": by_tonic_nmnist}),
-    Row("events.npy", converted(), {"numpy": np.load}, copy_alone),
+    Row("all.npy", converted(), {"numpy": np.load}, copy_alone),
     Row("events.csv", converted(), TEXT_PEERS),
     Row("plain.h5", converted(), {"h5py": by_h5py}, copy_alone),
     Row("blosc.h5", write_dsec, {"h5py": by_h5py}, blosc_alone),
@@ -257,20 +268,51 @@ def report(job: str, ours: float, peers: Mapping[str, float], floor: float | Non
     return met
 
 
+def kept(name: str, make: Callable[[Path], object]) -> Path:
+    path = Path(name)
+    if not path.exists():
+        make(Path("unfinished-" + name))
+        Path("unfinished-" + name).rename(path)
+    evloom("info", path)  # into the page cache
+    return path
+
+
+def on_all_cores(job: Callable[[], object]) -> float:
+    os.sched_setaffinity(0, CORES)
+    took = seconds(job)
+    os.sched_setaffinity(0, {min(CORES)})
+    return took
+
+
 def time_reading(row: Row) -> bool:
-    whole = Path(row.name)
-    row.make("all.npy", whole)
+    whole = kept(row.name, partial(row.make, "all.npy"))
     ours = seconds(partial(evloom, "info", whole))
     given, scale = whole, 1.0
     if row.peers is TEXT_PEERS or "tonic" in row.peers:
-        given, scale = Path("few-" + row.name), COUNT / FEW
-        row.make("few.npy", given)
+        given, scale = kept("few-" + row.name, partial(row.make, "few.npy")), COUNT / FEW
     peers = {name: seconds(partial(peer, given)) * scale for name, peer in row.peers.items()}
     met = report("read " + row.name, ours, peers, row.floor(whole) if row.floor else None)
-    memory = convert_stats(whole, "-", "format=dat", "unfit=drop")["peak_rss_bytes"] / 1e6
-    print(f"{'':19} memory {memory:.0f} MB" + " MISSED" * (memory >= MOST_MEGABYTES))
-    whole.unlink()
+    stats = convert_stats(whole, "-", "format=dat", "unfit=drop")
+    memory = stats["peak_rss_bytes"] / 1e6
+    line = f"{'':19} in a pipeline {rate(COUNT, stats['nodes']['reader']['busy_seconds'])} M/s"
+    line += f", {memory:.0f} MB" + " MISSED" * (memory >= MOST_MEGABYTES)
+    if row.floor in (decompress_alone, blosc_alone):
+        shared = on_all_cores(partial(evloom, "info", whole))
+        line += f"; on {len(CORES)} cores {rate(COUNT, shared)} M/s"
+    if row.name == "evt3.raw":
+        late = seconds(partial(evloom, "convert", whole, "-", "start=1h"))
+        line += f"; passing it all for a later start {rate(COUNT, late)} M/s"
+    print(line)
     return met and memory < MOST_MEGABYTES
+
+
+def write_alone(path: Path, size: int) -> None:
+    """The file system at its best: room set aside, and then one cached block again and again."""
+    block = bytes(1 << 18)
+    with path.open("wb", buffering=0) as file:
+        os.posix_fallocate(file.fileno(), 0, size)
+        for _ in range(size // len(block)):
+            file.write(block)
 
 
 def to_h5py(events: files.Array, path: Path) -> None:
@@ -286,12 +328,14 @@ def to_faery(events: files.Array, path: Path) -> None:
 
 def time_writing(name: str, events: files.Array) -> None:
     """A peer is given its events in memory, so evloom's time is that of its writer node alone."""
-    path = Path(name)
+    path = Path("written", name)
+    path.parent.mkdir(exist_ok=True)
     settings = ["format=evt2"] if name == "evt2.raw" else []
-    ours = np.inf
+    ours, size = np.inf, 0
     for _ in range(2):
         stats = convert_stats("all.npy", path, *settings)
         ours = min(ours, stats["nodes"]["writer"]["busy_seconds"])
+        size = path.stat().st_size
         path.unlink()
     peers = {}
     if path.suffix in (".raw", ".dat"):
@@ -306,7 +350,7 @@ def time_writing(name: str, events: files.Array) -> None:
         peers["h5py"] = seconds(partial(to_h5py, events, path), path.unlink)
     else:
         peers["faery"] = seconds(partial(to_faery, events[:FEW], path), path.unlink) * COUNT / FEW
-    report("write " + name, ours, peers)
+    report("write " + name, ours, peers, seconds(partial(write_alone, path, size), path.unlink))
 
 
 def is_chosen(job: str) -> bool:
@@ -314,22 +358,19 @@ def is_chosen(job: str) -> bool:
 
 
 def main() -> int:
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    os.sched_setaffinity(0, {min(CORES)})
     print(f"{COUNT:,} events; reading should be {TARGET}x the fastest peer, or within 1.25 of its")
     print(f"floor (decompressing or copying alone), in under {MOST_MEGABYTES} MB")
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        events = make_events(COUNT)
-        np.save("all.npy", events)
-        np.save("few.npy", events[:FEW])
-        met = [time_reading(row) for row in ROWS if is_chosen("read " + row.name)]
-        for name in ("evt2.raw", "evt3.raw", "a.dat", "a.aedat4", "a.h5", "a.npy", "a.csv"):
-            if is_chosen("write " + name):
-                time_writing(name, events)
-        np.save("small.npy", events[:5000])
-        print(
-            f"a file of 5,000 events: {seconds(partial(evloom, 'info', 'small.npy')) * 1e3:.1f} ms"
-        )
+    folder = Path(os.environ.get("BENCH_FILES", ROOT / "build" / "bench-formats")) / str(COUNT)
+    folder.mkdir(parents=True, exist_ok=True)
+    os.chdir(folder)
+    for name, count in ("all.npy", COUNT), ("few.npy", FEW), ("small.npy", 5000):
+        kept(name, partial(save_events, count))
+    met = [time_reading(row) for row in ROWS if is_chosen("read " + row.name)]
+    for name in ("evt2.raw", "evt3.raw", "a.dat", "a.aedat4", "a.h5", "a.npy", "a.csv"):
+        if is_chosen("write " + name):
+            time_writing(name, all_events())
+    print(f"a file of 5,000 events: {seconds(partial(evloom, 'info', 'small.npy')) * 1e3:.1f} ms")
     return int(not all(met))
 
 

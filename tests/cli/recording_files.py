@@ -267,7 +267,7 @@ def bag(
     frames: dict[int, Array] | None = None,
     packet: int = 1000,
 ) -> bytes:
-    """A chunk for each message, and the connections again at the end. Frames are BGR, by time."""
+    """A chunk for each message, and the connections again at the end. Frames: BGR or mono16."""
     kind = b"event_camera_msgs/EventPacket" if as_evt3 else b"dvs_msgs/EventArray"
     topics = {b"/dvs/events": kind, b"/dvs/image_raw": b"sensor_msgs/Image"}
     connections = b"".join(
@@ -285,7 +285,9 @@ def bag(
         body = records("<u2,<u2,<u4,<u4,u1", x, y, t // 10**6, t % 10**6 * 1000, p)
         messages.append((0, ros_header(t[0], WIDTH, HEIGHT) + struct.pack("<I", len(t)) + body))
     for time, frame in (frames or {}).items():
-        head = ros_header(time, frame.shape[1], frame.shape[0]) + counted(b"bgr8")
+        head = ros_header(time, frame.shape[1], frame.shape[0]) + counted(
+            b"bgr8" if frame.ndim == 3 else b"mono16"
+        )
         step = struct.pack("<BI", 0, frame[0].nbytes)
         messages.append((1, head + step + counted(frame.tobytes())))
     pack: Any = {"bz2": bz2.compress, "lz4": lz4.frame.compress}.get(compression, bytes)

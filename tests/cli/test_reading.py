@@ -91,13 +91,17 @@ def test_a_counter_wraps_but_a_step_back_is_kept(evloom: Evloom, kind: str, wrap
 
 
 @pytest.mark.parametrize(("kind", "wrap"), [("evt2", 34), ("dat", 32), ("aedat2", 32)])
-@pytest.mark.parametrize("shape", ["lull", "slow"])
+@pytest.mark.parametrize("shape", ["lull", "slow", "lull in a large file"])
 def test_start_finds_a_wrap_between_probes(
     evloom: Evloom, kind: str, wrap: int, shape: str
 ) -> None:
-    events = make_events(40_000 if shape == "lull" else 640_000)
+    events = make_events(40_000 if shape == "lull" else 640_000 if shape == "slow" else 1_100_000)
     if shape == "lull":
         events["t"][11_000:] += np.minimum(np.arange(29_000), 4) * 2 ** (wrap - 2)
+    elif shape != "slow":  # the counter is then a minute ahead
+        events["t"][311_000:] += np.minimum(np.arange(len(events) - 311_000), 4) * (
+            2 ** (wrap - 2) + 15_000_000
+        )
     else:  # a turn and a little in each sixteenth
         events["t"] = 2**24 + np.arange(len(events)) * (2**wrap // 40_000 + 100)
     late = read(evloom, ENCODERS[kind](events), f"start={events['t'][-999]}us", "origin=clock")
@@ -163,6 +167,43 @@ def test_frames_of_aedat3_bags_and_mvsec_keep_their_pixels_and_times(evloom: Evl
     assert [frame["t"] for frame in frames_of(evloom, mvsec)] == [2000, 4000]
     [frame] = frames_of(evloom, mvsec, "start=2ms")
     assert_array_equal(frame["pixels"], ~grey)
+
+
+def test_frames_of_16_bits_share_one_scale(evloom: Evloom) -> None:
+    dark = np.random.default_rng(3).integers(0, 1024, (128, 128)).astype("<u2")
+    events = make_events(3000)
+    narrow = files.bag(events, frames={2000: dark, 9000: dark // 8})
+    assert_array_equal([f["pixels"] for f in frames_of(evloom, narrow)], [dark >> 2, dark >> 5])
+    wide = files.bag(events, frames={2000: dark, 5000: dark << 6, 9000: dark})
+    pixels = [frame["pixels"] for frame in frames_of(evloom, wide)]
+    assert_array_equal(pixels, [dark >> 8, dark >> 2, dark >> 8])
+    assert_array_equal(frames_of(evloom, wide, "start=7ms")[0]["pixels"], dark >> 8)
+    grey = (dark >> 8).astype(np.uint8)
+    [frame] = frames_of(evloom, files.aedat3(events, "DAVIS240C") + files.aedat3_frame(grey[:99]))
+    assert_array_equal(frame["pixels"][:99, :128], grey[:99])
+
+
+def test_a_frame_from_a_camera_without_frames_is_left_out(evloom: Evloom) -> None:
+    assert not frames_of(evloom, files.aedat3(FEW) + files.aedat3_frame(np.ones((128, 128))))
+
+
+@pytest.mark.parametrize("kind", ["aedat4", "rosbag", "hdf5"])
+def test_what_is_unpacked_early_comes_in_its_turn(evloom: Evloom, kind: str) -> None:
+    events = make_events(700_000)
+    if kind == "hdf5":
+        recording = files.dsec(events, chunks=(9000,), **hdf5plugin.Blosc(cname="lz4"))
+    elif kind == "aedat4":
+        recording = files.aedat4(events, events[::2], packet=20_000)
+    else:
+        recording = files.bag(events, "lz4", packet=20_000)
+    assert_array_equal(read(evloom, recording, "stream=0", "--threads", "3"), events)
+    late = read(evloom, recording, "stream=0", "start=500ms", "origin=clock")
+    assert_array_equal(late, events[events["t"] >= 500_000])
+    if kind == "aedat4":
+        at = recording.rindex(b"\x04\x22\x4d\x18")
+        damaged = recording[:at] + bytes(4) + recording[at + 4 :]
+        assert "lz4 data is damaged" in refusal(evloom, damaged)
+        assert len(read(evloom, damaged, "stream=0", f"end={events['t'][660_000]}us")) > 660_000
 
 
 def test_old_raw_files_have_only_a_system_id(evloom: Evloom) -> None:

@@ -102,6 +102,25 @@ def test_a_busy_recording_in_another_unit_is_not_taken_for_a_slow_one(
     assert_array_equal(read(evloom, npy(table), f"time_unit={unit}"), events)
 
 
+@pytest.mark.parametrize(("start", "size"), [(0, (128, 128)), (1_700_000_000_000, (1280, 720))])
+def test_whole_milliseconds_do_not_pass_for_microseconds(
+    evloom: Evloom, start: int, size: tuple[int, int]
+) -> None:
+    events = make_events(9000, size=size)
+    events["t"] = start + events["t"] // 1000
+    table = text(events, "{t} {x} {y} {p}\n", "")
+    assert "give time_unit" in refusal(evloom, table)
+    assert_array_equal(read(evloom, table, "time_unit=ms")["t"], 1000 * events["t"])
+    assert_array_equal(read(evloom, text(events), warning="give time_unit=ms"), events)
+
+
+def test_a_busy_region_of_a_sensor_is_in_microseconds(evloom: Evloom) -> None:
+    events = make_events(9000, size=(32, 32))
+    events["t"] = np.arange(9000) // 20
+    events["y"] = np.arange(9000) // 10 % 32
+    assert_array_equal(read(evloom, text(events, "{x},{y},{p},{t}\n", "x,y,p,t\n")), events)
+
+
 def test_made_up_and_dated_times_may_be_whole_milliseconds(evloom: Evloom) -> None:
     events = EVENTS.copy()
     steps = np.random.default_rng(0).integers(0, 2, len(events)).cumsum()

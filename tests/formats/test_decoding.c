@@ -111,6 +111,32 @@ TEST(evt2_equals_a_plain_loop)
     }
 }
 
+/* Wherever skimming stops, it has the state that decoding has there, and has passed nothing late.
+ */
+static void check_skimming(const uint16_t *words, uint64_t seed)
+{
+    const DecodingKernels *kernels = PICK_KERNELS(decoding);
+    int64_t t[DECODING_MIN_ROOM], until = expected.events[expected.count * 3 / 4].t;
+    uint16_t x[DECODING_MIN_ROOM], y[DECODING_MIN_ROOM];
+    uint8_t p[DECODING_MIN_ROOM];
+    EvtState a = {0}, b = {0};
+    int64_t latest = INT64_MIN;
+    size_t at = 0, decoded = 0, wrong = 0;
+    for (size_t used = 1; used && at < WORDS;) {
+        size_t count = 1 + loom_random(seed, at) % MIN(WORDS - at, 2000);
+        used = kernels->skim_evt3(&a, (const uint8_t *)(words + at), count, until, &latest);
+        for (at += used; decoded < at;) {
+            LoomEvents events = {0, t, x, y, p};
+            decoded += kernels->evt3(&b, (const uint8_t *)(words + decoded), at - decoded, &events,
+                                     DECODING_MIN_ROOM);
+            wrong += events.count && kernels->bounds(&events).t_max > latest;
+        }
+        wrong += a.high != b.high || a.low != b.low || a.y != b.y || a.base != b.base ||
+                 a.has_y != b.has_y || a.has_base != b.has_base;
+    }
+    CU_ASSERT(wrong == 0 && latest < until && at > WORDS / 2);
+}
+
 TEST(evt3_equals_a_plain_loop)
 {
     static const char *const mixes[] = {"0226", "02234456", "3444444445",
@@ -132,5 +158,32 @@ TEST(evt3_equals_a_plain_loop)
         expected.triggers = 0;
         plain_evt3(words, &expected);
         compare(PICK_KERNELS(decoding)->evt3, words, sizeof *words, &expected, seed);
+        check_skimming(words, seed);
+    }
+}
+
+TEST(records_equal_a_plain_loop)
+{
+    enum {
+        MOST = 70
+    };
+    int64_t t[MOST + 1];
+    uint16_t x[MOST + 1], y[MOST + 1];
+    uint8_t p[MOST + 1], bytes[16 * MOST];
+    for (size_t round = 0; round < (size_t)2 * MOST; round++) {
+        size_t count = round / 2, stride = round % 2 ? 16 : 13, wrong = 0;
+        uint8_t *records = bytes + sizeof bytes - count * stride;
+        for (size_t i = 0; i < count * stride; i++)
+            records[i] = (uint8_t)(loom_random(round, i) & (i % stride == 12 ? round & 5 : 255));
+        LoomEvents events = {1, t, x, y, p};
+        unsigned seen =
+            PICK_KERNELS(decoding)->plain_records(records, stride == 16, count, &events);
+        unsigned polarities = 0;
+        for (size_t i = 1; i <= count; i++, records += stride) {
+            wrong += t[i] != (int64_t)get_u64(records) || x[i] != get_u16(records + 8) ||
+                     y[i] != get_u16(records + 10) || p[i] != (records[12] != 0);
+            polarities |= records[12];
+        }
+        CU_ASSERT(wrong == 0 && seen == polarities && events.count == count + 1);
     }
 }

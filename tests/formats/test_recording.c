@@ -1,4 +1,7 @@
 /* Selections in any order, on one open recording, against a filter over the events written. */
+#include <string.h>
+#include <unistd.h>
+
 #include "formats/event_file.h"
 #include "support/suite.h"
 
@@ -79,4 +82,25 @@ TEST(every_written_format_seeks)
 TEST(a_counter_that_wraps_is_not_bisected)
 {
     check_selections("events.dat", 0, UINT32_MAX - 40000000);
+}
+
+TEST(a_file_that_is_shortened_meanwhile_is_an_error)
+{
+    int64_t t[ROOM];
+    uint16_t x[ROOM], y[ROOM];
+    uint8_t p[ROOM];
+    for (int round = 0; round < 14; round++) {
+        Recording *recording = write_and_open("events", 1 + round / 2, 5000);
+        RecordingBatch batch = {.events = {0, t, x, y, p}};
+        LoomError error;
+        size_t cut_at = round % 2 ? EVENTS / 2 : ROOM, count = 0;
+        for (; count < cut_at; count += batch.events.count)
+            MUST(recording_read(recording, &batch, ROOM, &error));
+        REQUIRE(truncate(scratch_path("events"), 4096) == 0);
+        bool read = true;
+        while (read && batch.events.count)
+            read = recording_read(recording, &batch, ROOM, &error);
+        CU_ASSERT(!read && strstr(error.text, "shortened while"));
+        recording_close(recording);
+    }
 }

@@ -63,38 +63,46 @@ static void dat(DatLayout layout, int64_t *t, const uint8_t *records, size_t cou
     *t = count ? events->t[at + count - 1] : *t;
 }
 
-INLINE unsigned split_records(const uint8_t *restrict records, size_t stride, size_t count,
-                              int64_t *restrict t, uint16_t *restrict x, uint16_t *restrict y,
-                              uint8_t *restrict p)
+INLINE unsigned split_records(const uint8_t *records, size_t stride, size_t count,
+                              const LoomEvents out)
 {
-    /* The last eight bytes of a record end with x, y, p and its padding. */
-    uint64_t seen = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t rest = get_u64(records + stride * i + stride - 8) >> 8 * (16 - stride);
-        t[i] = (int64_t)get_u64(records + stride * i);
-        x[i] = (uint16_t)rest;
-        y[i] = (uint16_t)(rest >> 16);
-        p[i] = (uint8_t)(rest >> 32) != 0;
-        seen |= rest;
+    unsigned seen = 0;
+    size_t i = 0;
+#if LANES >= 8
+    Words seen_in_lanes = {0};
+    /* A vector reads 16 bytes of each record. */
+    for (; stride * (i + LANES - 1) + 16 <= stride * count; i += LANES) {
+        const uint8_t *from = records + stride * i;
+        fetch_ahead(from, stride * LANES);
+        Words first = split_halves(from, stride, out.t + i);
+        Words second = split_halves(from + stride * LANES / 2, stride, out.t + i + LANES / 2);
+        Words places = alternate_lanes(first, second, 0),
+              on = alternate_lanes(first, second, 1) & 255;
+        store_half_words(out.x + i, places & 0xFFFF);
+        store_half_words(out.y + i, places >> 16);
+        store_bytes(out.p + i, (Words)(on != 0) & 1);
+        seen_in_lanes |= on;
     }
-    return (uint8_t)(seen >> 32);
+    for (int lane = 0; lane < LANES; lane++)
+        seen |= seen_in_lanes[lane];
+#endif
+    for (; i < count; i++) {
+        const uint8_t *record = records + stride * i;
+        out.t[i] = (int64_t)get_u64(record);
+        out.x[i] = get_u16(record + 8);
+        out.y[i] = get_u16(record + 10);
+        out.p[i] = record[12] != 0;
+        seen |= record[12];
+    }
+    return seen;
 }
 
 static unsigned plain_records(const uint8_t *records, bool padded, size_t count, LoomEvents *events)
 {
-    const LoomEvents out = *events;
-    size_t stride = padded ? 16 : 13;
-    unsigned seen = 0;
-    for (size_t i = 0, at = out.count; i < count; i += GROUP, at += GROUP) {
-        const uint8_t *from = records + stride * i;
-        size_t rows = MIN(count - i, GROUP);
-        fetch_ahead(from, stride * GROUP);
-        seen |= padded
-                    ? split_records(from, 16, rows, out.t + at, out.x + at, out.y + at, out.p + at)
-                    : split_records(from, 13, rows, out.t + at, out.x + at, out.y + at, out.p + at);
-    }
+    size_t at = events->count;
+    LoomEvents out = {count, events->t + at, events->x + at, events->y + at, events->p + at};
     events->count += count;
-    return seen;
+    return padded ? split_records(records, 16, count, out) : split_records(records, 13, count, out);
 }
 
 const DecodingKernels KERNELS(decoding) = {
@@ -103,6 +111,7 @@ const DecodingKernels KERNELS(decoding) = {
     .evt2 = KERNELS(decode_evt2),
     .evt21 = KERNELS(decode_evt21),
     .evt3 = KERNELS(decode_evt3),
+    .skim_evt3 = KERNELS(skim_evt3),
     .dat = dat,
     .plain_records = plain_records,
     .columns = KERNELS(decode_columns),

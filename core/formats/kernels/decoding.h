@@ -31,6 +31,13 @@ typedef struct {
 typedef size_t EvtDecoding(EvtState *state, const uint8_t *words, size_t count, LoomEvents *events,
                            size_t room);
 
+/*
+ * Takes words for their effect on the state alone, while their events must be before `t`. Raises
+ * `*latest` to those events' times, and returns how many of the words it has used.
+ */
+typedef size_t EvtSkimming(EvtState *state, const uint8_t *words, size_t count, int64_t t,
+                           int64_t *latest);
+
 typedef struct {
     int x_bits, y_bits;
 } DatLayout;
@@ -53,6 +60,7 @@ typedef struct {
     Bounds (*bounds)(const LoomEvents *events);
     void (*delay)(int64_t *t, size_t count, int64_t by);
     EvtDecoding *evt2, *evt21, *evt3;
+    EvtSkimming *skim_evt3;
 
     /* `t` is the latest time, unwrapped. */
     void (*dat)(DatLayout layout, int64_t *t, const uint8_t *records, size_t count,
@@ -75,6 +83,7 @@ DECLARE_KERNELS(DecodingKernels, decoding);
 
 /* The parts of that table that have files of their own. */
 EvtDecoding KERNELS(decode_evt2), KERNELS(decode_evt21), KERNELS(decode_evt3);
+EvtSkimming KERNELS(skim_evt3);
 bool KERNELS(decode_columns)(const Column columns[COLUMN_ROLES], int exponent, bool whole_times,
                              size_t count, LoomEvents *events);
 

@@ -237,3 +237,47 @@ size_t KERNELS(decode_evt3)(EvtState *state, const uint8_t *words, size_t count,
     *events = out;
     return i;
 }
+
+/* Passes over whole blocks that keep TIME_HIGH as it is, and notes if they have bases or masks. */
+INLINE size_t pass_blocks(const uint8_t *words, size_t at, size_t count, size_t block,
+                          uint16_t same_high, bool *vectors)
+{
+    for (; at + block <= count; at += block) {
+        uint16_t seen = 0;
+        for (size_t i = 0; i < block; i++) {
+            uint16_t word = get_u16(words + 2 * (at + i)), type = word >> 12;
+            seen |= (uint16_t)(((type == TIME_HIGH) & (word != same_high)) << 1 |
+                               ((uint16_t)(type - VECT_BASE_X) <= VECT_8 - VECT_BASE_X));
+        }
+        if (seen > 1)
+            break;
+        *vectors |= seen;
+    }
+    return at;
+}
+
+size_t KERNELS(skim_evt3)(EvtState *state, const uint8_t *words, size_t count, int64_t t,
+                          int64_t *latest)
+{
+    int64_t times[12];
+    uint16_t xs[12], ys[12];
+    uint8_t polarities[12];
+    size_t at = 0;
+    while (at < count && state->high * 4096 + 4095 < t) {
+        *latest = MAX(*latest, state->high * 4096 + 4095);
+        uint16_t same_high = state->has_time ? TIME_HIGH << 12 | (state->high & 4095) : 0;
+        bool vectors = false;
+        size_t end = pass_blocks(words, at, count, 512, same_high, &vectors);
+        end = pass_blocks(words, end, count, 32, same_high, &vectors);
+        end = pass_blocks(words, end, count, 1, same_high, &vectors);
+        /* Of these words, only those from the last row, TIME_LOW and base on leave a trace. */
+        size_t first = end;
+        for (unsigned missing = 1U << ADDR_Y | 1U << TIME_LOW | (unsigned)vectors << VECT_BASE_X;
+             missing && first > at;)
+            missing &= ~(1U << (get_u16(words + 2 * --first) >> 12));
+        for (at = MIN(end + 1, count); first < at; first++)
+            take_word(state, get_u16(words + 2 * first),
+                      &(LoomEvents){0, times, xs, ys, polarities});
+    }
+    return at;
+}

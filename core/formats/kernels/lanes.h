@@ -62,6 +62,31 @@ INLINE void store_times(int64_t *to, int64_t base, Words offsets)
     _mm512_storeu_si512(to + 8, high + base);
 }
 
+/* Sixteen bytes from each of a few places. */
+INLINE __m512i load_spaced(const uint8_t *from, size_t stride)
+{
+    __m512i all = _mm512_castsi128_si512(_mm_loadu_si128((const void *)from));
+    all = _mm512_inserti32x4(all, _mm_loadu_si128((const void *)(from + stride)), 1);
+    all = _mm512_inserti32x4(all, _mm_loadu_si128((const void *)(from + 2 * stride)), 2);
+    return _mm512_inserti32x4(all, _mm_loadu_si128((const void *)(from + 3 * stride)), 3);
+}
+
+/* Stores the first eight bytes of LANES / 2 records, and gives the next eight of each. */
+INLINE Words split_halves(const uint8_t *records, size_t stride, int64_t *firsts)
+{
+    __m512i even = load_spaced(records, 2 * stride),
+            odd = load_spaced(records + stride, 2 * stride);
+    _mm512_storeu_si512(firsts, _mm512_unpacklo_epi64(even, odd));
+    return (Words)_mm512_unpackhi_epi64(even, odd);
+}
+
+/* Lanes 0, 2, 4 and so on of one vector and then of another; or with `odd`, 1, 3, 5. */
+INLINE Words alternate_lanes(Words first, Words second, int odd)
+{
+    __m512i lanes = (__m512i)(2 * lane_numbers() + odd);
+    return (Words)_mm512_permutex2var_epi32((__m512i)first, lanes, (__m512i)second);
+}
+
 #else
 
 INLINE LaneBits lanes_equal(Words values, uint32_t wanted)
@@ -107,6 +132,22 @@ INLINE void store_times(int64_t *to, int64_t base, Words offsets)
     __m256i high = _mm256_cvtepi32_epi64(_mm256_extracti128_si256((__m256i)offsets, 1));
     _mm256_storeu_si256((void *)to, low + base);
     _mm256_storeu_si256((void *)(to + 4), high + base);
+}
+
+INLINE Words split_halves(const uint8_t *records, size_t stride, int64_t *firsts)
+{
+    __m256i even = _mm256_loadu2_m128i((const void *)(records + 2 * stride), (const void *)records);
+    __m256i odd =
+        _mm256_loadu2_m128i((const void *)(records + 3 * stride), (const void *)(records + stride));
+    _mm256_storeu_si256((void *)firsts, _mm256_unpacklo_epi64(even, odd));
+    return (Words)_mm256_unpackhi_epi64(even, odd);
+}
+
+INLINE Words alternate_lanes(Words first, Words second, int odd)
+{
+    __m256 mixed = odd ? _mm256_shuffle_ps((__m256)first, (__m256)second, 0xDD)
+                       : _mm256_shuffle_ps((__m256)first, (__m256)second, 0x88);
+    return (Words)_mm256_permute4x64_epi64((__m256i)mixed, 0xD8);
 }
 
 #endif
