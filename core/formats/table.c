@@ -165,7 +165,7 @@ static Traits traits_of(const TableSample *sample, int column)
     }
     /* A few wrong values must not hide a column: they are reported where they stand. */
     return (Traits){.polarity = rows - signs <= rows / 16,
-                    .coordinate = !fractions && strays <= rows / 16,
+                    .coordinate = !fractions && strays <= MIN(rows / 16, 8),
                     .grows = rises > 0 && falls <= rises / 4};
 }
 

@@ -193,17 +193,18 @@ def test_what_is_unpacked_early_comes_in_its_turn(evloom: Evloom, kind: str) -> 
     if kind == "hdf5":
         recording = files.dsec(events, chunks=(9000,), **hdf5plugin.Blosc(cname="lz4"))
     elif kind == "aedat4":
-        recording = files.aedat4(events, events[::2], packet=20_000)
+        recording = files.aedat4(events[::2], events, packet=20_000)
     else:
         recording = files.bag(events, "lz4", packet=20_000)
-    assert_array_equal(read(evloom, recording, "stream=0", "--threads", "3"), events)
-    late = read(evloom, recording, "stream=0", "start=500ms", "origin=clock")
+    camera = f"stream={int(kind == 'aedat4')}"
+    assert_array_equal(read(evloom, recording, camera, "--threads", "3"), events)
+    late = read(evloom, recording, camera, "start=500ms", "origin=clock")
     assert_array_equal(late, events[events["t"] >= 500_000])
     if kind == "aedat4":
         at = recording.rindex(b"\x04\x22\x4d\x18")
         damaged = recording[:at] + bytes(4) + recording[at + 4 :]
-        assert "lz4 data is damaged" in refusal(evloom, damaged)
-        assert len(read(evloom, damaged, "stream=0", f"end={events['t'][660_000]}us")) > 660_000
+        assert "lz4 data is damaged" in refusal(evloom, damaged, camera)
+        assert len(read(evloom, damaged, camera, f"end={events['t'][660_000]}us")) > 660_000
 
 
 def test_old_raw_files_have_only_a_system_id(evloom: Evloom) -> None:

@@ -143,6 +143,12 @@ def test_the_unit_is_decided_for_the_whole_file(evloom: Evloom) -> None:
     assert_array_equal(read(evloom, npy(table)), events)
 
 
+def test_the_last_rows_show_the_times_where_the_first_are_a_picture(evloom: Evloom) -> None:
+    events = make_events(9000)
+    events["t"][:2000], events["x"][:2000], events["y"][:2000] = 0, np.arange(2000) % 128, 3
+    assert_array_equal(read(evloom, npy(np.stack([events[name] for name in "xytp"], 1))), events)
+
+
 def test_a_last_time_that_was_cut_is_not_an_event(evloom: Evloom) -> None:
     cut = VARIANTS["Metavision"][:-3]
     assert_array_equal(read(evloom, cut, warning="truncated"), EVENTS[:-1])
