@@ -41,3 +41,12 @@ Isa isa_best(void)
         known = (int)isa_allowed();
     return (Isa)known;
 }
+
+bool isa_has_bfloat16(void)
+{
+#ifdef __x86_64__
+    return isa_best() == ISA_AVX512 && __builtin_cpu_supports("avx512bf16");
+#else
+    return false;
+#endif
+}

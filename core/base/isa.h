@@ -6,6 +6,8 @@
 #ifndef BASE_ISA_H
 #define BASE_ISA_H
 
+#include <stdbool.h>
+
 typedef enum {
     ISA_BASELINE,
     ISA_AVX2,
@@ -14,6 +16,9 @@ typedef enum {
 
 /* The best that the processor has, and that EVLOOM_ISA (baseline, avx2 or avx512) allows. */
 Isa isa_best(void);
+
+/* Whether that is AVX-512 on a processor that also multiplies bfloat16. */
+bool isa_has_bfloat16(void);
 
 const char *isa_name(Isa isa);
 

@@ -3,6 +3,7 @@
  *
  * In training, a block whose only reader is a light one is "deferred": its output holds the
  * convolution's bare sums, and the reader takes the other steps, forward and backward, in cache.
+ * In bfloat16 those sums and their gradient are narrow, if both blocks are light.
  */
 #include "nn/block.h"
 
@@ -13,6 +14,7 @@
 #include "base/numbers.h"
 #include "nn/layers.h"
 #include "nn/light.h"
+#include "nn/panels.h"
 
 enum {
     INPUT,
@@ -30,7 +32,7 @@ typedef struct Block {
     Convolution convolution;
     Norm norm;
     float *stored_terms;
-    bool depthwise, deferred;
+    bool depthwise, deferred, narrow;
     struct Block *feeder; /* the deferred block that it reads */
     size_t summed_parts;  /* of the norm's sums of gradients */
     int groups;           /* unless it is depthwise, they run as a dense filter with zeros */
@@ -57,6 +59,8 @@ static bool settle(Layer *layer)
         producer->output->readers == 1) {
         self->feeder = (Block *)producer;
         self->feeder->deferred = true;
+        self->feeder->narrow = self->convolution.bfloat16 && is_light(self->feeder) &&
+                               self->feeder->norm.channels % PANEL_UNIT == 0;
         producer->note_floats = term_floats(self->feeder);
     }
     return true;
@@ -113,12 +117,14 @@ static Operand operand_of(const Value *value, const float *values)
 static Light light_of(Block *self, const LayerPass *pass, Epilogue *pending)
 {
     Light light = {&self->convolution, self->depthwise, pass->samples,
-                   operand_of(self->layer.inputs[INPUT], pass->inputs[INPUT])};
+                   operand_of(self->layer.inputs[INPUT], pass->inputs[INPUT]),
+                   self->narrow && pass->mode != MODE_INFER};
     const Block *feeder = self->feeder;
     if (feeder && pass->mode != MODE_INFER) {
         *pending = norm_epilogue(&feeder->norm, terms_of(feeder, pass, pass->input_notes),
                                  feeder->activation);
         light.input.epilogue = pending;
+        light.input.narrow = feeder->narrow;
     }
     return light;
 }
@@ -193,6 +199,7 @@ static bool backward_light(Block *self, const LayerPass *pass, const Blend *blen
                                 .accumulate = pass->accumulate[INPUT]};
     gradients.output_gradient.blend = blend;
     gradients.output_gradient.x = sums_of(self, pass);
+    gradients.output_gradient.narrow = self->narrow;
     Block *feeder = self->feeder;
     if (feeder) {
         feeder->summed_parts = light_backward_bands(&light);
@@ -298,6 +305,7 @@ static Block *add(Network *network, Value *input, Filter filter)
         return NULL;
     self->activation = filter.activation;
     self->convolution.geometry = geometry;
+    self->convolution.bfloat16 = network->bfloat16;
     self->norm.channels = filter.channels;
     self->depthwise = depthwise;
     self->groups = depthwise ? 1 : MAX(filter.groups, 1);

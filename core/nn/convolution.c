@@ -9,6 +9,7 @@ enum {
     PARTIAL_FLOATS = 1 << 18,
     PART_PIXELS = 512,
     MOST_PARTS = 16,
+    FEWEST_NARROW_INPUTS = 8,
 };
 
 /* The input's gradient is a convolution too, with the filter turned about and its sides swapped. */
@@ -20,6 +21,13 @@ static Geometry turned(const Geometry *geometry)
     return other;
 }
 
+/* Winograd's transforms would magnify the rounding, and save more. */
+static bool narrows(const Convolution *self, int inputs)
+{
+    return self->bfloat16 && inputs >= FEWEST_NARROW_INPUTS && inputs % 2 == 0 &&
+           !winograd_suits(&self->geometry);
+}
+
 static bool prepare_forward(Convolution *self, const float *weights, LoomError *error)
 {
     const Geometry *geometry = &self->geometry;
@@ -28,6 +36,8 @@ static bool prepare_forward(Convolution *self, const float *weights, LoomError *
     if (!panels)
         return false;
     panels_pack(geometry, packing_forward(geometry), weights, panels);
+    if ((self->forward.narrow = narrows(self, geometry->inputs)))
+        PICK_KERNELS(products)->narrow_panels(fan_in(geometry), geometry->outputs, panels);
     return !winograd_suits(geometry) ||
            winograd_prepare(geometry, panels, &self->forward.spectrum, error);
 }
@@ -41,9 +51,12 @@ static bool prepare_backward(Convolution *self, const float *weights, LoomError 
     float *panels = workspace_reserve(&self->backward.panels, floats * sizeof(float), error);
     if (!panels)
         return false;
+    self->backward.narrow = narrows(self, other.inputs);
     for (int phase = 0; phase < geometry->stride * geometry->stride; phase++) {
         Sweep sweep = sweep_backward(geometry, phase);
         panels_pack(geometry, (Packing){sweep.x.taps, sweep.y.taps, true}, weights, panels);
+        if (self->backward.narrow)
+            PICK_KERNELS(products)->narrow_panels(sweep_depth(&sweep), sweep.columns, panels);
         panels += panels_floats(sweep_depth(&sweep), sweep.columns);
     }
     return !winograd_suits(geometry) ||
@@ -61,7 +74,8 @@ bool convolution_forward(const Convolution *convolution, size_t samples, const f
                          const Finish *finish, float *output, LoomError *error)
 {
     const Geometry *geometry = &convolution->geometry;
-    SweepPass pass = {samples, input, convolution->forward.panels.data, *finish, output};
+    SweepPass pass = {samples, input,  convolution->forward.panels.data,
+                      *finish, output, convolution->forward.narrow};
     if (winograd_suits(geometry))
         return winograd_run(geometry, &convolution->forward.spectrum, &pass, error);
     Sweep sweep = sweep_forward(geometry);
@@ -77,7 +91,8 @@ bool convolution_backward_input(const Convolution *convolution, size_t samples,
                       output_gradient,
                       convolution->backward.panels.data,
                       {.addend = accumulate ? input_gradient : NULL},
-                      input_gradient};
+                      input_gradient,
+                      convolution->backward.narrow};
     Geometry other = turned(geometry);
     if (winograd_suits(geometry))
         return winograd_run(&other, &convolution->backward.spectrum, &pass, error);
@@ -106,7 +121,7 @@ bool convolution_backward_weights(Convolution *convolution, size_t samples, cons
     const Geometry *geometry = &convolution->geometry;
     size_t rows = samples * geometry->bins * output_height(geometry);
     WeightsPass pass = {samples, MIN(rows * output_width(geometry) / PART_PIXELS, rows), input,
-                        .output_gradient = output_gradient};
+                        .output_gradient = output_gradient, .narrow = convolution->forward.narrow};
     Sweep sweep = sweep_forward(geometry);
     if (!rows)
         return true;

@@ -9,11 +9,13 @@
 /* The weights for one direction; see panels.h and winograd.h. */
 typedef struct {
     Workspace panels, spectrum;
+    bool narrow; /* the panels are, and so the products are in bfloat16 */
 } PreparedWeights;
 
-/* Set the geometry and zero the rest. */
+/* Set the first two and zero the rest. */
 typedef struct {
     Geometry geometry;
+    bool bfloat16; /* wherever that pays; it needs isa_has_bfloat16() */
     PreparedWeights forward, backward;
     Workspace partials;
 } Convolution;

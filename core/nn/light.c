@@ -34,7 +34,7 @@ typedef struct {
     const Geometry *geometry;
     Banding banding;
     const Finish *finish;
-    float *output;
+    Operand output;
     const Moments *moments;
     const LightGradients *gradients;
     size_t parts;
@@ -100,41 +100,57 @@ static size_t padded_floats(const Job *job)
            (geometry->width + 2 * geometry->size) * geometry->outputs;
 }
 
-/* What follows so many floats from `values` on, and is as long. */
-static Foresight following(const float *values, size_t floats)
+/* Some pixels of an array that has an operand's layout, if there is such an array. */
+static Foresight pixels_of(const Operand *layout, const float *values, size_t first, size_t count)
 {
-    return (Foresight){values ? values + floats : NULL, floats};
+    size_t floats = (size_t)layout->channels >> layout->narrow;
+    return (Foresight){values ? values + first * floats : NULL, count * floats};
 }
 
-static void forward_pointwise(const Job *job, Band band, float *scratch)
+static Foresight after_band(const Operand *layout, const float *values, Band band)
+{
+    return pixels_of(layout, values, band.first + band.pixels, band.pixels);
+}
+
+static Foresight row_of(const Operand *layout, const float *values, size_t image, int y)
+{
+    size_t width = (size_t)layout->width;
+    return pixels_of(layout, values, (image * layout->height + MAX(y, 0)) * width, width);
+}
+
+/* A band's pixels as those weights take them. */
+static Patches patches_for(const PreparedWeights *weights, const float *pixels, size_t count,
+                           size_t channels, float *scratch)
+{
+    if (!weights->narrow)
+        return plain_patches(pixels, count, channels, channels);
+    PICK_KERNELS(channelwise)->narrow(count * channels, pixels, scratch);
+    return plain_patches(scratch, count, channels / 2, channels / 2);
+}
+
+static void forward_pointwise(const Job *job, Band band, float *output, float *scratch)
 {
     const Operand *input = &job->light->input;
+    const PreparedWeights *weights = &job->light->convolution->forward;
     size_t inputs = (size_t)job->geometry->inputs;
     size_t outputs = (size_t)job->geometry->outputs;
-    float *output = job->output + band.first * outputs;
-    Weighing product = {plain_patches(operand_pixels(input, band.first, band.pixels, scratch),
-                                      band.pixels, inputs, inputs),
-                        job->light->convolution->forward.panels.data,
+    Weighing product = {patches_for(weights,
+                                    operand_pixels(input, band.first, band.pixels, scratch),
+                                    band.pixels, inputs, scratch),
+                        weights->panels.data,
                         (int)outputs,
                         output,
                         {.pitch = outputs},
-                        .finish = finish_from(*job->finish, band.first * outputs, 0)};
+                        .finish = finish_from(*job->finish, band.first * outputs, 0),
+                        .narrow = weights->narrow};
     if (job->banding.lines > inputs) {
-        product.next[0] = following(input->values + band.first * inputs, band.pixels * inputs);
-        product.next[1] = following(output, band.pixels * outputs);
+        product.next[0] = after_band(input, input->values, band);
+        product.next[1] = after_band(&job->output, job->output.values, band);
     }
     PICK_KERNELS(products)->weigh(&product);
 }
 
-/* Whole rows of an operand, from row y of an image on. */
-static Foresight rows_from(const Operand *operand, const float *values, size_t image, int y,
-                           int rows)
-{
-    size_t floats = (size_t)operand->width * operand->channels;
-    return (Foresight){values + (image * operand->height + MAX(y, 0)) * floats, rows * floats};
-}
-
-static void forward_depthwise(const Job *job, Band band, float *scratch)
+static void forward_depthwise(const Job *job, Band band, float *output, float *scratch)
 {
     const Geometry *geometry = job->geometry;
     const Operand *input = &job->light->input;
@@ -143,16 +159,15 @@ static void forward_depthwise(const Job *job, Band band, float *scratch)
     DepthwiseRow row = {geometry, job->light->convolution->forward.panels.data, scratch,
                         .pitch = (size_t)width * geometry->outputs};
     size_t line = job->banding.line_pixels * geometry->outputs;
-    float *output = job->output + band.first * geometry->outputs;
     int staged = band.top * stride - padding(geometry);
     for (int y = band.top; y < band.bottom; y++, output += line) {
         for (; staged < y * stride - padding(geometry) + geometry->size;
              staged++, scratch += row.pitch)
             operand_row(input, band.image, -padding(geometry), staged, width, scratch);
-        row.next[0] = following(output, line);
-        row.next[1] = rows_from(input, input->values, band.image, staged, 1);
+        row.next[0] = row_of(&job->output, job->output.values, band.image, y + !job->output.narrow);
+        row.next[1] = row_of(input, input->values, band.image, staged);
         if (stride > 1)
-            row.next[2] = rows_from(input, input->values, band.image, staged + 1, 1);
+            row.next[2] = row_of(input, input->values, band.image, staged + 1);
         PICK_KERNELS(depthwise)->forward(row, &job->finish->epilogue, output);
         row.padded += stride * row.pitch;
     }
@@ -167,12 +182,17 @@ static size_t first_band(const Job *job, size_t part)
 static void forward_part(void *context, size_t part, void *scratch)
 {
     const Job *job = context;
+    bool narrow = job->output.narrow;
+    float *inputs = (float *)scratch + band_floats(job, job->output.channels);
     for (size_t index = first_band(job, part); index < first_band(job, part + 1); index++) {
         Band band = band_at(job->banding, index);
-        (job->light->depthwise ? forward_depthwise : forward_pointwise)(job, band, scratch);
+        float *place = (float *)pixels_of(&job->output, job->output.values, band.first, 0).start;
+        float *output = narrow ? scratch : place;
+        (job->light->depthwise ? forward_depthwise : forward_pointwise)(job, band, output, inputs);
         if (job->moments)
-            moments_measure(job->moments, index, band.pixels,
-                            job->output + band.first * job->geometry->outputs);
+            moments_measure(job->moments, index, band.pixels, output);
+        if (narrow)
+            PICK_KERNELS(channelwise)->narrow(band.pixels * job->output.channels, output, place);
     }
 }
 
@@ -193,10 +213,12 @@ bool light_forward(const Light *light, const Finish *finish, float *output, cons
 {
     Job job = job_for(light, true);
     job.finish = finish;
-    job.output = output;
+    job.output = (Operand){output, output_width(job.geometry), output_height(job.geometry),
+                           1,      job.geometry->outputs,      .narrow = light->narrow_output};
     job.moments = moments;
     size_t floats =
-        light->depthwise ? padded_floats(&job) : band_floats(&job, light->input.channels);
+        band_floats(&job, job.output.channels) +
+        (light->depthwise ? padded_floats(&job) : band_floats(&job, light->input.channels));
     return cores_split_with_scratch(job.parts, floats * sizeof(float), forward_part, &job, error);
 }
 
@@ -209,21 +231,23 @@ typedef struct {
 
 static void backward_pointwise(const Job *job, const Backward *pass)
 {
+    const PreparedWeights *weights = &job->light->convolution->backward;
+    const Operand *input = &job->light->input;
     const Operand *from = &job->gradients->output_gradient;
     size_t inputs = (size_t)job->geometry->inputs;
     size_t outputs = (size_t)job->geometry->outputs;
-    size_t first = pass->band.first;
     size_t pixels = pass->band.pixels;
-    const float *gradient = operand_pixels(from, first, pixels, pass->scratch);
-    Foresight next_gradient = following(from->values + first * outputs, pixels * outputs);
-    Foresight next_sums = following(from->x + first * outputs, pixels * outputs);
-    Foresight next_input = following(job->light->input.values + first * inputs, pixels * inputs);
-    Foresight next_result = following(pass->input_gradient, pixels * inputs);
+    const float *gradient = operand_pixels(from, pass->band.first, pixels, pass->scratch);
+    float *pairs = pass->scratch + band_floats(job, from->channels);
+    Foresight next_gradient = after_band(from, from->values, pass->band);
+    Foresight next_sums = after_band(from, from->x, pass->band);
+    Foresight next_input = after_band(input, input->values, pass->band);
+    Foresight next_result = after_band(input, job->gradients->input_gradient, pass->band);
     /* The wider side's are fetched by both products if there are two, and else alone. */
     Foresight wide[] = {inputs > outputs ? next_input : next_sums,
                         inputs > outputs ? next_result : next_gradient};
-    Foresight narrow[] = {inputs > outputs ? next_sums : next_input,
-                          inputs > outputs ? next_gradient : next_result};
+    Foresight slim[] = {inputs > outputs ? next_sums : next_input,
+                        inputs > outputs ? next_gradient : next_result};
     if (pass->input)
         PICK_KERNELS(products)->correlate(
             &(Correlation){plain_patches(pass->input, pixels, inputs, inputs),
@@ -232,16 +256,18 @@ static void backward_pointwise(const Job *job, const Backward *pass)
                            (int)outputs,
                            pass->partial,
                            true,
-                           .next = {wide[0], narrow[0]}});
+                           .next = {wide[0], slim[0]},
+                           .pairs = job->light->convolution->forward.narrow ? pairs : NULL});
     if (job->gradients->input_gradient)
         PICK_KERNELS(products)->weigh(
-            &(Weighing){plain_patches(gradient, pixels, outputs, outputs),
-                        job->light->convolution->backward.panels.data,
+            &(Weighing){patches_for(weights, gradient, pixels, outputs, pass->scratch),
+                        weights->panels.data,
                         (int)inputs,
                         pass->input_gradient,
                         {.pitch = inputs},
                         {.addend = job->gradients->accumulate ? pass->input_gradient : NULL},
-                        .next = {wide[1], pass->input ? narrow[1] : wide[0]}});
+                        .next = {wide[1], pass->input ? slim[1] : wide[0]},
+                        .narrow = weights->narrow});
 }
 
 static void backward_depthwise(const Job *job, const Backward *pass)
@@ -262,10 +288,10 @@ static void backward_depthwise(const Job *job, const Backward *pass)
         for (; staged <= (y + padding(geometry)) / geometry->stride; staged++, next += row.pitch)
             operand_row(from, band.image, -reach, staged, width, next);
         row.padded = next - row.pitch;
-        row.next[0] = following(pass->input_gradient + at, line);
-        row.next[1] = rows_from(input, input->values, band.image, y + band.bottom - band.top, 1);
-        row.next[2] = rows_from(from, from->values, band.image, staged, 1);
-        row.next[3] = rows_from(from, from->x, band.image, staged, 1);
+        row.next[0] = row_of(input, job->gradients->input_gradient, band.image, y + !input->narrow);
+        row.next[1] = row_of(input, input->values, band.image, y + band.bottom - band.top);
+        row.next[2] = row_of(from, from->values, band.image, staged);
+        row.next[3] = row_of(from, from->x, band.image, staged);
         PICK_KERNELS(depthwise)->backward(row, y, pass->input ? pass->input + at : NULL,
                                           job->gradients->accumulate, pass->input_gradient + at,
                                           pass->partial);
@@ -280,24 +306,28 @@ static void backward_part(void *context, size_t part, void *scratch)
     const Operand *input = &job->light->input;
     size_t channels = (size_t)input->channels;
     float *activated = scratch;
-    float *unwanted = activated + band_floats(job, input->channels);
-    Backward pass = {.scratch = unwanted + band_floats(job, input->channels)};
+    float *passing = activated + band_floats(job, input->channels);
+    Backward pass = {.scratch = passing + band_floats(job, input->channels)};
     if (job->partials) {
         size_t floats = panels_floats(fan_in(job->geometry), job->geometry->outputs);
         pass.partial = memset(job->partials + part * floats, 0, floats * sizeof(float));
     }
     for (size_t index = first_band(job, part); index < first_band(job, part + 1); index++) {
         Band band = pass.band = band_at(job->banding, index);
-        size_t at = band.first * channels;
+        size_t at = band.first * channels >> input->narrow;
         pass.input =
             pass.partial ? operand_pixels(input, band.first, band.pixels, activated) : NULL;
-        pass.input_gradient = gradients->input_gradient ? gradients->input_gradient + at : unwanted;
+        pass.input_gradient =
+            gradients->input_gradient && !input->narrow ? gradients->input_gradient + at : passing;
         (job->light->depthwise ? backward_depthwise : backward_pointwise)(job, &pass);
         if (input->epilogue && gradients->input_gradient)
             PICK_KERNELS(channelwise)
-                ->activate_backward((Rows){band.pixels, input->channels, channels}, input->epilogue,
-                                    input->values + at, gradients->means, pass.input_gradient,
-                                    gradients->sums + 2 * index * channels);
+                ->activate_backward((Rows){band.pixels, input->channels, channels, input->narrow},
+                                    input->epilogue, input->values + at, gradients->means,
+                                    pass.input_gradient, gradients->sums + 2 * index * channels);
+        if (input->narrow && gradients->input_gradient)
+            PICK_KERNELS(channelwise)
+                ->narrow(band.pixels * channels, passing, gradients->input_gradient + at);
     }
 }
 
@@ -308,9 +338,12 @@ bool light_backward(const Light *light, const LightGradients *gradients, LoomErr
     if (gradients->weight_gradient &&
         !(job.partials = convolution_partials(light->convolution, &job.parts, error)))
         return false;
-    size_t floats =
-        2 * band_floats(&job, light->input.channels) +
-        (light->depthwise ? padded_floats(&job) : band_floats(&job, job.geometry->outputs));
+    size_t pixels = job.banding.band_lines;
+    size_t floats = 2 * band_floats(&job, light->input.channels) +
+                    (light->depthwise ? padded_floats(&job)
+                                      : band_floats(&job, job.geometry->outputs) +
+                                            pair_floats(pixels, job.geometry->inputs) +
+                                            pair_floats(pixels, job.geometry->outputs));
     if (!cores_split_with_scratch(job.parts, floats * sizeof(float), backward_part, &job, error))
         return false;
     if (job.partials)

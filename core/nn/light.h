@@ -14,7 +14,8 @@ typedef struct {
     Convolution *convolution;
     bool depthwise;
     size_t samples;
-    Operand input;
+    Operand input;      /* if it is narrow, so is its gradient */
+    bool narrow_output; /* see kernels/bfloat.h */
 } Light;
 
 size_t light_forward_bands(const Light *light);

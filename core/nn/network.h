@@ -37,11 +37,12 @@ typedef struct Value {
     struct Value *earlier;
 } Value;
 
-/* Set the first three and zero the rest. */
+/* Set the first four and zero the rest. */
 typedef struct {
     ParameterSource parameters;
     bool gets_gradients;
     LoomError *error; /* while it is being built */
+    bool bfloat16;    /* wherever that pays; it needs isa_has_bfloat16() */
 
     Arena arena;
     Value *latest_value;

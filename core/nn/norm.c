@@ -46,7 +46,7 @@ static size_t chunks_of(const Job *job)
 static Rows rows_of(const Job *job, size_t chunk)
 {
     size_t left = job->rows - chunk * job->chunk_rows;
-    return (Rows){MIN(left, job->chunk_rows), job->channels, (size_t)job->channels};
+    return (Rows){MIN(left, job->chunk_rows), job->channels, .pitch = (size_t)job->channels};
 }
 
 static size_t start_of(const Job *job, size_t chunk)
@@ -118,7 +118,7 @@ void moments_measure(const Moments *moments, size_t part, size_t rows, const flo
 {
     moments->rows[part] = (float)rows;
     PICK_KERNELS(channelwise)
-        ->measure((Rows){rows, moments->width, (size_t)moments->width}, x,
+        ->measure((Rows){rows, moments->width, .pitch = (size_t)moments->width}, x,
                   moments->values + 2 * part * moments->width);
 }
 

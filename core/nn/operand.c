@@ -6,8 +6,8 @@
 
 const float *operand_pixels(const Operand *operand, size_t first, size_t count, float *scratch)
 {
-    Rows rows = {count, operand->channels, (size_t)operand->channels};
-    size_t at = first * rows.pitch;
+    Rows rows = {count, operand->channels, (size_t)operand->channels, operand->narrow};
+    size_t at = first * rows.pitch >> operand->narrow;
     if (operand->epilogue)
         PICK_KERNELS(channelwise)->activate(rows, operand->epilogue, operand->values + at, scratch);
     else if (operand->blend)

@@ -11,6 +11,7 @@ typedef struct {
     const Epilogue *epilogue;
     const Blend *blend;
     const float *x; /* for the blend */
+    bool narrow;    /* both are, which needs one of those steps; see kernels/bfloat.h */
 } Operand;
 
 /* Successive pixels: in place, or else in `scratch`. */

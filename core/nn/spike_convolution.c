@@ -1,5 +1,7 @@
 #include "nn/spike_convolution.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +13,9 @@
 enum {
     MOST_BAND_ROWS = 4,
     CACHED_PIXELS = 160,
-    GRADIENT_PARTS = 8
+    GRADIENT_PARTS = 8,
+    NARROW_UNIT = 32,              /* channels that fill the widest vector */
+    MOST_NARROW_WEIGHTS = 9 * 256, /* of a channel; more would leave each under seven bits */
 };
 
 typedef struct Job {
@@ -33,6 +37,14 @@ typedef struct Job {
 static int slice_of(const Geometry *geometry)
 {
     return PICK_KERNELS(spike_convolution)->slice_for(geometry->outputs);
+}
+
+static Band band_of(const SpikeConvolution *convolution, int top, int bottom)
+{
+    Geometry floats = convolution->geometry;
+    floats.outputs >>= convolution->narrow;
+    return (Band){&convolution->geometry, convolution->counts,          top, bottom,
+                  slice_of(&floats),      .narrow = convolution->narrow};
 }
 
 static size_t sliced_floats(const Geometry *geometry)
@@ -67,11 +79,47 @@ bool spike_convolution_prepare(SpikeConvolution *convolution, const float *weigh
     return true;
 }
 
+/* Rounding may add half a unit to each weight. */
+static double unit_for(const float *filter, size_t count)
+{
+    double above = 0, below = 0;
+    for (size_t i = 0; i < count; i++) {
+        above += fmaxf(filter[i], 0);
+        below += fmaxf(-filter[i], 0);
+    }
+    return fmax(fmax(above, below), FLT_MIN) / (INT16_MAX - (double)count / 2);
+}
+
+bool spike_convolution_narrow(SpikeConvolution *convolution, const float *weights, float *scale,
+                              LoomError *error)
+{
+    const Geometry *geometry = &convolution->geometry;
+    size_t count = fan_in(geometry), inputs = (size_t)geometry->inputs, taps = count / inputs;
+    convolution->narrow = !convolution->counts && geometry->outputs % NARROW_UNIT == 0 &&
+                          count <= MOST_NARROW_WEIGHTS;
+    if (!convolution->narrow)
+        return spike_convolution_prepare(convolution, weights, error);
+    size_t slice = (size_t)band_of(convolution, 0, 0).slice;
+    int16_t *units =
+        workspace_reserve(&convolution->weights, count * geometry->outputs * sizeof *units, error);
+    for (size_t channel = 0; units && channel < (size_t)geometry->outputs; channel++) {
+        const float *filter = weights + channel * count;
+        double unit = unit_for(filter, count);
+        int16_t *column = units + channel / (2 * slice) * 2 * slice * count + channel % slice * 2 +
+                          channel / slice % 2;
+        for (size_t input = 0; input < inputs; input++)
+            for (size_t tap = 0; tap < taps; tap++)
+                column[(tap * inputs + input) * 2 * slice] = (int16_t)lrint(*filter++ / unit);
+        scale[channel] *= (float)unit;
+    }
+    return units;
+}
+
 /* Partial sums must stay in the second-level cache. */
 static int band_rows(const SpikeConvolution *convolution)
 {
     const Geometry *geometry = &convolution->geometry;
-    Band band = {geometry, convolution->counts, .slice = slice_of(geometry)};
+    Band band = band_of(convolution, 0, 0);
     int cached = MAX(CACHED_PIXELS / output_width(geometry), 1);
     return band_in_parts(&band) ? MIN(cached, MOST_BAND_ROWS) : MOST_BAND_ROWS;
 }
@@ -111,8 +159,7 @@ static void run_chunk(void *context, size_t chunk)
     for (size_t index = job->bands * chunk / job->chunks; index < end; index++) {
         size_t sample = index / sample_bands;
         int top = (int)(index % sample_bands) * rows;
-        Band band = {geometry, job->convolution->counts, top, MIN(top + rows, height),
-                     .slice = slice_of(geometry)};
+        Band band = band_of(job->convolution, top, MIN(top + rows, height));
         size_t cell = (sample * height + top) * output_width(geometry) * geometry->bins;
         if (list_band(job, sample, &band))
             job->work(job, &band, chunk, cell);
@@ -170,7 +217,7 @@ static void backward_band(const Job *job, const Band *band, size_t chunk, size_t
     size_t at = cell * band->geometry->outputs;
     int outputs = band->geometry->outputs;
     PICK_KERNELS(channelwise)
-        ->blend((Rows){cells_of(band), outputs, outputs}, job->blend, job->sums + at,
+        ->blend((Rows){cells_of(band), outputs, .pitch = outputs}, job->blend, job->sums + at,
                 job->gradient + at, job->gradient + at);
     if (job->partial_gradients)
         job->kernels->backward(band, job->gradient + at,

@@ -10,12 +10,21 @@
 typedef struct {
     Geometry geometry;
     bool counts; /* the input is LOOM_COUNTS, not LOOM_SPIKES */
+    bool narrow; /* see spike_convolution_narrow() */
     Workspace weights, partial_gradients;
 } SpikeConvolution;
 
 /* Copies weights in PyTorch's layout. Call it again when they change. */
 bool spike_convolution_prepare(SpikeConvolution *convolution, const float *weights,
                                LoomError *error);
+
+/*
+ * Does that, for spike_convolution_fire() alone, but rounds the weights to 16-bit integers where
+ * that pays. Each channel's are so large that its sum just cannot overflow, and its value in
+ * `scale` is multiplied by what one of their units is worth.
+ */
+bool spike_convolution_narrow(SpikeConvolution *convolution, const float *weights, float *scale,
+                              LoomError *error);
 
 /* These two run the kernels of the same names over a batch. */
 bool spike_convolution_fire(const SpikeConvolution *convolution, size_t samples, const void *input,

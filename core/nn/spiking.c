@@ -70,13 +70,16 @@ Spiking *spiking_new(const SpikingSpec *spec, LoomError *error)
 
 bool spiking_prepare(Spiking *self, LoomError *error)
 {
-    if (!spike_convolution_prepare(&self->convolution, self->weight->values, error))
+    const float *weights = self->weight->values;
+    norm_use_stored(&self->norm, self->stored_terms);
+    float *scale = (float *)norm_epilogue(&self->norm, self->stored_terms, ACTIVATION_NONE).scale;
+    if (!(self->spec.narrow ? spike_convolution_narrow(&self->convolution, weights, scale, error)
+                            : spike_convolution_prepare(&self->convolution, weights, error)))
         return false;
     if (self->spec.gets_gradients &&
-        !convolution_prepare(&self->dense, self->weight->values, PASS_BACKWARD, error))
+        !convolution_prepare(&self->dense, weights, PASS_BACKWARD, error))
         return false;
     parameter_release(&self->spec.parameters, self->weight);
-    norm_use_stored(&self->norm, self->stored_terms);
     return true;
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     bool counts;  /* its input is LOOM_COUNTS, not LOOM_SPIKES */
     bool per_bin; /* each bin's neuron steps once a pass, instead of one neuron along the bins */
     bool gets_gradients;
+    bool narrow; /* weights may be 16-bit integers; then there is only MODE_INFER */
     ParameterSource parameters;
 } SpikingSpec;
 

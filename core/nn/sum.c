@@ -26,7 +26,8 @@ static bool settle(Layer *layer)
 static Rows rows_of(const Layer *layer, const LayerPass *pass)
 {
     Extent extent = layer->output->extent;
-    return (Rows){pass->samples * extent_pixels(extent), extent.channels, (size_t)extent.channels};
+    return (Rows){pass->samples * extent_pixels(extent), extent.channels,
+                  .pitch = (size_t)extent.channels};
 }
 
 static bool forward(Layer *layer, const LayerPass *pass, LoomError *error)

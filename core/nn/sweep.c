@@ -56,6 +56,8 @@ typedef struct {
     size_t rows, band_rows;
     const SweepPass *pass;
     const WeightsPass *weights;
+    bool narrow;        /* the padded rows are */
+    size_t pair_floats; /* at the start of a chunk's scratch memory */
 } Job;
 
 static int padded_length(const Axis *axis)
@@ -95,8 +97,8 @@ static bool run(Job *job, size_t chunks, void (*work)(void *, size_t, void *), L
     const Axis *y = &job->sweep->y;
     size_t images = job->band_rows / y->count + 2;
     size_t rows = job->band_rows * y->step + images * y->taps.count;
-    size_t bytes =
-        2 * offsets_room(job) * sizeof(size_t) + rows * row_floats(job->sweep) * sizeof(float);
+    size_t floats = job->pair_floats + rows * row_floats(job->sweep);
+    size_t bytes = 2 * offsets_room(job) * sizeof(size_t) + floats * sizeof(float);
     return cores_split_with_scratch(chunks, bytes, work, job, error);
 }
 
@@ -106,22 +108,27 @@ static Patches stage(const Job *job, size_t first, size_t end, void *scratch, Sp
     const Sweep *sweep = job->sweep;
     const Axis *x = &sweep->x;
     const Axis *y = &sweep->y;
-    size_t *from = scratch;
+    size_t channels = (size_t)sweep->channels >> job->narrow; /* counted in floats */
+    size_t *from = (size_t *)((float *)scratch + job->pair_floats);
     size_t *to = from + offsets_room(job);
     float *padded = (float *)(to + offsets_room(job));
     Patches patches = {padded,
                        (end - first) * x->count,
                        {.offsets = from},
-                       (size_t)x->taps.count * sweep->channels,
+                       (size_t)x->taps.count * channels,
                        (size_t)y->taps.count,
-                       row_floats(sweep)};
+                       row_floats(sweep) >> job->narrow};
     *targets = (Spacing){.offsets = to};
 
     size_t top = padded_row(y, first);
     size_t height = (size_t)padded_length(y);
-    for (size_t row = top; row < padded_row(y, end - 1) + y->taps.count; row++)
+    for (size_t row = top; row < padded_row(y, end - 1) + y->taps.count; row++) {
+        float *line = padded + (row - top) * patches.run_pitch;
         operand_row(&job->source, row / height, -x->before, (int)(row % height) - y->before,
-                    padded_length(x), padded + (row - top) * patches.run_pitch);
+                    padded_length(x), line);
+        if (job->narrow)
+            PICK_KERNELS(channelwise)->narrow(row_floats(sweep), line, line);
+    }
     size_t bins = (size_t)sweep->bins;
     for (size_t row = first; row < end; row++) {
         size_t image = row / y->count;
@@ -129,7 +136,7 @@ static Patches stage(const Job *job, size_t first, size_t end, void *scratch, Sp
         size_t source = (padded_row(y, row) - top) * patches.run_pitch;
         size_t target = ((line * x->span + x->first) * bins + image % bins) * sweep->columns;
         for (size_t column = 0; column < (size_t)x->count; column++) {
-            *from++ = source + column * x->step * sweep->channels;
+            *from++ = source + column * x->step * channels;
             *to++ = target + column * x->spacing * bins * sweep->columns;
         }
     }
@@ -143,10 +150,11 @@ static void run_chunk(void *context, size_t chunk, void *scratch)
     size_t bands = DIVIDE_UP(job->rows, job->band_rows);
     size_t first = chunk % bands * job->band_rows;
     int column = (int)(chunk / bands) * CHUNK_COLUMNS;
-    Weighing product = {.panels = pass->panels + column * sweep_depth(job->sweep),
+    Weighing product = {.panels = pass->panels + (column * sweep_depth(job->sweep) >> job->narrow),
                         .columns = MIN(job->sweep->columns - column, CHUNK_COLUMNS),
                         .result = pass->target + column,
-                        .finish = finish_from(pass->finish, (size_t)column, column)};
+                        .finish = finish_from(pass->finish, (size_t)column, column),
+                        .narrow = job->narrow};
     product.patches =
         stage(job, first, MIN(first + job->band_rows, job->rows), scratch, &product.spacing);
     job->kernels->weigh(&product);
@@ -161,6 +169,7 @@ bool sweep_run(const Sweep *sweep, const SweepPass *pass, LoomError *error)
     Job job = job_for(sweep, pass->samples, pass->source,
                       MAX(FEWEST_WINDOWS, MIN(windows, MOST_WINDOWS)));
     job.pass = pass;
+    job.narrow = pass->narrow;
     size_t chunks = DIVIDE_UP(job.rows, job.band_rows) * DIVIDE_UP(sweep->columns, CHUNK_COLUMNS);
     return run(&job, chunks, run_chunk, error);
 }
@@ -177,7 +186,8 @@ static void correlate_chunk(void *context, size_t chunk, void *scratch)
     Correlation product = {.gradient = pass->output_gradient + panel * PANEL,
                            .columns = panel_columns(columns, panel),
                            .panels = pass->panels + part * panels_floats(depth, columns) +
-                                     panel * PANEL * depth};
+                                     panel * PANEL * depth,
+                           .pairs = pass->narrow ? scratch : NULL};
     size_t end = job->rows * (part + 1) / pass->parts;
     for (size_t first = job->rows * part / pass->parts; first < end; first += job->band_rows) {
         product.patches =
@@ -191,5 +201,8 @@ bool sweep_correlate(const Sweep *sweep, const WeightsPass *pass, LoomError *err
 {
     Job job = job_for(sweep, pass->samples, pass->input, CORRELATED_WINDOWS);
     job.weights = pass;
+    size_t windows = job.band_rows * sweep->x.count;
+    if (pass->narrow)
+        job.pair_floats = pair_floats(windows, sweep_depth(sweep)) + pair_floats(windows, PANEL);
     return run(&job, pass->parts * panel_count(sweep->columns), correlate_chunk, error);
 }

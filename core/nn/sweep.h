@@ -38,6 +38,7 @@ typedef struct {
     const float *source, *panels;
     Finish finish;
     float *target;
+    bool narrow; /* the panels are */
 } SweepPass;
 
 bool sweep_run(const Sweep *sweep, const SweepPass *pass, LoomError *error);
@@ -47,6 +48,7 @@ typedef struct {
     size_t samples, parts;
     const float *input, *output_gradient;
     float *panels;
+    bool narrow; /* the products are in bfloat16 */
 } WeightsPass;
 
 /* There may be no more parts than rows of the output. */

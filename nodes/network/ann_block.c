@@ -9,6 +9,7 @@ typedef struct {
 static const LoomOption options[] = {
     LOOM_INTEGER(AnnBlock, stride, "stride", "1", "2 halves the width and height", .min = 1,
                  .max = 2),
+    PRECISION_OPTION(AnnBlock, base.precision),
     {0},
 };
 

@@ -12,6 +12,7 @@ static const LoomOption options[] = {
     LOOM_SWITCH(ConvLstm, enabled, "enabled", "true",
                 "if not, features pass unchanged; weights that hold no LSTM switch it off",
                 .recorded = true),
+    PRECISION_OPTION(ConvLstm, base.precision),
     {0},
 };
 

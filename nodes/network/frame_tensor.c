@@ -1,5 +1,4 @@
-/* Frames as a network expects them. They stretch bilinearly, to the bit as in OpenCV.
- */
+/* Frames as a network expects them. They stretch bilinearly, to the bit as in OpenCV. */
 #include <math.h>
 
 #include "base/numbers.h"
@@ -102,10 +101,25 @@ static int across(const uint8_t *line, Between column)
     return (line[column.before] * (WHOLE - column.share) + line[column.after] * column.share) >> 4;
 }
 
+/* Grafting's case: a grey frame at its own size, for a network that was trained on colours. */
+static void spread_row(const FrameTensor *self, const uint8_t *line, float *restrict to)
+{
+    for (int x = 0; x < self->to.width; x++) {
+        float level = line[x];
+        *to++ = level * self->scales[0] + self->shifts[0];
+        *to++ = level * self->scales[1] + self->shifts[1];
+        *to++ = level * self->scales[2] + self->shifts[2];
+    }
+}
+
 static void convert_row(const FrameTensor *self, const uint8_t *frame, Between row, float *to)
 {
     size_t colour_step = self->from.channels >= COLOURS;
     bool stretched = self->from.width != self->to.width || row.share > 0;
+    if (!stretched && self->from.channels == 1 && self->to.channels == COLOURS) {
+        spread_row(self, frame + row.before, to);
+        return;
+    }
     for (const Between *column = self->columns; column < self->columns + self->to.width; column++) {
         float colours[COLOURS];
         for (size_t i = 0; i < COLOURS; i++) {

@@ -11,7 +11,6 @@
 #include "model/ports.h"
 #include "model_parameters.h"
 #include "network_node.h"
-#include "node_parameters.h"
 
 enum {
     UNTIL_END,
@@ -59,6 +58,7 @@ static const LoomOption options[] = {
     LOOM_TEXT(Described, fingerprint, "fingerprint", "",
               "the hash that a frozen network's values must have; training records it",
               .recorded = true),
+    PRECISION_OPTION(Described, base.precision),
     {0},
 };
 

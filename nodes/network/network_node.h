@@ -3,9 +3,11 @@
 #define NODES_NETWORK_NODE_H
 
 #include "nn/layers.h"
+#include "node_parameters.h"
 
 /* The first member of such a node's state. */
 typedef struct {
+    int precision;
     Network network;
     Workspace memory;
     int64_t parameters_seen;

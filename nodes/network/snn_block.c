@@ -13,7 +13,7 @@ enum {
 
 typedef struct {
     int64_t width, divisor, stride;
-    int neuron;
+    int neuron, precision;
     Spiking *spiking;
     int64_t parameters_seen;
 } SnnBlock;
@@ -29,6 +29,7 @@ static const LoomOption options[] = {
     LOOM_CHOICE(SnnBlock, neuron, "neuron", "time",
                 "time steps along a window's bins; per_bin steps each bin from window to window",
                 .choices = "time|per_bin", .recorded = true),
+    PRECISION_OPTION(SnnBlock, precision),
     {0},
 };
 
@@ -48,6 +49,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                         .counts = from->kind == LOOM_COUNTS,
                         .per_bin = self->neuron == NEURON_PER_BIN,
                         .gets_gradients = loom_gets_gradients(node),
+                        .narrow = self->precision == PRECISION_BFLOAT16 && !loom_round(node).steps,
                         .parameters = node_parameters(node)};
     outputs[0].width = output_width(&spec.geometry);
     outputs[0].height = output_height(&spec.geometry);

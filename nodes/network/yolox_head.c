@@ -1,7 +1,6 @@
 /* Each level's raw predictions: four box terms, objectness, and a logit for each class. */
 #include "base/numbers.h"
 #include "data/class_names.h"
-#include "node_parameters.h"
 #include "yolox_block.h"
 
 /* The logit of 0.01, so that training does not begin by unlearning a box in every cell. */
@@ -23,6 +22,7 @@ static const LoomOption options[] = {
     LOOM_TEXT(Head, classes, "classes", "",
               "the classes' names, between commas; training takes them from its data",
               .recorded = true),
+    PRECISION_OPTION(Head, base.precision),
     {0},
 };
 

@@ -19,6 +19,7 @@ static const LoomOption options[] = {
                 "YOLOX's depth, 0.33 or 0.67: a pair of blocks in each stage for every third; "
                 "weights decide it unless it is given",
                 .min = 0.3, .max = 1),
+    PRECISION_OPTION(Neck, base.precision),
     {0},
 };
 

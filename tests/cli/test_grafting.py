@@ -84,7 +84,9 @@ def test_the_loss_is_the_weighted_sum_of_four_terms(evloom: Evloom, style: str) 
 
 
 def test_validation_in_tiles_equals_whole_frames(evloom: Evloom, tmp_path: Path) -> None:
-    [stitched] = tapped(evloom, ["stitch"], "steps=1", "crop=64x64", "pairs.holdout=0")
+    [stitched] = tapped(
+        evloom, ["stitch"], "steps=1", "crop=64x64", "pairs.holdout=0", "precision=float32"
+    )
     run(evloom, "nga_eval", *INPUTS, "weights=graft.safetensors", "--tap=graft=whole.npy")
     whole = np.load(tmp_path / "whole.npy")
     assert whole.shape == (6, 1, 16, 16, 20)

@@ -7,7 +7,16 @@
 #include "support/floats.h"
 #include "support/suite.h"
 
-static void compare_with_plain_loops(Geometry shape, size_t samples)
+/* Values that bfloat16 holds exactly, so that it must give what float32 gives. */
+static float *coarse_floats(Arena *arena, size_t count, uint64_t seed)
+{
+    float *values = random_floats(arena, count, seed);
+    for (size_t i = 0; i < count; i++)
+        values[i] = roundf(values[i] * 128) / 128;
+    return values;
+}
+
+static void compare_at(bool bfloat16, Geometry shape, size_t samples)
 {
     LoomError error;
     Arena arena = {0};
@@ -15,10 +24,11 @@ static void compare_with_plain_loops(Geometry shape, size_t samples)
     size_t outs =
         samples * output_height(&shape) * output_width(&shape) * shape.bins * shape.outputs;
     size_t weights = fan_in(&shape) * shape.outputs;
+    float *(*operand)(Arena *, size_t, uint64_t) = bfloat16 ? coarse_floats : random_floats;
     PlainConvolution plain = {
-        random_floats(&arena, ins, 1),  random_floats(&arena, weights, 2),
-        random_floats(&arena, outs, 3), arena_alloc(&arena, outs * sizeof(float), &error),
-        random_floats(&arena, ins, 4),  random_floats(&arena, weights, 5)};
+        operand(&arena, ins, 1),       operand(&arena, weights, 2),
+        operand(&arena, outs, 3),      arena_alloc(&arena, outs * sizeof(float), &error),
+        random_floats(&arena, ins, 4), random_floats(&arena, weights, 5)};
     plain_convolution(&shape, samples, &plain);
     Epilogue epilogue = {random_floats(&arena, shape.outputs, 6),
                          random_floats(&arena, shape.outputs, 7), ACTIVATION_RELU};
@@ -28,7 +38,7 @@ static void compare_with_plain_loops(Geometry shape, size_t samples)
             fmaxf(plain.output[i] * epilogue.scale[channel] + epilogue.shift[channel], 0);
     }
 
-    Convolution convolution = {.geometry = shape};
+    Convolution convolution = {shape, .bfloat16 = bfloat16};
     float *output = random_floats(&arena, outs, 8);
     float *input_gradient = random_floats(&arena, ins, 4);
     float *weight_gradient = random_floats(&arena, weights, 5);
@@ -44,6 +54,13 @@ static void compare_with_plain_loops(Geometry shape, size_t samples)
     EXPECT_FLOATS("weight gradient", weight_gradient, plain.weight_gradient, weights, 2e-5);
     convolution_free(&convolution);
     arena_free(&arena);
+}
+
+static void compare_with_plain_loops(Geometry shape, size_t samples)
+{
+    compare_at(false, shape, samples);
+    if (isa_has_bfloat16())
+        compare_at(true, shape, samples);
 }
 
 TEST(random_shapes_match_plain_loops)
@@ -81,4 +98,5 @@ TEST(wide_outputs_match_plain_loops)
 {
     compare_with_plain_loops((Geometry){15, 13, 1, 50, 512, 1, 1, 0}, 1);
     compare_with_plain_loops((Geometry){6, 5, 1, 7, 300, 3, 2, 0}, 2);
+    compare_with_plain_loops((Geometry){21, 13, 1, 66, 134, 3, 2, 0}, 3);
 }

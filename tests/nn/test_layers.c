@@ -1,6 +1,7 @@
 /* Every dense layer's gradients against finite differences. A new layer is one more row. */
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "nn/layers.h"
@@ -79,6 +80,15 @@ static Value *inverted_residual(Network *network, Value *x)
     return add_sum(network, narrow, x, ACTIVATION_NONE);
 }
 
+/* In bfloat16 what lies between these blocks is narrow. */
+static Value *light_chain(Network *network, Value *x)
+{
+    x = add_block(network, "a", x, (Filter){48, 1, 1, .activation = ACTIVATION_LEAKY});
+    x = add_depthwise(network, "c", add_depthwise(network, "b", x, 3, 1), 3, 2);
+    x = add_block(network, "d", x, (Filter){80, 1, 1, .activation = ACTIVATION_SILU});
+    return add_block(network, "e", x, (Filter){10, 1, .stride = 1});
+}
+
 /* The sum is fused with a block that reads the same value as the shortcut. */
 static Value *residual(Network *network, Value *x)
 {
@@ -122,6 +132,7 @@ static const Row rows[] = {
     {"grouped", grouped, {5, 4, 6}},
     {"unpadded and linear", unpadded_and_linear, {7, 7, 2}},
     {"inverted residual", inverted_residual, {30, 19, 8}},
+    {"chain of light blocks", light_chain, {27, 19, 10}},
     {"residual", residual, {6, 5, 32}},
     {"pools and sum", pools_and_sum, {7, 6, 18}},
     {"padding, slice and average", padded_slice_averaged, {5, 3, 7}},
@@ -132,6 +143,7 @@ static const Row rows[] = {
 /* Several passes in a row, whose loss is the outputs weighed by `weights`. */
 typedef struct {
     SeededParameters parameters;
+    bool bfloat16;
     Network network;
     NetworkPass passes[PASSES];
     size_t input_floats, output_floats;
@@ -185,7 +197,8 @@ static void begin_trial(Trial *trial, const Row *row, Mode mode)
 {
     LoomError error;
     Arena *arena = &trial->parameters.arena;
-    trial->network = (Network){seeded_parameters(&trial->parameters), true, .error = &error};
+    trial->network =
+        (Network){seeded_parameters(&trial->parameters), true, &error, .bfloat16 = trial->bfloat16};
     Value *output = row->build(&trial->network, network_input(&trial->network, row->input));
     MUST(network_output(&trial->network, output));
     trial->network.error = NULL;
@@ -210,18 +223,25 @@ static void end_trial(Trial *trial)
     arena_free(&trial->parameters.arena);
 }
 
-static void check_gradients(const Row *row, Mode mode)
+/* Returns the input, with its gradient. */
+static LoomParameter run_both_ways(Trial *trial, const Row *row, Mode mode)
 {
     LoomError error;
-    Trial trial = {0};
-    begin_trial(&trial, row, mode);
-    LoomParameter input = {PASSES * trial.input_floats, trial.inputs, NULL};
-    input.gradient = random_floats(&trial.parameters.arena, input.count, 5);
-    loss_of(&trial);
+    begin_trial(trial, row, mode);
+    LoomParameter input = {PASSES * trial->input_floats, trial->inputs, NULL};
+    input.gradient = random_floats(&trial->parameters.arena, input.count, 5);
+    loss_of(trial);
     for (size_t pass = PASSES; pass-- > 0;)
-        MUST(network_backward(&trial.network, &trial.passes[pass],
-                              (const float *[]){trial.weights + pass * trial.output_floats},
-                              (float *[]){input.gradient + pass * trial.input_floats}, &error));
+        MUST(network_backward(&trial->network, &trial->passes[pass],
+                              (const float *[]){trial->weights + pass * trial->output_floats},
+                              (float *[]){input.gradient + pass * trial->input_floats}, &error));
+    return input;
+}
+
+static void check_gradients(const Row *row, Mode mode)
+{
+    Trial trial = {0};
+    LoomParameter input = run_both_ways(&trial, row, mode);
     check_slope(&trial, row->name, &input);
     for (size_t i = 0; i < trial.parameters.count; i++) {
         char what[2 * PARAMETER_NAME_BYTES];
@@ -254,5 +274,38 @@ TEST(inference_equals_the_frozen_pass)
         CU_ASSERT_DOUBLE_EQUAL(loss_of(&inferred), loss_of(&frozen), 1e-3);
         end_trial(&frozen);
         end_trial(&inferred);
+    }
+}
+
+/* By norm, since rounding moves a few activations across their kink. */
+static bool is_near(const float *actual, const float *expected, size_t count, double share)
+{
+    double errors = 0, squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        errors += pow(actual[i] - expected[i], 2);
+        squares += pow(expected[i], 2);
+    }
+    return errors <= share * share * squares;
+}
+
+TEST(bfloat16_is_near_float32)
+{
+    for (size_t i = 0; i < 2 * COUNT_OF(rows); i++) {
+        Mode mode = i % 2 ? MODE_LEARN : MODE_FROZEN;
+        Trial fine = {0};
+        Trial coarse = {.bfloat16 = isa_has_bfloat16()};
+        LoomParameter expected = run_both_ways(&fine, &rows[i / 2], mode);
+        LoomParameter actual = run_both_ways(&coarse, &rows[i / 2], mode);
+        REQUIRE(is_near(coarse.passes[0].outputs[0], fine.passes[0].outputs[0], fine.output_floats,
+                        0.015));
+        REQUIRE(is_near(actual.gradient, expected.gradient, actual.count, 0.15));
+        for (size_t k = 0; k < fine.parameters.count; k++) {
+            const LoomParameter *weight = &fine.parameters.list[k];
+            if (strstr(fine.parameters.names[k], "conv.weight"))
+                REQUIRE(is_near(coarse.parameters.list[k].gradient, weight->gradient, weight->count,
+                                0.15));
+        }
+        end_trial(&fine);
+        end_trial(&coarse);
     }
 }

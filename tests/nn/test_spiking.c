@@ -75,7 +75,7 @@ static void check_neuron(Trial *trial, size_t first, const float *sums, const ui
         potentials[bin] = membrane + ((sums[at] - centre) * scale + bias - membrane) * rate;
         fired[bin] = spikes[word_of(at, shape->outputs)] >> channel % 16 & 1;
         if (fired[bin] != (potentials[bin] >= 1))
-            REQUIRE(fabs(potentials[bin] - 1) < 1e-4);
+            REQUIRE(fabs(potentials[bin] - 1) < (trial->spec.narrow ? 0.02 : 1e-4));
         membrane = fired[bin] || trial->spec.per_bin ? 0 : potentials[bin];
     }
     double later = 0;
@@ -103,6 +103,8 @@ static void compare(Trial *trial, const uint16_t *spikes, float *gradient,
     for (size_t first = 0; first < trial->outs; first++)
         if (first / shape->outputs % shape->bins == 0)
             check_neuron(trial, first, plain.output, spikes, gradient);
+    if (!input_gradient)
+        return;
     plain.output_gradient = gradient;
     plain_convolution(shape, SAMPLES, &plain);
     EXPECT_FLOATS("input gradient", input_gradient, plain.input_gradient, trial->ins, 1e-4);
@@ -125,6 +127,9 @@ static void run_trial(SpikingSpec spec, uint64_t *seed, int percent)
     MUST(spiking);
     for (int channel = 0; channel < shape->outputs; channel++)
         seeded_parameter(&trial.parameters, "norm.bias")->values[channel] += 1.6F;
+    const LoomParameter *weight = seeded_parameter(&trial.parameters, "conv.weight");
+    for (size_t i = 0; spec.narrow && percent == 100 && i < weight->count; i++)
+        weight->values[i] = fabsf(weight->values[i]); /* the sums then reach their limit */
     MUST(spiking_prepare(spiking, &error));
 
     uint16_t *fused = (uint16_t *)random_floats(&trial.parameters.arena, trial.outs, 1);
@@ -134,11 +139,13 @@ static void run_trial(SpikingSpec spec, uint64_t *seed, int percent)
     SpikingPass pass = {MODE_INFER, SAMPLES, true, trial.packed,
                         zeros(&trial, spiking_note_bytes(spiking, SAMPLES))};
     MUST(spiking_forward(spiking, &pass, fused, &error));
-    pass.mode = MODE_FROZEN;
-    MUST(spiking_forward(spiking, &pass, spikes, &error));
-    MUST(spiking_backward(spiking, &pass, gradient, input_gradient, &error));
-    CU_ASSERT_EQUAL(memcmp(fused, spikes, cells * spike_words(shape->outputs) * 2), 0);
-    compare(&trial, spikes, gradient, input_gradient);
+    if (!spec.narrow) {
+        pass.mode = MODE_FROZEN;
+        MUST(spiking_forward(spiking, &pass, spikes, &error));
+        MUST(spiking_backward(spiking, &pass, gradient, input_gradient, &error));
+        CU_ASSERT_EQUAL(memcmp(fused, spikes, cells * spike_words(shape->outputs) * 2), 0);
+    }
+    compare(&trial, fused, gradient, spec.narrow ? NULL : input_gradient);
     spiking_free(spiking);
     arena_free(&trial.parameters.arena);
 }
@@ -165,5 +172,18 @@ TEST(random_blocks_match_plain_loops)
         spec.geometry.outputs = channels[random_between(&seed, 0, 8)];
         spec.geometry.stride = random_between(&seed, 1, 2);
         run_trial(spec, &seed, percents[round % 5]);
+    }
+}
+
+TEST(narrow_weights_change_only_spikes_on_the_threshold)
+{
+    static const int inputs[] = {8, 64, 70, 256};
+    static const int outputs[] = {32, 48, 64, 96, 128, 256};
+    uint64_t seed = 7;
+    for (int round = 0; round < 12; round++) {
+        Geometry shape = {
+            4, 3, 3, inputs[round % 4], outputs[round % 6], 3, .stride = 1 + round / 6};
+        SpikingSpec spec = {shape, .per_bin = round % 5 == 0, .narrow = true};
+        run_trial(spec, &seed, round % 3 ? 10 : 100);
     }
 }

@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "nn/kernels/activation.h"
+#include "nn/kernels/bfloat.h"
 
 enum {
     STRIP_ROWS = 16
@@ -14,12 +15,24 @@ enum {
 typedef struct {
     size_t first, end, pitch; /* in floats */
     int channel, lanes;
+    bool narrow;
 } Strip;
 
 INLINE Strip strip_at(Rows rows, size_t row, int channel)
 {
-    return (Strip){row * rows.pitch + channel, MIN(row + STRIP_ROWS, rows.count) * rows.pitch,
-                   rows.pitch, channel, rows.channels - channel};
+    return (Strip){row * rows.pitch + channel,
+                   MIN(row + STRIP_ROWS, rows.count) * rows.pitch,
+                   rows.pitch,
+                   channel,
+                   rows.channels - channel,
+                   false};
+}
+
+INLINE Strip full_strip(Strip strip, bool narrow)
+{
+    strip.lanes = LANES;
+    strip.narrow = narrow;
+    return strip;
 }
 
 /* Calls work(strip, ...), in a copy of its own where the strip fills its vectors. */
@@ -27,8 +40,10 @@ INLINE Strip strip_at(Rows rows, size_t row, int channel)
     for (size_t row = 0; row < (rows).count; row += STRIP_ROWS)                                    \
         for (int channel = 0; channel < (rows).channels; channel += LANES) {                       \
             Strip strip = strip_at(rows, row, channel);                                            \
-            if (strip.lanes >= LANES)                                                              \
-                work((Strip){strip.first, strip.end, strip.pitch, channel, LANES}, __VA_ARGS__);   \
+            if (CAN_NARROW && (rows).narrow)                                                       \
+                work(full_strip(strip, true), __VA_ARGS__);                                        \
+            else if (strip.lanes >= LANES)                                                         \
+                work(full_strip(strip, false), __VA_ARGS__);                                       \
             else                                                                                   \
                 work(strip, __VA_ARGS__);                                                          \
         }
@@ -36,8 +51,8 @@ INLINE Strip strip_at(Rows rows, size_t row, int channel)
 /* Also asks for the same place in the next strip. */
 INLINE Floats fetch(Strip strip, const float *values, size_t at)
 {
-    prefetch(values + at, STRIP_ROWS * strip.pitch);
-    return load_some(values + at, strip.lanes);
+    prefetch(values, (at + STRIP_ROWS * strip.pitch) >> strip.narrow);
+    return strip.narrow ? load_narrow(values, at) : load_some(values + at, strip.lanes);
 }
 
 INLINE void finish_strip(Strip strip, bool hinge, Finish finish, const float *x, float *y)
@@ -97,7 +112,7 @@ INLINE void backward_strip(Strip strip, bool hinge, Backward pass)
     Floats weighted_sum = {0};
     for (size_t at = strip.first; at < strip.end; at += strip.pitch) {
         Floats value = fetch(strip, pass.x, at);
-        Floats passed = fetch(strip, pass.gradient, at);
+        Floats passed = fetch(strip.narrow ? full_strip(strip, false) : strip, pass.gradient, at);
         passed = hinge ? back_through_hinge(leak_of(activation), value * scale + shift, passed)
                        : passed * activation_slope(activation, value * scale + shift);
         store_some(pass.gradient + at, passed, strip.lanes);
@@ -172,5 +187,14 @@ static void add(size_t count, const float *restrict from, float *restrict to)
         to[i] += from[i];
 }
 
+static void narrow(size_t count, const float *from, float *to)
+{
+    size_t at = 0;
+    for (; at + LANES < count; at += 2 * (size_t)LANES)
+        store(to + at / 2, joined(load(from + at), load(from + at + LANES)));
+    if (at < count)
+        store_narrow(to, at, load(from + at));
+}
+
 const ChannelwiseKernels KERNELS(channelwise) = {
-    activate, finish, hinge_backward, activate_backward, measure, blend, add};
+    activate, finish, hinge_backward, activate_backward, measure, blend, add, narrow};

@@ -57,6 +57,7 @@ typedef struct {
     size_t count;
     int channels;
     size_t pitch;
+    bool narrow; /* `x` is, and a blend's gradient; see bfloat.h. Channels then fill vectors. */
 } Rows;
 
 typedef struct {
@@ -82,6 +83,9 @@ typedef struct {
                   float *result);
 
     void (*add)(size_t count, const float *from, float *to);
+
+    /* `to` may be `from`. It reads and writes whole vectors. */
+    void (*narrow)(size_t count, const float *from, float *to);
 } ChannelwiseKernels;
 
 DECLARE_KERNELS(ChannelwiseKernels, channelwise);

@@ -1,18 +1,23 @@
-/* One vector of channels runs along the row, with its taps in registers for the usual sizes. */
+/*
+ * One vector of channels runs along the row. For the usual sizes its taps stay in registers, and so
+ * does the window that they see, which slides.
+ */
 #include "nn/kernels/depthwise.h"
 
 #include "nn/kernels/activation.h"
 
-/* The taps that some pixels of a row share, and those pixels. */
+/* The taps that some pixels of a row share, from left to right as the source lies. */
 typedef struct {
     int across, down; /* taps */
-    size_t first_tap; /* counted in the filter */
-    size_t tap_step, tap_row_step;
-    const float *source;     /* what the first tap sees at the first pixel */
-    ptrdiff_t right, below;  /* from there to the next taps */
-    size_t source_step;      /* to the next pixel */
-    size_t first, end, step; /* of the pixels' own floats */
-    Scout *scouts;
+    int stride;       /* the source's pixels from one window to the next */
+    bool held;        /* those three are constants, and at most HELD_SIDE */
+} Form;
+
+typedef struct {
+    ptrdiff_t first_tap, tap_step, tap_row_step; /* counted in the filter */
+    const float *source;                         /* what the first tap sees at the first pixel */
+    ptrdiff_t right, below;                      /* from there to the next taps */
+    size_t first, end, step;                     /* of the pixels' own floats */
 } Run;
 
 /* Where a vector of channels has its weights. */
@@ -21,13 +26,21 @@ typedef struct {
     size_t start, pitch;
 } Lane;
 
+/* They share one pace, which spares registers. */
+typedef struct {
+    const float *places[DEPTHWISE_SCOUTS];
+    size_t pace, gone;
+} Scouts;
+
 enum {
-    HELD_TAPS = 25
+    HELD_SIDE = 5
 };
 
-#define FOR_TAPS(run)                                                                              \
-    _Pragma("GCC unroll 5") for (int y = 0; y < (run).down; y++)                                   \
-        _Pragma("GCC unroll 5") for (int x = 0; x < (run).across; x++)
+typedef Floats Square[HELD_SIDE][HELD_SIDE];
+
+#define FOR_TAPS(form)                                                                             \
+    _Pragma("GCC unroll 5") for (int x = 0; x < (form).across; x++)                                \
+        _Pragma("GCC unroll 5") for (int y = 0; y < (form).down; y++)
 
 INLINE Lane lane_at(const Geometry *geometry, int channel)
 {
@@ -42,81 +55,109 @@ INLINE size_t weight_at(Run run, Lane lane, int x, int y)
     return lane.start + (run.first_tap + y * run.tap_row_step + x * run.tap_step) * lane.pitch;
 }
 
-INLINE void send_scouts(DepthwiseRow row, int pixels, Scout *scouts)
+INLINE Scouts send_scouts(DepthwiseRow row, int pixels)
 {
     size_t steps = (size_t)pixels * DIVIDE_UP(row.geometry->outputs, LANES);
-    for (int i = 0; i < DEPTHWISE_SCOUTS; i++)
-        scouts[i] = scout_for(row.next[i], steps, row.panels);
+    Scouts scouts = {0};
+    for (int i = 0; i < DEPTHWISE_SCOUTS; i++) {
+        scouts.places[i] = row.next[i].start ? row.next[i].start : row.next[1].start;
+        scouts.pace = MAX(scouts.pace, scout_for(row.next[i], steps, NULL).pace);
+    }
+    return scouts;
 }
 
-INLINE void step_scouts(Scout *scouts)
+INLINE void step_scouts(Scouts *scouts, int count)
 {
     UNROLLED
-    for (int i = 0; i < DEPTHWISE_SCOUTS; i++)
-        scout_step(&scouts[i]);
+    for (int i = 0; i < count; i++)
+        scout_step(&(Scout){scouts->places[i] + scouts->gone, 0});
+    scouts->gone += scouts->pace;
 }
 
-INLINE Run with_taps(Run run, int across, int down)
+/* Moves a window on by some columns. `source` is the first that it has not seen. */
+INLINE void slide(Form form, int columns, Run run, const float **source, Square window)
 {
-    run.across = across;
-    run.down = down;
-    return run;
+    FOR_TAPS (form) {
+        int fresh = x + columns - form.across;
+        window[x][y] = fresh < 0 ? window[x + columns][y] : load(*source + fresh * run.right + y * run.below);
+    }
+    *source += columns * run.right;
 }
 
-/* `held` says that the run's taps are constant, and at most HELD_TAPS. */
-INLINE void forward_lane(Run run, bool held, Lane lane, const float *panels, Epilogue epilogue,
-                         float *output)
+/* Loads the weights, and what the first window does not get by sliding. */
+INLINE void hold(Form form, Run run, Lane lane, const float *panels, const float **source,
+                 Square weights, Square window)
 {
-    Floats weights[HELD_TAPS];
-    if (held)
-        FOR_TAPS (run)
-            weights[y * run.across + x] = load(panels + weight_at(run, lane, x, y));
+    FOR_TAPS (form) {
+        weights[x][y] = load(panels + weight_at(run, lane, x, y));
+        window[x][y] = splat(0);
+    }
+    slide(form, form.across - form.stride, run, source, window);
+}
+
+/* A sum for each column, so that no product waits long for another. */
+INLINE Floats weigh_window(Form form, Square weights, Square window)
+{
+    Floats sums[HELD_SIDE];
+    FOR_TAPS (form)
+        sums[x] = y ? sums[x] + weights[x][y] * window[x][y] : weights[x][y] * window[x][y];
+    UNROLLED
+    for (int x = 1; x < form.across; x++)
+        sums[0] += sums[x];
+    return sums[0];
+}
+
+INLINE void forward_lane(Form form, Run run, Lane lane, const float *panels, Epilogue epilogue,
+                         Scouts *scouts, float *output)
+{
+    Square weights, window;
+    const float *source = run.source + lane.channel;
+    if (form.held)
+        hold(form, run, lane, panels, &source, weights, window);
     Floats scale = load_or(epilogue.scale, lane.channel, lane.lanes, 1);
     Floats shift = load_or(epilogue.shift, lane.channel, lane.lanes, 0);
-    const float *source = run.source + lane.channel;
-    for (size_t at = lane.channel; at < run.end; at += run.step, source += run.source_step) {
+    for (size_t at = lane.channel; at < run.end; at += run.step) {
         Floats sum = {0};
-        FOR_TAPS (run)
-            sum += load(source + y * run.below + x * run.right) *
-                   (held ? weights[y * run.across + x] : load(panels + weight_at(run, lane, x, y)));
-        sum = sum * scale + shift;
-        step_scouts(run.scouts);
-        store_some(output + at,
-                   held ? hinged(leak_of(epilogue.activation), sum)
-                        : activated(epilogue.activation, sum),
-                   lane.lanes);
+        if (form.held) {
+            slide(form, form.stride, run, &source, window);
+            sum = weigh_window(form, weights, window) * scale + shift;
+            sum = hinged(leak_of(epilogue.activation), sum);
+        } else {
+            FOR_TAPS (form)
+                sum += load(source + y * run.below + x * run.right) *
+                       load(panels + weight_at(run, lane, x, y));
+            sum = activated(epilogue.activation, sum * scale + shift);
+            source += form.stride * run.right;
+        }
+        step_scouts(scouts, form.stride == 1 ? 2 : 3);
+        store_some(output + at, sum, lane.lanes);
     }
+}
+
+INLINE void forward_run(Form form, DepthwiseRow row, Epilogue epilogue, float *output)
+{
+    const Geometry *geometry = row.geometry;
+    size_t channels = (size_t)geometry->outputs;
+    Scouts scouts = send_scouts(row, output_width(geometry));
+    Run run = {0, 1, form.across, row.padded, (ptrdiff_t)channels, (ptrdiff_t)row.pitch, 0,
+               output_width(geometry) * channels, channels};
+    for (int channel = 0; channel < geometry->outputs; channel += LANES)
+        forward_lane(form, run, lane_at(geometry, channel), row.panels, epilogue, &scouts, output);
 }
 
 static void forward(DepthwiseRow row, const Epilogue *epilogue, float *output)
 {
-    const Geometry *geometry = row.geometry;
-    size_t channels = (size_t)geometry->outputs;
-    int size = geometry->size;
-    Scout scouts[DEPTHWISE_SCOUTS];
-    send_scouts(row, output_width(geometry), scouts);
-    Run run = {size,
-               size,
-               0,
-               1,
-               (size_t)size,
-               row.padded,
-               (ptrdiff_t)channels,
-               (ptrdiff_t)row.pitch,
-               geometry->stride * channels,
-               0,
-               output_width(geometry) * channels,
-               channels,
-               scouts};
-    for (int channel = 0; channel < geometry->outputs; channel += LANES) {
-        Lane lane = lane_at(geometry, channel);
-        if (size == 3 && is_hinge(epilogue->activation))
-            forward_lane(with_taps(run, 3, 3), true, lane, row.panels, *epilogue, output);
-        else if (size == 5 && is_hinge(epilogue->activation))
-            forward_lane(with_taps(run, 5, 5), true, lane, row.panels, *epilogue, output);
-        else
-            forward_lane(run, false, lane, row.panels, *epilogue, output);
-    }
+    int size = row.geometry->size;
+    int stride = row.geometry->stride;
+    bool hinge = is_hinge(epilogue->activation);
+    if (hinge && size == 3 && stride == 1)
+        forward_run((Form){3, 3, 1, true}, row, *epilogue, output);
+    else if (hinge && size == 3 && stride == 2)
+        forward_run((Form){3, 3, 2, true}, row, *epilogue, output);
+    else if (hinge && size == 5 && stride == 1)
+        forward_run((Form){5, 5, 1, true}, row, *epilogue, output);
+    else
+        forward_run((Form){size, size, stride, false}, row, *epilogue, output);
 }
 
 typedef struct {
@@ -125,45 +166,50 @@ typedef struct {
     float *input_gradient, *panel_gradient;
 } Backward;
 
-INLINE void backward_lane(Run run, bool held, bool learns, Lane lane, Backward pass)
+INLINE void backward_lane(Form form, bool learns, Run run, Lane lane, Backward pass, Scouts *scouts)
 {
-    Floats weights[HELD_TAPS];
-    Floats sums[HELD_TAPS];
-    if (held)
-        FOR_TAPS (run) {
-            weights[y * run.across + x] = load(pass.panels + weight_at(run, lane, x, y));
-            sums[y * run.across + x] = splat(0);
-        }
+    Square weights, window, sums;
     const float *source = run.source + lane.channel;
-    for (size_t at = run.first + lane.channel; at < run.end;
-         at += run.step, source += run.source_step) {
+    if (form.held) {
+        hold(form, run, lane, pass.panels, &source, weights, window);
+        FOR_TAPS (form)
+            sums[x][y] = splat(0);
+    }
+    for (size_t at = run.first + lane.channel; at < run.end; at += run.step) {
         Floats input = learns ? load_some(pass.input + at, lane.lanes) : splat(0);
-        Floats sum = pass.accumulate ? load_some(pass.input_gradient + at, lane.lanes) : splat(0);
-        FOR_TAPS (run) {
-            Floats gradient = load(source + y * run.below + x * run.right);
-            size_t weight = weight_at(run, lane, x, y);
-            sum += gradient * (held ? weights[y * run.across + x] : load(pass.panels + weight));
-            if (learns && held)
-                sums[y * run.across + x] += gradient * input;
-            else if (learns)
-                add_to(pass.panel_gradient + weight, gradient * input, LANES);
+        Floats sum = {0};
+        if (form.held) {
+            slide(form, 1, run, &source, window);
+            sum = weigh_window(form, weights, window);
+            FOR_TAPS (form)
+                sums[x][y] += window[x][y] * input;
+        } else {
+            FOR_TAPS (form) {
+                Floats gradient = load(source + y * run.below + x * run.right);
+                size_t weight = weight_at(run, lane, x, y);
+                sum += gradient * load(pass.panels + weight);
+                if (learns)
+                    add_to(pass.panel_gradient + weight, gradient * input, LANES);
+            }
+            source += run.right;
         }
-        step_scouts(run.scouts);
+        if (pass.accumulate)
+            sum += load_some(pass.input_gradient + at, lane.lanes);
+        step_scouts(scouts, DEPTHWISE_SCOUTS);
         store_some(pass.input_gradient + at, sum, lane.lanes);
     }
-    if (learns && held)
-        FOR_TAPS (run)
-            add_to(pass.panel_gradient + weight_at(run, lane, x, y), sums[y * run.across + x],
-                   LANES);
+    if (learns && form.held)
+        FOR_TAPS (form)
+            add_to(pass.panel_gradient + weight_at(run, lane, x, y), sums[x][y], LANES);
 }
 
-INLINE void backward_run(const Geometry *geometry, Run run, bool held, Backward pass)
+INLINE void backward_run(Form form, const Geometry *geometry, Run run, Backward pass, Scouts *scouts)
 {
     for (int channel = 0; channel < geometry->outputs; channel += LANES)
         if (pass.input)
-            backward_lane(run, held, true, lane_at(geometry, channel), pass);
+            backward_lane(form, true, run, lane_at(geometry, channel), pass, scouts);
         else
-            backward_lane(run, held, false, lane_at(geometry, channel), pass);
+            backward_lane(form, false, run, lane_at(geometry, channel), pass, scouts);
 }
 
 static void backward(DepthwiseRow row, int y, const float *input, bool accumulate,
@@ -174,37 +220,34 @@ static void backward(DepthwiseRow row, int y, const float *input, bool accumulat
     size_t channels = (size_t)geometry->outputs;
     int size = geometry->size;
     int stride = geometry->stride;
-    Scout scouts[DEPTHWISE_SCOUTS];
-    send_scouts(row, geometry->width, scouts);
+    Scouts scouts = send_scouts(row, geometry->width);
     int top = (y + padding(geometry)) % stride;
+    int down = DIVIDE_UP(size - top, stride);
     for (int x = 0; x < MIN(stride, geometry->width); x++) {
         int left = (x + padding(geometry)) % stride;
-        int column = depthwise_reach(geometry) + (x + padding(geometry)) / stride;
-        Run run = {DIVIDE_UP(size - left, stride),
-                   DIVIDE_UP(size - top, stride),
-                   (size_t)top * size + left,
-                   (size_t)stride,
-                   (size_t)stride * size,
+        int across = DIVIDE_UP(size - left, stride);
+        int column = depthwise_reach(geometry) + (x + padding(geometry)) / stride - (across - 1);
+        Run run = {top * size + left + (across - 1) * stride,
+                   -stride,
+                   (ptrdiff_t)stride * size,
                    row.padded + column * channels,
-                   -(ptrdiff_t)channels,
+                   (ptrdiff_t)channels,
                    -(ptrdiff_t)row.pitch,
-                   channels,
                    x * channels,
                    geometry->width * channels,
-                   stride * channels,
-                   scouts};
-        if (run.across == 3 && run.down == 3)
-            backward_run(geometry, with_taps(run, 3, 3), true, pass);
-        else if (run.across == 2 && run.down == 2)
-            backward_run(geometry, with_taps(run, 2, 2), true, pass);
-        else if (run.across == 2 && run.down == 1)
-            backward_run(geometry, with_taps(run, 2, 1), true, pass);
-        else if (run.across == 1 && run.down == 2)
-            backward_run(geometry, with_taps(run, 1, 2), true, pass);
-        else if (run.across == 1 && run.down == 1)
-            backward_run(geometry, with_taps(run, 1, 1), true, pass);
+                   stride * channels};
+        if (across == 3 && down == 3)
+            backward_run((Form){3, 3, 1, true}, geometry, run, pass, &scouts);
+        else if (across == 2 && down == 2)
+            backward_run((Form){2, 2, 1, true}, geometry, run, pass, &scouts);
+        else if (across == 2 && down == 1)
+            backward_run((Form){2, 1, 1, true}, geometry, run, pass, &scouts);
+        else if (across == 1 && down == 2)
+            backward_run((Form){1, 2, 1, true}, geometry, run, pass, &scouts);
+        else if (across == 1 && down == 1)
+            backward_run((Form){1, 1, 1, true}, geometry, run, pass, &scouts);
         else
-            backward_run(geometry, run, false, pass);
+            backward_run((Form){across, down, 1, false}, geometry, run, pass, &scouts);
     }
 }
 

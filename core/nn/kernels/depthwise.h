@@ -16,7 +16,7 @@ typedef struct {
     const float *panels;
     const float *padded;
     size_t pitch; /* between its rows */
-    Foresight next[DEPTHWISE_SCOUTS];
+    Foresight next[DEPTHWISE_SCOUTS]; /* the second must be given */
 } DepthwiseRow;
 
 /* How many pixels before its own place in the output an input pixel's gradient may come from. */

@@ -2,6 +2,7 @@
 #include "nn/kernels/products.h"
 
 #include "nn/kernels/activation.h"
+#include "nn/kernels/bfloat.h"
 
 enum {
     MOST_VECTORS = LANES == 16 ? 4 : 2,
@@ -18,6 +19,7 @@ enum {
 
 typedef struct {
     int rows, vectors;
+    bool narrow;
 } Shape;
 
 typedef Floats Sums[MOST_ROWS][MOST_VECTORS];
@@ -29,15 +31,15 @@ typedef Floats Sums[MOST_ROWS][MOST_VECTORS];
     for (ptrdiff_t v = 0; v < (shape).vectors; v++)
 
 /* Calls work(shape, ...) with the constant shape that suits so many columns. */
-#define WITH_SHAPE(columns, work, ...)                                                             \
+#define WITH_SHAPE(columns, narrow, work, ...)                                                     \
     if ((columns) > TILE_COLUMNS - LANES)                                                          \
-        work((Shape){6, MOST_VECTORS}, __VA_ARGS__);                                               \
+        work((Shape){6, MOST_VECTORS, narrow}, __VA_ARGS__);                                       \
     else if (MOST_VECTORS > 2 && (columns) > 2 * LANES)                                            \
-        work((Shape){MOST_ROWS, MOST_VECTORS - 1}, __VA_ARGS__);                                   \
+        work((Shape){MOST_ROWS, MOST_VECTORS - 1, narrow}, __VA_ARGS__);                           \
     else if (MOST_VECTORS > 2 && (columns) > LANES)                                                \
-        work((Shape){MOST_ROWS, 2}, __VA_ARGS__);                                                  \
+        work((Shape){MOST_ROWS, 2, narrow}, __VA_ARGS__);                                          \
     else                                                                                           \
-        work((Shape){MOST_ROWS, 1}, __VA_ARGS__)
+        work((Shape){MOST_ROWS, 1, narrow}, __VA_ARGS__)
 
 INLINE size_t row_at(Spacing spacing, size_t row)
 {
@@ -52,7 +54,8 @@ INLINE void add_outer_product(Shape shape, const float *const *factors, size_t a
     for (ptrdiff_t v = 0; v < shape.vectors; v++)
         vectors[v] = load(line + v * LANES);
     FOR_TILE (shape)
-        sums[i][v] += factors[i][at] * vectors[v];
+        sums[i][v] = shape.narrow ? add_pair_products(sums[i][v], factors[i] + at, vectors[v])
+                                  : sums[i][v] + factors[i][at] * vectors[v];
 }
 
 /* Kept out of the innermost loop, which has no registers to spare. */
@@ -188,7 +191,10 @@ static void weigh(const Weighing *product)
             if (!local.next->start && !by_rows && first % PANEL == 0 && floats <= FORESEEN_FLOATS)
                 scouts[0] =
                     scout_for((Foresight){stripe.weights + floats, floats}, rows * depth / 6, NULL);
-            WITH_SHAPE(stripe.count, weigh_stripe, &local, stripe, scouts);
+            if (CAN_NARROW && local.narrow)
+                WITH_SHAPE(stripe.count, true, weigh_stripe, &local, stripe, scouts);
+            else
+                WITH_SHAPE(stripe.count, false, weigh_stripe, &local, stripe, scouts);
             if (!is_hinge(local.finish.epilogue.activation))
                 activate_stripe(product, stripe);
         }
@@ -207,10 +213,12 @@ INLINE void correlate_tile(Shape shape, const Correlation *product, Stripe strip
         size_t pause = MIN(row + (size_t)BURST * SCOUTED_STEPS, patches->rows);
         send_burst(scouts);
         for (; row < pause; row++) {
+            const float *patch = values + row_at(patches->spacing, row);
+            __asm__("" : "+r"(patch)); /* or GCC spends a register on each of its floats */
             const float *factors[MOST_ROWS];
             UNROLLED
             for (int i = 0; i < shape.rows; i++)
-                factors[i] = values + row_at(patches->spacing, row) + i;
+                factors[i] = patch + i;
             add_outer_product(shape, factors, 0,
                               product->gradient + row_at(product->spacing, row) + stripe.first,
                               sums);
@@ -234,16 +242,60 @@ INLINE void correlate_stripe(Shape shape, const Correlation *product, Stripe str
             correlate_tile(shape, product, stripe, run, at, scouts);
 }
 
+/* Half as many rows, `pitch` apart. An odd last one is paired with zeros. */
+static Patches pair_rows(Patches from, float *to, size_t pitch)
+{
+    for (size_t row = 0; row < from.rows; row += 2) {
+        const float *first = from.values + row_at(from.spacing, row);
+        const float *second =
+            row + 1 < from.rows ? from.values + row_at(from.spacing, row + 1) : NULL;
+        for (size_t run = 0; run < from.runs; run++)
+            for (size_t at = 0, place = run * from.run_pitch; at < from.depth;
+                 at += LANES, place += LANES)
+                store(to + row / 2 * pitch + run * from.depth + at,
+                      paired(load(first + place), second ? load(second + place) : splat(0)));
+    }
+    return (Patches){to,        DIVIDE_UP(from.rows, 2), {.pitch = pitch}, from.depth, from.runs,
+                     from.depth};
+}
+
+static void narrow_panels(size_t rows, int columns, float *panels)
+{
+    for (size_t panel = 0; panel < panel_count(columns); panel++) {
+        size_t width = panel_width(columns, panel);
+        pair_rows(plain_patches(panels + panel * PANEL * rows, rows, width, width),
+                  panels + panel * PANEL * rows / 2, width);
+    }
+}
+
+static void pair_operands(Correlation *product)
+{
+    Patches patches = product->patches;
+    size_t depth = patches.runs * patches.depth;
+    size_t columns = (size_t)product->columns;
+    Patches gradient = {product->gradient, patches.rows, product->spacing, columns, .runs = 1};
+    product->patches = pair_rows(patches, product->pairs, pair_pitch(depth));
+    gradient =
+        pair_rows(gradient, product->pairs + pair_floats(patches.rows, depth), pair_pitch(columns));
+    product->gradient = gradient.values;
+    product->spacing = gradient.spacing;
+}
+
 static void correlate(const Correlation *product)
 {
     Correlation local = *product;
+    if (CAN_NARROW && local.pairs)
+        pair_operands(&local);
     size_t depth = local.patches.runs * local.patches.depth;
     Scout scouts[2];
     send_scouts(local.next, &local.patches, local.columns, scouts);
     for (int first = 0; first < local.columns; first += TILE_COLUMNS) {
         Stripe stripe = stripe_at(local.panels, local.pitch, depth, local.columns, first);
-        WITH_SHAPE(stripe.count, correlate_stripe, &local, stripe, scouts);
+        if (CAN_NARROW && local.pairs)
+            WITH_SHAPE(stripe.count, true, correlate_stripe, &local, stripe, scouts);
+        else
+            WITH_SHAPE(stripe.count, false, correlate_stripe, &local, stripe, scouts);
     }
 }
 
-const ProductKernels KERNELS(products) = {weigh, correlate};
+const ProductKernels KERNELS(products) = {weigh, correlate, narrow_panels};

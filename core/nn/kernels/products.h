@@ -35,6 +35,7 @@ typedef struct {
     Finish finish;
     Foresight next[2]; /* without any, it fetches what follows each panel */
     size_t pitch;      /* unless 0, `panels` is a plain matrix with rows so far apart */
+    bool narrow;       /* each float of patches and panels is a pair from two steps of the depth */
 } Weighing;
 
 /* panels (+)= transposed patches times gradient. Their padding is left alone. */
@@ -47,7 +48,20 @@ typedef struct {
     bool accumulate;
     Foresight next[2];
     size_t pitch; /* as above */
+    float *pairs; /* unless NULL, products are in bfloat16, and this has pair_floats() for both */
 } Correlation;
+
+/* A line longer than it need be, lest the rows compete for one set of the cache. */
+static inline size_t pair_pitch(size_t columns)
+{
+    return ROUND_UP(columns, PANEL_UNIT) + PANEL_UNIT;
+}
+
+/* The floats that a matrix takes once its rows are paired. */
+static inline size_t pair_floats(size_t rows, size_t columns)
+{
+    return DIVIDE_UP(rows, 2) * pair_pitch(columns);
+}
 
 /* Row counts are best a multiple of this. */
 enum {
@@ -58,6 +72,9 @@ typedef struct {
     /* Both may read 64 bytes past the end of a matrix. */
     void (*weigh)(const Weighing *product);
     void (*correlate)(const Correlation *product);
+
+    /* Makes panels narrow; `rows` is even. They shrink to the first half of their place. */
+    void (*narrow_panels)(size_t rows, int columns, float *panels);
 } ProductKernels;
 
 DECLARE_KERNELS(ProductKernels, products);

@@ -8,6 +8,9 @@ enum {
     MOST_VECTORS = MIN(64 / LANES, 8)
 };
 
+typedef uint32_t Unsigneds __attribute__((vector_size(sizeof(Floats))));
+typedef uint16_t Shorts __attribute__((vector_size(sizeof(Floats))));
+
 /* Calls a function with a slice's vectors as a constant, so that its loops over them unroll. */
 #define WITH_VECTORS(function, band, ...)                                                          \
     ((band)->slice == LANES       ? function(1, band, __VA_ARGS__)                                 \
@@ -18,6 +21,10 @@ enum {
 #define EACH_VECTOR(i)                                                                             \
     UNROLLED                                                                                       \
     for (int(i) = 0; (i) < vectors; (i)++)
+
+#define EACH_SLICE(which)                                                                          \
+    UNROLLED                                                                                       \
+    for (int(which) = 0; (which) <= walk->narrow; (which)++)
 
 /* Where one bin of an output pixel finds its spikes, under one row of the filter. */
 typedef struct {
@@ -31,6 +38,7 @@ typedef struct {
     int rows, columns, bins, blocks, stride;
     size_t bin_step, block_step, row_step;
     ptrdiff_t slice_shift, pixel_shift;
+    bool narrow;
 } Walk;
 
 static int slice_for(int outputs)
@@ -53,7 +61,7 @@ INLINE void store_slice(int vectors, float *to, const Floats *slice, int left)
         store_some(to + i * LANES, slice[i], i + 1 < vectors ? LANES : left - i * LANES);
 }
 
-INLINE Walk walk_of(const Band *band, int first_channel)
+INLINE Walk walk_of(const Band *band, int first_channel, bool narrow)
 {
     const Geometry *shape = band->geometry;
     size_t bin_step = band_line_starts(band);
@@ -67,8 +75,9 @@ INLINE Walk walk_of(const Band *band, int first_channel)
                   bin_step,
                   bin_step * shape->bins,
                   bin_step * shape->bins * band_blocks(band),
-                  (ptrdiff_t)fan_in(shape) * first_channel,
-                  (ptrdiff_t)shape->inputs * band->slice};
+                  (ptrdiff_t)fan_in(shape) * first_channel >> narrow,
+                  (ptrdiff_t)shape->inputs * band->slice,
+                  narrow};
 }
 
 /* The first bin's run. */
@@ -89,6 +98,8 @@ INLINE void visit_run(int vectors, bool into_rows, const Walk *walk, Run run, fl
         EACH_VECTOR (i) {
             if (into_rows)
                 row[i] += values[i];
+            else if (walk->narrow)
+                values[i] = (Floats)((Shorts)values[i] + (Shorts)row[i]);
             else
                 values[i] += row[i];
         }
@@ -132,40 +143,56 @@ INLINE void visit_blocks(int vectors, bool into_rows, Walk walk, float *rows, fl
     }
 }
 
+/* The sums of the first or second of the slices that they are for. */
+INLINE Floats slice_sums(const Walk *walk, Floats sums, int which)
+{
+    Ints upper = which ? (Ints)sums : (Ints)((Unsigneds)sums << 16);
+    return walk->narrow ? __builtin_convertvector(upper >> 16, Floats) : sums;
+}
+
 /* Steps one pixel's neurons through the bins. Without `ready` sums it makes its own. */
 INLINE void fire_pixel(int vectors, const Walk *walk, Run run, const float *weights,
                        const float *ready, const Neurons *neurons, int channel, float *membranes,
                        uint16_t *spikes)
 {
-    int left = neurons->channels - channel;
-    Floats scale[MOST_VECTORS];
-    Floats shift[MOST_VECTORS];
-    Floats membrane[MOST_VECTORS] = {0};
-    load_slice(vectors, scale, neurons->scale + channel, left);
-    load_slice(vectors, shift, neurons->shift + channel, left);
+    int slice = vectors * LANES;
+    int left = walk->narrow ? slice : neurons->channels - channel;
+    Floats scale[2][MOST_VECTORS];
+    Floats shift[2][MOST_VECTORS];
+    Floats membrane[2][MOST_VECTORS] = {0};
+    EACH_SLICE (which) {
+        load_slice(vectors, scale[which], neurons->scale + channel + which * slice, left);
+        load_slice(vectors, shift[which], neurons->shift + channel + which * slice, left);
+    }
     for (int bin = 0; bin < walk->bins; bin++, run.starts += walk->bin_step) {
         Floats sums[MOST_VECTORS] = {0};
         if (ready)
-            load_slice(vectors, sums, ready + bin * vectors * LANES, vectors * LANES);
+            load_slice(vectors, sums, ready + bin * slice, slice);
         else
             visit_filter(vectors, false, walk, run, (float *)weights, sums);
-        if (membranes)
-            load_slice(vectors, membrane, membranes + bin * neurons->channels, left);
-        uint64_t bits = 0;
-        EACH_VECTOR (i) {
-            Floats current = sums[i] * scale[i] + shift[i];
-            bits |= (uint64_t)step_membrane(&membrane[i], current, neurons->rate) << i * LANES;
+        EACH_SLICE (which) {
+            ptrdiff_t at = (ptrdiff_t)bin * neurons->channels + which * slice;
+            if (membranes)
+                load_slice(vectors, membrane[which], membranes + at, left);
+            uint64_t bits = 0;
+            EACH_VECTOR (i) {
+                Floats current =
+                    slice_sums(walk, sums[i], which) * scale[which][i] + shift[which][i];
+                bits |= (uint64_t)step_membrane(&membrane[which][i], current, neurons->rate)
+                        << i * LANES;
+            }
+            if (membranes)
+                store_slice(vectors, membranes + at, membrane[which], left);
+            store_spikes(spikes + bin * spike_words(neurons->channels), channel + which * slice,
+                         slice, bits);
         }
-        if (membranes)
-            store_slice(vectors, membranes + bin * neurons->channels, membrane, left);
-        store_spikes(spikes + bin * spike_words(neurons->channels), channel, vectors * LANES, bits);
     }
 }
 
-INLINE void fire_slice(int vectors, const Band *band, int channel, const float *weights,
-                       Neurons neurons, float *membranes, uint16_t *spikes)
+INLINE void fire_slice(int vectors, const Band *band, bool narrow, int channel,
+                       const float *weights, Neurons neurons, float *membranes, uint16_t *spikes)
 {
-    Walk walk = walk_of(band, channel);
+    Walk walk = walk_of(band, channel, narrow);
     int slice = vectors * LANES;
     float *ready = band_in_parts(band) ? band->partial_sums : NULL;
     if (ready)
@@ -188,15 +215,18 @@ INLINE void fire_slice(int vectors, const Band *band, int channel, const float *
 static void fire(const Band *band, const float *weights, const Neurons *neurons, float *membranes,
                  uint16_t *spikes)
 {
-    for (int channel = 0; channel < neurons->channels; channel += band->slice)
-        WITH_VECTORS(fire_slice, band, channel, weights, *neurons, membranes, spikes);
+    for (int channel = 0; channel < neurons->channels; channel += band->slice << band->narrow)
+        if (band->narrow)
+            WITH_VECTORS(fire_slice, band, true, channel, weights, *neurons, membranes, spikes);
+        else
+            WITH_VECTORS(fire_slice, band, false, channel, weights, *neurons, membranes, spikes);
 }
 
 /* Sets a slice of `values` to its sums of rows, or adds it to those rows. */
 INLINE void visit_slice(int vectors, const Band *band, bool into_rows, int channel, float *rows,
                         float *values)
 {
-    Walk walk = walk_of(band, channel);
+    Walk walk = walk_of(band, channel, false);
     int channels = band->geometry->outputs;
     float *cell = values + channel;
     if (band_in_parts(band)) {

@@ -1,0 +1,90 @@
+/*
+ * Vectors of "narrow" values, which are bfloat16: the upper half of a float. Two lie in the place
+ * of one float. They are used only where isa_has_bfloat16(); the plain forms say what each does.
+ */
+#ifndef NN_KERNELS_BFLOAT_H
+#define NN_KERNELS_BFLOAT_H
+
+#include "base/vector.h"
+
+/* For a condition, so that other instruction sets compile no code for it. */
+#define CAN_NARROW (LANES == 16)
+
+typedef uint16_t Narrows __attribute__((vector_size(2 * LANES)));
+typedef uint32_t Words __attribute__((vector_size(4 * LANES)));
+
+/* Rounded to the nearest, and on a tie to the even. */
+INLINE Narrows narrowed(Floats values)
+{
+#if defined(__AVX512F__)
+    Narrows result;
+    __asm__("vcvtneps2bf16 %1, %0" : "=v"(result) : "v"(values));
+    return result;
+#else
+    Words bits = (Words)values;
+    return __builtin_convertvector((bits + 0x7FFF + (bits >> 16 & 1)) >> 16, Narrows);
+#endif
+}
+
+INLINE Words as_words(Narrows values)
+{
+#if defined(__AVX512F__)
+    return (Words)_mm512_cvtepu16_epi32((__m256i)values);
+#else
+    return __builtin_convertvector(values, Words);
+#endif
+}
+
+/* `at` counts narrow values, here and below. */
+INLINE Floats load_narrow(const float *from, size_t at)
+{
+    Narrows values;
+    memcpy(&values, (const uint16_t *)from + at, sizeof values);
+    return (Floats)(as_words(values) << 16);
+}
+
+INLINE void store_narrow(float *to, size_t at, Floats values)
+{
+    Narrows result = narrowed(values);
+    memcpy((uint16_t *)to + at, &result, sizeof result);
+}
+
+/* The narrow values of one vector, and then of the other. */
+INLINE Floats joined(Floats first, Floats second)
+{
+    Floats both;
+#if defined(__AVX512F__)
+    __asm__("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both) : "v"(first), "v"(second));
+#else
+    memcpy(&both, (Narrows[]){narrowed(first), narrowed(second)}, sizeof both);
+#endif
+    return both;
+}
+
+/* Each lane holds the narrow values of that lane of both. */
+INLINE Floats paired(Floats first, Floats second)
+{
+#if defined(__AVX512F__)
+    __m512i both = (__m512i)joined(first, second);
+    return (Floats)_mm512_permutexvar_epi16((__m512i)(lane_numbers() * 0x10001 + 0x100000), both);
+#else
+    return (Floats)(as_words(narrowed(first)) | as_words(narrowed(second)) << 16);
+#endif
+}
+
+/* Adds to each lane the two products of its pair with the pair at `factor`. */
+INLINE Floats add_pair_products(Floats sum, const float *factor, Floats pairs)
+{
+    uint32_t bits;
+    memcpy(&bits, factor, sizeof bits);
+    Words factors = bits + (Words){0};
+#if defined(__AVX512F__)
+    __asm__("vdpbf16ps %1, %2, %0" : "+v"(sum) : "v"(factors), "v"(pairs));
+    return sum;
+#else
+    return sum + (Floats)(factors << 16) * (Floats)((Words)pairs << 16) +
+           (Floats)(factors & 0xFFFF0000) * (Floats)((Words)pairs & 0xFFFF0000);
+#endif
+}
+
+#endif
