@@ -139,6 +139,22 @@ def test_placement_threads_and_resuming_leave_the_weights_alike(evloom: Evloom) 
     assert weights("steps=4", "resume=true") == alone
 
 
+def test_the_weights_remember_their_subsampler(evloom: Evloom, tmp_path: Path) -> None:
+    def events(*settings: str) -> int:
+        run(
+            evloom,
+            "nga_detect",
+            *INPUTS,
+            "weights=graft.safetensors",
+            "--tap=volume.events=e.npy",
+            *settings,
+        )
+        return len(np.load(tmp_path / "e.npy"))
+
+    train(evloom, "steps=1", "crop=64x64", "subsampler=subsample_random", "keep=0.25")
+    assert events() == pytest.approx(events("subsampler=none") / 4, rel=0.1)
+
+
 def test_the_authors_recipe_and_a_wider_graft(evloom: Evloom, tmp_path: Path) -> None:
     metrics = run(evloom, "nga_train_paper", *INPUTS, "steps=2", "events=2000", "graft.wider=2")
     assert metrics["loss"] == pytest.approx(metrics["recon.loss"] + metrics["eval.loss"])
