@@ -20,6 +20,9 @@ static bool take_labels(PairSet *set, LoomError *error)
         return loom_fail(error, "a folder of samples has its folders' names for labels");
     if (!box_file_read(set->settings.labels, (ClassNames){set->classes, true}, &set->labels, error))
         return false;
+    if (set->labels.numbered && *set->classes)
+        return loom_fail(error, "%.600s gives classes both by name (%.300s) and by number",
+                         set->settings.labels, set->classes);
     set->channels = 0;
     for (size_t i = 0; i < set->labels.moment_count; i++)
         if (!LIST_ADD(&set->pairs, ((Pair){set->labels.moments[i].t, .frame = (int64_t)i}), error))

@@ -90,6 +90,13 @@ def check_gradients(teacher: Darknet, graft: Darknet, settings: list[str], last:
     assert error < 0.05  # rounding moves some activations across their kink
 
 
+def time_step(settings: list[str], steps: int) -> float:
+    run(*TRAIN, *settings, f"steps={steps + 2 * AHEAD + 1}", "--trace=trace.json")
+    spans = json.loads(Path("trace.json").read_text())["traceEvents"]
+    ends = sorted(span["ts"] * 1e-6 for span in spans if span["name"] == "update")[AHEAD:-AHEAD]
+    return float(ends[-1] - ends[0]) / steps
+
+
 def time_torch_step(teacher: Darknet, graft: Darknet, last: int, steps: int) -> float:
     for network in (teacher, graft):
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -112,12 +119,11 @@ def bench_step(name: str, cut: int, last: int, steps: int, target: int) -> bool:
     graft = Darknet(teacher.sections[: cut + 1])
     settings = [f"input={VIDEO}", "size=224x224", "crop=224x224", "teacher=teacher.cfg"]
     settings += [f"front={cut}", f"middle={last}"]
-    check_gradients(teacher, graft, settings, last)
-    run(*TRAIN, *settings, f"steps={steps + 2 * AHEAD + 1}", "--trace=trace.json")
-    spans = json.loads(Path("trace.json").read_text())["traceEvents"]
-    ends = sorted(span["ts"] * 1e-6 for span in spans if span["name"] == "update")[AHEAD:-AHEAD]
+    check_gradients(teacher, graft, [*settings, "precision=float32"], last)
+    exact, ours = time_step([*settings, "precision=float32"], steps), time_step(settings, steps)
     theirs = time_torch_step(teacher, graft, last, steps)
-    return report(f"a step, {name}", (ends[-1] - ends[0]) / steps, theirs, target)
+    print(f"a step, {name}, with precision=float32: {exact * 1e3:.2f} ms; {theirs / exact:.1f}x")
+    return report(f"a step, {name}", ours, theirs, target)
 
 
 def bench_memory() -> bool:

@@ -1,4 +1,4 @@
-"""Described networks beside PyTorch and OpenCV: inference, grafting steps and ResNet34's step.
+"""Described networks beside PyTorch and OpenCV: inference, and ResNet34's step.
 
 Arguments choose among the jobs. Both sides get the same cores, and the shortest time counts.
 """
@@ -20,7 +20,7 @@ import cv2  # noqa: E402
 import seeded_networks as seeded  # noqa: E402
 import torch  # noqa: E402
 import torchvision  # noqa: E402
-from darknet import Darknet, grafting_loss, read_cfg  # noqa: E402
+from darknet import Darknet, read_cfg  # noqa: E402
 from program import ROOT, Evloom, build_plugin  # noqa: E402
 
 MODELS = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared" / "data")).resolve() / "models"
@@ -99,23 +99,6 @@ def inference(name: str, side: int, frames: int, evloom: Evloom) -> bool:
     return met
 
 
-def grafting(name: str, cuts: tuple[int, int], steps: int, target: float, evloom: Evloom) -> bool:
-    teacher, node = teacher_of(evloom, name)
-    front = {**node, "until": "front", "cut": cuts[0]}
-    middle = {**node, "until": "middle", "cut": cuts[1]}
-    nodes = {"in": {"type": "seeded_batches", "size": "224x224", "batch": 8}, "front": front}
-    nodes |= {"middle": middle, "graft": {**front, "role": "graft"}, "again": middle}
-    edges = ["in -> front -> middle", "in.second -> graft.features", "graft -> again -> far"]
-    edges += ["graft -> near", "front.features -> near.target", "middle.features -> far.target"]
-    ours = step_seconds(evloom, steps, nodes={**nodes, "near": LOSS, "far": LOSS}, edges=edges)
-
-    graft = Darknet(teacher.sections[: cuts[0] + 1]).to(memory_format=torch.channels_last)
-    teacher.to(memory_format=torch.channels_last)
-    frames, volumes = (torch.tensor(seeded.batch(key, 8, 3, 224, 224)) for key in (1, 2))
-    theirs = training(graft, lambda: grafting_loss(teacher, graft, frames, volumes, cuts[1]), steps)
-    return report(f"grafting step, {name}", ours, "PyTorch", theirs, target)
-
-
 def resnet(evloom: Evloom) -> bool:
     """With the gradient of its input, which a trained representation needs."""
     source = {"type": "seeded_batches", "size": "224x224", "batch": 8, "channels": 18}
@@ -134,8 +117,6 @@ def resnet(evloom: Evloom) -> bool:
 JOBS: dict[str, Callable[[Evloom], bool]] = {
     "detect-fastest": partial(inference, FASTEST, 320, 60),
     "detect-yolov3": partial(inference, YOLOV3, 416, 5),
-    "graft-fastest": partial(grafting, FASTEST, (57, 80), 15, 3),
-    "graft-yolov3": partial(grafting, YOLOV3, (11, 61), 3, 2),
     "resnet34": resnet,
 }
 

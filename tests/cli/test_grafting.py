@@ -181,6 +181,14 @@ def test_bad_settings_are_named(evloom: Evloom) -> None:
         assert cause in evloom("run", GRAPHS / "nga_train.json", *INPUTS, setting, status=1).stderr
 
 
+def test_labels_must_not_mix_names_and_numbers(evloom: Evloom, tmp_path: Path) -> None:
+    boxes = [{"x": 1, "y": 1, "w": 9, "h": 9, "class": name} for name in ("car", 0)]
+    (tmp_path / "mixed.jsonl").write_text(json.dumps({"t": 80_000, "boxes": boxes}))
+    train(evloom, "steps=1", "crop=64x64")
+    scoring = ("run", GRAPHS / "nga_eval.json", *INPUTS, "weights=graft.safetensors")
+    assert "by name (car) and by number" in evloom(*scoring, "labels=mixed.jsonl", status=1).stderr
+
+
 def test_a_classifier_is_scored_by_its_top_class(evloom: Evloom, tmp_path: Path) -> None:
     shapes = {"c1": (6, 1, 5, 5), "c2a": (16, 6, 5, 5), "c2b": (16, 6, 5, 5), "c3": (120, 16, 5, 5)}
     tensors = {}

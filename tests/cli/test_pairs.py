@@ -99,6 +99,19 @@ def test_a_folder_of_samples_is_centred(evloom: Evloom, tmp_path: Path) -> None:
     assert np.load(tmp_path / "labels_tap.npy")["class"].tolist() == [7]
 
 
+def test_a_class_has_one_number_in_all_splits(evloom: Evloom, tmp_path: Path) -> None:
+    for name in ("Train/cat/a", "Train/dog/a", "Test/dog/a"):
+        write_picture(tmp_path / f"set/frames/{name}.bmp", FRAMES[0, :28, :28])
+        (tmp_path / "set" / name).parent.mkdir(parents=True)
+        (tmp_path / f"set/{name}.bin").write_bytes(
+            files.nmnist(files.make_events(50, size=(34, 34)))
+        )
+    run_pairs(evloom, "set")
+    assert np.load(tmp_path / "labels_tap.npy")["class"].tolist() == [1]
+    write_picture(tmp_path / "set/frames/Train/dog/a.bmp", FRAMES[0, :20, :28])
+    assert "where its events lie" in run_pairs(evloom, "set", "split=train", status=1)
+
+
 def test_no_sample_is_passed_over(evloom: Evloom, tmp_path: Path) -> None:
     recording = files.nmnist(files.make_events(500, size=(34, 34)))
     for name in ("Test/7/a", "Test/7/late/a"):
@@ -111,6 +124,7 @@ def test_no_sample_is_passed_over(evloom: Evloom, tmp_path: Path) -> None:
     for name, folders in ("set/Test/b.bin", "class"), ("set/b.bin", "split"):
         (tmp_path / name).write_bytes(recording)
         assert f"{name} lies beside the {folders} folders" in run_pairs(evloom, "set", status=1)
+        (tmp_path / name).unlink()
 
 
 @pytest.mark.usefixtures("isa")

@@ -142,15 +142,3 @@ def detections(candidates: Tensor, threshold: float = 0.25, overlap: float = 0.4
     boxes, scores = candidates[rows, :4], candidates[rows, 4 + classes]
     kept = batched_nms(boxes, scores, classes, overlap)
     return torch.cat([boxes, scores[:, None], classes[:, None]], 1)[kept]
-
-
-def grafting_loss(
-    teacher: Darknet, graft: Darknet, frames: Tensor, volumes: Tensor, last: int
-) -> Tensor:
-    """The squared errors where the graft ends and at layer `last`."""
-    cut = len(graft.layers) - 1
-    with torch.no_grad():
-        h = teacher(frames, until=cut)[cut]
-        r = teacher(h, cut, last)[last]
-    grafted = graft(volumes)[cut]
-    return F.mse_loss(grafted, h) + F.mse_loss(teacher(grafted, cut, last)[last], r)

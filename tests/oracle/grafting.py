@@ -1,6 +1,7 @@
 """Grafting's losses and the noiseless sensor, in plain PyTorch."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
@@ -32,17 +33,21 @@ def gram(features: Tensor) -> Tensor:
     return (flat @ flat.mT).mean(0) / flat.shape[2]
 
 
-def distance(target: Tensor, grafted: Tensor) -> Tensor:
-    """In value and in style."""
+def value_and_style(target: Tensor, grafted: Tensor) -> Tensor:
     wanted = gram(target)
     style = F.mse_loss(gram(grafted), wanted) / (wanted.diagonal().mean() + 1e-8)
     return F.mse_loss(grafted, target) + style
 
 
 def total_loss(
-    teacher: Darknet, graft: Darknet, frames: Tensor, volumes: Tensor, last: int
+    teacher: Darknet,
+    graft: Darknet,
+    frames: Tensor,
+    volumes: Tensor,
+    last: int,
+    distance: Callable[[Tensor, Tensor], Tensor] = value_and_style,
 ) -> Tensor:
-    """With all four weights 1, and the middle ending at layer `last`."""
+    """Where the graft ends, and at layer `last`."""
     cut = len(graft.layers) - 1
     with torch.no_grad():
         h = teacher(frames, until=cut)[cut]

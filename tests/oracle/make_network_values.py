@@ -13,7 +13,8 @@ import numpy as np
 import seeded_networks as seeded
 import torch
 import torchvision
-from darknet import Darknet, detections, grafting_loss, read_cfg
+from darknet import Darknet, detections, read_cfg
+from grafting import total_loss
 from safetensors.numpy import save_file
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -62,7 +63,14 @@ def every_layer() -> None:
     values["every_layer.boxes"] = detections(rows, 0.3).float().numpy()
     graft = Darknet(teacher.sections[:7], 5)
     start = seed("graft", graft)
-    loss = grafting_loss(teacher, graft, batch(1, 3, 3, 64, 48), batch(2, 3, 5, 64, 48), 18)
+    loss = total_loss(
+        teacher,
+        graft,
+        batch(1, 3, 3, 64, 48),
+        batch(2, 3, 5, 64, 48),
+        18,
+        torch.nn.functional.mse_loss,
+    )
     step("graft", graft, start, loss)
 
 
