@@ -18,7 +18,10 @@ int cores_available(void);
 
 Cores *cores_new(int count, LoomError *error);
 
-/* A file descriptor through which other processes share the budget. It closes on exec. */
+/*
+ * A file descriptor through which other processes share the budget: a memfd, of which it takes
+ * less than a MiB. It closes on exec.
+ */
 int cores_descriptor(const Cores *cores);
 
 /* Joins another process's budget, and takes over the descriptor. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/list.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 
@@ -12,20 +13,30 @@ enum {
     EVENT_BYTES = sizeof(int64_t) + 2 * sizeof(uint16_t) + sizeof(uint8_t),
     /* Room for events comes in multiples of this, so that every column is aligned. */
     EVENT_GROUP = 32,
+    SIZE_CLASSES = 64,
 };
 
 typedef struct Buffer {
     atomic_int references;
-    BufferPool *pool;
+    BufferPool *pool; /* NULL in shared memory */
     struct Buffer *next_idle;
     size_t capacity;
+    uint64_t place; /* of `data` in shared memory, or 0 */
     _Alignas(MEMORY_ALIGNMENT) char data[];
 } Buffer;
+
+/* Shared buffers of one size. No other process hands one back, so their counts are looked at. */
+typedef struct {
+    LIST(Buffer *) buffers;
+    size_t latest;
+} SizeClass;
 
 struct BufferPool {
     pthread_mutex_t lock;
     Buffer *idle;
     size_t holders; /* buffers in use, and the owner until it closes the pool */
+    SharedMemory *memory;
+    SizeClass classes[SIZE_CLASSES]; /* by the logarithm of their capacity */
 };
 
 const char *kind_name(LoomKind kind)
@@ -101,6 +112,8 @@ static void pool_release(BufferPool *pool, Buffer *buffer)
         pool->idle = idle->next_idle;
         free(idle);
     }
+    for (int i = 0; i < SIZE_CLASSES; i++)
+        free(pool->classes[i].buffers.items);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
 }
@@ -111,7 +124,32 @@ void buffer_pool_close(BufferPool *pool)
         pool_release(pool, NULL);
 }
 
-bool message_allocate(BufferPool *pool, size_t bytes, LoomMessage *message, LoomError *error)
+void buffer_pool_share(BufferPool *pool, SharedMemory *memory)
+{
+    pool->memory = memory;
+}
+
+/* Buffers mostly come back in the order in which they left, so the search begins at the oldest. */
+static Buffer *take_shared(BufferPool *pool, size_t bytes)
+{
+    int logarithm = 64 - __builtin_clzll(MAX(bytes, MEMORY_ALIGNMENT) - 1);
+    SizeClass *class = &pool->classes[logarithm];
+    for (size_t tried = 0; tried < class->buffers.count; tried++) {
+        class->latest = (class->latest + 1) % class->buffers.count;
+        if (atomic_load(&class->buffers.items[class->latest]->references) == 0)
+            return class->buffers.items[class->latest];
+    }
+    LoomError ignored; /* the caller turns to memory of its own */
+    size_t total = sizeof(Buffer) + ((size_t)1 << logarithm) + MEMORY_ALIGNMENT;
+    uint64_t place = shared_memory_reserve(pool->memory, total);
+    Buffer *buffer = place ? shared_memory_at(pool->memory, place, &ignored) : NULL;
+    if (!buffer || !LIST_ADD(&class->buffers, buffer, &ignored))
+        return NULL;
+    buffer->place = place + offsetof(Buffer, data);
+    return buffer;
+}
+
+static Buffer *take_private(BufferPool *pool, size_t bytes, LoomError *error)
 {
     pthread_mutex_lock(&pool->lock);
     Buffer *buffer = pool->idle;
@@ -119,20 +157,26 @@ bool message_allocate(BufferPool *pool, size_t bytes, LoomMessage *message, Loom
         pool->idle = buffer->next_idle;
     pool->holders++;
     pthread_mutex_unlock(&pool->lock);
+    if (buffer && buffer->capacity >= bytes)
+        return buffer;
 
-    if (!buffer || buffer->capacity < bytes) {
-        /* Sizes that vary get headroom, so that a slowly rising rate seldom allocates. */
-        size_t capacity = buffer ? bytes + bytes / 4 : bytes;
-        free(buffer);
-        buffer = memory_new(sizeof *buffer + capacity, error);
-        if (!buffer) {
-            pool_release(pool, NULL);
-            return false;
-        }
-        buffer->pool = pool;
-        buffer->capacity = capacity;
-    }
-    atomic_store(&buffer->references, 1);
+    /* Sizes that vary get headroom, so that a slowly rising rate seldom allocates. */
+    size_t capacity = buffer ? bytes + bytes / 4 : bytes;
+    free(buffer);
+    buffer = memory_new(sizeof *buffer + capacity, error);
+    if (buffer)
+        *buffer = (Buffer){.pool = pool, .capacity = capacity};
+    else
+        pool_release(pool, NULL);
+    return buffer;
+}
+
+bool message_allocate(BufferPool *pool, size_t bytes, LoomMessage *message, LoomError *error)
+{
+    Buffer *buffer = pool->memory ? take_shared(pool, bytes) : NULL;
+    if (!buffer && !(buffer = take_private(pool, bytes, error)))
+        return false;
+    atomic_store_explicit(&buffer->references, 1, memory_order_relaxed);
     message->data = buffer->data;
     message->bytes = bytes;
     return true;
@@ -141,6 +185,11 @@ bool message_allocate(BufferPool *pool, size_t bytes, LoomMessage *message, Loom
 static Buffer *buffer_of(const LoomMessage *message)
 {
     return (Buffer *)((char *)message->data - offsetof(Buffer, data));
+}
+
+uint64_t message_place(const LoomMessage *message)
+{
+    return buffer_of(message)->place;
 }
 
 bool message_is_shared(const LoomMessage *message)
@@ -157,7 +206,8 @@ LoomMessage loom_message_keep(const LoomMessage *message)
 
 void loom_message_drop(LoomMessage *message)
 {
-    if (message->data && atomic_fetch_sub(&buffer_of(message)->references, 1) == 1)
-        pool_release(buffer_of(message)->pool, buffer_of(message));
+    Buffer *buffer = message->data ? buffer_of(message) : NULL;
+    if (buffer && atomic_fetch_sub(&buffer->references, 1) == 1 && buffer->pool)
+        pool_release(buffer->pool, buffer);
     *message = (LoomMessage){0};
 }

@@ -4,6 +4,8 @@
 
 #include <evloom/node.h>
 
+#include "base/shared_memory.h"
+
 /* "events", "spikes" and so on, for a single kind. */
 const char *kind_name(LoomKind kind);
 
@@ -23,6 +25,15 @@ void events_copy(LoomEvents to, size_t at, const LoomEvents *from, size_t first,
 typedef struct BufferPool BufferPool;
 
 BufferPool *buffer_pool_new(LoomError *error);
+
+/*
+ * From now on its buffers come from memory that other processes see, and may keep and drop, for as
+ * long as there is any. One thread alone may then allocate, and the memory must outlast them all.
+ */
+void buffer_pool_share(BufferPool *pool, SharedMemory *memory);
+
+/* Where a message's data lies in shared memory, or 0 if it does not. */
+uint64_t message_place(const LoomMessage *message);
 
 /* The pool itself goes once its last buffer has been dropped. NULL is harmless. */
 void buffer_pool_close(BufferPool *pool);

@@ -10,7 +10,7 @@
 #include "graph/nearest.h"
 #include "graph/options.h"
 
-const char *const node_keys[] = {"type",   "about",    "process",      "when",
+const char *const node_keys[] = {"type",   "about",    "process",      "replicas", "when",
                                  "unless", "recorded", "default_type", NULL};
 
 int port_count(const LoomPort *ports)

@@ -21,7 +21,8 @@ static bool join(Draft *draft, const DraftNode *from, const char *port, const Dr
                  LoomError *error)
 {
     Block blocks[] = {block_of_node(draft, from), block_of_node(draft, to)};
-    return wire(draft, (End){&blocks[0], port}, (End){&blocks[1], port}, to->place, error);
+    return wire(draft, (End){&blocks[0], port, false}, (End){&blocks[1], port, false}, to->place,
+                error);
 }
 
 /* A node goes by its type's name, and a later one of that type by TYPE_2 and so on. */

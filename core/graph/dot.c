@@ -65,7 +65,7 @@ static void put_edge(FILE *out, const Plan *plan, const PlanEdge *edge)
         fputs(" → ", out);
         put_text(out, input);
     }
-    fputs(" >];\n", out);
+    fputs(edge->drops ? " >, style=dashed];\n" : " >];\n", out);
 }
 
 static void put_graph(FILE *out, const Plan *plan)

@@ -43,7 +43,7 @@ bool check_name(const char *name, Place place, LoomError *error)
 static DraftNode *begin_node(Draft *draft, DraftNode *node, const char *name,
                              const LoomNodeType *type, Place place, LoomError *error)
 {
-    *node = (DraftNode){.name = name, .process = "", .type = type, .place = place};
+    *node = (DraftNode){.name = name, .process = "", .stage = name, .type = type, .place = place};
     for (int port = 0; port < LOOM_MAX_PORTS; port++)
         node->input_edges[port] = PLAN_LOOSE;
     node->values = arena_alloc(&draft->arena, (size_t)option_count(type) * sizeof(Value), error);
@@ -111,7 +111,8 @@ bool draft_connect(Draft *draft, PlanEdge edge, Place place, LoomError *error)
                           output->name, kinds_text(output->kinds, gives), to->name, input->name,
                           kinds_text(input->kinds, takes));
     if (to->input_edges[edge.to_port] != PLAN_LOOSE) {
-        const PlanEdge *earlier = &draft->edges[to->input_edges[edge.to_port]];
+        PlanEdge *earlier = &draft->edges[to->input_edges[edge.to_port]];
+        earlier->drops |= edge.drops;
         return (earlier->from == edge.from && earlier->from_port == edge.from_port) ||
                PLACE_FAIL(place, error, "%s.%s is already fed by %s, and an input takes one edge",
                           to->name, input->name, draft->nodes[earlier->from].name);
@@ -186,6 +187,10 @@ bool draft_apply_setting(Draft *draft, const Setting *setting, LoomError *error)
             nearest_offer(&nearest, draft->train.name);
         nearest_fail(&nearest, error, "this run has no node \"%s\"", setting->node);
         return place_blame(setting->value.place, error);
+    }
+    if (!for_training && strcmp(setting->name, "replicas") == 0) {
+        node->replicas = setting->value;
+        return true;
     }
     if (for_training || strcmp(setting->name, "process") != 0)
         return draft_set_option(node, setting->name, setting->value, error);

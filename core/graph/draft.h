@@ -16,6 +16,9 @@ typedef struct {
     const LoomNodeType *type;
     Place place;
     Value *values; /* one for each option */
+    Value replicas;
+    const char
+        *stage; /* the node or include that gave them, after which their processes are named */
     int input_edges[LOOM_MAX_PORTS];
     unsigned open_inputs; /* bits for those that a part leaves to whoever includes it */
     bool recorded;

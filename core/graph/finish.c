@@ -6,6 +6,7 @@
 #include "graph/nearest.h"
 #include "graph/options.h"
 #include "graph/recall.h"
+#include "graph/replicas.h"
 #include "graph/structure.h"
 
 static bool copy_text(Plan *plan, const char *text, const char **copy, LoomError *error)
@@ -70,8 +71,8 @@ static bool copy_graph(Draft *draft, const int *order, LoomError *error)
     }
     for (; plan->edge_count < draft->edge_count; plan->edge_count++) {
         PlanEdge edge = draft->edges[plan->edge_count];
-        plan->edges[plan->edge_count] =
-            (PlanEdge){position[edge.from], edge.from_port, position[edge.to], edge.to_port};
+        plan->edges[plan->edge_count] = (PlanEdge){position[edge.from], edge.from_port,
+                                                   position[edge.to], edge.to_port, edge.drops};
     }
     return !draft->train.type || (plan->train = copy_values(draft, &draft->train, error));
 }
@@ -148,7 +149,7 @@ Plan *draft_finish(Draft *draft, const PlanRequest *request, LoomError *error)
     for (size_t i = 0; good && i < request->outputs.count; i++)
         good = draft_use_file(draft, request->outputs.items[i], true,
                               (Place){.label = "the command line"}, error);
-    if (!good || !check_files(draft->files, error))
+    if (!good || !replicas_expand(draft, order, error) || !check_files(draft->files, error))
         return NULL;
     Plan *plan = draft->plan;
     draft->plan = NULL;

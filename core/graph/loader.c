@@ -91,6 +91,19 @@ static bool read_process(const Scope *scope, Place node, const char **process, L
     return true;
 }
 
+/* `stage` begins as the name of the node or include at this place. */
+static bool read_replicas(const Scope *scope, Place node, Value *replicas, const char **stage,
+                          LoomError *error)
+{
+    if (!parameters_expand(&scope->parameters, place_member(node, "replicas"), replicas, error))
+        return false;
+    if (!replicas->text && scope->replicas.text) {
+        *replicas = scope->replicas;
+        *stage = scope->stage;
+    }
+    return true;
+}
+
 static bool is_node_key(const char *name)
 {
     for (const char *const *key = node_keys; *key; key++)
@@ -208,6 +221,7 @@ static bool load_node(const Scope *scope, Place place, Member *member, LoomError
     member->block = block_of_node(draft, node);
     member->block.name = place.item->string;
     return read_process(scope, place, &node->process, error) &&
+           read_replicas(scope, place, &node->replicas, &node->stage, error) &&
            load_options(scope, place, type, node, error);
 }
 
@@ -284,8 +298,8 @@ static bool pass_parameters(const Scope *scope, Place with, Scope *part, LoomErr
 static bool load_include(Loader *loader, const Scope *scope, Place place, Member *member,
                          LoomError *error)
 {
-    static const char *const keys[] = {"include", "with", "prefix", "about",
-                                       "process", "when", "unless", NULL};
+    static const char *const keys[] = {"include",  "with", "prefix", "about", "process",
+                                       "replicas", "when", "unless", NULL};
     if (!place_expect_keys(place, keys, error))
         return false;
     if (member->left_out)
@@ -300,9 +314,12 @@ static bool load_include(Loader *loader, const Scope *scope, Place place, Member
     part->outer = scope;
     part->prefix =
         arena_printf(&loader->draft->arena, error, "%s%s", scope->prefix, prefix ? prefix : "");
-    return part->prefix && check_nesting(part, include, error) &&
+    part->stage =
+        arena_printf(&loader->draft->arena, error, "%s%s", scope->prefix, member->block.name);
+    return part->prefix && part->stage && check_nesting(part, include, error) &&
            (!*part->prefix || check_name(part->prefix, place, error)) &&
            read_process(scope, place, &part->process, error) &&
+           read_replicas(scope, place, &part->replicas, &part->stage, error) &&
            pass_parameters(scope, place_member(place, "with"), part, error) &&
            parameters_settle(&part->parameters, false, place, error) &&
            loader_load_body(loader, part, error) && scope_export(part, &member->block, error);

@@ -70,16 +70,22 @@ static bool add_graph(cJSON *root, const Plan *plan)
     cJSON *taps = cJSON_AddArrayToObject(root, "taps");
     bool good = true;
     for (const PlanNode *node = plan->nodes; node < plan->nodes + plan->node_count; node++) {
-        cJSON *object = cJSON_AddObjectToObject(nodes, node->name);
-        good &= add(object, "type", node->type->name) && add(object, "process", node->process) &&
-                add_values(object, node->type, node->values);
+        if (node->replica)
+            continue;
+        cJSON *object = cJSON_AddObjectToObject(nodes, node->origin);
+        good &=
+            add(object, "type", node->type->name) && add(object, "process", node->origin_process) &&
+            (node->replicas == 1 || cJSON_AddNumberToObject(object, "replicas", node->replicas)) &&
+            add_values(object, node->type, node->values);
     }
     char text[PLAN_MAX_TEXT + 4 * PLAN_MAX_NAME];
     for (const PlanEdge *edge = plan->edges; edge < plan->edges + plan->edge_count; edge++) {
         const PlanNode *to = &plan->nodes[edge->to];
-        snprintf(text, sizeof text, "%s.%s -> %s.%s", plan->nodes[edge->from].name,
-                 output_name(plan, edge->from, edge->from_port), to->name,
-                 to->type->inputs[edge->to_port].name);
+        if (plan->nodes[edge->from].replica || to->replica)
+            continue;
+        snprintf(text, sizeof text, "%s.%s %s %s.%s", plan->nodes[edge->from].origin,
+                 output_name(plan, edge->from, edge->from_port), edge->drops ? "~>" : "->",
+                 to->origin, to->type->inputs[edge->to_port].name);
         good &= add(edges, NULL, text);
     }
     for (const PlanTap *tap = plan->taps; tap < plan->taps + plan->tap_count; tap++) {

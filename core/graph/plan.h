@@ -13,6 +13,7 @@ enum {
     PLAN_MAX_PARAMETERS = 128,
     PLAN_MAX_TEXT = 8192, /* bytes in a value */
     PLAN_MAX_NAME = 63,   /* bytes in the name of a node or a process */
+    PLAN_MAX_REPLICAS = 64,
     PLAN_LOOSE = -1,
 };
 
@@ -23,13 +24,20 @@ typedef struct {
     /* For each row of the option table, its checked text; NULL where it was not given. */
     const char **values;
     int input_count, output_count;
-    int input_edges[LOOM_MAX_PORTS]; /* for each input, an index into `edges`, or PLAN_LOOSE */
+    int input_edges[LOOM_MAX_PORTS]; /* for each input, its first edge, or PLAN_LOOSE */
+    /* It is copy `replica` of `replicas`, and takes the messages of that remainder. */
+    int replica, replicas;
+    const char *origin, *origin_process; /* the two names without a copy's number */
 } PlanNode;
 
-/* `from` and `to` index the nodes, and from < to. An input has one edge, an output any number. */
+/*
+ * `from` and `to` index the nodes, and from < to. An output has any number of edges. An input has
+ * one, or one from each replica that it meets.
+ */
 typedef struct {
     int from, from_port;
     int to, to_port;
+    bool drops; /* in a live stream */
 } PlanEdge;
 
 /* Saves one of a node's outputs. */

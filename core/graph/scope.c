@@ -9,6 +9,7 @@
 typedef struct {
     const Member *member;
     char port[PLAN_MAX_NAME + 2];
+    bool drops; /* the arrow that leaves it is ~> */
 } Stop;
 
 typedef struct {
@@ -60,6 +61,13 @@ static bool read_stop(const Scope *scope, const char *text, const char *end, Sto
     return false;
 }
 
+static const char *find_arrow(const char *text)
+{
+    while ((text = strpbrk(text, "-~")) && text[1] != '>')
+        text++;
+    return text;
+}
+
 static bool read_chain(const Scope *scope, Place place, Chain *chain, LoomError *error)
 {
     chain->count = 0;
@@ -67,11 +75,12 @@ static bool read_chain(const Scope *scope, Place place, Chain *chain, LoomError 
         return false;
     const char *text = place.item->valuestring;
     do {
-        const char *arrow = strstr(text, "->");
+        const char *arrow = find_arrow(text);
         if (chain->count == PLAN_MAX_NODES)
             return PLACE_FAIL(place, error, "more than %d nodes in a chain", PLAN_MAX_NODES);
-        if (!read_stop(scope, text, arrow ? arrow : text + strlen(text),
-                       &chain->stops[chain->count++], error))
+        Stop *stop = &chain->stops[chain->count++];
+        stop->drops = arrow && *arrow == '~';
+        if (!read_stop(scope, text, arrow ? arrow : text + strlen(text), stop, error))
             return place_blame(place, error);
         text = arrow ? arrow + strlen("->") : NULL;
     } while (text);
@@ -86,7 +95,7 @@ static End end_at(const Chain *chain, int index, Side side)
     bool for_other_side = index > 0 && index < chain->count - 1 &&
                           !block_has_port(block, side, stop->port) &&
                           block_has_port(block, side == INPUTS ? OUTPUTS : INPUTS, stop->port);
-    return (End){block, *stop->port && !for_other_side ? stop->port : NULL};
+    return (End){.block = block, .port = *stop->port && !for_other_side ? stop->port : NULL};
 }
 
 /* The nearest stop that is not left out, from `index` on: downstream for inputs, else upstream. */
@@ -110,9 +119,12 @@ bool scope_connect(const Scope *scope, LoomError *error)
             return PLACE_FAIL(place, error, "expected at least two nodes, as in \"a -> b\"");
         for (int to = 1; to < chain.count; to++) {
             int from = present_from(&chain, to - 1, OUTPUTS);
-            if (from >= 0 && !chain.stops[to].member->left_out &&
-                !wire(scope->draft, end_at(&chain, from, OUTPUTS), end_at(&chain, to, INPUTS),
-                      place, error))
+            if (from < 0 || chain.stops[to].member->left_out)
+                continue;
+            End head = end_at(&chain, to, INPUTS);
+            for (int passed = from; passed < to; passed++)
+                head.drops |= chain.stops[passed].drops;
+            if (!wire(scope->draft, end_at(&chain, from, OUTPUTS), head, place, error))
                 return false;
         }
     }

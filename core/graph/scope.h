@@ -22,6 +22,8 @@ typedef struct Scope {
     struct stat status; /* of the file, to know it under another name */
     const char *prefix; /* before the name of each of its nodes */
     const char *process;
+    Value replicas; /* these two as in a DraftNode, for nodes that give none */
+    const char *stage;
     Parameters parameters;
     Member *members; /* as written; each block has its name without the prefix */
 } Scope;

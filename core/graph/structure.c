@@ -109,6 +109,12 @@ static bool fail_join(const Draft *draft, const DraftNode *node, const int ports
                       node->type->inputs[ports[1]].name, names[1]);
 }
 
+static bool makes_windows(const Draft *draft, int cutter)
+{
+    return cutter == CUT_OUTSIDE ||
+           (cutter != UNCUT && draft->nodes[cutter].type->traits & LOOM_CUTS_WINDOWS);
+}
+
 /* Finds the cutter of a node's outputs from those of the nodes before it. */
 static bool follow_cut(const Draft *draft, int index, int *cutters, LoomError *error)
 {
@@ -129,10 +135,23 @@ static bool follow_cut(const Draft *draft, int index, int *cutters, LoomError *e
     unsigned traits = node->type->traits;
     if (traits & LOOM_UNCUTS)
         shared = UNCUT;
-    bool windowed = shared == CUT_OUTSIDE ||
-                    (shared != UNCUT && (draft->nodes[shared].type->traits & LOOM_CUTS_WINDOWS));
-    bool cuts = !windowed && (traits & (LOOM_CUTS_WINDOWS | LOOM_OUTPUTS_IN_STEP));
+    bool cuts =
+        !makes_windows(draft, shared) && (traits & (LOOM_CUTS_WINDOWS | LOOM_OUTPUTS_IN_STEP));
     cutters[index] = cuts ? index : shared;
+    return true;
+}
+
+static bool check_dropping(const Draft *draft, const int *cutters, LoomError *error)
+{
+    for (int i = 0; i < draft->edge_count; i++) {
+        const PlanEdge *edge = &draft->edges[i];
+        if (edge->drops && draft->train.type)
+            return PLACE_FAIL(draft->edge_places[i], error, "a graph that trains cannot drop");
+        if (edge->drops && !makes_windows(draft, cutters[edge->from]))
+            return PLACE_FAIL(draft->edge_places[i], error,
+                              "~> drops only whole windows, and what %s sends is not cut into any",
+                              draft->nodes[edge->from].name);
+    }
     return true;
 }
 
@@ -160,5 +179,6 @@ bool check_structure(const Draft *draft, int order[PLAN_MAX_NODES], LoomError *e
         if (!check_inputs(draft, &draft->nodes[order[i]], error) ||
             !follow_cut(draft, order[i], cutters, error))
             return false;
-    return !draft->train.type || check_training(draft, error);
+    return check_dropping(draft, cutters, error) &&
+           (!draft->train.type || check_training(draft, error));
 }

@@ -68,11 +68,12 @@ bool terminals_are_one(const Terminals *terminals)
 }
 
 static bool feed(Draft *draft, const Terminal *output, const Terminals *inputs, const char *name,
-                 Place place, LoomError *error)
+                 bool drops, Place place, LoomError *error)
 {
     Terminals fed = named(inputs, name);
     for (const Terminal *input = fed.items; input < fed.items + fed.count; input++)
-        if (!draft_connect(draft, (PlanEdge){output->node, output->port, input->node, input->port},
+        if (!draft_connect(draft,
+                           (PlanEdge){output->node, output->port, input->node, input->port, drops},
                            place, error))
             return false;
     return true;
@@ -121,17 +122,17 @@ bool wire(Draft *draft, End from, End to, Place place, LoomError *error)
     bool by_name = false;
     for (const Terminal *out = outputs.items; out < outputs.items + outputs.count; out++) {
         by_name |= named(&inputs, out->name).count > 0;
-        if (!feed(draft, out, &inputs, out->name, place, error))
+        if (!feed(draft, out, &inputs, out->name, to.drops, place, error))
             return false;
     }
     if (by_name)
         return true;
     if (outputs.count && inputs.count == 1 && kinds_of(draft, inputs.items, INPUTS) == ANY_KIND)
-        return feed(draft, outputs.items, &inputs, inputs.items->name, place, error);
+        return feed(draft, outputs.items, &inputs, inputs.items->name, to.drops, place, error);
     const Terminal *pair[2] = {inputs.items, outputs.items};
     int pairs = pair_by_kind(draft, &outputs, &inputs, pair);
     if (pairs == 1 || (outputs.count == 1 && terminals_are_one(&inputs)))
-        return feed(draft, pair[OUTPUTS], &inputs, pair[INPUTS]->name, place, error);
+        return feed(draft, pair[OUTPUTS], &inputs, pair[INPUTS]->name, to.drops, place, error);
     char gives[300];
     char takes[300];
     return PLACE_FAIL(place, error, "%s: %s gives %s, and %s takes %s",

@@ -35,6 +35,7 @@ typedef struct {
 typedef struct {
     const Block *block;
     const char *port; /* NULL leaves it to be found */
+    bool drops;       /* of an arrow's head: it is drawn as ~> */
 } End;
 
 Block block_of_node(const Draft *draft, const DraftNode *node);

@@ -18,17 +18,33 @@ static bool open_edge(LoomNode *node, Edge *edge, int index, bool upper, LoomErr
            wire_watch(&edge->wire, deadlock_report, node, error);
 }
 
+static bool open_inlet(LoomNode *node, int port, LoomError *error)
+{
+    const Plan *plan = node->host->plan;
+    Join *join = &node->join;
+    Inlet *inlet = &join->inlets[join->inlet_count++];
+    inlet->edges = &join->edges[join->edge_count];
+    for (int index = 0; index < plan->edge_count; index++) {
+        if (plan->edges[index].to != node->index || plan->edges[index].to_port != port)
+            continue;
+        inlet->edge_count++;
+        if (!open_edge(node, &join->edges[join->edge_count++], index, false, error))
+            return false;
+    }
+    return true;
+}
+
 static bool open_inputs(LoomNode *node, LoomError *error)
 {
-    Join *join = &node->join;
-    join->ports = node->plan->type->inputs;
-    join->edges = loom_alloc(node, (size_t)node->plan->input_count * sizeof(Edge), error);
-    bool opened = join->edges;
-    for (int port = 0; opened && port < node->plan->input_count; port++) {
-        int index = node->plan->input_edges[port];
-        if (index != PLAN_LOOSE)
-            opened = open_edge(node, &join->edges[join->edge_count++], index, false, error);
-    }
+    const Plan *plan = node->host->plan;
+    size_t count = 0;
+    for (int index = 0; index < plan->edge_count; index++)
+        count += plan->edges[index].to == node->index;
+    node->join.ports = node->plan->type->inputs;
+    node->join.edges = loom_alloc(node, count * sizeof(Edge), error);
+    bool opened = node->join.edges;
+    for (int port = 0; opened && port < node->plan->input_count; port++)
+        opened = node->plan->input_edges[port] == PLAN_LOOSE || open_inlet(node, port, error);
     return opened;
 }
 
@@ -94,6 +110,16 @@ static bool process(LoomNode *node, const LoomMessage *inputs, const LoomHeader 
     return done;
 }
 
+/* Their receivers count messages to know whose turn it is. */
+static bool check_replica(const LoomNode *node, LoomError *error)
+{
+    for (int i = 0; node->plan->replicas > 1 && i < node->out_edge_count; i++)
+        if (node->outputs[node->out_edges[i].port].sent != node->reporter.totals.messages)
+            return loom_fail(error, "a replica must send one message on each output for each "
+                                    "that it gets");
+    return true;
+}
+
 static bool consume(LoomNode *node, LoomError *error)
 {
     Joined joined;
@@ -108,7 +134,7 @@ static bool consume(LoomNode *node, LoomError *error)
         uint32_t flags = joined.messages[node->join.edges[0].port].header.flags;
         node->round.training = node->round.steps && flags & LOOM_TRAINING;
         node->reporter.totals.messages++;
-        if (!process(node, joined.messages, joined.blank, error) ||
+        if (!process(node, joined.messages, joined.blank, error) || !check_replica(node, error) ||
             !join_release(&node->join, &joined, error))
             return false;
     }
@@ -124,7 +150,8 @@ static bool produce_once(LoomNode *node, LoomError *error)
         sched_yield();
         cores_take(node->host->cores);
     }
-    return process(node, nothing, NULL, error) && reporter_check(&node->reporter, error);
+    return process(node, nothing, NULL, error) &&
+           (!node->host->lanes.stopping || wire_fail_stopping(error));
 }
 
 static bool produce_stream(LoomNode *node, LoomError *error)

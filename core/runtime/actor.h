@@ -36,6 +36,7 @@ struct LoomNode {
     LoomRound round;
     bool ended;      /* by loom_end() */
     bool round_sent; /* a message with LOOM_STEP_END has gone out in this round */
+    bool live;
     bool frozen;
     bool gets_gradients;
     Parameters parameters;

@@ -1,6 +1,10 @@
 #include "runtime/edge.h"
 
+#include <inttypes.h>
+#include <string.h>
 #include <zmq.h>
+
+#include "base/numbers.h"
 
 enum {
     /* One message in the receiver's hands, and one ready for it. */
@@ -9,17 +13,24 @@ enum {
     EVENT_CREDITS = 4,
     /* Gradients are many times the size of their spikes. */
     GRADIENT_CREDITS = 1,
+    /* A small message costs only a part of a credit for each PART_BYTES. */
+    PARTS_OF_CREDIT = 64,
+    PART_BYTES = 4096,
+    /* Markers that a dropping edge sends without credit, before it waits after all. */
+    MAX_OVERDRAFT = 1 << 16,
 };
 
-bool edge_open(Edge *edge, const Host *host, int index, bool upper, LoomError *error)
+bool edge_open(Edge *edge, Host *host, int index, bool upper, LoomError *error)
 {
     const PlanEdge *planned = &host->plan->edges[index];
     int peer = host->layout.process[upper ? planned->to : planned->from];
-    *edge = (Edge){.wire.local = peer == host->briefing.process,
+    *edge = (Edge){.host = host,
+                   .own = &host->plan->nodes[upper ? planned->from : planned->to],
+                   .peer = &host->plan->nodes[upper ? planned->to : planned->from],
                    .index = index,
                    .upper = upper,
                    .port = upper ? planned->from_port : planned->to_port,
-                   .slack = layout_slack(&host->layout, planned)};
+                   .slack = layout_slack(&host->layout, host->plan, planned)};
     edge->pool = buffer_pool_new(error);
     edge->wire.socket = edge->pool ? socket_new(host->context, ZMQ_PAIR, error) : NULL;
     Address address = host_address(host, peer, "edge", index);
@@ -33,105 +44,246 @@ void edge_close(Edge *edge)
     buffer_pool_close(edge->pool);
 }
 
-static void prepare(Edge *edge, bool wants_gradients)
+/* ---- Agreeing on its terms ---- */
+
+static int peer_process(const Edge *edge)
+{
+    return edge->host->layout.process[edge->peer - edge->host->plan->nodes];
+}
+
+static bool open_lane(Edge *edge, uint64_t *ticket, LoomError *error)
+{
+    Host *host = edge->host;
+    bool local = peer_process(edge) == host->briefing.process;
+    if (!local && !host_shares_memory(host, peer_process(edge)))
+        return true;
+    bool opened = edge->upper
+                      ? lane_make(&edge->lane, &host->lanes, local, ticket, error)
+                      : !*ticket || lane_join(&edge->lane, &host->lanes, local, *ticket, error);
+    if (edge_shares_memory(edge))
+        buffer_pool_share(edge->pool, host->lanes.memory);
+    return opened;
+}
+
+static bool prepare(Edge *edge, Terms *terms, LoomError *error)
 {
     const LoomStream *stream = &edge->stream;
-    edge->carries_gradients = wants_gradients && stream->kind & (LOOM_TENSOR | LOOM_SPIKES);
+    edge->live = terms->live;
+    edge->carries_gradients = terms->wants_gradients && stream->kind & (LOOM_TENSOR | LOOM_SPIKES);
     edge->gradient = *stream;
     edge->gradient.kind = LOOM_TENSOR;
     if (stream->kind == LOOM_SPIKES)
         edge->gradient.channels *= stream->bins;
-    edge->credits = edge->slack + (!edge->upper                  ? GRADIENT_CREDITS
-                                   : stream->kind == LOOM_EVENTS ? EVENT_CREDITS
-                                                                 : DENSE_CREDITS);
+    int64_t credits = !edge->upper                  ? GRADIENT_CREDITS
+                      : stream->kind == LOOM_EVENTS ? EVENT_CREDITS
+                                                    : DENSE_CREDITS;
+    edge->credit = (credits + edge->slack) * PARTS_OF_CREDIT;
+    return open_lane(edge, &terms->lane, error);
 }
 
-bool edge_announce(Edge *edge, const LoomStream *stream, bool wants_gradients, LoomError *error)
+bool edge_announce(Edge *edge, const LoomStream *stream, Terms terms, LoomError *error)
 {
     edge->stream = *stream;
-    prepare(edge, wants_gradients);
-    Envelope envelope = {.type = WIRE_STREAM, .wants_gradients = edge->carries_gradients};
-    return wire_send(&edge->wire, envelope, stream, sizeof *stream, error);
+    Envelope envelope = {.type = WIRE_STREAM, .terms = terms};
+    return prepare(edge, &envelope.terms, error) &&
+           wire_send(&edge->wire, envelope, stream, sizeof *stream, error);
 }
 
 bool edge_await_stream(Edge *edge, LoomError *error)
 {
     Envelope envelope;
-    if (!wire_receive(&edge->wire, &envelope, error) ||
-        !wire_take_stream(&edge->wire, &envelope, &edge->stream, error))
+    return wire_receive(&edge->wire, &envelope, error) &&
+           wire_take_stream(&edge->wire, &envelope, &edge->stream, error) &&
+           prepare(edge, &envelope.terms, error);
+}
+
+/* ---- Packets, by the lane or the wire ---- */
+
+static bool refuse(int type, LoomError *error)
+{
+    return loom_fail(error, "a packet of type %d came out of turn", type);
+}
+
+static bool send_plain(Edge *edge, Envelope envelope, LoomError *error)
+{
+    if (lane_send(&edge->lane, &edge->wire, envelope, NULL))
+        return true;
+    bool sent = wire_send(&edge->wire, envelope, NULL, 0, error);
+    lane_ring_bell(&edge->lane);
+    return sent;
+}
+
+static bool send_as_it_lies(Edge *edge, const LoomStream *stream, const LoomMessage *message,
+                            LoomError *error)
+{
+    Envelope envelope = {.type = edge->upper ? WIRE_MESSAGE : WIRE_GRADIENT,
+                         .header = message->header};
+    if (lane_send(&edge->lane, &edge->wire, envelope, message))
+        return true;
+    bool sent = wire_send_message(&edge->wire, envelope.type, stream, message, error);
+    lane_ring_bell(&edge->lane);
+    return sent;
+}
+
+/* What a node only passes on may lie in its process's own memory. One copy beats the socket. */
+static bool send_message(Edge *edge, const LoomMessage *message, LoomError *error)
+{
+    const LoomStream *stream = edge->upper ? &edge->stream : &edge->gradient;
+    if (!edge_shares_memory(edge) || !message->data || message_place(message))
+        return send_as_it_lies(edge, stream, message, error);
+    LoomMessage copy = {.header = message->header};
+    if (!message_allocate(edge->pool, message_bytes(stream, copy.header.count), &copy, error))
         return false;
-    prepare(edge, envelope.wants_gradients);
+    if (stream->kind == LOOM_EVENTS) {
+        LoomEvents events = loom_events(message);
+        events_copy(loom_events(&copy), 0, &events, 0, events.count);
+    } else {
+        memcpy(copy.data, message->data, copy.bytes);
+    }
+    bool sent = send_as_it_lies(edge, stream, &copy, error);
+    loom_message_drop(&copy);
+    return sent;
+}
+
+/* Whether or not it fails, `message` is the caller's to drop. */
+static bool receive_packet(Edge *edge, Envelope *envelope, LoomMessage *message, LoomError *error)
+{
+    Lane *lane = &edge->lane;
+    *message = (LoomMessage){0};
+    if (lane->inward && !lane_await(lane, &edge->wire, error))
+        return false;
+    bool by_lane = lane->inward && lane_has_next(lane, &edge->wire);
+    if (!(by_lane ? lane_take(lane, &edge->wire, envelope, message, error)
+                  : wire_receive(&edge->wire, envelope, error)))
+        return false;
+    if (envelope->type != (edge->upper ? WIRE_GRADIENT : WIRE_MESSAGE))
+        return true;
+    message->header = envelope->header;
+    return by_lane ||
+           wire_take_message(&edge->wire, envelope, edge->upper ? &edge->gradient : &edge->stream,
+                             edge->pool, message, error);
+}
+
+/* ---- Credit ---- */
+
+/*
+ * Small messages queue deeply, so that neither end is woken for each. But a queue is delay to a
+ * live stream, and in training it is steps that an interrupt must wait for.
+ */
+static int64_t price_of(const Edge *edge, const LoomHeader *header)
+{
+    if (edge->host->plan->train)
+        return PARTS_OF_CREDIT;
+    if (header->flags & LOOM_BLANK)
+        return 1;
+    size_t parts = message_bytes(&edge->stream, header->count) / PART_BYTES + 1;
+    return edge->live ? PARTS_OF_CREDIT : (int64_t)MIN(parts, PARTS_OF_CREDIT);
+}
+
+/* Less than a whole credit is held back, so the sender is never worse off than with whole ones. */
+bool edge_give_credit(Edge *edge, const LoomHeader *header, LoomError *error)
+{
+    edge->owed += price_of(edge, header);
+    if (edge->owed < PARTS_OF_CREDIT)
+        return true;
+    Envelope envelope = {.type = WIRE_CREDIT, .credit = edge->owed};
+    edge->owed = 0;
+    return send_plain(edge, envelope, error);
+}
+
+static bool add_credit(Edge *edge, const Envelope *envelope, LoomError *error)
+{
+    if (envelope->credit < PARTS_OF_CREDIT || envelope->credit >= 2 * (int64_t)PARTS_OF_CREDIT)
+        return loom_fail(error, "a credit of %" PRId64 " parts came", envelope->credit);
+    edge->credit += envelope->credit;
     return true;
 }
 
-static bool refuse(const Envelope *envelope, LoomError *error)
+/* Credits wait until they are needed. Nothing else can be ahead of them. */
+static bool receive_credit(Edge *edge, LoomError *error)
 {
-    return loom_fail(error, "a packet of type %d came out of turn", envelope->type);
+    Envelope envelope;
+    LoomMessage unexpected;
+    bool received = receive_packet(edge, &envelope, &unexpected, error);
+    loom_message_drop(&unexpected);
+    return received && (envelope.type == WIRE_CREDIT ? add_credit(edge, &envelope, error)
+                                                     : refuse(envelope.type, error));
+}
+
+/* ---- Sending ---- */
+
+static bool send_above(Edge *edge, int64_t least_credit, const LoomMessage *message,
+                       LoomError *error)
+{
+    while (edge->credit <= least_credit)
+        if (!receive_credit(edge, error))
+            return false;
+    edge->credit -= price_of(edge, &message->header);
+    return send_message(edge, message, error);
 }
 
 bool edge_send(Edge *edge, const LoomMessage *message, LoomError *error)
 {
-    /* Credits wait in the socket until they are needed. Nothing else can be ahead of them. */
-    if (edge->credits > 0) {
-        edge->credits--;
-    } else {
-        Envelope envelope;
-        if (!wire_receive(&edge->wire, &envelope, error))
+    return send_above(edge, 0, message, error);
+}
+
+bool edge_offer(Edge *edge, const LoomMessage *message, bool *dropped, LoomError *error)
+{
+    if (!edge->live || !edge->host->plan->edges[edge->index].drops)
+        return edge_send(edge, message, error);
+    while (edge->lane.inward ? lane_has_packet(&edge->lane) : wire_has_packet(&edge->wire))
+        if (!receive_credit(edge, error))
             return false;
-        if (envelope.type != WIRE_CREDIT)
-            return refuse(&envelope, error);
-    }
-    return edge->upper
-               ? wire_send_message(&edge->wire, WIRE_MESSAGE, &edge->stream, message, error)
-               : wire_send_message(&edge->wire, WIRE_GRADIENT, &edge->gradient, message, error);
+    if (edge->credit > 0 || message->header.flags & LOOM_BLANK)
+        return send_above(edge, -MAX_OVERDRAFT, message, error);
+    *dropped = true;
+    LoomMessage marker = {.header = message->header};
+    marker.header.count = 0;
+    marker.header.flags = (marker.header.flags & ~(uint32_t)LOOM_SILENT) | LOOM_BLANK;
+    return send_above(edge, -MAX_OVERDRAFT, &marker, error);
 }
 
 bool edge_send_round(Edge *edge, Round round, LoomError *error)
 {
-    return wire_send(&edge->wire, (Envelope){.type = WIRE_ROUND, .round = round}, NULL, 0, error);
+    return send_plain(edge, (Envelope){.type = WIRE_ROUND, .round = round}, error);
 }
 
 bool edge_send_end(Edge *edge, LoomError *error)
 {
-    return wire_send(&edge->wire, (Envelope){.type = WIRE_END}, NULL, 0, error);
+    return send_plain(edge, (Envelope){.type = WIRE_END}, error);
 }
 
-static bool receive_past_credits(Edge *edge, Envelope *envelope, LoomError *error)
+/* ---- Receiving ---- */
+
+static bool receive_past_credits(Edge *edge, Arrival *arrival, LoomError *error)
 {
-    while (wire_receive(&edge->wire, envelope, error)) {
-        if (envelope->type != WIRE_CREDIT)
-            return true;
-        edge->credits++;
-    }
-    return false;
+    Envelope envelope;
+    *arrival = (Arrival){0};
+    do {
+        if (!receive_packet(edge, &envelope, &arrival->message, error))
+            return false;
+    } while (envelope.type == WIRE_CREDIT && add_credit(edge, &envelope, error));
+    arrival->type = envelope.type;
+    arrival->round = envelope.round;
+    return envelope.type != WIRE_CREDIT;
 }
 
 bool edge_await_end(Edge *edge, LoomError *error)
 {
-    Envelope envelope;
-    return receive_past_credits(edge, &envelope, error) &&
-           (envelope.type == WIRE_END || refuse(&envelope, error));
+    Arrival arrival;
+    bool received = receive_past_credits(edge, &arrival, error);
+    loom_message_drop(&arrival.message);
+    return received && (arrival.type == WIRE_END || refuse(arrival.type, error));
 }
 
 bool edge_receive(Edge *edge, Arrival *arrival, LoomError *error)
 {
-    Envelope envelope;
-    if (!receive_past_credits(edge, &envelope, error))
+    if (!receive_past_credits(edge, arrival, error))
         return false;
-    *arrival = (Arrival){.type = envelope.type};
-    if (envelope.type == (edge->upper ? WIRE_GRADIENT : WIRE_MESSAGE))
-        return wire_take_message(&edge->wire, &envelope,
-                                 edge->upper ? &edge->gradient : &edge->stream, edge->pool,
-                                 &arrival->message, error);
+    WireType type = arrival->type;
     if (edge->upper)
-        return refuse(&envelope, error);
-    if (envelope.type == WIRE_END)
+        return type == WIRE_GRADIENT || refuse(type, error);
+    if (type == WIRE_END)
         return edge_send_end(edge, error);
-    arrival->round = envelope.round;
-    return envelope.type == WIRE_ROUND || refuse(&envelope, error);
-}
-
-bool edge_give_credit(Edge *edge, LoomError *error)
-{
-    return wire_send(&edge->wire, (Envelope){.type = WIRE_CREDIT}, NULL, 0, error);
+    return type == WIRE_MESSAGE || type == WIRE_ROUND || refuse(type, error);
 }

@@ -1,6 +1,6 @@
 /*
  * One end of an edge. Messages flow down it and gradients up, each against credits that the other
- * end gives back as it finishes with them.
+ * end gives back as it finishes with them. On one machine they go by its lane where they can.
  */
 #ifndef RUNTIME_EDGE_H
 #define RUNTIME_EDGE_H
@@ -9,14 +9,18 @@
 
 typedef struct {
     Wire wire;
-    int index;  /* in the plan */
-    bool upper; /* the end that sends messages */
-    int port;   /* of the node that has this end */
-    int slack;  /* stages that the edge skips */
-    int credits;
-    bool carries_gradients;
+    Lane lane;
+    Host *host;
+    const PlanNode *own, *peer; /* the nodes at this end and at the other */
+    int index;                  /* in the plan */
+    bool upper;                 /* the end that sends messages */
+    int port;                   /* of the node that has this end */
+    int slack;                  /* stages that the edge skips */
+    int64_t credit;             /* that this end may spend, in parts of a whole one */
+    int64_t owed;               /* to the other end */
+    bool carries_gradients, live;
     LoomStream stream, gradient;
-    BufferPool *pool; /* for what comes from another process */
+    BufferPool *pool; /* for gradients, and for what has to be copied */
 } Edge;
 
 typedef struct {
@@ -26,17 +30,33 @@ typedef struct {
 } Arrival;
 
 /* Whether or not it fails, end with edge_close(). */
-bool edge_open(Edge *edge, const Host *host, int index, bool upper, LoomError *error);
+bool edge_open(Edge *edge, Host *host, int index, bool upper, LoomError *error);
 
 /* Harmless on a zeroed one. */
 void edge_close(Edge *edge);
 
 /* The upper end says what will come, and the lower end waits to learn it. */
-bool edge_announce(Edge *edge, const LoomStream *stream, bool wants_gradients, LoomError *error);
+bool edge_announce(Edge *edge, const LoomStream *stream, Terms terms, LoomError *error);
 bool edge_await_stream(Edge *edge, LoomError *error);
+
+/* Whether messages pass in shared memory, so that those made there need no copy. */
+static inline bool edge_shares_memory(const Edge *edge)
+{
+    return edge->lane.outward && !edge->lane.local;
+}
+
+/* Among replicas: whether this edge takes the message that has `earlier` before it at this node. */
+static inline bool edge_has_turn(const Edge *edge, int64_t earlier)
+{
+    return (edge->own->replica + earlier * edge->own->replicas) % edge->peer->replicas ==
+           edge->peer->replica;
+}
 
 /* A message down or a gradient up, once there is credit. The caller keeps its reference. */
 bool edge_send(Edge *edge, const LoomMessage *message, LoomError *error);
+
+/* Likewise; but where the edge may drop, it sends a marker rather than wait, and sets `dropped`. */
+bool edge_offer(Edge *edge, const LoomMessage *message, bool *dropped, LoomError *error);
 
 bool edge_send_round(Edge *edge, Round round, LoomError *error);
 
@@ -47,6 +67,6 @@ bool edge_await_end(Edge *edge, LoomError *error);
 bool edge_receive(Edge *edge, Arrival *arrival, LoomError *error);
 
 /* This end has finished with one message or gradient. */
-bool edge_give_credit(Edge *edge, LoomError *error);
+bool edge_give_credit(Edge *edge, const LoomHeader *header, LoomError *error);
 
 #endif

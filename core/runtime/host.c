@@ -36,7 +36,8 @@ Host *host_new(const Plan *plan, const Briefing *briefing, Cores *cores, LoomErr
     host->cores = cores;
     host->bell = bell;
     layout_init(&host->layout, plan, briefing->placement);
-    if ((!plan->train || options_apply(&train_type, plan->train, &host->train, error)) &&
+    if (lanes_open(&host->lanes, cores_descriptor(cores), error) &&
+        (!plan->train || options_apply(&train_type, plan->train, &host->train, error)) &&
         stored_open(&host->stored, plan->weights, &host->train, error) && open_context(host, error))
         return host;
     host_free(host);
@@ -53,6 +54,11 @@ Address host_address(const Host *host, int process, const char *name, int number
 {
     bool local = process == host->briefing.process;
     return address_of(local ? NULL : &host->briefing.folder, name, number);
+}
+
+bool host_shares_memory(const Host *host, int process)
+{
+    return process < host->layout.process_count;
 }
 
 static bool start_actor(Host *host, int index, LoomError *error)
@@ -111,6 +117,7 @@ void host_free(Host *host)
         return;
     if (host->context) {
         zmq_ctx_shutdown(host->context);
+        lanes_stop(&host->lanes);
         /* A process that has died may have held cores, for which our actors would wait for ever. */
         for (int index = 0; index < host->plan->node_count; index++)
             cores_give(host->cores);
@@ -120,6 +127,7 @@ void host_free(Host *host)
     }
     private_folder_remove(&host->briefing.folder);
     stored_close(&host->stored);
+    lanes_close(&host->lanes);
     cores_free(host->cores);
     close(host->bell);
     free(host);

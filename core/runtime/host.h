@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "base/cores.h"
+#include "runtime/lane.h"
 #include "runtime/layout.h"
 #include "runtime/sockets.h"
 #include "runtime/stored.h"
@@ -26,6 +27,7 @@ typedef struct {
     TrainSettings train; /* zeroed unless the graph trains */
     Stored stored;
     Cores *cores;
+    Lanes lanes;
     void *context;
     atomic_bool interrupted;
     int bell;                         /* readable from then on */
@@ -44,6 +46,9 @@ void host_interrupt(Host *host);
 
 /* Where a socket of this process meets one of `process`. */
 Address host_address(const Host *host, int process, const char *name, int number);
+
+/* Whether that process has the same memfd behind its cores and lanes as this one. */
+bool host_shares_memory(const Host *host, int process);
 
 /* Stops the actors wherever they have come to. Close any other socket first. NULL is harmless. */
 void host_free(Host *host);

@@ -9,10 +9,15 @@ typedef struct {
     char text[128];
 } Description;
 
-static Description describe(const Join *join, int edge)
+static const char *name_of(const Join *join, const Inlet *inlet)
 {
-    const Arrival *head = &join->heads[edge];
-    const char *port = join->ports[join->edges[edge].port].name;
+    return join->ports[inlet->edges->port].name;
+}
+
+static Description describe(const Join *join, const Inlet *inlet)
+{
+    const Arrival *head = &inlet->head;
+    const char *port = name_of(join, inlet);
     Description description;
     if (head->type == WIRE_MESSAGE)
         snprintf(description.text, sizeof description.text, "%s has window %" PRId64, port,
@@ -28,14 +33,62 @@ static bool in_step(const Arrival *a, const Arrival *b)
     return a->type == b->type && a->message.header.window == b->message.header.window;
 }
 
+/* The replica whose turn it was has ended, so that none of the others has a message left. */
+static bool await_other_ends(Inlet *inlet, LoomError *error)
+{
+    for (Edge *edge = inlet->edges; edge < inlet->edges + inlet->edge_count; edge++) {
+        Arrival last = {.type = WIRE_END};
+        bool received = edge == inlet->current || edge_receive(edge, &last, error);
+        loom_message_drop(&last.message);
+        if (!received)
+            return false;
+        if (last.type != WIRE_END)
+            return loom_fail(error, "%s went on after %s had ended", edge->peer->name,
+                             inlet->current->peer->name);
+    }
+    return true;
+}
+
+/* A node never sees a marker unless it asks to, and yet must forget what came before one. */
+static void carry_reset(Inlet *inlet)
+{
+    uint32_t *flags = &inlet->head.message.header.flags;
+    if (*flags & LOOM_BLANK) {
+        inlet->owes_reset |= (*flags & LOOM_RESET) != 0;
+    } else if (inlet->owes_reset) {
+        *flags |= LOOM_RESET;
+        inlet->owes_reset = false;
+    }
+}
+
+static bool fill_head(Inlet *inlet, LoomError *error)
+{
+    Edge *edge = inlet->edges;
+    while (inlet->edge_count > 1 && !edge_has_turn(edge, inlet->taken))
+        edge++;
+    inlet->current = edge;
+    if (!edge_receive(edge, &inlet->head, error))
+        return false;
+    if (inlet->head.type != WIRE_MESSAGE)
+        return inlet->head.type != WIRE_END || await_other_ends(inlet, error);
+    inlet->taken++;
+    if (edge->live && edge->own->replicas == 1)
+        carry_reset(inlet);
+    return true;
+}
+
 static bool fill_heads(Join *join, LoomError *error)
 {
-    for (int i = 0; i < join->edge_count; i++) {
-        if (!join->heads[i].type && !edge_receive(&join->edges[i], &join->heads[i], error))
-            return loom_fail_in(error, "input %s", join->ports[join->edges[i].port].name);
-        if (!in_step(&join->heads[0], &join->heads[i]))
-            return loom_fail(error, "its inputs are out of step: %s, but %s",
-                             describe(join, 0).text, describe(join, i).text);
+    const Inlet *first = join->inlets;
+    for (Inlet *inlet = join->inlets; inlet < first + join->inlet_count; inlet++) {
+        if (!inlet->head.type && !fill_head(inlet, error))
+            return loom_fail_in(error, "input %s", name_of(join, inlet));
+        if (!in_step(&first->head, &inlet->head))
+            return loom_fail(error, "its inputs are out of step: %s, but %s%s",
+                             describe(join, first).text, describe(join, inlet).text,
+                             inlet->edges->own->replicas > 1
+                                 ? "; a replica's inputs must have blanks of the same length"
+                                 : "");
     }
     return true;
 }
@@ -54,17 +107,18 @@ bool join_next(Join *join, Joined *joined, LoomError *error)
 {
     if (!fill_heads(join, error))
         return false;
-    *joined = (Joined){.type = join->heads[0].type, .round = join->heads[0].round};
+    *joined = (Joined){.type = join->inlets->head.type, .round = join->inlets->head.round};
+    Inlet *end = join->inlets + join->inlet_count;
     int64_t windows = INT64_MAX;
-    for (int i = 0; i < join->edge_count; i++)
-        windows = MIN(windows, join->heads[i].message.header.windows);
-    for (int i = 0; i < join->edge_count; i++) {
+    for (const Inlet *inlet = join->inlets; inlet < end; inlet++)
+        windows = MIN(windows, inlet->head.message.header.windows);
+    for (Inlet *inlet = join->inlets; inlet < end; inlet++) {
         if (joined->type != WIRE_MESSAGE) {
-            join->heads[i].type = 0;
+            inlet->head.type = 0;
             continue;
         }
-        LoomMessage *message = &joined->messages[join->edges[i].port];
-        *message = join->heads[i].message;
+        LoomMessage *message = &joined->messages[inlet->edges->port];
+        *message = inlet->head.message;
         message->header = first_windows(message->header, windows);
         if (!joined->blank && message->header.flags & LOOM_BLANK)
             joined->blank = &message->header;
@@ -74,17 +128,17 @@ bool join_next(Join *join, Joined *joined, LoomError *error)
 
 bool join_release(Join *join, const Joined *joined, LoomError *error)
 {
-    for (int i = 0; i < join->edge_count; i++) {
-        const LoomHeader *used = &joined->messages[join->edges[i].port].header;
-        LoomHeader *rest = &join->heads[i].message.header;
+    for (Inlet *inlet = join->inlets; inlet < join->inlets + join->inlet_count; inlet++) {
+        const LoomHeader *used = &joined->messages[inlet->edges->port].header;
+        LoomHeader *rest = &inlet->head.message.header;
         rest->windows -= used->windows;
         rest->window += used->windows;
         rest->t_start = used->t_end;
         if (rest->windows)
             continue;
-        loom_message_drop(&join->heads[i].message);
-        join->heads[i].type = 0;
-        if (!edge_give_credit(&join->edges[i], error))
+        loom_message_drop(&inlet->head.message);
+        inlet->head.type = 0;
+        if (!edge_give_credit(inlet->current, used, error))
             return false;
     }
     return true;
@@ -92,6 +146,6 @@ bool join_release(Join *join, const Joined *joined, LoomError *error)
 
 void join_clear(Join *join)
 {
-    for (int i = 0; i < join->edge_count; i++)
-        loom_message_drop(&join->heads[i].message);
+    for (int i = 0; i < join->inlet_count; i++)
+        loom_message_drop(&join->inlets[i].head.message);
 }

@@ -4,11 +4,22 @@
 
 #include "runtime/edge.h"
 
+/* An input that is not loose. It has several edges if replicas feed it in turn. */
+typedef struct {
+    Edge *edges;
+    int edge_count;
+    Edge *current;   /* on which the head came */
+    Arrival head;    /* what has come and is not used up */
+    int64_t taken;   /* messages so far */
+    bool owes_reset; /* that of a message which was dropped */
+} Inlet;
+
 typedef struct {
     const LoomPort *ports;
-    Edge *edges; /* one for each input that is not loose, in the order of the ports */
+    Edge *edges; /* in the order of the ports */
     int edge_count;
-    Arrival heads[LOOM_MAX_PORTS]; /* for each edge, what has come and is not used up */
+    Inlet inlets[LOOM_MAX_PORTS];
+    int inlet_count;
 } Join;
 
 typedef struct {

@@ -43,7 +43,8 @@ void layout_init(Layout *layout, const Plan *plan, LoomPlacement placement)
         for (int port = 0; port < node->input_count; port++) {
             int from = feeder(plan, index, port);
             if (from >= 0)
-                layout->depth[index] = MAX(layout->depth[index], layout->depth[from] + 1);
+                layout->depth[index] =
+                    MAX(layout->depth[index], layout->depth[from] + plan->nodes[from].replicas);
         }
     }
     if (plan->train)

@@ -10,7 +10,7 @@ typedef struct {
     int process_count; /* process 0 supervises, and may have no nodes */
     const char *process_names[PLAN_MAX_NODES + 1];
     int process[PLAN_MAX_NODES];
-    int depth[PLAN_MAX_NODES]; /* edges on the longest way from a source */
+    int depth[PLAN_MAX_NODES]; /* nodes and replicas on the longest way from a source */
     /* It has `backward`, and is a loss or feeds a node of which this is true. */
     bool reaches_loss[PLAN_MAX_NODES];
 } Layout;
@@ -23,9 +23,9 @@ static inline bool layout_is_source(const Layout *layout, int node)
 }
 
 /* How many stages an edge skips. It needs a credit more for each, or it would keep them idle. */
-static inline int layout_slack(const Layout *layout, const PlanEdge *edge)
+static inline int layout_slack(const Layout *layout, const Plan *plan, const PlanEdge *edge)
 {
-    return layout->depth[edge->to] - layout->depth[edge->from] - 1;
+    return layout->depth[edge->to] - layout->depth[edge->from] - plan->nodes[edge->from].replicas;
 }
 
 #endif

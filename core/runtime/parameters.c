@@ -98,7 +98,7 @@ LoomParameter *loom_parameter(LoomNode *node, const LoomParameterSpec *spec, Loo
 {
     Parameters *parameters = &node->parameters;
     Parameter *parameter = loom_alloc(node, sizeof *parameter, error);
-    const char *name = arena_printf(&node->arena, error, "%s.%s", node->plan->name, spec->name);
+    const char *name = arena_printf(&node->arena, error, "%s.%s", node->plan->origin, spec->name);
     if (!parameter || !name)
         return NULL;
     if (find_parameter(parameters, name)) {
@@ -137,8 +137,9 @@ bool loom_has_weights(const LoomNode *node)
 /* The tensor's name within this node, or NULL if it is another's. */
 static const char *own_name(const LoomNode *node, const StoredTensor *tensor)
 {
-    size_t length = strlen(node->plan->name);
-    bool own = strncmp(tensor->name, node->plan->name, length) == 0 && tensor->name[length] == '.';
+    size_t length = strlen(node->plan->origin);
+    bool own =
+        strncmp(tensor->name, node->plan->origin, length) == 0 && tensor->name[length] == '.';
     return own ? tensor->name + length + 1 : NULL;
 }
 

@@ -24,14 +24,6 @@ void reporter_close(Reporter *reporter)
     socket_close(reporter->wire.socket);
 }
 
-bool reporter_check(Reporter *reporter, LoomError *error)
-{
-    int events = 0;
-    size_t size = sizeof events;
-    return zmq_getsockopt(reporter->wire.socket, ZMQ_EVENTS, &events, &size) == 0 ||
-           wire_fail(error, "reach the supervisor");
-}
-
 bool reporter_await(Reporter *reporter, WireType type, Envelope *envelope, LoomError *error)
 {
     return wire_receive(&reporter->wire, envelope, error) &&

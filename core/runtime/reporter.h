@@ -40,9 +40,6 @@ bool reporter_open(Reporter *reporter, const Host *host, int node, LoomError *er
 
 void reporter_close(Reporter *reporter);
 
-/* Fails once the run is stopping, for a source that might never wait for anything. */
-bool reporter_check(Reporter *reporter, LoomError *error);
-
 /* Waits for the supervisor's next packet, which must be of this type. */
 bool reporter_await(Reporter *reporter, WireType type, Envelope *envelope, LoomError *error);
 

@@ -55,13 +55,16 @@ static bool complete(LoomNode *node, int port, LoomMessage *message, LoomError *
 static bool deliver(LoomNode *node, int port, const LoomMessage *message, LoomError *error)
 {
     Output *output = &node->outputs[port];
-    output->sent++;
+    int64_t earlier = output->sent++;
     node->round_sent |= (message->header.flags & LOOM_STEP_END) != 0;
     Span span = reporter_begin(SPAN_SEND, message->header.window);
     bool sent = !output->tap || tap_write(output->tap, message, error);
-    for (int i = 0; sent && i < node->out_edge_count; i++)
-        if (node->out_edges[i].port == port)
-            sent = edge_send(&node->out_edges[i], message, error);
+    bool dropped = false;
+    for (Edge *edge = node->out_edges; sent && edge < node->out_edges + node->out_edge_count;
+         edge++)
+        if (edge->port == port && edge_has_turn(edge, earlier))
+            sent = edge_offer(edge, message, &dropped, error);
+    loom_dropped(node, dropped);
     reporter_end(&node->reporter, span);
     return sent;
 }
@@ -72,6 +75,16 @@ bool loom_send(LoomNode *node, int port, LoomMessage *message, LoomError *error)
                 tape_add_output(node, port, message, error) && deliver(node, port, message, error);
     loom_message_drop(message);
     return sent;
+}
+
+void loom_live(LoomNode *node)
+{
+    node->live = true;
+}
+
+bool loom_is_live(const LoomNode *node)
+{
+    return node->live;
 }
 
 void loom_end(LoomNode *node)
@@ -125,7 +138,7 @@ void loom_parallel(LoomNode *node, size_t chunks, void (*work)(void *context, si
 
 uint64_t loom_seed(const LoomNode *node)
 {
-    return key_from_name(node->host->plan->seed, node->plan->name);
+    return key_from_name(node->host->plan->seed, node->plan->origin);
 }
 
 LoomRound loom_round(const LoomNode *node)

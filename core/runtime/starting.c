@@ -17,6 +17,7 @@ static bool await_inputs(LoomNode *node, LoomError *error)
             return loom_fail(error, "input %s cannot take %s", port->name,
                              kind_name(edge->stream.kind));
         node->input_streams[edge->port] = edge->stream;
+        node->live |= edge->live;
     }
     return true;
 }
@@ -29,7 +30,7 @@ static bool recall_option(LoomNode *node, int row, LoomError *error)
     if (node->values[row] || !option->recorded || !weights)
         return true;
     char key[WIRE_NAME_BYTES];
-    snprintf(key, sizeof key, "%s.%s", node->plan->name, option->name);
+    snprintf(key, sizeof key, "%s.%s", node->plan->origin, option->name);
     node->values[row] = safetensors_metadata(weights, key);
     return !node->values[row] || option_parse(option, node->values[row], NULL, error) ||
            loom_fail_in(error, "%s: %s", safetensors_path(weights), key);
@@ -118,8 +119,11 @@ static bool announce_outputs(LoomNode *node, LoomError *error)
     for (Edge *edge = node->out_edges; edge < node->out_edges + node->out_edge_count; edge++) {
         bool wants =
             node->gets_gradients && host->layout.reaches_loss[host->plan->edges[edge->index].to];
-        if (!edge_announce(edge, &node->output_streams[edge->port], wants, error))
+        Terms terms = {.wants_gradients = wants, .live = node->live};
+        if (!edge_announce(edge, &node->output_streams[edge->port], terms, error))
             return false;
+        if (edge_shares_memory(edge))
+            buffer_pool_share(node->outputs[edge->port].pool, host->lanes.memory);
     }
     return true;
 }

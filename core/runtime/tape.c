@@ -9,13 +9,6 @@ enum {
     SUM_CHUNK = 1 << 16
 };
 
-static bool take_buffer(BufferPool **pool, size_t bytes, LoomMessage *message, LoomError *error)
-{
-    if (!*pool)
-        *pool = buffer_pool_new(error);
-    return *pool && message_allocate(*pool, bytes, message, error);
-}
-
 static void drop_all(LoomMessage messages[LOOM_MAX_PORTS])
 {
     for (int port = 0; port < LOOM_MAX_PORTS; port++)
@@ -68,7 +61,9 @@ void *loom_notes(LoomNode *node, size_t bytes, LoomError *error)
 {
     Tape *tape = &node->tape;
     loom_message_drop(&tape->notes);
-    return take_buffer(&tape->notes_pool, bytes, &tape->notes, error) ? tape->notes.data : NULL;
+    if (!tape->notes_pool && !(tape->notes_pool = buffer_pool_new(error)))
+        return NULL;
+    return message_allocate(tape->notes_pool, bytes, &tape->notes, error) ? tape->notes.data : NULL;
 }
 
 void tape_end_call(Tape *tape)
@@ -149,9 +144,9 @@ static bool prepare_gradient(Tape *tape, const Edge *edge, const Call *call, Loo
     if (call->skipped)
         gradient->header.flags |= LOOM_BLANK;
     int64_t count = gradient->header.count;
-    return call->skipped || (count_check(&edge->gradient, count, error) &&
-                             take_buffer(&tape->gradient_pools[edge->port],
-                                         message_bytes(&edge->gradient, count), gradient, error));
+    return call->skipped ||
+           (count_check(&edge->gradient, count, error) &&
+            message_allocate(edge->pool, message_bytes(&edge->gradient, count), gradient, error));
 }
 
 static bool revisit(LoomNode *node, const Call *call, LoomError *error)
@@ -171,7 +166,7 @@ static bool revisit(LoomNode *node, const Call *call, LoomError *error)
     drop_all(tape->output_gradients);
     for (Edge *edge = node->out_edges; done && edge < outs_end; edge++)
         if (expects_gradient(edge, call->outputs))
-            done = edge_give_credit(edge, error);
+            done = edge_give_credit(edge, &call->outputs[edge->port].header, error);
     for (Edge *edge = node->join.edges; done && edge < ins_end; edge++)
         if (expects_gradient(edge, call->inputs))
             done = edge_send(edge, &tape->input_gradients[edge->port], error);
@@ -204,6 +199,4 @@ void tape_free(Tape *tape)
     drop_all(tape->output_gradients);
     drop_all(tape->input_gradients);
     buffer_pool_close(tape->notes_pool);
-    for (int port = 0; port < LOOM_MAX_PORTS; port++)
-        buffer_pool_close(tape->gradient_pools[port]);
 }

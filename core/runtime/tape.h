@@ -16,7 +16,6 @@ typedef struct {
     bool recording;    /* the call in hand is the last of `calls` */
     LoomMessage notes; /* of the call in hand */
     BufferPool *notes_pool;
-    BufferPool *gradient_pools[LOOM_MAX_PORTS];
     /* Of the call being revisited. */
     LoomMessage output_gradients[LOOM_MAX_PORTS], input_gradients[LOOM_MAX_PORTS];
 } Tape;

@@ -32,10 +32,15 @@ typedef struct {
     size_t bytes;
 } Part;
 
+bool wire_fail_stopping(LoomError *error)
+{
+    return loom_fail(error, "the run is stopping");
+}
+
 bool wire_fail(LoomError *error, const char *what)
 {
     if (errno == ETERM)
-        return loom_fail(error, "the run is stopping");
+        return wire_fail_stopping(error);
     return loom_fail(error, "cannot %s: %s", what, zmq_strerror(errno));
 }
 
@@ -71,16 +76,14 @@ bool count_check(const LoomStream *stream, int64_t count, LoomError *error)
                      kind_name(stream->kind), count, (int)(WIRE_MAX_BYTES >> 30));
 }
 
-/* The frames of a message: within a process its whole buffer, else only what is in use. */
-static uint32_t list_parts(const Wire *wire, const LoomStream *stream, const LoomMessage *message,
+/* The frames of a message hold only what is in use of its buffer. */
+static uint32_t list_parts(const LoomStream *stream, const LoomMessage *message,
                            Part parts[MAX_PARTS])
 {
-    if (message->header.flags & LOOM_BLANK || (wire->local && !message->data))
+    if (message->header.flags & LOOM_BLANK)
         return 0;
-    if (wire->local || stream->kind != LOOM_EVENTS) {
-        parts[0].data = message->data;
-        parts[0].bytes =
-            wire->local ? message->bytes : message_bytes(stream, message->header.count);
+    if (stream->kind != LOOM_EVENTS) {
+        parts[0] = (Part){message->data, message_bytes(stream, message->header.count)};
         return 1;
     }
     LoomEvents events = loom_events(message);
@@ -148,7 +151,7 @@ bool wire_send_message(Wire *wire, WireType type, const LoomStream *stream,
                        const LoomMessage *message, LoomError *error)
 {
     Part parts[MAX_PARTS];
-    uint32_t count = list_parts(wire, stream, message, parts);
+    uint32_t count = list_parts(stream, message, parts);
     Envelope envelope = {.type = type, .header = message->header};
     bool sent = send_envelope(wire, &envelope, count, error);
     for (uint32_t i = 0; sent && i < count; i++)
@@ -161,11 +164,18 @@ bool wire_send_message(Wire *wire, WireType type, const LoomStream *stream,
 bool wire_watch(Wire *wire, void (*on_long_wait)(void *owner, const Wire *wire), void *owner,
                 LoomError *error)
 {
-    const int milliseconds = 1000;
+    const int milliseconds = 1000 * WIRE_LONG_WAIT_SECONDS;
     wire->on_long_wait = on_long_wait;
     wire->owner = owner;
     return zmq_setsockopt(wire->socket, ZMQ_RCVTIMEO, &milliseconds, sizeof milliseconds) == 0 ||
            wire_fail(error, "open a socket");
+}
+
+bool wire_has_packet(Wire *wire)
+{
+    int events = 0;
+    return zmq_getsockopt(wire->socket, ZMQ_EVENTS, &events, &(size_t){sizeof events}) == 0 &&
+           events & ZMQ_POLLIN;
 }
 
 /* Returns what zmq_recv() does. */
@@ -259,19 +269,6 @@ bool wire_take_stream(Wire *wire, const Envelope *envelope, LoomStream *stream, 
            stream_check(stream, error);
 }
 
-static bool take_shared(Wire *wire, LoomMessage *message, LoomError *error)
-{
-    zmq_msg_t frame;
-    bool taken = take_frame(wire, &frame, true, error);
-    if (taken) {
-        LoomMessage lent = {message->header, zmq_msg_data(&frame), zmq_msg_size(&frame)};
-        TAKEN_OVER(lent.data);
-        *message = loom_message_keep(&lent);
-    }
-    zmq_msg_close(&frame);
-    return taken;
-}
-
 /* Nodes index by these without looking. */
 static bool check_events(const LoomStream *stream, const LoomMessage *message, LoomError *error)
 {
@@ -297,7 +294,7 @@ static bool take_copy(Wire *wire, uint32_t frames, const LoomStream *stream, Buf
                       LoomMessage *message, LoomError *error)
 {
     Part parts[MAX_PARTS];
-    uint32_t count = list_parts(wire, stream, message, parts);
+    uint32_t count = list_parts(stream, message, parts);
     if (frames != count)
         return loom_fail(error, "a message of %u frames came in place of %u", frames, count);
     if (!count)
@@ -312,7 +309,7 @@ static bool take_copy(Wire *wire, uint32_t frames, const LoomStream *stream, Buf
     if (taken)
         memcpy(message->data, zmq_msg_data(&first), first_bytes);
     zmq_msg_close(&first);
-    list_parts(wire, stream, message, parts);
+    list_parts(stream, message, parts);
     for (uint32_t i = 1; taken && i < count; i++)
         taken = take_part(wire, parts[i], i + 1 == count, error);
     return taken && (stream->kind != LOOM_EVENTS || check_events(stream, message, error));
@@ -323,8 +320,6 @@ bool wire_take_message(Wire *wire, const Envelope *envelope, const LoomStream *s
 {
     const LoomHeader *header = &envelope->header;
     *message = (LoomMessage){.header = *header};
-    if (wire->local)
-        return !envelope->frames || take_shared(wire, message, error);
     if (header->windows < 1)
         return loom_fail(error, "a message stands for %" PRId64 " windows", header->windows);
     if (count_check(stream, header->count, error) &&

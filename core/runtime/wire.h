@@ -8,7 +8,8 @@
 #include "nn/optimiser.h"
 
 enum {
-    WIRE_VERSION = 1,
+    WIRE_VERSION = 2,
+    WIRE_LONG_WAIT_SECONDS = 1,
     WIRE_NAME_BYTES = 256,
 };
 
@@ -51,6 +52,12 @@ typedef struct {
     int64_t kind;
     int64_t step; /* steps finished before it */
 } Round;
+
+/* What the upper end of an edge says of it, beside the stream. */
+typedef struct {
+    int64_t wants_gradients, live; /* 0 or 1 */
+    uint64_t lane;                 /* a ticket for lane_join(), or 0 */
+} Terms;
 
 /* What one node has to say about one round. Its Figures are attached. */
 typedef struct {
@@ -98,8 +105,9 @@ typedef struct {
     uint32_t frames; /* that follow this one */
     uint64_t sequence;
     union {
-        LoomHeader header;       /* MESSAGE, GRADIENT; the largest, and so first */
-        int64_t wants_gradients; /* STREAM */
+        LoomHeader header; /* MESSAGE, GRADIENT; the largest, and so first */
+        Terms terms;       /* STREAM */
+        int64_t credit;
         Round round;
         Ready ready;
         double share; /* PROGRESS */
@@ -113,7 +121,6 @@ typedef struct {
 /* One end of a connection. It belongs to one thread at a time. */
 typedef struct Wire {
     void *socket;
-    bool local; /* the other end is in this process, so that buffers are shared */
     uint64_t sent, received;
     void (*on_long_wait)(void *owner, const struct Wire *wire);
     void *owner;
@@ -130,6 +137,9 @@ bool wire_send(Wire *wire, Envelope envelope, const void *attached, size_t bytes
 bool wire_send_message(Wire *wire, WireType type, const LoomStream *stream,
                        const LoomMessage *message, LoomError *error);
 
+/* Whether wire_receive() would return at once. */
+bool wire_has_packet(Wire *wire);
+
 /*
  * Waits for a packet, without a core, and checks its version and sequence. If frames follow, one of
  * the next three must take them.
@@ -141,7 +151,7 @@ void *wire_take_attachment(Wire *wire, const Envelope *envelope, size_t *bytes, 
 
 bool wire_take_stream(Wire *wire, const Envelope *envelope, LoomStream *stream, LoomError *error);
 
-/* What comes from another process is checked against the stream, and copied into the pool. */
+/* It is checked against the stream, and copied into the pool. */
 bool wire_take_message(Wire *wire, const Envelope *envelope, const LoomStream *stream,
                        BufferPool *pool, LoomMessage *message, LoomError *error);
 
@@ -153,5 +163,8 @@ bool count_check(const LoomStream *stream, int64_t count, LoomError *error);
 
 /* Sets the cause of a ZeroMQ call's failure, and returns false. */
 bool wire_fail(LoomError *error, const char *what);
+
+/* The cause with which every wait ends once the run is stopping. */
+bool wire_fail_stopping(LoomError *error);
 
 #endif

@@ -163,5 +163,5 @@ static const LoomPort outputs[] = {
 
 LOOM_NODE(darknet_boxes, DarknetBoxes,
           .about = "Turns a Darknet detector's outputs into boxes, with non-maximum suppression.",
-          .inputs = model_ports, .outputs = outputs, .options = options, .start = start,
-          .process = process, .stop = stop);
+          .inputs = model_ports, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
+          .start = start, .process = process, .stop = stop);

@@ -120,5 +120,5 @@ static const LoomPort outputs[] = {
 
 LOOM_NODE(yolox_boxes, YoloxBoxes,
           .about = "Turns a YOLOX head's outputs into boxes, with non-maximum suppression.",
-          .inputs = ports, .outputs = outputs, .options = options, .start = start,
-          .process = process, .stop = stop);
+          .inputs = ports, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
+          .start = start, .process = process, .stop = stop);

@@ -28,5 +28,5 @@ static const LoomPort inputs[] = {{"features", LOOM_TENSOR, .about = "dense feat
 static const LoomPort outputs[] = {{"features", LOOM_TENSOR, .about = "as many channels"}, {0}};
 
 LOOM_NODE(ann_block, AnnBlock, .about = "A 3x3 convolution, a batch norm and a ReLU.",
-          .inputs = inputs, .outputs = outputs, .options = options, .start = start,
-          NETWORK_NODE_CALLBACKS);
+          .inputs = inputs, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
+          .start = start, NETWORK_NODE_CALLBACKS);

@@ -82,5 +82,5 @@ static const LoomPort outputs[] = {{"features", LOOM_TENSOR, .about = "of the sa
 LOOM_NODE(
     bridge, BridgeNode,
     .about = "Turns spikes into dense features by spatial, temporal and event-rate attention.",
-    .inputs = inputs, .outputs = outputs, .options = options, .start = start, .process = process,
-    .backward = backward, .stop = stop);
+    .inputs = inputs, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
+    .start = start, .process = process, .backward = backward, .stop = stop);

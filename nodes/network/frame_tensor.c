@@ -172,5 +172,5 @@ static const LoomPort inputs[] = {{"frames", LOOM_FRAME, .about = "grey or RGB"}
 static const LoomPort outputs[] = {{"tensor", LOOM_TENSOR, .about = "255 becomes 1"}, {0}};
 
 LOOM_NODE(frame_tensor, FrameTensor, .about = "Turns frames into a network's input.",
-          .inputs = inputs, .outputs = outputs, .options = options, .start = start,
-          .process = process);
+          .inputs = inputs, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
+          .start = start, .process = process);

@@ -223,5 +223,6 @@ static void stop(void *state)
 
 LOOM_NODE(network, Described,
           .about = "Runs or trains a network described by a Darknet .cfg or in JSON, or a part.",
-          .inputs = model_ports, .outputs = model_ports, .options = options, .start = start,
-          .process = network_node_process, .backward = network_node_backward, .stop = stop);
+          .inputs = model_ports, .outputs = model_ports, .options = options,
+          .traits = LOOM_STATELESS, .start = start, .process = network_node_process,
+          .backward = network_node_backward, .stop = stop);

@@ -104,5 +104,5 @@ static const LoomPort outputs[] = {{"spikes", LOOM_SPIKES, .about = "packed, for
 
 LOOM_NODE(snn_block, SnnBlock,
           .about = "A 3x3 convolution, a batch norm and leaky integrate-and-fire neurons.",
-          .inputs = inputs, .outputs = outputs, .options = options, .start = start,
-          .process = process, .backward = backward, .stop = stop);
+          .inputs = inputs, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
+          .start = start, .process = process, .backward = backward, .stop = stop);

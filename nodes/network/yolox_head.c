@@ -181,5 +181,5 @@ static const LoomPort outputs[] = {
 };
 
 LOOM_NODE(yolox_head, Head, .about = "YOLOX's heads, which predict a box in each cell of a level.",
-          .inputs = yolox_features, .outputs = outputs, .options = options, .start = start,
-          NETWORK_NODE_CALLBACKS);
+          .inputs = yolox_features, .outputs = outputs, .options = options,
+          .traits = LOOM_STATELESS, .start = start, NETWORK_NODE_CALLBACKS);

@@ -80,5 +80,5 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 }
 
 LOOM_NODE(yolox_neck, Neck, .about = "YOLOX's feature pyramid, which mixes three levels.",
-          .inputs = yolox_features, .outputs = yolox_features, .options = options, .start = start,
-          NETWORK_NODE_CALLBACKS);
+          .inputs = yolox_features, .outputs = yolox_features, .options = options,
+          .traits = LOOM_STATELESS, .start = start, NETWORK_NODE_CALLBACKS);

@@ -9,7 +9,7 @@ import numpy as np
 import zmq
 from numpy.typing import DTypeLike, NDArray
 
-VERSION = 1
+VERSION = 2
 ENVELOPE = struct.Struct("<HHIQ7q4fII")
 STREAM = struct.Struct("<9i4xq4096s")
 KERNEL_BYTES = 4 << 20

@@ -164,12 +164,11 @@ def test_boxes_are_tapped_as_rows(rig: Rig) -> None:
     assert boxes[["t", "x", "y", "w", "h", "score"]].tolist() == expected
 
 
-def test_a_join_cuts_a_long_blank_to_match_and_threads_share_buffers(rig: Rig) -> None:
+def test_a_join_cuts_a_long_blank_to_match_and_no_buffer_is_copied(rig: Rig) -> None:
     nodes = {"first": source(windows=7, quiet_from=2), "cut": relay(), "last": sink()}
     result = rig.evloom(*rig.call(nodes, ["first -> last.a", "first -> cut -> last.b"]))
-    data = "shared" if rig.place == "threads" else "own"
     assert result.stdout.splitlines() == [
-        f"got {w} 1 {1000 * w} {1000 * w + 1000} {w} {'blank' if 2 <= w < 5 else data}"
+        f"got {w} 1 {1000 * w} {1000 * w + 1000} {w} {'blank' if 2 <= w < 5 else 'shared'}"
         for w in range(7)
     ]
 
@@ -200,16 +199,20 @@ def greatest_lead(lines: list[str]) -> int:
     return int(np.cumsum(steps).max())
 
 
-def test_credits_hold_a_source_back_behind_a_slow_sink(rig: Rig) -> None:
-    nodes = {"first": source(windows=30, loud=True), "last": sink(pause="3ms")}
-    result = rig.evloom(*rig.call(nodes, ["first -> last.a"]), "--threads", 2)
-    assert greatest_lead(result.stdout.splitlines()) <= 2
+@pytest.mark.parametrize(
+    ("options", "lead"), [({"size": "64x64"}, 2), ({"size": "5x4"}, 128), ({"live": True}, 2)]
+)
+def test_credits_hold_a_source_back_behind_a_slow_sink(rig: Rig, options: Node, lead: int) -> None:
+    first = source(windows=2 * lead + 20, loud=True, fills=False, **options)
+    call = rig.call({"first": first, "last": sink(pause="1ms")}, ["first -> last.a"])
+    assert greatest_lead(rig.evloom(*call, "--threads", 2).stdout.splitlines()) <= lead
 
 
 @only_threads
 def test_an_edge_that_skips_stages_does_not_keep_them_idle(rig: Rig) -> None:
+    first = source(windows=30, loud=True, size="64x64", fills=False)
     relays = {f"r{i}": relay() for i in range(6)}
-    nodes = {"first": source(windows=30, loud=True), **relays, "last": sink(pause="5ms")}
+    nodes = {"first": first, **relays, "last": sink(pause="5ms")}
     edges = ["first -> last.a", f"first -> {' -> '.join(relays)} -> last.b"]
     result = rig.evloom(*rig.call(nodes, edges), "--threads", 2)
     assert 6 <= greatest_lead(result.stdout.splitlines()) <= 8
@@ -340,7 +343,8 @@ def test_a_second_ctrl_c_abandons_the_run(rig: Rig) -> None:
 @only_processes
 @pytest.mark.parametrize("victim", ["first", "middle", "last"])
 def test_a_dead_worker_is_named_even_if_it_held_the_only_core(rig: Rig, victim: str) -> None:
-    process = rig.start(*chain(rig, source(), relay(pause="20ms"), sink()), "--threads", 1)
+    call = chain(rig, source(size="64x64"), relay(pause="20ms"), sink())
+    process = rig.start(*call, "--threads", 1)
     await_flow(process)
     [worker] = [pid for pid in children(process) if victim in thread_names(pid)]
     os.kill(worker, signal.SIGKILL)

@@ -60,7 +60,7 @@ def edge(kind: int, count: int, parts: list[bytes], height: int = 128) -> bytes:
     """A stream, one message and the end, framed as fuzz_wire.c reads them."""
 
     def envelope(packet: int, frames: int, sequence: int) -> tuple[int, bytes]:
-        return bool(frames), struct.pack("<HHIQ7q24x", 1, packet, frames, sequence, *header)
+        return bool(frames), struct.pack("<HHIQ7q24x", 2, packet, frames, sequence, *header)
 
     header = (0, 9, 0, 1, 0, 0, count)
     stream = struct.pack("<9i", kind, 128, 128, 128, height, 1, 1, 1, 0)

@@ -38,8 +38,9 @@ static void expect_the_graph(const Plan *plan)
     CU_ASSERT_STRING_EQUAL(plan->nodes[0].name, "camera");
     CU_ASSERT_STRING_EQUAL(plan->nodes[1].name, "cut");
     CU_ASSERT_STRING_EQUAL(plan->nodes[2].process, "far");
-    const PlanEdge edges[] = {{1, 0, 2, 0}, {0, 1, 2, 1}, {0, 0, 1, 0}};
-    CU_ASSERT_EQUAL(memcmp(plan->edges, edges, sizeof edges), 0);
+    const int ends[3][4] = {{1, 0, 2, 0}, {0, 1, 2, 1}, {0, 0, 1, 0}};
+    for (int i = 0; i < 3; i++)
+        CU_ASSERT_EQUAL(memcmp(&plan->edges[i], ends[i], sizeof ends[i]), 0);
     CU_ASSERT(plan->nodes[2].input_edges[0] == 0 && plan->nodes[2].input_edges[1] == 1);
     CU_ASSERT_STRING_EQUAL(value_of(plan, "show", "path"), "${thin} $$ \"\\\n\xFF.png");
     CU_ASSERT_STRING_EQUAL(value_of(plan, "camera", "objects"), "5");

@@ -19,8 +19,8 @@ static const LoomPort one_output[] = {{.name = "out", .kinds = ANY_KIND, .about 
 typedef struct {
     int kind;
     LoomSensor size;
-    int64_t windows, quiet_from, quiet_for;
-    bool loud, fills;
+    int64_t windows, quiet_from, quiet_for, reset_at, pause_us;
+    bool loud, fills, live;
     LoomStream stream;
     int64_t window;
 } Source;
@@ -32,6 +32,9 @@ static const LoomOption source_options[] = {
     LOOM_INTEGER(Source, windows, "windows", "-1", "how many; -1 for no end"),
     LOOM_INTEGER(Source, quiet_from, "quiet_from", "-1", "where a blank begins"),
     LOOM_INTEGER(Source, quiet_for, "quiet_for", "3", "the windows that it stands for"),
+    LOOM_INTEGER(Source, reset_at, "reset_at", "-1", "the window that has LOOM_RESET"),
+    LOOM_DURATION(Source, pause_us, "pause", "0us", "sleep for each message"),
+    LOOM_SWITCH(Source, live, "live", "false", "lets edges drop"),
     LOOM_SWITCH(Source, loud, "loud", "false", "prints each window that it has sent"),
     LOOM_SWITCH(Source, fills, "fills", "true", "false leaves the data as it comes, for timing"),
     {0},
@@ -40,8 +43,10 @@ static const LoomOption source_options[] = {
 static bool source_start(void *state, LoomNode *node, const LoomStream *in, LoomStream *out,
                          LoomError *error)
 {
-    (void)node, (void)in, (void)error;
+    (void)in, (void)error;
     Source *self = state;
+    if (self->live)
+        loom_live(node);
     *out = (LoomStream){.kind = 1 << self->kind,
                         .width = self->size.width,
                         .height = self->size.height,
@@ -81,10 +86,12 @@ static bool source_process(void *state, LoomNode *node, const LoomMessage *in, L
         loom_end(node);
         return true;
     }
+    if (self->pause_us)
+        usleep((useconds_t)self->pause_us);
     bool quiet = self->window == self->quiet_from;
     LoomHeader header = {.window = self->window, .t_start = self->window * WINDOW_US};
     header.windows = quiet ? self->quiet_for : 1;
-    header.flags = quiet ? LOOM_BLANK : 0;
+    header.flags = quiet ? LOOM_BLANK : self->window == self->reset_at ? LOOM_RESET : 0;
     self->window += header.windows;
     header.t_end = self->window * WINDOW_US;
     LoomMessage message = {.header = header};
@@ -177,6 +184,30 @@ LOOM_NODE(probe_relay, Relay, .about = "Passes messages on.", .inputs = one_inpu
           .outputs = one_output, .options = relay_options, .traits = LOOM_SEES_BLANKS,
           .start = relay_start, .process = relay_process, .finish = relay_finish);
 
+/* ---- A stateless node, whose pauses vary so that its replicas overtake each other ---- */
+
+static const LoomPort two_inputs[] = {
+    {.name = "a", .kinds = ANY_KIND, .about = "anything"},
+    {.name = "b", .kinds = ANY_KIND, .about = "anything", .optional = true},
+    {0},
+};
+
+static bool stateless_process(void *state, LoomNode *node, const LoomMessage *in, LoomError *error)
+{
+    const Relay *self = state;
+    if (self->pause_us)
+        usleep(
+            (useconds_t)(loom_random(0, (uint64_t)in->header.window) % (uint64_t)self->pause_us));
+    if (self->fault == FAULT_LOSE && in->header.window == 5)
+        return true;
+    LoomMessage message = loom_message_keep(in);
+    return loom_send(node, 0, &message, error);
+}
+
+LOOM_NODE(probe_stateless, Relay, .about = "Passes its first input on.", .inputs = two_inputs,
+          .outputs = one_output, .options = relay_options, .traits = LOOM_STATELESS,
+          .process = stateless_process);
+
 /* ---- A sink that prints what it is given ---- */
 
 typedef struct {
@@ -185,12 +216,6 @@ typedef struct {
 
 static const LoomOption sink_options[] = {
     LOOM_DURATION(Sink, pause_us, "pause", "0us", "sleep for each message"),
-    {0},
-};
-
-static const LoomPort sink_inputs[] = {
-    {.name = "a", .kinds = ANY_KIND, .about = "anything"},
-    {.name = "b", .kinds = ANY_KIND, .about = "anything", .optional = true},
     {0},
 };
 
@@ -203,6 +228,8 @@ static bool sink_process(void *state, LoomNode *node, const LoomMessage *in, Loo
     if ((uintptr_t)in[0].data % 64 || (uintptr_t)in[1].data % 64)
         return loom_fail(error, "the data is not aligned");
     const LoomHeader *a = &in[0].header;
+    if (in[0].data && a->flags & LOOM_RESET)
+        loom_metric(node, "reset_at", (double)a->window);
     dprintf(STDOUT_FILENO, "got %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %s\n",
             a->window, a->windows, a->t_start, a->t_end, in[1].header.window,
             !in[0].data                ? "blank"
@@ -211,5 +238,5 @@ static bool sink_process(void *state, LoomNode *node, const LoomMessage *in, Loo
     return true;
 }
 
-LOOM_NODE(probe_sink, Sink, .about = "Prints headers.", .inputs = sink_inputs,
+LOOM_NODE(probe_sink, Sink, .about = "Prints headers.", .inputs = two_inputs,
           .options = sink_options, .traits = LOOM_SEES_BLANKS, .process = sink_process);

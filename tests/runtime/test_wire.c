@@ -152,7 +152,7 @@ TEST(a_gap_and_another_version_are_refused)
 {
     expect_refusal((Envelope){.version = WIRE_VERSION, .sequence = 2}, sizeof(Envelope), 0, 0,
                    "number 2 came in place of 0");
-    expect_refusal((Envelope){.version = WIRE_VERSION + 1}, 40, 0, 0, "speaks version 2");
+    expect_refusal((Envelope){.version = WIRE_VERSION + 1}, 40, 0, 0, "speaks version 3");
 }
 
 TEST(a_stream_that_no_node_could_make_is_refused)

@@ -93,8 +93,12 @@ typedef struct {
     int64_t step;           /* training steps finished before it */
     int64_t count;          /* events or boxes; for the other kinds, samples in the batch */
     LoomMapping to_sensor;
-    uint32_t flags;   /* LoomFlag bits */
-    int32_t stamp_us; /* of a frame, whose span is its exposure: its time stamp less t_start */
+    uint32_t flags; /* LoomFlag bits */
+    /*
+     * Of a frame, whose span is its exposure: its time stamp less t_start. Of live events: when
+     * they arrived, as the low bits of the source's own clock.
+     */
+    int32_t stamp_us;
 } LoomHeader;
 
 /*
@@ -204,6 +208,11 @@ typedef enum {
     LOOM_LOSS = 1 << 3,
     /* Its outputs keep step, and so can be joined, but are no windows: a windower cuts them. */
     LOOM_OUTPUTS_IN_STEP = 1 << 4,
+    /*
+     * Each call of `process` sends one message on each output, made from that call's inputs alone,
+     * and it sets no metric. Only such a node may have `replicas`.
+     */
+    LOOM_STATELESS = 1 << 5,
 } LoomTrait;
 
 /* One earlier call of `process`, revisited. Gradients are float, in the layout of their data. */
@@ -296,6 +305,12 @@ bool loom_send(LoomNode *node, int port, LoomMessage *message, LoomError *error)
 
 /* Whether any edge or tap takes this output. Sending on one that none takes is harmless. */
 bool loom_wanted(const LoomNode *node, int port);
+
+/* In a source's `start`: its stream cannot wait, so that edges drawn as ~> may drop windows. */
+void loom_live(LoomNode *node);
+
+/* Whether the node's stream comes from such a source. Known in `start`. */
+bool loom_is_live(const LoomNode *node);
 
 /* A source has sent its last message. */
 void loom_end(LoomNode *node);
@@ -455,6 +470,7 @@ typedef struct {
     int64_t warm_up_us;           /* the time constant with which scores rise after a start */
     LoomSensor grid;              /* of the output; at first the input's */
     LoomMapping to_input;         /* from that grid to the input's */
+    int64_t latency_us;           /* the budget of a live stream; 0 where not given */
 } LoomSubsampling;
 
 typedef struct {
