@@ -19,6 +19,7 @@ PKG_CONFIG_NAMES += libpng
 PKG_CONFIG_NAMES += stb
 PKG_CONFIG_NAMES += libturbojpeg
 PKG_CONFIG_NAMES += expat
+PKG_CONFIG_NAMES += libxxhash
 PKG_CONFIG_NAMES += hdf5 blosc liblzf liblz4 libzstd minizip
 
 SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

@@ -31,6 +31,12 @@ static const FlagRow rows[] = {
     {FLAG_OUTPUT, "FILE",
      LOOM_OUTPUT(Call, output, "-o", NULL, "write a file: .dot, .gv, .svg, .png or .pdf",
                  .extensions = ".dot|.gv|.svg|.png|.pdf")},
+    {FLAG_JOBS, "N",
+     LOOM_INTEGER(Call, jobs, "--jobs", NULL, "the most runs at once; by default one for each core",
+                  .min = 1, .max = CORES_LIMIT)},
+    {FLAG_SHARD, "I/N",
+     LOOM_TEXT(Call, shard, "--shard", NULL, "make only the Ith of N shares of the runs")},
+    {FLAG_LIST, NULL, {.name = "--list", .about = "check the runs and list them, but make none"}},
     {FLAG_JSON, NULL, {.name = "--json", .about = "print JSON"}},
     {FLAG_SCHEMA, NULL, {.name = "--schema", .about = "print the JSON Schema of graph files"}},
     {FLAG_MARKDOWN, NULL, {.name = "--markdown", .about = "print the reference page"}},
@@ -145,7 +151,7 @@ bool call_parse(const Command *command, TextList words, const char **room, Call 
 
 PlanRequest call_request(const Call *call, const char *outputs[3])
 {
-    PlanRequest request = {call->settings, call->plugins, call->taps, {outputs, 0}, false};
+    PlanRequest request = {call->settings, call->plugins, call->taps, .outputs.items = outputs};
     const char *const paths[] = {call->stats, call->trace, call->output};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         if (paths[i])

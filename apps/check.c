@@ -33,7 +33,7 @@ const Command command_check = {
             "  evloom check graphs/hybrid_detect.json\n",
     .required = 1,
     .takes_settings = true,
-    .takes_graph = true,
+    .describe = describe_graph,
     .flags = FLAGS_OF_A_RUN,
     .run = check,
 };

@@ -28,6 +28,9 @@ typedef enum {
     FLAG_PYTHON = 1 << 11,
     FLAG_HEADER = 1 << 12,
     FLAGS_OF_A_RUN = FLAG_THREADS | FLAG_PLACE | FLAG_TAP | FLAG_STATS | FLAG_TRACE,
+    FLAG_JOBS = 1 << 20,
+    FLAG_SHARD = 1 << 21,
+    FLAG_LIST = 1 << 22,
 } Flag;
 
 /* A command line, taken apart. */
@@ -36,12 +39,13 @@ typedef struct {
     TextList settings;  /* NAME=VALUE */
     TextList plugins, taps;
     unsigned flags; /* the Flag bits that were given */
-    int64_t threads;
+    int64_t threads, jobs;
+    const char *shard;
     int place; /* 0 for threads, 1 for processes */
     const char *stats, *trace, *output;
 } Call;
 
-typedef struct {
+typedef struct Command {
     const char *name;
     const char *usage; /* what follows the name */
     const char *about; /* one line; NULL hides the command */
@@ -49,8 +53,9 @@ typedef struct {
     size_t required;   /* arguments */
     size_t optional;   /* and how many more may follow, settings aside */
     bool takes_settings;
-    bool takes_graph; /* as its first argument, so that --help can list the parameters */
-    unsigned flags;   /* Flag bits */
+    /* Answers --help where the first argument is given: a file with parameters. May be NULL. */
+    Exit (*describe)(const struct Command *command, const Call *call);
+    unsigned flags; /* Flag bits */
     Exit (*run)(const Call *call);
 } Command;
 
@@ -62,6 +67,12 @@ bool call_parse(const Command *command, TextList words, const char **room, Call 
                 LoomError *error);
 
 void print_flags(const Command *command);
+
+/* The usage of the file that is the call's first argument. */
+void print_parameters(const Command *command, const Call *call, const char *about,
+                      const PlanParameter *parameters, size_t count);
+
+Exit describe_graph(const Command *command, const Call *call);
 
 /* What a call adds to a graph. `outputs` is room that must last as long as the result. */
 PlanRequest call_request(const Call *call, const char *outputs[3]);

@@ -60,7 +60,7 @@ const Command command_draw = {
             "  evloom draw graphs/hybrid_detect.json -o detector.svg\n",
     .required = 1,
     .takes_settings = true,
-    .takes_graph = true,
+    .describe = describe_graph,
     .flags = FLAG_OUTPUT,
     .run = draw,
 };

@@ -19,6 +19,7 @@ extern const Command command_nodes;
 extern const Command command_info;
 extern const Command command_layers;
 extern const Command command_convert;
+extern const Command command_sweep;
 extern const Command command_new;
 extern const Command command_worker;
 
@@ -31,6 +32,7 @@ static const Command *const commands[] = {
     &command_info,
     &command_layers,
     &command_convert,
+    &command_sweep,
     &command_new,
     &command_worker,
     NULL,
@@ -56,7 +58,23 @@ static void print_overview(FILE *out)
           out);
 }
 
-static Exit print_graph_help(const Command *command, const Call *call)
+void print_parameters(const Command *command, const Call *call, const char *about,
+                      const PlanParameter *parameters, size_t count)
+{
+    printf("usage: evloom %s %s [NAME=VALUE...]\n\n", command->name, call->arguments.items[0]);
+    if (about && *about)
+        printf("%s\n\n", about);
+    for (size_t i = 0; i < count; i++) {
+        const char *fallback = parameters[i].fallback;
+        printf("  %-14s %s (%s%s)\n", parameters[i].name, parameters[i].about,
+               !fallback   ? "required"
+               : *fallback ? "by default "
+                           : "optional",
+               fallback ? fallback : "");
+    }
+}
+
+Exit describe_graph(const Command *command, const Call *call)
 {
     LoomError error;
     PlanRequest request = {
@@ -64,17 +82,7 @@ static Exit print_graph_help(const Command *command, const Call *call)
     Plan *plan = plan_load(call->arguments.items[0], &request, &error);
     if (!plan)
         return fail_with(EXIT_WRONG_CALL, &error);
-    printf("usage: evloom %s %s [NAME=VALUE...]\n\n%s%s", command->name, call->arguments.items[0],
-           plan->about, *plan->about ? "\n\n" : "");
-    for (int i = 0; i < plan->parameter_count; i++) {
-        const PlanParameter *parameter = &plan->parameters[i];
-        const char *fallback = parameter->fallback;
-        printf("  %-14s %s (%s%s)\n", parameter->name, parameter->about,
-               !fallback   ? "required"
-               : *fallback ? "by default "
-                           : "optional",
-               fallback ? fallback : "");
-    }
+    print_parameters(command, call, plan->about, plan->parameters, (size_t)plan->parameter_count);
     printf("\nseed=N sets the seed, and NODE.OPTION=VALUE an option of one of the nodes:\n");
     for (int i = 0; i < plan->node_count; i++)
         printf("  %-14s %s\n", plan->nodes[i].name, plan->nodes[i].type->name);
@@ -84,8 +92,8 @@ static Exit print_graph_help(const Command *command, const Call *call)
 
 static Exit print_help(const Command *command, const Call *call)
 {
-    if (command->takes_graph && call->arguments.count)
-        return print_graph_help(command, call);
+    if (command->describe && call->arguments.count)
+        return command->describe(command, call);
     printf("usage: evloom %s %s\n\n%s\n", command->name, command->usage, command->help);
     print_flags(command);
     return EXIT_DONE;

@@ -19,7 +19,7 @@ const Command command_run = {
             "      weights=model.safetensors output=boxes.jsonl\n",
     .required = 1,
     .takes_settings = true,
-    .takes_graph = true,
+    .describe = describe_graph,
     .flags = FLAGS_OF_A_RUN,
     .run = run,
 };

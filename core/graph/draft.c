@@ -175,6 +175,11 @@ Setting *draft_parse_settings(Draft *draft, TextList texts, LoomError *error)
     return settings;
 }
 
+bool draft_has_node(Draft *draft, const char *name)
+{
+    return find_node(draft, name) || (draft->train.type && strcmp(name, draft->train.name) == 0);
+}
+
 bool draft_apply_setting(Draft *draft, const Setting *setting, LoomError *error)
 {
     bool for_training = draft->train.type && strcmp(setting->node, draft->train.name) == 0;

@@ -81,6 +81,9 @@ typedef struct {
 /* One for each text, with no name twice. */
 Setting *draft_parse_settings(Draft *draft, TextList texts, LoomError *error);
 
+/* Whether a setting may name it: a node, or "train" if the graph trains. */
+bool draft_has_node(Draft *draft, const char *name);
+
 /* Applies a setting that names a node. */
 bool draft_apply_setting(Draft *draft, const Setting *setting, LoomError *error);
 

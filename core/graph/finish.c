@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/shipped.h"
 #include "graph/nearest.h"
 #include "graph/options.h"
 #include "graph/recall.h"
@@ -91,6 +92,7 @@ static bool copy_seed_and_weights(Draft *draft, LoomError *error)
     Value weights = draft->weights;
     if (!weights.text || !*weights.text)
         return true;
+    weights.text = shipped_unless_there(SHELF_WEIGHTS, weights.text, weights.text, &draft->arena);
     return copy_text(draft->plan, weights.text, &draft->plan->weights, error) &&
            (weights.pending || draft_use_file(draft, weights.text, false, weights.place, error));
 }

@@ -1,6 +1,7 @@
 /* From the outermost graph and a caller's request to a plan. */
 #include <string.h>
 
+#include "base/shipped.h"
 #include "graph/loader.h"
 #include "graph/nearest.h"
 
@@ -60,6 +61,17 @@ static bool is_seed(const Setting *setting)
     return !setting->node && strcmp(setting->name, "seed") == 0;
 }
 
+static bool passes_over(const Scope *scope, const PlanRequest *request, const Setting *settings,
+                        const Setting *setting)
+{
+    if (!request->used)
+        return false;
+    bool known = setting->node
+                     ? draft_has_node(scope->draft, setting->node)
+                     : is_seed(setting) || parameters_find(&scope->parameters, setting->name);
+    return !(request->used[setting - settings] = known);
+}
+
 static Plan *load_graph(Loader *loader, Scope *scope, const PlanRequest *request, LoomError *error)
 {
     Draft *draft = loader->draft;
@@ -70,7 +82,8 @@ static Plan *load_graph(Loader *loader, Scope *scope, const PlanRequest *request
     bool declares_seed = parameters_find(&scope->parameters, "seed");
     bool good = true;
     for (const Setting *setting = settings; good && setting < end; setting++)
-        if (!setting->node && (declares_seed || !is_seed(setting)))
+        if (!setting->node && (declares_seed || !is_seed(setting)) &&
+            !passes_over(scope, request, settings, setting))
             good = parameters_give(&scope->parameters, setting->name, setting->value, error);
     good = good &&
            parameters_settle(&scope->parameters, request->allow_unset, place_of(scope->file, NULL),
@@ -81,7 +94,8 @@ static Plan *load_graph(Loader *loader, Scope *scope, const PlanRequest *request
     for (const Setting *setting = settings; good && setting < end; setting++) {
         if (is_seed(setting))
             draft->seed = setting->value;
-        good = !setting->node || draft_apply_setting(draft, setting, error);
+        good = passes_over(scope, request, settings, setting) || !setting->node ||
+               draft_apply_setting(draft, setting, error);
     }
     return good ? draft_finish(draft, request, error) : NULL;
 }
@@ -90,10 +104,12 @@ Plan *plan_load(const char *path, const PlanRequest *request, LoomError *error)
 {
     Loader loader;
     Plan *plan = NULL;
-    if (loader_open(&loader, request, error))
+    if (loader_open(&loader, request, error)) {
+        path = shipped_unless_there(SHELF_GRAPHS, path, path, &loader.draft->arena);
         plan = load_graph(&loader,
                           loader_open_file(&loader, path, (Place){.label = "the graph"}, error),
                           request, error);
+    }
     loader_close(&loader);
     return plan;
 }

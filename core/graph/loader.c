@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/shipped.h"
 #include "graph/nearest.h"
 #include "graph/options.h"
 #include "graph/recall.h"
@@ -54,30 +55,12 @@ static const char *expand_path(const Scope *scope, Place place, LoomError *error
     return path;
 }
 
-/* One of evloom's own graphs or parts, in graphs/ beside the folder or folders of its build. */
-static const char *find_shipped(Arena *arena, const char *name, LoomError *error)
-{
-    char *folder = realpath("/proc/self/exe", NULL);
-    const char *found = NULL;
-    for (int up = 0; folder && !found && up < 3 && strrchr(folder, '/'); up++) {
-        *strrchr(folder, '/') = '\0';
-        const char *path = arena_printf(arena, error, "%s/graphs/%s", folder, name);
-        found = up && path && access(path, F_OK) == 0 ? path : NULL;
-    }
-    free(folder);
-    return found;
-}
-
 /* A user's graph may lie anywhere and still include the parts that come with evloom. */
 static const char *find_part(const Scope *scope, Place place, LoomError *error)
 {
     const char *path = expand_path(scope, place, error);
-    if (!path || access(path, F_OK) == 0)
-        return path;
-    const char *name = expand_required(scope, place, error);
-    const char *shipped =
-        name && *name != '/' ? find_shipped(&scope->draft->arena, name, error) : NULL;
-    return shipped ? shipped : path;
+    const char *name = path ? expand_required(scope, place, error) : NULL;
+    return name ? shipped_unless_there(SHELF_GRAPHS, path, name, &scope->draft->arena) : NULL;
 }
 
 static bool read_process(const Scope *scope, Place node, const char **process, LoomError *error)

@@ -6,7 +6,7 @@
 
 #include "graph/nearest.h"
 
-static bool declare(Parameters *parameters, Place place, LoomError *error)
+bool parameters_declare_one(Parameters *parameters, Place place, LoomError *error)
 {
     static const char *const keys[] = {"about", "default", "choices", NULL};
     if (parameters->count == PLAN_MAX_PARAMETERS)
@@ -31,7 +31,7 @@ bool parameters_declare(Parameters *parameters, Place declarations, LoomError *e
     if (!parameters->items || !place_expect(declarations, cJSON_Object, "an object, {...}", error))
         return false;
     FOR_MEMBERS (place, declarations)
-        if (!declare(parameters, place, error))
+        if (!parameters_declare_one(parameters, place, error))
             return false;
     return true;
 }

@@ -22,6 +22,9 @@ typedef struct {
 /* From a file's "parameters", if it has any. `arena` and `budget` are already set. */
 bool parameters_declare(Parameters *parameters, Place declarations, LoomError *error);
 
+/* One more member of such an object, for which `items` has room. */
+bool parameters_declare_one(Parameters *parameters, Place place, LoomError *error);
+
 /* NULL if there is none of this name. */
 Parameter *parameters_find(const Parameters *parameters, const char *name);
 

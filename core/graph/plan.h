@@ -83,9 +83,15 @@ typedef struct {
     TextList taps;     /* NODE=FILE.npy or NODE.PORT=FILE.npy */
     TextList outputs;  /* other files that the run writes, which may not clash with the graph's */
     bool allow_unset;  /* parameters may lack values; such a plan can be drawn, but not run */
+    /* If not NULL, a setting for a parameter or node that the graph lacks is passed over, and this
+     * tells for each setting whether it was used. */
+    bool *used;
 } PlanRequest;
 
-/* A failure of these two is a mistake in the call or the graph, and says where. */
+/*
+ * A failure of these two is a mistake in the call or the graph, and says where. A `path` that is
+ * not there may name one of the shipped graphs.
+ */
 Plan *plan_load(const char *path, const PlanRequest *request, LoomError *error);
 
 /* A reader, stages (TYPE or TYPE:OPTION=VALUE,...), and the sink that suits `output`. */

@@ -24,10 +24,19 @@ static const char style[] =
     ")}"
     "\n.grid.small{grid-template-columns:repeat(auto-fill,minmax(min(100%,270px),1fr))}\n"
     "figure b{color:var(--ink);margin-right:8px}svg,img{display:block;width:100%}\n"
-    ".key{margin-right:12px;display:inline-block}.key i{font-style:normal;margin-right:3px}\n"
+    ".key{margin-right:12px;display:inline-block}\n"
+    ".key svg{display:inline;width:24px;margin-right:5px;stroke:currentColor;stroke-width:3}\n"
+    ".d1{stroke-dasharray:7 4}.d2{stroke-dasharray:2 3}\n"
     ".chart text{fill:var(--faint);font-size:12px}.chart line{stroke:var(--line)}\n"
     ".chart polyline{fill:none;stroke:currentColor;stroke-width:1.8;stroke-linejoin:round}\n"
     ".chart circle{fill:currentColor}\n"
+    ".bands polygon{fill:currentColor;opacity:.09;pointer-events:none}\n"
+    ".bands svg:has(g:hover) g:not(:hover){opacity:.1}.bands g:hover polygon{opacity:.25}\n"
+    ".wide{overflow-x:auto;margin-bottom:16px}.wide table{width:100%;border-spacing:0}\n"
+    ".wide th,.wide td+td{white-space:nowrap}.wide td{border-top:1px solid var(--line)}\n"
+    ".wide td:first-child{min-width:9em}small{color:var(--faint)}.bands{margin-bottom:16px}\n"
+    ".strip{width:40%;min-width:260px;padding:0;font-weight:400}.strip svg{height:28px}\n"
+    ".strip circle{opacity:.55}.strip .mean{stroke:var(--ink);stroke-width:2}\n"
     ".grid.pairs{grid-template-columns:1fr 1fr}\n"
     ".view{position:relative}.view img{image-rendering:pixelated}\n"
     ".view svg{position:absolute;top:0}.view text{fill:currentColor;paint-order:stroke;stroke:#000;"
@@ -35,7 +44,8 @@ static const char style[] =
     ".view rect{fill:none;stroke:currentColor;stroke-width:2;vector-effect:non-scaling-stroke}\n"
     ".truth{color:#4ade80;stroke-dasharray:5 3}.found{color:#ffb347}\n"
     ".c0{color:#2f7ed8}.c1{color:#e8772e}.c2{color:#2ba05a}.c3{color:#c9459b}\n"
-    ".c4{color:#8467d7}.c5{color:#b59a12}.c6{color:#1aa6b0}.c7{color:#d9453d}\n";
+    ".c4{color:#8467d7}.c5{color:#b59a12}.c6{color:#1aa6b0}.c7{color:#d9453d}\n"
+    ".c8{color:#7f8a99}.c9{color:#9c6644}\n";
 
 bool page_open(Page *page, const char *title, LoomError *error)
 {

@@ -10,7 +10,7 @@
 #include "picture/picture.h"
 
 enum {
-    PAGE_COLOURS = 8 /* the style has the classes c0 to c7, which set `color` */
+    PAGE_COLOURS = 10 /* the style has the classes c0 to c9, which set `color` */
 };
 
 /* Markup goes to `html` by fprintf(), and text by page_text(). It must not move while open. */

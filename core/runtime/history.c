@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/csv_cell.h"
 #include "base/list.h"
 #include "base/output_file.h"
 
@@ -161,17 +162,6 @@ bool history_view(const void *packed, size_t bytes, Arena *arena, LoomHistory *v
 
 /* ---- CSV ---- */
 
-/* Names may come from a user's classes, and must stay text in a spreadsheet. */
-static bool write_title(OutputFile *file, const char *text, LoomError *error)
-{
-    bool formula = *text && strchr("=+-@\t\r", *text);
-    const char *quote = formula || strpbrk(text, "\",;\r\n") ? "\"" : "";
-    bool written = output_file_printf(file, error, ",%s%s", quote, formula ? "'" : "");
-    for (; written && *text; text++)
-        written = output_file_printf(file, error, "%s%c", *text == '"' ? "\"" : "", *text);
-    return written && output_file_printf(file, error, "%s", quote);
-}
-
 /* `next` has for each curve its first point that is not yet written. */
 static bool write_rows(const History *history, int64_t *next, OutputFile *file, LoomError *error)
 {
@@ -201,7 +191,8 @@ bool history_write_csv(const History *history, const char *path, LoomError *erro
     OutputFile *file = next ? output_file_open(path, error) : NULL;
     bool written = file && output_file_printf(file, error, "step");
     for (size_t i = 0; written && i < history->count; i++)
-        written = write_title(file, history_label(history, &history->curves[i]).text, error);
+        written = output_file_printf(file, error, ",") &&
+                  csv_cell_write(file, history_label(history, &history->curves[i]).text, error);
     written = written && write_rows(history, next, file, error) && output_file_commit(file, error);
     output_file_close(file);
     arena_free(&arena);

@@ -23,12 +23,14 @@ static const LoomOption score_options[] = {
     SHARE_OPTIONS(Subsampler), SCORE_OPTIONS(Subsampler), {0}};
 
 /* Set while a method's `start` runs, which spares that callback a handle to pass along. */
-static _Thread_local Arena *starting;
+static _Thread_local Subsampler *starting;
 
 void *loom_subsampler_alloc(size_t bytes, LoomError *error)
 {
-    if (starting)
-        return arena_alloc(starting, bytes, error);
+    if (starting) {
+        starting->thinner.state_bytes += bytes;
+        return arena_alloc(&starting->memory, bytes, error);
+    }
     loom_fail(error, "a subsampler may allocate only in its start function");
     return NULL;
 }
@@ -50,7 +52,8 @@ static bool start_afresh(Subsampler *self, LoomError *error)
     arena_free(&self->memory);
     memcpy(self->own, self->own + self->own_size, self->own_size);
     self->used = false;
-    starting = &self->memory;
+    self->thinner.state_bytes = MAX(self->own_size, 1);
+    starting = self;
     bool started = !self->method->start || self->method->start(self->own, self->sensor, error);
     starting = NULL;
     return started;

@@ -69,6 +69,24 @@ static LoomMapping compose(LoomMapping first, LoomMapping then)
                          first.shift_y * then.scale_y + then.shift_y};
 }
 
+static void end_sample(Thinner *thinner)
+{
+    int64_t kept = thinner->kept - thinner->kept_before;
+    thinner->in_samples = true;
+    thinner->kept_before = thinner->kept;
+    thinner->full_samples += kept >= THINNER_FULL_SAMPLE;
+    thinner->full_kept += kept >= THINNER_FULL_SAMPLE ? kept : 0;
+}
+
+static void report_samples(const Thinner *thinner, LoomNode *node)
+{
+    loom_metric(node, "events_seen", (double)thinner->seen);
+    loom_metric(node, "events_per_sample",
+                (double)thinner->full_kept / (double)MAX(thinner->full_samples, 1));
+    if (thinner->state_bytes)
+        loom_metric(node, "state_bytes", (double)(thinner->state_bytes + thinner->most_held_bytes));
+}
+
 static bool send_passing(Thinner *thinner, LoomNode *node, const LoomMessage *input,
                          const float *scores, LoomError *error)
 {
@@ -76,6 +94,8 @@ static bool send_passing(Thinner *thinner, LoomNode *node, const LoomMessage *in
     size_t count = decide(thinner, &events, scores);
     thinner->seen += (int64_t)events.count;
     thinner->kept += (int64_t)count;
+    if (input->header.flags & LOOM_SAMPLE_END)
+        end_sample(thinner);
 
     LoomMessage output;
     if (!events.count || (count == events.count && !thinner->move)) {
@@ -120,6 +140,8 @@ static bool hold(Thinner *thinner, const LoomMessage *input, size_t count, LoomE
     HeldMessage *held = memory_new(sizeof *held + count * sizeof(float), error);
     if (!held)
         return false;
+    thinner->held_bytes += input->bytes + count * sizeof(float);
+    thinner->most_held_bytes = MAX(thinner->most_held_bytes, thinner->held_bytes);
     *held = (HeldMessage){.message = loom_message_keep(input)};
     memcpy(held->scores, thinner->scores, count * sizeof(float));
     *(thinner->held ? &thinner->last_held->next : &thinner->held) = held;
@@ -145,7 +167,7 @@ static bool send_held(Thinner *thinner, LoomNode *node, LoomError *error)
         if (!send_passing(thinner, node, &held->message, held->scores, error))
             return false;
     }
-    thinner->held_size = 0;
+    thinner->held_size = thinner->held_bytes = 0;
     return true;
 }
 
@@ -202,6 +224,8 @@ bool thinner_finish(Thinner *thinner, LoomNode *node, double asked, LoomError *e
         return false;
     if (thinner->seen)
         loom_metric(node, "kept", (double)thinner->kept / (double)thinner->seen);
+    if (thinner->in_samples && !loom_round(node).steps)
+        report_samples(thinner, node);
     double expected = asked * (double)thinner->seen;
     bool missed = fabs((double)thinner->kept - expected) > 0.15 * expected;
     if (missed && expected >= LEAST_TO_JUDGE && thinner->plan.max_rate == 0)

@@ -15,7 +15,8 @@ typedef enum {
 } Rule;
 
 enum {
-    THINNER_MAX_HELD = 1 << 26 /* events and messages in a sample, under RULE_NORMALISED */
+    THINNER_MAX_HELD = 1 << 26, /* events and messages in a sample, under RULE_NORMALISED */
+    THINNER_FULL_SAMPLE = 15,   /* as the subsampling paper counts its mean of events */
 };
 
 typedef struct HeldMessage HeldMessage;
@@ -34,6 +35,13 @@ typedef struct {
     float *scores;
     size_t room;
     int64_t seen, kept;
+    size_t state_bytes; /* the method's, if its caller knows them */
+    size_t most_held_bytes;
+
+    /* Of a data set's samples. */
+    bool in_samples;
+    int64_t kept_before;             /* the one in hand */
+    int64_t full_samples, full_kept; /* those that keep THINNER_FULL_SAMPLE events or more */
 
     /* Since the last reset. */
     bool begun;
@@ -41,7 +49,7 @@ typedef struct {
     uint64_t key, drawn;
     double score_sum, score_count;
     HeldMessage *held, *last_held;
-    size_t held_size;
+    size_t held_size, held_bytes;
     Share share;
 } Thinner;
 

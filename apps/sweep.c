@@ -1,0 +1,143 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/cores.h"
+#include "base/numbers.h"
+#include "command.h"
+#include "sweep/figures.h"
+#include "sweep/prepare.h"
+#include "sweep/report.h"
+#include "sweep/results.h"
+#include "sweep/schedule.h"
+
+typedef struct {
+    const Sweep *sweep;
+    double started;
+} Watch;
+
+/* Arrays of jobs count from 0 or from 1, so N stands for 0. */
+static bool parse_shard(const char *text, Shard *shard, LoomError *error)
+{
+    *shard = (Shard){0, 1};
+    if (!text)
+        return true;
+    char *slash, *end = NULL;
+    long index = strtol(text, &slash, 10);
+    long count = slash > text && *slash == '/' ? strtol(slash + 1, &end, 10) : 0;
+    if (count < 1 || count > SWEEP_MAX_RUNS || *end || index < 0 || index > count)
+        return loom_fail(error,
+                         "--shard: expected I/N, such as 2/8, with I from 1 to N or from 0 to N-1 "
+                         "and N up to %d; not \"%.100s\"",
+                         SWEEP_MAX_RUNS, text);
+    *shard = (Shard){(size_t)(index % count), (size_t)count};
+    return true;
+}
+
+static void on_progress(void *context, const Tally *tally, const Run *run, const char *failure)
+{
+    const Watch *watch = context;
+    const Sweep *sweep = watch->sweep;
+    if (!run) {
+        fprintf(stderr, "%zu runs: %zu kept from before, %zu to make\n", tally->runs, tally->reused,
+                tally->runs - tally->reused);
+        return;
+    }
+    size_t ended = tally->finished + tally->failed, left = tally->runs - tally->reused - ended;
+    fprintf(stderr, "[%zu/%zu] %s: ", tally->runs - left, tally->runs, run_name(sweep, run).text);
+    const char *metric = sweep->report.metric_count ? sweep->report.metrics[0] : "seconds";
+    double value = run_figure(sweep, run, metric);
+    if (failure)
+        fprintf(stderr, "failed: %s", failure);
+    else if (isnan(value))
+        fputs("finished", stderr);
+    else
+        fprintf(stderr, "%s %.4g", metric, value);
+    double minutes = (clock_seconds() - watch->started) / 60 / (double)ended * (double)left;
+    if (!failure && minutes >= 1)
+        fprintf(stderr, " (about %.0f min left)", minutes);
+    fputc('\n', stderr);
+}
+
+static Exit list(const Sweep *sweep, Shard shard)
+{
+    for (size_t turn = shard.index; turn < sweep->runs.count; turn += shard.count) {
+        Run *run = sweep_run_in_turn(sweep, turn);
+        result_read(sweep, run);
+        printf("%s\t%s\t%s\t", result_status(sweep, run), run_path(sweep, run, NULL).text,
+               run_name(sweep, run).text);
+        for (size_t i = 0; i < run->varied.count; i++)
+            printf("%s%s=%s", i ? " " : "", run->varied.items[i].name, run->varied.items[i].text);
+        putchar('\n');
+    }
+    return EXIT_DONE;
+}
+
+static Exit execute(Sweep *sweep, const Call *call, Shard shard)
+{
+    LoomError error;
+    Watch watch = {sweep, clock_seconds()};
+    int threads = call->threads ? (int)call->threads : MIN(cores_available(), CORES_LIMIT);
+    int jobs = call->jobs ? MIN((int)call->jobs, threads) : threads;
+    SweepSchedule schedule = {shard, threads, jobs, &watch, on_progress};
+    Tally tally;
+    if (!sweep_execute(sweep, &schedule, &tally, &error) || !sweep_report(sweep, &error))
+        return fail_with(EXIT_FAILED, &error);
+    printf("%s/" SWEEP_PAGE "\n%s/" SWEEP_TABLE "\n", sweep->folder, sweep->folder);
+    size_t lacking = tally.runs - tally.reused - tally.finished;
+    if (lacking > tally.failed)
+        loom_fail(&error, "stopped with %zu runs still to make; the same command goes on", lacking);
+    else if (lacking)
+        loom_fail(&error, "%zu of %zu runs failed; the same command tries them again", lacking,
+                  tally.runs);
+    return lacking ? fail_with(EXIT_FAILED, &error) : EXIT_DONE;
+}
+
+static Exit run_sweep(const Call *call)
+{
+    LoomError error;
+    Shard shard;
+    if (!parse_shard(call->shard, &shard, &error))
+        return fail_with(EXIT_WRONG_CALL, &error);
+    PlanRequest request = {.settings = call->settings, .plugins = call->plugins};
+    Sweep *sweep = sweep_load(call->arguments.items[0], &request, &error);
+    Exit status;
+    if (!sweep || !sweep_prepare(sweep, &error))
+        status = fail_with(EXIT_WRONG_CALL, &error);
+    else
+        status = call->flags & FLAG_LIST ? list(sweep, shard) : execute(sweep, call, shard);
+    sweep_free(sweep);
+    return status;
+}
+
+static Exit describe_sweep(const Command *command, const Call *call)
+{
+    LoomError error;
+    Sweep *sweep =
+        sweep_load(call->arguments.items[0], &(PlanRequest){.allow_unset = true}, &error);
+    if (!sweep)
+        return fail_with(EXIT_WRONG_CALL, &error);
+    print_parameters(command, call, sweep->report.about, sweep->parameters.items,
+                     sweep->parameters.count);
+    printf("\noutput=FOLDER, seeds=N and methods=A,B serve every sweep. Other settings go to its "
+           "graphs.\n");
+    sweep_free(sweep);
+    return EXIT_DONE;
+}
+
+const Command command_sweep = {
+    .name = "sweep",
+    .usage = "SWEEP [NAME=VALUE...]",
+    .about = "run a graph over a grid of parameters, with a report",
+    .help = "Makes each run that the sweep file lists, on all cores, and writes report.html and\n"
+            "results.csv into the folder `output`. A finished run is kept for as long as its\n"
+            "graphs, settings, plugins, scripts, data and the program stay the same, so the same\n"
+            "command goes on after a kill. `evloom sweep SWEEP --help` lists the parameters.\n\n"
+            "  evloom sweep quick\n"
+            "  evloom sweep n_cars_small data=n-cars mine=refractory --plugin refractory.so\n",
+    .required = 1,
+    .takes_settings = true,
+    .describe = describe_sweep,
+    .flags = FLAG_THREADS | FLAG_JOBS | FLAG_SHARD | FLAG_LIST,
+    .run = run_sweep,
+};

@@ -1,0 +1,66 @@
+#include "base/shipped.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/numbers.h"
+
+/* The program or shared library that holds this code, to be given to free(). */
+static char *own_file(void)
+{
+    static const char landmark = 0;
+    Dl_info about;
+    struct link_map *map = NULL;
+    bool shared = dladdr1(&landmark, &about, (void **)&map, RTLD_DL_LINKMAP) && *map->l_name;
+    return realpath(shared ? map->l_name : "/proc/self/exe", NULL);
+}
+
+static mode_t kind_of(const char *path)
+{
+    struct stat status;
+    return path && stat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+/* The folder is known by its graphs, since another "models" may well lie near a program. */
+static const char *find_root(Arena *arena)
+{
+    /* From bin/ or lib/, from lib/ARCHITECTURE/, from build/ and build/KIND/, and from anywhere. */
+    static const char *const ways[] = {
+        "../share/evloom", "../../share/evloom",      "..",
+        "../..",           "/usr/local/share/evloom", "/usr/share/evloom"};
+    LoomError ignored;
+    char *file = own_file(), *root = NULL;
+    for (size_t i = 0; file && !root && i < COUNT_OF(ways); i++) {
+        int length = *ways[i] == '/' ? 0 : (int)(basename(file) - file);
+        const char *way = arena_printf(arena, &ignored, "%.*s%s", length, file, ways[i]);
+        if (way && kind_of(arena_printf(arena, &ignored, "%s/graphs/parts/hybrid.json", way)))
+            root = realpath(way, NULL);
+    }
+    const char *kept = root ? arena_printf(arena, &ignored, "%s", root) : NULL;
+    free(root);
+    free(file);
+    return kept;
+}
+
+const char *shipped_folder(Shelf shelf, Arena *arena)
+{
+    const char *root = find_root(arena);
+    return root ? arena_printf(arena, &(LoomError){0}, "%s/%s", root, shelf.folder) : NULL;
+}
+
+const char *shipped_unless_there(Shelf shelf, const char *path, const char *name, Arena *arena)
+{
+    bool there = kind_of(path) && kind_of(path) != S_IFDIR;
+    const char *folder = there || strchr("/.", *name) ? NULL : shipped_folder(shelf, arena);
+    if (!folder)
+        return path;
+    size_t length = strlen(shelf.folder);
+    if (strncmp(name, shelf.folder, length) == 0 && name[length] == '/')
+        name += length + 1;
+    const char *shipped = arena_printf(arena, &(LoomError){0}, "%s/%s%s", folder, name,
+                                       strchr(name, '.') ? "" : shelf.extension);
+    return kind_of(shipped) == S_IFREG ? shipped : path;
+}

@@ -1,0 +1,46 @@
+/* Figures that were measured several times, as curves with bands and as strips of dots. */
+#ifndef REPORT_SPREAD_H
+#define REPORT_SPREAD_H
+
+#include "report/axis.h"
+
+/* Of the finite values. Without any, all but the count are NAN. */
+typedef struct {
+    double mean, deviation; /* the population's */
+    double least, median, most;
+    size_t count;
+} Spread;
+
+/* Puts the finite values first, in order. */
+Spread spread_of(double *values, size_t count);
+
+/* With about three figures; a dash if it is not finite. */
+void page_number(Page *page, double value);
+
+/* The mean, and with several values their deviation. */
+void page_spread(Page *page, Spread spread);
+
+/* The name behind a sample of the line that page_bands() draws at this index. */
+void page_key(Page *page, size_t index, const char *name);
+
+typedef struct {
+    double x;
+    Spread y;
+} BandPoint;
+
+typedef struct {
+    const char *name;
+    const BandPoint *points; /* finite, in order of x, which is above 0 */
+    size_t count;
+} Band;
+
+/* A figure of lines through the means, in bands of one deviation, over a logarithmic axis. */
+void page_bands(Page *page, const char *title, const char *caption, const Band *bands,
+                size_t count);
+
+/* For a table's cells: an axis's ticks, and under them a dot for each value and a bar at the mean.
+ */
+void page_strip_ticks(Page *page, const Axis *axis);
+void page_strip(Page *page, const Axis *axis, double *values, size_t count);
+
+#endif

@@ -1,0 +1,349 @@
+/* A sweep's page: curves for the methods that have levels, and strips of dots for the rest. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "report/spread.h"
+#include "sweep/figures.h"
+#include "sweep/report.h"
+#include "sweep/results.h"
+
+enum {
+    MOST_FAILURES = 50
+};
+
+typedef struct {
+    Page page;
+    const Sweep *sweep;
+    const ReportSettings *report;
+    double *values; /* room for one for each run */
+    Band *bands;    /* and for each variant */
+    BandPoint *points;
+} Writer;
+
+#define FOR_VARIANTS(variant, sweep)                                                               \
+    for (const Variant *variant = (sweep)->variants.items;                                         \
+         (variant) < (sweep)->variants.items + (sweep)->variants.count; (variant)++)
+
+static void markup(Writer *self, const char *html)
+{
+    fputs(html, self->page.html);
+}
+
+static void element(Writer *self, const char *before, const char *text, const char *after)
+{
+    markup(self, before);
+    page_text(&self->page, text);
+    markup(self, after);
+}
+
+/* Leaves the values in `self->values`. */
+static Spread over_runs(Writer *self, const Run *runs, size_t count, const char *figure)
+{
+    for (size_t i = 0; i < count; i++)
+        self->values[i] = run_figure(self->sweep, &runs[i], figure);
+    return spread_of(self->values, count);
+}
+
+static Spread over_seeds(Writer *self, const Variant *variant, size_t level, const char *figure)
+{
+    return over_runs(self, variant_runs(self->sweep, variant, level), self->sweep->seeds, figure);
+}
+
+static void write_seconds(Writer *self, double seconds)
+{
+    page_number(&self->page, seconds < 120    ? seconds
+                             : seconds < 7200 ? seconds / 60
+                                              : seconds / 3600);
+    markup(self, !isfinite(seconds) ? "" : seconds < 120 ? " s" : seconds < 7200 ? " min" : " h");
+}
+
+static void write_bytes(Writer *self, double bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB"};
+    size_t unit = 0;
+    for (; bytes >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
+        bytes /= 1000;
+    if (isfinite(bytes))
+        fprintf(self->page.html, "%.3g %s", bytes, units[unit]);
+    else
+        page_number(&self->page, bytes);
+}
+
+static void write_summary(Writer *self)
+{
+    const Sweep *sweep = self->sweep;
+    if (self->report->about)
+        element(self, "<p>", self->report->about, "</p>\n");
+    element(self, "<p><code>evloom sweep ", sweep->path, "");
+    for (size_t i = 0; i < sweep->given.count; i++)
+        element(self, " ", sweep->given.items[i], "");
+    Spread time = over_runs(self, sweep->runs.items, sweep->runs.count, "cpu_seconds");
+    fprintf(self->page.html,
+            "</code></p>\n<dl><div><dt>runs finished</dt><dd%s>%zu of %zu</dd></div>\n"
+            "<div><dt>seeds</dt><dd>%zu</dd></div>\n<div><dt>processor time</dt><dd>",
+            time.count < sweep->runs.count ? " class=\"c7\"" : "", time.count, sweep->runs.count,
+            sweep->seeds);
+    write_seconds(self, time.mean * (double)time.count);
+    markup(self, "</dd></div></dl>\n");
+}
+
+static void write_cost_titles(Writer *self)
+{
+    if (self->report->cost)
+        markup(self, "<th>ns an event</th><th>state</th>");
+    markup(self, "<th>run's time</th><th>run's memory</th></tr>\n");
+}
+
+/* Medians, which a machine that is busy now and then does not move. */
+static void write_costs(Writer *self, const Run *runs, size_t count)
+{
+    if (self->report->cost) {
+        for (size_t i = 0; i < count; i++)
+            self->values[i] = run_nanoseconds_per_event(self->sweep, &runs[i]);
+        markup(self, "<td>");
+        page_number(&self->page, spread_of(self->values, count).median);
+        for (size_t i = 0; i < count; i++)
+            self->values[i] = run_state_bytes(self->sweep, &runs[i]);
+        markup(self, "</td><td>");
+        write_bytes(self, spread_of(self->values, count).most);
+        markup(self, "</td>");
+    }
+    markup(self, "<td>");
+    write_seconds(self, over_runs(self, runs, count, "cpu_seconds").median);
+    markup(self, "</td><td>");
+    write_bytes(self, over_runs(self, runs, count, "peak_rss_bytes").most);
+    markup(self, "</td></tr>\n");
+}
+
+static void write_cost_note(Writer *self)
+{
+    if (self->report->cost)
+        markup(self, " The time for an event is the subsampler's own, with its fresh start on each "
+                     "sample, and its state is the memory that it allocates.");
+    markup(self, " A run's time is processor time. Times are medians over the runs, and memory is "
+                 "the most of any.</p>\n");
+}
+
+/* ---- Curves ---- */
+
+static const char *axis_of(const Writer *self)
+{
+    return self->report->axis ? self->report->axis : self->report->against;
+}
+
+static int by_x(const void *first, const void *second)
+{
+    const BandPoint *a = first, *b = second;
+    return (a->x > b->x) - (a->x < b->x);
+}
+
+static void write_bands(Writer *self, const char *metric)
+{
+    size_t count = 0;
+    BandPoint *next = self->points;
+    FOR_VARIANTS(variant, self->sweep)
+    {
+        if (!variant_is_curve(self->sweep, variant))
+            continue;
+        BandPoint *first = next;
+        for (size_t level = 0; level < variant->levels; level++) {
+            next->x = over_seeds(self, variant, level, self->report->against).mean;
+            next->y = over_seeds(self, variant, level, metric);
+            next += next->x > 0 && next->y.count;
+        }
+        qsort(first, (size_t)(next - first), sizeof *first, by_x);
+        self->bands[count++] = (Band){variant->name, first, (size_t)(next - first)};
+    }
+    page_bands(&self->page, metric, axis_of(self), self->bands, count);
+}
+
+static Spread area_over_seeds(Writer *self, const Variant *variant, const char *metric,
+                              Interval range)
+{
+    for (size_t seed = 0; seed < self->sweep->seeds; seed++)
+        self->values[seed] = variant_area(self->sweep, variant, seed, metric, range);
+    return spread_of(self->values, self->sweep->seeds);
+}
+
+/* Says so where a figure rests on fewer seeds than the others. */
+static void write_cell(Writer *self, Spread spread)
+{
+    markup(self, "<td>");
+    page_spread(&self->page, spread);
+    if (spread.count && spread.count < self->sweep->seeds)
+        fprintf(self->page.html, "<small class=\"c7\"> (%zu of %zu)</small>", spread.count,
+                self->sweep->seeds);
+}
+
+static void write_areas(Writer *self, const char *metric)
+{
+    const Sweep *sweep = self->sweep;
+    Interval shared = shared_range(sweep);
+    element(
+        self, "<p>nAUC is a curve's mean ", metric,
+        " over the logarithmic axis, worked out for each seed. The first covers the curve's own "
+        "range, and the second the range that all curves share");
+    if (shared.high > shared.low && isfinite(shared.high))
+        fprintf(self->page.html, ", %.4g to %.4g", shared.low, shared.high);
+    markup(self, ".");
+    write_cost_note(self);
+    markup(
+        self,
+        "<div class=\"wide\"><table><tr><th>method</th><th>nAUC</th><th>in the shared range</th>");
+    write_cost_titles(self);
+    size_t index = 0;
+    FOR_VARIANTS(variant, sweep)
+    {
+        if (!variant_is_curve(sweep, variant))
+            continue;
+        markup(self, "<tr><td>");
+        page_key(&self->page, index++, variant->name);
+        markup(self, "</td>");
+        write_cell(self, area_over_seeds(self, variant, metric, WHOLE_RANGE));
+        markup(self, "</td>");
+        write_cell(self, area_over_seeds(self, variant, metric, shared));
+        markup(self, "</td>");
+        write_costs(self, variant_runs(sweep, variant, 0), variant->levels * sweep->seeds);
+    }
+    markup(self, "</table></div>\n");
+}
+
+static void write_levels(Writer *self, const Variant *any, const char *metric)
+{
+    const Sweep *sweep = self->sweep;
+    element(self, "<p>At each level: ", metric, "");
+    element(self, ", and under it the mean of ", axis_of(self),
+            ".</p>\n<div class=\"wide\"><table><tr><th>level</th>");
+    for (size_t level = 0; level < any->levels; level++)
+        element(self, "<th>", variant_runs(sweep, any, level)->level, "</th>");
+    markup(self, "</tr>\n");
+    FOR_VARIANTS(variant, sweep)
+    {
+        if (!variant_is_curve(sweep, variant))
+            continue;
+        element(self, "<tr><td>", variant->name, "</td>");
+        for (size_t level = 0; level < variant->levels; level++) {
+            write_cell(self, over_seeds(self, variant, level, metric));
+            markup(self, "<br><small>");
+            page_number(&self->page, over_seeds(self, variant, level, self->report->against).mean);
+            markup(self, "</small></td>");
+        }
+        markup(self, "</tr>\n");
+    }
+    markup(self, "</table></div>\n");
+}
+
+static void write_curves(Writer *self)
+{
+    const Variant *any = NULL;
+    FOR_VARIANTS(variant, self->sweep)
+    any = variant_is_curve(self->sweep, variant) ? variant : any;
+    for (size_t i = 0; any && i < self->report->metric_count; i++) {
+        const char *metric = self->report->metrics[i];
+        element(self, "<h2>", metric, " against ");
+        element(self, "", axis_of(self),
+                "</h2>\n<p>A point is the mean over the seeds. Its band, like each &plusmn; below, "
+                "is their standard deviation. Point at a line to see it alone.</p>\n");
+        write_bands(self, metric);
+        write_areas(self, metric);
+        write_levels(self, any, metric);
+    }
+}
+
+/* ---- Cases: all that is no curve ---- */
+
+static bool is_case(const Sweep *sweep, const Run *run)
+{
+    return !variant_is_curve(sweep, &sweep->variants.items[run->variant]);
+}
+
+static void write_case(Writer *self, const Run *runs, const Axis *axis)
+{
+    const Sweep *sweep = self->sweep;
+    const char *name = sweep->variants.items[runs->variant].name;
+    element(self, "<tr><td>", *name ? name : "every seed", "");
+    if (runs->level)
+        element(self, ", level ", runs->level, "");
+    markup(self, "</td>");
+    for (size_t i = 0; i < self->report->metric_count; i++) {
+        write_cell(self, over_runs(self, runs, sweep->seeds, self->report->metrics[i]));
+        if (i == 0) {
+            markup(self, "</td><td class=\"strip\">");
+            page_strip(&self->page, axis, self->values, sweep->seeds);
+        }
+        markup(self, "</td>");
+    }
+    write_costs(self, runs, sweep->seeds);
+}
+
+static void write_cases(Writer *self)
+{
+    const Sweep *sweep = self->sweep;
+    const ReportSettings *report = self->report;
+    const Run *first = sweep->runs.items, *end = first + sweep->runs.count;
+    size_t count = 0;
+    for (const Run *run = first; run < end; run++)
+        if (is_case(sweep, run))
+            self->values[count++] = run_figure(sweep, run, report->metrics[0]);
+    if (!count)
+        return;
+    Spread all = spread_of(self->values, count);
+    Axis axis = all.count ? axis_linear(all.least, all.most, 0, true) : (Axis){.high = 1};
+    element(self, "<h2>", report->cases ? report->cases : "Results", "</h2>\n");
+    element(self, "<p>A dot is one seed's ", report->metrics[0],
+            ". The bar is their mean, and &plusmn; their standard deviation.");
+    write_cost_note(self);
+    markup(self, "<div class=\"wide\"><table><tr><th></th>");
+    for (size_t i = 0; i < report->metric_count; i++) {
+        element(self, "<th>", report->metrics[i], i ? "" : "</th><th class=\"strip\">");
+        if (i == 0)
+            page_strip_ticks(&self->page, &axis);
+        markup(self, "</th>");
+    }
+    write_cost_titles(self);
+    for (const Run *runs = first; runs < end; runs += sweep->seeds)
+        if (is_case(sweep, runs))
+            write_case(self, runs, &axis);
+    markup(self, "</table></div>\n");
+}
+
+static void write_failures(Writer *self)
+{
+    const Sweep *sweep = self->sweep;
+    size_t count = 0;
+    for (const Run *run = sweep->runs.items; run < sweep->runs.items + sweep->runs.count; run++) {
+        if (!result_failure(run) || ++count > MOST_FAILURES)
+            continue;
+        element(self, count == 1 ? "<h2>Failed runs</h2>\n<ul>\n<li><b>" : "<li><b>",
+                run_name(sweep, run).text, "</b>: ");
+        element(self, "", result_failure(run), "");
+        element(self, " <small>runs/", run->key, "/log</small></li>\n");
+    }
+    if (count > MOST_FAILURES)
+        fprintf(self->page.html, "<li>and %zu more, which " SWEEP_TABLE " lists</li>\n",
+                count - MOST_FAILURES);
+    markup(self, count ? "</ul>\n" : "");
+}
+
+bool sweep_write_page(Sweep *sweep, OutputFile *file, LoomError *error)
+{
+    Arena *arena = &sweep->arena;
+    Writer writer = {
+        .sweep = sweep,
+        .report = &sweep->report,
+        .values = arena_alloc(arena, sweep->runs.count * sizeof(double), error),
+        .bands = arena_alloc(arena, sweep->variants.count * sizeof(Band), error),
+        .points = arena_alloc(arena, sweep->runs.count / sweep->seeds * sizeof(BandPoint), error),
+    };
+    const char *title = sweep->report.title ? sweep->report.title : basename(sweep->path);
+    if (!writer.values || !writer.bands || !writer.points || !page_open(&writer.page, title, error))
+        return false;
+    write_summary(&writer);
+    write_curves(&writer);
+    write_cases(&writer);
+    write_failures(&writer);
+    bool written = page_commit(&writer.page, file, error);
+    page_close(&writer.page);
+    return written;
+}
