@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "command.h"
+#include "data/confusion.h"
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
@@ -71,6 +72,8 @@ static void on_news(void *context, const char *text)
 
 static void on_metric(void *context, const char *name, double value)
 {
+    if (strncmp(name, CONFUSION_FAMILY, strlen(CONFUSION_FAMILY)) == 0)
+        return; /* hundreds of cells would push the figures off the screen */
     clear_line(context);
     fprintf(stderr, "%s: %.6g\n", name, value);
 }

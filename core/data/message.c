@@ -77,6 +77,20 @@ LoomEvents loom_events(const LoomMessage *message)
     return events;
 }
 
+void events_crop(LoomEvents *events, int left, int top, LoomSensor size)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < events->count; i++) {
+        int x = events->x[i] - left, y = events->y[i] - top;
+        events->t[kept] = events->t[i];
+        events->p[kept] = events->p[i];
+        events->x[kept] = (uint16_t)x;
+        events->y[kept] = (uint16_t)y;
+        kept += x >= 0 && x < size.width && y >= 0 && y < size.height;
+    }
+    events->count = kept;
+}
+
 void events_copy(LoomEvents to, size_t at, const LoomEvents *from, size_t first, size_t count)
 {
     if (count == 0)

@@ -21,6 +21,9 @@ size_t message_bytes(const LoomStream *stream, int64_t count);
 /* Copies `count` events from `first` on to the places from `at` on. */
 void events_copy(LoomEvents to, size_t at, const LoomEvents *from, size_t first, size_t count);
 
+/* Keeps, in place, the events of a rectangle, whose corner becomes (0, 0). */
+void events_crop(LoomEvents *events, int left, int top, LoomSensor size);
+
 /* Hands out shared buffers, and takes them back from whichever thread drops them last. */
 typedef struct BufferPool BufferPool;
 

@@ -50,7 +50,7 @@ static int by_split(const void *first, const void *second)
     if (a->class_id != b->class_id)
         return a->class_id - b->class_id;
     int order = strcmp(a->path, b->path);
-    return order ? order : (a->from > b->from) - (a->from < b->from);
+    return order ? order : (a->key > b->key) - (a->key < b->key);
 }
 
 /* Unlike class_number(), it tells "a" from "A", as a data set of letters needs. */
@@ -145,6 +145,8 @@ static bool measure_sensor(ClassSet *set, LoomError *error)
 bool class_set_open(ClassSet *set, const ClassSettings *settings, LoomError *error)
 {
     set->settings = *settings;
+    if (strcmp(settings->path, "simulated") == 0)
+        return list_simulated(set, error) && number_classes(set, error);
     Listing root;
     if (!find_root(set, &root, error) ||
         !(has_gestures(&root) ? list_gestures : list_class_folders)(set, &root, error))
@@ -162,6 +164,8 @@ bool class_set_read(ClassSet *set, const ClassSample *sample, SampleEvents *read
 {
     Recording *file;
     *read = (SampleEvents){0};
+    if (set->scene)
+        return read_simulated(set, sample, &read->events, error);
     if (!open_sample(set, sample, &file, error))
         return false;
     if (!file)
@@ -179,5 +183,6 @@ void class_set_close(ClassSet *set)
 {
     free(set->samples.items);
     free(set->room.data);
+    scene_free(set->scene);
     arena_free(&set->arena);
 }

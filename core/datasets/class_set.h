@@ -5,9 +5,10 @@
 #include "base/list.h"
 #include "datasets/folder.h"
 #include "formats/recording.h"
+#include "scene/scene.h"
 
 typedef struct {
-    const char *path;
+    const char *path;         /* a folder, or "simulated" */
     const char *classes;      /* that the samples' must be among; NULL or empty to take theirs */
     RecordingOptions reading; /* its sensor is the data set's, and is found unless given */
     double holdout;           /* the share that becomes val, where there is none */
@@ -38,6 +39,7 @@ typedef struct {
     bool unsplit;       /* its splits were drawn here */
     Remark strangers;   /* files and folders that hold no samples */
     Remark short_parts; /* labelled stretches that are shorter than a clip */
+    Scene *scene;       /* if it is simulated */
     LoomMessage room;
     Arena arena;
 } ClassSet;
@@ -68,5 +70,8 @@ bool list_class_folders(ClassSet *set, const Listing *root, LoomError *error);
 /* DVS-Gesture. It names the classes too. */
 bool has_gestures(const Listing *root);
 bool list_gestures(ClassSet *set, const Listing *root, LoomError *error);
+
+bool list_simulated(ClassSet *set, LoomError *error);
+bool read_simulated(ClassSet *set, const ClassSample *sample, LoomEvents *events, LoomError *error);
 
 #endif

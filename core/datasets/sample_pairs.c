@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "data/message.h"
 #include "datasets/class_set.h"
 #include "datasets/pair_set.h"
 #include "picture/footage.h"
@@ -60,23 +61,6 @@ static bool open_samples(PairSet *set, LoomError *error)
     return true;
 }
 
-/* Centres the sensor on the grid, and keeps what lies on that. */
-static void centre_events(const PairSet *set, LoomEvents *events)
-{
-    int left = (set->sensor.width - set->grid.width) / 2;
-    int top = (set->sensor.height - set->grid.height) / 2;
-    size_t kept = 0;
-    for (size_t i = 0; i < events->count; i++) {
-        int x = events->x[i] - left, y = events->y[i] - top;
-        events->t[kept] = events->t[i];
-        events->p[kept] = events->p[i];
-        events->x[kept] = (uint16_t)x;
-        events->y[kept] = (uint16_t)y;
-        kept += x >= 0 && x < set->grid.width && y >= 0 && y < set->grid.height;
-    }
-    events->count = kept;
-}
-
 static bool add_picture(PairSet *set, const ClassSample *sample, LoomError *error)
 {
     LoomSensor *usual = &((Samples *)set->state)->picture_size;
@@ -111,7 +95,8 @@ static bool load(PairSet *set, LoomError *error)
         pair->t_start = i ? MIN(pair->t_start, read.events.t[i]) : read.events.t[i];
         pair->t_end = i ? MAX(pair->t_end, read.events.t[i] + 1) : read.events.t[i] + 1;
     }
-    centre_events(set, &read.events);
+    events_crop(&read.events, (set->sensor.width - set->grid.width) / 2,
+                (set->sensor.height - set->grid.height) / 2, set->grid);
     pair->first = set->store.events;
     pair->count = (int64_t)read.events.count;
     set->loaded = set->pairs.count == self->count;

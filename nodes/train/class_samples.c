@@ -35,8 +35,9 @@ typedef struct {
 } ClassSource;
 
 static const LoomOption options[] = {
-    LOOM_INPUT(ClassSource, settings.path, "path", NULL,
-               "a folder of class folders of recordings, perhaps in splits; or DVS-Gesture's"),
+    LOOM_INPUT(
+        ClassSource, settings.path, "path", NULL,
+        "a folder of class folders of recordings, perhaps in splits; DVS-Gesture's; or simulated"),
     LOOM_CHOICE(ClassSource, split, "split", "test", "what is sent if the graph does not train",
                 .choices = SPLIT_CHOICES "|all"),
     LOOM_INTEGER(ClassSource, batch, "batch", "32", "samples in a step", .min = 1, .max = 1024,

@@ -1,7 +1,6 @@
 """Described networks against PyTorch's results, their parts and roles, and what they refuse."""
 
 import json
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 import pytest
 import seeded_networks as seeded
+from PIL import Image
 from program import ROOT, Evloom, build_plugin
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
@@ -58,9 +58,10 @@ def assert_close(actual: seeded.Array, expected: seeded.Array, share: float = 1e
 def assert_step(evloom: Evloom, name: str, node: str, share: float) -> None:
     """Each tensor must have moved as PyTorch's did."""
     after = load_file(evloom.folder / "out.safetensors")
-    assert set(after) == {f"{node}.{key}" for key in SHAPES[name]}
+    prefix = node and f"{node}."
+    assert set(after) == {prefix + key for key in SHAPES[name]}
     moved = seeded.changes(
-        seeded.tensors(SHAPES[name]), {key: after[f"{node}.{key}"] for key in SHAPES[name]}
+        seeded.tensors(SHAPES[name]), {key: after[prefix + key] for key in SHAPES[name]}
     )
     for key, ours, theirs in zip(SHAPES[name], moved, ORACLE[f"{name}.changes"], strict=True):
         assert np.linalg.norm(ours - theirs) <= share * np.linalg.norm(theirs) + 1e-6, key
@@ -172,12 +173,41 @@ def test_resnet34_logits_and_gradients_match_pytorch(evloom: Evloom, plugin: lis
     assert_step(evloom, "resnet34", "net", 0.03)
 
 
-def test_timm_resnet18_gives_pytorchs_logits(evloom: Evloom, plugin: list[str]) -> None:
-    path = os.environ.get("EVLOOM_RESNET18")
-    if not path:
-        pytest.skip("EVLOOM_RESNET18 names timm/resnet18.a1_in1k's model.safetensors")
-    graph = chain(evloom, {"in": source("224x224"), "net": network("resnet18", pretrained=path)})
-    assert_close(tapped(evloom, graph, ["net"], *plugin)[0], ORACLE["resnet18.logits"])
+def test_the_whole_classifier_matches_pytorch(evloom: Evloom) -> None:
+    """EST, crop, resize, ResNet34 and cross-entropy, from the oracle's state_dict as it is."""
+    for key in (0, 1):
+        (evloom.folder / f"data/test/{key}").mkdir(parents=True)
+        rows = seeded.sample(key)
+        np.savetxt(
+            evloom.folder / f"data/test/{key}/a.csv", rows, "%d", ",", "\n", "t,x,y,p", "", ""
+        )
+    (evloom.folder / "data/train").symlink_to("test")
+    start = seeded.tensors(SHAPES["classifier"])
+    save_file(start, evloom.folder / "start.safetensors")
+    given = ["data=data", "weights=start.safetensors", "model=resnet34"]
+    logits = tapped(evloom, ROOT / "graphs/classify_eval.json", ["resnet"], *given)[0]
+    assert_close(logits, ORACLE["classifier.logits"])
+    given += ["steps=1", "batch=2", "rate=1", "warmup=0", "validate=0", "train.optimiser=sgd"]
+    given += ["output=out.safetensors", "--stats", "stats.json"]
+    evloom("run", ROOT / "graphs/classify_train.json", *given)
+    loss = json.loads((evloom.folder / "stats.json").read_text())["metrics"]["loss"]
+    assert loss == pytest.approx(ORACLE["classifier.loss"][0], 1e-4)
+    assert_step(evloom, "classifier", "", 0.08)  # as above, with fewer values to a sum
+
+
+def test_timm_resnet18_gives_pytorchs_logits_on_a_photo(evloom: Evloom) -> None:
+    try:
+        weights = seeded.timm_resnet18()
+    except OSError as cause:
+        pytest.skip(f"timm/resnet18.a1_in1k cannot be downloaded: {cause}")
+    Image.fromarray(seeded.photo()).save(evloom.folder / "cat.png")
+    nodes = {"in": {"type": "frame_reader", "path": "cat.png"}}
+    nodes["pixels"] = {"type": "frame_tensor", "model": "resnet18"}
+    nodes["net"] = network("resnet18", pretrained=weights)
+    graph = evloom.graph({"nodes": nodes, "edges": ["in -> pixels -> net.features"]})
+    logits = tapped(evloom, graph, ["net"])[0]
+    assert_close(logits, ORACLE["resnet18.logits"])
+    assert logits.argmax() in range(281, 286)  # ImageNet's house cats
 
 
 def test_a_classifier_starts_from_other_inputs_and_classes(
@@ -192,7 +222,7 @@ def test_a_classifier_starts_from_other_inputs_and_classes(
     evloom("run", "graph.json", *settings, "train.rate=1e-9", *plugin)
     second = load_file(evloom.folder / "out.safetensors")
     assert (second["net.conv1.weight"].shape[1], second["net.fc.bias"].shape) == (7, (2,))
-    for name in ("bn1.weight", "layer1.0.conv2.weight"):
+    for name in ("bn1.weight", "conv3.weight"):
         np.testing.assert_allclose(second[f"net.{name}"], first[name], atol=1e-6)
 
     untold = {"in": source("32x32", channels=7), "net": {"type": "network", "role": "train"}}

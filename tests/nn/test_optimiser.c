@@ -85,3 +85,19 @@ TEST(the_papers_schedule_climbs_and_falls)
     CU_ASSERT_DOUBLE_EQUAL(schedule_rate(&paper, 201000, 400000), (2e-4 + 2e-8) / 2, 1e-15);
     CU_ASSERT_DOUBLE_EQUAL(schedule_rate(&paper, 399999, 400000), 2e-8, 1e-9);
 }
+
+/* The halvings are those of torch's ReduceLROnPlateau(factor=0.5, patience=1). */
+TEST(a_plateau_halves_the_rate_as_in_pytorch)
+{
+    static const double values[] = {0.5, 0.6, 0.60001, 0.55, 0.4, 0.3, 0.7, 0.7, 0.2, 0.8};
+    static const int halvings[2][10] = {{0, 0, 0, 1, 1, 2, 2, 2, 3, 3},
+                                        {0, 0, 1, 1, 1, 1, 1, 2, 2, 2}};
+    LoomPoint points[10];
+    for (size_t i = 0; i < 10; i++) {
+        points[i] = (LoomPoint){(double)i, values[i]};
+        for (int minimum = 0; minimum < 2; minimum++)
+            CU_ASSERT_EQUAL(
+                plateau_share(&(Schedule){.patience = 1}, points, i + 1, 1 - 2 * minimum),
+                ldexp(1, -halvings[minimum][i]));
+    }
+}

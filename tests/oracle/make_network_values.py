@@ -1,8 +1,8 @@
 """Write what PyTorch gives for the described networks, which the tests compare evloom with.
 
-    python tests/oracle/make_network_values.py yolov3.cfg resnet18.safetensors
+    python tests/oracle/make_network_values.py yolov3.cfg
 
-The second file is timm/resnet18.a1_in1k's. All is computed in float64.
+All is computed in float64.
 """
 
 import json
@@ -13,6 +13,7 @@ import numpy as np
 import seeded_networks as seeded
 import torch
 import torchvision
+from classifying import Classifier
 from darknet import Darknet, detections, read_cfg
 from grafting import total_loss
 from safetensors.numpy import save_file
@@ -74,7 +75,7 @@ def every_layer() -> None:
     step("graft", graft, start, loss)
 
 
-def resnets(pretrained: Path) -> None:
+def resnet34() -> None:
     network = torchvision.models.resnet34(num_classes=5)
     network.conv1 = nn.Conv2d(18, 64, 7, 2, 3, bias=False)
     start = seed("resnet34", network)
@@ -82,13 +83,29 @@ def resnets(pretrained: Path) -> None:
     values["resnet34.logits"] = network.eval()(inputs).float().detach().numpy()
     logits = network.train()(inputs)
     step("resnet34", network, start, (logits - 1).square().mean())
+
+
+def classifier() -> None:
+    network = Classifier(*seeded.SENSOR, 2)
+    start = seed("classifier", network)
+    samples = [torch.tensor(seeded.sample(key)) for key in (0, 1)]
+    values["classifier.logits"] = network.eval()(samples).float().detach().numpy()
+    loss = nn.functional.cross_entropy(network.train()(samples), torch.tensor([0, 1]))
+    step("classifier", network, start, loss)
+
+
+def timm_resnet18() -> None:
     network = torchvision.models.resnet18().double().eval().requires_grad_(False)
-    network.load_state_dict(load_file(pretrained))
-    values["resnet18.logits"] = seeded.thinned(network(batch(1, 1, 3, 224, 224)).numpy(), 200)
+    network.load_state_dict(load_file(seeded.timm_resnet18()))
+    photo = torch.tensor(seeded.photo()).permute(2, 0, 1)[None].double() / 255
+    normalise = torchvision.transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    values["resnet18.logits"] = network(normalise(photo)).float().numpy()
 
 
 if __name__ == "__main__":
     every_layer()
     detector("yolov3", Path(sys.argv[1]), 192, 160)
-    resnets(Path(sys.argv[2]))
+    resnet34()
+    classifier()
+    timm_resnet18()
     save_file(values, seeded.VALUES, metadata)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 EVERY_LAYER = Path(__file__).with_name("every_layer.cfg")
+SENSOR = (90, 71)
 VALUES = Path(__file__).with_name("networks.safetensors")
 
 
@@ -26,6 +27,28 @@ def batch(key: int, samples: int, channels: int, width: int, height: int) -> Arr
     """What the node seeded_batches sends, in PyTorch's axis order."""
     values = uniform(key, samples * height * width * channels)
     return values.reshape(samples, height, width, channels).transpose(0, 3, 1, 2)
+
+
+def sample(key: int, count: int = 9000) -> Array:
+    """Rows of t, x, y and p on SENSOR, from time 0. With a larger key they crowd to the top left."""
+    columns = uniform(key, 4 * count).reshape(count, 4) ** (1, 1 + key, 1 + key, 1)
+    rows = (columns * (100_000, *SENSOR, 2) * 0.9999).astype(np.int64)
+    rows[:, 0] = np.sort(rows[:, 0]) - rows[:, 0].min()
+    return rows
+
+
+def photo() -> Array:
+    """224x224 of Chelsea the cat, by Stefan van der Walt (CC0), as scikit-image has her."""
+    from skimage.data import chelsea
+
+    return np.ascontiguousarray(chelsea()[38:262, 113:337])
+
+
+def timm_resnet18() -> str:
+    """The path of its weights, which are downloaded once."""
+    from huggingface_hub import hf_hub_download
+
+    return str(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
 
 
 def tensor(name: str, shape: Sequence[int]) -> Array:
