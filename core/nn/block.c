@@ -59,7 +59,8 @@ static bool settle(Layer *layer)
         producer->output->readers == 1) {
         self->feeder = (Block *)producer;
         self->feeder->deferred = true;
-        self->feeder->narrow = self->convolution.bfloat16 && is_light(self->feeder) &&
+        self->feeder->narrow = self->convolution.bfloat16 && isa_has_bfloat16() &&
+                               is_light(self->feeder) &&
                                self->feeder->norm.channels % PANEL_UNIT == 0;
         producer->note_floats = term_floats(self->feeder);
     }

@@ -47,6 +47,7 @@ static bool start_mix(Bridge *bridge, LoomError *error)
                                       .outputs = spec->channels,
                                       .size = 1,
                                       .stride = 1};
+    bridge->mix.bfloat16 = spec->bfloat16;
     LoomParameterSpec weight = weight_spec(spec->channels, spec->channels, 1);
     bridge->mix_weight = parameter_declare(&spec->parameters, "mix", weight, error);
     /* The instance norm would remove the bias, so it is only stored. */

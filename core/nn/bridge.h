@@ -20,6 +20,7 @@ typedef enum {
 typedef struct {
     int width, height, bins, channels;
     BridgeVariant variant;
+    bool bfloat16; /* as in Convolution */
     bool gets_gradients;
     ParameterSource parameters;
     bool

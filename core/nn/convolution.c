@@ -21,25 +21,34 @@ static Geometry turned(const Geometry *geometry)
     return other;
 }
 
-/* Winograd's transforms would magnify the rounding, and save more. */
-static bool narrows(const Convolution *self, int inputs)
+static float *make_room(const Convolution *self, const Geometry *geometry,
+                        PreparedWeights *prepared, LoomError *error)
 {
-    return self->bfloat16 && inputs >= FEWEST_NARROW_INPUTS && inputs % 2 == 0 &&
-           !winograd_suits(&self->geometry);
+    size_t floats = panels_floats(fan_in(geometry), geometry->outputs);
+    prepared->narrow = self->bfloat16 && isa_has_bfloat16() &&
+                       geometry->inputs >= FEWEST_NARROW_INPUTS && geometry->inputs % 2 == 0;
+    return workspace_reserve(&prepared->panels, floats * sizeof(float), error);
+}
+
+/* Takes the packed panels of one sweep to the form in which they are used. */
+static bool settle_panels(const Geometry *geometry, size_t depth, float *panels,
+                          PreparedWeights *prepared, LoomError *error)
+{
+    if (winograd_suits(geometry))
+        return winograd_prepare(geometry, panels, prepared->narrow, &prepared->spectrum, error);
+    if (prepared->narrow)
+        PICK_KERNELS(products)->narrow_panels(depth, geometry->outputs, panels);
+    return true;
 }
 
 static bool prepare_forward(Convolution *self, const float *weights, LoomError *error)
 {
     const Geometry *geometry = &self->geometry;
-    size_t floats = panels_floats(fan_in(geometry), geometry->outputs);
-    float *panels = workspace_reserve(&self->forward.panels, floats * sizeof(float), error);
+    float *panels = make_room(self, geometry, &self->forward, error);
     if (!panels)
         return false;
     panels_pack(geometry, packing_forward(geometry), weights, panels);
-    if ((self->forward.narrow = narrows(self, geometry->inputs)))
-        PICK_KERNELS(products)->narrow_panels(fan_in(geometry), geometry->outputs, panels);
-    return !winograd_suits(geometry) ||
-           winograd_prepare(geometry, panels, &self->forward.spectrum, error);
+    return settle_panels(geometry, fan_in(geometry), panels, &self->forward, error);
 }
 
 /* Each tap belongs to one phase, and the phases' panels follow each other. */
@@ -47,20 +56,15 @@ static bool prepare_backward(Convolution *self, const float *weights, LoomError 
 {
     const Geometry *geometry = &self->geometry;
     Geometry other = turned(geometry);
-    size_t floats = panels_floats(fan_in(&other), other.outputs);
-    float *panels = workspace_reserve(&self->backward.panels, floats * sizeof(float), error);
-    if (!panels)
-        return false;
-    self->backward.narrow = narrows(self, other.inputs);
-    for (int phase = 0; phase < geometry->stride * geometry->stride; phase++) {
+    float *panels = make_room(self, &other, &self->backward, error);
+    for (int phase = 0; panels && phase < geometry->stride * geometry->stride; phase++) {
         Sweep sweep = sweep_backward(geometry, phase);
         panels_pack(geometry, (Packing){sweep.x.taps, sweep.y.taps, true}, weights, panels);
-        if (self->backward.narrow)
-            PICK_KERNELS(products)->narrow_panels(sweep_depth(&sweep), sweep.columns, panels);
+        if (!settle_panels(&other, sweep_depth(&sweep), panels, &self->backward, error))
+            return false;
         panels += panels_floats(sweep_depth(&sweep), sweep.columns);
     }
-    return !winograd_suits(geometry) ||
-           winograd_prepare(&other, self->backward.panels.data, &self->backward.spectrum, error);
+    return panels;
 }
 
 bool convolution_prepare(Convolution *convolution, const float *weights, unsigned passes,

@@ -9,13 +9,13 @@
 /* The weights for one direction; see panels.h and winograd.h. */
 typedef struct {
     Workspace panels, spectrum;
-    bool narrow; /* the panels are, and so the products are in bfloat16 */
+    bool narrow; /* what the products read is; see kernels/bfloat.h */
 } PreparedWeights;
 
 /* Set the first two and zero the rest. */
 typedef struct {
     Geometry geometry;
-    bool bfloat16; /* wherever that pays; it needs isa_has_bfloat16() */
+    bool bfloat16; /* wherever that pays on this processor */
     PreparedWeights forward, backward;
     Workspace partials;
 } Convolution;

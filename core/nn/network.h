@@ -42,7 +42,7 @@ typedef struct {
     ParameterSource parameters;
     bool gets_gradients;
     LoomError *error; /* while it is being built */
-    bool bfloat16;    /* wherever that pays; it needs isa_has_bfloat16() */
+    bool bfloat16;    /* wherever that pays on this processor */
 
     Arena arena;
     Value *latest_value;

@@ -38,7 +38,7 @@ typedef struct {
     const float *source, *panels;
     Finish finish;
     float *target;
-    bool narrow; /* the panels are */
+    bool narrow; /* the weights are */
 } SweepPass;
 
 bool sweep_run(const Sweep *sweep, const SweepPass *pass, LoomError *error);

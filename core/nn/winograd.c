@@ -61,24 +61,28 @@ bool winograd_suits(const Geometry *geometry)
 }
 
 static void transform_panel(const Geometry *geometry, const float *panels, size_t panel,
-                            float *spectrum)
+                            bool narrow, float *spectrum)
 {
     size_t inputs = (size_t)geometry->inputs;
-    PICK_KERNELS(winograd)->from_weights(
-        panels + panel * PANEL * fan_in(geometry), inputs * panel_width(geometry->outputs, panel),
-        spectrum, point_pitch(inputs, panel_columns(geometry->outputs, panel)));
+    const float *taps = panels + panel * PANEL * fan_in(geometry);
+    size_t width = panel_width(geometry->outputs, panel);
+    size_t pitch = point_pitch(inputs >> narrow, (int)width);
+    if (narrow)
+        PICK_KERNELS(winograd)->from_weights_narrow(taps, inputs * width, width, spectrum, pitch);
+    else
+        PICK_KERNELS(winograd)->from_weights(taps, inputs * width, spectrum, pitch);
 }
 
-bool winograd_prepare(const Geometry *geometry, const float *panels, Workspace *spectrum,
-                      LoomError *error)
+bool winograd_prepare(const Geometry *geometry, const float *panels, bool narrow,
+                      Workspace *spectrum, LoomError *error)
 {
-    if ((size_t)geometry->inputs * geometry->outputs > KEPT_FILTERS)
+    if ((size_t)(geometry->inputs >> narrow) * geometry->outputs > KEPT_FILTERS)
         return true;
-    size_t floats = spectrum_floats(geometry->inputs, PANEL);
+    size_t floats = spectrum_floats(geometry->inputs >> narrow, PANEL);
     size_t count = panel_count(geometry->outputs);
     float *values = workspace_reserve(spectrum, count * floats * sizeof(float), error);
     for (size_t panel = 0; values && panel < count; panel++)
-        transform_panel(geometry, panels, panel, values + panel * floats);
+        transform_panel(geometry, panels, panel, narrow, values + panel * floats);
     return values;
 }
 
@@ -88,23 +92,33 @@ typedef struct {
     Tile tiles[PASSING_TILES];
     float *inputs;
     int channels;
+    bool narrow;
 } Batch;
+
+static size_t tile_floats(const Batch *batch)
+{
+    return panels_floats(1, batch->channels) >> batch->narrow;
+}
+
+static size_t input_pitch(const Batch *batch)
+{
+    return batch->count * tile_floats(batch) + PANEL_UNIT;
+}
 
 static void take_inputs(const Job *job, Batch *batch, const float *input)
 {
     Slab slab = {job->geometry, (size_t)job->geometry->inputs, batch->channels};
     for (size_t i = 0; i < batch->count; i++) {
         batch->tiles[i] = tile_at(job->geometry, batch->first + i);
-        job->kernels->from_input(slab, batch->tiles[i], input,
-                                 batch->inputs + panels_floats(i, batch->channels),
-                                 point_pitch(batch->count, batch->channels));
+        job->kernels->from_input(slab, batch->tiles[i], input, batch->narrow,
+                                 batch->inputs + i * tile_floats(batch), input_pitch(batch));
     }
 }
 
 static Patches inputs_at(const Batch *batch, size_t point)
 {
-    return plain_patches(batch->inputs + point * point_pitch(batch->count, batch->channels),
-                         batch->count, panels_floats(1, batch->channels), (size_t)batch->channels);
+    return plain_patches(batch->inputs + point * input_pitch(batch), batch->count,
+                         tile_floats(batch), (size_t)batch->channels >> batch->narrow);
 }
 
 static void run_panel(const Job *job, const Batch *batch, size_t panel, const float *weights,
@@ -115,9 +129,10 @@ static void run_panel(const Job *job, const Batch *batch, size_t panel, const fl
     size_t width = panel_width(geometry->outputs, panel);
     size_t pitch = point_pitch(batch->count, columns);
     for (size_t point = 0; point < SPECTRUM_POINTS; point++)
-        job->products->weigh(&(Weighing){inputs_at(batch, point),
-                                         weights + point * point_pitch(geometry->inputs, columns),
-                                         (int)width, sums + point * pitch, .spacing.pitch = width});
+        job->products->weigh(&(Weighing){
+            inputs_at(batch, point),
+            weights + point * point_pitch(geometry->inputs >> batch->narrow, columns), (int)width,
+            sums + point * pitch, .spacing.pitch = width, .narrow = batch->narrow});
     Finish finish = finish_from(job->pass->finish, panel * PANEL, (int)panel * PANEL);
     for (size_t i = 0; i < batch->count; i++)
         job->kernels->to_output((Slab){geometry, (size_t)geometry->outputs, columns},
@@ -130,7 +145,8 @@ static void run_chunk(void *context, size_t chunk, void *scratch)
     const Job *job = context;
     const Geometry *geometry = job->geometry;
     size_t batches = DIVIDE_UP(job->tiles, job->chunk_tiles);
-    Batch batch = {chunk % batches * job->chunk_tiles, .inputs = scratch, geometry->inputs};
+    Batch batch = {chunk % batches * job->chunk_tiles, .inputs = scratch, geometry->inputs,
+                   job->pass->narrow};
     batch.count = MIN(job->tiles - batch.first, job->chunk_tiles);
     float *sums = batch.inputs + spectrum_floats(batch.count, batch.channels);
     float *passing = sums + spectrum_floats(batch.count, PANEL);
@@ -139,8 +155,8 @@ static void run_chunk(void *context, size_t chunk, void *scratch)
     for (size_t panel = first;
          panel < MIN(first + job->chunk_panels, panel_count(geometry->outputs)); panel++) {
         if (!job->spectrum)
-            transform_panel(geometry, job->pass->panels, panel, passing);
-        size_t kept = panel * spectrum_floats(geometry->inputs, PANEL);
+            transform_panel(geometry, job->pass->panels, panel, batch.narrow, passing);
+        size_t kept = panel * spectrum_floats(geometry->inputs >> batch.narrow, PANEL);
         run_panel(job, &batch, panel, job->spectrum ? job->spectrum + kept : passing, sums);
     }
 }
@@ -188,6 +204,7 @@ static void correlate_chunk(void *context, size_t chunk, void *scratch)
                    MIN(geometry->inputs - input, CORRELATED_INPUTS)};
     float *gradients = batch.inputs + spectrum_floats(CORRELATED_TILES, CORRELATED_INPUTS);
     float *sums = gradients + spectrum_floats(CORRELATED_TILES, PANEL);
+    float *pairs = pass->narrow ? sums + spectrum_floats(CORRELATED_INPUTS, PANEL) : NULL;
     size_t sums_pitch = point_pitch(batch.channels, slab.channels);
     size_t end = job->tiles * (part + 1) / pass->parts;
     for (bool begun = false; batch.first < end; batch.first += batch.count, begun = true) {
@@ -203,7 +220,8 @@ static void correlate_chunk(void *context, size_t chunk, void *scratch)
                                                     {.pitch = width},
                                                     (int)width,
                                                     sums + point * sums_pitch,
-                                                    .accumulate = begun});
+                                                    .accumulate = begun,
+                                                    .pairs = pairs});
     }
     float *taps = pass->panels + part * panels_floats(fan_in(geometry), geometry->outputs) +
                   panel * PANEL * fan_in(geometry) + input * width;
@@ -215,9 +233,10 @@ bool winograd_correlate(const Geometry *geometry, const WeightsPass *pass, LoomE
 {
     Job job = job_for(geometry, pass->samples);
     job.weights = pass;
-    size_t floats = spectrum_floats(CORRELATED_TILES, CORRELATED_INPUTS) +
-                    spectrum_floats(CORRELATED_TILES, PANEL) +
-                    spectrum_floats(CORRELATED_INPUTS, PANEL);
+    size_t floats =
+        spectrum_floats(CORRELATED_TILES, CORRELATED_INPUTS) +
+        spectrum_floats(CORRELATED_TILES, PANEL) + spectrum_floats(CORRELATED_INPUTS, PANEL) +
+        pair_floats(CORRELATED_TILES, CORRELATED_INPUTS) + pair_floats(CORRELATED_TILES, PANEL);
     size_t blocks = DIVIDE_UP(geometry->inputs, CORRELATED_INPUTS) * panel_count(geometry->outputs);
     return cores_split_with_scratch(pass->parts * blocks, floats * sizeof(float), correlate_chunk,
                                     &job, error);

@@ -12,8 +12,8 @@ bool winograd_suits(const Geometry *geometry);
  * Transforms the panels of a small filter once, into `spectrum`. That of a large one stays empty:
  * it is four times the size, and is made anew in cache faster than it is read from memory.
  */
-bool winograd_prepare(const Geometry *geometry, const float *panels, Workspace *spectrum,
-                      LoomError *error);
+bool winograd_prepare(const Geometry *geometry, const float *panels, bool narrow,
+                      Workspace *spectrum, LoomError *error);
 
 bool winograd_run(const Geometry *geometry, const Workspace *spectrum, const SweepPass *pass,
                   LoomError *error);

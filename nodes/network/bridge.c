@@ -8,7 +8,7 @@ enum {
 };
 
 typedef struct {
-    int variant, start;
+    int variant, start, precision;
     Bridge *bridge;
     int64_t parameters_seen;
 } BridgeNode;
@@ -20,6 +20,7 @@ static const LoomOption options[] = {
     LOOM_CHOICE(BridgeNode, start, "start", "averaging",
                 "fresh weights blur and add up the spikes, or are random as the authors' are",
                 .choices = "averaging|published"),
+    PRECISION_OPTION(BridgeNode, precision),
     {0},
 };
 
@@ -32,6 +33,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                        .bins = inputs[0].bins,
                        .channels = inputs[0].channels,
                        .variant = (BridgeVariant)self->variant,
+                       .bfloat16 = self->precision == PRECISION_BFLOAT16,
                        .gets_gradients = loom_gets_gradients(node),
                        .parameters = node_parameters(node),
                        .starts_averaging = self->start == START_AVERAGING};

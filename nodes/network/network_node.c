@@ -7,9 +7,8 @@
 Network *network_node_begin(NetworkNode *self, LoomNode *node, const LoomStream *inputs, int count,
                             Value **values, LoomError *error)
 {
-    self->network =
-        (Network){node_parameters(node), loom_gets_gradients(node), error,
-                  .bfloat16 = self->precision == PRECISION_BFLOAT16 && isa_has_bfloat16()};
+    self->network = (Network){node_parameters(node), loom_gets_gradients(node), error,
+                              .bfloat16 = self->precision == PRECISION_BFLOAT16};
     self->input_stride = MAX(inputs[0].stride, 1);
     self->input_width = inputs[0].width;
     for (int i = 0; i < count; i++)

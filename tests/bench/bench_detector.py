@@ -42,10 +42,12 @@ class Case:
     environment: dict[str, str] = field(default_factory=dict)
     target: float = 1
     runs: int = 1
+    precision: str = "float32"
 
 
 CASES = {
     "paper": Case(peers=ALL_PEERS, target=5, runs=3),
+    "bfloat16": Case(peers=ALL_PEERS, target=8, runs=3, precision="bfloat16"),
     "spikes-1": Case(spikes=0.01),
     "spikes-30": Case(spikes=0.3),
     "width-32": Case(width=32),
@@ -100,7 +102,7 @@ def command(recording: str, *arguments: str) -> list[str]:
 def measure(evloom: Evloom, case: Case, *arguments: str) -> tuple[float, float]:
     """The milliseconds of the whole command, and its peak megabytes."""
     start = time.perf_counter()
-    evloom(*arguments, "--stats", "stats.json", env=case.environment)
+    evloom(*arguments, f"precision={case.precision}", "--stats", "stats.json", env=case.environment)
     milliseconds = 1000 * (time.perf_counter() - start)
     return milliseconds, peak_megabytes(evloom)
 

@@ -49,9 +49,11 @@ static void compare_at(bool bfloat16, Geometry shape, size_t samples)
                                     input_gradient, &error));
     MUST(convolution_backward_weights(&convolution, samples, plain.input, plain.output_gradient,
                                       weight_gradient, &error));
-    EXPECT_FLOATS("output", output, plain.output, outs, 2e-5);
-    EXPECT_FLOATS("input gradient", input_gradient, plain.input_gradient, ins, 2e-5);
-    EXPECT_FLOATS("weight gradient", weight_gradient, plain.weight_gradient, weights, 2e-5);
+    double share =
+        bfloat16 && winograd_suits(&shape) ? 0.03 : 2e-5; /* its transforms are rounded */
+    EXPECT_FLOATS("output", output, plain.output, outs, share);
+    EXPECT_FLOATS("input gradient", input_gradient, plain.input_gradient, ins, share);
+    EXPECT_FLOATS("weight gradient", weight_gradient, plain.weight_gradient, weights, share);
     convolution_free(&convolution);
     arena_free(&arena);
 }
@@ -87,6 +89,7 @@ TEST(winograd_matches_plain_loops)
     const Geometry shapes[] = {{21, 14, 1, 32, 48, 3, 1, 0},
                                {9, 7, 3, 41, 35, 3, 1, 0},
                                {7, 5, 1, 150, 230, 3, 1, 0},
+                               {5, 6, 1, 290, 250, 3, 1, 0},
                                {33, 30, 1, 32, 33, 3, 1, 0}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         REQUIRE(winograd_suits(&shapes[i]));

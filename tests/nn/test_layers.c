@@ -293,11 +293,11 @@ TEST(bfloat16_is_near_float32)
     for (size_t i = 0; i < 2 * COUNT_OF(rows); i++) {
         Mode mode = i % 2 ? MODE_LEARN : MODE_FROZEN;
         Trial fine = {0};
-        Trial coarse = {.bfloat16 = isa_has_bfloat16()};
+        Trial coarse = {.bfloat16 = true};
         LoomParameter expected = run_both_ways(&fine, &rows[i / 2], mode);
         LoomParameter actual = run_both_ways(&coarse, &rows[i / 2], mode);
         REQUIRE(is_near(coarse.passes[0].outputs[0], fine.passes[0].outputs[0], fine.output_floats,
-                        0.015));
+                        0.02));
         REQUIRE(is_near(actual.gradient, expected.gradient, actual.count, 0.15));
         for (size_t k = 0; k < fine.parameters.count; k++) {
             const LoomParameter *weight = &fine.parameters.list[k];
