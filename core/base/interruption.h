@@ -10,7 +10,27 @@ void interruption_listen(int bell);
 /* This thread's bell, or -1, which poll() passes over. */
 int interruption_bell(void);
 
-/* Waits, without a core, until the descriptor can be read. False if the bell has rung. */
-bool interruption_await_input(int descriptor);
+typedef enum {
+    AWAITED_INPUT,
+    AWAITED_IN_VAIN,
+    AWAITED_BELL,
+} Awaited;
+
+/* Waits, without a core, for input or a time of clock_seconds(). They may be -1 and INFINITY. */
+Awaited interruption_await(int descriptor, double until);
+
+/*
+ * What a source does whenever it finds no input. The call returns the time at which to call again
+ * if there is still none, or IDLER_GIVES_UP, which ends the wait as the bell would.
+ */
+typedef struct {
+    double (*call)(void *owner);
+    void *owner;
+} Idler;
+
+#define IDLER_GIVES_UP (-1.0)
+
+/* Waits for input for as long as it takes. `idler` may be zeroed. False if the bell has rung. */
+bool interruption_await_input(int descriptor, Idler idler);
 
 #endif

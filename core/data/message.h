@@ -15,6 +15,20 @@ static inline int spike_words(int channels)
     return (channels + 15) / 16;
 }
 
+/* What is sent in place of a window that is dropped. */
+static inline LoomMessage marker_for(LoomHeader header)
+{
+    header.count = 0;
+    header.flags = (header.flags & ~(uint32_t)LOOM_SILENT) | LOOM_BLANK;
+    return (LoomMessage){.header = header};
+}
+
+/* Whether a header is such a marker's, and not a silence's. */
+static inline bool is_dropped(const LoomHeader *header)
+{
+    return (header->flags & (LOOM_BLANK | LOOM_SILENT)) == LOOM_BLANK;
+}
+
 /* The bytes of a message of `count` events, boxes or samples. */
 size_t message_bytes(const LoomStream *stream, int64_t count);
 

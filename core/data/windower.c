@@ -9,8 +9,6 @@
 #include "data/message.h"
 
 enum {
-    /* Events that vote on whether a leap in time was real. */
-    WITNESSES = 8,
     /* Times are checked for order this many at once. */
     BLOCK = 64,
     /* The largest power of two within WINDOWER_STEP_US. */
@@ -42,11 +40,16 @@ struct Windower {
     bool running;     /* the clock has been set */
     bool afresh;      /* the next window with data has LOOM_RESET */
     int64_t latest, t_start, index;
+    int64_t quiet; /* empty windows in a row, blanks apart */
 
     /* An event that leapt in time, and those after it. */
-    Event waiting[WITNESSES + 1];
+    Event waiting[WINDOWER_WITNESSES + 1];
     size_t waiting_count;
     int64_t strays, clock_changes;
+
+    bool live;
+    bool overtaken; /* a tick has closed a window, and no event has come in time since */
+    int64_t late;
 };
 
 /* Holds a time where no sum or difference of two overflows. */
@@ -67,7 +70,8 @@ Windower *windower_new(WindowRule rule, const LoomStream *input, WindowTaker *ta
                        .state = state,
                        .node = node,
                        .pool = buffer_pool_new(error),
-                       .room = LEAST_ROOM};
+                       .room = LEAST_ROOM,
+                       .live = node && loom_is_live(node)};
     if (self->pool)
         return self;
     free(self);
@@ -190,6 +194,7 @@ static bool close_window(Windower *self, LoomError *error)
         return false;
     self->open.header = next_header(self, 1, open_flags(self));
     self->afresh = false;
+    self->quiet = self->open.header.count ? 0 : self->quiet + 1;
     return hand_over(self, error);
 }
 
@@ -200,6 +205,7 @@ static bool advance_to(Windower *self, int64_t t, LoomError *error)
         return false;
     int64_t empty = (t - self->t_start) / self->rule.window_us;
     int64_t remembered = self->rule.reset_each ? 0 : self->rule.forget_us / self->rule.window_us;
+    remembered = MAX(remembered - self->quiet, 0);
     for (int64_t i = 0; i < MIN(empty, remembered); i++)
         if (!close_window(self, error))
             return false;
@@ -218,6 +224,8 @@ static bool close_if_full(Windower *self, LoomError *error)
 static void start_clock(Windower *self, int64_t t)
 {
     self->running = self->afresh = true;
+    self->overtaken = false;
+    self->quiet = 0;
     self->latest = self->t_start = t;
 }
 
@@ -266,17 +274,21 @@ static bool accept(Windower *self, Event event, LoomError *error)
     return append(self, &one, 0, 1, error) && close_if_full(self, error);
 }
 
-/* Whether most of the events after the first waiting one keep to the clock that it left. */
+bool time_is_stray(const int64_t *t, size_t count, int64_t latest)
+{
+    size_t against = 0;
+    for (size_t i = 1; i < count; i++)
+        against +=
+            t[i] >= latest - WINDOWER_STEP_US && (t[0] < latest || t[i] < t[0] - WINDOWER_STEP_US);
+    return 2 * against >= count;
+}
+
 static bool is_stray(const Windower *self)
 {
-    int64_t t = self->waiting[0].t;
-    size_t against = 0;
-    for (size_t i = 1; i < self->waiting_count; i++) {
-        int64_t witness = self->waiting[i].t;
-        against += witness >= self->latest - WINDOWER_STEP_US &&
-                   (t < self->latest || witness < t - WINDOWER_STEP_US);
-    }
-    return 2 * against >= self->waiting_count;
+    int64_t times[COUNT_OF(self->waiting)];
+    for (size_t i = 0; i < self->waiting_count; i++)
+        times[i] = self->waiting[i].t;
+    return time_is_stray(times, self->waiting_count, self->latest);
 }
 
 /* Accepts the waiting events as far as they can be judged, or all of them at the stream's end. */
@@ -285,7 +297,7 @@ static bool judge_waiting(Windower *self, bool all, LoomError *error)
     while (self->waiting_count) {
         Event event = self->waiting[0];
         if (self->running && !is_near(event.t, self->latest)) {
-            if (!all && self->waiting_count <= WITNESSES)
+            if (!all && self->waiting_count <= WINDOWER_WITNESSES)
                 return true;
             if (is_stray(self)) {
                 self->strays++;
@@ -294,6 +306,40 @@ static bool judge_waiting(Windower *self, bool all, LoomError *error)
         }
         memmove(self->waiting, self->waiting + 1, --self->waiting_count * sizeof event);
         if (!accept(self, event, error))
+            return false;
+    }
+    return true;
+}
+
+/* ---- Live streams ------------------------------------------------------------------------- */
+
+static bool tick(Windower *self, int64_t t, LoomError *error)
+{
+    if (!judge_waiting(self, true, error))
+        return false;
+    if (self->rule.events || t < self->t_start + self->rule.window_us || changes_clock(self, t))
+        return true;
+    self->overtaken = true;
+    bool advanced = advance_to(self, t, error);
+    self->latest = self->t_start;
+    return advanced;
+}
+
+/* Deals with the late events, from `*at` on, that follow a tick. */
+static bool pass_late(Windower *self, const LoomEvents *events, size_t *at, LoomError *error)
+{
+    for (; self->overtaken && *at < events->count; ++*at) {
+        Event event = {self->t_start, events->x[*at], events->y[*at], events->p[*at]};
+        int64_t delay = self->t_start - within_reach(events->t[*at]);
+        self->overtaken = delay > 0 && delay <= WINDOWER_LATE_US;
+        if (!self->overtaken)
+            break;
+        if (self->late++ == 0)
+            loom_warn(self->node, "events come after their window has closed; a longer hold at "
+                                  "the source would wait for them");
+        if (delay > WINDOWER_STEP_US)
+            loom_dropped(self->node, 1);
+        else if (!accept(self, event, error))
             return false;
     }
     return true;
@@ -347,7 +393,10 @@ static bool append_run(Windower *self, const LoomEvents *events, size_t *at, Loo
 
 static bool cut(Windower *self, const LoomEvents *events, LoomError *error)
 {
-    for (size_t i = 0; i < events->count; i++) {
+    size_t i = 0;
+    if (!pass_late(self, events, &i, error))
+        return false;
+    for (; i < events->count; i++) {
         if (self->waiting_count == 0 && self->open.header.count > 0) {
             if (!append_run(self, events, &i, error))
                 return false;
@@ -405,6 +454,8 @@ bool windower_push(Windower *self, const LoomMessage *input, LoomError *error)
     if (!self->running && input->header.t_start < input->header.t_end)
         start_clock(self, within_reach(input->header.t_start));
     LoomEvents events = loom_events(input);
+    if (self->live && self->running && !events.count)
+        return tick(self, within_reach(input->header.t_start), error);
     return cut(self, &events, error);
 }
 
@@ -412,6 +463,8 @@ bool windower_finish(Windower *self, LoomError *error)
 {
     if (!judge_waiting(self, true, error) || !stop_clock(self, error))
         return false;
+    if (self->late)
+        loom_metric(self->node, "events_late", (double)self->late);
     if (self->node && self->clock_changes > 1)
         loom_warn(self->node, "time jumped %" PRId64 " times in all", self->clock_changes);
     if (self->node && self->strays)

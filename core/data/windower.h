@@ -10,6 +10,10 @@
  * so does a stray time that the next few events do not follow. A longer step back, or a jump of
  * over WINDOWER_MAX_JUMP_US or WINDOWER_MAX_JUMP_WINDOWS, is a change of clock: the open window
  * ends, and counting starts afresh. So it does at an input with LOOM_RESET or another sample.
+ *
+ * On a live stream, a message without events also closes the windows that end by its t_start. An
+ * event that then comes for one of them is late, and is counted: within WINDOWER_STEP_US it joins
+ * the open window, within WINDOWER_LATE_US it is left out, and beyond that it is a change of clock.
  */
 #ifndef DATA_WINDOWER_H
 #define DATA_WINDOWER_H
@@ -18,6 +22,8 @@
 
 enum {
     WINDOWER_STEP_US = 20000,
+    WINDOWER_LATE_US = 1000000,
+    WINDOWER_WITNESSES = 8,        /* events that vote on whether a leap in time was real */
     WINDOWER_MAX_EVENTS = 1 << 26, /* in one window; more is an error */
     WINDOWER_MAX_JUMP_WINDOWS = 1 << 24,
     WINDOWS_BY_COUNT = -1, /* the window_us of a stream whose windows have no one duration */
@@ -82,6 +88,9 @@ bool windower_push(Windower *self, const LoomMessage *input, LoomError *error);
 
 /* Hands over the last window. */
 bool windower_finish(Windower *self, LoomError *error);
+
+/* Whether most of the times after t[0], which leaps from `latest`, keep to the clock it left. */
+bool time_is_stray(const int64_t *t, size_t count, int64_t latest);
 
 /* NULL is harmless. */
 void windower_free(Windower *self);

@@ -21,9 +21,16 @@ typedef struct {
     Bytes pending; /* the events of the latest packet that are still to be given */
 } Aedat4;
 
+/* DV's network stream lacks the file's first line, and begins with the size of its header. */
+static bool is_network_stream(const Source *source)
+{
+    return source_left(source) >= 12 && memcmp(source->next + 8, "IOHE", 4) == 0;
+}
+
 static bool recognises(const Decoder *decoder)
 {
-    return source_starts_with(&decoder->source, "#!AER-DAT4");
+    return source_starts_with(&decoder->source, "#!AER-DAT4") ||
+           is_network_stream(&decoder->source);
 }
 
 static bool is_type(const Aedat4Stream *stream, const char *type)
@@ -61,8 +68,9 @@ static bool open_aedat4(Decoder *decoder, LoomError *error)
 {
     Aedat4 *self = decoder->state;
     Source *source = &decoder->source;
-    size_t prefix = strlen(AEDAT4_MAGIC) + sizeof(uint32_t);
-    size_t bytes = source_left(source) < prefix ? 0 : get_u32(source->next + strlen(AEDAT4_MAGIC));
+    size_t magic = is_network_stream(source) ? 0 : strlen(AEDAT4_MAGIC);
+    size_t prefix = magic + sizeof(uint32_t);
+    size_t bytes = source_left(source) < prefix ? 0 : get_u32(source->next + magic);
     if (!source_fill(source, prefix + bytes, error))
         return false;
     if (source_left(source) < prefix + bytes)

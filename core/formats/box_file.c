@@ -107,6 +107,13 @@ bool box_file_write(BoxFile *file, int64_t t, const LoomBox *boxes, size_t count
     return true;
 }
 
+bool box_file_write_dropped(BoxFile *file, int64_t t, LoomError *error)
+{
+    return file->npy ||
+           output_file_printf(file->output, error,
+                              "{\"t\": %lld, \"boxes\": [], \"dropped\": true}\n", (long long)t);
+}
+
 bool box_file_pass_on(BoxFile *file, LoomError *error)
 {
     return output_file_pass_on(file->output, error);

@@ -49,6 +49,9 @@ BoxFile *box_file_create(const char *path, LoomError *error);
 
 bool box_file_write(BoxFile *file, int64_t t, const LoomBox *boxes, size_t count, LoomError *error);
 
+/* Notes that the window which ends at `t` was not looked at. A .npy cannot say so. */
+bool box_file_write_dropped(BoxFile *file, int64_t t, LoomError *error);
+
 /* Passes on what has been written, if another program may be waiting for it. */
 bool box_file_pass_on(BoxFile *file, LoomError *error);
 

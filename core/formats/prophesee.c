@@ -96,7 +96,7 @@ bool prophesee_read_header(Source *source, PropheseeHeader *header, LoomError *e
     *header = (PropheseeHeader){0};
     for (bool more = true; more;) {
         size_t length = line_length(source->next, source_left(source));
-        if (!length && !source_fill(source, MAX_LINE_BYTES, error))
+        if (!length && !source_peek(source, MAX_LINE_BYTES, error))
             return false;
         length = line_length(source->next, source_left(source));
         if (!length)

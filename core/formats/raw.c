@@ -46,6 +46,8 @@ static bool open_raw(Decoder *decoder, LoomError *error)
     if (!prophesee_read_header(&decoder->source, &header, error))
         return false;
     const char *encoding = header.encoding;
+    if (!*encoding && decoder->options.encoding)
+        encoding = encodings[decoder->options.encoding - 1].name;
     bool old_system = header.system_id > 0 && header.system_id < 55;
     for (size_t i = 0; i < COUNT_OF(systems) && old_system; i++) {
         if (!memchr(systems[i].ids, (int)header.system_id, sizeof systems[i].ids))

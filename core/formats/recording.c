@@ -213,6 +213,8 @@ static bool look_ahead(Recording *self, LoomError *error)
 
 static const RecordingFormat *find_format(const Decoder *decoder, LoomError *error)
 {
+    if (decoder->options.encoding)
+        return &raw_format;
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         if (formats[i]->recognises(decoder))
             return formats[i];
@@ -227,9 +229,11 @@ static bool open_decoder(Recording *self, const char *path, LoomError *error)
 {
     Decoder *decoder = &self->decoder;
     RecordingFacts *facts = &decoder->facts;
-    if (!source_open(&decoder->source, path, error) ||
-        !(decoder->path = arena_printf(&decoder->arena, error, "%s", path)) ||
-        !source_fill(&decoder->source, DECODER_HEAD_BYTES, error))
+    if (!source_open(&decoder->source, path, error))
+        return false;
+    decoder->source.idler = decoder->options.idler;
+    if (!(decoder->path = arena_printf(&decoder->arena, error, "%s", path)) ||
+        !source_peek(&decoder->source, DECODER_HEAD_BYTES, error))
         return false;
     const RecordingFormat *format = find_format(decoder, error);
     if (!format || !(decoder->state = arena_alloc(&decoder->arena, format->state_size, error)))

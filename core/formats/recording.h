@@ -4,6 +4,8 @@
 
 #include <evloom/node.h>
 
+#include "base/interruption.h"
+
 /* Every time lies within plus or minus this, so that sums and differences cannot overflow. */
 #define RECORDING_MAX_TIME (INT64_C(1) << 60)
 
@@ -24,9 +26,11 @@ typedef struct {
     const char *stream;  /* which camera of several: a number from 0, or part of its name */
     const char *columns; /* the order in a table, such as "xytp"; '_' skips a column */
     int time_unit;       /* of a table's times: a TimeUnit */
+    int encoding;        /* of RAW words that have no header: from 1, EVT2, EVT2.1 or EVT3 */
     bool frames;         /* give frames too */
     bool keep_outside;   /* give events beyond the sensor too, as far as LOOM_MAX_SIDE */
     bool size_optional;  /* let an unstated size grow while reading, rather than read twice */
+    Idler idler;         /* for a live camera; its format is found from what it sends at once */
 } RecordingOptions;
 
 /* Rows of an option table, for a state whose RecordingOptions are named `reading`. */
@@ -40,6 +44,9 @@ typedef struct {
               "which camera of several: its number from 0, or part of its name"),                  \
         LOOM_TEXT(State, reading.columns, "columns", "",                                           \
                   "the order of a table's columns, such as xytp; _ skips one"),                    \
+        LOOM_CHOICE(State, reading.encoding, "encoding", "auto",                                   \
+                    "of a camera's raw words that come without a header",                          \
+                    .choices = "auto|evt2|evt21|evt3"),                                            \
         LOOM_CHOICE(State, reading.time_unit, "time_unit", "auto", "of a table's times",           \
                     .choices = "auto|s|ms|us|ns")
 

@@ -9,10 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
-#include "base/interruption.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "formats/camera_socket.h"
 
 /* Reads begin small after a seek, which may be only a probe, and grow to suit the cache. */
 enum {
@@ -47,6 +48,10 @@ static bool reserve(Source *source, size_t capacity, LoomError *error)
 bool source_open(Source *source, const char *path, LoomError *error)
 {
     *source = (Source){.appetite = FIRST_READ};
+    if (camera_socket_is_named(path)) {
+        source->descriptor = camera_socket_connect(path, error);
+        return source->descriptor >= 0 && reserve(source, (size_t)2 * LARGEST_READ, error);
+    }
     /* Without O_NONBLOCK, opening a named pipe would wait for its writer, deaf to interrupts. */
     source->descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                                 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -98,7 +103,7 @@ static ssize_t read_more(Source *source, size_t bytes)
     uint8_t *to = (uint8_t *)source->end;
     if (source->seekable)
         return pread(source->descriptor, to, bytes, source->end_offset);
-    source->interrupted = !interruption_await_input(source->descriptor);
+    source->interrupted = !interruption_await_input(source->descriptor, source->idler);
     return source->interrupted ? 0 : read(source->descriptor, to, bytes);
 }
 
@@ -132,6 +137,23 @@ bool source_fill(Source *source, size_t bytes, LoomError *error)
         source->end += got;
         source->end_offset += got;
         source->appetite = MIN(2 * source->appetite, LARGEST_READ);
+    }
+    return true;
+}
+
+bool source_peek(Source *source, size_t bytes, LoomError *error)
+{
+    const double patience = 0.1;
+    if (!source->idler.call || source->seekable)
+        return source_fill(source, bytes, error);
+    if (!source_fill(source, 1, error))
+        return false;
+    double until = clock_seconds() + patience;
+    for (size_t had = 0; had < source_left(source) && source_left(source) < bytes;) {
+        had = source_left(source);
+        if (interruption_await(source->descriptor, until) == AWAITED_INPUT &&
+            !source_fill(source, had + 1, error))
+            return false;
     }
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include <evloom/node.h>
 
+#include "base/interruption.h"
 #include "formats/mapping.h"
 
 enum {
@@ -14,6 +15,7 @@ typedef struct {
     const uint8_t *next, *end; /* the window; a reader moves `next` on */
     int descriptor;
     bool seekable;
+    Idler idler;
     bool interrupted;   /* a pipe was given up, and so may seem to end anywhere */
     int64_t size;       /* of a seekable file */
     int64_t end_offset; /* where `end` is in the file */
@@ -24,7 +26,7 @@ typedef struct {
     int64_t sought;   /* where reading last began */
 } Source;
 
-/* "-" is standard input. Close it even if this fails. */
+/* "-" is standard input, and a socket is connected to. Close it even if this fails. */
 bool source_open(Source *source, const char *path, LoomError *error);
 
 void source_close(Source *source);
@@ -41,6 +43,9 @@ static inline int64_t source_offset(const Source *source)
 
 /* Widens the window to at least `bytes`; it stays narrower only at the end of the input. */
 bool source_fill(Source *source, size_t bytes, LoomError *error);
+
+/* The same, for a look ahead: from a live camera, which has an idler, less will do. */
+bool source_peek(Source *source, size_t bytes, LoomError *error);
 
 /*
  * Fails if the file was shortened, so that what has been read cannot be trusted. Only `at_end` does

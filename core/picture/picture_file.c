@@ -23,8 +23,8 @@ enum {
 };
 
 struct PictureFile {
-    OutputFile *output;
-    Program *ffmpeg; /* NULL for a sheet */
+    OutputFile *output; /* NULL for a window */
+    Program *ffmpeg;    /* or ffplay; NULL for a sheet, and once a window is closed */
     Sheet sheet;
     Picture frame;
     int64_t frame_us, idle_us;
@@ -37,31 +37,43 @@ static const char *const mp4_arguments[] = {
     "-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709", "-colorspace", "bt709",
     "-pix_fmt", "yuv420p", "-c:v", "libx264", "-preset", "veryfast", "-crf", "22",
     "-bf", "0", "-x264-params", "rc-lookahead=0:weightp=0", "-movflags", "+faststart",
-    "-f", "mp4", NULL};
+    "-f", "mp4", "-y", NULL};
 /* One palette for the whole video would hold every frame in memory. */
 static const char *const gif_arguments[] = {
     "-vf", "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none",
-    "-f", "gif", NULL};
+    "-f", "gif", "-y", NULL};
+/* ffplay would buffer frames, and pace them by its own clock. */
+static const char *const window_arguments[] = {
+    "-probesize", "32", "-max_delay", "0", "-threads", "1", "-framedrop", "-vf", "setpts=0",
+    "-autoexit", "-window_title", NULL};
 /* clang-format on */
 
-static bool start_ffmpeg(PictureFile *file, const char *const *encoding, LoomError *error)
+/* Starts a program of FFmpeg's that reads frames, with these further arguments and a last one. */
+static bool start_program(PictureFile *file, const char *name, const char *const *further,
+                          const char *last, LoomError *error)
 {
-    char size[32], rate[32], target[PATH_MAX + 64];
+    char size[32], rate[32];
     snprintf(size, sizeof size, "%dx%d", file->frame.width, file->frame.height);
     snprintf(rate, sizeof rate, "1000000/%d", (int)file->frame_us);
-    /* The prefix keeps a name from being read as an option or an address. */
-    snprintf(target, sizeof target, "file:%s", output_file_working_path(file->output));
-    const char *arguments[48] = {"ffmpeg",     "-v",       "error", "-y",          "-f",
-                                 "rawvideo",   "-pix_fmt", "rgb24", "-video_size", size,
-                                 "-framerate", rate,       "-i",    "pipe:0"};
+    const char *arguments[48] = {
+        name,          "-v", "error",      "-f", "rawvideo", "-pixel_format", "rgb24",
+        "-video_size", size, "-framerate", rate, "-i",       "pipe:0"};
     const char **next = arguments;
     while (*next)
         next++;
-    while (*encoding)
-        *next++ = *encoding++;
-    *next = target;
+    while (*further)
+        *next++ = *further++;
+    *next = last;
     file->ffmpeg = program_start(arguments, error);
-    return file->ffmpeg ||
+    return file->ffmpeg;
+}
+
+static bool start_ffmpeg(PictureFile *file, const char *const *encoding, LoomError *error)
+{
+    /* The prefix keeps a name from being read as an option or an address. */
+    char target[PATH_MAX + 64];
+    snprintf(target, sizeof target, "file:%s", output_file_working_path(file->output));
+    return start_program(file, "ffmpeg", encoding, target, error) ||
            loom_fail_in(error, "cannot make a video (a .png needs no other program)");
 }
 
@@ -91,8 +103,28 @@ PictureFile *picture_file_create(const char *path, int width, int height, int64_
     return NULL;
 }
 
+PictureFile *picture_file_show(const char *title, int width, int height, LoomError *error)
+{
+    /* Without either, ffplay would draw off the screen and say nothing. */
+    if (!getenv("DISPLAY") && !getenv("WAYLAND_DISPLAY") && !getenv("SDL_VIDEODRIVER")) {
+        loom_fail(error, "there is no screen to show a window on: DISPLAY is not set");
+        return NULL;
+    }
+    PictureFile *file = memory_new(sizeof *file, error);
+    if (!file)
+        return NULL;
+    *file = (PictureFile){.frame_us = SHORTEST_FRAME_US};
+    if (picture_create(&file->frame, width, height, error) &&
+        start_program(file, "ffplay", window_arguments, title, error))
+        return file;
+    picture_file_close(file);
+    return NULL;
+}
+
 const Picture *picture_file_next(PictureFile *file, bool idle)
 {
+    if (!file->output)
+        return file->ffmpeg ? &file->frame : NULL;
     if (!file->ffmpeg)
         return !idle && sheet_wants_next(&file->sheet) ? &file->frame : NULL;
     if (idle && file->idle_us >= LONGEST_IDLE_US)
@@ -108,7 +140,14 @@ bool picture_file_add(PictureFile *file, LoomError *error)
     if (!file->ffmpeg)
         return sheet_add(&file->sheet, frame, error);
     size_t bytes = (size_t)frame->width * (size_t)frame->height * sizeof(Colour);
-    return program_write(file->ffmpeg, frame->pixels, bytes, error);
+    if (program_write(file->ffmpeg, frame->pixels, bytes, error))
+        return true;
+    LoomError ignored;
+    if (file->output || !program_finish(file->ffmpeg, &ignored))
+        return false;
+    program_close(file->ffmpeg); /* the user has closed the window */
+    file->ffmpeg = NULL;
+    return true;
 }
 
 static bool write_sheet(PictureFile *file, LoomError *error)
@@ -126,6 +165,8 @@ static bool write_sheet(PictureFile *file, LoomError *error)
 
 bool picture_file_commit(PictureFile *file, LoomError *error)
 {
+    if (!file->output)
+        return true;
     if (!file->has_frames) {
         picture_text(&file->frame, (Area){8, 4, file->frame.width, 16}, "no events", COLOUR_TEXT);
         if (!picture_file_add(file, error))

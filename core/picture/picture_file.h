@@ -15,9 +15,13 @@ typedef struct PictureFile PictureFile;
 PictureFile *picture_file_create(const char *path, int width, int height, int64_t window_us,
                                  LoomError *error);
 
+/* No file, but a window on the screen, in which ffplay shows each frame as it is added. */
+PictureFile *picture_file_show(const char *title, int width, int height, LoomError *error);
+
 /*
  * The picture to draw the next frame on, and then to add. NULL if the file would not show it: a
- * sheet takes few, and a video only half a second's worth of `idle` ones in a row.
+ * sheet takes few, a video only half a second's worth of `idle` ones in a row, and a window none
+ * once the user has closed it.
  */
 const Picture *picture_file_next(PictureFile *file, bool idle);
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/interruption.h"
 #include "runtime/deadlock.h"
+#include "runtime/lag.h"
 #include "runtime/rounds.h"
 #include "runtime/starting.h"
 
@@ -131,11 +132,11 @@ static bool consume(LoomNode *node, LoomError *error)
                 return false;
             continue;
         }
-        uint32_t flags = joined.messages[node->join.edges[0].port].header.flags;
-        node->round.training = node->round.steps && flags & LOOM_TRAINING;
+        const LoomHeader *header = &joined.messages[node->join.edges[0].port].header;
+        node->round.training = node->round.steps && header->flags & LOOM_TRAINING;
         node->reporter.totals.messages++;
         if (!process(node, joined.messages, joined.blank, error) || !check_replica(node, error) ||
-            !join_release(&node->join, &joined, error))
+            !lag_tell(node, header, error) || !join_release(&node->join, &joined, error))
             return false;
     }
     return false;

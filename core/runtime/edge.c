@@ -237,9 +237,7 @@ bool edge_offer(Edge *edge, const LoomMessage *message, bool *dropped, LoomError
     if (edge->credit > 0 || message->header.flags & LOOM_BLANK)
         return send_above(edge, -MAX_OVERDRAFT, message, error);
     *dropped = true;
-    LoomMessage marker = {.header = message->header};
-    marker.header.count = 0;
-    marker.header.flags = (marker.header.flags & ~(uint32_t)LOOM_SILENT) | LOOM_BLANK;
+    LoomMessage marker = marker_for(message->header);
     return send_above(edge, -MAX_OVERDRAFT, &marker, error);
 }
 

@@ -22,18 +22,45 @@ static bool await_inputs(LoomNode *node, LoomError *error)
     return true;
 }
 
-/* Gives a recorded option that has no value the one in the weights. */
-static bool recall_option(LoomNode *node, int row, LoomError *error)
+/* Gives an option that has no value the one that the weights record for `owner`. */
+static bool recall_option(LoomNode *node, int row, const PlanNode *owner, LoomError *error)
 {
     const LoomOption *option = &node->plan->type->options[row];
     const Safetensors *weights = node->host->stored.weights;
-    if (node->values[row] || !option->recorded || !weights)
+    if (node->values[row] || !weights)
         return true;
     char key[WIRE_NAME_BYTES];
-    snprintf(key, sizeof key, "%s.%s", node->plan->origin, option->name);
+    snprintf(key, sizeof key, "%s.%s", owner->origin, option->name);
     node->values[row] = safetensors_metadata(weights, key);
     return !node->values[row] || option_parse(option, node->values[row], NULL, error) ||
            loom_fail_in(error, "%s: %s", safetensors_path(weights), key);
+}
+
+/* The first node behind this one that would cut the stream, if this one did not; or NULL. */
+static const PlanNode *next_cutter(const Plan *plan, int first)
+{
+    bool behind[PLAN_MAX_NODES] = {0};
+    behind[first] = true;
+    for (int node = first; node < plan->node_count; node++) {
+        if (node > first && behind[node] && plan->nodes[node].type->traits & LOOM_CUTS_WINDOWS)
+            return &plan->nodes[node];
+        for (int i = 0; behind[node] && i < plan->edge_count; i++)
+            behind[plan->edges[i].to] |= plan->edges[i].from == node;
+    }
+    return NULL;
+}
+
+/* Unless told otherwise, a node that cuts windows for another does so as that one would. */
+static bool inherit_option(LoomNode *node, const char *name, LoomError *error)
+{
+    const LoomNodeType *type = node->plan->type;
+    int row = type->traits & LOOM_CUTS_WINDOWS ? option_index(type, name) : -1;
+    const PlanNode *next = row < 0 ? NULL : next_cutter(node->host->plan, node->index);
+    int next_row = next ? option_index(next->type, name) : -1;
+    if (next_row < 0 || node->values[row])
+        return true;
+    node->values[row] = next->values[next_row];
+    return recall_option(node, row, next, error);
 }
 
 static bool set_options(LoomNode *node, LoomError *error)
@@ -46,10 +73,11 @@ static bool set_options(LoomNode *node, LoomError *error)
         return false;
     for (int row = 0; row < count; row++) {
         node->values[row] = node->plan->values[row];
-        if (!recall_option(node, row, error))
+        if (type->options[row].recorded && !recall_option(node, row, node->plan, error))
             return false;
     }
-    return options_apply(type, node->values, node->state, error);
+    return inherit_option(node, "window", error) && inherit_option(node, "forget", error) &&
+           options_apply(type, node->values, node->state, error);
 }
 
 /* As they stand after `start`, which may have filled some in. */

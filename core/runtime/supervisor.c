@@ -48,6 +48,7 @@ void supervisor_close(Supervisor *supervisor)
     output_file_close(supervisor->trace.file);
     trainer_close(&supervisor->trainer);
     ledger_free(&supervisor->ledger);
+    lag_book_free(&supervisor->lags);
 }
 
 /* A node that cannot be reached is in a process that has died, which its line will tell better. */
@@ -109,6 +110,14 @@ static bool answer_history(Supervisor *supervisor, LoomError *error)
     return answered;
 }
 
+static bool answer_lag(Supervisor *supervisor, int node, LoomError *error)
+{
+    LagNews news;
+    return lag_book_answer(&supervisor->lags, supervisor->host->plan, node, &news, error) &&
+           answer(supervisor, node, (Envelope){.type = WIRE_LAG}, news.steps,
+                  news.count * sizeof *news.steps, error);
+}
+
 static bool close_rounds(Supervisor *supervisor, LoomError *error)
 {
     for (const Page *page; (page = ledger_complete(&supervisor->ledger));) {
@@ -152,6 +161,11 @@ static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, v
     case WIRE_ASK_HISTORY:
         peer->awaits_history = true;
         return answer_history(supervisor, error);
+    case WIRE_FINISHED:
+        lag_book_note(&supervisor->lags, plan, node, envelope->windows);
+        return true;
+    case WIRE_ASK_LAG:
+        return answer_lag(supervisor, node, error);
     case WIRE_DONE:
         supervisor->totals[node] = envelope->totals;
         supervisor->done++;

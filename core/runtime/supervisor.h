@@ -3,6 +3,7 @@
 #define RUNTIME_SUPERVISOR_H
 
 #include "runtime/deadlock.h"
+#include "runtime/lag.h"
 #include "runtime/trace.h"
 #include "runtime/trainer.h"
 
@@ -24,6 +25,7 @@ typedef struct {
     bool all_reported;
     double flowing_since; /* 0 until the sources have been let go */
     Waits waits;
+    LagBook lags;
     Ledger ledger;
     Trainer trainer;
     Trace trace;

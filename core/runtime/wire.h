@@ -35,10 +35,13 @@ typedef enum {
     WIRE_ASK_HISTORY,
     WIRE_DONE,
     WIRE_WAITING,
+    WIRE_FINISHED,
+    WIRE_ASK_LAG,
     /* From the supervisor to a node. */
     WIRE_GO = 32,
     WIRE_UPDATE,
     WIRE_HISTORY,
+    WIRE_LAG,
 } WireType;
 
 typedef enum {
@@ -112,8 +115,9 @@ typedef struct {
         Ready ready;
         double share; /* PROGRESS */
         Report report;
-        Totals totals; /* DONE */
-        Count awaited; /* WAITING */
+        Totals totals;   /* DONE */
+        Count awaited;   /* WAITING */
+        int64_t windows; /* FINISHED */
         Update update;
     };
 } Envelope;

@@ -1,6 +1,7 @@
 /* Writes each window's boxes under the time at which the window ends. */
 #include <evloom/node.h>
 
+#include "data/message.h"
 #include "formats/box_file.h"
 
 typedef struct {
@@ -31,14 +32,16 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     (void)node;
     BoxWriter *self = state;
     const LoomHeader *header = &inputs->header;
-    for (int64_t window = 1; window < header->windows; window++) {
-        int64_t t = header->t_start + (header->t_end - header->t_start) / header->windows * window;
-        if (!box_file_write(self->file, t, NULL, 0, error))
+    bool dropped = is_dropped(header);
+    size_t count = inputs->data ? (size_t)header->count : 0;
+    int64_t window_us = (header->t_end - header->t_start) / header->windows;
+    for (int64_t window = 1; window <= header->windows; window++) {
+        int64_t t = window < header->windows ? header->t_start + window_us * window : header->t_end;
+        if (dropped ? !box_file_write_dropped(self->file, t, error)
+                    : !box_file_write(self->file, t, inputs->data, count, error))
             return false;
     }
-    size_t count = inputs->data ? (size_t)header->count : 0;
-    return box_file_write(self->file, header->t_end, inputs->data, count, error) &&
-           box_file_pass_on(self->file, error);
+    return box_file_pass_on(self->file, error);
 }
 
 static bool finish(void *state, LoomNode *node, LoomError *error)

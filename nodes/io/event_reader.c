@@ -1,9 +1,12 @@
-/* Streams a recording of any format. */
+/* Streams a recording of any format, or a live camera. */
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/numbers.h"
-#include "formats/recording.h"
+#include "data/message.h"
+#include "formats/camera_socket.h"
+#include "replay.h"
 
 enum {
     EVENTS_PORT,
@@ -17,14 +20,20 @@ typedef struct {
     RecordingOptions reading;
     int64_t batch, start_us, end_us;
     int origin, outside;
-    bool measure, report_rest;
+    bool measure, report_rest, live;
+    LiveClock clock;
+    Replay replay;
+    LoomNode *node;
     Recording *recording;
+    RecordingBatch in_hand;
     LoomHeader header;
     bool any_event, ended;
 } EventReader;
 
 static const LoomOption options[] = {
-    LOOM_INPUT(EventReader, path, "path", NULL, "a recording of any format; - is standard input"),
+    LOOM_INPUT(EventReader, path, "path", NULL,
+               "a recording of any format; - is standard input; tcp://HOST:PORT or a local "
+               "socket is a camera's server"),
     RECORDING_OPTIONS(EventReader),
     LOOM_DURATION(EventReader, start_us, "start", "", "skip what comes before this time"),
     LOOM_DURATION(EventReader, end_us, "end", "", "stop at this time"),
@@ -42,6 +51,12 @@ static const LoomOption options[] = {
                 "say which frames, triggers and IMU samples are not passed on"),
     LOOM_INTEGER(EventReader, batch, "batch", "32768", "the most events in a message", .min = 1,
                  .max = 1 << 22),
+    LOOM_SWITCH(EventReader, live, "live", "",
+                "whether a camera sends the events as they happen; by default only on a socket"),
+    LIVE_HOLD_OPTION(EventReader),
+    LOOM_NUMBER(EventReader, replay.pace, "pace", "",
+                "replay a recording as a live camera: 1 is its true pace, and 3 three times that",
+                .min = 1e-3, .max = 1e6),
     {0},
 };
 
@@ -58,38 +73,6 @@ static bool select_times(EventReader *self, LoomNode *node, LoomError *error)
     int64_t from = has_start ? origin + MIN(self->start_us, RECORDING_MAX_TIME) : INT64_MIN;
     int64_t to = has_end ? origin + MIN(self->end_us, RECORDING_MAX_TIME) : INT64_MAX;
     return recording_select(self->recording, from, to, error);
-}
-
-static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
-                  LoomError *error)
-{
-    (void)inputs;
-    EventReader *self = state;
-    self->reading.frames = loom_wanted(node, FRAMES_PORT);
-    self->reading.keep_outside = self->outside == OUTSIDE_KEEP;
-    self->reading.size_optional = !self->measure;
-    self->recording = recording_open(self->path, &self->reading, error);
-    if (!self->recording || !select_times(self, node, error))
-        return false;
-    const RecordingFacts *facts = recording_facts(self->recording);
-    if (facts->stream_count > 1 && !loom_given(node, "stream"))
-        loom_warn(node, "%s has %d cameras; reading the first, %s (stream=1 is %s)", self->path,
-                  facts->stream_count, facts->stream_names[0], facts->stream_names[1]);
-    if (facts->unit_doubtful)
-        loom_warn(node, "%s: " UNIT_DOUBT, self->path);
-    const LoomSensor largest = {LOOM_MAX_SIDE, LOOM_MAX_SIDE};
-    LoomSensor sensor = facts->sensor_measured && !self->measure ? largest : facts->sensor;
-    LoomSensor grid = self->reading.keep_outside ? largest : sensor;
-    LoomSensor frame = facts->frame_channels ? facts->frame_size : sensor;
-    outputs[EVENTS_PORT] = (LoomStream){
-        .kind = LOOM_EVENTS, .sensor = sensor, .width = grid.width, .height = grid.height};
-    outputs[FRAMES_PORT] = (LoomStream){.kind = LOOM_FRAME,
-                                        .sensor = sensor,
-                                        .width = frame.width,
-                                        .height = frame.height,
-                                        .channels = facts->frame_channels};
-    self->header = (LoomHeader){.windows = 1, .to_sensor = {1, 1, 0, 0}, .flags = LOOM_RESET};
-    return true;
 }
 
 /* Sends a message of no frames or of one, so that the two outputs keep step. */
@@ -112,6 +95,89 @@ static bool send_frame(const EventReader *self, LoomNode *node, const RecordingF
     return loom_send(node, FRAMES_PORT, &message, error);
 }
 
+/* After each message of events: sends what goes with it on the other output. */
+static bool keep_step(EventReader *self, const RecordingFrame *frame, LoomError *error)
+{
+    if (self->reading.frames && !send_frame(self, self->node, frame, error))
+        return false;
+    self->header.window++;
+    self->header.flags = 0;
+    return true;
+}
+
+static bool send_tick(void *state, int64_t t, int32_t stamp_us)
+{
+    EventReader *self = state;
+    if (!self->any_event || self->in_hand.events.count) /* which a tick must not overtake */
+        return true;
+    LoomError ignored;
+    return live_send_tick(self->node, &self->header, t, stamp_us) &&
+           keep_step(self, &(RecordingFrame){0}, &ignored);
+}
+
+static bool prepare_replay(EventReader *self, LoomNode *node, LoomError *error)
+{
+    if (self->live)
+        return loom_fail(error, "a live camera sets its own pace; give live=false, or no pace");
+    LoomMessage room = {.bytes = message_bytes(&(LoomStream){.kind = LOOM_EVENTS}, self->batch)};
+    room.data = loom_alloc(node, room.bytes + MEMORY_ALIGNMENT, error);
+    self->replay.ahead.events = loom_events(&room);
+    self->replay.send_tick = send_tick;
+    self->replay.owner = self;
+    return room.data;
+}
+
+static bool prepare_live(EventReader *self, LoomNode *node, LoomError *error)
+{
+    self->node = node;
+    if (!loom_given(node, "live"))
+        self->live = camera_socket_is_named(self->path);
+    self->clock.send_tick = send_tick;
+    self->clock.owner = self;
+    if (self->live)
+        self->reading.idler = (Idler){live_clock_idle, &self->clock};
+    if (self->live || self->replay.pace > 0)
+        loom_live(node);
+    return self->replay.pace == 0 || prepare_replay(self, node, error);
+}
+
+static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
+                  LoomError *error)
+{
+    (void)inputs;
+    EventReader *self = state;
+    self->reading.frames = loom_wanted(node, FRAMES_PORT);
+    self->reading.keep_outside = self->outside == OUTSIDE_KEEP;
+    self->reading.size_optional = !self->measure;
+    if (!prepare_live(self, node, error))
+        return false;
+    self->recording = recording_open(self->path, &self->reading, error);
+    if (!self->recording || !select_times(self, node, error))
+        return false;
+    if (self->live && !recording_is_pipe(self->recording))
+        return loom_fail(error, "%.800s is a file, not a camera; pace=1 replays it as one",
+                         self->path);
+    const RecordingFacts *facts = recording_facts(self->recording);
+    if (facts->stream_count > 1 && !loom_given(node, "stream"))
+        loom_warn(node, "%s has %d cameras; reading the first, %s (stream=1 is %s)", self->path,
+                  facts->stream_count, facts->stream_names[0], facts->stream_names[1]);
+    if (facts->unit_doubtful)
+        loom_warn(node, "%s: " UNIT_DOUBT, self->path);
+    const LoomSensor largest = {LOOM_MAX_SIDE, LOOM_MAX_SIDE};
+    LoomSensor sensor = facts->sensor_measured && !self->measure ? largest : facts->sensor;
+    LoomSensor grid = self->reading.keep_outside ? largest : sensor;
+    LoomSensor frame = facts->frame_channels ? facts->frame_size : sensor;
+    outputs[EVENTS_PORT] = (LoomStream){
+        .kind = LOOM_EVENTS, .sensor = sensor, .width = grid.width, .height = grid.height};
+    outputs[FRAMES_PORT] = (LoomStream){.kind = LOOM_FRAME,
+                                        .sensor = sensor,
+                                        .width = frame.width,
+                                        .height = frame.height,
+                                        .channels = facts->frame_channels};
+    self->header = (LoomHeader){.windows = 1, .to_sensor = {1, 1, 0, 0}, .flags = LOOM_RESET};
+    return true;
+}
+
 static bool read_batch(const EventReader *self, RecordingBatch *batch, LoomError *error)
 {
     if (!recording_read(self->recording, batch, (size_t)self->batch, error))
@@ -123,6 +189,26 @@ static bool read_batch(const EventReader *self, RecordingBatch *batch, LoomError
                      self->path, LOOM_MAX_SIDE - 1);
 }
 
+/* Fills `in_hand`, and stamps the header if the stream is live. */
+static bool next_batch(EventReader *self, LoomError *error)
+{
+    Replay *replay = &self->replay;
+    if (replay->pace > 0) {
+        if (replay_is_drained(replay)) {
+            replay->next = 0;
+            if (!read_batch(self, &replay->ahead, error))
+                return false;
+        }
+        self->header.stamp_us = replay_next(replay, &self->in_hand);
+        return true;
+    }
+    if (!read_batch(self, &self->in_hand, error))
+        return false;
+    if (self->live && self->in_hand.events.count)
+        self->header.stamp_us = live_clock_hear(&self->clock, &self->in_hand.events);
+    return true;
+}
+
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
     (void)inputs;
@@ -131,27 +217,27 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     LoomMessage message;
     if (!loom_message_new(node, EVENTS_PORT, header, self->batch, &message, error))
         return false;
-    RecordingBatch batch = {.events = loom_events(&message)};
-    bool read = read_batch(self, &batch, error);
-    if (!read || (!batch.events.count && !batch.frame.pixels)) {
+    RecordingBatch *batch = &self->in_hand;
+    *batch = (RecordingBatch){.events = loom_events(&message)};
+    batch->events.count = 0;
+    bool read = next_batch(self, error);
+    if (!read || (!batch->events.count && !batch->frame.pixels)) {
         loom_message_drop(&message);
         self->ended = true;
         if (read)
             loom_end(node);
         return read;
     }
-    header->count = (int64_t)batch.events.count;
-    header->t_start = header->count ? batch.events.t[0] : batch.frame.t;
-    header->t_end = header->count ? batch.t_max + 1 : batch.frame.t;
-    message.header = *header;
+    header->count = (int64_t)batch->events.count;
+    if (header->count)
+        header->t_start = batch->events.t[0];
+    else if (!self->live && self->replay.pace == 0) /* else the frame's time would be a tick */
+        header->t_start = batch->frame.t;
+    header->t_end = header->count ? batch->t_max + 1 : header->t_start;
     self->any_event |= header->count > 0;
     loom_progress(node, recording_progress(self->recording));
-    if (!loom_send(node, EVENTS_PORT, &message, error) ||
-        (self->reading.frames && !send_frame(self, node, &batch.frame, error)))
-        return false;
-    header->window++;
-    header->flags = 0;
-    return true;
+    message.header = *header;
+    return loom_send(node, EVENTS_PORT, &message, error) && keep_step(self, &batch->frame, error);
 }
 
 static void report_rest(LoomNode *node, const char *path, int64_t count, const char *what)
@@ -201,6 +287,7 @@ static const LoomPort outputs[] = {
     {0},
 };
 
-LOOM_NODE(event_reader, EventReader, .about = "Streams a recording, whose format it finds itself.",
+LOOM_NODE(event_reader, EventReader,
+          .about = "Streams a recording or a camera, whose format it finds itself.",
           .outputs = outputs, .options = options, .traits = LOOM_OUTPUTS_IN_STEP, .start = start,
           .process = process, .finish = finish, .stop = stop);

@@ -1,8 +1,9 @@
-/* Shows each window's events, or each frame, with its boxes. */
+/* Shows each window's events, or each frame, with its boxes: in a file, or on the screen. */
 #include <evloom/node.h>
 
 #include <stdio.h>
 
+#include "data/message.h"
 #include "data/windower.h"
 #include "picture/panel.h"
 #include "picture/picture_file.h"
@@ -17,7 +18,7 @@ enum {
 };
 
 typedef struct {
-    const char *path;
+    const char *path, *title; /* one of the two */
     WindowRule rule;
     Windower *windower; /* NULL for frames */
     PictureFile *file;
@@ -37,6 +38,12 @@ static const LoomOption options[] = {
     {0},
 };
 
+static const LoomOption viewer_options[] = {
+    LOOM_TEXT(PictureWriter, title, "title", "evloom", "of the window on the screen"),
+    WINDOW_OPTION(PictureWriter, ),
+    {0},
+};
+
 static double seconds_between(int64_t from, int64_t to)
 {
     return ((double)to - (double)from) * 1e-6;
@@ -49,7 +56,7 @@ static void caption(const PictureWriter *self, const Picture *frame, const LoomH
              seconds_between(self->t_first, header->t_end));
     if (header->flags & LOOM_BLANK)
         snprintf(amount, sizeof amount, "%s for %.2f s",
-                 header->flags & LOOM_SILENT ? "no events" : "dropped",
+                 is_dropped(header) ? "dropped" : "no events",
                  seconds_between(header->t_start, header->t_end));
     else if (!self->windower)
         *amount = '\0';
@@ -70,7 +77,9 @@ static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomErr
     LoomEvents events = self->windower ? loom_events(window) : (LoomEvents){0};
     bool has_frame = !self->windower && window->data;
     size_t box_count = self->boxes && self->boxes->data ? (size_t)self->boxes->header.count : 0;
-    for (int64_t i = 0; i < header->windows; i++) {
+    /* The screen keeps its last picture through dropped windows, where it would flicker. */
+    int64_t frames = self->path ? header->windows : !is_dropped(header);
+    for (int64_t i = 0; i < frames; i++) {
         const Picture *frame =
             picture_file_next(self->file, !has_frame && events.count + box_count == 0);
         if (!frame)
@@ -90,6 +99,15 @@ static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomErr
     return true;
 }
 
+static bool open_file(PictureWriter *self, int64_t window_us, LoomError *error)
+{
+    int width = self->panel.width, height = self->panel.height;
+    self->file = self->path
+                     ? picture_file_create(self->path, width, height, window_us, error)
+                     : picture_file_show(self->title ? self->title : "", width, height, error);
+    return self->file;
+}
+
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
                   LoomError *error)
 {
@@ -101,19 +119,14 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
         self->frame_channels = inputs->channels;
         if (!inputs->channels)
             return loom_fail(error, "the recording has no frames");
-        self->file = picture_file_create(self->path, self->panel.width, self->panel.height,
-                                         inputs->window_us, error);
-        return self->file;
+        return open_file(self, inputs->window_us, error);
     }
     if (inputs[BOXES].kind &&
         (!inputs[EVENTS].window_us || inputs[EVENTS].window_us != inputs[BOXES].window_us))
         return loom_fail(error, "events and boxes must be of the same windows; take the events "
                                 "from the node that cut them, such as the histogram");
     self->windower = windower_new(self->rule, &inputs[EVENTS], take, self, node, error);
-    if (self->windower)
-        self->file = picture_file_create(self->path, self->panel.width, self->panel.height,
-                                         windower_window_us(self->windower), error);
-    return self->file;
+    return self->windower && open_file(self, windower_window_us(self->windower), error);
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
@@ -152,4 +165,9 @@ static const LoomPort inputs[] = {
 LOOM_NODE(picture_writer, PictureWriter,
           .about = "Draws events or frames, and labelled boxes, to a PNG, GIF or MP4.",
           .inputs = inputs, .options = options, .traits = LOOM_SEES_BLANKS, .start = start,
+          .process = process, .finish = finish, .stop = stop);
+
+LOOM_NODE(viewer, PictureWriter,
+          .about = "Shows events or frames, and labelled boxes, on the screen through ffplay.",
+          .inputs = inputs, .options = viewer_options, .traits = LOOM_SEES_BLANKS, .start = start,
           .process = process, .finish = finish, .stop = stop);

@@ -8,7 +8,7 @@
 static inline bool require_setting(const LoomSubsampling *plan, const char *own, bool given,
                                    LoomError *error)
 {
-    return given || plan->keep > 0 || plan->max_rate > 0 ||
+    return given || plan->keep > 0 || plan->max_rate > 0 || plan->latency_us ||
            loom_fail(error, "say how much to keep: give keep (such as 0.1), max_rate or %s", own);
 }
 

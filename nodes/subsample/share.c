@@ -11,6 +11,7 @@ enum {
     LONGEST_RUN = 8192,
     RUNS_IN_HISTORY = 64, /* a run is this fraction of what came before it */
     SCORES_IN_RUN = 128,  /* of which so many are looked at */
+    SCORES_IN_WINDOW = 2048,
 
     /* History loses half its weight once it spans both of these. */
     MEMORY_US = 60 * 1000 * 1000,
@@ -85,6 +86,15 @@ static Threshold soft_threshold(const ScoreHistogram *histogram, double wanted)
     return sum_below > 0 ? proportional((wanted - weight_above) / sum_below) : every_positive;
 }
 
+Threshold threshold_of_window(const float *scores, size_t count, double wanted, bool fixed)
+{
+    ScoreHistogram histogram = {.first = SCORE_BINS};
+    size_t stride = DIVIDE_UP(count, SCORES_IN_WINDOW);
+    for (size_t i = 0; i < count; i += stride)
+        histogram_add(&histogram, scores[i], (float)stride);
+    return fixed ? sharp_threshold(&histogram, wanted) : soft_threshold(&histogram, wanted);
+}
+
 /* The threshold that would have kept this share of the events so far. */
 static Threshold threshold_for(const Share *share, double wanted, bool scored)
 {
@@ -121,7 +131,7 @@ static Threshold threshold_at(const Share *share, double theta)
 static Threshold choose_threshold(const Share *share, bool scored)
 {
     const LoomSubsampling *plan = &share->plan;
-    if (plan->keep == 0 && plan->theta == 0 && plan->max_rate == 0 && scored)
+    if (plan->keep == 0 && plan->theta == 0 && plan->max_rate == 0 && !plan->latency_us && scored)
         return threshold_at(share, 1);
     if (plan->keep == 1 || (plan->keep == 0 && (plan->theta == 0 || !scored)))
         return threshold_for(share, share->brake, scored);

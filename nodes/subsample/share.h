@@ -48,4 +48,7 @@ size_t share_next_run(Share *share, const int64_t *times, size_t count, bool sco
 /* Tells what became of those events. `scores` is NULL if they were marked. */
 void share_record(Share *share, const float *scores, size_t count, size_t marked, size_t kept);
 
+/* The threshold that keeps about `wanted` of these events, which are all in hand. */
+Threshold threshold_of_window(const float *scores, size_t count, double wanted, bool fixed);
+
 #endif

@@ -99,7 +99,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomE
         (fresh && self->used && !start_afresh(self, error)))
         return false;
     LoomEvents events = loom_events(input);
-    if (events.count) {
+    if (events.count && !thinner_drops(&self->thinner)) {
         self->used = true;
         if (self->method->score)
             self->method->score(self->own, &events, self->thinner.scores);

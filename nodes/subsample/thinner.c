@@ -1,11 +1,13 @@
 #include "thinner.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/message.h"
 
 enum {
     DRAWS_PER_KEY = 1 << 20,
@@ -32,10 +34,12 @@ bool thinner_start(Thinner *thinner, LoomNode *node, const LoomStream *input, Lo
     thinner->plan.to_input = (LoomMapping){.scale_x = 1, .scale_y = 1};
     thinner->kernels = PICK_KERNELS(select);
     thinner->cut = input->window_us != 0;
+    if (thinner->rule == RULE_NORMALISED && thinner->plan.latency_us)
+        return loom_fail(error, "rule=normalised holds events back, and cannot keep a latency");
     if (thinner->rule == RULE_NORMALISED && !thinner->cut)
         loom_warn(node, "rule=normalised needs the whole recording, and sends nothing until it "
                         "ends; rule=running is causal");
-    return true;
+    return budget_start(&thinner->budget, node, input, thinner->plan.latency_us, error);
 }
 
 /* Sets the marks of the events that pass, and counts them. `scores` is NULL if they are marked. */
@@ -60,6 +64,28 @@ static size_t decide(Thinner *thinner, const LoomEvents *events, const float *sc
         total += kept;
     }
     return total;
+}
+
+/* Clears marks until about as many are left as the budget allows, and counts those. */
+static size_t tighten(Thinner *thinner, const LoomMessage *window, size_t marked, bool scored)
+{
+    Budget *budget = &thinner->budget;
+    size_t count = (size_t)window->header.count, kept = 0;
+    Draws draws = {loom_random(~thinner->key, (uint64_t)window->header.window), 0};
+    float *scores = thinner->scores;
+    if (scored) {
+        for (size_t i = 0; i < count; i++)
+            scores[i] = thinner->marks[i] ? fmaxf(scores[i], FLT_MIN) : 0;
+        Threshold threshold =
+            threshold_of_window(scores, count, budget->allowed, thinner->rule == RULE_FIXED);
+        kept = thinner->kernels->decide(scores, count, threshold, draws, thinner->marks);
+    } else {
+        float chance = (float)(budget->allowed / (double)marked);
+        kept = thinner->kernels->thin(thinner->marks, count, chance, draws);
+    }
+    budget->windows_thinned += kept < marked;
+    budget->events_thinned += (int64_t)(marked - kept);
+    return kept;
 }
 
 static LoomMapping compose(LoomMapping first, LoomMapping then)
@@ -96,6 +122,8 @@ static bool send_passing(Thinner *thinner, LoomNode *node, const LoomMessage *in
     thinner->kept += (int64_t)count;
     if (input->header.flags & LOOM_SAMPLE_END)
         end_sample(thinner);
+    if ((double)count > thinner->budget.allowed)
+        count = tighten(thinner, input, count, scores);
 
     LoomMessage output;
     if (!events.count || (count == events.count && !thinner->move)) {
@@ -203,12 +231,18 @@ bool thinner_begin(Thinner *thinner, LoomNode *node, const LoomMessage *input, b
             plan.warm_up_us = 0;
         share_start(&thinner->share, &plan, thinner->rule == RULE_FIXED);
     }
-    return make_room(thinner, loom_events(input).count, error);
+    double share = ((double)thinner->kept + 1) / ((double)thinner->seen + 1);
+    return budget_judge(&thinner->budget, node, header, share, error) &&
+           make_room(thinner, loom_events(input).count, error);
 }
 
 bool thinner_send(Thinner *thinner, LoomNode *node, const LoomMessage *input, bool scored,
                   LoomError *error)
 {
+    if (thinner_drops(thinner)) {
+        LoomMessage marker = marker_for(input->header);
+        return loom_send(node, 0, &marker, error);
+    }
     size_t count = loom_events(input).count;
     if (scored && (thinner->rule == RULE_NORMALISED || thinner->rule == RULE_RUNNING))
         average(thinner, count);
@@ -220,7 +254,7 @@ bool thinner_send(Thinner *thinner, LoomNode *node, const LoomMessage *input, bo
 
 bool thinner_finish(Thinner *thinner, LoomNode *node, double asked, LoomError *error)
 {
-    if (!send_held(thinner, node, error))
+    if (!send_held(thinner, node, error) || !budget_finish(&thinner->budget, node, error))
         return false;
     if (thinner->seen)
         loom_metric(node, "kept", (double)thinner->kept / (double)thinner->seen);

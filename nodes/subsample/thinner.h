@@ -1,10 +1,11 @@
 /*
- * What every subsampler shares: from marks or scores, through thresholds, `keep` and `max_rate`, to
- * one message out for each that came in, under the same header.
+ * What every subsampler shares: from marks or scores, through thresholds, `keep`, `max_rate` and
+ * `latency`, to one message out for each that came in, under the same header.
  */
 #ifndef SUBSAMPLE_THINNER_H
 #define SUBSAMPLE_THINNER_H
 
+#include "budget.h"
 #include "share.h"
 
 typedef enum {
@@ -34,7 +35,8 @@ typedef struct {
     uint8_t *marks;
     float *scores;
     size_t room;
-    int64_t seen, kept;
+    int64_t seen, kept; /* before `latency` takes its part */
+    Budget budget;
     size_t state_bytes; /* the method's, if its caller knows them */
     size_t most_held_bytes;
 
@@ -59,7 +61,14 @@ typedef struct {
                 .min = 1e-6, .max = 1),                                                            \
         LOOM_NUMBER(State, thinner.plan.max_rate, "max_rate", "",                                  \
                     "events a second; thins further, only while the stream is above it", .min = 1, \
-                    .max = 1e12)
+                    .max = 1e12),                                                                  \
+        LOOM_DURATION(State, thinner.plan.latency_us, "latency", "",                               \
+                      "how soon a live window's result is due; under overload it thins further, "  \
+                      "and then drops windows",                                                    \
+                      .min = 1000, .max = 60e6),                                                   \
+        LOOM_NUMBER(State, thinner.budget.governor.least_share, "least", "0.1",                    \
+                    "the least share of a window that latency leaves; at 1 it only drops windows", \
+                    .min = 1e-3, .max = 1)
 #define SCORE_OPTIONS(State)                                                                       \
     LOOM_NUMBER(State, thinner.plan.theta, "theta", "",                                            \
                 "the factor on the scores, instead of keep; 1 if nothing else is asked",           \
@@ -79,6 +88,12 @@ bool thinner_start(Thinner *thinner, LoomNode *node, const LoomStream *input, Lo
 /* Makes room for a message's marks or scores. `fresh` tells whether a new sample begins with it. */
 bool thinner_begin(Thinner *thinner, LoomNode *node, const LoomMessage *input, bool *fresh,
                    LoomError *error);
+
+/* Whether `latency` drops the message that was begun, which then needs no marks or scores. */
+static inline bool thinner_drops(const Thinner *thinner)
+{
+    return thinner->budget.allowed == GOVERNOR_DROPS;
+}
 
 /* Sends what passes, now or when the sample ends. It takes blanks too. */
 bool thinner_send(Thinner *thinner, LoomNode *node, const LoomMessage *input, bool scored,

@@ -1,0 +1,41 @@
+/*
+ * What a live source knows of its camera's time: when each batch arrived, and what time it must be
+ * while the camera is silent. A tick is a message without events, whose empty span says so.
+ */
+#ifndef IO_LIVE_CLOCK_H
+#define IO_LIVE_CLOCK_H
+
+#include <evloom/node.h>
+
+#define LIVE_TICK_SECONDS 0.005
+
+/* Sends a tick for the time `t`. False means that the run is stopping. */
+typedef bool TickSender(void *owner, int64_t t, int32_t stamp_us);
+
+/* Makes a header a tick's, and sends it on the first output. */
+bool live_send_tick(LoomNode *node, LoomHeader *header, int64_t t, int32_t stamp_us);
+
+typedef struct {
+    int64_t hold_us;
+    TickSender *send_tick; /* NULL if the stream is cut already */
+    void *owner;
+
+    bool heard, waited;
+    int64_t heard_t, anchor_t; /* of the last event, and of one that came as it was awaited */
+    double heard_at, anchor_at, ticked_at;
+} LiveClock;
+
+/* The row of an option table, for a LiveClock that is the field `clock` of a node's state. */
+#define LIVE_HOLD_OPTION(State)                                                                    \
+    LOOM_DURATION(State, clock.hold_us, "hold", "20ms",                                            \
+                  "how long a live camera may take to send an event; after so long a silence, "    \
+                  "windows close without it",                                                      \
+                  .min = 0, .max = 3600e6)
+
+/* Notes a batch that has events, and gives its header's stamp_us. */
+int32_t live_clock_hear(LiveClock *clock, const LoomEvents *events);
+
+/* The call of an Idler, whose owner is a LiveClock. */
+double live_clock_idle(void *clock);
+
+#endif

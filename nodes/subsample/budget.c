@@ -1,0 +1,104 @@
+#include "budget.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/interruption.h"
+#include "runtime/lag.h"
+
+bool budget_start(Budget *self, LoomNode *node, const LoomStream *input, int64_t latency_us,
+                  LoomError *error)
+{
+    self->allowed = INFINITY;
+    if (!latency_us)
+        return true;
+    if (!input->window_us)
+        return loom_fail(error, "latency thins and drops whole windows; put a window node first");
+    if (loom_is_live(node))
+        self->governor.budget = 1e-6 * (double)latency_us;
+    else
+        loom_warn(node, "the input is not live, so latency drops nothing; a file needs pace=1 for "
+                        "that, and a pipe live=true");
+    return true;
+}
+
+/* The source may be on another host, so the promptest window so far counts as having no age. */
+static double age_of(Budget *self, int32_t stamp_us, double now)
+{
+    const double drift_us = 100; /* the most that two clocks part in a second */
+    uint32_t offset_us = (uint32_t)clock_stamp(now) - (uint32_t)stamp_us;
+    double age_us = (int32_t)(offset_us - self->offset_us) - drift_us * (now - self->offset_at);
+    if (self->windows && age_us > 0)
+        return 1e-6 * age_us;
+    self->offset_us = offset_us;
+    self->offset_at = now;
+    return 0;
+}
+
+static bool catch_up(Budget *self, LoomNode *node, LoomError *error)
+{
+    LagNews news;
+    if (!lag_ask(node, &news, error))
+        return false;
+    double now = clock_seconds();
+    for (const LagStep *step = news.steps; step < news.steps + news.count; step++)
+        governor_land(&self->governor, step->windows, now - step->seconds_ago);
+    return true;
+}
+
+bool budget_judge(Budget *self, LoomNode *node, const LoomHeader *window, double share,
+                  LoomError *error)
+{
+    self->allowed = INFINITY;
+    if (self->governor.budget == 0 || window->flags & LOOM_BLANK)
+        return true;
+    double now = clock_seconds(), closed = now - age_of(self, window->stamp_us, now);
+    if (!catch_up(self, node, error))
+        return false;
+    Flight flight = {window->window, share * (double)window->count, closed, clock_seconds(), 0};
+    self->allowed = governor_admit(&self->governor, flight);
+    self->windows++;
+    if (self->allowed == GOVERNOR_DROPS) {
+        self->windows_dropped++;
+        self->events_dropped += window->count;
+        loom_dropped(node, 1);
+    }
+    return true;
+}
+
+static void report(const Budget *self, LoomNode *node)
+{
+    const Governor *governor = &self->governor;
+    double high = governor_latency(governor, 0.99);
+    loom_metric(node, "latency_p50_ms", 1e3 * governor_latency(governor, 0.5));
+    loom_metric(node, "latency_p99_ms", 1e3 * high);
+    loom_metric(node, "latency_max_ms", 1e3 * governor->worst_latency);
+    loom_metric(node, "windows_thinned", (double)self->windows_thinned);
+    loom_metric(node, "events_thinned", (double)self->events_thinned);
+    loom_metric(node, "windows_dropped", (double)self->windows_dropped);
+    loom_metric(node, "events_dropped", (double)self->events_dropped);
+    if (self->windows_thinned || self->windows_dropped)
+        loom_warn(node,
+                  "overloaded: of %" PRId64 " windows, %" PRId64 " were thinned and %" PRId64
+                  " dropped",
+                  self->windows, self->windows_thinned, self->windows_dropped);
+    if (high > governor->budget)
+        loom_warn(node, "one window in a hundred took %.3g ms or more, which is over the budget",
+                  1e3 * high);
+}
+
+bool budget_finish(Budget *self, LoomNode *node, LoomError *error)
+{
+    Governor *governor = &self->governor;
+    if (governor->budget == 0)
+        return true;
+    double until = clock_seconds() + 2 * governor->budget;
+    while (governor->landed < governor->departed && clock_seconds() < until) {
+        interruption_await(-1, clock_seconds() + 0.005);
+        if (!catch_up(self, node, error))
+            return false;
+    }
+    governor_land(governor, INT64_MAX, clock_seconds());
+    report(self, node);
+    return true;
+}

@@ -1,0 +1,98 @@
+"""A latency budget in a running graph. tests/subsample/test_governor.c judges its decisions."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+from cameras import chain, evenly, stats_of
+from program import ROOT, Evloom, build_plugin
+from recording_files import Array
+
+WINDOWS, WINDOW_US = 100, 20_000
+DETECT = ("run", ROOT / "graphs/hybrid_detect.json", f"weights={ROOT}/models/demo.safetensors")
+
+
+@pytest.fixture(scope="module")
+def load(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    plugin = tmp_path_factory.mktemp("load") / "load.so"
+    return build_plugin(plugin, ROOT / "tests/plugins/load_probe.c")
+
+
+def offer(
+    evloom: Evloom, load: Path, events: Array, *settings: str, method: str = "random"
+) -> tuple[Array, dict[str, Any]]:
+    """What passes, and the metrics. Every event must be accounted for."""
+    np.save(evloom.folder / "in.npy", events)
+    graph = chain(
+        evloom,
+        camera={"type": "event_reader", "path": "in.npy", "pace": 1},
+        cut={"type": "window", "window": f"{WINDOW_US}us"},
+        thin={"type": f"subsample_{method}", "latency": "400ms"},
+        load={"type": "probe_load"},
+        save={"type": "event_writer", "path": "out.npy"},
+    )
+    evloom("run", graph, *settings, "--plugin", load, "--stats", "stats.json")
+    passed, stats = np.load(evloom.folder / "out.npy"), stats_of(evloom)
+    metrics = stats["metrics"]
+    assert len(passed) + metrics["events_thinned"] + metrics["events_dropped"] == len(events)
+    assert set(passed.tolist()) <= set(events.tolist())
+    absent = WINDOWS - len(np.unique(passed["t"] // WINDOW_US))
+    assert absent == metrics["windows_dropped"] == stats["nodes"]["thin"]["dropped"]
+    assert 0 < metrics["latency_p50_ms"] <= metrics["latency_p99_ms"] <= metrics["latency_max_ms"]
+    return passed, metrics
+
+
+@pytest.mark.parametrize("place", ["threads", "processes"])
+def test_a_load_that_follows_the_events_is_thinned(evloom: Evloom, load: Path, place: str) -> None:
+    events = evenly(0, WINDOWS * WINDOW_US, 20)
+    _, metrics = offer(evloom, load, events, "load.each=60", "--place", place)
+    assert metrics["windows_thinned"] > WINDOWS / 4
+    assert metrics["latency_p50_ms"] > 20
+
+
+def test_a_scorer_keeps_what_it_favours(evloom: Evloom, load: Path) -> None:
+    events = evenly(0, WINDOWS * WINDOW_US, 20)
+    events["x"][::2] %= 8
+    events["y"][::2] %= 8
+    passed, metrics = offer(evloom, load, events, "load.each=60", method="density")
+    assert metrics["windows_thinned"] > WINDOWS / 4
+    assert np.mean((passed["x"] < 8) & (passed["y"] < 8)) > 0.6
+
+
+def test_plain_dropping_leaves_windows_whole(evloom: Evloom, load: Path) -> None:
+    events = evenly(0, WINDOWS * WINDOW_US, 20)
+    _, metrics = offer(evloom, load, events, "load.fixed=60ms", "thin.least=1")
+    assert metrics["events_thinned"] == 0
+    assert metrics["windows_dropped"] > WINDOWS / 2
+
+
+def test_a_file_never_drops(evloom: Evloom, load: Path) -> None:
+    events = evenly(0, 200_000)
+    np.save(evloom.folder / "in.npy", events)
+    for method in ("random", "density", "corner", "spatial", "temporal", "count"):
+        stages = ("window", f"subsample_{method}:latency=1ms", "probe_load:fixed=5ms")
+        said = evloom("convert", "in.npy", "out.npy", *stages, "--plugin", load).stderr
+        assert "not live" in said
+        assert np.load(evloom.folder / "out.npy").tolist() == events.tolist(), method
+
+
+def test_a_budget_needs_windows(evloom: Evloom) -> None:
+    np.save(evloom.folder / "in.npy", evenly(0, 1000))
+    said = evloom("convert", "in.npy", "out.npy", "subsample_random:latency=1s", status=1).stderr
+    assert "put a window node first" in said
+
+
+def test_the_detector_marks_the_windows_that_it_dropped(evloom: Evloom) -> None:
+    evloom("run", ROOT / "graphs/simulate.json", "output=in.raw", "camera.duration=1s")
+    settings = (*DETECT, "input=in.raw", "output=-", "window=25ms")
+    whole = evloom(*settings).stdout.splitlines()
+    live = evloom(*settings, "pace=1000", "latency=1ms", "thin.least=1", "--stats", "stats.json")
+    lines = live.stdout.splitlines()
+    dropped = 0
+    for line, expected in zip(lines, whole, strict=True):
+        marker = {"t": json.loads(expected)["t"], "boxes": [], "dropped": True}
+        dropped += json.loads(line) == marker
+        assert line == expected or json.loads(line) == marker
+    assert 0 < dropped == stats_of(evloom)["metrics"]["windows_dropped"] < len(whole)
