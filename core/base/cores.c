@@ -16,6 +16,8 @@
 /* A network's jobs follow each other faster than a thread wakes, so it waits this long awake. */
 #define HELPER_LINGER_SECONDS 1e-4
 #define CALLER_LINGER_SECONDS 4e-4
+/* A thread that last needed its core for less than this is done before it could move. */
+#define BRIEF_SECONDS 5e-5
 
 /* In memory that the processes of a host share. */
 typedef struct {
@@ -61,6 +63,8 @@ static _Thread_local struct {
     Cores *cores;
     Scratch *scratch;
     int processor;
+    double since;
+    bool brief; /* the last time */
 } held;
 
 int cores_available(void)
@@ -147,9 +151,11 @@ static void hold(Cores *cores)
 {
     atomic_short *holders = cores->budget->holders;
     held.cores = cores;
+    held.since = clock_seconds();
     held.processor = (int)((unsigned)sched_getcpu() % CPU_SETSIZE);
     cpu_set_t allowed;
-    if (holders[held.processor]++ == 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    if (holders[held.processor]++ == 0 || held.brief ||
+        sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         return;
     for (int processor = 0; processor < CPU_SETSIZE; processor++) {
         short none = 0;
@@ -158,6 +164,7 @@ static void hold(Cores *cores)
             holders[held.processor]--;
             held.processor = processor;
             move_to(processor, &allowed);
+            held.since = clock_seconds();
             return;
         }
     }
@@ -178,6 +185,7 @@ void cores_give(Cores *cores)
         cores->spare = held.scratch;
         pthread_mutex_unlock(&cores->lock);
     }
+    held.brief = clock_seconds() - held.since < BRIEF_SECONDS;
     held.scratch = NULL;
     held.cores = NULL;
     cores->budget->holders[held.processor]--;
@@ -261,6 +269,7 @@ static void *serve(void *argument)
             continue;
         }
         pthread_mutex_unlock(&cores->lock);
+        held.brief = false;
         hold(cores); /* its caller took a core for it */
         while (run_next_chunk(job, true))
             continue;

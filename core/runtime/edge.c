@@ -4,7 +4,11 @@
 #include <string.h>
 #include <zmq.h>
 
+#include "base/clock.h"
 #include "base/numbers.h"
+
+/* About what it costs to wake a thread. */
+#define QUICK_SECONDS 2e-5
 
 enum {
     /* One message in the receiver's hands, and one ready for it. */
@@ -13,9 +17,9 @@ enum {
     EVENT_CREDITS = 4,
     /* Gradients are many times the size of their spikes. */
     GRADIENT_CREDITS = 1,
-    /* A small message costs only a part of a credit for each PART_BYTES. */
+    /* To a quick receiver, a message costs only a part of a credit for each PART_BYTES. */
     PARTS_OF_CREDIT = 64,
-    PART_BYTES = 4096,
+    PART_BYTES = 128 << 10,
     /* Markers that a dropping edge sends without credit, before it waits after all. */
     MAX_OVERDRAFT = 1 << 16,
 };
@@ -113,24 +117,25 @@ static bool send_plain(Edge *edge, Envelope envelope, LoomError *error)
     return sent;
 }
 
-static bool send_as_it_lies(Edge *edge, const LoomStream *stream, const LoomMessage *message,
-                            LoomError *error)
+static bool send_as_it_lies(Edge *edge, Envelope envelope, const LoomStream *stream,
+                            const LoomMessage *message, LoomError *error)
 {
-    Envelope envelope = {.type = edge->upper ? WIRE_MESSAGE : WIRE_GRADIENT,
-                         .header = message->header};
     if (lane_send(&edge->lane, &edge->wire, envelope, message))
         return true;
-    bool sent = wire_send_message(&edge->wire, envelope.type, stream, message, error);
+    bool sent = wire_send_in(&edge->wire, envelope, stream, message, error);
     lane_ring_bell(&edge->lane);
     return sent;
 }
 
 /* What a node only passes on may lie in its process's own memory. One copy beats the socket. */
-static bool send_message(Edge *edge, const LoomMessage *message, LoomError *error)
+static bool send_message(Edge *edge, const LoomMessage *message, uint16_t price, LoomError *error)
 {
+    Envelope envelope = {.type = edge->upper ? WIRE_MESSAGE : WIRE_GRADIENT,
+                         .price = price,
+                         .header = message->header};
     const LoomStream *stream = edge->upper ? &edge->stream : &edge->gradient;
     if (!edge_shares_memory(edge) || !message->data || message_place(message))
-        return send_as_it_lies(edge, stream, message, error);
+        return send_as_it_lies(edge, envelope, stream, message, error);
     LoomMessage copy = {.header = message->header};
     if (!message_allocate(edge->pool, message_bytes(stream, copy.header.count), &copy, error))
         return false;
@@ -140,7 +145,7 @@ static bool send_message(Edge *edge, const LoomMessage *message, LoomError *erro
     } else {
         memcpy(copy.data, message->data, copy.bytes);
     }
-    bool sent = send_as_it_lies(edge, stream, &copy, error);
+    bool sent = send_as_it_lies(edge, envelope, stream, &copy, error);
     loom_message_drop(&copy);
     return sent;
 }
@@ -167,35 +172,46 @@ static bool receive_packet(Edge *edge, Envelope *envelope, LoomMessage *message,
 /* ---- Credit ---- */
 
 /*
- * Small messages queue deeply, so that neither end is woken for each. But a queue is delay to a
- * live stream, and in training it is steps that an interrupt must wait for.
+ * A long queue spares a quick receiver, and its sender, a wake-up for each message. But a queue is
+ * delay to a live stream, and in training it is steps that an interrupt must wait for.
  */
-static int64_t price_of(const Edge *edge, const LoomHeader *header)
+static uint16_t price_of(const Edge *edge, const LoomHeader *header)
 {
-    if (edge->host->plan->train)
+    if (edge->live)
+        return header->flags & LOOM_BLANK ? 1 : PARTS_OF_CREDIT;
+    if (!edge->quick || edge->host->plan->train)
         return PARTS_OF_CREDIT;
-    if (header->flags & LOOM_BLANK)
-        return 1;
-    size_t parts = message_bytes(&edge->stream, header->count) / PART_BYTES + 1;
-    return edge->live ? PARTS_OF_CREDIT : (int64_t)MIN(parts, PARTS_OF_CREDIT);
+    size_t parts = DIVIDE_UP(message_bytes(&edge->stream, header->count), PART_BYTES);
+    return (uint16_t)MIN(MAX(parts, 1), PARTS_OF_CREDIT);
+}
+
+/* Only a message that completes a credit is timed, and a blank is no measure. */
+static void note_debt(Edge *edge, const Envelope *envelope)
+{
+    edge->owed += MIN(MAX(envelope->price, 1), PARTS_OF_CREDIT);
+    bool timed = edge->owed >= PARTS_OF_CREDIT && !(envelope->header.flags & LOOM_BLANK);
+    edge->held_since = timed ? clock_seconds() : 0;
 }
 
 /* Less than a whole credit is held back, so the sender is never worse off than with whole ones. */
-bool edge_give_credit(Edge *edge, const LoomHeader *header, LoomError *error)
+bool edge_give_credit(Edge *edge, LoomError *error)
 {
-    edge->owed += price_of(edge, header);
     if (edge->owed < PARTS_OF_CREDIT)
         return true;
-    Envelope envelope = {.type = WIRE_CREDIT, .credit = edge->owed};
+    if (edge->held_since != 0)
+        edge->quick = clock_seconds() - edge->held_since < QUICK_SECONDS;
+    Envelope envelope = {.type = WIRE_CREDIT, .credit = {edge->owed, edge->quick}};
     edge->owed = 0;
     return send_plain(edge, envelope, error);
 }
 
 static bool add_credit(Edge *edge, const Envelope *envelope, LoomError *error)
 {
-    if (envelope->credit < PARTS_OF_CREDIT || envelope->credit >= 2 * (int64_t)PARTS_OF_CREDIT)
-        return loom_fail(error, "a credit of %" PRId64 " parts came", envelope->credit);
-    edge->credit += envelope->credit;
+    int64_t parts = envelope->credit.parts;
+    if (parts < PARTS_OF_CREDIT || parts >= 2 * (int64_t)PARTS_OF_CREDIT)
+        return loom_fail(error, "a credit of %" PRId64 " parts came", parts);
+    edge->credit += parts;
+    edge->quick = envelope->credit.quick;
     return true;
 }
 
@@ -218,8 +234,9 @@ static bool send_above(Edge *edge, int64_t least_credit, const LoomMessage *mess
     while (edge->credit <= least_credit)
         if (!receive_credit(edge, error))
             return false;
-    edge->credit -= price_of(edge, &message->header);
-    return send_message(edge, message, error);
+    uint16_t price = price_of(edge, &message->header);
+    edge->credit -= price;
+    return send_message(edge, message, price, error);
 }
 
 bool edge_send(Edge *edge, const LoomMessage *message, LoomError *error)
@@ -261,6 +278,8 @@ static bool receive_past_credits(Edge *edge, Arrival *arrival, LoomError *error)
         if (!receive_packet(edge, &envelope, &arrival->message, error))
             return false;
     } while (envelope.type == WIRE_CREDIT && add_credit(edge, &envelope, error));
+    if (envelope.type == WIRE_MESSAGE || envelope.type == WIRE_GRADIENT)
+        note_debt(edge, &envelope);
     arrival->type = envelope.type;
     arrival->round = envelope.round;
     return envelope.type != WIRE_CREDIT;

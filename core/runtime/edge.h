@@ -17,7 +17,9 @@ typedef struct {
     int port;                   /* of the node that has this end */
     int slack;                  /* stages that the edge skips */
     int64_t credit;             /* that this end may spend, in parts of a whole one */
-    int64_t owed;               /* to the other end */
+    int64_t owed;      /* to the other end, once this one has finished with what it holds */
+    double held_since; /* if that message is being timed, else 0 */
+    bool quick;        /* whether the receiver is, as last timed */
     bool carries_gradients, live;
     LoomStream stream, gradient;
     BufferPool *pool; /* for gradients, and for what has to be copied */
@@ -66,7 +68,7 @@ bool edge_await_end(Edge *edge, LoomError *error);
 
 bool edge_receive(Edge *edge, Arrival *arrival, LoomError *error);
 
-/* This end has finished with one message or gradient. */
-bool edge_give_credit(Edge *edge, const LoomHeader *header, LoomError *error);
+/* This end has finished with the message or gradient that it received last. */
+bool edge_give_credit(Edge *edge, LoomError *error);
 
 #endif

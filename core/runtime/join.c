@@ -138,7 +138,7 @@ bool join_release(Join *join, const Joined *joined, LoomError *error)
             continue;
         loom_message_drop(&inlet->head.message);
         inlet->head.type = 0;
-        if (!edge_give_credit(inlet->current, used, error))
+        if (!edge_give_credit(inlet->current, error))
             return false;
     }
     return true;

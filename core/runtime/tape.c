@@ -166,7 +166,7 @@ static bool revisit(LoomNode *node, const Call *call, LoomError *error)
     drop_all(tape->output_gradients);
     for (Edge *edge = node->out_edges; done && edge < outs_end; edge++)
         if (expects_gradient(edge, call->outputs))
-            done = edge_give_credit(edge, &call->outputs[edge->port].header, error);
+            done = edge_give_credit(edge, error);
     for (Edge *edge = node->join.edges; done && edge < ins_end; edge++)
         if (expects_gradient(edge, call->inputs))
             done = edge_send(edge, &tape->input_gradients[edge->port], error);

@@ -107,7 +107,7 @@ static bool send_copy(Wire *wire, const void *data, size_t bytes, bool more, Loo
 static bool send_envelope(Wire *wire, Envelope *envelope, uint32_t frames, LoomError *error)
 {
     envelope->version = WIRE_VERSION;
-    envelope->frames = frames;
+    envelope->frames = (uint16_t)frames;
     envelope->sequence = wire->sent++;
     return send_copy(wire, envelope, sizeof *envelope, frames, error);
 }
@@ -147,16 +147,22 @@ static bool send_shared(Wire *wire, const LoomMessage *message, Part part, bool 
     return true;
 }
 
-bool wire_send_message(Wire *wire, WireType type, const LoomStream *stream,
-                       const LoomMessage *message, LoomError *error)
+bool wire_send_in(Wire *wire, Envelope envelope, const LoomStream *stream,
+                  const LoomMessage *message, LoomError *error)
 {
     Part parts[MAX_PARTS];
     uint32_t count = list_parts(stream, message, parts);
-    Envelope envelope = {.type = type, .header = message->header};
     bool sent = send_envelope(wire, &envelope, count, error);
     for (uint32_t i = 0; sent && i < count; i++)
         sent = send_shared(wire, message, parts[i], i + 1 < count, error);
     return sent;
+}
+
+bool wire_send_message(Wire *wire, WireType type, const LoomStream *stream,
+                       const LoomMessage *message, LoomError *error)
+{
+    Envelope envelope = {.type = type, .header = message->header};
+    return wire_send_in(wire, envelope, stream, message, error);
 }
 
 /* ---- Receiving ---- */

@@ -62,6 +62,11 @@ typedef struct {
     uint64_t lane;                 /* a ticket for lane_join(), or 0 */
 } Terms;
 
+typedef struct {
+    int64_t parts; /* the prices of what the receiver has finished with */
+    int64_t quick; /* 1 if the last of those took it less time than a wake-up does */
+} Credit;
+
 /* What one node has to say about one round. Its Figures are attached. */
 typedef struct {
     Round round;
@@ -105,12 +110,13 @@ typedef struct {
 typedef struct {
     uint16_t version;
     uint16_t type;
-    uint32_t frames; /* that follow this one */
+    uint16_t frames; /* that follow this one */
+    uint16_t price;  /* of a message on an edge, in parts of a credit */
     uint64_t sequence;
     union {
         LoomHeader header; /* MESSAGE, GRADIENT; the largest, and so first */
         Terms terms;       /* STREAM */
-        int64_t credit;
+        Credit credit;
         Round round;
         Ready ready;
         double share; /* PROGRESS */
@@ -140,6 +146,10 @@ bool wire_send(Wire *wire, Envelope envelope, const void *attached, size_t bytes
 /* Sends a WIRE_MESSAGE or WIRE_GRADIENT without copying it. The caller keeps its reference. */
 bool wire_send_message(Wire *wire, WireType type, const LoomStream *stream,
                        const LoomMessage *message, LoomError *error);
+
+/* Likewise, in an envelope that has its type, its price and the message's header. */
+bool wire_send_in(Wire *wire, Envelope envelope, const LoomStream *stream,
+                  const LoomMessage *message, LoomError *error);
 
 /* Whether wire_receive() would return at once. */
 bool wire_has_packet(Wire *wire);

@@ -199,20 +199,25 @@ def greatest_lead(lines: list[str]) -> int:
     return int(np.cumsum(steps).max())
 
 
-@pytest.mark.parametrize(
-    ("options", "lead"), [({"size": "64x64"}, 2), ({"size": "5x4"}, 128), ({"live": True}, 2)]
-)
-def test_credits_hold_a_source_back_behind_a_slow_sink(rig: Rig, options: Node, lead: int) -> None:
-    first = source(windows=2 * lead + 20, loud=True, fills=False, **options)
-    call = rig.call({"first": first, "last": sink(pause="1ms")}, ["first -> last.a"])
-    assert greatest_lead(rig.evloom(*call, "--threads", 2).stdout.splitlines()) <= lead
+def test_credits_hold_a_source_back_behind_a_slow_sink(rig: Rig) -> None:
+    nodes = {"first": source(windows=30, loud=True), "last": sink(pause="3ms")}
+    result = rig.evloom(*rig.call(nodes, ["first -> last.a"]), "--threads", 2)
+    assert greatest_lead(result.stdout.splitlines()) <= 2
+
+
+@pytest.mark.parametrize(("size", "most"), [("5x4", 128), ("400x250", 5)])
+def test_a_quick_sink_has_a_longer_queue_that_is_still_bounded(
+    rig: Rig, size: str, most: int
+) -> None:
+    first = source(kind="frame", size=size, windows=600, loud=True, fills=False)
+    call = rig.call({"first": first, "last": sink()}, ["first -> last.a"])
+    assert greatest_lead(rig.evloom(*call, "--threads", 1).stdout.splitlines()) <= most
 
 
 @only_threads
 def test_an_edge_that_skips_stages_does_not_keep_them_idle(rig: Rig) -> None:
-    first = source(windows=30, loud=True, size="64x64", fills=False)
     relays = {f"r{i}": relay() for i in range(6)}
-    nodes = {"first": first, **relays, "last": sink(pause="5ms")}
+    nodes = {"first": source(windows=30, loud=True), **relays, "last": sink(pause="5ms")}
     edges = ["first -> last.a", f"first -> {' -> '.join(relays)} -> last.b"]
     result = rig.evloom(*rig.call(nodes, edges), "--threads", 2)
     assert 6 <= greatest_lead(result.stdout.splitlines()) <= 8
@@ -343,8 +348,7 @@ def test_a_second_ctrl_c_abandons_the_run(rig: Rig) -> None:
 @only_processes
 @pytest.mark.parametrize("victim", ["first", "middle", "last"])
 def test_a_dead_worker_is_named_even_if_it_held_the_only_core(rig: Rig, victim: str) -> None:
-    call = chain(rig, source(size="64x64"), relay(pause="20ms"), sink())
-    process = rig.start(*call, "--threads", 1)
+    process = rig.start(*chain(rig, source(), relay(pause="20ms"), sink()), "--threads", 1)
     await_flow(process)
     [worker] = [pid for pid in children(process) if victim in thread_names(pid)]
     os.kill(worker, signal.SIGKILL)
