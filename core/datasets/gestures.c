@@ -1,5 +1,4 @@
 /* DVS-Gesture: long recordings, the times of their gestures in CSV files, and two lists of them. */
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +7,7 @@
 #include "base/text_key.h"
 #include "data/class_names.h"
 #include "datasets/class_set.h"
-
-#define SEPARATORS ",;\t \"'"
+#include "formats/text_row.h"
 
 enum {
     CLASS,
@@ -17,6 +15,7 @@ enum {
     END,
     COLUMNS,
     MAX_CLIPS = 1 << 22,
+    MOST_LOST_DIGITS = 3,
 };
 
 static const char *const gestures[] = {
@@ -39,7 +38,7 @@ typedef struct {
     SplitName split;
     LIST(const char *) names; /* of the recordings listed so far */
     const char *path, *labels;
-    int order[COLUMNS]; /* what each column holds */
+    int columns[COLUMNS], width; /* where the titles stand, and how many there are */
     bool titled;
     size_t rows;
 } Reader;
@@ -73,44 +72,56 @@ static bool add_clips(Reader *reader, const int64_t row[COLUMNS], LoomError *err
     return true;
 }
 
-static bool take_titles(Reader *reader, char *const fields[COLUMNS])
+static bool take_titles(Reader *reader, const TextRow *row)
 {
-    static const char *const titles[COLUMNS] = {"class", "start?(_)time?(_usec)",
-                                                "end?(_)time?(_usec)"};
-    unsigned found = 0;
-    for (int column = 0; column < COLUMNS; column++)
-        for (int title = 0; title < COLUMNS; title++)
-            if (name_matches(fields[column], titles[title])) {
-                reader->order[column] = title;
-                found |= 1U << title;
+    static const char *const titles[COLUMNS] = {"class", "start?([_ ])time?([_ ]usec)",
+                                                "end?([_ ])time?([_ ]usec)"};
+    int found = 0;
+    for (int title = 0; title < COLUMNS; title++)
+        for (int column = 0; column < row->count; column++) {
+            char name[32];
+            snprintf(name, sizeof name, "%.*s", (int)row->fields[column].count,
+                     (const char *)row->fields[column].at);
+            if (name_matches(name, titles[title])) {
+                reader->columns[title] = column;
+                found++;
+                break;
             }
-    return found == (1U << COLUMNS) - 1;
+        }
+    return found == COLUMNS;
 }
 
-/* Lines above the titles are a heading, unless they begin as a row does. */
-static bool take_row(void *context, char *line, LoomError *error)
+/* A spreadsheet saves 53036986 as 5.30E+07 if it shows it so, and that is no longer the time. */
+static bool take_whole(const TextRow *row, int column, int64_t *value)
+{
+    Decimal number;
+    bool exact = false;
+    return column < row->count && text_number(row->fields[column], &number) &&
+           decimal_round(number, 0, value, &exact) && exact &&
+           !(number.scientific && number.exponent > MOST_LOST_DIGITS);
+}
+
+/* Lines above the titles are a heading, unless they begin with a number. */
+static bool take_row(void *context, char *text, LoomError *error)
 {
     Reader *reader = context;
-    char *fields[COLUMNS + 1], *rest = NULL;
-    int count = 0;
-    while (count <= COLUMNS && (fields[count] = strtok_r(count ? NULL : line, SEPARATORS, &rest)))
-        count++;
-    if (!count)
+    Bytes line = {(const uint8_t *)text, strlen(text)};
+    TextRow row;
+    text_split(line, text_separator(line), &row);
+    if (!row.count)
         return true;
-    if (!reader->titled && !name_matches(fields[0], "+([0-9])")) {
-        reader->titled = count == COLUMNS && take_titles(reader, fields);
+    if (!reader->titled && !text_number(row.fields[0], &(Decimal){0})) {
+        reader->titled = take_titles(reader, &row);
+        reader->width = row.count;
         return true;
     }
-    int64_t row[COLUMNS] = {0};
-    bool sound = reader->titled && count == COLUMNS;
-    for (int column = 0; sound && column < COLUMNS; column++) {
-        errno = 0;
-        row[reader->order[column]] = strtoll(fields[column], &rest, 10);
-        sound = !errno && !*rest;
-    }
+    int64_t values[COLUMNS] = {0};
+    bool sound = reader->titled && row.count <= reader->width;
+    for (int i = 0; sound && i < COLUMNS; i++)
+        sound = take_whole(&row, reader->columns[i], &values[i]);
     reader->rows++;
-    return sound ? add_clips(reader, row, error)
-                 : loom_fail(error, "expected three whole numbers, under the titles "
+    return sound ? add_clips(reader, values, error)
+                 : loom_fail(error, "expected three whole numbers, written out, under the titles "
                                     "class,startTime_usec,endTime_usec");
 }
 

@@ -165,7 +165,7 @@ void est_kernel_fit(EstKernel *kernel, int bins, uint64_t key)
     const Trainable all = {WEIGHTS, values.flat, gradient.flat, mean, square};
     for (int step = 1; step <= FIT_STEPS; step++) {
         est_kernel_set(kernel, &values.weights);
-        note_misfit(kernel, bins, loom_random(key, (uint64_t)(WEIGHTS + step)));
+        note_misfit(kernel, bins, loom_random(key, WEIGHTS + (uint64_t)step));
         est_kernel_gradient(kernel, &gradient.weights);
         optimiser_update(&adam, &(Update){.number = step, .rate = FIT_RATE, .scale = 1}, &all);
     }

@@ -9,11 +9,12 @@ enum {
 
 static const char style[] =
     "<style>.confusion{border-spacing:1px;overflow-wrap:normal}"
-    ".confusion th{font-weight:500}.confusion td{text-align:center;padding:4px 10px}"
+    ".confusion th{font-weight:500;vertical-align:bottom}.confusion "
+    "td{text-align:center;padding:4px 10px}"
     ".confusion td:last-child{text-align:right}.confusion th[scope=row]{white-space:nowrap}"
-    ".confusion.tall th[scope=col]{writing-mode:vertical-rl;text-align:right;padding:4px 0}"
+    ".confusion.tall span{writing-mode:vertical-rl}"
     ".confusion.dense{font-size:8px;line-height:8px}"
-    ".confusion.dense td,.confusion.dense th{padding:0;min-width:8px}</style>\n";
+    ".confusion.dense td,.confusion.dense th{padding:0!important;min-width:8px}</style>\n";
 
 static bool begins_with(const char *name, const char *family)
 {
@@ -89,9 +90,9 @@ void page_confusion(Page *page, const LoomHistory *history, const char *classes)
             "<tr><th></th>",
             style, strlen(classes) > 80 ? " tall" : "", count > MOST_WRITTEN ? " dense" : "");
     for (int found = 0; found < count; found++) {
-        fputs("<th scope=\"col\">", page->html);
+        fputs("<th scope=\"col\"><span>", page->html);
         write_class(page, classes, found);
-        fputs("</th>", page->html);
+        fputs("</span></th>", page->html);
     }
     fputs("<th scope=\"col\">accuracy</th></tr>\n", page->html);
     for (int truth = 0; truth < count; truth++)

@@ -132,5 +132,5 @@ static const LoomPort outputs[] = {{"tensor", LOOM_TENSOR, .about = "of the mode
 
 LOOM_NODE(fit_tensor, Fit,
           .about = "Resizes a tensor's centre square to a classifier's size, by nearest neighbour.",
-          .inputs = inputs, .outputs = outputs, .options = options, .start = start,
-          .process = process, .backward = backward);
+          .inputs = inputs, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
+          .start = start, .process = process, .backward = backward);

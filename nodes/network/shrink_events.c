@@ -77,5 +77,5 @@ static const LoomPort outputs[] = {{"events", LOOM_EVENTS, .about = "all of them
 
 LOOM_NODE(shrink_events, Shrink,
           .about = "Moves events to the coarser grid of a classifier, where neighbours add up.",
-          .inputs = inputs, .outputs = outputs, .options = options, .start = start,
-          .process = process);
+          .inputs = inputs, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
+          .start = start, .process = process);

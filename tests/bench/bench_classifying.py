@@ -94,10 +94,13 @@ def est(count: int | None, size: tuple[int, int], target: float, evloom: Evloom)
 def whole_step(evloom: Evloom) -> bool:
     """From eight samples' events to Adam's update."""
     rows = caltech()
-    settings = ["data=data", "model=resnet34", "batch=8", "steps=6", "validate=0", "rate=1e-4"]
-    spans = trace_of(evloom, TRAIN, rows, *settings, "sensor={}x{}".format(*CALTECH))["resnet"]
-    ends = [span["ts"] + span["dur"] for span in spans if span["name"] == "update"]
-    ours = min(later - earlier for earlier, later in pairwise(ends)) / 1e6
+    settings = ["data=data", "model=resnet34", "batch=8", "steps=5", "validate=0", "rate=1e-4"]
+    settings += ["sensor={}x{}".format(*CALTECH), "overwrite=true"]
+
+    def ours(precision: str) -> float:
+        spans = trace_of(evloom, TRAIN, rows, *settings, f"resnet.precision={precision}")["resnet"]
+        ends = [span["ts"] + span["dur"] for span in spans if span["name"] == "update"]
+        return min(later - earlier for earlier, later in pairwise(ends)) / 1e6
 
     peer = Classifier(*CALTECH, 2)
     optimiser = torch.optim.Adam(peer.parameters(), 1e-4)
@@ -108,7 +111,10 @@ def whole_step(evloom: Evloom) -> bool:
         torch.nn.functional.cross_entropy(peer(samples), labels).backward()
         optimiser.step()
 
-    return report("EST and ResNet34, a step on 8 samples", ours, shortest(step, 2), 6)
+    job, theirs = "EST and ResNet34, a step on 8 samples", shortest(step, 2)
+    if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
+        report(f"{job}, with evloom's precision=bfloat16", ours("bfloat16"), theirs, 6)
+    return report(job, ours("float32"), theirs, 6)
 
 
 def cars(evloom: Evloom) -> bool:

@@ -207,7 +207,10 @@ def test_gestures_are_cut_into_whole_clips(evloom: Evloom, gestures: Array) -> N
 @pytest.mark.parametrize(
     ("labels", "words"),
     [
-        ('\ufeffUser 9\n\n"EndTime_usec";"Class";"StartTime_usec"\n;;\n58000000;4;56000000\n', ""),
+        (
+            '\ufeffUser 9\n\n"End time";"Class";"Start time";by\n;;\n58000000;4,0;56000000;me\n',
+            "",
+        ),
         ("class,startTime_usec,endTime_usec\n12,0,1\n", "labels.csv:2: expected a class from 1"),
         ("class,startTime_usec,endTime_usec\n1,5.6e7,58000000\n", "three whole numbers"),
         ("4,56000000,58000000\n", "under the titles"),

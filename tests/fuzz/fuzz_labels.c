@@ -4,6 +4,7 @@
  */
 #include "base/numbers.h"
 #include "data/class_names.h"
+#include "datasets/class_set.h"
 #include "datasets/split.h"
 #include "datasets/timed_images.h"
 #include "formats/bytes.h"
@@ -62,6 +63,23 @@ static void fuzz_timed_images(Bytes input)
     arena_free(&arena);
 }
 
+static void fuzz_gestures(Bytes input)
+{
+    fill_file("gestures/trials_to_train.txt", "a.aedat", strlen("a.aedat"));
+    fill_file("gestures/a.aedat", "", 0);
+    fill_file("gestures/a_labels.csv", input.at, input.count);
+    Path folder = path_of("gestures");
+    ClassSet set = {0};
+    /* Clips this long stay few, whatever the times. */
+    ClassSettings settings = {folder.text, .reading.sensor = {1, 1}, .clip_us = INT64_C(1) << 52};
+    if (class_set_open(&set, &settings, &(LoomError){0}))
+        for (size_t i = 0; i < set.samples.count; i++)
+            if (set.samples.items[i].from < 0 ||
+                set.samples.items[i].class_id >= class_names_count(set.classes))
+                abort();
+    class_set_close(&set);
+}
+
 static void fuzz_names(const char *path)
 {
     char names[LOOM_CLASS_NAMES_BYTES];
@@ -92,6 +110,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         fuzz_yolo(input);
     else if (parser == 't')
         fuzz_timed_images(input);
+    else if (parser == 'g')
+        fuzz_gestures(input);
     else if (parser == 'n')
         fuzz_names(file.path);
     else if (parser == 'z')

@@ -72,7 +72,9 @@ def edge(kind: int, count: int, parts: list[bytes], height: int = 128) -> bytes:
 
 def labels() -> dict[str, bytes]:
     """Each begins with the letter of its parser in fuzz_labels.c."""
-    voc = "<a><size><width>96</width><height>64</height></size><object><name>cat</name></object></a>"
+    voc = (
+        "<a><size><width>96</width><height>64</height></size><object><name>cat</name></object></a>"
+    )
     box = [("t", "<u8"), *[(name, "<f4") for name in "xywh"], ("class_id", "u1")]
     archive = io.BytesIO()
     np.savez(archive, labels=np.ones(2, box))
@@ -82,6 +84,7 @@ def labels() -> dict[str, bytes]:
         "yolo-no-boxes": f"y\f{voc}".encode(),
         "timed-images": b"t# time image\n0.04 images/2.png\n1.png,0.02\n",
         "names": b"ncat\n traffic light, red\n",
+        "gestures": b"gclass,startTime_usec,endTime_usec\n1,5,9007199254740999\n11,6,7.0\n",
         "npz": b"z" + archive.getvalue(),
         "integers": b"i" + files.npy(np.arange(3)),
     }

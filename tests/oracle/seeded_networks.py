@@ -30,7 +30,7 @@ def batch(key: int, samples: int, channels: int, width: int, height: int) -> Arr
 
 
 def sample(key: int, count: int = 9000) -> Array:
-    """Rows of t, x, y and p on SENSOR, from time 0. With a larger key they crowd to the top left."""
+    """Rows of t, x, y and p on SENSOR, from time 0. A larger key crowds them to the top left."""
     columns = uniform(key, 4 * count).reshape(count, 4) ** (1, 1 + key, 1 + key, 1)
     rows = (columns * (100_000, *SENSOR, 2) * 0.9999).astype(np.int64)
     rows[:, 0] = np.sort(rows[:, 0]) - rows[:, 0].min()
