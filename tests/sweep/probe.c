@@ -1,0 +1,57 @@
+/* A source that only sets metrics, for the tests of sweeps. */
+#include <evloom/node.h>
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    double x, y;
+    const char *label, *reads, *writes, *gate;
+} Probe;
+
+static const LoomOption options[] = {
+    LOOM_NUMBER(Probe, x, "x", "1", "becomes the metric x"),
+    LOOM_NUMBER(Probe, y, "y", "0", "becomes the metric y"),
+    LOOM_TEXT(Probe, label, "label", "",
+              "\"crash\" and \"fail\" do that; any other names a metric"),
+    LOOM_INPUT(Probe, reads, "reads", "", "is not read"),
+    LOOM_OUTPUT(Probe, writes, "writes", "", "is not written"),
+    LOOM_TEXT(Probe, gate, "gate", "", "where x is 3, the run waits until this file is there"),
+    {0},
+};
+
+static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
+{
+    (void)inputs;
+    Probe *self = state;
+    loom_metric(node, "x", self->x);
+    loom_metric(node, "y", self->y);
+    loom_metric(node, "lot", loom_uniform(loom_seed(node), 0));
+    if (self->gate && self->x == 3 && access(self->gate, F_OK) != 0)
+        return usleep(10000) == 0;
+    if (self->label && strcmp(self->label, "crash") == 0)
+        raise(SIGKILL);
+    if (self->label && strcmp(self->label, "fail") == 0)
+        return loom_fail(error, "as <it> was told");
+    if (self->label)
+        loom_metric(node, self->label, 1);
+    loom_end(node);
+    return true;
+}
+
+static const LoomPort outputs[] = {{.name = "boxes", .kinds = LOOM_BOXES, .about = "none"}, {0}};
+
+static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *streams,
+                  LoomError *error)
+{
+    (void)state;
+    (void)node;
+    (void)inputs;
+    (void)error;
+    *streams = (LoomStream){LOOM_BOXES, {1, 1}, 1, 1, .stride = 1};
+    return true;
+}
+
+LOOM_NODE(sweep_probe, Probe, .about = "Sets metrics.", .outputs = outputs, .options = options,
+          .start = start, .process = process);
