@@ -6,6 +6,8 @@
 # make lint       formatters, clang-tidy, ruff and mypy; FILES="a.c b.py" checks only those
 # make format     rewrites the sources as `make lint` wants them; also takes FILES
 # make reference  writes schemas/graph.schema.json and docs/nodes.md from the option tables
+# make install    into PREFIX, by default /usr/local, under DESTDIR; `make uninstall` undoes it
+# make deb        a Debian package, in $(BUILD)
 # make packages   installs what packages.txt lists for building and running
 #
 # BUILD=build/asan builds with ASan and UBSan, and BUILD=build/tsan with TSan.
@@ -100,13 +102,15 @@ $(foreach isa,$(ISAS),$(eval $(call KERNEL_RULE,$(isa))))
 clean:
 	rm -rf $(BUILD)
 
+include packaging/install.mk
+
 # ---- Set-up -----------------------------------------------------------------------------------
 
 # The goals that do their own set-up, by the group of packages.txt that they need.
-PACKAGE_GROUPS := $(if $(filter packages demo test% bench fuzz lint% format,$(MAKECMDGOALS)),build) \
+PACKAGE_GROUPS := $(if $(filter packages demo deb test% bench fuzz lint% format,$(MAKECMDGOALS)),build) \
                   $(if $(filter test% bench lint% format,$(MAKECMDGOALS)),test) \
                   $(if $(filter lint% format,$(MAKECMDGOALS)),lint) \
-                  $(filter bench fuzz,$(MAKECMDGOALS))
+                  $(filter bench fuzz deb,$(MAKECMDGOALS))
 SET_UP := $(if $(strip $(PACKAGE_GROUPS)),packages)
 $(LIBRARY) $(APP) $(TESTS): | $(SET_UP)
 

@@ -8,13 +8,7 @@
 #include "graph/nearest.h"
 #include "graph/options.h"
 
-typedef struct {
-    Flag flag;
-    const char *value; /* as help shows it; NULL for a switch */
-    LoomOption option;
-} FlagRow;
-
-static const FlagRow rows[] = {
+const FlagRow flag_rows[] = {
     {FLAG_THREADS, "N",
      LOOM_INTEGER(Call, threads, "--threads", NULL, "cores to use; by default all that are allowed",
                   .min = 1, .max = CORES_LIMIT)},
@@ -45,17 +39,18 @@ static const FlagRow rows[] = {
     {FLAG_PLUGIN,
      "FILE.so",
      {.name = "--plugin", .about = "load more node types; may be repeated"}},
-    {FLAG_HELP, NULL, {.name = "--help", .about = "show this"}},
+    {FLAG_HELP, NULL, {.name = "--help", .about = "show the help"}},
+    {0},
 };
 
 static bool takes(const Command *command, const FlagRow *row)
 {
-    return (command->flags | FLAG_PLUGIN | FLAG_HELP) & row->flag;
+    return (command->flags | FLAGS_OF_ALL) & row->flag;
 }
 
 void print_flags(const Command *command)
 {
-    for (const FlagRow *row = rows; row < rows + COUNT_OF(rows); row++) {
+    for (const FlagRow *row = flag_rows; row->flag; row++) {
         char form[64];
         snprintf(form, sizeof form, "%s %s", row->option.name, row->value ? row->value : "");
         if (takes(command, row))
@@ -68,7 +63,7 @@ static const FlagRow *find_flag(const Command *command, const char *word, LoomEr
     char name[64];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
     Nearest nearest = {.wanted = strcmp(name, "-h") == 0 ? "--help" : name};
-    for (const FlagRow *row = rows; row < rows + COUNT_OF(rows); row++) {
+    for (const FlagRow *row = flag_rows; row->flag; row++) {
         if (!takes(command, row))
             continue;
         if (strcmp(row->option.name, nearest.wanted) == 0)

@@ -12,7 +12,8 @@ typedef enum {
     EXIT_WRONG_CALL = 2,
 } Exit;
 
-/* Every command takes --plugin and --help. */
+#define EXIT_STATUSES "0 done, 1 failed while running, 2 wrong call or graph."
+
 typedef enum {
     FLAG_THREADS = 1 << 0,
     FLAG_PLACE = 1 << 1,
@@ -31,7 +32,17 @@ typedef enum {
     FLAG_JOBS = 1 << 20,
     FLAG_SHARD = 1 << 21,
     FLAG_LIST = 1 << 22,
+    FLAGS_OF_ALL = FLAG_PLUGIN | FLAG_HELP,
 } Flag;
+
+typedef struct {
+    Flag flag;
+    const char *value; /* as help shows it; NULL for a switch */
+    LoomOption option;
+} FlagRow;
+
+/* Ends with {0}. */
+extern const FlagRow flag_rows[];
 
 /* A command line, taken apart. */
 typedef struct {
@@ -58,6 +69,9 @@ typedef struct Command {
     unsigned flags; /* Flag bits */
     Exit (*run)(const Call *call);
 } Command;
+
+/* Ends with NULL. */
+extern const Command *const commands[];
 
 /* Prints the cause to standard error and returns `status`. */
 Exit fail_with(Exit status, const LoomError *error);

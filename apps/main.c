@@ -10,8 +10,6 @@
 #include "command.h"
 #include "graph/nearest.h"
 
-#define VERSION "0.1.0"
-
 extern const Command command_run;
 extern const Command command_check;
 extern const Command command_draw;
@@ -22,9 +20,11 @@ extern const Command command_convert;
 extern const Command command_sweep;
 extern const Command command_new;
 extern const Command command_worker;
+extern const Command command_manual;
+extern const Command command_complete;
 
 /* clang-format off */
-static const Command *const commands[] = {
+const Command *const commands[] = {
     &command_run,
     &command_check,
     &command_draw,
@@ -35,6 +35,8 @@ static const Command *const commands[] = {
     &command_sweep,
     &command_new,
     &command_worker,
+    &command_manual,
+    &command_complete,
     NULL,
 };
 /* clang-format on */
@@ -54,7 +56,7 @@ static void print_overview(FILE *out)
         if ((*command)->about)
             fprintf(out, "  %-8s %s\n", (*command)->name, (*command)->about);
     fputs("\n`evloom COMMAND --help` says more, and `evloom --version` gives the version.\n"
-          "Exit status: 0 done, 1 failed while running, 2 wrong call or graph.\n",
+          "Exit status: " EXIT_STATUSES "\n",
           out);
 }
 
@@ -125,7 +127,7 @@ static Exit dispatch(TextList words)
     }
     const char *name = words.items[0];
     if (strcmp(name, "--version") == 0) {
-        printf("evloom " VERSION " (node interface %d)\n", LOOM_INTERFACE);
+        printf("evloom " LOOM_VERSION " (node interface %d)\n", LOOM_INTERFACE);
         return EXIT_DONE;
     }
     TextList rest = {words.items + 1, words.count - 1};

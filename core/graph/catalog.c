@@ -84,7 +84,12 @@ static bool add_types(Catalog *catalog, const LoomCatalog *list, LoomError *erro
 bool catalog_open(Catalog *catalog, LoomError *error)
 {
     *catalog = (Catalog){0};
-    return add_types(catalog, &loom_catalog, error);
+    /* Where this is a shared library, loom_catalog is the program's, with the types that it adds.
+     */
+    const LoomCatalog own = {LOOM_INTERFACE, loom_types_first, loom_types_end};
+    const LoomCatalog *volatile program = &loom_catalog;
+    return add_types(catalog, &own, error) &&
+           (program->first == own.first || add_types(catalog, program, error));
 }
 
 static bool open_plugin(Catalog *catalog, Plugin *plugin, LoomError *error)

@@ -67,6 +67,7 @@ typedef struct LoomGraph {
     const char **train;
     /* Under `allow_unset`, the parameters and a part's inputs that are lacking; else NULL. */
     const char *unset;
+    struct LoomEmbedding *embedding; /* set by loom_embed() before its run begins */
     Catalog catalog;
     Arena arena;
 } Plan;

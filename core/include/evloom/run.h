@@ -6,10 +6,12 @@
 
 #pragma GCC visibility push(default)
 
+#define LOOM_VERSION "0.1.0"
+
 /* A graph that has been loaded and checked. */
 typedef struct LoomGraph LoomGraph;
 
-/* `settings` are NAME=VALUE or NODE.OPTION=VALUE, as on the command line. */
+/* As on the command line: a path or a shipped graph's name, and NAME=VALUE or NODE.OPTION=VALUE. */
 LoomGraph *loom_graph_load(const char *path, const char *const *settings, size_t count,
                            LoomError *error);
 
@@ -75,6 +77,38 @@ void loom_run_free(LoomRun *run);
 
 /* The whole work of a process that `worker_command` has started. */
 bool loom_work(LoomError *error);
+
+/* ---- Pushing events into a graph, and receiving what it makes of them ------------------------ */
+
+/* A run on threads of its own, with the nodes program_source and program_sink. */
+typedef struct LoomEmbedding LoomEmbedding;
+
+typedef struct {
+    LoomRunSettings run;
+    LoomSensor sensor; /* of the events that will be pushed */
+    /*
+     * Gets each message that reaches a program_sink, on that node's thread, with `run.context`. A
+     * blank has no data. The message lasts until it returns. It must not push, finish or free.
+     */
+    void (*on_message)(void *context, const char *node, const LoomStream *stream,
+                       const LoomMessage *message);
+} LoomEmbeddingSettings;
+
+/* The graph must outlast it, and serve no other run meanwhile. One thread at a time may use it. */
+LoomEmbedding *loom_embed(LoomGraph *graph, const LoomEmbeddingSettings *settings,
+                          LoomError *error);
+
+/*
+ * Returns once the events have been copied, and so waits while the graph is behind. Refuses them
+ * all if one is off the sensor, and then the run goes on. Fails with the run's cause if that has.
+ */
+bool loom_embedding_push(LoomEmbedding *embedding, const LoomEvents *events, LoomError *error);
+
+/* Ends the stream, and returns once its last message has been received. */
+bool loom_embedding_finish(LoomEmbedding *embedding, LoomError *error);
+
+/* Abandons the run unless it has finished. NULL is harmless. */
+void loom_embedding_free(LoomEmbedding *embedding);
 
 #pragma GCC visibility pop
 
