@@ -1,6 +1,7 @@
 #include "base/interruption.h"
 
 #include <errno.h>
+#include <math.h>
 #include <poll.h>
 
 #include "base/clock.h"

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "runtime/host.h"
 #include "runtime/join.h"
+#include "runtime/lag.h"
 #include "runtime/parameters.h"
 #include "runtime/reporter.h"
 #include "runtime/saving.h"
@@ -32,6 +33,7 @@ struct LoomNode {
     Edge *out_edges; /* in the plan's order */
     int out_edge_count;
     Reporter reporter;
+    ClockLead clock_lead;
 
     LoomRound round;
     bool ended;      /* by loom_end() */

@@ -1,5 +1,6 @@
 #include "runtime/lag.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,7 +11,7 @@
 struct Watch {
     bool ends[PLAN_MAX_NODES];
     int64_t windows;
-    LagNews news; /* with times of clock_seconds() in place of ages */
+    LagNews news;
 };
 
 /* Past an end, windows lose their indexes, or may be dropped without holding anything up. */
@@ -26,6 +27,44 @@ static bool is_end(const Plan *plan, int node)
 
 /* ---- A node's side ---- */
 
+/* The clocks of two hosts part by a millisecond in so long, at the worst. */
+static const double lead_lasts_seconds = 10;
+
+static double lead_of(LoomNode *node)
+{
+    ClockLead *lead = &node->clock_lead;
+    double asked = clock_seconds();
+    if (host_shares_memory(node->host, 0) ||
+        (lead->measured > 0 && asked < lead->measured + lead_lasts_seconds))
+        return lead->seconds;
+    Envelope answer;
+    LoomError stopping;
+    if (wire_send(&node->reporter.wire, (Envelope){.type = WIRE_ASK_TIME}, NULL, 0, &stopping) &&
+        reporter_await(&node->reporter, WIRE_TIME, &answer, &stopping)) {
+        /* The answer bounds the lead, and a slow one must not undo what a quick one has shown. */
+        double most = answer.time - asked, least = answer.time - clock_seconds();
+        lead->seconds = fmax(least, fmin(lead->measured > 0 ? lead->seconds : most, most));
+        lead->measured = asked;
+    }
+    return lead->seconds;
+}
+
+static uint32_t low_bits(double seconds)
+{
+    return (uint32_t)llrint(seconds * 1e6);
+}
+
+int32_t lag_stamp(LoomNode *node, double time)
+{
+    return (int32_t)low_bits(time + lead_of(node));
+}
+
+double lag_time_of(LoomNode *node, int32_t stamp_us)
+{
+    double lead = lead_of(node), now = clock_seconds();
+    return now - 1e-6 * fmax((int32_t)(low_bits(now + lead) - (uint32_t)stamp_us), 0);
+}
+
 bool lag_ask(LoomNode *node, LagNews *news, LoomError *error)
 {
     Wire *wire = &node->reporter.wire;
@@ -40,6 +79,8 @@ bool lag_ask(LoomNode *node, LagNews *news, LoomError *error)
     news->count = MIN(bytes / sizeof(LagStep), LAG_MAX_STEPS);
     memcpy(news->steps, steps, news->count * sizeof(LagStep));
     free(steps);
+    for (size_t i = 0; i < news->count; i++)
+        news->steps[i].time -= lead_of(node);
     return true;
 }
 
@@ -95,9 +136,6 @@ bool lag_book_answer(LagBook *book, const Plan *plan, int node, LagNews *news, L
     }
     *news = watch->news;
     watch->news.count = 0;
-    double now = clock_seconds();
-    for (LagStep *step = news->steps; step < news->steps + news->count; step++)
-        step->seconds_ago = now - step->seconds_ago;
     return true;
 }
 

@@ -1,6 +1,6 @@
 /*
  * How far the nodes behind a node have come on a live stream. The ends of the graph tell the
- * supervisor, which notes the time and answers with ages, so that hosts need no common clock.
+ * supervisor, and its clock serves all hosts.
  */
 #ifndef RUNTIME_LAG_H
 #define RUNTIME_LAG_H
@@ -11,10 +11,10 @@ enum {
     LAG_MAX_STEPS = 256
 };
 
-/* So long ago, all windows below this index had been finished by every end behind the node. */
+/* At this time, all windows below this index had been finished by every end behind the node. */
 typedef struct {
     int64_t windows;
-    double seconds_ago;
+    double time;
 } LagStep;
 
 typedef struct {
@@ -22,7 +22,16 @@ typedef struct {
     LagStep steps[LAG_MAX_STEPS];
 } LagNews;
 
-/* For a node: the steps since it last asked, oldest first. It must ask once before it sends. */
+/* How far the supervisor's clock is ahead of a node's. It begins zeroed. */
+typedef struct {
+    double seconds, measured;
+} ClockLead;
+
+/* For a running node: a time of its clock_seconds() as a live header's stamp_us, and back. */
+int32_t lag_stamp(LoomNode *node, double time);
+double lag_time_of(LoomNode *node, int32_t stamp_us);
+
+/* The steps since it last asked, oldest first, by its own clock. It must ask before it sends. */
 bool lag_ask(LoomNode *node, LagNews *news, LoomError *error);
 
 /* For an actor that has finished a message: tells the supervisor, if it is an end. */

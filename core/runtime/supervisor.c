@@ -166,6 +166,9 @@ static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, v
         return true;
     case WIRE_ASK_LAG:
         return answer_lag(supervisor, node, error);
+    case WIRE_ASK_TIME:
+        return answer(supervisor, node, (Envelope){.type = WIRE_TIME, .time = clock_seconds()},
+                      NULL, 0, error);
     case WIRE_DONE:
         supervisor->totals[node] = envelope->totals;
         supervisor->done++;

@@ -37,11 +37,13 @@ typedef enum {
     WIRE_WAITING,
     WIRE_FINISHED,
     WIRE_ASK_LAG,
+    WIRE_ASK_TIME,
     /* From the supervisor to a node. */
     WIRE_GO = 32,
     WIRE_UPDATE,
     WIRE_HISTORY,
     WIRE_LAG,
+    WIRE_TIME,
 } WireType;
 
 typedef enum {
@@ -124,6 +126,7 @@ typedef struct {
         Totals totals;   /* DONE */
         Count awaited;   /* WAITING */
         int64_t windows; /* FINISHED */
+        double time;
         Update update;
     };
 } Envelope;

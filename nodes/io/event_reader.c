@@ -7,6 +7,7 @@
 #include "data/message.h"
 #include "formats/camera_socket.h"
 #include "replay.h"
+#include "runtime/lag.h"
 
 enum {
     EVENTS_PORT,
@@ -105,13 +106,13 @@ static bool keep_step(EventReader *self, const RecordingFrame *frame, LoomError 
     return true;
 }
 
-static bool send_tick(void *state, int64_t t, int32_t stamp_us)
+static bool send_tick(void *state, int64_t t, double at)
 {
     EventReader *self = state;
     if (!self->any_event || self->in_hand.events.count) /* which a tick must not overtake */
         return true;
     LoomError ignored;
-    return live_send_tick(self->node, &self->header, t, stamp_us) &&
+    return live_send_tick(self->node, &self->header, t, at) &&
            keep_step(self, &(RecordingFrame){0}, &ignored);
 }
 
@@ -154,6 +155,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->recording = recording_open(self->path, &self->reading, error);
     if (!self->recording || !select_times(self, node, error))
         return false;
+    live_clock_start(&self->clock);
     if (self->live && !recording_is_pipe(self->recording))
         return loom_fail(error, "%.800s is a file, not a camera; pace=1 replays it as one",
                          self->path);
@@ -199,13 +201,14 @@ static bool next_batch(EventReader *self, LoomError *error)
             if (!read_batch(self, &replay->ahead, error))
                 return false;
         }
-        self->header.stamp_us = replay_next(replay, &self->in_hand);
+        self->header.stamp_us = lag_stamp(self->node, replay_next(replay, &self->in_hand));
         return true;
     }
     if (!read_batch(self, &self->in_hand, error))
         return false;
     if (self->live && self->in_hand.events.count)
-        self->header.stamp_us = live_clock_hear(&self->clock, &self->in_hand.events);
+        self->header.stamp_us =
+            lag_stamp(self->node, live_clock_hear(&self->clock, &self->in_hand.events));
     return true;
 }
 

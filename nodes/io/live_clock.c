@@ -4,26 +4,35 @@
 
 #include "base/clock.h"
 #include "base/interruption.h"
+#include "runtime/lag.h"
 
-bool live_send_tick(LoomNode *node, LoomHeader *header, int64_t t, int32_t stamp_us)
+bool live_send_tick(LoomNode *node, LoomHeader *header, int64_t t, double at)
 {
     header->t_start = header->t_end = t;
-    header->stamp_us = stamp_us;
+    header->stamp_us = lag_stamp(node, at);
     LoomMessage tick;
     LoomError ignored;
     return loom_message_new(node, 0, header, 0, &tick, &ignored) &&
            loom_send(node, 0, &tick, &ignored);
 }
 
+void live_clock_start(LiveClock *clock)
+{
+    clock->waited = false;
+    clock->anchor_at = clock_seconds();
+}
+
 /*
  * A batch that was awaited has just arrived. One that was there already has lain in the kernel for
  * as long as the camera's clock has fallen behind ours since the last wait.
  */
-int32_t live_clock_hear(LiveClock *clock, const LoomEvents *events)
+double live_clock_hear(LiveClock *clock, const LoomEvents *events)
 {
+    if (!clock->heard)
+        clock->anchor_t = events->t[0];
     double now = clock_seconds();
     double arrived = clock->anchor_at + 1e-6 * ((double)events->t[0] - (double)clock->anchor_t);
-    if (clock->waited || !clock->heard || arrived > now || arrived < clock->anchor_at) {
+    if (clock->waited || arrived > now || arrived < clock->anchor_at) {
         clock->anchor_t = events->t[0];
         clock->anchor_at = arrived = now;
     }
@@ -31,7 +40,7 @@ int32_t live_clock_hear(LiveClock *clock, const LoomEvents *events)
     clock->waited = false;
     clock->heard_t = events->t[events->count - 1];
     clock->heard_at = now;
-    return clock_stamp(arrived);
+    return arrived;
 }
 
 double live_clock_idle(void *owner)
@@ -46,6 +55,5 @@ double live_clock_idle(void *owner)
         return due;
     clock->ticked_at = now;
     int64_t t = clock->heard_t + llrint(1e6 * (now - hold - clock->heard_at));
-    return clock->send_tick(clock->owner, t, clock_stamp(now - hold)) ? now + LIVE_TICK_SECONDS
-                                                                      : IDLER_GIVES_UP;
+    return clock->send_tick(clock->owner, t, now - hold) ? now + LIVE_TICK_SECONDS : IDLER_GIVES_UP;
 }

@@ -9,11 +9,11 @@
 
 #define LIVE_TICK_SECONDS 0.005
 
-/* Sends a tick for the time `t`. False means that the run is stopping. */
-typedef bool TickSender(void *owner, int64_t t, int32_t stamp_us);
+/* Sends a tick for the camera's time `t`, which was `at` by ours. False: the run is stopping. */
+typedef bool TickSender(void *owner, int64_t t, double at);
 
 /* Makes a header a tick's, and sends it on the first output. */
-bool live_send_tick(LoomNode *node, LoomHeader *header, int64_t t, int32_t stamp_us);
+bool live_send_tick(LoomNode *node, LoomHeader *header, int64_t t, double at);
 
 typedef struct {
     int64_t hold_us;
@@ -32,8 +32,11 @@ typedef struct {
                   "windows close without it",                                                      \
                   .min = 0, .max = 3600e6)
 
-/* Notes a batch that has events, and gives its header's stamp_us. */
-int32_t live_clock_hear(LiveClock *clock, const LoomEvents *events);
+/* Once the stream's head has come. What follows it may wait while the graph starts. */
+void live_clock_start(LiveClock *clock);
+
+/* Notes a batch that has events, and gives the time of its arrival. */
+double live_clock_hear(LiveClock *clock, const LoomEvents *events);
 
 /* The call of an Idler, whose owner is a LiveClock. */
 double live_clock_idle(void *clock);

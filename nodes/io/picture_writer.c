@@ -58,6 +58,8 @@ static void caption(const PictureWriter *self, const Picture *frame, const LoomH
         snprintf(amount, sizeof amount, "%s for %.2f s",
                  is_dropped(header) ? "dropped" : "no events",
                  seconds_between(header->t_start, header->t_end));
+    else if (self->boxes && is_dropped(&self->boxes->header))
+        snprintf(amount, sizeof amount, "boxes dropped");
     else if (!self->windower)
         *amount = '\0';
     else
@@ -78,7 +80,8 @@ static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomErr
     bool has_frame = !self->windower && window->data;
     size_t box_count = self->boxes && self->boxes->data ? (size_t)self->boxes->header.count : 0;
     /* The screen keeps its last picture through dropped windows, where it would flicker. */
-    int64_t frames = self->path ? header->windows : !is_dropped(header);
+    bool whole = !is_dropped(header) && !(self->boxes && is_dropped(&self->boxes->header));
+    int64_t frames = self->path ? header->windows : whole;
     for (int64_t i = 0; i < frames; i++) {
         const Picture *frame =
             picture_file_next(self->file, !has_frame && events.count + box_count == 0);

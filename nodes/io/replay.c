@@ -46,12 +46,12 @@ static void tick_until(const Replay *self, int64_t t)
            sleep_until(clock_seconds() + LIVE_TICK_SECONDS)) {
         double now = clock_seconds();
         int64_t reached = self->anchor_t + llrint(1e6 * (now - self->anchor_at) * self->pace);
-        if (reached >= t || !self->send_tick(self->owner, reached, clock_stamp(now)))
+        if (reached >= t || !self->send_tick(self->owner, reached, now))
             return;
     }
 }
 
-int32_t replay_next(Replay *self, RecordingBatch *batch)
+double replay_next(Replay *self, RecordingBatch *batch)
 {
     const LoomEvents *ahead = &self->ahead.events;
     size_t first = self->next, end = first;
@@ -71,5 +71,5 @@ int32_t replay_next(Replay *self, RecordingBatch *batch)
     batch->events.count = end - first;
     self->next = end;
     batch->frame = replay_is_drained(self) ? self->ahead.frame : (RecordingFrame){0};
-    return clock_stamp(self->begun ? due(self, self->played_t) : clock_seconds());
+    return self->begun ? due(self, self->played_t) : clock_seconds();
 }

@@ -26,8 +26,8 @@ static inline bool replay_is_drained(const Replay *replay)
 
 /*
  * Waits until the next events are due, unless the run is interrupted, and copies them to a batch
- * with as much room as `ahead`. The last ones bring its frame. Gives their header's stamp_us.
+ * with as much room as `ahead`. The last ones bring its frame. Gives when they were due.
  */
-int32_t replay_next(Replay *replay, RecordingBatch *batch);
+double replay_next(Replay *replay, RecordingBatch *batch);
 
 #endif

@@ -1,6 +1,7 @@
 #include "budget.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/clock.h"
 #include "base/interruption.h"
@@ -22,27 +23,14 @@ bool budget_start(Budget *self, LoomNode *node, const LoomStream *input, int64_t
     return true;
 }
 
-/* The source may be on another host, so the promptest window so far counts as having no age. */
-static double age_of(Budget *self, int32_t stamp_us, double now)
-{
-    const double drift_us = 100; /* the most that two clocks part in a second */
-    uint32_t offset_us = (uint32_t)clock_stamp(now) - (uint32_t)stamp_us;
-    double age_us = (int32_t)(offset_us - self->offset_us) - drift_us * (now - self->offset_at);
-    if (self->windows && age_us > 0)
-        return 1e-6 * age_us;
-    self->offset_us = offset_us;
-    self->offset_at = now;
-    return 0;
-}
-
 static bool catch_up(Budget *self, LoomNode *node, LoomError *error)
 {
     LagNews news;
     if (!lag_ask(node, &news, error))
         return false;
-    double now = clock_seconds();
+    self->governor.informed = clock_seconds();
     for (const LagStep *step = news.steps; step < news.steps + news.count; step++)
-        governor_land(&self->governor, step->windows, now - step->seconds_ago);
+        governor_land(&self->governor, step->windows, step->time);
     return true;
 }
 
@@ -52,8 +40,10 @@ bool budget_judge(Budget *self, LoomNode *node, const LoomHeader *window, double
     self->allowed = INFINITY;
     if (self->governor.budget == 0 || window->flags & LOOM_BLANK)
         return true;
-    double now = clock_seconds(), closed = now - age_of(self, window->stamp_us, now);
-    if (!catch_up(self, node, error))
+    double closed = lag_time_of(node, window->stamp_us);
+    /* To ask is to give up the core, which very short windows cannot afford each time. */
+    bool recent = clock_seconds() - self->governor.informed < self->governor.budget / 64;
+    if (!recent && !catch_up(self, node, error))
         return false;
     Flight flight = {window->window, share * (double)window->count, closed, clock_seconds(), 0};
     self->allowed = governor_admit(&self->governor, flight);

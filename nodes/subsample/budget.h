@@ -7,11 +7,6 @@
 typedef struct {
     Governor governor; /* whose budget is 0 unless the stream is live and has one */
     double allowed;    /* events of the window in hand, or GOVERNOR_DROPS */
-
-    /* The least by which our clock has read more than the source's stamps, and when. */
-    uint32_t offset_us;
-    double offset_at;
-
     int64_t windows, windows_thinned, events_thinned, windows_dropped, events_dropped;
 } Budget;
 

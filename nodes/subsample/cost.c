@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 
 enum {
-    REMEMBERED = 96, /* windows */
+    REMEMBERED = 192, /* windows */
     LEVEL_REMEMBERED = 6,
     FEWEST_TO_JUDGE = 4,
 };
@@ -40,8 +40,8 @@ void cost_learn(Cost *cost, double events, double seconds)
     double expected = on_line(cost, events);
     if (expected > 0) {
         /* One stall of the machine must not bend the line. */
-        seconds = fmin(seconds, 3 * fmax(expected, cost->seconds * events / fmax(cost->events, 1)));
-        cost->level += (fmin(seconds / expected, 3) - cost->level) / LEVEL_REMEMBERED;
+        seconds = fmin(seconds, 10 * cost->seconds * fmax(events / fmax(cost->events, 1), 1));
+        cost->level += (fmin(seconds / expected, 5) - cost->level) / LEVEL_REMEMBERED;
     } else {
         cost->level = 1;
     }

@@ -6,14 +6,11 @@
 
 enum {
     BINS_IN_OCTAVE = 36,
-    /* While it is unknown whether thinning would help, one window in so many tries it. */
-    TRIAL_EVERY = 8,
-    EARLY_TRIAL_EVERY = 2,
-    EARLY_WINDOWS = 12,
 };
 
 static const double shortest_latency = 1e-5;
-static const double surprise_fades = 0.995; /* with each window */
+/* With each window. */
+static const double surprise_fades = 0.995, trials_fade = 0.99;
 
 static void count_latency(Governor *self, double seconds)
 {
@@ -49,14 +46,14 @@ void governor_land(Governor *self, int64_t windows, double time)
     }
 }
 
-/* By how much the oldest window has overrun its prediction. */
-static double overrun(const Governor *self, double now)
+/* By how much the oldest window is known to have overrun its prediction. */
+static double overrun(const Governor *self)
 {
     if (self->landed == self->departed)
         return 0;
     const Flight *oldest = &self->flights[self->landed % GOVERNOR_MAX_FLIGHTS];
     double begun = fmax(oldest->sent, self->last_landing);
-    return fmax(now - begun - cost_seconds(&self->cost, oldest->events), 0);
+    return fmax(self->informed - begun - cost_seconds(&self->cost, oldest->events), 0);
 }
 
 /* How long the windows on their way will still take, if each overruns as the oldest does. */
@@ -71,19 +68,21 @@ static double backlog(const Governor *self, double now, double each_overruns)
 }
 
 /*
- * What a window should cost. The backlog is steered to somewhat less than the limit allows: so a
- * long pipeline stays full, and a burst still has room.
+ * What a window should cost, after such a wait for its turn. The wait is steered to somewhat less
+ * than the limit allows, so that a long pipeline stays full and a burst still has room; and gently,
+ * so that windows are thinned alike.
  */
-static double affordable(const Governor *self, double limit, double ahead)
+static double affordable(const Governor *self, double limit, double wait)
 {
     double wanted = 0.75 * fmax(limit - self->period, 0);
-    return ahead > 0 ? fmin(limit - ahead, self->period + (wanted - ahead) / 2) : limit;
+    double gain = fmin(0.5, 3 * self->period / limit);
+    return fmin(limit - wait, self->period + gain * (wanted - wait));
 }
 
+/* Trials come quickly at first, and in the long run take one window in about twenty. */
 static bool is_trial_due(const Governor *self)
 {
-    int every = self->departed < EARLY_WINDOWS ? EARLY_TRIAL_EVERY : TRIAL_EVERY;
-    return self->departed - self->last_trial >= every;
+    return (double)(self->departed - self->last_trial) >= 2 + self->trials * self->trials;
 }
 
 /* Thins only as far as that is known to pay. `trial` tells if it goes further, to find out. */
@@ -91,7 +90,7 @@ static double events_for(const Governor *self, double events, double seconds, bo
 {
     double least = self->least_share * events;
     double fitting = fmax(cost_events(&self->cost, seconds), least);
-    double known = fmin(events, fmax(fitting, cost_least_events(&self->cost, -1)));
+    double known = fmin(events, fmax(fitting, cost_least_events(&self->cost, -2)));
     double hoped = fmax(fitting, cost_least_events(&self->cost, 2));
     *trial = hoped < 0.7 * known && is_trial_due(self);
     return *trial ? fmax(known / 2, least) : known;
@@ -107,25 +106,34 @@ static void follow_period(Governor *self, double closed)
     self->last_closed = closed;
 }
 
+/* Idle stages take even a window that will be late, if it is the freshest or they starve. */
+static bool takes_late(const Governor *self, const Flight *flight)
+{
+    return self->landed == self->departed && (flight->sent - flight->closed <= self->period ||
+                                              flight->sent - self->last_landing > 4 * self->budget);
+}
+
 double governor_admit(Governor *self, Flight flight)
 {
     follow_period(self, flight.closed);
-    double waited = flight.sent - flight.closed;
     double reserve = fmin(fmax(1.25 * self->surprise, 0.3 * self->budget), 0.7 * self->budget);
-    double limit = self->budget - reserve - waited;
-    double overruns = overrun(self, flight.sent), ahead = backlog(self, flight.sent, overruns);
+    double limit = self->budget - reserve, waited = flight.sent - flight.closed;
+    double overruns = overrun(self), ahead = backlog(self, flight.sent, overruns);
+    bool lagging = ahead > 0 || waited > self->period;
+    double seconds = lagging ? affordable(self, limit, waited + ahead) : limit - waited;
+    if (self->dropping)
+        seconds = fmin(seconds, self->period);
+
     double offered = flight.events;
     bool trial = false;
-    flight.events = events_for(self, offered, affordable(self, limit, ahead), &trial);
+    flight.events = events_for(self, offered, seconds, &trial);
     double takes = ahead + overruns + cost_seconds(&self->cost, flight.events);
-
-    /* Idle stages take even a window that will be late, unless a fresher one is already waiting. */
-    int64_t flying = self->departed - self->landed;
-    bool stale = self->departed && waited > self->period;
-    if (flying == GOVERNOR_MAX_FLIGHTS || (takes > limit && (flying || stale)))
+    self->dropping = self->departed - self->landed == GOVERNOR_MAX_FLIGHTS ||
+                     (waited + takes > limit && !takes_late(self, &flight));
+    if (self->dropping)
         return GOVERNOR_DROPS;
-    if (trial)
-        self->last_trial = self->departed;
+    self->trials = self->trials * trials_fade + trial;
+    self->last_trial = trial ? self->departed : self->last_trial;
     flight.expected = flight.sent + takes;
     self->flights[self->departed++ % GOVERNOR_MAX_FLIGHTS] = flight;
     return flight.events < offered ? flight.events : INFINITY;

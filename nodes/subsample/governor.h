@@ -30,9 +30,12 @@ typedef struct {
     Cost cost;
     Flight flights[GOVERNOR_MAX_FLIGHTS]; /* a ring */
     int64_t departed, landed;
+    double informed; /* the caller sets this: until when it has told of every landing */
     double last_landing;
     double period, last_closed; /* of the windows offered */
     double surprise;            /* by how much recent predictions fell short, at the worst */
+    bool dropping;              /* the last window offered was dropped */
+    double trials;              /* recent windows that were thinned to learn whether that helps */
     int64_t last_trial;
 
     int64_t latencies[LATENCY_BINS];

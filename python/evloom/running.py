@@ -42,6 +42,7 @@ class Message:
     windows: int
     sample: int
     reset: bool
+    dropped: bool
     classes: tuple[str, ...]
 
 
@@ -67,6 +68,7 @@ class Reader:
             header.windows,
             header.sample,
             bool(header.flags & Flag.RESET),
+            header.flags & (Flag.BLANK | Flag.SILENT) == Flag.BLANK,
             tuple(classes.split(",")) if classes else (),
         )
 

@@ -41,6 +41,7 @@ class Kind(IntEnum):
 
 class Flag(IntFlag):
     RESET = 1
+    SILENT = 2
     BLANK = 4
 
 

@@ -4,7 +4,8 @@
     bench_live.py FOLDER WEIGHTS   recordings NAME_td.dat with labels NAME_bbox.npy
     bench_live.py --minutes 10     only the memory, for so long
 
-This script is the camera, and times each line of boxes by its own clock.
+This script is the camera. It offers more by shrinking the scenes' time and the windows alike, and
+times each line of boxes by its own clock.
 """
 
 import argparse
@@ -46,12 +47,13 @@ class Scenes:
     labels: dict[int, Array]  # by the index of the window
     windows: int
 
-    def between(self, first_us: int, end_us: int) -> bytes:
+    def between(self, first_us: int, end_us: int, window_us: int = WINDOW_US) -> bytes:
+        """With the times shrunk, so that a window lasts `window_us`."""
         span, parts = self.windows * WINDOW_US, []
         for start in range(first_us // span * span, end_us, span):
             bounds = np.clip([first_us - start, end_us - start], 0, span).astype(np.uint32)
             part = self.records[slice(*np.searchsorted(self.times, bounds))].copy()
-            part["t"] += start
+            part["t"] = (part["t"].astype(np.int64) + start) * window_us // WINDOW_US
             parts.append(part.tobytes())
         return b"".join(parts)
 
@@ -95,14 +97,21 @@ def mean_average_precision(scenes: Scenes, lines: list[Line], hold: bool = False
         for box in labels:
             sides = [float(box[side]) for side in "xywh"]
             truth = {"image_id": window, "category_id": int(box["class_id"]), "bbox": sides}
-            truths.append(truth | {"id": len(truths) + 1, "area": sides[2] * sides[3], "iscrowd": 0})
+            truths.append(
+                truth | {"id": len(truths) + 1, "area": sides[2] * sides[3], "iscrowd": 0}
+            )
         for box in boxes:
             guess = {"image_id": window, "category_id": box["class"], "score": box["score"]}
             found.append(guess | {"bbox": [box[side] for side in "xywh"]})
     with contextlib.redirect_stdout(io.StringIO()):
         coco = COCO()
         categories = [{"id": i} for i in {truth["category_id"] for truth in truths}]
-        coco.dataset = {"info": {}, "images": images, "annotations": truths, "categories": categories}
+        coco.dataset = {
+            "info": {},
+            "images": images,
+            "annotations": truths,
+            "categories": categories,
+        }
         coco.createIndex()
         scorer = COCOeval(coco, coco.loadRes(found), "bbox")
         scorer.params.areaRng = scorer.params.areaRng[:1]
@@ -112,39 +121,40 @@ def mean_average_precision(scenes: Scenes, lines: list[Line], hold: bool = False
     return float(precision[precision >= 0].mean())
 
 
-def film(camera: socket.socket, scenes: Scenes, pace: float, windows: int, began: float) -> None:
+def film(camera: socket.socket, scenes: Scenes, window_us: int, windows: int, began: float) -> None:
     with camera:
         sent, end = WINDOW_US, windows * WINDOW_US
         while sent < end:
             time.sleep(PACKET_SECONDS)
-            now = min(end, WINDOW_US + int((time.monotonic() - began) * pace * 1e6))
-            camera.sendall(scenes.between(sent, now))
+            now = min(end, int(WINDOW_US * (1 + (time.monotonic() - began) * 1e6 / window_us)))
+            camera.sendall(scenes.between(sent, now, window_us))
             sent = now
 
 
 def offer(
-    folder: Path, scenes: Scenes, pace: float, windows: int, *arguments: object
+    folder: Path, scenes: Scenes, window_us: int, windows: int, *arguments: object
 ) -> tuple[list[Line], Array, dict[str, Any]]:
     """The lines of boxes, the latencies in ms of those not dropped, and the run's own metrics."""
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"input=tcp://127.0.0.1:{server.getsockname()[1]}"
         command = [EVLOOM, "run", *map(str, arguments), address, "--stats", "stats.json"]
+        command.append(f"window={window_us}us")
         pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         with subprocess.Popen(command, cwd=folder, **pipes) as process:
             assert process.stdout
             camera = server.accept()[0]
             camera.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            camera.sendall(scenes.header + scenes.between(0, WINDOW_US))
+            camera.sendall(scenes.header + scenes.between(0, WINDOW_US, window_us))
             time.sleep(0.5)  # while the graph starts
             began = time.monotonic()
-            sender = threading.Thread(target=film, args=(camera, scenes, pace, windows, began))
+            sender = threading.Thread(target=film, args=(camera, scenes, window_us, windows, began))
             sender.start()
             heard = [(time.monotonic(), text) for text in process.stdout]
             sender.join()
     assert process.returncode == 0
     lines = [json.loads(text) for _, text in heard]
     latencies = [
-        1e3 * (at - began) - (line["t"] - WINDOW_US) / pace / 1e3
+        1e3 * (at - began) - (line["t"] - window_us) / 1e3
         for (at, _), line in zip(heard, lines, strict=True)
         if "dropped" not in line
     ]
@@ -162,7 +172,9 @@ def write_graph(folder: Path, weights: Path) -> None:
     graph["plugins"] = ["./load.so"]
     (folder / "live.json").write_text(json.dumps(graph))
     source, include = ROOT / "tests/plugins/load_probe.c", f"-I{ROOT}/core/include"
-    subprocess.run(["gcc", "-shared", "-fPIC", include, source, "-o", folder / "load.so"], check=True)
+    subprocess.run(
+        ["gcc", "-shared", "-fPIC", include, source, "-o", folder / "load.so"], check=True
+    )
 
 
 def overload(folder: Path, scenes: Scenes, name: str, capacity: float, *settings: str) -> bool:
@@ -174,8 +186,9 @@ def overload(folder: Path, scenes: Scenes, name: str, capacity: float, *settings
     controls = {"random": "thinning=subsample_random", "density": "thinning=subsample_density"}
     for control, setting in (controls | {"only dropping": "thin.least=1"}).items():
         arguments = ("live.json", "output=-", "memory=reset", f"latency={BUDGET_MS}ms", setting)
-        pace = rate * WINDOW_US / 1e6
-        lines, latencies, metrics = offer(folder, scenes, pace, windows, *arguments, *settings)
+        lines, latencies, metrics = offer(
+            folder, scenes, round(1e6 / rate), windows, *arguments, *settings
+        )
         median, high = np.percentile(latencies, [50, 99])
         offered = len(scenes.records) * windows / scenes.windows
         thinned = metrics["events_thinned"] / (offered - metrics["events_dropped"])
@@ -200,7 +213,10 @@ def both_overloads(folder: Path, scenes: Scenes) -> bool:
     slow = scenes.windows / SECONDS / OVERLOAD
     each = 1e6 / slow / (len(scenes.records) / scenes.windows)
     dense = overload(folder, scenes, "the network is too slow", capacity)
-    return overload(folder, scenes, f"a stage waits {each:.2g} us an event", slow, f"each={each}") and dense
+    return (
+        overload(folder, scenes, f"a stage waits {each:.2g} us an event", slow, f"each={each}")
+        and dense
+    )
 
 
 def memory(folder: Path, scenes: Scenes, minutes: float) -> bool:
@@ -209,7 +225,11 @@ def memory(folder: Path, scenes: Scenes, minutes: float) -> bool:
         "camera": {"type": "event_reader", "path": "-", "live": True},
         "cut": {"type": "window", "window": "20ms"},
         "thin": {"type": "subsample_density", "latency": "100ms"},
-        "load": {"type": "probe_load", "fixed": "12ms", "each": 5e4 * scenes.windows / len(scenes.records)},
+        "load": {
+            "type": "probe_load",
+            "fixed": "12ms",
+            "each": 5e4 * scenes.windows / len(scenes.records),
+        },
         "voxels": {"type": "stacked_histogram"},
     }
     graph = {"nodes": nodes, "edges": [" -> ".join(nodes)], "plugins": ["./load.so"]}

@@ -202,7 +202,9 @@ def test_words_without_events_are_silence(evloom: Evloom) -> None:
 
 def awkward_times() -> Array:
     """A silence, a stray time an hour on, and a clock that is set back."""
-    events = np.concatenate([evenly(10**6, 1_400_000), evenly(2_200_000, 2_400_000), evenly(0, 10**5)])
+    events = np.concatenate(
+        [evenly(10**6, 1_400_000), evenly(2_200_000, 2_400_000), evenly(0, 10**5)]
+    )
     events["t"][1000] += 3600 * 10**6
     return events
 

@@ -61,6 +61,7 @@ static Outcome simulate(Scene scene)
         double now = 100 + window * period, events = events_of(scene, window);
         for (; landed < passed && finishes[landed] <= now; landed++)
             governor_land(&governor, windows[landed] + 1, finishes[landed]);
+        governor.informed = now;
         double allowed = governor_admit(&governor, (Flight){window, events, now, now, 0});
         last_touched = allowed < events ? window : last_touched;
         if (allowed == GOVERNOR_DROPS)
@@ -96,6 +97,12 @@ TEST(a_load_that_follows_the_events_is_thinned_and_not_dropped)
     CU_ASSERT(outcome.windows > 0.99);
     CU_ASSERT(outcome.events > 0.28); /* 0.298 just fits */
     CU_ASSERT(outcome.late < 0.01);
+}
+
+TEST(it_finds_that_thinning_helps_even_if_windows_cannot_queue)
+{
+    Outcome outcome = simulate((Scene){0.16, 0.1, 0.1, 1.9, .noise = 0.3, .stages = 1});
+    CU_ASSERT(outcome.windows > 0.95 && outcome.late < 0.01);
 }
 
 TEST(a_fixed_load_is_dropped_and_not_thinned)
