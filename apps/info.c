@@ -7,7 +7,6 @@
 #include "base/numbers.h"
 #include "command.h"
 #include "formats/recording.h"
-#include "formats/stored_number.h"
 #include "graph/options.h"
 
 enum {
@@ -40,11 +39,14 @@ static bool apply_settings(TextList texts, Settings *settings, LoomError *error)
 
 static int64_t count_on(const LoomEvents *events)
 {
-    /* Polarities are 0 or 1, so one multiplication adds up eight of them. */
     int64_t on = 0;
     size_t i = 0;
-    for (; i + 8 <= events->count; i += 8)
-        on += (int64_t)(get_u64(events->p + i) * UINT64_C(0x0101010101010101) >> 56);
+    for (; i + 128 <= events->count; i += 128) {
+        uint8_t part = 0; /* a loop of constant length becomes vector code */
+        for (size_t j = 0; j < 128; j++)
+            part += events->p[i + j];
+        on += part;
+    }
     for (; i < events->count; i++)
         on += events->p[i];
     return on;

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/output_file.h"
 #include "formats/event_file.h"
+#include "formats/kernels/decoding.h"
 
 enum {
     ENCODER_PIECE_EVENTS = 8192,
@@ -14,6 +15,7 @@ enum {
 typedef struct {
     OutputFile *file;
     EventFileOptions options;
+    const DecodingKernels *kernels;
     Arena arena;
     void *state;    /* the format's own; zeroed before `begin` */
     uint8_t *bytes; /* room for ENCODER_EVENT_BYTES for each event of a piece */

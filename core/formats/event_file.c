@@ -8,7 +8,6 @@
 
 #include "base/numbers.h"
 #include "formats/encoder.h"
-#include "formats/kernels/decoding.h"
 #include "formats/source.h"
 
 /* In the order of EVENT_FILE_FORMATS, after "auto". */
@@ -19,7 +18,6 @@ static const EventFileFormat *const formats[] = {&csv_writer,  &npy_writer, &evt
 struct EventFile {
     Encoder encoder;
     const EventFileFormat *format;
-    const DecodingKernels *kernels;
     OutputFile *pipe; /* the real output, while the encoder writes to a temporary file */
     bool has_origin;
     int64_t origin;
@@ -69,9 +67,8 @@ EventFile *event_file_create(const char *path, const EventFileOptions *options, 
     if (!self)
         return NULL;
     Encoder *encoder = &self->encoder;
-    *encoder = (Encoder){.options = *options, .arena = arena};
+    *encoder = (Encoder){.options = *options, .kernels = PICK_KERNELS(decoding), .arena = arena};
     self->format = choose_format(path, options->format);
-    self->kernels = PICK_KERNELS(decoding);
     self->has_origin = !options->shift;
     size_t bytes = (size_t)ENCODER_PIECE_EVENTS * ENCODER_EVENT_BYTES;
     if ((encoder->bytes = arena_alloc(&encoder->arena, bytes, error)) &&
@@ -95,7 +92,7 @@ static bool all_fit(const EventFile *self, const LoomEvents *piece)
     const EventFileFormat *format = self->format;
     if (!format->max_side && !format->can_follow)
         return true;
-    Bounds bounds = self->kernels->bounds(piece);
+    Bounds bounds = self->encoder.kernels->bounds(piece);
     int64_t block = self->encoder.t_last >> 22;
     return (!format->max_side || MAX(bounds.x_max, bounds.y_max) < format->max_side) &&
            (!format->can_follow || (bounds.t_min >> 22 == block && bounds.t_max >> 22 == block));

@@ -166,12 +166,11 @@ static bool check_storage(Hdf5Array *array, hid_t creation, size_t *band_bytes, 
     *band_bytes = (size_t)bytes;
     if (!check_filters(array, creation, error))
         return false;
-    hid_t stored = H5Dget_type(array->dataset);
-    array->only_blosc = H5Pget_nfilters(creation) == 1 && array->compression &&
-                        strcmp(array->compression, "blosc") == 0 &&
-                        H5Tequal(stored, array->type) > 0 &&
-                        memcmp(chunk + 1, array->shape + 1, sizeof chunk - sizeof *chunk) == 0;
-    H5Tclose(stored);
+    bool whole_rows =
+        array->plain && !memcmp(chunk + 1, array->shape + 1, sizeof chunk - sizeof *chunk);
+    array->plain = whole_rows && H5Pget_nfilters(creation) == 0;
+    array->only_blosc = whole_rows && H5Pget_nfilters(creation) == 1 && array->compression &&
+                        strcmp(array->compression, "blosc") == 0;
     return true;
 }
 
@@ -182,6 +181,7 @@ static bool describe(Hdf5Array *array, LoomError *error)
     if (array->rank >= 0 && array->rank <= HDF5_MAX_RANK)
         H5Sget_simple_extent_dims(space, array->shape, NULL);
     array->type = H5Tget_native_type(stored, H5T_DIR_ASCEND);
+    array->plain = H5Tequal(stored, array->type) > 0;
     H5Tclose(stored);
     H5Sclose(space);
     array->item_bytes = array->type > 0 ? H5Tget_size(array->type) : 0;

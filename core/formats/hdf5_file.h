@@ -22,7 +22,7 @@ typedef struct {
     size_t item_bytes, row_bytes;
     size_t chunk_rows;       /* 0 unless it is chunked */
     bool ecf;                /* its chunks are Prophesee's, which only ecf.h can read */
-    bool only_blosc;         /* a chunk is whole rows as they are in memory, packed by Blosc */
+    bool plain, only_blosc;  /* it stores whole rows as they are in memory, or packs only those */
     const char *compression; /* or NULL */
 } Hdf5Array;
 

@@ -12,6 +12,11 @@ enum {
     /* Smaller chunks cost more in calls than the library's own reading does. */
     LEAST_CHUNK_BYTES = 4096,
     MOST_SHARED_BYTES = 4 << 20,
+    LEAST_MAPPED_BYTES = 256 << 10,
+    MOST_MAPPED_BYTES = 4 << 20,
+    /* The library finds a chunk's address by passing all before it, each as dear as copying this.
+     */
+    PASSING_BYTES = 512,
 };
 
 /* Chunks of Blosc on their way into a strip. */
@@ -70,15 +75,50 @@ static size_t usual_rows(const Hdf5Array *array)
     return chunk_rows < rows ? rows - rows % chunk_rows : rows;
 }
 
-bool hdf5_strip_move(Hdf5Strip *strip, const Hdf5Array *array, int64_t row, LoomError *error)
+/* Where a row is in the file, or HADDR_UNDEF if that is unknown or slow to find out. */
+static haddr_t locate(const Hdf5Array *array, size_t row)
 {
-    if (row >= strip->first && row < strip->end)
-        return true;
-    Chunks chunks = plan_chunks(array, row, row && row == strip->end);
+    hdf5_quieten();
+    haddr_t start = HADDR_UNDEF;
+    size_t within = array->chunk_rows ? row % array->chunk_rows : row;
+    hsize_t offset[HDF5_MAX_RANK] = {row - within}, bytes = 0;
+    if (!array->chunk_rows)
+        start = H5Dget_offset(array->dataset);
+    else if (row / array->chunk_rows * PASSING_BYTES < array->chunk_rows * array->row_bytes)
+        H5Dget_chunk_info_by_coord(array->dataset, offset, &(unsigned){0}, &start, &bytes);
+    return start == HADDR_UNDEF ? start : start + within * array->row_bytes;
+}
+
+static bool map_rows(Hdf5Strip *strip, const Hdf5Array *array, const Source *file, size_t row)
+{
+    size_t rows = MIN(array->shape[0] - row, MOST_MAPPED_BYTES / array->row_bytes);
+    if (array->chunk_rows)
+        rows = MIN(rows, array->chunk_rows - row % array->chunk_rows);
+    size_t bytes = rows * array->row_bytes, size = (size_t)file->size;
+    haddr_t address = bytes < LEAST_MAPPED_BYTES ? HADDR_UNDEF : locate(array, row);
+    if (address > size || bytes > size - address)
+        return false;
+    strip->mapping = mapping_new(file->descriptor, (int64_t)address, bytes, &strip->at);
+    strip->first = (int64_t)row;
+    strip->end = (int64_t)(row + rows);
+    return strip->mapping;
+}
+
+static void unmap(Hdf5Strip *strip)
+{
+    if (strip->mapping)
+        mapping_free(strip->mapping);
+    strip->mapping = NULL;
+}
+
+static bool read_rows(Hdf5Strip *strip, const Hdf5Array *array, int64_t row, bool reading_on,
+                      LoomError *error)
+{
+    Chunks chunks = plan_chunks(array, row, reading_on);
     size_t step = chunks.count ? array->chunk_rows : usual_rows(array);
     size_t rows = step * MAX(chunks.count, 1);
     strip->first = strip->end = row - row % (int64_t)step;
-    chunks.rows = workspace_reserve(&strip->rows, rows * array->row_bytes, error);
+    strip->at = chunks.rows = workspace_reserve(&strip->rows, rows * array->row_bytes, error);
     if (!chunks.rows || (chunks.count && !(chunks.packed = workspace_reserve(
                                                &strip->packed, chunks.count * chunks.room, error))))
         return false;
@@ -90,8 +130,22 @@ bool hdf5_strip_move(Hdf5Strip *strip, const Hdf5Array *array, int64_t row, Loom
     return true;
 }
 
+bool hdf5_strip_move(Hdf5Strip *strip, const Hdf5Array *array, const Source *file, int64_t row,
+                     LoomError *error)
+{
+    if (strip->mapping && mapping_is_spoilt(strip->mapping))
+        return loom_fail(error, "a part of it can no longer be read");
+    if (row >= strip->first && row < strip->end)
+        return true;
+    unmap(strip);
+    bool reading_on = row && row == strip->end;
+    return (reading_on && file && array->plain && map_rows(strip, array, file, (size_t)row)) ||
+           read_rows(strip, array, row, reading_on, error);
+}
+
 void hdf5_strip_free(Hdf5Strip *strip)
 {
+    unmap(strip);
     free(strip->rows.data);
     free(strip->packed.data);
 }

@@ -144,8 +144,9 @@ static bool make_ecf_strips(Hdf5Table *table, Arena *arena, LoomError *error)
         {'i', 8, false}, {'u', 2, false}, {'u', 2, false}, {'u', 1, false}};
     table->column_count = COLUMN_ROLES;
     for (ColumnRole role = 0; role < COLUMN_ROLES; role++) {
-        if (!workspace_reserve(&table->strips[role].rows, (size_t)ECF_ROOM * types[role].bytes,
-                               error))
+        Hdf5Strip *strip = &table->strips[role];
+        strip->at = workspace_reserve(&strip->rows, (size_t)ECF_ROOM * types[role].bytes, error);
+        if (!strip->at)
             return false;
         table->types[role] = types[role];
         table->offsets[role] = 0;
@@ -165,6 +166,16 @@ static bool check_length(const Hdf5Table *table, int64_t file_bytes, LoomError *
                      (double)table->rows);
 }
 
+/* Versions of the library differ on whether addresses count such a block. */
+static bool has_user_block(hid_t file)
+{
+    hsize_t bytes = 1;
+    hid_t creation = H5Fget_create_plist(file);
+    H5Pget_userblock(creation, &bytes);
+    H5Pclose(creation);
+    return bytes;
+}
+
 bool hdf5_table_open(Hdf5Table *table, Decoder *decoder, hid_t file, LoomError *error)
 {
     Search search = {.decoder = decoder};
@@ -181,6 +192,7 @@ bool hdf5_table_open(Hdf5Table *table, Decoder *decoder, hid_t file, LoomError *
     if (!(table_role(name) == COLUMN_X ? open_columns(table, file, error)
                                        : open_whole(table, file, search.chosen, error)))
         return false;
+    table->file = has_user_block(file) ? NULL : &decoder->source;
     table->rows = (int64_t)table->arrays[0].shape[0];
     return check_length(table, decoder->source.size, error) &&
            (!table->arrays[0].ecf || make_ecf_strips(table, &decoder->arena, error));
@@ -228,8 +240,9 @@ bool hdf5_table_view(Hdf5Table *table, int64_t row, Column *columns, size_t *cou
 {
     *count = SIZE_MAX;
     for (int i = 0; i < table->array_count; i++) {
-        if (!(table->chunk ? read_ecf_chunk(table, row, error)
-                           : hdf5_strip_move(&table->strips[i], &table->arrays[i], row, error)))
+        if (!(table->chunk
+                  ? read_ecf_chunk(table, row, error)
+                  : hdf5_strip_move(&table->strips[i], &table->arrays[i], table->file, row, error)))
             return false;
         *count = MIN(*count, (size_t)(table->strips[i].end - row));
     }
@@ -237,7 +250,7 @@ bool hdf5_table_view(Hdf5Table *table, int64_t row, Column *columns, size_t *cou
         int array = table->array_count > 1 ? i : 0;
         NumberType type = table->types[i];
         size_t stride = table->chunk ? type.bytes : table->arrays[array].row_bytes;
-        const uint8_t *rows = table->strips[table->chunk ? i : array].rows.data;
+        const uint8_t *rows = table->strips[table->chunk ? i : array].at;
         size_t skipped = (size_t)(row - table->strips[array].first);
         columns[i] = (Column){rows + skipped * stride + table->offsets[i], stride, type};
     }

@@ -21,6 +21,7 @@ typedef struct {
     char titles[TABLE_MAX_COLUMNS][TABLE_TITLE_BYTES]; /* empty in an N x 4 array */
 
     Hdf5Strip strips[COLUMN_ROLES]; /* of each array, or of each column of ECF */
+    const Source *file;             /* if its rows may be mapped */
     uint8_t *chunk;                 /* for ECF, whose strips are its chunks */
 } Hdf5Table;
 

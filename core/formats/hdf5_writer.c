@@ -1,11 +1,14 @@
 /* Writes HDF5 as RVT and DSEC lay it out: /events/t, x, y and p, with the width and the height. */
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "base/numbers.h"
 #include "data/message.h"
 #include "formats/encoder.h"
 #include "formats/hdf5_file.h"
 
 enum {
-    CHUNK_EVENTS = 65536,
+    CHUNK_EVENTS = 262144,
     COLUMNS = 4,
 };
 
@@ -55,7 +58,12 @@ static bool cannot_write(LoomError *error)
 static bool begin(Encoder *encoder, LoomError *error)
 {
     Hdf5Writer *self = encoder->state;
-    self->file = hdf5_open(output_file_working_path(encoder->file), true, error);
+    const char *path = output_file_working_path(encoder->file);
+    self->file = hdf5_open(path, true, error);
+    /* The library truncates the file, and ext4 then writes all that it has at the next close. */
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor >= 0)
+        close(descriptor);
     return self->file >= 0 &&
            ((write_integer(self->file, "/events/width", encoder->options.sensor.width) &&
              write_integer(self->file, "/events/height", encoder->options.sensor.height)) ||

@@ -8,6 +8,10 @@
 
 #include "base/numbers.h"
 
+enum {
+    PAGES_AROUND_BYTES = 64 << 10
+};
+
 struct Mapping {
     _Atomic(uint8_t *) start; /* NULL while it is unused */
     atomic_size_t bytes;      /* 0 until it is ready */
@@ -70,13 +74,15 @@ Mapping *mapping_new(int descriptor, int64_t offset, size_t bytes, const uint8_t
     uint8_t *start = mmap(NULL, length, PROT_READ, MAP_SHARED, descriptor, offset - (off_t)before);
     if (start == MAP_FAILED)
         return NULL;
-    /* Fetching the pages at once is faster, and leaves it to read() to name a failing disk. */
-    Mapping *mapping =
-        madvise(start, length, MADV_POPULATE_READ) == 0 ? enrol(start, length) : NULL;
-    if (mapping)
-        *first = start + before;
-    else
+    Mapping *mapping = enrol(start, length);
+    if (!mapping) {
         munmap(start, length);
+        return NULL;
+    }
+    /* Prefetching works only in pages that are there, and a touch brings all those around it. */
+    for (size_t at = 0; at < length; at += PAGES_AROUND_BYTES)
+        (void)((const volatile uint8_t *)start)[at];
+    *first = start + before;
     return mapping;
 }
 

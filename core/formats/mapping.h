@@ -1,6 +1,7 @@
 /*
  * A stretch of a file in memory. Where the file loses its pages, because another program shortens
- * it, they read as zeros and raise no SIGBUS. Any other SIGBUS goes to the earlier handler.
+ * it or its disk fails, they read as zeros and raise no SIGBUS. Any other SIGBUS goes to the
+ * earlier handler.
  */
 #ifndef FORMATS_MAPPING_H
 #define FORMATS_MAPPING_H

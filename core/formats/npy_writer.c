@@ -11,13 +11,8 @@ static bool begin(Encoder *encoder, LoomError *error)
 
 static bool write_npy(Encoder *encoder, const LoomEvents *piece, LoomError *error)
 {
-    const LoomEvents events = *piece;
-    uint8_t *to = encoder->bytes;
-    for (size_t i = 0; i < events.count; i++) {
-        to = put_u16(put_u16(put_u64(to, (uint64_t)events.t[i]), events.x[i]), events.y[i]);
-        *to++ = events.p[i];
-    }
-    return encoder_emit(encoder, to, error);
+    encoder->kernels->make_records(piece, encoder->bytes);
+    return encoder_emit(encoder, encoder->bytes + 13 * piece->count, error);
 }
 
 static bool end(Encoder *encoder, LoomError *error)

@@ -21,7 +21,7 @@ enum {
     NEXT_HEADER = 64,
     LARGEST_READ = 128 << 10,
     /* Mapping a file is three times as fast as copying it, once reading has gone on for so long. */
-    MAPPED_BYTES = 4 << 20,
+    MOST_MAPPED = 16 << 20,
     MAPPED_AFTER = 1 << 20,
 };
 
@@ -78,7 +78,8 @@ static void unmap(Source *source)
 static bool map(Source *source, size_t bytes)
 {
     int64_t offset = source_offset(source);
-    int64_t end = MIN(source->size, offset + (int64_t)MAX(bytes, MAPPED_BYTES));
+    int64_t usual = MIN(2 * (offset - source->sought), MOST_MAPPED);
+    int64_t end = MIN(source->size, offset + MAX((int64_t)bytes, usual));
     if (offset - source->sought < MAPPED_AFTER || end - offset < (int64_t)MAX(bytes, MAPPED_AFTER))
         return false;
     source->mapping =
@@ -165,7 +166,7 @@ bool source_check(const Source *source, bool at_end, LoomError *error)
                    status.st_size < source->size;
     return !(shorter || source->spoilt ||
              (source->mapping && mapping_is_spoilt(source->mapping))) ||
-           loom_fail(error, "it was shortened while it was being read");
+           loom_fail(error, "it was shortened while it was being read, or its disk has failed");
 }
 
 bool source_starts_with(const Source *source, const char *text)

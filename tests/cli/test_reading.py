@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import aedat
+import h5py
 import hdf5plugin
 import numpy as np
 import pytest
@@ -205,6 +206,19 @@ def test_what_is_unpacked_early_comes_in_its_turn(evloom: Evloom, kind: str) -> 
         damaged = recording[:at] + bytes(4) + recording[at + 4 :]
         assert "lz4 data is damaged" in refusal(evloom, damaged, camera)
         assert len(read(evloom, damaged, camera, f"end={events['t'][660_000]}us")) > 660_000
+
+
+@pytest.mark.parametrize("storage", ["whole", "chunks", "big-endian", "user block", "rows"])
+def test_large_plain_hdf5_is_read_however_it_is_stored(evloom: Evloom, storage: str) -> None:
+    events = make_events(400_000)
+    stored = events.astype(files.EVENT.newbyteorder(">")) if storage == "big-endian" else events
+    chunks = (150_000,) if storage in ("chunks", "user block") else None
+    path = evloom.folder / "plain.h5"
+    with h5py.File(path, "w", userblock_size=512 * (storage == "user block")) as file:
+        datasets = {"events": events} if storage == "rows" else {n: stored[n] for n in "txyp"}
+        for name, data in datasets.items():
+            file.create_dataset(name, data=data, chunks=chunks)
+    assert_array_equal(read(evloom, path), events)
 
 
 def test_old_raw_files_have_only_a_system_id(evloom: Evloom) -> None:

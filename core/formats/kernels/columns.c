@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "base/vector.h"
 #include "formats/kernels/decoding.h"
+#include "formats/kernels/lanes.h"
 
 enum {
     BLOCK = 512
@@ -18,10 +18,10 @@ enum {
 INLINE void widen_as(const uint8_t *restrict from, size_t stride, NumberType type, size_t count,
                      int64_t *restrict to)
 {
-    if (stride == type.bytes) {
-        for (size_t i = 0; i < count; i++)
+    for (; stride == type.bytes && count >= 16; count -= 16, from += 16 * stride, to += 16) {
+        fetch_ahead(from, 16 * stride);
+        for (size_t i = 0; i < 16; i++)
             to[i] = stored_integer(from + i * type.bytes, type);
-        return;
     }
     _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) to[i] =
         stored_integer(from + i * stride, type);
@@ -128,9 +128,11 @@ static bool take_coordinates(Column column, size_t first, size_t count, uint16_t
 {
     if (column.type.bytes == 2 && !column.type.big_endian) {
         const uint8_t *from = column.first + first * column.stride;
-        if (column.stride == sizeof *to)
-            memcpy(to, from, count * sizeof *to);
-        for (size_t i = 0; column.stride != sizeof *to && i < count; i++)
+        for (; column.stride == sizeof *to && count >= 32; count -= 32, from += 64, to += 32) {
+            fetch_ahead(from, 64);
+            memcpy(to, from, 64);
+        }
+        for (size_t i = 0; i < count; i++)
             to[i] = get_u16(from + i * column.stride);
         return true;
     }
@@ -148,6 +150,7 @@ static bool take_polarities(Column column, size_t first, size_t count, uint8_t *
     if (column.stride == 1) {
         const uint8_t *from = column.first + first;
         uint8_t minus_one = column.type.kind == 'i' ? UINT8_MAX : 0, others = 0;
+        fetch_ahead(from, count);
         for (size_t i = 0; i < count; i++) {
             others |= (from[i] > 1) & (from[i] != minus_one);
             to[i] = from[i] == 1;

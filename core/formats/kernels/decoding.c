@@ -11,9 +11,11 @@ static Bounds bounds(const LoomEvents *events)
 {
     int64_t t_min = INT64_MAX, t_max = INT64_MIN;
     uint16_t x_max = 0, y_max = 0;
-    for (size_t i = 0; i < events->count; i++) {
-        t_min = MIN(t_min, events->t[i]);
-        t_max = MAX(t_max, events->t[i]);
+    /* Both halves at once, so that no comparison waits for the last. */
+    size_t second = events->count / 2, half = events->count - second;
+    for (size_t i = 0; i < half; i++) {
+        t_min = MIN(t_min, MIN(events->t[i], events->t[second + i]));
+        t_max = MAX(t_max, MAX(events->t[i], events->t[second + i]));
     }
     for (size_t i = 0; i < events->count; i++) {
         x_max = MAX(x_max, events->x[i]);
@@ -105,6 +107,22 @@ static unsigned plain_records(const uint8_t *records, bool padded, size_t count,
     return padded ? split_records(records, 16, count, out) : split_records(records, 13, count, out);
 }
 
+/* Vectors make padded records, and each is then stored over the padding of the last. */
+static void make_records(const LoomEvents *events, uint8_t *restrict records)
+{
+    const LoomEvents in = *events;
+    for (size_t first = 0; first < in.count; first += GROUP) {
+        size_t count = MIN(in.count - first, GROUP);
+        uint64_t padded[GROUP][2];
+        for (size_t i = 0, at = first; i < count; i++, at++) {
+            padded[i][0] = (uint64_t)in.t[at];
+            padded[i][1] = (uint64_t)in.p[at] << 32 | ((uint32_t)in.y[at] << 16 | in.x[at]);
+        }
+        _Pragma("GCC unroll 8") for (size_t i = 0; i < count; i++)
+            memcpy(records + 13 * (first + i), padded[i], sizeof *padded);
+    }
+}
+
 const DecodingKernels KERNELS(decoding) = {
     .bounds = bounds,
     .delay = delay,
@@ -114,5 +132,6 @@ const DecodingKernels KERNELS(decoding) = {
     .skim_evt3 = KERNELS(skim_evt3),
     .dat = dat,
     .plain_records = plain_records,
+    .make_records = make_records,
     .columns = KERNELS(decode_columns),
 };

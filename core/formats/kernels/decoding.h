@@ -70,6 +70,9 @@ typedef struct {
     unsigned (*plain_records)(const uint8_t *records, bool padded, size_t count,
                               LoomEvents *events);
 
+    /* The reverse, without padding. It overwrites three more bytes than the records have. */
+    void (*make_records)(const LoomEvents *events, uint8_t *records);
+
     /*
      * Times are multiplied by ten to the `exponent`, which is 6, 3, 0 or -3, and rounded. Fails,
      * appending nothing, if some value cannot be what its role says, or if `whole_times` and a time
