@@ -169,7 +169,7 @@ def test_failures_reach_the_caller() -> None:
 
 def test_an_interrupt_ends_a_feed_that_has_paused() -> None:
     def pausing() -> Iterator[np.ndarray]:
-        yield EVENTS[:20_000]  # one message, and more than the writer holds back
+        yield EVENTS[:30_000]  # one message, and more than the writer holds back
         deadline = time.monotonic() + 30
         while not any(part.stat().st_size for part in Path().glob(".out.npy*")):
             assert time.monotonic() < deadline
@@ -186,7 +186,7 @@ def test_an_interrupt_ends_a_feed_that_has_paused() -> None:
     }
     Path("graph.json").write_text(json.dumps({"nodes": nodes, "edges": ["camera -> save"]}))
     list(package.stream("graph.json", feed={"camera": package.Feed(pausing(), SIZE)}))
-    assert np.load("out.npy")["t"].tolist() == EVENTS["t"][:20_000].tolist()
+    assert np.load("out.npy")["t"].tolist() == EVENTS["t"][:30_000].tolist()
 
 
 def test_leaving_early_ends_the_run_and_leaves_no_file() -> None:
