@@ -19,7 +19,9 @@ static bool check_value(Draft *draft, const DraftNode *node, int index, LoomErro
 {
     const LoomOption *option = &node->type->options[index];
     Value value = node->values[index];
-    if (!value.text && !option->fallback && !(option->recorded && draft->weights.text))
+    /* A graph that is not yet whole may still be given weights. */
+    bool recallable = option->recorded && (draft->weights.text || draft->plan->unset);
+    if (!value.text && !option->fallback && !recallable)
         return PLACE_FAIL(node->place, error, "%s needs the option \"%s\": %s", node->type->name,
                           option->name, option->about);
     if (!value.text)

@@ -8,7 +8,7 @@
 
 bool parameters_declare_one(Parameters *parameters, Place place, LoomError *error)
 {
-    static const char *const keys[] = {"about", "default", "choices", NULL};
+    static const char *const keys[] = {"about", "default", "choices", "when", "otherwise", NULL};
     if (parameters->count == PLAN_MAX_PARAMETERS)
         return PLACE_FAIL(place, error, "more than %d parameters", PLAN_MAX_PARAMETERS);
     parameters->items[parameters->count++] =
@@ -95,8 +95,11 @@ bool parameters_settle(Parameters *parameters, bool allow_pending, Place blamed,
     for (; parameters->settled < parameters->count; parameters->settled++) {
         Parameter *parameter = &parameters->items[parameters->settled];
         Place fallback = place_member(parameter->place, "default");
+        Place otherwise = place_member(parameter->place, "otherwise");
         Value value;
-        if (!parameters_expand(parameters, fallback, &value, error))
+        bool usual = true;
+        if (!parameters_keep(parameters, parameter->place, &usual, error) ||
+            !parameters_expand(parameters, usual ? fallback : otherwise, &value, error))
             return false;
         if (!parameter->given)
             parameter->value = value;

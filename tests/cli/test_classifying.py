@@ -330,6 +330,14 @@ def test_a_plateau_halves_the_rate_whatever_the_breaks(evloom: Evloom, record: s
 
 
 @pytest.mark.usefixtures("data")
+def test_the_default_rate_suits_the_model(evloom: Evloom) -> None:
+    run = [TRAIN, *QUICK, "steps=1", "warmup=0", "overwrite=true"]
+    other = f"model={ROOT}/models/small.json"
+    rates = [metrics_of(evloom, *run, *more)["rate"] for more in ([], [other], [other, "rate=0.5"])]
+    assert rates == [1e-2, 1e-4, 0.5]
+
+
+@pytest.mark.usefixtures("data")
 def test_the_papers_recipe_starts(evloom: Evloom) -> None:
     paper = ROOT / "graphs/classify_train_paper.json"
     said = evloom("check", paper, "data=data", "pretrained=absent.safetensors", status=1).stderr

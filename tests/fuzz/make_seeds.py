@@ -99,7 +99,7 @@ def hdf5_recipes(events: files.Array) -> dict[str, bytes]:
         head = [name, [*map(np.dtype, types)].index(array.dtype), len(array), sides]
         if packing is None:
             return bytes([*head, 0, 0]) + array.tobytes()
-        storage = [{}, {"compression": "lzf"}, hdf5plugin.Blosc()][packing]
+        storage: Any = [{}, {"compression": "lzf"}, hdf5plugin.Blosc()][packing]
         chunks = {"chunks": (32, *array.shape[1:])}
         with h5py.File(io.BytesIO(files.hdf5({"a": array}, **chunks, **storage))) as file:
             stored = [file["a"].id.read_direct_chunk((i, 0)[: array.ndim]) for i in (0, 32)]
