@@ -185,7 +185,8 @@ FILES ?= $(shell find $(wildcard apps core examples nodes python tests tools) -n
 C_FILES := $(filter %.c %.h,$(FILES))
 PYTHON_FILES := $(filter %.py,$(FILES))
 TYPED_FILES := $(filter-out tests/cli/% tests/oracle/%,$(PYTHON_FILES))
-TIDIED := $(patsubst %.c,build/tidied/%,$(filter %.c,$(C_FILES)))
+# GStreamer's headers come only with the benchmarks' packages.
+TIDIED := $(patsubst %.c,build/tidied/%,$(filter-out %/gstreamer.c,$(filter %.c,$(C_FILES))))
 
 lint: $(if $(C_FILES),lint-c) $(if $(PYTHON_FILES),lint-python)
 

@@ -104,6 +104,7 @@ def test_reset_makes_each_window_as_the_first(evloom):
         ["--threads", "5"],
         ["--place", "processes"],
         ["camera.batch=1"],
+        [f"{node}.replicas=2" for node in ("snn1", "snn2", "ann1", "neck")] + ["bridge.replicas=3"],
         ["camera.batch=333", "--place", "processes", "--threads", "1"],
     ],
 )
@@ -114,6 +115,17 @@ def test_results_are_the_same_to_the_byte(evloom, how):
         results.append([(evloom.folder / f).read_bytes() for f in ("boxes.jsonl", "head.0.npy")])
     assert b"score" in results[0][0]
     assert results[0] == results[1]
+
+
+def test_the_head_can_have_replicas_and_an_lstm_cannot(evloom):
+    events = in_a_row(WINDOWS * 2)
+    events[len(events) // 2 :, 0] += 1000 * WINDOW_US
+    alone = detect(evloom, "output=-", events=events).stdout
+    replicas = ["neck.replicas=2", "head.replicas=2", "decode.replicas=3"]
+    assert "score" in alone
+    assert detect(evloom, "output=-", *replicas, events=events).stdout == alone
+    refusal = evloom("check", DETECT, "lstm2.replicas=2", status=2).stderr
+    assert "lstm2 cannot have replicas: a conv_lstm keeps state" in refusal
 
 
 @pytest.mark.parametrize("size", [(1, 1), (33, 200), (346, 260), (1280, 720)])

@@ -1,0 +1,1 @@
+"""One timed hop, in evloom and in its peers."""
