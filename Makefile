@@ -65,13 +65,24 @@ MAKEFLAGS += --no-builtin-rules
 
 # ---- Building ---------------------------------------------------------------------------------
 
-all: $(BUILD)/evloom
+# MPI is optional, and lies in a module of its own so that no other run has to load it. MPI= leaves
+# it out.
+MPI ?= $(shell pkg-config --exists ompi-c 2>/dev/null && echo ompi-c)
+MPI_MODULE = $(if $(MPI),$(BUILD)/evloom-mpi.so)
+MPI_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(or $(MPI),ompi-c)))
+
+all: $(BUILD)/evloom $(MPI_MODULE)
 
 # A short line for each file, or with V=1 the whole command.
 show = $(if $(V),,@echo '$(1)';)
 
 $(BUILD)/evloom: $(APP) $(LIBRARY)
 	$(call show,link $@) $(LINK) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/evloom-mpi.so: core/runtime/mpi/module.c core/runtime/mpi.h
+	@mkdir -p $(@D)
+	$(call show,link $@) $(CC) $(LANGUAGE) $(MPI_INCLUDES) -shared -fPIC $(CFLAGS) $(WERROR) \
+	  $(LDFLAGS) -o $@ $< $(shell pkg-config --libs $(MPI))
 
 $(BUILD)/tests: $(TESTS) $(LIBRARY)
 	$(call show,link $@) $(LINK) -o $@ $^ $(LIBRARIES) -lcunit
@@ -149,6 +160,7 @@ test-unit-%: $(BUILD)/tests
 	  printf 'CUnit with EVLOOM_ISA=%s\n%s\n' $* "$$(sed '1,5d' $(BUILD)/tests-$*.log)"; exit $$status
 
 test-program: $(BUILD)/evloom $(call ready,$(TEST_PYTHON)) | $(if $(filter test,$(MAKECMDGOALS)),test-unit)
+	@$(MAKE) --no-print-directory all # again, now that MPI may have been installed
 	$(TEST_PYTHON) -m pytest --numprocesses=auto --maxprocesses=8 $(PYTEST)
 
 AREA ?= *
@@ -192,6 +204,8 @@ lint: $(if $(C_FILES),lint-c) $(if $(PYTHON_FILES),lint-python)
 
 lint-c: $(TIDIED) | $(SET_UP)
 	$(call show,clang-format) clang-format --dry-run --Werror $(C_FILES)
+
+build/tidied/core/runtime/mpi/module: LANGUAGE += $(MPI_INCLUDES)
 
 # Headers are checked with the files that include them, and kernels in their widest form.
 build/tidied/%: %.c .clang-tidy $(wildcard core/*/*.h core/*/*/*.h nodes/*/*.h) | $(SET_UP)

@@ -9,7 +9,7 @@ static Exit check(const Call *call)
     const char *outputs[3];
     PlanRequest request = call_request(call, outputs);
     request.allow_unset = true;
-    Plan *plan = plan_load(path, &request, &error);
+    Plan *plan = place_plan(plan_load(path, &request, &error), call, true, &error);
     if (plan && plan->unset) {
         printf("%s: the structure is sound; its nodes were not started, for want of: %s\n", path,
                plan->unset);
@@ -34,6 +34,6 @@ const Command command_check = {
     .required = 1,
     .takes_settings = true,
     .describe = describe_graph,
-    .flags = FLAGS_OF_A_RUN,
+    .flags = FLAGS_OF_A_RUN | FLAG_PLACEMENT,
     .run = check,
 };

@@ -28,10 +28,14 @@ typedef enum {
     FLAG_HELP = 1 << 10,
     FLAG_PYTHON = 1 << 11,
     FLAG_HEADER = 1 << 12,
-    FLAGS_OF_A_RUN = FLAG_THREADS | FLAG_PLACE | FLAG_TAP | FLAG_STATS | FLAG_TRACE,
     FLAG_JOBS = 1 << 20,
     FLAG_SHARD = 1 << 21,
     FLAG_LIST = 1 << 22,
+    FLAG_PLACEMENT = 1 << 23,
+    FLAG_PROCESS = 1 << 24,
+    FLAG_ALONE = 1 << 25,
+    FLAG_PATIENCE = 1 << 26,
+    FLAGS_OF_A_RUN = FLAG_PATIENCE | FLAG_THREADS | FLAG_PLACE | FLAG_TAP | FLAG_STATS | FLAG_TRACE,
     FLAGS_OF_ALL = FLAG_PLUGIN | FLAG_HELP,
 } Flag;
 
@@ -54,6 +58,8 @@ typedef struct {
     const char *shard;
     int place; /* 0 for threads, 1 for processes */
     const char *stats, *trace, *output;
+    const char *placement, *process;
+    int64_t patience_us;
 } Call;
 
 typedef struct Command {
@@ -90,6 +96,9 @@ Exit describe_graph(const Command *command, const Call *call);
 
 /* What a call adds to a graph. `outputs` is room that must last as long as the result. */
 PlanRequest call_request(const Call *call, const char *outputs[3]);
+
+/* Applies --placement, --process and a launcher's rank. On a mistake it frees the plan. */
+Plan *place_plan(Plan *plan, const Call *call, bool alone, LoomError *error);
 
 /*
  * Runs the plan, with progress and Ctrl-C, or only starts its nodes; then frees it. A NULL plan is

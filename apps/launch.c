@@ -16,6 +16,7 @@ static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 /* A signal handler has no other way to reach the run. */
 static LoomRun *_Atomic signalled_run;
 static _Atomic double first_signal_at;
+static char last_words[sizeof(LoomError) + 16];
 
 typedef struct {
     bool line_shown;
@@ -68,6 +69,23 @@ static void on_news(void *context, const char *text)
 {
     clear_line(context);
     fprintf(stderr, "%s\n", text);
+}
+
+static void on_alarm(int number)
+{
+    (void)number;
+    (void)!write(STDERR_FILENO, last_words, strlen(last_words));
+    _exit(EXIT_FAILED);
+}
+
+/* A node that is deep in its work must not keep a failed run from ending. */
+static void on_failure(void *context, const char *cause)
+{
+    const unsigned seconds = 3;
+    clear_line(context);
+    snprintf(last_words, sizeof last_words, "evloom: %s\n", cause);
+    signal(SIGALRM, on_alarm);
+    alarm(seconds);
 }
 
 static void on_metric(void *context, const char *name, double value)
@@ -125,6 +143,15 @@ static LoomPlacement placement_of(const Call *call)
     return call->place ? LOOM_PLACE_PROCESSES : LOOM_PLACE_THREADS;
 }
 
+Plan *place_plan(Plan *plan, const Call *call, bool alone, LoomError *error)
+{
+    LoomPlacing placing = {call->placement, call->process, placement_of(call), alone};
+    if (plan && loom_graph_place(plan, &placing, error))
+        return plan;
+    plan_free(plan);
+    return NULL;
+}
+
 Exit launch(Plan *plan, const Call *call, bool only_start, LoomError *error)
 {
     if (!plan)
@@ -135,16 +162,19 @@ Exit launch(Plan *plan, const Call *call, bool only_start, LoomError *error)
         .placement = placement_of(call),
         .stats = call->stats,
         .trace = call->trace,
+        .patience = (double)call->patience_us * 1e-6,
         .worker_command = (const char *const[]){"/proc/self/exe", "worker", NULL},
         .context = &screen,
         .on_warning = on_warning,
         .on_news = on_news,
         .on_progress = isatty(STDERR_FILENO) ? on_progress : NULL,
         .on_metric = on_metric,
+        .on_failure = on_failure,
     };
     LoomRun *run = loom_run_new(plan, &settings, error);
     handle_signals(run);
     bool done = run && (only_start ? loom_run_check(run, error) : loom_run_execute(run, error));
+    alarm(0);
     handle_signals(NULL);
     clear_line(&screen);
     loom_run_free(run);

@@ -19,6 +19,7 @@ extern const Command command_layers;
 extern const Command command_convert;
 extern const Command command_sweep;
 extern const Command command_new;
+extern const Command command_keys;
 extern const Command command_worker;
 extern const Command command_manual;
 extern const Command command_complete;
@@ -34,6 +35,7 @@ const Command *const commands[] = {
     &command_convert,
     &command_sweep,
     &command_new,
+    &command_keys,
     &command_worker,
     &command_manual,
     &command_complete,

@@ -5,7 +5,8 @@ static Exit run(const Call *call)
     LoomError error;
     const char *outputs[3];
     PlanRequest request = call_request(call, outputs);
-    return launch(plan_load(call->arguments.items[0], &request, &error), call, false, &error);
+    Plan *plan = plan_load(call->arguments.items[0], &request, &error);
+    return launch(place_plan(plan, call, call->flags & FLAG_ALONE, &error), call, false, &error);
 }
 
 const Command command_run = {
@@ -20,6 +21,6 @@ const Command command_run = {
     .required = 1,
     .takes_settings = true,
     .describe = describe_graph,
-    .flags = FLAGS_OF_A_RUN,
+    .flags = FLAGS_OF_A_RUN | FLAG_PLACEMENT | FLAG_PROCESS | FLAG_ALONE,
     .run = run,
 };

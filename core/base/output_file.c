@@ -18,20 +18,31 @@
 
 enum {
     MAX_LINKS = 40, /* as the kernel has it */
+    WORKING_BYTES = PATH_MAX + 32,
     LARGE_BYTES = 4 << 20,
     RESERVED_BYTES = 32 << 20,
 };
 
 struct OutputFile {
     FILE *stream;
-    bool direct; /* a pipe or a device, which may block and has nothing to replace */
+    bool direct;   /* a pipe or a device, which may block and has nothing to replace */
+    bool nameless; /* `working` is then its descriptor's link in /proc */
+    bool discarded;
     bool committed;
     off_t reserved; /* where the room that was set aside ends */
     char path[PATH_MAX];
     char target[PATH_MAX]; /* the path with its links followed */
-    char working[PATH_MAX + 32];
+    char working[WORKING_BYTES];
     char buffer[1 << 18];
 };
+
+/* Keeping it with the thread lets writers know nothing of the runtime. */
+static _Thread_local bool discarding;
+
+void output_files_discard(void)
+{
+    discarding = true;
+}
 
 /* The descriptor that a path stands for, or -1. */
 static int descriptor_named(const char *path)
@@ -79,21 +90,50 @@ static int copy_inherited(int descriptor)
     return -1;
 }
 
-static int open_hidden(OutputFile *file, const struct stat *existing)
+static const char *target_name(const OutputFile *file)
 {
     const char *slash = strrchr(file->target, '/');
-    const char *name = slash ? slash + 1 : file->target;
+    return slash ? slash + 1 : file->target;
+}
+
+static bool name_hidden(const OutputFile *file, char hidden[WORKING_BYTES])
+{
+    const char *name = target_name(file);
     unsigned tag = 0;
-    if (getrandom(&tag, sizeof tag, 0) < 0)
+    return getrandom(&tag, sizeof tag, 0) >= 0 &&
+           snprintf(hidden, WORKING_BYTES, "%.*s.%.200s.%08x.part", (int)(name - file->target),
+                    file->target, name, tag) > 0;
+}
+
+/* Its link holds our number and not "self", since other programs write through it too. */
+static int open_nameless(OutputFile *file, mode_t mode)
+{
+    char folder[PATH_MAX + 1], self[32] = "";
+    if (readlink("/proc/self", self, sizeof self - 1) <= 0)
         return -1;
-    snprintf(file->working, sizeof file->working, "%.*s.%.200s.%08x.part",
-             (int)(name - file->target), file->target, name, tag);
+    snprintf(folder, sizeof folder, "%.*s.", (int)(target_name(file) - file->target), file->target);
+    int descriptor = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+    snprintf(file->working, sizeof file->working, "/proc/%s/fd/%d", self, descriptor);
+    file->nameless = descriptor >= 0;
+    return descriptor;
+}
+
+static int open_hidden(OutputFile *file, const struct stat *existing)
+{
     mode_t mode = existing ? existing->st_mode & 0777 : 0666;
-    return open(file->working, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    int descriptor = open_nameless(file, mode);
+    return descriptor >= 0 || !name_hidden(file, file->working)
+               ? descriptor
+               : open(file->working, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
 static int open_descriptor(OutputFile *file)
 {
+    file->discarded = discarding;
+    if (discarding) {
+        snprintf(file->target, sizeof file->target, P_tmpdir "/evloom");
+        return open_hidden(file, &(struct stat){.st_mode = 0600});
+    }
     if (!output_file_target(file->path, file->target))
         return -1;
     struct stat existing;
@@ -219,6 +259,20 @@ const char *output_file_working_path(const OutputFile *file)
     return file->working;
 }
 
+const char *output_file_named_path(OutputFile *file, LoomError *error)
+{
+    char hidden[sizeof file->working];
+    if (!file->nameless)
+        return file->working;
+    if (!name_hidden(file, hidden) ||
+        linkat(AT_FDCWD, file->working, AT_FDCWD, hidden, AT_SYMLINK_FOLLOW) != 0) {
+        fail_errno(error, "cannot write %s", file->path);
+        return NULL;
+    }
+    file->nameless = false;
+    return memcpy(file->working, hidden, sizeof hidden);
+}
+
 bool output_file_sync(OutputFile *file, LoomError *error)
 {
     if (!flush(file, error))
@@ -229,6 +283,10 @@ bool output_file_sync(OutputFile *file, LoomError *error)
 
 bool output_file_commit(OutputFile *file, LoomError *error)
 {
+    if (file->discarded)
+        return true;
+    if (!flush(file, error) || !output_file_named_path(file, error))
+        return false;
     Cores *paused = begin_writing(file);
     bool trimmed = return_spare_room(file), closed = fclose(file->stream) == 0 && trimmed;
     file->stream = NULL;
@@ -244,7 +302,7 @@ void output_file_close(OutputFile *file)
         __fpurge(file->stream); /* a pipe that nobody reads must not hold up a failed run */
         fclose(file->stream);
     }
-    if (!file->direct && !file->committed)
+    if (!file->direct && !file->nameless && !file->committed)
         unlink(file->working);
     free(file);
 }

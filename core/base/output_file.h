@@ -6,13 +6,17 @@
 #include <limits.h>
 
 /*
- * Bytes go to a hidden file beside the path, which takes the path's place on commit. "-" is
- * standard output; it, other open descriptors (/dev/stderr, /dev/fd/3), pipes and devices are
- * written directly.
+ * Bytes go to a file without a name, which takes the path's place on commit, so that not even
+ * kill -9 leaves anything. Where the file system has no such files, it is a hidden one beside the
+ * path. "-" is standard output; it, other open descriptors (/dev/stderr, /dev/fd/3), pipes and
+ * devices are written directly.
  */
 typedef struct OutputFile OutputFile;
 
 OutputFile *output_file_open(const char *path, LoomError *error);
+
+/* What this thread opens from now on is written to a temporary file, and never published. */
+void output_files_discard(void);
 
 /* Where a path leads through its links, whether or not a file is there yet. Sets errno. */
 bool output_file_target(const char *path, char target[PATH_MAX]);
@@ -40,6 +44,9 @@ bool output_file_pass_on(OutputFile *file, LoomError *error);
 
 /* Where a library or another program must write for commit to publish its work. */
 const char *output_file_working_path(const OutputFile *file);
+
+/* The same, for a library that follows links: the file gets a hidden name. NULL on failure. */
+const char *output_file_named_path(OutputFile *file, LoomError *error);
 
 /* Waits until the bytes are on the disk, for files that must outlive a power cut. */
 bool output_file_sync(OutputFile *file, LoomError *error);

@@ -16,6 +16,12 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
+#define LINE_VARIABLE "EVLOOM_LINE"
+
+enum {
+    SAME_NUMBER = -1
+};
+
 struct Program {
     pid_t id; /* 0 once it has been waited for */
     int status;
@@ -29,9 +35,31 @@ typedef struct {
     int ours, theirs;
 } Handover;
 
-/* Returns an error number. */
+/* Ours, with `setting` in place of any LINE_VARIABLE. Give it to free(). */
+static char **environment_with(char *setting)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **made = calloc(count + 2, sizeof *made);
+    if (!made)
+        return NULL;
+    char **next = made;
+    *next++ = setting;
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(environ[i], LINE_VARIABLE "=", sizeof LINE_VARIABLE) != 0)
+            *next++ = environ[i];
+    return made;
+}
+
+/* The line is the first handover. Returns an error number. */
 static int spawn(Program *program, const char *const *arguments, const Handover handovers[2])
 {
+    char setting[32];
+    snprintf(setting, sizeof setting, LINE_VARIABLE "=%d", handovers[0].theirs);
+    char **environment = environment_with(setting);
+    if (!environment)
+        return ENOMEM;
     sigset_t blocked;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGINT);
@@ -42,13 +70,13 @@ static int spawn(Program *program, const char *const *arguments, const Handover 
     posix_spawnattr_setsigmask(&attributes, &blocked);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
-    /* Copies above the numbers that are handed out cannot overwrite each other. */
+    /* Copies, which have none of the numbers that are handed out, cannot overwrite each other. */
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     int copies[2];
     int reason = 0;
     for (int i = 0; i < 2; i++) {
-        copies[i] = fcntl(handovers[i].ours, F_DUPFD_CLOEXEC, PROGRAM_SHARED + 1);
+        copies[i] = fcntl(handovers[i].ours, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
         if (!reason)
             reason = copies[i] < 0 ? errno
                                    : posix_spawn_file_actions_adddup2(&actions, copies[i],
@@ -56,12 +84,13 @@ static int spawn(Program *program, const char *const *arguments, const Handover 
     }
     if (!reason)
         reason = posix_spawnp(&program->id, arguments[0], &actions, &attributes,
-                              (char *const *)arguments, environ);
+                              (char *const *)arguments, environment);
     for (int i = 0; i < 2; i++)
         if (copies[i] >= 0)
             close(copies[i]);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
+    free(environment);
     return reason;
 }
 
@@ -76,6 +105,7 @@ static Program *start(const char *const *arguments, int line_at, Handover other,
     }
     *program = (Program){.line = ends[0], .complaints = -1};
     snprintf(program->name, sizeof program->name, "%s", arguments[0]);
+    line_at = line_at == SAME_NUMBER ? ends[1] : line_at;
     int reason = spawn(program, arguments, (Handover[]){{ends[1], line_at}, other});
     close(ends[1]);
     if (!reason)
@@ -113,7 +143,31 @@ Program *program_start_reading(const char *const *arguments, LoomError *error)
 
 Program *program_start_partner(const char *const *arguments, int shared, LoomError *error)
 {
-    return start(arguments, PROGRAM_LINE, (Handover){shared, PROGRAM_SHARED}, error);
+    return start(arguments, SAME_NUMBER, (Handover){shared, shared}, error);
+}
+
+int program_own_line(void)
+{
+    const char *number = getenv(LINE_VARIABLE);
+    return number ? (int)strtol(number, NULL, 10) : -1;
+}
+
+pid_t program_id(const Program *program)
+{
+    return program->id;
+}
+
+bool process_is_stopped(pid_t id)
+{
+    char path[32], status[128] = "";
+    snprintf(path, sizeof path, "/proc/%d/stat", id);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    /* The state follows the name, which may hold brackets itself. */
+    const char *name_end = read(file, status, sizeof status - 1) > 0 ? strrchr(status, ')') : NULL;
+    close(file);
+    return name_end && strncmp(name_end, ") T", 3) == 0;
 }
 
 int program_line(const Program *program)

@@ -3,6 +3,7 @@
 #define BASE_PROGRAM_H
 
 #include <evloom/node.h>
+#include <sys/types.h>
 
 /* Ctrl-C does not reach it, so that it can complete its work while a run drains. */
 typedef struct Program Program;
@@ -16,13 +17,19 @@ Program *program_start(const char *const *arguments, LoomError *error);
 /* Likewise, but it is its standard output that is ours, for program_read(). */
 Program *program_start_reading(const char *const *arguments, LoomError *error);
 
-enum {
-    PROGRAM_LINE = 3,   /* where a partner finds its end of the line */
-    PROGRAM_SHARED = 4, /* and the descriptor that it was given */
-};
-
-/* A program of our own, which shares all three standard streams and one more descriptor. */
+/*
+ * A program of our own. It shares all that we inherited, and `shared` as well, under the same
+ * numbers. The variable EVLOOM_LINE gives the number of its end of the line.
+ */
 Program *program_start_partner(const char *const *arguments, int shared, LoomError *error);
+
+/* In a partner: its end of the line, or -1. */
+int program_own_line(void);
+
+pid_t program_id(const Program *program);
+
+/* By a signal; a process that a debugger holds is not. */
+bool process_is_stopped(pid_t id);
 
 /* Our end of the line: a socket that becomes readable when the program ends. */
 int program_line(const Program *program);

@@ -58,7 +58,9 @@ static bool cannot_write(LoomError *error)
 static bool begin(Encoder *encoder, LoomError *error)
 {
     Hdf5Writer *self = encoder->state;
-    const char *path = output_file_working_path(encoder->file);
+    const char *path = output_file_named_path(encoder->file, error);
+    if (!path)
+        return false;
     self->file = hdf5_open(path, true, error);
     /* The library truncates the file, and ext4 then writes all that it has at the next close. */
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);

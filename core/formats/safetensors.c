@@ -170,10 +170,11 @@ static bool read_header(Safetensors *file, LoomError *error)
     return read && (cJSON_IsObject(file->header) || loom_fail(error, "its header is not JSON"));
 }
 
-static bool open_file(Safetensors *file, const char *path, LoomError *error)
+static bool open_file(Safetensors *file, int given, const char *path, LoomError *error)
 {
     struct stat status;
-    file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    file->descriptor = given >= 0 ? fcntl(given, F_DUPFD_CLOEXEC, 0)
+                                  : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
         return fail_errno(error, "cannot read");
     if (!S_ISREG(status.st_mode))
@@ -183,16 +184,27 @@ static bool open_file(Safetensors *file, const char *path, LoomError *error)
     return file->path;
 }
 
-Safetensors *safetensors_open(const char *path, LoomError *error)
+Safetensors *safetensors_adopt(int descriptor, const char *path, LoomError *error)
 {
     Safetensors *file = calloc(1, sizeof *file);
     if (!file)
         fail_errno(error, "cannot read");
-    else if (open_file(file, path, error) && read_header(file, error) && list_tensors(file, error))
+    else if (open_file(file, descriptor, path, error) && read_header(file, error) &&
+             list_tensors(file, error))
         return file;
     loom_fail_in(error, "%s", path);
     safetensors_close(file);
     return NULL;
+}
+
+Safetensors *safetensors_open(const char *path, LoomError *error)
+{
+    return safetensors_adopt(-1, path, error);
+}
+
+int safetensors_descriptor(const Safetensors *file)
+{
+    return file->descriptor;
 }
 
 void safetensors_close(Safetensors *file)

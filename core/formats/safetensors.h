@@ -18,6 +18,11 @@ typedef struct Safetensors Safetensors;
 /* Checks that every tensor fits its shape and lies within the file. */
 Safetensors *safetensors_open(const char *path, LoomError *error);
 
+/* Likewise, from a copy of the descriptor. The path is only for messages. */
+Safetensors *safetensors_adopt(int descriptor, const char *path, LoomError *error);
+
+int safetensors_descriptor(const Safetensors *file);
+
 /* NULL is harmless. */
 void safetensors_close(Safetensors *file);
 

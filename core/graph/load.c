@@ -114,6 +114,21 @@ Plan *plan_load(const char *path, const PlanRequest *request, LoomError *error)
     return plan;
 }
 
+/* Takes over the plan. `processes` is NULL unless a placement had moved its nodes. */
+static Plan *restore_processes(Plan *plan, const cJSON *processes, LoomError *error)
+{
+    for (int i = 0; plan && i < plan->node_count; i++) {
+        PlanNode *node = &plan->nodes[i];
+        const char *name =
+            cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(processes, node->name));
+        if (name && !(node->process = arena_printf(&plan->arena, error, "%s", name))) {
+            plan_free(plan);
+            return NULL;
+        }
+    }
+    return plan;
+}
+
 Plan *plan_from_text(const char *text, LoomError *error)
 {
     const char *taps[PLAN_MAX_NODES];
@@ -123,11 +138,14 @@ Plan *plan_from_text(const char *text, LoomError *error)
     if (loader_open(&loader, &request, error)) {
         cJSON *root = source_parse("the plan", text, strlen(text), error);
         cJSON *list = cJSON_DetachItemFromObjectCaseSensitive(root, "taps");
+        cJSON *processes = cJSON_DetachItemFromObjectCaseSensitive(root, "processes");
         for (const cJSON *tap = list ? list->child : NULL; tap; tap = tap->next)
             if (cJSON_IsString(tap) && request.taps.count < PLAN_MAX_NODES)
                 taps[request.taps.count++] = tap->valuestring;
         plan = load_graph(&loader, loader_open_json(&loader, "the plan", root, error), &request,
                           error);
+        plan = restore_processes(plan, processes, error);
+        cJSON_Delete(processes);
         cJSON_Delete(list);
     }
     loader_close(&loader);

@@ -96,7 +96,7 @@ static bool add_graph(cJSON *root, const Plan *plan)
     return good;
 }
 
-/* The text is a graph file with nothing left to work out, and one more key for the taps. */
+/* The text is a graph file with nothing left to work out, and keys for taps and placement. */
 char *plan_to_text(const Plan *plan, LoomError *error)
 {
     char seed[24];
@@ -109,6 +109,9 @@ char *plan_to_text(const Plan *plan, LoomError *error)
                  add_values(cJSON_AddObjectToObject(root, "train"), &train_type, plan->train));
     for (int i = 0; i < plan->catalog.plugin_count; i++)
         good &= add_literal(plugins, NULL, plan->catalog.plugins[i].path);
+    cJSON *processes = plan->placed ? cJSON_AddObjectToObject(root, "processes") : NULL;
+    for (int i = 0; plan->placed && i < plan->node_count; i++)
+        good &= add(processes, plan->nodes[i].name, plan->nodes[i].process);
     char *text = good ? cJSON_PrintUnformatted(root) : NULL;
     cJSON_Delete(root);
     if (!text)

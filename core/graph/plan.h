@@ -68,6 +68,9 @@ typedef struct LoomGraph {
     /* Under `allow_unset`, the parameters and a part's inputs that are lacking; else NULL. */
     const char *unset;
     struct LoomEmbedding *embedding; /* set by loom_embed() before its run begins */
+    bool placed;                     /* a placement has moved its nodes */
+    /* NULL unless this is one of several processes that were started apart. */
+    const struct Placement *placement;
     Catalog catalog;
     Arena arena;
 } Plan;

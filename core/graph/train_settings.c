@@ -3,6 +3,9 @@
 static const LoomOption options[] = {
     LOOM_INTEGER(TrainSettings, steps, "steps", NULL, "how many updates to make", .min = 1,
                  .max = 1e9),
+    LOOM_INTEGER(TrainSettings, accumulate, "accumulate", "1",
+                 "batches whose mean gradient makes one update; under MPI, on each rank", .min = 1,
+                 .max = 4096),
     LOOM_OUTPUT(TrainSettings, output, "output", NULL,
                 "where the weights go; the checkpoint is OUTPUT.checkpoint",
                 .extensions = ".safetensors"),

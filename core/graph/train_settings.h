@@ -12,7 +12,7 @@ enum {
 };
 
 typedef struct {
-    int64_t steps;
+    int64_t steps, accumulate;
     const char *output, *log;
     OptimiserSettings optimiser;
     Schedule schedule;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/interruption.h"
+#include "base/output_file.h"
 #include "runtime/deadlock.h"
 #include "runtime/lag.h"
 #include "runtime/rounds.h"
@@ -165,7 +166,7 @@ static bool produce_stream(LoomNode *node, LoomError *error)
 
 static bool produce_rounds(LoomNode *node, LoomError *error)
 {
-    const Host *host = node->host;
+    Host *host = node->host;
     for (Round round = round_first(host); round.kind != ROUND_REST;
          round = round_after(host, round)) {
         node->round.training = round.kind == ROUND_STEP;
@@ -225,6 +226,8 @@ void *actor_live(void *actor)
 
     if (!node->join.edge_count)
         interruption_listen(node->host->bell);
+    if (node->host->briefing.rank)
+        output_files_discard();
 
     LoomError error = {"it failed, and gave no cause"};
     cores_take(node->host->cores);

@@ -37,9 +37,7 @@ bool edge_open(Edge *edge, Host *host, int index, bool upper, LoomError *error)
                    .slack = layout_slack(&host->layout, host->plan, planned)};
     edge->pool = buffer_pool_new(error);
     edge->wire.socket = edge->pool ? socket_new(host->context, ZMQ_PAIR, error) : NULL;
-    Address address = host_address(host, peer, "edge", index);
-    return edge->wire.socket &&
-           (upper ? socket_connect : socket_bind)(edge->wire.socket, address, error);
+    return edge->wire.socket && host_attach(host, edge->wire.socket, peer, index, !upper, error);
 }
 
 void edge_close(Edge *edge)
@@ -59,7 +57,7 @@ static bool open_lane(Edge *edge, uint64_t *ticket, LoomError *error)
 {
     Host *host = edge->host;
     bool local = peer_process(edge) == host->briefing.process;
-    if (!local && !host_shares_memory(host, peer_process(edge)))
+    if (!local && !host_shares_memory(host))
         return true;
     bool opened = edge->upper
                       ? lane_make(&edge->lane, &host->lanes, local, ticket, error)

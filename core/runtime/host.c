@@ -1,7 +1,6 @@
 #include "runtime/host.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <time.h>
@@ -9,19 +8,21 @@
 #include <zmq.h>
 
 #include "base/error.h"
+#include "base/thread.h"
 #include "graph/options.h"
 #include "runtime/actor.h"
 
 static bool open_context(Host *host, LoomError *error)
 {
-    const int max_sockets = 2 * PLAN_MAX_EDGES + 2 * PLAN_MAX_NODES;
+    const int max_sockets = 3 * PLAN_MAX_EDGES + 4 * PLAN_MAX_NODES;
     host->context = zmq_ctx_new();
     return (host->context && zmq_ctx_set(host->context, ZMQ_MAX_SOCKETS, max_sockets) == 0 &&
             zmq_ctx_set(host->context, ZMQ_IO_THREADS, host->layout.process_count > 1) == 0) ||
            wire_fail(error, "start ZeroMQ");
 }
 
-Host *host_new(const Plan *plan, const Briefing *briefing, Cores *cores, LoomError *error)
+Host *host_new(const Plan *plan, const Briefing *briefing, Outside outside, Cores *cores,
+               LoomError *error)
 {
     Host *host = calloc(1, sizeof *host);
     int bell = host ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
@@ -35,10 +36,13 @@ Host *host_new(const Plan *plan, const Briefing *briefing, Cores *cores, LoomErr
     host->briefing = *briefing;
     host->cores = cores;
     host->bell = bell;
+    host->tcp = outside.tcp;
+    pthread_mutex_init(&host->ending.lock, NULL);
     layout_init(&host->layout, plan, briefing->placement);
     if (lanes_open(&host->lanes, cores_descriptor(cores), error) &&
         (!plan->train || options_apply(&train_type, plan->train, &host->train, error)) &&
-        stored_open(&host->stored, plan->weights, &host->train, error) && open_context(host, error))
+        stored_open(&host->stored, plan->weights, &host->train, outside.copies, error) &&
+        open_context(host, error) && (!host->tcp || tcp_enter(host->tcp, host->context, error)))
         return host;
     host_free(host);
     return NULL;
@@ -50,15 +54,19 @@ void host_interrupt(Host *host)
     eventfd_write(host->bell, 1);
 }
 
-Address host_address(const Host *host, int process, const char *name, int number)
+bool host_attach(const Host *host, void *socket, int process, int connection, bool binds,
+                 LoomError *error)
 {
     bool local = process == host->briefing.process;
-    return address_of(local ? NULL : &host->briefing.folder, name, number);
+    if (host->tcp && !local)
+        return tcp_attach(host->tcp, socket, process, connection, binds, error);
+    Address address = address_of(local ? NULL : &host->briefing.folder, "edge", connection);
+    return (binds ? socket_bind : socket_connect)(socket, address, error);
 }
 
-bool host_shares_memory(const Host *host, int process)
+bool host_shares_memory(const Host *host)
 {
-    return process < host->layout.process_count;
+    return !host->tcp;
 }
 
 static bool start_actor(Host *host, int index, LoomError *error)
@@ -66,19 +74,9 @@ static bool start_actor(Host *host, int index, LoomError *error)
     LoomNode *actor = actor_new(host, index, error);
     if (!actor)
         return false;
-    /* Signals are the caller's; and a closed pipe is to be an error that names its node. */
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGTTIN);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    int reason = pthread_create(&host->threads[index], NULL, actor_live, actor);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (reason) {
+    if (!thread_start(&host->threads[index], actor_live, actor, error)) {
         actor_free(actor);
-        errno = reason;
-        return fail_errno(error, "cannot start a thread");
+        return false;
     }
     host->actors[index] = actor;
     return true;
@@ -115,6 +113,7 @@ void host_free(Host *host)
 {
     if (!host)
         return;
+    private_folder_remove(&host->briefing.folder);
     if (host->context) {
         zmq_ctx_shutdown(host->context);
         lanes_stop(&host->lanes);
@@ -122,10 +121,10 @@ void host_free(Host *host)
         for (int index = 0; index < host->plan->node_count; index++)
             cores_give(host->cores);
         join_actors(host);
-        while (zmq_ctx_term(host->context) != 0 && errno == EINTR)
-            continue;
+        if (host->tcp)
+            tcp_leave(host->tcp);
+        context_close(host->context);
     }
-    private_folder_remove(&host->briefing.folder);
     stored_close(&host->stored);
     lanes_close(&host->lanes);
     cores_free(host->cores);

@@ -10,15 +10,31 @@
 #include "runtime/layout.h"
 #include "runtime/sockets.h"
 #include "runtime/stored.h"
+#include "runtime/tcp.h"
 
 /* What a process must know beside the plan. Workers get it from the supervisor. */
 typedef struct {
     int32_t process;
     int32_t placement;
+    int32_t rank, ranks; /* among those that train together; else 0 and 1 */
+    double patience;
     bool dry;
     bool tracing;
     PrivateFolder folder; /* empty while there is one process */
 } Briefing;
+
+/* What a process that was started apart from the others has from them. Zeroed, it has nothing. */
+typedef struct {
+    Tcp *tcp;
+    const int *copies; /* for stored_open() */
+} Outside;
+
+/* Ranks that train together must all take an interrupt at the same step. */
+typedef struct {
+    pthread_mutex_t lock;
+    int64_t passed; /* the last step after which the source has asked */
+    int64_t step;   /* 0 until they have agreed */
+} Ending;
 
 typedef struct {
     const Plan *plan;
@@ -29,6 +45,8 @@ typedef struct {
     Cores *cores;
     Lanes lanes;
     void *context;
+    Tcp *tcp; /* NULL unless the other processes may be on other hosts */
+    Ending ending;
     atomic_bool interrupted;
     int bell;                         /* readable from then on */
     LoomNode *actors[PLAN_MAX_NODES]; /* those whose threads run */
@@ -36,7 +54,8 @@ typedef struct {
 } Host;
 
 /* Takes over `cores`, even on failure. Starts nothing. */
-Host *host_new(const Plan *plan, const Briefing *briefing, Cores *cores, LoomError *error);
+Host *host_new(const Plan *plan, const Briefing *briefing, Outside outside, Cores *cores,
+               LoomError *error);
 
 /* Starts an actor for each of this process's nodes. */
 bool host_start(Host *host, LoomError *error);
@@ -44,11 +63,18 @@ bool host_start(Host *host, LoomError *error);
 /* Ends its sources early, even those that wait for input. */
 void host_interrupt(Host *host);
 
-/* Where a socket of this process meets one of `process`. */
-Address host_address(const Host *host, int process, const char *name, int number);
+/* Joins a socket to its other end in `process`. `connection` is as in tcp.h. */
+bool host_attach(const Host *host, void *socket, int process, int connection, bool binds,
+                 LoomError *error);
 
-/* Whether that process has the same memfd behind its cores and lanes as this one. */
-bool host_shares_memory(const Host *host, int process);
+/* How many batches make one step of training. */
+static inline int64_t host_batches(const Host *host)
+{
+    return host->train.accumulate * host->briefing.ranks;
+}
+
+/* Whether the other processes have the same memfd behind their cores and lanes. */
+bool host_shares_memory(const Host *host);
 
 /* Stops the actors wherever they have come to. Close any other socket first. NULL is harmless. */
 void host_free(Host *host);

@@ -34,7 +34,7 @@ static double lead_of(LoomNode *node)
 {
     ClockLead *lead = &node->clock_lead;
     double asked = clock_seconds();
-    if (host_shares_memory(node->host, 0) ||
+    if (host_shares_memory(node->host) ||
         (lead->measured > 0 && asked < lead->measured + lead_lasts_seconds))
         return lead->seconds;
     Envelope answer;

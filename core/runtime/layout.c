@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "graph/placement.h"
 
 static int find_process(Layout *layout, const char *name)
 {
@@ -35,6 +36,10 @@ static void trace_losses(Layout *layout, const Plan *plan)
 void layout_init(Layout *layout, const Plan *plan, LoomPlacement placement)
 {
     *layout = (Layout){.process_count = 1, .process_names = {""}};
+    /* Processes that were started apart are numbered by their ranks. */
+    const Placement *apart = placement == LOOM_PLACE_AS_DRAWN ? plan->placement : NULL;
+    for (int process = 1; apart && process < apart->process_count; process++)
+        find_process(layout, apart->processes[process].name);
     for (int index = 0; index < plan->node_count; index++) {
         const PlanNode *node = &plan->nodes[index];
         if (placement != LOOM_PLACE_THREADS)
@@ -47,6 +52,7 @@ void layout_init(Layout *layout, const Plan *plan, LoomPlacement placement)
                     MAX(layout->depth[index], layout->depth[from] + plan->nodes[from].replicas);
         }
     }
+    layout->process_names[0] = apart ? apart->processes[0].name : "evloom";
     if (plan->train)
         trace_losses(layout, plan);
 }

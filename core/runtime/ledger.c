@@ -44,9 +44,9 @@ bool ledger_file(Ledger *ledger, int node, const Envelope *envelope, void *attac
     return true;
 }
 
-const Page *ledger_complete(const Ledger *ledger)
+Page *ledger_complete(const Ledger *ledger)
 {
-    const Page *page = ledger->oldest;
+    Page *page = ledger->oldest;
     return page && page->reported == ledger->node_count ? page : NULL;
 }
 

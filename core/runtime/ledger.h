@@ -37,7 +37,7 @@ bool ledger_file(Ledger *ledger, int node, const Envelope *envelope, void *attac
                  LoomError *error);
 
 /* The oldest round if it is complete, else NULL. */
-const Page *ledger_complete(const Ledger *ledger);
+Page *ledger_complete(const Ledger *ledger);
 
 void ledger_drop_oldest(Ledger *ledger);
 

@@ -10,6 +10,7 @@
 #include "base/numbers.h"
 #include "base/text_key.h"
 #include "runtime/actor.h"
+#include "runtime/averaging.h"
 
 enum {
     SLICE_VALUES = 1 << 15
@@ -222,7 +223,8 @@ bool parameters_after_start(LoomNode *node, LoomError *error)
     parameters->slices = loom_alloc(node, cut_slices(parameters, NULL) * sizeof(Slice), error);
     if (parameters->slices)
         parameters->slice_count = cut_slices(parameters, parameters->slices);
-    return parameters->slices;
+    return parameters->slices &&
+           (!parameters->trained || host_batches(node->host) == 1 || averaging_start(node, error));
 }
 
 /* Waking another core costs more than a few small tensors do. */

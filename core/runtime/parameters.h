@@ -9,6 +9,7 @@ typedef struct Parameter {
     const char *name; /* NODE.TENSOR */
     LoomShape shape;
     float *mean, *square;
+    float *before; /* of a statistic, while batches are averaged: as the step found it */
     struct Parameter *next;
 } Parameter;
 
@@ -27,6 +28,8 @@ typedef struct {
     bool told_fresh;
     Slice *slices; /* of those that are trained */
     size_t slice_count;
+    double *sums; /* see averaging.h; NULL while a step has one batch */
+    size_t sum_count;
 } Parameters;
 
 /* After `start`, when all have been declared. */

@@ -16,7 +16,7 @@ bool reporter_open(Reporter *reporter, const Host *host, int node, LoomError *er
     return socket &&
            (zmq_setsockopt(socket, ZMQ_ROUTING_ID, &route, sizeof route) == 0 ||
             wire_fail(error, "name a socket")) &&
-           socket_connect(socket, host_address(host, 0, "control", 0), error);
+           host_attach(host, socket, 0, CONNECTION_TO_SUPERVISOR, false, error);
 }
 
 void reporter_close(Reporter *reporter)
@@ -109,6 +109,6 @@ bool reporter_done(Reporter *reporter, int64_t step, LoomError *error)
     send_spans(reporter);
     reporter->totals.peak_rss_bytes = peak_rss_bytes();
     Envelope envelope = {.type = WIRE_DONE, .totals = reporter->totals};
-    return reporter_report(reporter, (Round){ROUND_REST, step}, error) &&
+    return reporter_report(reporter, (Round){ROUND_REST, .step = step}, error) &&
            wire_send(&reporter->wire, envelope, NULL, 0, error);
 }

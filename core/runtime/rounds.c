@@ -1,42 +1,85 @@
 #include "runtime/rounds.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "runtime/actor.h"
+#include "runtime/averaging.h"
 #include "runtime/saving.h"
 
 Round round_first(const Host *host)
 {
-    return (Round){host->stored.checkpoint ? ROUND_SAVE : ROUND_STEP, host->stored.first_step};
+    return (Round){host->stored.checkpoint ? ROUND_SAVE : ROUND_STEP,
+                   .step = host->stored.first_step};
 }
 
-Round round_after(const Host *host, Round round)
+static bool is_cut_short(Host *host, int64_t step)
+{
+    if (host->briefing.ranks == 1)
+        return atomic_load(&host->interrupted);
+    Ending *ending = &host->ending;
+    pthread_mutex_lock(&ending->lock);
+    ending->passed = step;
+    bool reached = ending->step && step >= ending->step;
+    pthread_mutex_unlock(&ending->lock);
+    return reached;
+}
+
+Round round_after(Host *host, Round round)
 {
     const TrainSettings *train = &host->train;
+    if (round.kind == ROUND_STEP && round.batch + 1 < train->accumulate)
+        return (Round){ROUND_STEP, round.step, round.batch + 1};
     int64_t step = round.step + (round.kind == ROUND_STEP);
     bool last = step == train->steps;
-    bool ending = last || atomic_load(&host->interrupted);
+    bool ending = last || is_cut_short(host, step);
     if (round.kind == ROUND_SAVE)
-        return (Round){ending ? ROUND_REST : ROUND_STEP, step};
+        return (Round){ending ? ROUND_REST : ROUND_STEP, .step = step};
     if (round.kind == ROUND_VALIDATION)
-        return (Round){ROUND_SAVE, step};
+        return (Round){ROUND_SAVE, .step = step};
     if (train->validate_every && (last || step % train->validate_every == 0))
-        return (Round){ROUND_VALIDATION, step};
-    return (Round){ending || step % train->checkpoint_every == 0 ? ROUND_SAVE : ROUND_STEP, step};
+        return (Round){ROUND_VALIDATION, .step = step};
+    return (Round){ending || step % train->checkpoint_every == 0 ? ROUND_SAVE : ROUND_STEP,
+                   .step = step};
+}
+
+/*
+ * The first rank takes a step's last batches. The metrics that nodes set, of which the last value
+ * counts, are so those of one process that takes them all.
+ */
+LoomRound loom_round(const LoomNode *node)
+{
+    const Host *host = node->host;
+    LoomRound round = node->round;
+    if (round.training && layout_is_source(&host->layout, node->index)) {
+        int64_t before = (host->briefing.ranks - 1 - host->briefing.rank) * host->train.accumulate;
+        round.step = round.step * host_batches(host) + before + node->batch;
+        round.steps *= host_batches(host);
+    }
+    return round;
 }
 
 /* A node that fails here sends no report, so that no other updates either. */
 static bool find_gradients(LoomNode *node, LoomError *error)
 {
+    const Host *host = node->host;
+    Parameters *parameters = &node->parameters;
     Report *report = &node->reporter.report;
     if (!isfinite(report->loss))
         return loom_fail(error, "the loss is not finite");
-    return tape_rewind(node, error) &&
-           parameters_squared_norm(&node->parameters, &report->squared_norm, error);
+    if (!tape_rewind(node, error))
+        return false;
+    if (parameters->sums)
+        averaging_add(parameters);
+    node->batch = (node->batch + 1) % host->train.accumulate;
+    if (node->batch)
+        return true;
+    report->loss /= (double)host_batches(host);
+    if (host->briefing.ranks > 1)
+        return true; /* the supervisor does the rest, with the other ranks' sums */
+    if (parameters->sums)
+        averaging_finish(parameters, host_batches(host));
+    return parameters_squared_norm(parameters, &report->squared_norm, error);
 }
 
 static bool close_step(LoomNode *node, Round round, LoomError *error)
@@ -44,6 +87,8 @@ static bool close_step(LoomNode *node, Round round, LoomError *error)
     node->round.training = true;
     if (!find_gradients(node, error))
         return loom_fail_in(error, "step %" PRId64, round.step + 1);
+    if (node->batch)
+        return true;
     node->round.step = round.step + 1;
     if (!reporter_report(&node->reporter, round, error))
         return false;
@@ -67,36 +112,4 @@ bool round_close(LoomNode *node, Round round, LoomError *error)
         return close_step(node, round, error);
     return (round.kind != ROUND_SAVE || actor_save(node, error)) &&
            reporter_report(&node->reporter, round, error);
-}
-
-/* Copies the first pattern, and moves the list past it. False once none is left. */
-static bool next_pattern(const char **list, char pattern[WIRE_NAME_BYTES])
-{
-    if (!*list)
-        return false;
-    *list += strspn(*list, ", ");
-    int length = (int)strcspn(*list, ", ");
-    snprintf(pattern, WIRE_NAME_BYTES, "%.*s", length, *list);
-    *list += length;
-    return length;
-}
-
-bool is_frozen(const char *patterns, const char *name)
-{
-    for (char pattern[WIRE_NAME_BYTES]; next_pattern(&patterns, pattern);)
-        if (fnmatch(pattern, name, 0) == 0)
-            return true;
-    return false;
-}
-
-bool frozen_check(const char *patterns, const Plan *plan, LoomError *error)
-{
-    for (char pattern[WIRE_NAME_BYTES]; next_pattern(&patterns, pattern);) {
-        int node = 0;
-        while (node < plan->node_count && !is_frozen(pattern, plan->nodes[node].name))
-            node++;
-        if (node == plan->node_count)
-            return loom_fail(error, "frozen: no node is called \"%s\"", pattern);
-    }
-    return true;
 }

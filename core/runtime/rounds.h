@@ -11,15 +11,9 @@
 Round round_first(const Host *host);
 
 /* After the last comes ROUND_REST. */
-Round round_after(const Host *host, Round round);
+Round round_after(Host *host, Round round);
 
 /* Passes the end of a round on, does this node's part in it, and reports. */
 bool round_close(LoomNode *node, Round round, LoomError *error);
-
-/* `patterns` lie between commas, and may be NULL. */
-bool is_frozen(const char *patterns, const char *name);
-
-/* Fails on a pattern that matches no node. */
-bool frozen_check(const char *patterns, const Plan *plan, LoomError *error);
 
 #endif

@@ -1,6 +1,7 @@
 #include <evloom/run.h>
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -9,22 +10,25 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "runtime/meeting.h"
 #include "runtime/stats.h"
 #include "runtime/supervisor.h"
 #include "runtime/workers.h"
 
 enum {
-    PROGRESS_MILLISECONDS = 100
+    PROGRESS_MILLISECONDS = 100,
+    USUAL_PATIENCE_SECONDS = 5,
 };
 
 struct LoomRun {
     const Plan *plan;
     LoomRunSettings settings;
-    int bell; /* wakes the supervisor when one of the next two has been set */
+    int bell; /* wakes the run when one of the next two has been set, or the crew has news */
     atomic_bool interrupted, aborted;
     double progress_at;
+    Crew *crew; /* NULL unless this is one of several processes that were started apart */
     Host *host;
-    Supervisor supervisor;
+    Supervisor supervisor; /* zeroed in a process that another supervises */
     Workers workers;
     OutputFile *stats;
 };
@@ -51,6 +55,8 @@ LoomRun *loom_run_new(const LoomGraph *graph, const LoomRunSettings *settings, L
     }
     run->plan = graph;
     run->settings = *settings;
+    if (settings->patience <= 0)
+        run->settings.patience = USUAL_PATIENCE_SECONDS;
     run->bell = bell;
     return run;
 }
@@ -80,25 +86,88 @@ void loom_run_free(LoomRun *run)
     free(run);
 }
 
-static bool launch(LoomRun *run, bool dry, LoomError *error)
+/* ---- Starting ---- */
+
+static bool is_first(const LoomRun *run)
+{
+    return !run->crew || !run->plan->placement->own;
+}
+
+static bool meet(LoomRun *run, LoomError *error)
+{
+    LoomRunSettings *settings = &run->settings;
+    run->crew = crew_new(run->plan, settings, run->bell, error);
+    if (!run->crew || !meeting_hold(run->crew, error))
+        return false;
+    /* The first process alone speaks for the run. */
+    if (!is_first(run))
+        *settings = (LoomRunSettings){.threads = settings->threads,
+                                      .patience = settings->patience,
+                                      .context = settings->context,
+                                      .on_failure = settings->on_failure};
+    return true;
+}
+
+static Host *make_host(LoomRun *run, bool dry, LoomError *error)
 {
     const LoomRunSettings *settings = &run->settings;
-    if (run->plan->unset)
-        return loom_fail(error, "these parameters have no value: %s", run->plan->unset);
+    const Placement *apart = run->plan->placement;
+    Crew *crew = run->crew;
     Briefing briefing = {.placement = dry ? LOOM_PLACE_THREADS : settings->placement,
+                         .ranks = 1,
+                         .patience = settings->patience,
                          .dry = dry,
                          .tracing = settings->trace && !dry};
+    Outside outside = {.copies = is_first(run) ? NULL : crew->shipment.copies};
+    if (crew && apart->copies) {
+        briefing.placement = LOOM_PLACE_THREADS;
+        briefing.rank = apart->own;
+        briefing.ranks = apart->process_count;
+    } else if (crew) {
+        briefing.placement = LOOM_PLACE_AS_DRAWN;
+        briefing.process = apart->own;
+        briefing.tracing = crew->tcp.directory.tracing;
+        outside.tcp = &crew->tcp;
+    }
     int threads = settings->threads > 0 ? settings->threads : cores_available();
     Cores *cores = cores_new(MIN(threads, CORES_LIMIT), error);
-    Host *host = cores ? host_new(run->plan, &briefing, cores, error) : NULL;
-    run->host = host;
-    if (!host || (settings->stats && !(run->stats = output_file_open(settings->stats, error))))
-        return false;
-    return (host->layout.process_count == 1 ||
+    return cores ? host_new(run->plan, &briefing, outside, cores, error) : NULL;
+}
+
+static bool open_supervisor(LoomRun *run, LoomError *error)
+{
+    const LoomRunSettings *settings = &run->settings;
+    Host *host = run->host;
+    if (host->briefing.ranks > 1)
+        run->supervisor.ranks = (Ranks){run->crew, host, &run->aborted};
+    return (!settings->stats || (run->stats = output_file_open(settings->stats, error))) &&
+           (run->crew || host->layout.process_count == 1 ||
             private_folder_make(&host->briefing.folder, error)) &&
-           supervisor_open(&run->supervisor, host, settings, error) &&
-           workers_start(&run->workers, host, settings->worker_command, error) &&
+           supervisor_open(&run->supervisor, host, settings, error);
+}
+
+static bool launch(LoomRun *run, bool dry, LoomError *error)
+{
+    if (run->plan->unset)
+        return loom_fail(error, "these parameters have no value: %s", run->plan->unset);
+    Host *host = run->host = make_host(run, dry, error);
+    if (!host)
+        return false;
+    if (run->crew && ((is_first(run) && !meeting_welcome(run->crew, &host->stored, error)) ||
+                      !crew_watch(run->crew, error)))
+        return false;
+    return (host->briefing.process || open_supervisor(run, error)) &&
+           (run->crew || workers_start(&run->workers, host, run->settings.worker_command, error)) &&
            host_start(host, error);
+}
+
+/* ---- Running ---- */
+
+/* The first process passes on what it is told, so a cause says where it arose. */
+static bool fail_here(const LoomRun *run, LoomError *error)
+{
+    const Placement *apart = run->plan->placement;
+    return run->crew && loom_fail_in(error, "process \"%s\"", apart->processes[apart->own].name);
 }
 
 static bool answer_bell(LoomRun *run, LoomError *error)
@@ -106,10 +175,13 @@ static bool answer_bell(LoomRun *run, LoomError *error)
     eventfd_t rings;
     eventfd_read(run->bell, &rings);
     if (atomic_load(&run->aborted))
-        return loom_fail(error, "the run was aborted");
-    if (atomic_load(&run->interrupted)) {
+        return loom_fail(error, "the run was aborted") || fail_here(run, error);
+    if (atomic_load(&run->interrupted) || (run->crew && atomic_load(&run->crew->interrupted))) {
         host_interrupt(run->host);
-        workers_interrupt(&run->workers);
+        if (run->crew)
+            crew_interrupt(run->crew);
+        else
+            workers_interrupt(&run->workers);
     }
     return true;
 }
@@ -126,33 +198,61 @@ static void show_progress(LoomRun *run)
     run->settings.on_progress(run->settings.context, &progress);
 }
 
+static bool is_over(const LoomRun *run)
+{
+    return is_first(run) ? supervisor_is_over(&run->supervisor) : atomic_load(&run->crew->ended);
+}
+
+/* A run in one process sleeps until there is something to do. */
+static long sleep_milliseconds(const LoomRun *run)
+{
+    if (run->settings.on_progress)
+        return PROGRESS_MILLISECONDS;
+    if (run->host->layout.process_count == 1)
+        return -1;
+    double patience = run->settings.patience;
+    return (long)ceil(1e3 * (run->crew ? beat_seconds(patience) : vigil_seconds(patience)));
+}
+
+static bool check_others(LoomRun *run, LoomError *error)
+{
+    if (!run->crew)
+        return workers_check(&run->workers, run->host, error);
+    return crew_check(run->crew, error) &&
+           (tcp_check(&run->crew->tcp, error) || fail_here(run, error));
+}
+
 static bool supervise(LoomRun *run, LoomError *error)
 {
     /* The bell stands where process 0 would have its line, and the nodes' socket last. */
-    int processes = run->host->layout.process_count;
+    int lines = run->crew ? 1 : run->host->layout.process_count;
+    void *nodes = run->supervisor.socket;
     zmq_pollitem_t items[PLAN_MAX_NODES + 2] = {{.fd = run->bell, .events = ZMQ_POLLIN}};
-    for (int process = 1; process < processes; process++)
+    for (int process = 1; process < lines; process++)
         items[process] = (zmq_pollitem_t){.fd = program_line(run->workers.programs[process]),
                                           .events = ZMQ_POLLIN};
-    items[processes] = (zmq_pollitem_t){.socket = run->supervisor.socket, .events = ZMQ_POLLIN};
+    items[lines] = (zmq_pollitem_t){.socket = nodes, .events = ZMQ_POLLIN};
 
-    while (!supervisor_is_over(&run->supervisor)) {
-        long patience = run->settings.on_progress ? PROGRESS_MILLISECONDS : -1;
-        if (zmq_poll(items, processes + 1, patience) < 0) {
+    while (!is_over(run)) {
+        if (zmq_poll(items, lines + (nodes != NULL), sleep_milliseconds(run)) < 0) {
             if (errno == EINTR)
                 continue;
             return wire_fail(error, "wait for the nodes");
         }
         if ((items[0].revents && !answer_bell(run, error)) ||
-            !supervisor_serve(&run->supervisor, error))
+            (nodes && !supervisor_serve(&run->supervisor, error)))
             return false;
-        for (int process = 1; process < processes; process++)
+        for (int process = 1; process < lines; process++)
             if (items[process].revents)
                 return workers_explain(&run->workers, run->plan, process, error);
+        if (!is_over(run) && !check_others(run, error))
+            return false;
         show_progress(run);
     }
-    return true;
+    return is_first(run) || crew_check(run->crew, error);
 }
+
+/* ---- Ending ---- */
 
 static bool conclude(LoomRun *run, double seconds, LoomError *error)
 {
@@ -169,13 +269,22 @@ static bool conclude(LoomRun *run, double seconds, LoomError *error)
 
 static bool perform(LoomRun *run, bool dry, LoomError *error)
 {
+    bool done = !run->plan->placement || dry || meet(run, error);
     double start = clock_seconds();
-    bool done = launch(run, dry, error) && supervise(run, error) &&
-                (dry || conclude(run, clock_seconds() - start, error));
+    done = done && (launch(run, dry, error) || fail_here(run, error)) && supervise(run, error) &&
+           (dry || !is_first(run) || conclude(run, clock_seconds() - start, error) ||
+            fail_here(run, error));
+    if (!done && run->settings.on_failure)
+        run->settings.on_failure(run->settings.context, error->text);
+    if (run->crew)
+        crew_part(run->crew, done ? NULL : error->text);
     LoomError later;
-    done = workers_close(&run->workers, done ? error : &later) && done;
+    done = workers_close(&run->workers, done, done ? error : &later) && done;
     supervisor_close(&run->supervisor);
     host_free(run->host);
+    if (done && run->crew)
+        mpi_finish(&run->crew->mpi);
+    crew_free(run->crew);
     output_file_close(run->stats);
     return done;
 }

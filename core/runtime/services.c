@@ -141,18 +141,13 @@ uint64_t loom_seed(const LoomNode *node)
     return key_from_name(node->host->plan->seed, node->plan->origin);
 }
 
-LoomRound loom_round(const LoomNode *node)
-{
-    return node->round;
-}
-
 bool loom_history(LoomNode *node, LoomHistory *history, LoomError *error)
 {
     if (node->out_edge_count)
         return loom_fail(error, "only a node that feeds no other may ask for the history");
     Reporter *reporter = &node->reporter;
     Envelope answer;
-    if (!reporter_report(reporter, (Round){ROUND_REST, node->round.step}, error) ||
+    if (!reporter_report(reporter, (Round){ROUND_REST, .step = node->round.step}, error) ||
         !wire_send(&reporter->wire, (Envelope){.type = WIRE_ASK_HISTORY}, NULL, 0, error) ||
         !reporter_await(reporter, WIRE_HISTORY, &answer, error))
         return false;

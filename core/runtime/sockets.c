@@ -1,11 +1,11 @@
 #include "runtime/sockets.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zmq.h>
 
 #include "base/error.h"
 
@@ -41,7 +41,7 @@ Address address_of(const PrivateFolder *folder, const char *name, int number)
     return address;
 }
 
-static bool set_number(void *socket, int option, int value)
+bool socket_set(void *socket, int option, int value)
 {
     return zmq_setsockopt(socket, option, &value, sizeof value) == 0;
 }
@@ -52,9 +52,9 @@ void *socket_new(void *context, int type, LoomError *error)
     const int kernel_bytes = 4 << 20;
     const int64_t max_bytes = WIRE_MAX_BYTES;
     void *socket = zmq_socket(context, type);
-    if (socket && set_number(socket, ZMQ_LINGER, 0) && set_number(socket, ZMQ_SNDHWM, 0) &&
-        set_number(socket, ZMQ_RCVHWM, 0) && set_number(socket, ZMQ_SNDBUF, kernel_bytes) &&
-        set_number(socket, ZMQ_RECONNECT_IVL, retry_milliseconds) &&
+    if (socket && socket_set(socket, ZMQ_LINGER, 0) && socket_set(socket, ZMQ_SNDHWM, 0) &&
+        socket_set(socket, ZMQ_RCVHWM, 0) && socket_set(socket, ZMQ_SNDBUF, kernel_bytes) &&
+        socket_set(socket, ZMQ_RECONNECT_IVL, retry_milliseconds) &&
         zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &max_bytes, sizeof max_bytes) == 0)
         return socket;
     wire_fail(error, "open a socket");
@@ -72,8 +72,40 @@ bool socket_connect(void *socket, Address address, LoomError *error)
     return zmq_connect(socket, address.text) == 0 || wire_fail(error, "connect a socket");
 }
 
+int socket_receive_frames(void *socket, zmq_msg_t *frames, int room, int flags)
+{
+    for (int i = 0; i < room; i++)
+        zmq_msg_init(&frames[i]);
+    zmq_msg_t surplus;
+    zmq_msg_init(&surplus);
+    int count = 0;
+    for (bool more = true; more && count >= 0;) {
+        zmq_msg_t *frame = count < room ? &frames[count] : &surplus;
+        if (zmq_msg_recv(frame, socket, flags) >= 0) {
+            more = zmq_msg_more(frame);
+            count++;
+        } else if (errno != EINTR) {
+            count = -1;
+        }
+    }
+    zmq_msg_close(&surplus);
+    return count;
+}
+
+void socket_close_frames(zmq_msg_t *frames, int room)
+{
+    for (int i = 0; i < room; i++)
+        zmq_msg_close(&frames[i]);
+}
+
 void socket_close(void *socket)
 {
     if (socket)
         zmq_close(socket);
+}
+
+void context_close(void *context)
+{
+    while (context && zmq_ctx_term(context) != 0 && errno == EINTR)
+        continue;
 }

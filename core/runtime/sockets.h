@@ -2,6 +2,8 @@
 #ifndef RUNTIME_SOCKETS_H
 #define RUNTIME_SOCKETS_H
 
+#include <zmq.h>
+
 #include "runtime/wire.h"
 
 /* Only its owner can reach it, and its path leaves room for a socket's name. */
@@ -24,11 +26,22 @@ Address address_of(const PrivateFolder *folder, const char *name, int number);
 /* A socket of a ZMQ_ type. Credits bound its queues, and closing it discards them. */
 void *socket_new(void *context, int type, LoomError *error);
 
+/* Sets one of the options that are an int, or else errno. */
+bool socket_set(void *socket, int option, int value);
+
 /* Either of these two may come first. */
 bool socket_bind(void *socket, Address address, LoomError *error);
 bool socket_connect(void *socket, Address address, LoomError *error);
 
-/* NULL is harmless. */
+/*
+ * Takes one whole message, and keeps its first `room` frames. Returns how many it had, or -1 if
+ * none came. Either way, close all `room` of them.
+ */
+int socket_receive_frames(void *socket, zmq_msg_t *frames, int room, int flags);
+void socket_close_frames(zmq_msg_t *frames, int room);
+
+/* NULL is harmless to both. A context waits until all its sockets are closed. */
 void socket_close(void *socket);
+void context_close(void *context);
 
 #endif

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "graph/options.h"
+#include "graph/patterns.h"
 #include "runtime/actor.h"
-#include "runtime/rounds.h"
 
 static bool await_inputs(LoomNode *node, LoomError *error)
 {
@@ -169,7 +169,7 @@ bool actor_start(LoomNode *node, LoomError *error)
 {
     const TrainSettings *train = &node->host->train;
     node->round = (LoomRound){node->host->stored.first_step, train->steps, train->steps > 0};
-    node->frozen = is_frozen(train->frozen, node->plan->name);
+    node->frozen = patterns_match(train->frozen, node->plan->name);
     if (!set_options(node, error) || !actor_restore(node, error) || !await_inputs(node, error))
         return false;
     node->gets_gradients = needs_gradients(node, true);

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 /* Weights from other programs have no version. */
-static bool open_versioned(Safetensors **file, const char *path, LoomError *error)
+static bool open_versioned(Safetensors **file, int copy, const char *path, LoomError *error)
 {
-    *file = safetensors_open(path, error);
+    *file = copy < 0 ? safetensors_open(path, error) : safetensors_adopt(copy, path, error);
     if (!*file)
         return false;
     const char *format = safetensors_metadata(*file, STORED_FORMAT_KEY);
@@ -18,10 +18,10 @@ static bool open_versioned(Safetensors **file, const char *path, LoomError *erro
                      format, STORED_FORMAT);
 }
 
-static bool open_checkpoint(Stored *stored, int64_t steps, LoomError *error)
+static bool open_checkpoint(Stored *stored, int copy, int64_t steps, LoomError *error)
 {
     const char *path = stored->checkpoint_path;
-    if (!open_versioned(&stored->checkpoint, path, error))
+    if (!open_versioned(&stored->checkpoint, copy, path, error))
         return false;
     const char *step = safetensors_metadata(stored->checkpoint, STORED_STEP_KEY);
     stored->first_step = step ? strtoll(step, NULL, 10) : 0;
@@ -32,16 +32,20 @@ static bool open_checkpoint(Stored *stored, int64_t steps, LoomError *error)
                      stored->first_step, steps);
 }
 
-bool stored_open(Stored *stored, const char *weights, const TrainSettings *train, LoomError *error)
+bool stored_open(Stored *stored, const char *weights, const TrainSettings *train, const int *copies,
+                 LoomError *error)
 {
-    if (weights && !open_versioned(&stored->weights, weights, error))
+    if (weights &&
+        !open_versioned(&stored->weights, copies ? copies[STORED_WEIGHTS] : -1, weights, error))
         return loom_fail_in(error, "weights");
     if (!train->steps)
         return true;
     if (snprintf(stored->checkpoint_path, PATH_MAX, "%s.checkpoint", train->output) >= PATH_MAX)
         return loom_fail(error, "train: the path of the output is too long");
-    return !train->resume || access(stored->checkpoint_path, F_OK) != 0 ||
-           open_checkpoint(stored, train->steps, error) || loom_fail_in(error, "train");
+    int copy = copies ? copies[STORED_CHECKPOINT] : -1;
+    bool resumes = copies ? copy >= 0 : train->resume && access(stored->checkpoint_path, F_OK) == 0;
+    return !resumes || open_checkpoint(stored, copy, train->steps, error) ||
+           loom_fail_in(error, "train");
 }
 
 void stored_close(Stored *stored)

@@ -17,6 +17,12 @@
 #define STORED_STATE "state/"
 #define STORED_HISTORY "run/history"
 
+typedef enum {
+    STORED_WEIGHTS,
+    STORED_CHECKPOINT,
+    STORED_FILES,
+} StoredFile;
+
 typedef struct {
     Safetensors *weights;    /* NULL unless the graph has some */
     Safetensors *checkpoint; /* NULL unless the run resumes */
@@ -24,8 +30,12 @@ typedef struct {
     char checkpoint_path[PATH_MAX];
 } Stored;
 
-/* `weights` may be NULL. Whether or not it fails, end with stored_close(). */
-bool stored_open(Stored *stored, const char *weights, const TrainSettings *train, LoomError *error);
+/*
+ * `weights` may be NULL. `copies`, unless NULL, takes the place of this host's files, with a
+ * descriptor or -1 for each StoredFile. Whether or not it fails, end with stored_close().
+ */
+bool stored_open(Stored *stored, const char *weights, const TrainSettings *train, const int *copies,
+                 LoomError *error);
 
 void stored_close(Stored *stored);
 

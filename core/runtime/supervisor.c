@@ -17,17 +17,15 @@ enum {
 static bool listen_for_nodes(Supervisor *supervisor, LoomError *error)
 {
     const Host *host = supervisor->host;
-    const int yes = 1;
     void *socket = socket_new(host->context, ZMQ_ROUTER, error);
     supervisor->socket = socket;
     for (int node = 0; node < host->plan->node_count; node++)
         supervisor->peers[node] = (Peer){.wire.socket = socket, .share = -1};
     return socket &&
-           (zmq_setsockopt(socket, ZMQ_ROUTER_MANDATORY, &yes, sizeof yes) == 0 ||
-            wire_fail(error, "open a socket")) &&
-           socket_bind(socket, host_address(host, 0, "control", 0), error) &&
+           (socket_set(socket, ZMQ_ROUTER_MANDATORY, 1) || wire_fail(error, "open a socket")) &&
+           host_attach(host, socket, 0, CONNECTION_TO_SUPERVISOR, true, error) &&
            (host->layout.process_count == 1 ||
-            socket_bind(socket, host_address(host, 1, "control", 0), error));
+            host_attach(host, socket, 1, CONNECTION_TO_SUPERVISOR, true, error));
 }
 
 bool supervisor_open(Supervisor *supervisor, const Host *host, const LoomRunSettings *settings,
@@ -120,9 +118,12 @@ static bool answer_lag(Supervisor *supervisor, int node, LoomError *error)
 
 static bool close_rounds(Supervisor *supervisor, LoomError *error)
 {
-    for (const Page *page; (page = ledger_complete(&supervisor->ledger));) {
+    for (Page *page; (page = ledger_complete(&supervisor->ledger));) {
         int64_t kind = page->entries[0].report.round.kind;
         Envelope envelope = {.type = WIRE_UPDATE};
+        if (kind == ROUND_STEP && supervisor->ranks.crew &&
+            !ranks_close_step(&supervisor->ranks, page, error))
+            return false;
         if (!trainer_close_round(&supervisor->trainer, page, &envelope.update, error))
             return false;
         for (int node = 0; kind == ROUND_STEP && node < page->reported; node++)
@@ -133,6 +134,26 @@ static bool close_rounds(Supervisor *supervisor, LoomError *error)
         ledger_drop_oldest(&supervisor->ledger);
     }
     return answer_history(supervisor, error);
+}
+
+static bool blame(const Host *host, int node, const char *cause, LoomError *error)
+{
+    const Placement *apart = host->plan->placement;
+    const char *name = host->plan->nodes[node].name;
+    if (!apart)
+        return loom_fail(error, "%s: %s", name, cause);
+    int process = host->tcp ? host->layout.process[node] : apart->own;
+    return loom_fail(error, "%s: in process \"%s\": %s", name, apart->processes[process].name,
+                     cause);
+}
+
+static bool add_spans(Supervisor *supervisor, int node, const Span *spans, size_t count,
+                      LoomError *error)
+{
+    const Host *host = supervisor->host;
+    double lead = host->tcp ? host->tcp->clock_leads[host->layout.process[node]] : 0;
+    return !supervisor->trace.file ||
+           trace_add(&supervisor->trace, node, lead, spans, count, error);
 }
 
 static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, void *attached,
@@ -146,7 +167,7 @@ static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, v
         supervisor->parameters += envelope->ready.parameters;
         return ++supervisor->ready < plan->node_count || let_sources_go(supervisor, error);
     case WIRE_FAILED:
-        return loom_fail(error, "%s: %s", plan->nodes[node].name, (const char *)attached);
+        return blame(supervisor->host, node, attached, error);
     case WIRE_WARNING:
         warn(supervisor, plan->nodes[node].name, attached);
         return true;
@@ -154,8 +175,7 @@ static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, v
         peer->share = fmin(1, envelope->share);
         return true;
     case WIRE_SPANS:
-        return !supervisor->trace.file ||
-               trace_add(&supervisor->trace, node, attached, bytes / sizeof(Span), error);
+        return add_spans(supervisor, node, attached, bytes / sizeof(Span), error);
     case WIRE_RECORDED:
         return trainer_record(&supervisor->trainer, attached, error);
     case WIRE_ASK_HISTORY:

@@ -4,6 +4,7 @@
 
 #include "runtime/deadlock.h"
 #include "runtime/lag.h"
+#include "runtime/ranks.h"
 #include "runtime/trace.h"
 #include "runtime/trainer.h"
 
@@ -29,9 +30,10 @@ typedef struct {
     Ledger ledger;
     Trainer trainer;
     Trace trace;
+    Ranks ranks;
 } Supervisor;
 
-/* `supervisor` is zeroed. Whether or not it fails, end with supervisor_close(). */
+/* `supervisor` is zeroed but for `ranks`. Whether or not it fails, end with supervisor_close(). */
 bool supervisor_open(Supervisor *supervisor, const Host *host, const LoomRunSettings *settings,
                      LoomError *error);
 

@@ -9,8 +9,8 @@
 #include "base/numbers.h"
 #include "base/output_file.h"
 #include "graph/options.h"
+#include "graph/patterns.h"
 #include "graph/recall.h"
-#include "runtime/rounds.h"
 
 enum {
     /* A longer training has means of several steps in its history, which so stays small. */
@@ -74,6 +74,22 @@ bool trainer_record(Trainer *trainer, char *text, LoomError *error)
     return keep_constant(trainer, key, text ? text : "", error);
 }
 
+/* The data of a step follows from this number. Files say nothing of it where it is 1. */
+static bool record_batches(Trainer *trainer, LoomError *error)
+{
+    static const char key[] = "train.batches";
+    const Safetensors *checkpoint = trainer->host->stored.checkpoint;
+    const char *before = checkpoint ? safetensors_metadata(checkpoint, key) : NULL;
+    char now[32];
+    snprintf(now, sizeof now, "%" PRId64, host_batches(trainer->host));
+    if (checkpoint && strcmp(before ? before : "1", now) != 0)
+        return loom_fail(error,
+                         "cannot resume with %s batches in a step (ranks times accumulate): %s has "
+                         "%.20s",
+                         now, safetensors_path(checkpoint), before ? before : "1");
+    return host_batches(trainer->host) == 1 || records_set(&trainer->records, key, now, error);
+}
+
 static bool record_run(Trainer *trainer, LoomError *error)
 {
     const Host *host = trainer->host;
@@ -82,7 +98,7 @@ static bool record_run(Trainer *trainer, LoomError *error)
     char seed[32];
     snprintf(seed, sizeof seed, "%" PRIu64, host->plan->seed);
     return keep_constant(trainer, STORED_FORMAT_KEY, STORED_FORMAT, error) &&
-           keep_constant(trainer, "train.seed", seed, error) &&
+           keep_constant(trainer, "train.seed", seed, error) && record_batches(trainer, error) &&
            (!host->plan->recorded ||
             keep_constant(trainer, RECALL_KEY, host->plan->recorded, error)) &&
            keep_constant(trainer, "train.optimiser", option_format(optimiser, &host->train, room),
@@ -142,8 +158,9 @@ bool trainer_open(Trainer *trainer, const Host *host, const LoomRunSettings *set
         return loom_fail(error, "train: schedule=plateau needs validations; give validate_every");
     trainer->history.period = DIVIDE_UP(train->steps, MAX_POINTS);
     return !train->steps ||
-           (frozen_check(train->frozen, host->plan, error) && check_files(host, error) &&
-            record_run(trainer, error) && (!host->stored.checkpoint || resume(trainer, error))) ||
+           ((patterns_check(train->frozen, host->plan, error) || loom_fail_in(error, "frozen")) &&
+            (host->briefing.rank || check_files(host, error)) && record_run(trainer, error) &&
+            (!host->stored.checkpoint || resume(trainer, error))) ||
            loom_fail_in(error, "train");
 }
 
@@ -304,7 +321,7 @@ static bool close_round(Trainer *trainer, const Page *page, Update *update, Loom
     if (kind == ROUND_STEP)
         return close_step(trainer, page, update, error);
     if (kind == ROUND_SAVE)
-        return close_save(trainer, page, error);
+        return trainer->host->briefing.rank || close_save(trainer, page, error);
     double loss;
     if (!note_losses(trainer, page, true, &loss, error) ||
         !note_figures(trainer, page, true, error))

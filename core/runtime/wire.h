@@ -55,7 +55,8 @@ typedef enum {
 
 typedef struct {
     int64_t kind;
-    int64_t step; /* steps finished before it */
+    int64_t step;  /* steps finished before it */
+    int64_t batch; /* of a step that accumulates several, each of which is a round */
 } Round;
 
 /* What the upper end of an edge says of it, beside the stream. */

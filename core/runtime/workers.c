@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +14,12 @@
 #include "base/numbers.h"
 
 enum {
-    PATIENCE_SECONDS = 5,
+    /* What a worker has for leaving a run that is done, and one that has failed. */
+    LEAVING_SECONDS = 5,
+    ABANDONING_SECONDS = 2,
+    LOOKS_IN_PATIENCE = 3,
+    WORD_INTERRUPT = 'i',
+    WORD_DONE = 'd',
     MAX_PLAN_BYTES = 1 << 28,
 };
 
@@ -21,8 +27,21 @@ enum {
 typedef struct {
     uint32_t version;
     uint32_t plan_bytes;
+    int32_t cores; /* a descriptor */
     Briefing briefing;
 } Greeting;
+
+double vigil_seconds(double patience)
+{
+    return patience / LOOKS_IN_PATIENCE;
+}
+
+/* Looks are counted, not timed, so that processes which were all suspended together can go on. */
+static bool stays_stopped(pid_t id, int *looks)
+{
+    *looks = process_is_stopped(id) ? *looks + 1 : 0;
+    return *looks > LOOKS_IN_PATIENCE;
+}
 
 /* ---- The supervisor's side ---- */
 
@@ -32,7 +51,8 @@ static bool greet(Workers *workers, const Host *host, LoomError *error)
     bool greeted = plan;
     for (int process = 1; greeted && process < host->layout.process_count; process++) {
         Program *program = workers->programs[process];
-        Greeting greeting = {WIRE_VERSION, (uint32_t)strlen(plan), host->briefing};
+        Greeting greeting = {WIRE_VERSION, (uint32_t)strlen(plan), cores_descriptor(host->cores),
+                             host->briefing};
         greeting.briefing.process = process;
         greeted = (program_write(program, &greeting, sizeof greeting, error) &&
                    program_write(program, plan, greeting.plan_bytes, error)) ||
@@ -58,10 +78,11 @@ bool workers_start(Workers *workers, const Host *host, const char *const *comman
 void workers_interrupt(Workers *workers)
 {
     for (int process = 1; process < workers->layout->process_count; process++)
-        send(program_line(workers->programs[process]), "i", 1, MSG_NOSIGNAL);
+        send(program_line(workers->programs[process]), &(char){WORD_INTERRUPT}, 1, MSG_NOSIGNAL);
 }
 
-static bool fail_in_process(const Workers *workers, const Plan *plan, int process, LoomError *error)
+static bool fail_in_process(const Workers *workers, const Plan *plan, int process, const char *how,
+                            LoomError *error)
 {
     char nodes[256] = "";
     for (int node = 0; node < plan->node_count; node++) {
@@ -70,8 +91,8 @@ static bool fail_in_process(const Workers *workers, const Plan *plan, int proces
             snprintf(nodes + used, sizeof nodes - used, "%s%s", used ? ", " : "",
                      plan->nodes[node].name);
     }
-    return loom_fail_in(error, "%s: process \"%s\" died", nodes,
-                        workers->layout->process_names[process]);
+    return loom_fail_in(error, "%s: process \"%s\" %s", nodes,
+                        workers->layout->process_names[process], how);
 }
 
 bool workers_explain(Workers *workers, const Plan *plan, int process, LoomError *error)
@@ -82,7 +103,25 @@ bool workers_explain(Workers *workers, const Plan *plan, int process, LoomError 
         *error = said;
     else if (program_finish(program, error))
         loom_fail(error, "it left before its work was done");
-    return fail_in_process(workers, plan, process, error);
+    return fail_in_process(workers, plan, process, "died", error);
+}
+
+bool workers_check(Workers *workers, const Host *host, LoomError *error)
+{
+    double now = clock_seconds(), patience = host->briefing.patience;
+    if (host->layout.process_count == 1 || now < workers->next_look)
+        return true;
+    workers->next_look = now + vigil_seconds(patience);
+    for (int process = 1; process < host->layout.process_count; process++) {
+        if (!stays_stopped(program_id(workers->programs[process]),
+                           &workers->stopped_looks[process]))
+            continue;
+        program_close(workers->programs[process]);
+        workers->programs[process] = NULL;
+        loom_fail(error, "it has not been continued in %g s", patience);
+        return fail_in_process(workers, host->plan, process, "is stopped", error);
+    }
+    return true;
 }
 
 static bool await_exit(Program *program, double deadline, LoomError *error)
@@ -95,12 +134,15 @@ static bool await_exit(Program *program, double deadline, LoomError *error)
     return ready > 0 ? program_finish(program, error) : loom_fail(error, "it does not stop");
 }
 
-bool workers_close(Workers *workers, LoomError *error)
+bool workers_close(Workers *workers, bool done, LoomError *error)
 {
-    for (size_t process = 1; process < COUNT_OF(workers->programs); process++)
+    for (size_t process = 1; process < COUNT_OF(workers->programs); process++) {
+        if (workers->programs[process] && done)
+            send(program_line(workers->programs[process]), &(char){WORD_DONE}, 1, MSG_NOSIGNAL);
         if (workers->programs[process])
             shutdown(program_line(workers->programs[process]), SHUT_WR);
-    double deadline = clock_seconds() + PATIENCE_SECONDS;
+    }
+    double deadline = clock_seconds() + (done ? LEAVING_SECONDS : ABANDONING_SECONDS);
     bool clean = true;
     for (size_t process = 1; process < COUNT_OF(workers->programs); process++) {
         Program *program = workers->programs[process];
@@ -114,16 +156,16 @@ bool workers_close(Workers *workers, LoomError *error)
 
 /* ---- The worker's side ---- */
 
-static bool read_line(void *bytes, size_t count)
+static bool read_line(int line, void *bytes, size_t count)
 {
     ssize_t got;
     do
-        got = recv(PROGRAM_LINE, bytes, count, MSG_WAITALL);
+        got = recv(line, bytes, count, MSG_WAITALL);
     while (got < 0 && errno == EINTR);
     return got == (ssize_t)count;
 }
 
-static Plan *read_plan(const Greeting *greeting, LoomError *error)
+static Plan *read_plan(int line, const Greeting *greeting, LoomError *error)
 {
     if (greeting->version != WIRE_VERSION || greeting->plan_bytes > MAX_PLAN_BYTES) {
         loom_fail(error, "the worker is of another version of evloom");
@@ -131,7 +173,7 @@ static Plan *read_plan(const Greeting *greeting, LoomError *error)
     }
     char *text = calloc(1, greeting->plan_bytes + 1);
     Plan *plan = NULL;
-    if (text && read_line(text, greeting->plan_bytes))
+    if (text && read_line(line, text, greeting->plan_bytes))
         plan = plan_from_text(text, error);
     else
         loom_fail(error, "the plan did not arrive");
@@ -139,27 +181,48 @@ static Plan *read_plan(const Greeting *greeting, LoomError *error)
     return plan;
 }
 
-static bool serve(const Plan *plan, const Briefing *briefing, LoomError *error)
+/* Until the line closes. It fails only if the first process is there, but stays stopped. */
+static bool obey(int line, Host *host, LoomError *error)
 {
-    Cores *cores = cores_join(PROGRAM_SHARED, error);
-    Host *host = cores ? host_new(plan, briefing, cores, error) : NULL;
-    bool started = host && host_start(host, error);
-    for (char byte; started && read_line(&byte, 1);)
+    double patience = host->briefing.patience;
+    char word = 0;
+    int stopped_looks = 0;
+    while (!stays_stopped(getppid(), &stopped_looks)) {
+        struct pollfd item = {.fd = line, .events = POLLIN};
+        if (poll(&item, 1, (int)ceil(1e3 * vigil_seconds(patience))) <= 0)
+            continue;
+        if (!read_line(line, &word, 1) || word == WORD_DONE)
+            break;
         host_interrupt(host);
+    }
+    if (word != WORD_DONE)
+        alarm(ABANDONING_SECONDS);
+    return stopped_looks <= LOOKS_IN_PATIENCE ||
+           loom_fail(error, "the first process is stopped, and has not been continued in %g s",
+                     patience);
+}
+
+static bool serve(int line, const Plan *plan, const Greeting *greeting, LoomError *error)
+{
+    Cores *cores = cores_join(greeting->cores, error);
+    Host *host = cores ? host_new(plan, &greeting->briefing, (Outside){0}, cores, error) : NULL;
+    bool served = host && host_start(host, error) && obey(line, host, error);
     host_free(host);
-    return started;
+    return served;
 }
 
 bool loom_work(LoomError *error)
 {
+    int line = program_own_line();
     Greeting greeting;
-    if (!read_line(&greeting, sizeof greeting))
+    if (!read_line(line, &greeting, sizeof greeting))
         return loom_fail(error, "a worker is started by a run, and not by hand");
-    fcntl(PROGRAM_LINE, F_SETFD, FD_CLOEXEC);
-    fcntl(PROGRAM_SHARED, F_SETFD, FD_CLOEXEC);
-    Plan *plan = read_plan(&greeting, error);
-    bool served = plan && serve(plan, &greeting.briefing, error);
+    fcntl(line, F_SETFD, FD_CLOEXEC);
+    fcntl(greeting.cores, F_SETFD, FD_CLOEXEC);
+    Plan *plan = read_plan(line, &greeting, error);
+    bool served = plan && serve(line, plan, &greeting, error);
     plan_free(plan);
     /* A failure is the supervisor's to report, if it is there to hear it. */
-    return served || send(PROGRAM_LINE, error->text, strlen(error->text), MSG_NOSIGNAL) > 0;
+    return served || (send(line, error->text, strlen(error->text), MSG_NOSIGNAL) > 0 &&
+                      !process_is_stopped(getppid()));
 }

@@ -48,11 +48,12 @@ static const char **command_of(const Job *job, const Sweep *sweep, Arena *arena,
     size_t stage = result_stages(run), count = 0;
     TextList settings = run->settings[stage];
     const char **words =
-        arena_alloc(arena, (settings.count + sweep->plugins.count + 10) * sizeof *words, error);
+        arena_alloc(arena, (settings.count + sweep->plugins.count + 11) * sizeof *words, error);
     if (!words)
         return NULL;
     words[count++] = "evloom";
     words[count++] = "run";
+    words[count++] = "--alone";
     words[count++] = arena_printf(arena, error, "--threads=%d", job->threads);
     words[count++] = arena_printf(arena, error, "--stats=%s", run_path(sweep, run, STATS).text);
     for (size_t i = 0; i < sweep->plugins.count; i++)

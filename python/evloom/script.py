@@ -14,8 +14,6 @@ from numpy.typing import NDArray
 
 from evloom.wire import Flag, Type, Wire, events_of, stream_of
 
-LIFELINE = 3  # a descriptor that becomes readable when the node is done, or has gone
-
 
 def parse_settings(text: str) -> dict[str, Any]:
     """NAME=VALUE words. A value that is no Python literal stays text."""
@@ -57,8 +55,9 @@ def serve(wire: Wire, script: str, settings: dict[str, Any]) -> None:
         sys.exit(f"{script} must define a function subsample(t, x, y, p)")
     poller = zmq.Poller()
     poller.register(wire.socket, zmq.POLLIN)
-    poller.register(LIFELINE, zmq.POLLIN)
-    while LIFELINE not in dict(poller.poll()):
+    lifeline = int(os.environ["EVLOOM_LINE"])  # readable when the node is done, or has gone
+    poller.register(lifeline, zmq.POLLIN)
+    while lifeline not in dict(poller.poll()):
         packet = wire.receive()
         if packet.type == Type.STREAM:
             stream = stream_of(packet)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,17 @@ def build_plugin(path: Path, *sources: Path) -> Path:
     flags = ["-shared", "-fPIC", "-O1", f"-I{ROOT}/core/include"]
     subprocess.run(["gcc", *flags, *sources, "-o", path, "-lm"], check=True)
     return path
+
+
+def unfinished_sizes(folder: Path) -> list[int]:
+    """Of the outputs that any process is writing there. They have no names yet, or hidden ones."""
+    sizes = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            for link in (process / "fd").iterdir():
+                if os.readlink(link).startswith((f"{folder}/#", f"{folder}/.")):
+                    sizes.append(link.stat().st_size)
+    return sizes
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from program import ROOT, Evloom, build_plugin
+from program import ROOT, Evloom, build_plugin, unfinished_sizes
 
 EVENTS = "t,x,y,p\n10,0,0,1\n20,3,1,0\n60010,2,2,1\n"
 COPY = {
@@ -318,7 +318,7 @@ def test_a_second_ctrl_c_abandons_a_run_that_cannot_drain(evloom: Evloom) -> Non
     unread, full = os.pipe()
     os.write(full, bytes(fcntl.fcntl(full, fcntl.F_GETPIPE_SZ)))
     with evloom.start("run", graph, "output=-", "--tap", "camera=tap.npy", stdout=full) as run:
-        while run.poll() is None and not any(p.stat().st_size for p in evloom.folder.glob(".tap*")):
+        while run.poll() is None and not any(unfinished_sizes(evloom.folder)):
             time.sleep(0.05)
         for _ in range(300):
             if run.poll() is None:

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from program import Evloom
+from program import Evloom, unfinished_sizes
 
 pytestmark = pytest.mark.parametrize("place", ["threads", "processes"])
 
@@ -61,7 +61,7 @@ def test_what_a_pipe_gave_before_it_fell_silent_is_kept(
 def test_a_named_pipe_without_a_writer_is_given_up(evloom: Evloom, place: str) -> None:
     os.mkfifo(evloom.folder / "camera")
     with converting(evloom, "camera", place) as run:
-        assert interrupt_once(run, lambda: any(evloom.folder.glob(".stats*"))) == 1
+        assert interrupt_once(run, lambda: bool(unfinished_sizes(evloom.folder))) == 1
         assert run.stderr
         assert b"camera: the run was interrupted before anything came" in run.stderr.read()
     assert os.listdir(evloom.folder) == ["camera"]

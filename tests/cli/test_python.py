@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import subsampling as oracle
 from event_samples import HEIGHT, SENSOR, WIDTH, mask_of, moving_blob, through
-from program import PROGRAM, ROOT, Evloom
+from program import PROGRAM, ROOT, Evloom, unfinished_sizes
 from subsampling import Events
 
 EVENTS = moving_blob(100_000)
@@ -171,7 +171,7 @@ def test_an_interrupt_ends_a_feed_that_has_paused() -> None:
     def pausing() -> Iterator[np.ndarray]:
         yield EVENTS[:30_000]  # one message, and more than the writer holds back
         deadline = time.monotonic() + 30
-        while not any(part.stat().st_size for part in Path().glob(".out.npy*")):
+        while not any(unfinished_sizes(Path.cwd())):
             assert time.monotonic() < deadline
             time.sleep(0.01)
         children = Path(f"/proc/self/task/{threading.get_native_id()}/children")

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import pytest
-from program import ROOT, Evloom, Result
+from program import ROOT, Evloom, Result, unfinished_sizes
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
@@ -333,8 +333,8 @@ def test_weights_that_appear_before_the_first_checkpoint_are_spared(school: Scho
         *school.call, "train.steps=1000000", "train.checkpoint_every=1000000",
         "--tap", "total=tap.npy", stderr=subprocess.PIPE,
     )  # fmt: skip
-    while process.poll() is None and not list(school.evloom.folder.glob(".tap.npy*")):
-        time.sleep(0.001)
+    while process.poll() is None and not unfinished_sizes(school.evloom.folder):
+        time.sleep(0.01)
     school.path().write_text("another run's")
     process.send_signal(signal.SIGINT)
     assert b"out.safetensors exists" in process.communicate(timeout=30)[1]

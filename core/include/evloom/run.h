@@ -24,6 +24,17 @@ typedef enum {
     LOOM_PLACE_PROCESSES, /* a process for each node */
 } LoomPlacement;
 
+/* Zeroed, it places a graph only under srun or mpirun, where each rank takes its process. */
+typedef struct {
+    const char *file;    /* a placement file, or NULL */
+    const char *process; /* the only one to run here, or NULL; the others are started likewise */
+    LoomPlacement rule;  /* for a graph whose processes no file lists */
+    bool alone;          /* take no notice of srun and mpirun */
+} LoomPlacing;
+
+/* Spreads a graph over hosts, as docs/distributing.md describes. Call it once at most. */
+bool loom_graph_place(LoomGraph *graph, const LoomPlacing *placing, LoomError *error);
+
 typedef struct {
     double seconds;
     double share;        /* from 0 to 1; negative while unknown */
@@ -38,6 +49,7 @@ typedef struct {
     int threads; /* 0 for all the cores that the process may use */
     LoomPlacement placement;
     const char *stats, *trace; /* paths, or NULL */
+    double patience;           /* seconds for which a process may be stopped or cut off; 0 for 5 */
     /*
      * A program and its arguments, ending with NULL, that calls loom_work(). NULL stands for
      * {"evloom", "worker"}, found on PATH.
@@ -49,6 +61,8 @@ typedef struct {
     void (*on_news)(void *context, const char *text); /* a validation's result, a resumed run */
     void (*on_progress)(void *context, const LoomProgress *progress); /* ten a second at most */
     void (*on_metric)(void *context, const char *name, double value); /* each one, at the end */
+    /* The run has failed, and will return once its nodes have, which a slow one may delay. */
+    void (*on_failure)(void *context, const char *cause);
 } LoomRunSettings;
 
 /* One use of a graph: either loom_run_execute() or loom_run_check(), once. */
@@ -75,7 +89,10 @@ void loom_run_abort(LoomRun *run);
 /* NULL is harmless. */
 void loom_run_free(LoomRun *run);
 
-/* The whole work of a process that `worker_command` has started. */
+/*
+ * The whole work of a process that `worker_command` has started. If the run fails and a node is
+ * slow to stop, SIGALRM ends the process.
+ */
 bool loom_work(LoomError *error);
 
 /* ---- Pushing events into a graph, and receiving what it makes of them ------------------------ */
