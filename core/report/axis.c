@@ -9,7 +9,7 @@ enum {
     RIGHT = 24,
     TOP = 10,
     BOTTOM = 36,
-    USUAL_TICKS = 6,
+    USUAL_TICKS = 7,
 };
 
 #define SLACK 1e-6

@@ -14,6 +14,7 @@ static const char style[] =
     "body{font:15px/1.45 system-ui,sans-serif;color:var(--ink);max-width:1180px;margin:0 auto;"
     "padding:16px 20px 48px;overflow-wrap:anywhere}\n"
     "h1{font-size:24px;margin-bottom:4px}h2{font-size:18px;margin:28px 0 6px}\n"
+    "h2::first-letter{text-transform:uppercase}\n"
     "p,figcaption,dt{color:var(--faint)}p{margin:4px 0 10px}\n"
     "dl{display:flex;flex-wrap:wrap;gap:12px}dd{margin:0;font-size:24px;font-weight:600}\n"
     "dl div,figure,table{background:var(--card);border:1px solid var(--line);border-radius:8px;"

@@ -36,7 +36,7 @@ static void write_number(Page *page, double value, double size)
     else if ((size < 0.01 && size > 0) || size >= 1e12)
         fprintf(page->html, "%.2e", value);
     else
-        fprintf(page->html, "%.*f", size < 1 ? 3 : size < 10 ? 2 : size < 100 ? 1 : 0, value);
+        fprintf(page->html, "%.*f", size <= 1 ? 3 : size < 10 ? 2 : size < 100 ? 1 : 0, value);
 }
 
 void page_number(Page *page, double value)

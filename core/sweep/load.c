@@ -257,6 +257,7 @@ Sweep *sweep_load(const char *path, const PlanRequest *request, LoomError *error
         loom_fail(error, "out of memory");
         return NULL;
     }
+    sweep->name = path;
     sweep->path = shipped_unless_there(SHELF_SWEEPS, path, path, &sweep->arena);
     sweep->given = request->settings;
     sweep->plugins = request->plugins;

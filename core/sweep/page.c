@@ -75,7 +75,7 @@ static void write_summary(Writer *self)
     const Sweep *sweep = self->sweep;
     if (self->report->about)
         element(self, "<p>", self->report->about, "</p>\n");
-    element(self, "<p><code>evloom sweep ", sweep->path, "");
+    element(self, "<p><code>evloom sweep ", sweep->name, "");
     for (size_t i = 0; i < sweep->given.count; i++)
         element(self, " ", sweep->given.items[i], "");
     Spread time = over_runs(self, sweep->runs.items, sweep->runs.count, "cpu_seconds");
@@ -95,14 +95,14 @@ static void write_cost_titles(Writer *self)
     markup(self, "<th>run's time</th><th>run's memory</th></tr>\n");
 }
 
-/* Medians, which a machine that is busy now and then does not move. */
+/* A node's time is by the clock, and other programs only ever add to it. */
 static void write_costs(Writer *self, const Run *runs, size_t count)
 {
     if (self->report->cost) {
         for (size_t i = 0; i < count; i++)
             self->values[i] = run_nanoseconds_per_event(self->sweep, &runs[i]);
         markup(self, "<td>");
-        page_number(&self->page, spread_of(self->values, count).median);
+        page_number(&self->page, spread_of(self->values, count).least);
         for (size_t i = 0; i < count; i++)
             self->values[i] = run_state_bytes(self->sweep, &runs[i]);
         markup(self, "</td><td>");
@@ -118,11 +118,12 @@ static void write_costs(Writer *self, const Run *runs, size_t count)
 
 static void write_cost_note(Writer *self)
 {
+    markup(self, "<p><small>");
     if (self->report->cost)
-        markup(self, " The time for an event is the subsampler's own, with its fresh start on each "
-                     "sample, and its state is the memory that it allocates.");
-    markup(self, " A run's time is processor time. Times are medians over the runs, and memory is "
-                 "the most of any.</p>\n");
+        markup(self, "The time for an event is the subsampler's own in its quickest run, with its "
+                     "fresh start on each sample; its state is the memory that it allocates. ");
+    markup(self, "A run's time is the median of processor time, and its memory the highest peak."
+                 "</small></p>\n");
 }
 
 /* ---- Curves ---- */
@@ -186,8 +187,7 @@ static void write_areas(Writer *self, const char *metric)
         "range, and the second the range that all curves share");
     if (shared.high > shared.low && isfinite(shared.high))
         fprintf(self->page.html, ", %.4g to %.4g", shared.low, shared.high);
-    markup(self, ".");
-    write_cost_note(self);
+    markup(self, ".</p>\n");
     markup(
         self,
         "<div class=\"wide\"><table><tr><th>method</th><th>nAUC</th><th>in the shared range</th>");
@@ -213,7 +213,7 @@ static void write_levels(Writer *self, const Variant *any, const char *metric)
 {
     const Sweep *sweep = self->sweep;
     element(self, "<p>At each level: ", metric, "");
-    element(self, ", and under it the mean of ", axis_of(self),
+    element(self, ", and under it ", axis_of(self),
             ".</p>\n<div class=\"wide\"><table><tr><th>level</th>");
     for (size_t level = 0; level < any->levels; level++)
         element(self, "<th>", variant_runs(sweep, any, level)->level, "</th>");
@@ -292,8 +292,7 @@ static void write_cases(Writer *self)
     Axis axis = all.count ? axis_linear(all.least, all.most, 0, true) : (Axis){.high = 1};
     element(self, "<h2>", report->cases ? report->cases : "Results", "</h2>\n");
     element(self, "<p>A dot is one seed's ", report->metrics[0],
-            ". The bar is their mean, and &plusmn; their standard deviation.");
-    write_cost_note(self);
+            ". The bar is their mean, and &plusmn; their standard deviation.</p>\n");
     markup(self, "<div class=\"wide\"><table><tr><th></th>");
     for (size_t i = 0; i < report->metric_count; i++) {
         element(self, "<th>", report->metrics[i], i ? "" : "</th><th class=\"strip\">");
@@ -343,6 +342,7 @@ bool sweep_write_page(Sweep *sweep, OutputFile *file, LoomError *error)
     write_curves(&writer);
     write_cases(&writer);
     write_failures(&writer);
+    write_cost_note(&writer);
     bool written = page_commit(&writer.page, file, error);
     page_close(&writer.page);
     return written;

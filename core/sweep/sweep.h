@@ -74,6 +74,7 @@ typedef struct {
 } ReportSettings;
 
 typedef struct {
+    const char *name; /* as the caller wrote it */
     const char *path, *folder;
     TextList given, plugins, depends;
     Stage stages[SWEEP_MAX_STAGES];
@@ -90,7 +91,7 @@ typedef struct {
 } Sweep;
 
 /*
- * Reads the file and lists its runs. Of the request it takes the settings and plugins, which must
+ * Reads the file and lists its runs. Of the request it takes the settings and plugins. All must
  * outlast the sweep; under `allow_unset` it stops at the parameters. A failure says where.
  */
 Sweep *sweep_load(const char *path, const PlanRequest *request, LoomError *error);
