@@ -1,21 +1,27 @@
 #include "base/shipped.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/numbers.h"
 
-/* The program or shared library that holds this code, to be given to free(). */
-static char *own_file(void)
+/* The program or shared library that holds this code. Its folder is right even once it is deleted.
+ */
+static bool find_own_file(char path[PATH_MAX])
 {
     static const char landmark = 0;
     Dl_info about;
     struct link_map *map = NULL;
-    bool shared = dladdr1(&landmark, &about, (void **)&map, RTLD_DL_LINKMAP) && *map->l_name;
-    return realpath(shared ? map->l_name : "/proc/self/exe", NULL);
+    if (dladdr1(&landmark, &about, (void **)&map, RTLD_DL_LINKMAP) && *map->l_name)
+        return realpath(map->l_name, path);
+    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - 1);
+    path[MAX(length, 0)] = '\0';
+    return length > 0;
 }
 
 static mode_t kind_of(const char *path)
@@ -32,8 +38,9 @@ static const char *find_root(Arena *arena)
         "../share/evloom", "../../share/evloom",      "..",
         "../..",           "/usr/local/share/evloom", "/usr/share/evloom"};
     LoomError ignored;
-    char *file = own_file(), *root = NULL;
-    for (size_t i = 0; file && !root && i < COUNT_OF(ways); i++) {
+    char file[PATH_MAX], *root = NULL;
+    bool placed = find_own_file(file);
+    for (size_t i = 0; placed && !root && i < COUNT_OF(ways); i++) {
         int length = *ways[i] == '/' ? 0 : (int)(basename(file) - file);
         const char *way = arena_printf(arena, &ignored, "%.*s%s", length, file, ways[i]);
         if (way && kind_of(arena_printf(arena, &ignored, "%s/graphs/parts/hybrid.json", way)))
@@ -41,7 +48,6 @@ static const char *find_root(Arena *arena)
     }
     const char *kept = root ? arena_printf(arena, &ignored, "%s", root) : NULL;
     free(root);
-    free(file);
     return kept;
 }
 

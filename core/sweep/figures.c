@@ -201,8 +201,10 @@ bool figures_gather(Sweep *sweep, LoomError *error)
     const ReportSettings *report = &sweep->report;
     if (!report->metric_count)
         choose_metrics(sweep, finished ? finished : sweep->runs.items);
-    for (size_t i = 0; all && i < report->metric_count; i++)
+    if (!all || !finished)
+        return true;
+    for (size_t i = 0; i < report->metric_count; i++)
         if (!check_figure(sweep, finished, report->metrics[i], error))
             return false;
-    return !all || !report->against || check_figure(sweep, finished, report->against, error);
+    return !report->against || check_figure(sweep, finished, report->against, error);
 }

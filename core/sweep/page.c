@@ -22,7 +22,7 @@ typedef struct {
 } Writer;
 
 #define FOR_VARIANTS(variant, sweep)                                                               \
-    for (const Variant *variant = (sweep)->variants.items;                                         \
+    for (const Variant *(variant) = (sweep)->variants.items;                                       \
          (variant) < (sweep)->variants.items + (sweep)->variants.count; (variant)++)
 
 static void markup(Writer *self, const char *html)
