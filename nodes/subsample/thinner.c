@@ -256,8 +256,10 @@ bool thinner_finish(Thinner *thinner, LoomNode *node, double asked, LoomError *e
 {
     if (!send_held(thinner, node, error) || !budget_finish(&thinner->budget, node, error))
         return false;
-    if (thinner->seen)
-        loom_metric(node, "kept", (double)thinner->kept / (double)thinner->seen);
+    int64_t offered = thinner->seen + thinner->budget.events_dropped;
+    int64_t passed = thinner->kept - thinner->budget.events_thinned;
+    if (offered)
+        loom_metric(node, "kept", (double)passed / (double)offered);
     if (thinner->in_samples && !loom_round(node).steps)
         report_samples(thinner, node);
     double expected = asked * (double)thinner->seen;

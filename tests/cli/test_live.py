@@ -277,6 +277,17 @@ def test_the_viewer_shows_events_as_they_come(evloom: Evloom, screen: dict[str, 
         show_until(None, lambda lit: lit < 5000)
 
 
+@pytest.mark.parametrize("status", [0, 1])
+def test_a_closed_window_is_no_failure_but_a_broken_one_is(evloom: Evloom, status: int) -> None:
+    player = evloom.folder / "ffplay"
+    player.write_text(f"#!/bin/sh\necho no luck >&2\nexit {status}\n")
+    player.chmod(0o700)
+    camera = {"type": "simulated_camera", "duration": "2s", "sensor": "64x48"}
+    graph = chain(evloom, camera=camera, view={"type": "viewer"})
+    env = {"PATH": str(evloom.folder), "DISPLAY": "unused"}
+    assert ("no luck" in evloom("run", graph, env=env, status=status).stderr) == bool(status)
+
+
 def test_the_viewer_says_when_there_is_no_screen(evloom: Evloom) -> None:
     graph = chain(evloom, camera={"type": "simulated_camera"}, view={"type": "viewer"})
     with running(evloom, "run", graph, env={"PATH": os.environ["PATH"]}, status=1, says="DISPLAY"):

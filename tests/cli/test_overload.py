@@ -37,6 +37,7 @@ def offer(
     passed, stats = np.load(evloom.folder / "out.npy"), stats_of(evloom)
     metrics = stats["metrics"]
     assert len(passed) + metrics["events_thinned"] + metrics["events_dropped"] == len(events)
+    assert metrics["kept"] == pytest.approx(len(passed) / len(events))
     assert set(passed.tolist()) <= set(events.tolist())
     absent = WINDOWS - len(np.unique(passed["t"] // WINDOW_US))
     assert absent == metrics["windows_dropped"] == stats["nodes"]["thin"]["dropped"]
