@@ -1,44 +1,177 @@
 #include "runtime/link.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <zmq.h>
 
+#include "base/clock.h"
 #include "base/cores.h"
-#include "base/interruption.h"
+#include "base/error.h"
 
-bool link_open(Link *link, const char *address, int lifeline, LoomError *error)
+enum {
+    SCHEME_LETTERS = 6,
+    /* A program that sends past its credits is held up, rather than fill our memory. */
+    MOST_QUEUED = 16,
+    UNANSWERED_PROBES = 7, /* one a second, of a host that may have gone */
+    LAST_ANSWER_MILLISECONDS = 1000,
+    /* Longer than between two looks, so that a successor is not taken for the same program. */
+    RETRY_MILLISECONDS = 200,
+};
+
+static const double look_seconds = 0.1; /* between looks at whether the program is still there */
+
+/* ---- Opening ---- */
+
+static bool has_scheme(const char *address, const char *scheme)
 {
-    Address local;
-    if (strncmp(address, "ipc://", 6) != 0 || strlen(address) >= sizeof local.text)
-        return loom_fail(error, "expected a short address that begins with ipc://");
-    snprintf(local.text, sizeof local.text, "%s", address);
-    *link = (Link){.context = zmq_ctx_new(), .lifeline = lifeline};
+    return strncmp(address, scheme, SCHEME_LETTERS) == 0;
+}
+
+/* Only a numeric address counts, since a name may lead anywhere. */
+static bool is_loopback(const char *address)
+{
+    const char *host = address + SCHEME_LETTERS, *colon = strrchr(host, ':');
+    char text[sizeof(Address)];
+    snprintf(text, sizeof text, "%.*s", colon ? (int)(colon - host) : 0, host);
+    struct in_addr parsed;
+    return inet_pton(AF_INET, text, &parsed) == 1 &&
+           ntohl(parsed.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+static bool secure(Link *link, const LinkOptions *options, LoomError *error)
+{
+    bool local = has_scheme(options->address, "ipc://") || is_loopback(options->address);
+    if (local && !options->key)
+        return true;
+    Key key;
+    if (!key_file_read(&key, options->key, error))
+        return local ? false : loom_fail_in(error, "any address but 127.0.0.1 needs a key");
+    return (!options->binds || gate_open(&link->gate, link->context, &key, error)) &&
+           key_secure(&key, link->wire.socket, options->binds, error);
+}
+
+/* From then on the socket can be written to just while the program is connected. */
+static bool follow_connection(void *socket, LoomError *error)
+{
+    return (socket_set(socket, ZMQ_IMMEDIATE, 1) && socket_set(socket, ZMQ_SNDTIMEO, 0) &&
+            socket_set(socket, ZMQ_RCVHWM, MOST_QUEUED) &&
+            socket_set(socket, ZMQ_RECONNECT_IVL, RETRY_MILLISECONDS) &&
+            socket_set(socket, ZMQ_TCP_KEEPALIVE, 1) &&
+            socket_set(socket, ZMQ_TCP_KEEPALIVE_IDLE, 1) &&
+            socket_set(socket, ZMQ_TCP_KEEPALIVE_INTVL, 1) &&
+            socket_set(socket, ZMQ_TCP_KEEPALIVE_CNT, UNANSWERED_PROBES)) ||
+           wire_fail(error, "open a socket");
+}
+
+/* ZeroMQ would replace any file at the path, and let in whoever the umask does. */
+static bool bind_file(Link *link, Address address, const char *path, LoomError *error)
+{
+    struct stat status;
+    if (*path == '@' || *path == '*')
+        return loom_fail(error, "expected the path of a file, which others can be kept from");
+    if (lstat(path, &status) == 0 && !S_ISSOCK(status.st_mode))
+        return loom_fail(error, "the socket would replace a file");
+    if (!socket_bind(link->wire.socket, address, error))
+        return false;
+    link->socket_file = path;
+    return chmod(path, S_IRUSR | S_IWUSR) == 0 || fail_errno(error, "cannot make it private");
+}
+
+static bool attach(Link *link, const LinkOptions *options, LoomError *error)
+{
+    Address address;
+    bool is_file = has_scheme(options->address, "ipc://");
+    if ((!is_file && !has_scheme(options->address, "tcp://")) ||
+        strlen(options->address) >= sizeof address.text)
+        return loom_fail(error, "expected a short ipc://PATH or tcp://HOST:PORT");
+    snprintf(address.text, sizeof address.text, "%s", options->address);
+    if (!secure(link, options, error) ||
+        (link->lifeline < 0 && !follow_connection(link->wire.socket, error)))
+        return false;
+    if (options->binds && is_file)
+        return bind_file(link, address, options->address + SCHEME_LETTERS, error);
+    return (options->binds ? socket_bind : socket_connect)(link->wire.socket, address, error);
+}
+
+bool link_open(Link *link, const LinkOptions *options, int lifeline, LoomError *error)
+{
+    *link = (Link){.context = zmq_ctx_new(), .lifeline = options->parent ? STDIN_FILENO : lifeline};
     if (!link->context)
         return wire_fail(error, "start ZeroMQ");
     link->wire.socket = socket_new(link->context, ZMQ_PAIR, error);
-    return link->wire.socket && socket_connect(link->wire.socket, local, error);
+    return link->wire.socket &&
+           (attach(link, options, error) || loom_fail_in(error, "%.200s", options->address));
+}
+
+void link_close(Link *link)
+{
+    socket_close(link->wire.socket);
+    if (link->context)
+        zmq_ctx_shutdown(link->context);
+    gate_close(&link->gate);
+    while (link->context && zmq_ctx_term(link->context) != 0 && errno == EINTR)
+        continue;
+    if (link->socket_file)
+        unlink(link->socket_file);
+    *link = (Link){0};
+}
+
+/* ---- Waiting ---- */
+
+/* Sleeps until the socket has one of these events, the lifeline or the bell sounds, or a time. */
+static void sleep_on(Link *link, short events, double until)
+{
+    zmq_pollitem_t items[3] = {{.socket = link->wire.socket, .events = events}};
+    int count = 1, bell = interruption_bell();
+    if (link->lifeline >= 0)
+        items[count++] = (zmq_pollitem_t){.fd = link->lifeline, .events = ZMQ_POLLIN};
+    else
+        until = fmin(until, clock_seconds() + look_seconds);
+    if (bell >= 0)
+        items[count++] = (zmq_pollitem_t){.fd = bell, .events = ZMQ_POLLIN};
+    long milliseconds = isinf(until) ? -1 : lrint(ceil(1e3 * fmax(until - clock_seconds(), 0)));
+    Cores *paused = cores_pause();
+    zmq_poll(items, count, milliseconds);
+    cores_resume(paused);
+    link->gone = link->lifeline >= 0 && items[1].revents;
+    link->interrupted = bell >= 0 && items[count - 1].revents;
+}
+
+static bool await_event(Link *link, short event, LoomError *error)
+{
+    for (;;) {
+        int events = 0;
+        size_t size = sizeof events;
+        if (zmq_getsockopt(link->wire.socket, ZMQ_EVENTS, &events, &size) != 0 && errno != EINTR)
+            return wire_fail(error, "receive");
+        link->met |= events != 0;
+        if (events & event)
+            return true;
+        if (link->interrupted)
+            return loom_fail(error, "the run was interrupted");
+        link->gone |= link->lifeline < 0 && link->met && !(events & ZMQ_POLLOUT);
+        if (link->gone)
+            return loom_fail(error, "the other program has gone before the end of the stream");
+        double until = link->idler.call ? link->idler.call(link->idler.owner) : INFINITY;
+        if (until == IDLER_GIVES_UP)
+            return wire_fail_stopping(error);
+        sleep_on(link, event, until);
+    }
+}
+
+bool link_await_program(Link *link, LoomError *error)
+{
+    return await_event(link, ZMQ_POLLOUT, error);
 }
 
 bool link_receive(Link *link, Envelope *envelope, LoomError *error)
 {
-    zmq_pollitem_t items[] = {{.socket = link->wire.socket, .events = ZMQ_POLLIN},
-                              {.fd = link->lifeline, .events = ZMQ_POLLIN},
-                              {.fd = interruption_bell(), .events = ZMQ_POLLIN}};
-    int ready = zmq_poll(items, 1, 0);
-    while (ready == 0 || (ready < 0 && errno == EINTR)) {
-        Cores *paused = cores_pause();
-        ready = zmq_poll(items, interruption_bell() < 0 ? 2 : 3, -1);
-        cores_resume(paused);
-    }
-    if (ready < 0)
-        return wire_fail(error, "receive");
-    if (items[0].revents)
-        return wire_receive(&link->wire, envelope, error);
-    link->interrupted = items[2].revents;
-    link->gone = !link->interrupted;
-    return loom_fail(error, link->gone ? "the Python program has gone" : "the run was interrupted");
+    return await_event(link, ZMQ_POLLIN, error) && wire_receive(&link->wire, envelope, error);
 }
 
 bool link_expect(Link *link, WireType type, LoomError *error)
@@ -49,10 +182,10 @@ bool link_expect(Link *link, WireType type, LoomError *error)
             loom_fail(error, "a packet of type %d came in place of %d", envelope.type, type));
 }
 
-void link_close(Link *link)
+void link_answer(Link *link, WireType type)
 {
-    socket_close(link->wire.socket);
-    while (link->context && zmq_ctx_term(link->context) != 0 && errno == EINTR)
-        continue;
-    *link = (Link){0};
+    LoomError ignored;
+    if (type == WIRE_END)
+        socket_set(link->wire.socket, ZMQ_LINGER, LAST_ANSWER_MILLISECONDS);
+    wire_send(&link->wire, (Envelope){.type = type}, NULL, 0, &ignored);
 }

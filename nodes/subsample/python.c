@@ -66,7 +66,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
                                      self->settings ? self->settings : "",
                                      NULL};
     self->program = program_start_partner(arguments, STDERR_FILENO, error);
-    if (!self->program || !link_open(&self->link, address.text, program_line(self->program), error))
+    if (!self->program || !link_open(&self->link, &(LinkOptions){.address = address.text},
+                                     program_line(self->program), error))
         return false;
     bool ready =
         wire_send(&self->link.wire, (Envelope){.type = WIRE_STREAM}, input, sizeof *input, error) &&
@@ -107,7 +108,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomE
         return false;
     self->reset_owed |= fresh;
     size_t count = loom_events(input).count;
-    if (count) {
+    if (count && !thinner_drops(&self->thinner)) {
         LoomMessage asked = *input;
         asked.header.flags = self->reset_owed ? LOOM_RESET : 0;
         self->reset_owed = false;

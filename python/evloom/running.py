@@ -56,6 +56,9 @@ class Reader:
         if packet.type == Type.STREAM:
             self.stream = stream_of(packet)
             return None
+        if packet.type == Type.END:
+            self.wire.send(Type.END)
+            return None
         self.wire.send(Type.CREDIT)
         header = packet.header
         classes = self.stream.classes.split(b"\0")[0].decode(errors="replace")
@@ -165,14 +168,14 @@ def run(
 
         def attach(name: str, type: str) -> Wire:
             address = f"ipc://{folder}/{len(readers) + len(feeders)}"
-            graph["nodes"][name] = {"type": type, "address": address}
+            graph["nodes"][name] = {"type": type, "address": address, "parent": True}
             return Wire(context, address)
 
         for name, feed in feeds.items():
-            feeders.append(Feeder(attach(name, "python_source"), feed))
+            feeders.append(Feeder(attach(name, "zmq_source"), feed))
         for name in reads:
-            sink = f"python_sink_{len(readers)}"
-            readers.append(Reader(attach(sink, "python_sink"), name))
+            sink = f"zmq_sink_{len(readers)}"
+            readers.append(Reader(attach(sink, "zmq_sink"), name))
             graph.setdefault("edges", []).append(f"{name} -> {sink}")
         (folder / "graph.json").write_text(json.dumps(graph, indent=1, default=os.fspath))
         process = start(["run", str(folder / "graph.json"), *arguments])

@@ -282,7 +282,7 @@ def test_a_closed_window_is_no_failure_but_a_broken_one_is(evloom: Evloom, statu
     player = evloom.folder / "ffplay"
     player.write_text(f"#!/bin/sh\necho no luck >&2\nexit {status}\n")
     player.chmod(0o700)
-    camera = {"type": "simulated_camera", "duration": "2s", "sensor": "64x48"}
+    camera = {"type": "simulated_camera", "duration": "2s", "size": "64x48"}
     graph = chain(evloom, camera=camera, view={"type": "viewer"})
     env = {"PATH": str(evloom.folder), "DISPLAY": "unused"}
     assert ("no luck" in evloom("run", graph, env=env, status=status).stderr) == bool(status)

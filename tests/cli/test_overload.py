@@ -1,12 +1,14 @@
 """A latency budget in a running graph. tests/subsample/test_governor.c judges its decisions."""
 
 import json
+import subprocess
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
 from cameras import chain, evenly, stats_of
+from cluster import cluster
 from program import ROOT, Evloom, build_plugin
 from recording_files import Array
 
@@ -67,6 +69,29 @@ def test_plain_dropping_leaves_windows_whole(evloom: Evloom, load: Path) -> None
     _, metrics = offer(evloom, load, events, "load.fixed=60ms", "thin.least=1")
     assert metrics["events_thinned"] == 0
     assert metrics["windows_dropped"] > WINDOWS / 2
+
+
+def test_hosts_need_no_common_clock(tmp_path: Path, load: Path) -> None:
+    clocks = [["unshare", "--time", "--monotonic", seconds] for seconds in ("1000", "1500")]
+    if subprocess.run([*clocks[0], "true"], capture_output=True, check=False).returncode:
+        pytest.skip("a process cannot be given a clock of its own here")
+    nodes = {
+        "camera": {"type": "event_reader", "path": "in.npy", "pace": 1},
+        "cut": {"type": "window"},
+        "thin": {"type": "subsample_random", "latency": "60s"},
+        "load": {"type": "probe_load", "fixed": "30ms"},
+    }
+    with cluster(tmp_path) as hosts:
+        np.save(tmp_path / "two/in.npy", evenly(0, 500_000))
+        hosts.write("graph.json", {"nodes": nodes, "edges": [" -> ".join(nodes)]})
+        hosts.place("camera", "thin")
+        call = ("graph.json", "--plugin", load, "--stats", "stats.json")
+        for name, clock in zip(("one", "two", "three"), ([], *clocks), strict=True):
+            hosts.start(name, *call, before=clock)
+        hosts.finish()
+    stats = json.loads((tmp_path / "one/stats.json").read_text())
+    assert stats["metrics"]["kept"] == 1
+    assert 25 < stats["metrics"]["latency_max_ms"] < 1000 * stats["seconds"]
 
 
 def test_a_file_never_drops(evloom: Evloom, load: Path) -> None:

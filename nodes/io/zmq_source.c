@@ -1,0 +1,102 @@
+/* Events from another program, over ZeroMQ. */
+#include "base/clock.h"
+#include "live_clock.h"
+#include "runtime/lag.h"
+#include "runtime/link.h"
+
+typedef struct {
+    LinkOptions linking;
+    bool live;
+    LiveClock clock;
+    LoomNode *node;
+    Link link;
+    LoomStream stream;
+    LoomHeader last;
+    BufferPool *pool;
+} ZmqSource;
+
+static const LoomOption options[] = {
+    LINK_OPTIONS(ZmqSource),
+    LOOM_SWITCH(ZmqSource, live, "live", "",
+                "whether the events come as they happen; by default as the other program says"),
+    LIVE_HOLD_OPTION(ZmqSource),
+    {0},
+};
+
+static bool send_tick(void *state, int64_t t, double at)
+{
+    ZmqSource *self = state;
+    self->last.flags = 0;
+    return live_send_tick(self->node, &self->last, t, at);
+}
+
+static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *output,
+                  LoomError *error)
+{
+    (void)inputs;
+    ZmqSource *self = state;
+    Envelope envelope;
+    self->pool = buffer_pool_new(error);
+    if (!self->pool || !link_open(&self->link, &self->linking, -1, error) ||
+        !link_receive(&self->link, &envelope, error) ||
+        !wire_take_stream(&self->link.wire, &envelope, &self->stream, error))
+        return false;
+    if (self->stream.kind != LOOM_EVENTS || !self->stream.width || !self->stream.height)
+        return loom_fail(error, "expected a stream of events with a sensor's size");
+    *output = self->stream;
+    if (!loom_given(node, "live"))
+        self->live = envelope.terms.live;
+    if (!self->live)
+        return true;
+    loom_live(node);
+    live_clock_start(&self->clock);
+    self->node = node;
+    self->clock.send_tick = self->stream.window_us ? NULL : send_tick;
+    self->clock.owner = self;
+    self->link.idler = (Idler){live_clock_idle, &self->clock};
+    return true;
+}
+
+static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
+{
+    (void)inputs;
+    ZmqSource *self = state;
+    Envelope envelope = {0};
+    if (!link_receive(&self->link, &envelope, error) && !self->link.interrupted)
+        return false;
+    if (envelope.type == WIRE_END)
+        link_answer(&self->link, WIRE_END);
+    if (envelope.type == WIRE_END || !envelope.type) {
+        loom_end(node);
+        return true;
+    }
+    if (envelope.type != WIRE_MESSAGE)
+        return loom_fail(error, "a packet of type %d came out of turn", envelope.type);
+    LoomMessage message;
+    if (!wire_take_message(&self->link.wire, &envelope, &self->stream, self->pool, &message, error))
+        return false;
+    LoomEvents events = loom_events(&message);
+    if (self->live)
+        message.header.stamp_us = lag_stamp(
+            node, events.count ? live_clock_hear(&self->clock, &events) : clock_seconds());
+    self->last = message.header;
+    if (!loom_send(node, 0, &message, error))
+        return false;
+    link_answer(&self->link, WIRE_CREDIT);
+    return true;
+}
+
+static void stop(void *state)
+{
+    ZmqSource *self = state;
+    link_close(&self->link);
+    buffer_pool_close(self->pool);
+}
+
+static const LoomPort outputs[] = {
+    {.name = "events", .kinds = LOOM_EVENTS, .about = "as the program gives them"},
+    {0},
+};
+
+LOOM_NODE(zmq_source, ZmqSource, .about = "Takes events from another program, over ZeroMQ.",
+          .outputs = outputs, .options = options, .start = start, .process = process, .stop = stop);
