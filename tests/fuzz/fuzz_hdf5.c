@@ -88,7 +88,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     Path path = path_of("made.h5");
     hid_t file = hdf5_open(path.text, true, &(LoomError){0});
     Bytes input = {data, bytes};
-    for (size_t i = 0; i < COUNT_OF(names) && input.count >= 6; i++)
+    for (size_t i = 0; i < COUNT_OF(names) && input.at && input.count >= 6; i++)
         add_dataset(file, bytes_take(&input, 6).at, &input);
     if (H5Fclose(file) < 0)
         abort();

@@ -5,6 +5,7 @@ import struct
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import h5py
 import hdf5plugin
@@ -26,6 +27,7 @@ def main() -> None:
     recordings |= {f"ecf-{mode}": b"ECF" + files.ecf_chunk(events, mode) for mode in range(3)}
     recordings["aedat2-davis"] = files.aedat2_davis(events, frame[..., 0].astype(int))
     recordings["aedat3-frame"] = files.aedat3(events, "DAVIS240C") + files.aedat3_frame(frame[0])
+    recordings["aedat4-network"] = files.aedat4(events).partition(b"\n")[2]
     recordings["aedat4-stereo"] = files.aedat4(events, events[:9])
     recordings["aedat4-frames"] = copy_as_aedat4(files.bag(events, frames={2000: frame}), "none")
     recordings["aedat4-zstd"] = copy_as_aedat4(files.bag(events, frames={2000: frame}), "zstd")
