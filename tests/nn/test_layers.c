@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/cores.h"
 #include "base/numbers.h"
 #include "nn/layers.h"
 #include "support/floats.h"
@@ -307,5 +308,69 @@ TEST(bfloat16_is_near_float32)
         }
         end_trial(&fine);
         end_trial(&coarse);
+    }
+}
+
+/* Mostly light blocks, whose channels often fill vectors, so that many sums are narrow. */
+static Value *random_chain(Network *network, Value *x)
+{
+    uint64_t seed = extent_floats(x->extent);
+    for (char name[] = "a"; *name < 'f'; ++*name) {
+        Filter filter = {random_between(&seed, 1, 5) * 16, 1, 1,
+                         .activation = (Activation)random_between(&seed, 0, ACTIVATION_LOGISTIC)};
+        filter.channels -= random_between(&seed, 0, 2) ? 0 : random_between(&seed, 1, 15);
+        int kind = random_between(&seed, 0, 4);
+        if (kind >= 2) {
+            filter.size = random_between(&seed, 0, 1) ? 3 : random_between(&seed, 1, 5);
+            filter.stride = random_between(&seed, 0, 1) ? 1 : random_between(&seed, 2, 3);
+            int zeros = random_between(&seed, filter.size / 2, filter.size - 1);
+            filter.trim = random_between(&seed, 0, 2) ? 0 : filter.size / 2 - zeros;
+        }
+        if (kind >= 3)
+            filter.channels = filter.groups = x->extent.channels;
+        x = add_block(network, name, x, filter);
+    }
+    return x;
+}
+
+/* Runs a row on fresh cores. Unless `stale` is 0, their scratch memory begins full of that byte. */
+static LoomParameter run_on_cores(Trial *trial, const Row *row, int count, int stale)
+{
+    const size_t bytes = 4 << 20;
+    LoomError error;
+    Cores *cores = cores_new(count, &error);
+    MUST(cores);
+    Cores *usual = cores_pause();
+    cores_take(cores);
+    if (stale)
+        memset(cores_scratch(bytes), stale, bytes);
+    LoomParameter input = run_both_ways(trial, row, MODE_LEARN);
+    cores_give(cores);
+    cores_resume(usual);
+    cores_free(cores);
+    return input;
+}
+
+TEST(no_bit_depends_on_the_cores_or_on_stale_scratch_memory)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 40; round++) {
+        Row row = {.build = random_chain};
+        row.input.width = random_between(&seed, 1, 24);
+        row.input.height = random_between(&seed, 1, 24);
+        row.input.channels = random_between(&seed, 1, 40);
+        Trial alone = {.bfloat16 = round % 4}, split = alone;
+        LoomParameter expected = run_on_cores(&alone, &row, 1, 0xFF); /* not a number */
+        LoomParameter actual = run_on_cores(&split, &row, 3, 0);
+        REQUIRE(is_near(split.passes[0].outputs[0], alone.passes[0].outputs[0], alone.output_floats,
+                        0));
+        REQUIRE(is_near(actual.gradient, expected.gradient, actual.count, 0));
+        for (size_t k = 0; k < alone.parameters.count; k++) {
+            const LoomParameter *own = &alone.parameters.list[k];
+            REQUIRE(!own->gradient ||
+                    is_near(split.parameters.list[k].gradient, own->gradient, own->count, 0));
+        }
+        end_trial(&alone);
+        end_trial(&split);
     }
 }
