@@ -3,7 +3,7 @@
 # make test       the CUnit suite under each instruction set, then the program's tests
 # make bench      speed and memory beside other tools; AREA=formats runs one script
 # make fuzz       each parser under libFuzzer; AREA=graph runs one, for FUZZ_SECONDS
-# make lint       formatters, clang-tidy, ruff and mypy; FILES="a.c b.py" checks only those
+# make lint       layout, clang-tidy, folders, ruff and mypy; FILES="a.c b.py" checks only those
 # make format     rewrites the sources as `make lint` wants them; also takes FILES
 # make reference  writes schemas/graph.schema.json and docs/nodes.md from the option tables
 # make install    into PREFIX, by default /usr/local, under DESTDIR; `make uninstall` undoes it
@@ -204,6 +204,7 @@ lint: $(if $(C_FILES),lint-c) $(if $(PYTHON_FILES),lint-python)
 
 lint-c: $(TIDIED) | $(SET_UP)
 	$(call show,clang-format) clang-format --dry-run --Werror $(C_FILES)
+	$(call show,check_folders) tools/check_folders $(C_FILES)
 
 build/tidied/core/runtime/mpi/module: LANGUAGE += $(MPI_INCLUDES)
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/extension.h"
 #include "base/output_file.h"
 #include "base/program.h"
 #include "command.h"

@@ -18,7 +18,7 @@ LoomBox anchor_box(const float *channels, int column, int row, int stride)
                      .h = h};
 }
 
-float box_intersection(const LoomBox *a, const LoomBox *b)
+static float intersection(const LoomBox *a, const LoomBox *b)
 {
     float w = MIN(a->x + a->w, b->x + b->w) - MAX(a->x, b->x);
     float h = MIN(a->y + a->h, b->y + b->h) - MAX(a->y, b->y);
@@ -27,7 +27,7 @@ float box_intersection(const LoomBox *a, const LoomBox *b)
 
 float box_iou(const LoomBox *a, const LoomBox *b)
 {
-    float shared = box_intersection(a, b);
+    float shared = intersection(a, b);
     return shared / (a->w * a->h + b->w * b->h - shared + 1e-16F);
 }
 
@@ -40,6 +40,35 @@ LoomBox box_mapped(LoomBox box, LoomMapping mapping)
     box.w = fabsf(w);
     box.h = fabsf(h);
     return box;
+}
+
+static bool clip_span(float *start, float *size, float limit)
+{
+    /* A span that lies inside keeps its size to the bit. */
+    if (*start < 0 || *start + *size > limit) {
+        float end = fminf(*start + *size, limit);
+        *start = fmaxf(*start, 0);
+        *size = end - *start;
+    }
+    return *size > 0;
+}
+
+bool box_clip(LoomBox *box, float width, float height)
+{
+    return clip_span(&box->x, &box->w, width) && clip_span(&box->y, &box->h, height);
+}
+
+LoomMapping mapping_inverse(LoomMapping to_sensor)
+{
+    return (LoomMapping){.scale_x = 1 / to_sensor.scale_x,
+                         .scale_y = 1 / to_sensor.scale_y,
+                         .shift_x = -to_sensor.shift_x / to_sensor.scale_x,
+                         .shift_y = -to_sensor.shift_y / to_sensor.scale_y};
+}
+
+bool box_is_large(const LoomBox *box, float scale)
+{
+    return fminf(box->w, box->h) >= 10 * scale && hypotf(box->w, box->h) >= 30 * scale;
 }
 
 bool box_is_finite(const LoomBox *box)

@@ -28,13 +28,4 @@ LoomBox *boxes_copy(LoomBox *to, BoxSpan boxes, int32_t sample);
 /* Whether one sample's boxes are labels. */
 bool is_labelled(BoxSpan sample);
 
-/* Cuts a box to the rectangle from (0, 0) to (width, height). False if nothing is left. */
-bool box_clip(LoomBox *box, float width, float height);
-
-/* The mapping that takes the sensor to the network's input. */
-LoomMapping mapping_inverse(LoomMapping to_sensor);
-
-/* Prophesee's rule for a box that counts: at scale 1, sides of 10 and a diagonal of 30. */
-bool box_is_large(const LoomBox *box, float scale);
-
 #endif

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "data/boxes.h"
-#include "data/labels.h"
 
 enum {
     USUAL_CELL_BYTES = 20 /* ten bins of two polarities */

@@ -4,20 +4,7 @@
 #include <string.h>
 
 #include "data/boxes.h"
-
-static float probability(float logit)
-{
-    return 1 / (1 + expf(-logit));
-}
-
-static int likeliest(const float *logits, int count)
-{
-    int best = 0;
-    for (int i = 1; i < count; i++)
-        if (logits[i] > logits[best])
-            best = i;
-    return best;
-}
+#include "data/logits.h"
 
 /* Until suppression is done, a box's track holds the bits of its class probability. */
 static size_t find_candidates(const YoloxRule *rule, const YoloxLevel *level, LoomMapping to_sensor,

@@ -50,8 +50,7 @@ bool listing_has_split_at(const Listing *listing, size_t index, SplitName split)
 /* The name of the split's first folder, or NULL. */
 const char *listing_split(const Listing *listing, SplitName split);
 
-/* Refuses a second folder for the split, unless the caller reads it `in_parts` and they are such.
- */
+/* Refuses a second folder for the split, unless they are its parts and `in_parts` is set. */
 bool listing_check_split(const Listing *listing, SplitName split, bool in_parts, LoomError *error);
 
 bool name_matches(const char *name, const char *pattern);

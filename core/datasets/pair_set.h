@@ -60,8 +60,9 @@ struct PairSet {
     uint8_t *frame;     /* room for one */
     LoomMessage events; /* room for a batch */
     bool loaded;
-    LIST(Pair) pairs;  /* complete, and not empty, once loaded */
-    size_t validation; /* how many of the last are a folder's val */
+    const char *damaged; /* a recording that is cut short or has events outside its sensor */
+    LIST(Pair) pairs;    /* complete, and not empty, once loaded */
+    size_t validation;   /* how many of the last are a folder's val */
 };
 
 bool pair_set_open(PairSet *set, const PairSettings *settings, LoomError *error);

@@ -6,7 +6,7 @@
 #include "data/windower.h"
 #include "datasets/pair_set.h"
 #include "datasets/timed_images.h"
-#include "picture/footage.h"
+#include "picture/image.h"
 
 enum {
     BATCH = 1 << 15,
@@ -132,13 +132,14 @@ static bool load(PairSet *set, LoomError *error)
     if (!read_batch(set, &batch, error))
         return false;
     set->loaded = !batch.events.count && !batch.frame.pixels;
+    const RecordingFacts *facts = recording_facts(self->file);
+    set->damaged = facts->truncated || facts->dropped ? set->settings.path : NULL;
     if (set->loaded)
         return windower_finish(self->windower, error);
     set->events.header.count = (int64_t)batch.events.count;
     return windower_push(self->windower, &set->events, error) &&
-           (!batch.frame.pixels ||
-            pair_set_add_frame(set, batch.frame.t, batch.frame.pixels, set->grid,
-                               recording_facts(self->file)->frame_channels, error));
+           (!batch.frame.pixels || pair_set_add_frame(set, batch.frame.t, batch.frame.pixels,
+                                                      set->grid, facts->frame_channels, error));
 }
 
 static void close_recording(PairSet *set)

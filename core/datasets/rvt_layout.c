@@ -9,6 +9,7 @@
 
 #include "base/numbers.h"
 #include "data/message.h"
+#include "data/windower.h"
 #include "datasets/split.h"
 #include "formats/hdf5_file.h"
 #include "formats/kernels/decoding.h"
@@ -202,9 +203,8 @@ static size_t sum_counts(const uint8_t *counts, size_t cells)
 static bool make_events(Sequence *self, LabelledWindow *window, LoomError *error)
 {
     size_t total = sum_counts(self->counts.items, self->histograms.row_bytes);
-    if (total > DATA_SET_MAX_WINDOW_EVENTS)
-        return loom_fail(error, "a window is past the limit of %d events",
-                         DATA_SET_MAX_WINDOW_EVENTS);
+    if (total > WINDOWER_MAX_EVENTS)
+        return loom_fail(error, "a window is past the limit of %d events", WINDOWER_MAX_EVENTS);
     size_t bytes = message_bytes(&(LoomStream){.kind = LOOM_EVENTS}, (int64_t)total + 2);
     if (!LIST_RESERVE(&self->columns, bytes, error))
         return false;

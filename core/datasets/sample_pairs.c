@@ -6,19 +6,21 @@
 #include "data/message.h"
 #include "datasets/class_set.h"
 #include "datasets/pair_set.h"
-#include "picture/footage.h"
+#include "datasets/window_reader.h"
+#include "picture/image.h"
 
 typedef struct {
     ClassSet classes;
     ClassSample *samples; /* of the split, and then those for validation */
     size_t count;
+    bool numbered; /* every class's folder is named by a number, which is then the class */
     LoomSensor picture_size;
 } Samples;
 
 static const char *picture_of(PairSet *set, const ClassSample *sample, LoomError *error)
 {
     static const char *const extensions[] = {"png", "jpg", "jpeg", "bmp"};
-    const char *name = sample->path + strlen(set->settings.path) + 1;
+    const char *name = sample->path + strlen(((Samples *)set->state)->classes.settings.path) + 1;
     int stem = (int)(strrchr(name, '.') - name);
     for (size_t i = 0; i < COUNT_OF(extensions); i++) {
         const char *path = arena_printf(&set->arena, error, "%s/frames/%.*s.%s", set->settings.path,
@@ -40,12 +42,26 @@ static int by_lot(const void *first, const void *second)
     return a->key != b->key ? (a->key > b->key ? 1 : -1) : strcmp(a->path, b->path);
 }
 
+/* Only class folders will do. The other kinds of ClassSet have no picture for each sample. */
+static bool list_samples(Samples *self, const PairSettings *settings, LoomError *error)
+{
+    ClassSettings wanted = {settings->path, .reading = settings->reading, .clip_us = INT64_MAX};
+    if (strcmp(wanted.path, "simulated") == 0)
+        wanted.path = "./simulated";
+    if (!class_set_open(&self->classes, &wanted, error))
+        return false;
+    self->numbered = true;
+    for (size_t i = 0; i < self->classes.samples.count; i++)
+        self->numbered &= name_matches(self->classes.samples.items[i].class_name,
+                                       "[0-9]?([0-9])?([0-9])?([0-9])");
+    return true;
+}
+
 static bool open_samples(PairSet *set, LoomError *error)
 {
     Samples *self = set->state;
     const PairSettings *settings = &set->settings;
-    if (!class_set_open(&self->classes,
-                        &(ClassSettings){settings->path, .reading = settings->reading}, error))
+    if (!list_samples(self, settings, error))
         return false;
     const size_t *first = self->classes.first;
     SplitName split = settings->split;
@@ -89,12 +105,10 @@ static bool load(PairSet *set, LoomError *error)
     if (!add_picture(set, sample, error) || !class_set_read(&self->classes, sample, &read, error))
         return false;
     Pair *pair = &set->pairs.items[set->pairs.count - 1];
-    bool numbered = name_matches(sample->class_name, "[0-9]?([0-9])?([0-9])?([0-9])");
-    pair->class_id = numbered ? (int32_t)strtol(sample->class_name, NULL, 10) : sample->class_id;
-    for (size_t i = 0; i < read.events.count; i++) {
-        pair->t_start = i ? MIN(pair->t_start, read.events.t[i]) : read.events.t[i];
-        pair->t_end = i ? MAX(pair->t_end, read.events.t[i] + 1) : read.events.t[i] + 1;
-    }
+    pair->class_id =
+        self->numbered ? (int32_t)strtol(sample->class_name, NULL, 10) : sample->class_id;
+    span_of(&read.events, &pair->t_start, &pair->t_end);
+    set->damaged = read.damaged ? sample->path : set->damaged;
     events_crop(&read.events, (set->sensor.width - set->grid.width) / 2,
                 (set->sensor.height - set->grid.height) / 2, set->grid);
     pair->first = set->store.events;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "data/boxes.h"
 
 enum {
     PUBLISHED_START_US = 100000,

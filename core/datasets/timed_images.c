@@ -8,7 +8,7 @@
 #include "base/numbers.h"
 #include "datasets/folder.h"
 #include "formats/recording.h"
-#include "picture/footage.h"
+#include "picture/image.h"
 
 enum {
     SHORTEST_INTERVAL_US = 250

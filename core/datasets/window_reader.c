@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "data/message.h"
+#include "data/windower.h"
 
 enum {
     OPEN_FILES = 32,
@@ -51,9 +52,8 @@ static bool make_room(LoomMessage *room, size_t filled, LoomError *error)
     LoomEvents old = loom_events(room);
     if (filled + LEAST_READ <= old.count)
         return true;
-    if (filled > DATA_SET_MAX_WINDOW_EVENTS)
-        return loom_fail(error, "a window is past the limit of %d events",
-                         DATA_SET_MAX_WINDOW_EVENTS);
+    if (filled > WINDOWER_MAX_EVENTS)
+        return loom_fail(error, "a window is past the limit of %d events", WINDOWER_MAX_EVENTS);
     LoomMessage larger = {.header.count = (int64_t)(2 * (filled + LEAST_READ))};
     larger.bytes = message_bytes(&(LoomStream){.kind = LOOM_EVENTS}, larger.header.count);
     larger.data = memory_new(larger.bytes, error);
@@ -83,6 +83,17 @@ bool read_selection(LoomMessage *room, Recording *file, LoomEvents *events, Loom
         }
         filled += batch.events.count;
     }
+}
+
+void span_of(const LoomEvents *events, int64_t *t_start, int64_t *t_end)
+{
+    int64_t first = events->count ? events->t[0] : 0, last = first;
+    for (size_t i = 0; i < events->count; i++) {
+        first = MIN(first, events->t[i]);
+        last = MAX(last, events->t[i]);
+    }
+    *t_start = first;
+    *t_end = last + 1;
 }
 
 LoomSensor extent_of(const Recording *file, const LoomEvents *events)

@@ -20,6 +20,9 @@ bool find_sensor(LoomSensor *sensor, const char *const *paths, size_t count, Loo
  */
 bool read_selection(LoomMessage *room, Recording *file, LoomEvents *events, LoomError *error);
 
+/* The half-open span of times that holds these events, in any order; from 0 to 1 without any. */
+void span_of(const LoomEvents *events, int64_t *t_start, int64_t *t_end);
+
 /* The size that a file states, or else the extent of these events. */
 LoomSensor extent_of(const Recording *file, const LoomEvents *events);
 

@@ -152,14 +152,7 @@ static bool read_whole(DataSet *set, const Clip *clip, LabelledWindow *window, L
     window->t_end = INT64_MAX;
     if (!read_window(set, clip, window, error))
         return false;
-    const LoomEvents *events = &window->events;
-    int64_t first = events->count ? events->t[0] : 0, last = first;
-    for (size_t i = 0; i < events->count; i++) {
-        first = MIN(first, events->t[i]);
-        last = MAX(last, events->t[i]);
-    }
-    window->t_start = first;
-    window->t_end = last + 1;
+    span_of(&window->events, &window->t_start, &window->t_end);
     return true;
 }
 

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/extension.h"
 #include "graph/nearest.h"
 #include "graph/options.h"
 #include "graph/wiring.h"

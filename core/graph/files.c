@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/extension.h"
 #include "base/output_file.h"
 #include "graph/options.h"
 #include "graph/structure.h"

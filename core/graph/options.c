@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/extension.h"
 #include "base/numbers.h"
 #include "graph/nearest.h"
 
@@ -80,15 +81,6 @@ bool next_alternative(const char **list, char room[OPTION_TEXT_BYTES])
     snprintf(room, OPTION_TEXT_BYTES, "%.*s", (int)length, *list);
     *list += length + ((*list)[length] == '|');
     return true;
-}
-
-bool has_extension(const char *path, const char *extensions)
-{
-    size_t length = strlen(path);
-    for (char ending[OPTION_TEXT_BYTES]; next_alternative(&extensions, ending);)
-        if (length >= strlen(ending) && strcasecmp(path + length - strlen(ending), ending) == 0)
-            return true;
-    return false;
 }
 
 static bool find_alternative(const char *list, const char *text, int *index)

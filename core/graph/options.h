@@ -39,7 +39,4 @@ const char *option_expectation(const LoomOption *option, char room[OPTION_TEXT_B
 /* Copies the first of "a|b|c" to `room`, and moves `list` past it. False once none is left. */
 bool next_alternative(const char **list, char room[OPTION_TEXT_BYTES]);
 
-/* Whether the path ends in one of ".png|.gif", in any letter case. */
-bool has_extension(const char *path, const char *extensions);
-
 #endif

@@ -66,8 +66,7 @@ typedef struct {
     LIST(ModelLayer) layers;
 } Model;
 
-/* `name` is a path or a built-in name, and must last. Whether or not it fails, end with the next.
- */
+/* `name` is a path or a built-in name, and must last. End with model_free(), even on failure. */
 bool model_read(Model *model, const char *name, LoomError *error);
 void model_free(Model *model);
 

@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/extension.h"
 #include "formats/safetensors.h"
 #include "formats/stored_number.h"
 #include "nn/optimiser.h"
@@ -75,8 +75,7 @@ Pretrained *pretrained_open(const Model *model, const char *path, LoomError *err
         return NULL;
     *self = (Pretrained){.descriptor = -1};
     self->path = arena_printf(&self->arena, error, "%s", path);
-    const char *extension = strrchr(path, '.');
-    bool darknet = extension && strcasecmp(extension, ".weights") == 0;
+    bool darknet = has_extension(path, ".weights");
     if (self->path && (darknet ? open_darknet(self, model, error)
                                : (self->safetensors = safetensors_open(path, error)) != NULL))
         return self;

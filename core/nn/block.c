@@ -32,7 +32,8 @@ typedef struct Block {
     Convolution convolution;
     Norm norm;
     float *stored_terms;
-    bool depthwise, deferred, narrow;
+    bool depthwise, deferred;
+    bool narrow;          /* in training its sums and their gradient are in bfloat16 */
     struct Block *feeder; /* the deferred block that it reads */
     size_t summed_parts;  /* of the norm's sums of gradients */
     int groups;           /* unless it is depthwise, they run as a dense filter with zeros */

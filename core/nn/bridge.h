@@ -23,8 +23,7 @@ typedef struct {
     bool bfloat16; /* as in Convolution */
     bool gets_gradients;
     ParameterSource parameters;
-    bool
-        starts_averaging; /* fresh weights blur and add up the spikes; else they are the authors' */
+    bool starts_averaging; /* fresh weights blur and add up the spikes, unlike the authors' */
 } BridgeSpec;
 
 typedef struct Bridge Bridge;

@@ -14,8 +14,8 @@ typedef struct {
     Convolution *convolution;
     bool depthwise;
     size_t samples;
-    Operand input;      /* if it is narrow, so is its gradient */
-    bool narrow_output; /* see kernels/bfloat.h */
+    Operand input;      /* if it is in bfloat16, so is its gradient */
+    bool narrow_output; /* in bfloat16; its channels must then be a multiple of 16 */
 } Light;
 
 size_t light_forward_bands(const Light *light);

@@ -144,7 +144,8 @@ static bool run_layers(const Network *network, const NetworkPass *pass, LoomErro
 typedef struct {
     const Network *network;
     const NetworkPass *pass;
-    atomic_bool taken[MOST_APART], failed; /* the first for each sample's worth of memory */
+    atomic_bool taken[MOST_APART]; /* for each slot of the pass's memory, which holds one sample */
+    atomic_bool failed;
     LoomError *error;
 } Apart;
 

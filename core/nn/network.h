@@ -30,7 +30,7 @@ typedef struct Value {
      * it shares with values of other times, for inference and for its gradient.
      */
     size_t offset, shared_offset;
-    struct Value *above;
+    struct Value *above; /* while places are given out: the next live value in that memory */
     bool needs_gradient, has_gradient; /* during backward */
     struct Value *source; /* for state: the value that it takes over from the last pass */
     Workspace carried, carried_gradient;
@@ -65,8 +65,7 @@ bool network_output(Network *network, Value *value);
 /* Zero at first and after a reset; otherwise what its `source` was in the pass before. */
 Value *network_state(Network *network, Extent extent);
 
-/* Ends the building, and copies what the layers need of their parameters. Call it again when those
- * change. */
+/* Ends the building, and copies what layers need of their parameters; again when those change. */
 bool network_prepare(Network *network, LoomError *error);
 
 typedef enum {

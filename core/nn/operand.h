@@ -11,7 +11,7 @@ typedef struct {
     const Epilogue *epilogue;
     const Blend *blend;
     const float *x; /* for the blend */
-    bool narrow;    /* both are, which needs one of those steps; see kernels/bfloat.h */
+    bool narrow;    /* `values` and `x` are in bfloat16; only with one of those steps */
 } Operand;
 
 /* Successive pixels: in place, or else in `scratch`. */

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "nn/kernels/channelwise.h"
 #include "nn/kernels/optimiser.h"
 
 void optimiser_update(const OptimiserSettings *settings, const Update *update,
@@ -33,7 +34,7 @@ double squared_norm(const float *values, size_t count)
 
 void accumulate_floats(float *sums, const float *terms, size_t count)
 {
-    PICK_KERNELS(optimiser)->add(sums, terms, count);
+    PICK_KERNELS(channelwise)->add(count, terms, sums);
 }
 
 static double between(double from, double to, double share)

@@ -39,6 +39,11 @@ static bool pool(Layer *layer, const LayerPass *pass, LoomError *error)
 
 static const LayerKind max_pool = {sizeof(MaxPool), .forward = pool, .backward = pool};
 
+static int pooled_length(PoolWindow window, int length)
+{
+    return (length + window.padding - window.size) / window.stride + 1;
+}
+
 Value *add_max_pool(Network *network, Value *input, PoolWindow window)
 {
     if (!input)
@@ -54,7 +59,7 @@ Value *add_max_pool(Network *network, Value *input, PoolWindow window)
     MaxPool *self = network_add_layer(network, &max_pool, &input, 1, to, extent_floats(to));
     if (!self)
         return NULL;
-    self->pooling = (Pooling){window, from.width, from.height, from.channels};
+    self->pooling = (Pooling){window, from.width, from.height, from.channels, to.width, to.height};
     return self->layer.output;
 }
 

@@ -4,12 +4,12 @@
  */
 #include "nn/spiking.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/cores.h"
 #include "base/numbers.h"
+#include "data/logits.h"
 
 enum {
     CHUNK_FLOATS = 1 << 15
@@ -117,7 +117,7 @@ static Job job_for(Spiking *self, const SpikingPass *pass)
     Epilogue affine = norm_epilogue(&self->norm, terms_of(self, pass), ACTIVATION_NONE);
     return (Job){.kernels = PICK_KERNELS(neuron),
                  .neurons = {geometry->bins, geometry->outputs, affine.scale, affine.shift,
-                             1 / (1 + expf(-self->leak->values[0]))},
+                             probability(self->leak->values[0])},
                  .chunk_pixels = DIVIDE_UP(CHUNK_FLOATS, geometry->bins * geometry->outputs),
                  .whole = {.pixels = pixels_of(self, pass->samples)}};
 }

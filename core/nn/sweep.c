@@ -56,7 +56,7 @@ typedef struct {
     size_t rows, band_rows;
     const SweepPass *pass;
     const WeightsPass *weights;
-    bool narrow;        /* the padded rows are */
+    bool narrow;        /* the padded rows are in bfloat16 */
     size_t pair_floats; /* at the start of a chunk's scratch memory */
 } Job;
 

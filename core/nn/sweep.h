@@ -38,7 +38,7 @@ typedef struct {
     const float *source, *panels;
     Finish finish;
     float *target;
-    bool narrow; /* the weights are */
+    bool narrow; /* the weights are in bfloat16, and the source is rounded to match */
 } SweepPass;
 
 bool sweep_run(const Sweep *sweep, const SweepPass *pass, LoomError *error);

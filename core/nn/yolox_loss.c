@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/boxes.h"
+#include "data/logits.h"
 
 enum {
     BACKGROUND = -1,
@@ -31,11 +32,6 @@ typedef struct {
     int32_t cheapest; /* the label that has `least_cost` */
     bool claimed;     /* by the label in hand */
 } Candidate;
-
-static float probability(float logit)
-{
-    return 1 / (1 + expf(-logit));
-}
 
 /* ---- Assignment --------------------------------------------------------------------------- */
 

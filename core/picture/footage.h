@@ -4,14 +4,8 @@
 
 #include "picture/picture.h"
 
-/* Whether the path's extension is an image's. */
-bool is_image_path(const char *path);
-
-/* Likewise a video's. Graphs that take one repeat the list. */
+/* Whether the path's extension is a video's. Graphs that take one repeat the list. */
 bool is_video_path(const char *path);
-
-/* The pixels as they are stored, whatever orientation the file notes. End with picture_free(). */
-bool image_read(const char *path, Picture *picture, LoomError *error);
 
 typedef struct {
     LoomSensor size, stored_size;

@@ -42,8 +42,7 @@ typedef struct {
     uint8_t of[2]; /* each polarity */
 } Tally;
 
-/* Brightness follows the usual count of a cell that has any, so that no stream is dim or glaring.
- */
+/* Brightness follows the usual count of a cell that has any, so no stream is dim or glaring. */
 static void make_palette(const Tally *tallies, size_t cells, Colour palette[SHADES][SHADES])
 {
     size_t total = 1, lit = 1;
@@ -176,13 +175,10 @@ void panel_boxes(const Picture *picture, const Panel *panel, const LoomBox *boxe
                  LoomMapping to_sensor, const char *classes)
 {
     float scale = (float)panel->zoom / (float)panel->shrink;
-    LoomMapping to_panel = {.scale_x = scale / to_sensor.scale_x,
-                            .scale_y = scale / to_sensor.scale_y};
-    to_panel.shift_x = -to_sensor.shift_x * to_panel.scale_x;
-    to_panel.shift_y = -to_sensor.shift_y * to_panel.scale_y;
+    LoomMapping to_grid = mapping_inverse(to_sensor), to_panel = {scale, scale, 0, 0};
     /* The best come first, and must end up on top. */
     for (size_t i = MIN(count, MOST_BOXES); i-- > 0;) {
-        Area area = area_in_view(panel, box_mapped(boxes[i], to_panel));
+        Area area = area_in_view(panel, box_mapped(box_mapped(boxes[i], to_grid), to_panel));
         if (area.width <= 0 || area.height <= 0)
             continue;
         Colour colour = class_colours[(uint32_t)boxes[i].class_id % COUNT_OF(class_colours)];

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
+#include "base/extension.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/output_file.h"
@@ -79,10 +79,9 @@ static bool start_ffmpeg(PictureFile *file, const char *const *encoding, LoomErr
 
 static const char *const *encoding_of(const char *path)
 {
-    const char *dot = strrchr(path, '.');
-    if (dot && strcasecmp(dot, ".mp4") == 0)
+    if (has_extension(path, ".mp4"))
         return mp4_arguments;
-    return dot && strcasecmp(dot, ".gif") == 0 ? gif_arguments : NULL;
+    return has_extension(path, ".gif") ? gif_arguments : NULL;
 }
 
 PictureFile *picture_file_create(const char *path, int width, int height, int64_t window_us,

@@ -41,7 +41,7 @@ typedef struct Scene Scene;
 
 Scene *scene_new(const SceneRecipe *recipe, uint64_t seed, LoomError *error);
 
-/* Becomes the scene of another seed, in microseconds. */
+/* Becomes the scene of another seed. It costs far less than a new one. */
 void scene_reseed(Scene *self, uint64_t seed);
 
 /* The events of t_start <= t < t_end, from 0 on, in time order. They last until the next call. */

@@ -3,6 +3,7 @@
 
 #include "data/confusion.h"
 #include "data/labels.h"
+#include "data/logits.h"
 
 enum {
     LOGITS,
@@ -58,11 +59,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 
 static int32_t top_class(const Accuracy *self, const LoomMessage *logits, int32_t sample)
 {
-    const float *values = (const float *)logits->data + sample * self->classes;
-    size_t top = 0;
-    for (size_t i = 1; i < self->classes; i++)
-        top = values[i] > values[top] ? i : top;
-    return (int32_t)top;
+    return likeliest((const float *)logits->data + sample * self->classes, (int)self->classes);
 }
 
 static void judge(Accuracy *self, int port, int32_t found, int32_t wanted)

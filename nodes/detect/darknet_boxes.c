@@ -1,9 +1,10 @@
 /* Decodes a Darknet detector's [yolo] layers, and keeps the best of the boxes that overlap. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "../common/sending.h"
 #include "data/boxes.h"
+#include "data/logits.h"
 #include "model/names.h"
 #include "model/ports.h"
 
@@ -61,10 +62,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     (void)node;
     DarknetBoxes *self = state;
     self->least_logit = (float)log(self->confidence / (1 - self->confidence)) - 0.01F;
-    outputs->width = inputs->sensor.width;
-    outputs->height = inputs->sensor.height;
-    outputs->channels = outputs->bins = 0;
-    outputs->stride = 1;
+    describe_boxes(outputs);
     Model model;
     bool started =
         model_read(&model, self->model, error) && find_heads(self, &model, inputs, error) &&
@@ -75,11 +73,6 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     return started;
 }
 
-static float logistic(float x)
-{
-    return 1 / (1 + expf(-x));
-}
-
 /* `place` counts a sample's anchors, cell by cell. */
 static LoomBox box_at(const Head *head, size_t place, const float *terms)
 {
@@ -87,8 +80,8 @@ static LoomBox box_at(const Head *head, size_t place, const float *terms)
     size_t cell = place / head->anchors.count;
     size_t row = cell / head->extent.width;
     float reach = head->anchors.reach;
-    float x = (float)(cell % head->extent.width) + reach * (logistic(terms[ANCHOR_X]) - 0.5F);
-    float y = (float)row + reach * (logistic(terms[ANCHOR_Y]) - 0.5F);
+    float x = (float)(cell % head->extent.width) + reach * (probability(terms[ANCHOR_X]) - 0.5F);
+    float y = (float)row + reach * (probability(terms[ANCHOR_Y]) - 0.5F);
     LoomBox box = {.w = size[0] * expf(terms[ANCHOR_WIDTH]),
                    .h = size[1] * expf(terms[ANCHOR_HEIGHT])};
     box.x = (x + 0.5F) * head->stride - box.w / 2;
@@ -107,7 +100,8 @@ static bool add_candidates(DarknetBoxes *self, const Head *head, const LoomMessa
             if (terms[ANCHOR_CLASSES + id] <= self->least_logit)
                 continue;
             LoomBox box = box_mapped(box_at(head, place, terms), input->header.to_sensor);
-            box.score = logistic(terms[ANCHOR_OBJECTNESS]) * logistic(terms[ANCHOR_CLASSES + id]);
+            box.score =
+                probability(terms[ANCHOR_OBJECTNESS]) * probability(terms[ANCHOR_CLASSES + id]);
             box.class_id = id;
             box.sample = sample;
             if (box.score > self->confidence && box_is_finite(&box) &&
@@ -121,12 +115,9 @@ static bool add_candidates(DarknetBoxes *self, const Head *head, const LoomMessa
 static bool detect(DarknetBoxes *self, const LoomMessage *inputs, int32_t sample, LoomError *error)
 {
     size_t first = self->boxes.count;
-    for (const Head *head = self->heads; head < self->heads + self->head_count; head++) {
-        if (inputs[head->port].header.count != inputs->header.count)
-            return loom_fail(error, "its inputs hold batches of different sizes");
+    for (const Head *head = self->heads; head < self->heads + self->head_count; head++)
         if (!add_candidates(self, head, &inputs[head->port], sample, error))
             return false;
-    }
     size_t count = self->boxes.count - first;
     if (count && !boxes_suppress(self->boxes.items + first, &count, (float)self->overlap, error))
         return false;
@@ -138,17 +129,14 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
 {
     DarknetBoxes *self = state;
     const LoomHeader *header = &inputs->header;
+    if (!check_batches(inputs, self->heads[self->head_count - 1].port + 1, error))
+        return false;
     bool skipped = header->flags & (LOOM_TRAINING | LOOM_SILENT);
     self->boxes.count = 0;
     for (int32_t sample = 0; sample < header->count && !skipped; sample++)
         if (!detect(self, inputs, sample, error))
             return false;
-    LoomMessage boxes;
-    if (!loom_message_new(node, 0, header, (int64_t)self->boxes.count, &boxes, error))
-        return false;
-    if (self->boxes.count)
-        memcpy(boxes.data, self->boxes.items, self->boxes.count * sizeof(LoomBox));
-    return loom_send(node, 0, &boxes, error);
+    return send_boxes(node, 0, header, (BoxSpan){self->boxes.items, self->boxes.count}, error);
 }
 
 static void stop(void *state)

@@ -7,6 +7,7 @@
 
 #include "base/numbers.h"
 #include "data/average_precision.h"
+#include "data/boxes.h"
 #include "data/class_names.h"
 #include "data/labels.h"
 
@@ -61,8 +62,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     return true;
 }
 
-/* Gives a label the detector's number for its class: the two may list theirs in different orders.
- */
+/* Gives a label the detector's number for its class: the two may list them in other orders. */
 static bool renumber(const Scorer *self, LoomBox *label, LoomError *error)
 {
     char name[LOOM_CLASS_NAMES_BYTES];

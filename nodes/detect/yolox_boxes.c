@@ -2,8 +2,8 @@
 #include <evloom/node.h>
 
 #include <stdlib.h>
-#include <string.h>
 
+#include "../common/sending.h"
 #include "base/list.h"
 #include "data/boxes.h"
 #include "data/yolox.h"
@@ -60,10 +60,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                              .score_by_class = self->ranking == RANKING_PROPHESEE};
     if (inputs->sequence)
         self->through_silence = inputs->sequence > 1;
-    outputs->width = inputs->sensor.width;
-    outputs->height = inputs->sensor.height;
-    outputs->channels = outputs->bins = 0;
-    outputs->stride = 1;
+    describe_boxes(outputs);
     return true;
 }
 
@@ -91,21 +88,15 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
 {
     YoloxBoxes *self = state;
     const LoomHeader *header = &inputs->header;
-    if (inputs[1].header.count != header->count || inputs[2].header.count != header->count)
-        return loom_fail(error, "its inputs hold batches of different sizes");
+    if (!check_batches(inputs, YOLOX_LEVELS, error))
+        return false;
     bool skipped =
         header->flags & LOOM_TRAINING || (header->flags & LOOM_SILENT && !self->through_silence);
     self->boxes.count = 0;
     for (int32_t sample = 0; sample < header->count && !skipped; sample++)
         if (!detect(self, inputs, sample, error))
             return false;
-    size_t count = self->boxes.count;
-    LoomMessage boxes;
-    if (!loom_message_new(node, 0, header, (int64_t)count, &boxes, error))
-        return false;
-    if (count)
-        memcpy(boxes.data, self->boxes.items, count * sizeof(LoomBox));
-    return loom_send(node, 0, &boxes, error);
+    return send_boxes(node, 0, header, (BoxSpan){self->boxes.items, self->boxes.count}, error);
 }
 
 static void stop(void *state)

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/extension.h"
 #include "base/numbers.h"
-#include "graph/options.h"
 #include "picture/panel.h"
 #include "picture/picture_file.h"
 

@@ -1,10 +1,8 @@
 /* A camera that needs no recording, and knows the truth. */
 #include <evloom/node.h>
 
-#include <string.h>
-
+#include "../common/sending.h"
 #include "base/numbers.h"
-#include "data/message.h"
 #include "scene/scene.h"
 
 enum {
@@ -50,28 +48,6 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     return self->scene;
 }
 
-static bool send_events(LoomNode *node, const LoomHeader *header, const LoomEvents *events,
-                        LoomError *error)
-{
-    LoomMessage message;
-    if (!loom_message_new(node, EVENTS, header, (int64_t)events->count, &message, error))
-        return false;
-    events_copy(loom_events(&message), 0, events, 0, events->count);
-    return loom_send(node, EVENTS, &message, error);
-}
-
-static bool send_boxes(const Scene *scene, LoomNode *node, const LoomHeader *header,
-                       LoomError *error)
-{
-    LoomBox boxes[SCENE_MAX_OBJECTS];
-    size_t count = scene_boxes(scene, header->t_end, boxes);
-    LoomMessage message;
-    if (!loom_message_new(node, BOXES, header, (int64_t)count, &message, error))
-        return false;
-    memcpy(message.data, boxes, count * sizeof *boxes);
-    return loom_send(node, BOXES, &message, error);
-}
-
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
     (void)inputs;
@@ -93,8 +69,10 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     if (!scene_events(self->scene, t_start, MIN(header.t_end, self->duration_us), &events, error))
         return false;
     header.flags |= events.count ? 0 : LOOM_SILENT;
-    if (!send_events(node, &header, &events, error) ||
-        !send_boxes(self->scene, node, &header, error))
+    LoomBox boxes[SCENE_MAX_OBJECTS];
+    size_t count = scene_boxes(self->scene, header.t_end, boxes);
+    if (!send_events(node, EVENTS, &header, &events, error) ||
+        !send_boxes(node, BOXES, &header, (BoxSpan){boxes, count}, error))
         return false;
     loom_progress(node, MIN((double)header.t_end / (double)self->duration_us, 1));
     if (header.t_end >= self->duration_us)

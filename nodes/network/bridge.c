@@ -1,6 +1,7 @@
 /* The detector's bridge from spikes to dense features. */
 #include "nn/bridge.h"
-#include "node_parameters.h"
+#include "../common/node_parameters.h"
+#include "precision.h"
 
 enum {
     START_AVERAGING,

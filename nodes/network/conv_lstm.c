@@ -1,6 +1,7 @@
 /* The detector's memory, or in the model without one, a plain connection. */
 #include <string.h>
 
+#include "../common/sending.h"
 #include "network_node.h"
 
 typedef struct {
@@ -36,8 +37,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     const ConvLstm *self = state;
     if (self->enabled)
         return network_node_process(state, node, inputs, error);
-    LoomMessage same = loom_message_keep(&inputs[0]);
-    return loom_send(node, 0, &same, error);
+    return send_same(node, 0, inputs, error);
 }
 
 static bool backward(void *state, LoomNode *node, const LoomBackward *pass, LoomError *error)

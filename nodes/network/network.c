@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "class_count.h"
 #include "data/class_names.h"
 #include "model/build.h"
 #include "model/ports.h"
@@ -144,13 +145,14 @@ static bool choose_classes(Described *self, LoomNode *node, const LoomStream *in
         !(self->classes = arena_printf(&self->base.network.arena, error, "%s", input->classes)))
         return false;
     self->classes = self->classes ? self->classes : "";
-    int64_t named = class_names_count(self->classes);
-    if (named && named != stored && !learns)
-        return loom_fail(error, "classes has %lld names, but the tensor %s has %lld values",
-                         (long long)named, bias, (long long)stored);
-    int64_t count = named ? named : stored ? stored : last->channels;
-    self->building.classes = (int)MIN(count, MODEL_MAX_CHANNELS);
-    return true;
+    KnownClasses known = {self->classes,
+                          bias,
+                          stored,
+                          .may_differ = learns,
+                          .fresh = last->channels,
+                          .most = MODEL_MAX_CHANNELS};
+    self->building.classes = count_classes(known, error);
+    return self->building.classes;
 }
 
 static bool take_inputs(Described *self, const LoomStream *inputs, LoomError *error)

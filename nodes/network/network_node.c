@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "../common/sending.h"
 #include "base/numbers.h"
 
 Network *network_node_begin(NetworkNode *self, LoomNode *node, const LoomStream *inputs, int count,
@@ -50,9 +51,8 @@ static bool compute(NetworkNode *self, LoomNode *node, const LoomMessage *inputs
 {
     Network *network = &self->network;
     const LoomHeader *header = &inputs[0].header;
-    for (int i = 1; i < network->inputs; i++)
-        if (inputs[i].header.count != header->count)
-            return loom_fail(error, "its inputs hold batches of different sizes");
+    if (!check_batches(inputs, network->inputs, error))
+        return false;
     bool settled = self->fixed && self->parameters_seen;
     network->gets_gradients = loom_gets_gradients(node); /* in `start` it was only likely */
     if (!settled && node_parameters_changed(node, &self->parameters_seen) &&

@@ -2,8 +2,9 @@
 #ifndef NODES_NETWORK_NODE_H
 #define NODES_NETWORK_NODE_H
 
+#include "../common/node_parameters.h"
 #include "nn/layers.h"
-#include "node_parameters.h"
+#include "precision.h"
 
 /* The first member of such a node's state. */
 typedef struct {

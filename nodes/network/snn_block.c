@@ -1,7 +1,8 @@
 /* The detector's spiking block. */
+#include "../common/node_parameters.h"
 #include "base/numbers.h"
 #include "nn/spiking.h"
-#include "node_parameters.h"
+#include "precision.h"
 
 enum {
     NEURON_TIME,

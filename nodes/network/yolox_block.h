@@ -2,11 +2,8 @@
 #ifndef NODES_YOLOX_BLOCK_H
 #define NODES_YOLOX_BLOCK_H
 
+#include "data/yolox.h"
 #include "network_node.h"
-
-enum {
-    YOLOX_LEVELS = 3
-};
 
 /* A convolution without bias, a batch norm and a SiLU, named PREFIX.NAME. */
 static inline Value *add_yolox_block(Network *network, const char *prefix, const char *name,

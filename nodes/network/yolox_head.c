@@ -1,5 +1,6 @@
 /* Each level's raw predictions: four box terms, objectness, and a logit for each class. */
 #include "base/numbers.h"
+#include "class_count.h"
 #include "data/class_names.h"
 #include "yolox_block.h"
 
@@ -144,13 +145,10 @@ static int choose_classes(Head *self, LoomNode *node, const LoomStream *input, L
         return loom_fail(error, "it is frozen with %lld classes, and the data has %d: %.500s",
                          (long long)stored, class_names_count(wanted), wanted);
     }
-    int named = class_names_count(self->classes);
-    if (named && stored && named != stored && !loom_learns(node))
-        return loom_fail(error, "classes has %d names, but the tensor 0.classes.bias has %lld",
-                         named, (long long)stored);
-    int64_t count = named ? named : stored ? stored : FRESH_CLASSES;
-    return count <= MOST_CLASSES ? (int)count
-                                 : loom_fail(error, "it takes at most %d classes", MOST_CLASSES);
+    KnownClasses known = {
+        self->classes,          "0.classes.bias",    stored, .may_differ = loom_learns(node),
+        .fresh = FRESH_CLASSES, .most = MOST_CLASSES};
+    return count_classes(known, error);
 }
 
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,

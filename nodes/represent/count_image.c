@@ -18,4 +18,4 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
 
 LOOM_NODE(count_image, Representation, REPRESENTATION_NODE,
           .about = "Counts each window's events by pixel, in two channels: OFF and ON.",
-          .options = options, .start = start, .stop = representation_stop);
+          .options = options, .start = start);

@@ -1,7 +1,7 @@
 /* The Event Spike Tensor, whose kernel over time trains together with the network behind it. */
 #include <string.h>
 
-#include "../network/node_parameters.h"
+#include "../common/node_parameters.h"
 #include "base/numbers.h"
 #include "nn/est.h"
 #include "nn/optimiser.h"
@@ -84,7 +84,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomE
             return false;
     }
     self->awaited += (input->header.flags & LOOM_TRAINING) != 0;
-    return representation_process(state, node, input, error);
+    return cutter_process(state, node, input, error);
 }
 
 /* A step's samples only add to the pieces' sums. The MLP is gone through once, after the last. */
@@ -113,8 +113,7 @@ static void stop(void *state)
     est_free(&((SpikeTensor *)state)->est);
 }
 
-LOOM_NODE(est, SpikeTensor,
+LOOM_NODE(est, SpikeTensor, CUTTER_NODE,
           .about = "Spreads each event over time bins by a learnt kernel: OFF's bins, then ON's.",
-          .inputs = representation_inputs, .outputs = representation_outputs, .options = options,
-          .traits = LOOM_CUTS_WINDOWS | LOOM_SEES_BLANKS, .start = start, .process = process,
-          .backward = backward, .finish = representation_finish, .stop = stop);
+          .outputs = representation_outputs, .options = options, .start = start, .process = process,
+          .backward = backward, .stop = stop);

@@ -51,4 +51,4 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
 
 LOOM_NODE(event_volume, EventVolume, REPRESENTATION_NODE,
           .about = "Sums each window's polarities, as +1 and -1, in slices of time.",
-          .options = options, .start = start, .stop = representation_stop);
+          .options = options, .start = start);

@@ -2,17 +2,14 @@
 
 #include <string.h>
 
+#include "../common/sending.h"
 #include "base/numbers.h"
 #include "data/message.h"
 
 enum {
     TENSOR,
     EVENTS,
-};
-
-const LoomPort representation_inputs[] = {
-    {.name = "events", .kinds = LOOM_EVENTS, .about = "a stream, or windows that are already cut"},
-    {0},
+    PORTS,
 };
 
 const LoomPort representation_outputs[] = {
@@ -105,10 +102,7 @@ static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomErr
         tensor.header = window->header;
         tensor.header.count = 1;
     }
-    if (!loom_send(node, TENSOR, &tensor, error))
-        return false;
-    LoomMessage events = loom_message_keep(window);
-    return loom_send(node, EVENTS, &events, error);
+    return loom_send(node, TENSOR, &tensor, error) && send_same(node, EVENTS, window, error);
 }
 
 bool representation_start(Representation *self, LoomNode *node, const LoomStream *input,
@@ -121,29 +115,13 @@ bool representation_start(Representation *self, LoomNode *node, const LoomStream
     if (cells > REPRESENTATION_MAX_CELLS)
         return loom_fail(error, "%d channels of %dx%d take more than 1 GiB a window", (int)channels,
                          input->width, input->height);
-    if (input->window_us > 0) /* so that trained weights record the true one */
-        self->rule.window_us = input->window_us;
-    self->windower = windower_new(self->rule, input, take, self, node, error);
-    if (!self->windower)
+    if (!cutter_start(&self->cutter, node, input, outputs, PORTS, take, error))
         return false;
     if (drawer.in_parts && !loom_wanted(node, EVENTS))
-        windower_allow_parts(self->windower, take_part);
+        windower_allow_parts(self->cutter.windower, take_part);
     outputs[TENSOR].channels = (int32_t)channels;
     outputs[TENSOR].stride = 1;
-    outputs[TENSOR].window_us = outputs[EVENTS].window_us = windower_window_us(self->windower);
     return true;
-}
-
-bool representation_process(void *state, LoomNode *node, const LoomMessage *input, LoomError *error)
-{
-    (void)node;
-    return windower_push(((Representation *)state)->windower, input, error);
-}
-
-bool representation_finish(void *state, LoomNode *node, LoomError *error)
-{
-    (void)node;
-    return windower_finish(((Representation *)state)->windower, error);
 }
 
 void representation_stop(void *state)
@@ -151,5 +129,5 @@ void representation_stop(void *state)
     Representation *self = state;
     for (size_t i = 0; i < COUNT_OF(self->canvases); i++)
         canvas_drop(&self->canvases[i]);
-    windower_free(self->windower);
+    cutter_stop(state);
 }

@@ -2,7 +2,7 @@
 #ifndef REPRESENT_REPRESENTATION_H
 #define REPRESENT_REPRESENTATION_H
 
-#include "data/windower.h"
+#include "cutter.h"
 #include "kernels/draw.h"
 
 enum {
@@ -12,8 +12,7 @@ enum {
 
 /* How a representation is drawn. `state` is the node's. */
 typedef struct {
-    /* Sets every cell before a window's events, instead of zeroing. The last tensor stays readable.
-     */
+    /* Sets every cell before a window's events, instead of zeroing. It may read the last one. */
     void (*fill)(void *state, const LoomMessage *tensor);
     /* Adds at least one event. */
     void (*draw)(void *state, const LoomEvents *events, const LoomMessage *tensor);
@@ -31,8 +30,7 @@ typedef struct {
 
 /* The first field of such a node's state. */
 typedef struct {
-    WindowRule rule;
-    Windower *windower;
+    Cutter cutter;
     Drawer drawer;
     bool begun; /* parts of the open window are on the first canvas */
     const DrawKernels *kernels;
@@ -41,22 +39,18 @@ typedef struct {
 } Representation;
 
 #define REPRESENTATION_OPTIONS                                                                     \
-    WINDOW_OPTION(Representation, .recorded = true), WINDOW_EVENTS_OPTION(Representation, ),       \
-        WINDOW_FORGET_OPTION(Representation, )
+    WINDOW_OPTION(Cutter, .recorded = true), WINDOW_EVENTS_OPTION(Cutter, ),                       \
+        WINDOW_FORGET_OPTION(Cutter, )
 
 bool representation_start(Representation *self, LoomNode *node, const LoomStream *input,
                           LoomStream *outputs, int64_t channels, Drawer drawer, LoomError *error);
-bool representation_process(void *state, LoomNode *node, const LoomMessage *input,
-                            LoomError *error);
-bool representation_finish(void *state, LoomNode *node, LoomError *error);
 void representation_stop(void *state);
 
-extern const LoomPort representation_inputs[], representation_outputs[];
+extern const LoomPort representation_outputs[];
 
-/* The fields of LOOM_NODE that are the same for all of them. */
+/* The fields of LOOM_NODE of those that have nothing of their own to learn or free. */
 #define REPRESENTATION_NODE                                                                        \
-    .inputs = representation_inputs, .outputs = representation_outputs,                            \
-    .traits = LOOM_CUTS_WINDOWS | LOOM_SEES_BLANKS, .process = representation_process,             \
-    .finish = representation_finish
+    CUTTER_NODE, .outputs = representation_outputs, .process = cutter_process,                     \
+                 .stop = representation_stop
 
 #endif

@@ -1,13 +1,15 @@
 /* The hybrid detector's input: each window's events, counted by pixel, time bin and polarity. */
 #include <evloom/node.h>
 
+#include "../common/sending.h"
 #include "base/numbers.h"
+#include "cutter.h"
 #include "data/histogram.h"
-#include "data/windower.h"
 
 enum {
     COUNTS,
     EVENTS,
+    PORTS,
 };
 
 enum {
@@ -27,22 +29,21 @@ enum {
 };
 
 typedef struct {
-    WindowRule rule;
+    Cutter cutter;
     int64_t bins;
     int memory, halve, halving;
     HistogramShape shape;
-    Windower *windower;
 } StackedHistogram;
 
 static const LoomOption options[] = {
-    WINDOW_OPTION(StackedHistogram, .recorded = true),
+    WINDOW_OPTION(Cutter, .recorded = true),
     LOOM_INTEGER(StackedHistogram, bins, "bins", "10",
                  "time bins in a window; unless given, as many as the weights need", .min = 1,
                  .max = HISTOGRAM_MAX_BINS, .recorded = true),
     LOOM_CHOICE(StackedHistogram, memory, "memory", "carry",
                 "whether the nodes behind it carry their state from window to window",
                 .choices = "carry|reset", .recorded = true),
-    WINDOW_FORGET_OPTION(StackedHistogram, .recorded = true),
+    WINDOW_FORGET_OPTION(Cutter, .recorded = true),
     LOOM_CHOICE(StackedHistogram, halve, "halve", "auto",
                 "whether to halve width and height; auto does from 1280x720 up",
                 .choices = "auto|always|never", .recorded = true),
@@ -72,10 +73,7 @@ static bool send_counts(StackedHistogram *self, LoomNode *node, const LoomMessag
 
 static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomError *error)
 {
-    if (!send_counts(state, node, window, error))
-        return false;
-    LoomMessage events = loom_message_keep(window);
-    return loom_send(node, EVENTS, &events, error);
+    return send_counts(state, node, window, error) && send_same(node, EVENTS, window, error);
 }
 
 static HistogramShape shape_for(const StackedHistogram *self, const LoomStream *input)
@@ -113,46 +111,17 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     if ((int64_t)shape.width * shape.height * shape.bins * 2 > MAX_BYTES)
         return loom_fail(error, "%d bins of %dx%d take more than 1 GiB a window", shape.bins,
                          shape.width, shape.height);
-    /* Trained weights record these two, so they must say what the data set really does. */
-    if (inputs->window_us > 0)
-        self->rule.window_us = inputs->window_us;
-    if (inputs->sequence)
+    if (inputs->sequence) /* so that trained weights record what the data set really does */
         self->memory = inputs->sequence == 1 ? MEMORY_RESET : MEMORY_CARRY;
-    self->rule.reset_each = self->memory == MEMORY_RESET;
-    self->windower = windower_new(self->rule, inputs, take, self, node, error);
-    if (!self->windower)
-        return false;
+    self->cutter.rule.reset_each = self->memory == MEMORY_RESET;
     LoomStream *counts = &outputs[COUNTS];
     counts->width = shape.width;
     counts->height = shape.height;
     counts->bins = shape.bins;
     counts->channels = 2;
     counts->stride = 1;
-    counts->window_us = outputs[EVENTS].window_us = windower_window_us(self->windower);
-    return true;
+    return cutter_start(&self->cutter, node, inputs, outputs, PORTS, take, error);
 }
-
-static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
-{
-    (void)node;
-    return windower_push(((StackedHistogram *)state)->windower, inputs, error);
-}
-
-static bool finish(void *state, LoomNode *node, LoomError *error)
-{
-    (void)node;
-    return windower_finish(((StackedHistogram *)state)->windower, error);
-}
-
-static void stop(void *state)
-{
-    windower_free(((StackedHistogram *)state)->windower);
-}
-
-static const LoomPort inputs[] = {
-    {.name = "events", .kinds = LOOM_EVENTS, .about = "a stream, or windows that are already cut"},
-    {0},
-};
 
 static const LoomPort outputs[] = {
     {.name = "counts",
@@ -162,7 +131,7 @@ static const LoomPort outputs[] = {
     {0},
 };
 
-LOOM_NODE(stacked_histogram, StackedHistogram,
-          .about = "Counts each window's events by pixel, time bin and polarity.", .inputs = inputs,
-          .outputs = outputs, .options = options, .traits = LOOM_CUTS_WINDOWS | LOOM_SEES_BLANKS,
-          .start = start, .process = process, .finish = finish, .stop = stop);
+LOOM_NODE(stacked_histogram, StackedHistogram, CUTTER_NODE,
+          .about = "Counts each window's events by pixel, time bin and polarity.",
+          .outputs = outputs, .options = options, .start = start, .process = cutter_process,
+          .stop = cutter_stop);

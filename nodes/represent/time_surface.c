@@ -45,8 +45,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
                   LoomError *error)
 {
     TimeSurface *self = state;
+    WindowRule *rule = &self->base.cutter.rule;
     if (!loom_given(node, "forget")) /* a slow surface outlives the usual silence */
-        self->base.rule.forget_us = MAX(self->base.rule.forget_us, 16 * self->tau_us);
+        rule->forget_us = MAX(rule->forget_us, 16 * self->tau_us);
     const Drawer drawer = {.fill = fill, .draw = draw, .in_parts = true};
     return representation_start(&self->base, node, input, outputs, 2, drawer, error);
 }
@@ -55,4 +56,4 @@ LOOM_NODE(time_surface, TimeSurface, REPRESENTATION_NODE,
           .about =
               "Gives exp(-age / tau) of each pixel's latest event at each window's end, in two "
               "channels: OFF and ON.",
-          .options = options, .start = start, .stop = representation_stop);
+          .options = options, .start = start);

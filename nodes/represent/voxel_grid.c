@@ -30,4 +30,4 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
 
 LOOM_NODE(voxel_grid, VoxelGrid, REPRESENTATION_NODE,
           .about = "Shares each event between its two nearest time bins: OFF's bins, then ON's.",
-          .options = options, .start = start, .stop = representation_stop);
+          .options = options, .start = start);

@@ -4,9 +4,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "../common/sending.h"
 #include "data/boxes.h"
 #include "data/warp.h"
-#include "sending.h"
 
 enum {
     COUNTS,
@@ -46,7 +46,7 @@ typedef struct {
 static const LoomOption options[] = {
     LOOM_NUMBER(Augment, mirror, "mirror", "0.5", "the chance of swapping left and right", .min = 0,
                 .max = 1),
-    LOOM_NUMBER(Augment, zoom, "zoom", "0.8", "the chance of zooming: in four times of five",
+    LOOM_NUMBER(Augment, zoom, "zoom", "0.8", "the chance of zooming; four of five zooms go in",
                 .min = 0, .max = 1),
     LOOM_NUMBER(Augment, zoom_in, "zoom_in", "1.5", "the largest factor inwards", .min = 1,
                 .max = 8),
@@ -86,8 +86,7 @@ static LoomBox box_to_keep(const Augment *self, const Change *change, uint64_t k
     return (LoomBox){.w = (float)change->grid.used.width, .h = (float)change->grid.used.height};
 }
 
-/* Where a crop of `side / factor` starts, so that it holds a span, or lies in one that is longer.
- */
+/* Where a crop of `side / factor` starts, so that it holds a span, or lies in a longer one. */
 static float crop_start(float side, float factor, float start, float size, double chance)
 {
     float crop = side / factor, other = start + size - crop;
@@ -191,7 +190,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
         return pass_on(node, inputs, PORTS, error);
     if (header->count != 1)
         return loom_fail(error, "it takes single windows, and so stands before the batching");
-    if (!hold(&self->held, inputs, PORTS, error))
+    if (!hold_inputs(&self->held, inputs, PORTS, error))
         return false;
     if (self->stream.sequence > 1 && !(header->flags & LOOM_SAMPLE_END))
         return true;
@@ -200,13 +199,13 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
         if (!send_counts(self, node, &change, &self->held.items[call + COUNTS], error) ||
             !send_labels(node, &change, &self->held.items[call + LABELS], error))
             return false;
-    release(&self->held);
+    release_held(&self->held);
     return true;
 }
 
 static void stop(void *state)
 {
-    release(&((Augment *)state)->held);
+    release_held(&((Augment *)state)->held);
 }
 
 static const LoomPort ports[] = {

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../common/sending.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/message.h"
-#include "sending.h"
 
 enum {
     SAMPLES,
@@ -73,7 +73,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
         return pass_on(node, inputs, PORTS, error);
     if (inputs->header.count != 1)
         return loom_fail(error, "its input is already a batch");
-    if (!hold(&self->held, inputs, PORTS, error))
+    if (!hold_inputs(&self->held, inputs, PORTS, error))
         return false;
     if (!(inputs->header.flags & LOOM_STEP_END))
         return true;
@@ -83,12 +83,11 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     for (size_t window = 0; window < self->sequence; window++)
         if (!send_window(self, node, windows / self->sequence, window, error))
             return false;
-    release(&self->held);
+    release_held(&self->held);
     return true;
 }
 
-/* The step's last call sent the batch. It is the first to be revisited, and gets all the gradient.
- */
+/* The step's last call sent the batch. It is revisited first, and gets all the gradient. */
 static bool backward(void *state, LoomNode *node, const LoomBackward *pass, LoomError *error)
 {
     (void)node;
@@ -113,7 +112,7 @@ static bool backward(void *state, LoomNode *node, const LoomBackward *pass, Loom
 static void stop(void *state)
 {
     Batch *self = state;
-    release(&self->held);
+    release_held(&self->held);
     free(self->gradient.data);
 }
 

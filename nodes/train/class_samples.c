@@ -1,13 +1,14 @@
 /* Recordings with their classes: shuffled to train on, or a split in order. */
 #include <evloom/node.h>
 
+#include "../common/sending.h"
 #include "base/numbers.h"
 #include "data/class_names.h"
 #include "data/message.h"
 #include "data/windower.h"
 #include "datasets/class_set.h"
 #include "datasets/shuffle.h"
-#include "sending.h"
+#include "datasets/window_reader.h"
 
 enum {
     EVENTS,
@@ -134,16 +135,13 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 static LoomHeader restart_clock(const ClassSource *self, const ClassSample *sample,
                                 LoomEvents events)
 {
-    int64_t earliest = events.count ? events.t[0] : 0, latest = earliest;
-    for (size_t i = 0; i < events.count; i++) {
-        earliest = MIN(earliest, events.t[i]);
-        latest = MAX(latest, events.t[i]);
-    }
+    int64_t earliest, end;
+    span_of(&events, &earliest, &end);
     bool is_clip = sample->from != sample->to;
     int64_t origin = is_clip ? sample->from : self->from_zero ? earliest : MIN(earliest, 0);
     for (size_t i = 0; i < events.count; i++)
         events.t[i] -= origin;
-    return (LoomHeader){.t_end = (is_clip ? sample->to : latest + 1) - origin};
+    return (LoomHeader){.t_end = (is_clip ? sample->to : end) - origin};
 }
 
 static bool load(ClassSource *self, LoomNode *node, size_t index, LoomMessage *message,

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "sending.h"
+#include "../common/sending.h"
 #include "tiling.h"
 
 /* The inputs; the outputs are the first two cropped, and then all three whole. */
@@ -125,7 +125,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     bool training = header.flags & LOOM_TRAINING;
     if (header.count != 1 || inputs[TENSOR].header.count != 1)
         return loom_fail(error, "its input is already a batch");
-    if (!hold(&self->held, inputs, CROPPED, error))
+    if (!hold_inputs(&self->held, inputs, CROPPED, error))
         return false;
     if (training && !(header.flags & LOOM_STEP_END))
         return true;
@@ -138,7 +138,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
         if (!loom_send(node, self->port, &self->batch, error))
             return false;
     }
-    release(&self->held);
+    release_held(&self->held);
     header.flags |= LOOM_BLANK;
     for (int port = 0; port < PORTS; port++) {
         LoomMessage whole =
@@ -151,7 +151,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
 
 static void stop(void *state)
 {
-    release(&((Cropper *)state)->held);
+    release_held(&((Cropper *)state)->held);
 }
 
 static const LoomPort inputs[] = {

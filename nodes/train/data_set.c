@@ -4,11 +4,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "../common/sending.h"
 #include "base/numbers.h"
-#include "data/message.h"
 #include "datasets/sampler.h"
 #include "datasets/split.h"
-#include "sending.h"
 
 enum {
     EVENTS,
@@ -166,12 +165,7 @@ static bool send_window(DataSource *self, LoomNode *node, LoomHeader header,
     header.to_sensor = (LoomMapping){.scale_x = 1, .scale_y = 1};
     header.flags |= window->events.count ? 0 : LOOM_SILENT;
     self->sent = header.flags & LOOM_STEP_END ? 0 : self->sent + 1;
-    LoomMessage message;
-    if (!loom_message_new(node, EVENTS, &header, (int64_t)window->events.count, &message, error))
-        return false;
-    if (window->events.count)
-        events_copy(loom_events(&message), 0, &window->events, 0, window->events.count);
-    return loom_send(node, EVENTS, &message, error) &&
+    return send_events(node, EVENTS, &header, &window->events, error) &&
            send_boxes(node, LABELS, &header, window->labels, error);
 }
 

@@ -3,11 +3,13 @@
 
 #include <string.h>
 
+#include "../common/sending.h"
 #include "nn/feature_loss.h"
 
 enum {
     FEATURES,
     TARGET,
+    PORTS,
 };
 
 typedef struct {
@@ -61,8 +63,8 @@ static bool counts(const Term *self, const LoomMessage *inputs)
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
     const Term *self = state;
-    if (inputs[TARGET].header.count != inputs[FEATURES].header.count)
-        return loom_fail(error, "its inputs hold batches of different sizes");
+    if (!check_batches(inputs, PORTS, error))
+        return false;
     if (!counts(self, inputs))
         return true;
     FeatureComparison comparison = comparison_of(self, inputs, NULL);

@@ -4,24 +4,24 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../common/sending.h"
 #include "base/memory.h"
 #include "data/message.h"
-#include "sending.h"
+#include "data/yolox.h"
 
 enum {
-    LEVELS = 3,
-    LABELS = LEVELS,
+    LABELS = YOLOX_LEVELS,
     VIEW,
     PORTS,
     LEFT_OUT = -1,
 };
 
 typedef struct {
-    size_t sample_bytes[LEVELS];
+    size_t sample_bytes[YOLOX_LEVELS];
     Held held;
-    int32_t rows;                /* labelled samples among the held */
-    int64_t box_count;           /* theirs */
-    Workspace gradients[LEVELS]; /* of the gathered batch, while it is dealt back out */
+    int32_t rows;                      /* labelled samples among the held */
+    int64_t box_count;                 /* theirs */
+    Workspace gradients[YOLOX_LEVELS]; /* of the gathered batch, while it is dealt back out */
 } Gather;
 
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
@@ -29,7 +29,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 {
     (void)node;
     (void)error;
-    for (int level = 0; level < LEVELS; level++)
+    for (int level = 0; level < YOLOX_LEVELS; level++)
         ((Gather *)state)->sample_bytes[level] = message_bytes(&inputs[level], 1);
     memcpy(outputs, inputs, PORTS * sizeof *inputs);
     return true;
@@ -67,11 +67,10 @@ static bool send_gathered(Gather *self, LoomNode *node, const LoomMessage *last,
         if (!loom_send(node, port, &message, error))
             return false;
     }
-    release(&self->held);
+    release_held(&self->held);
     self->rows = 0;
     self->box_count = 0;
-    LoomMessage view = loom_message_keep(&last[VIEW]);
-    return !view.data || loom_send(node, VIEW, &view, error);
+    return !last[VIEW].data || send_same(node, VIEW, &last[VIEW], error);
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
@@ -83,7 +82,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
         return !is_labelled(rest) || pass_on(node, inputs, inputs[VIEW].data ? PORTS : VIEW, error);
 
     int32_t *rows = loom_notes(node, (size_t)header->count * sizeof *rows, error);
-    if (!rows || !hold(&self->held, inputs, VIEW, error))
+    if (!rows || !hold_inputs(&self->held, inputs, VIEW, error))
         return false;
     for (int32_t sample = 0; sample < header->count; sample++) {
         BoxSpan labels = boxes_take_sample(&rest, sample);
@@ -102,7 +101,7 @@ static bool backward(void *state, LoomNode *node, const LoomBackward *pass, Loom
     (void)node;
     Gather *self = state;
     const int32_t *rows = pass->notes;
-    for (int level = 0; level < LEVELS; level++) {
+    for (int level = 0; level < YOLOX_LEVELS; level++) {
         char *to = (char *)pass->input_gradients[level];
         Workspace *kept = &self->gradients[level];
         if (to && pass->output_gradients[level]) {
@@ -123,8 +122,8 @@ static bool backward(void *state, LoomNode *node, const LoomBackward *pass, Loom
 static void stop(void *state)
 {
     Gather *self = state;
-    release(&self->held);
-    for (int level = 0; level < LEVELS; level++)
+    release_held(&self->held);
+    for (int level = 0; level < YOLOX_LEVELS; level++)
         free(self->gradients[level].data);
 }
 

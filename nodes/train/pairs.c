@@ -4,11 +4,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "../common/sending.h"
 #include "base/numbers.h"
 #include "data/windower.h"
 #include "datasets/pair_set.h"
 #include "datasets/shuffle.h"
-#include "sending.h"
 
 enum {
     EVENTS,
@@ -137,12 +137,22 @@ static size_t held_out(const PairSource *self)
                                 : MIN((size_t)ceil(self->holdout * (double)count), count - 1);
 }
 
+static bool load_more(PairSet *set, LoomNode *node, LoomError *error)
+{
+    if (!pair_set_load(set, error))
+        return false;
+    if (set->loaded && set->damaged)
+        loom_warn(node, "%s is cut short or has events outside its sensor; the rest is paired",
+                  set->damaged);
+    return true;
+}
+
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
     (void)inputs;
     PairSource *self = state;
     if (!self->set.loaded)
-        return pair_set_load(&self->set, error);
+        return load_more(&self->set, node, error);
     LoomRound round = loom_round(node);
     size_t count = self->set.pairs.count, held = round.steps ? held_out(self) : 0;
     if (round.training) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../common/sending.h"
 #include "base/list.h"
 #include "base/memory.h"
 #include "data/boxes.h"
@@ -59,8 +60,8 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
 {
     Loss *self = state;
     const LoomHeader *header = &inputs->header;
-    if (inputs[1].header.count != header->count || inputs[2].header.count != header->count)
-        return loom_fail(error, "its inputs hold batches of different sizes");
+    if (!check_batches(inputs, YOLOX_LEVELS, error))
+        return false;
     bool training = header->flags & LOOM_TRAINING;
     size_t bytes = inputs[0].bytes + inputs[1].bytes + inputs[2].bytes;
     float *gradients = training ? loom_notes(node, bytes, error)

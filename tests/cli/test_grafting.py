@@ -118,7 +118,13 @@ def test_a_graft_learns_detects_and_is_scored(evloom: Evloom, tmp_path: Path) ->
         40_000 * frame for frame in range(1, 7)
     ]
     scored = run(
-        evloom, "nga_eval", "input=bare.raw", "labels=clip.jsonl", *trained, "report=a.html"
+        evloom,
+        "nga_eval",
+        "input=bare.raw",
+        "labels=clip.jsonl",
+        "sensor=150x100",
+        *trained,
+        "report=a.html",
     )
     assert scored["ap50"] == pytest.approx(agreement, abs=0.01)
     assert run(evloom, "hybrid_train", "data=clip.aedat4", "steps=1", "batch=2")["loss"] > 0

@@ -112,6 +112,33 @@ def test_a_class_has_one_number_in_all_splits(evloom: Evloom, tmp_path: Path) ->
     assert "where its events lie" in run_pairs(evloom, "set", "split=train", status=1)
 
 
+def test_a_number_among_names_is_only_a_name(evloom: Evloom, tmp_path: Path) -> None:
+    recording = files.nmnist(files.make_events(50, size=(34, 34)))
+    for name in ("Test/1/a", "Test/cat/a"):
+        write_picture(tmp_path / f"simulated/frames/{name}.bmp", FRAMES[0, :28, :28])
+        (tmp_path / "simulated" / name).parent.mkdir(parents=True)
+        (tmp_path / f"simulated/{name}.bin").write_bytes(recording)
+    assert "cut short" not in run_pairs(evloom, "simulated")
+    assert sorted(np.load(tmp_path / "labels_tap.npy")["class"]) == [0, 1]
+    (tmp_path / "simulated/Test/cat/a.bin").write_bytes(recording[:-2])
+    assert "Test/cat/a.bin is cut short" in run_pairs(evloom, "simulated")
+
+
+def test_gestures_are_no_pairs(evloom: Evloom, tmp_path: Path) -> None:
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set/trials_to_test.txt").write_text("a.raw\n")
+    (tmp_path / "set/a.raw").write_bytes(files.evt2(EVENTS))
+    (tmp_path / "set/a_labels.csv").write_text("class,startTime_usec,endTime_usec\n1,0,9000000\n")
+    assert "has no samples" in run_pairs(evloom, "set", status=1)
+
+
+def test_a_recording_that_is_cut_short_is_named(evloom: Evloom, tmp_path: Path) -> None:
+    (tmp_path / "events.raw").write_bytes(files.evt2(EVENTS)[:-2])
+    for t, frame in zip(TIMES, FRAMES, strict=True):
+        write_picture(tmp_path / f"images/{t}.bmp", frame)
+    assert "events.raw is cut short" in run_pairs(evloom, "events.raw", "frames=images")
+
+
 def test_no_sample_is_passed_over(evloom: Evloom, tmp_path: Path) -> None:
     recording = files.nmnist(files.make_events(500, size=(34, 34)))
     for name in ("Test/7/a", "Test/7/late/a"):

@@ -291,8 +291,7 @@ static void add_parameter_gradients(const SatPlane *plane, const Revisit *ten, i
     }
 }
 
-/* The reverse of fill_cells(). Each bin has a row of `count` floats for each corner of the cells.
- */
+/* The reverse of fill_cells(). A bin has a row of `count` floats for each of the corners. */
 INLINE void find_corner_gradients(const Cell *cells, float *corners, size_t count)
 {
     UNROLLED

@@ -57,12 +57,13 @@ typedef struct {
     size_t count;
     int channels;
     size_t pitch;
-    bool narrow; /* `x` is, and a blend's gradient; see bfloat.h. Channels then fill vectors. */
+    bool narrow; /* `x` and a blend's gradient are in bfloat16; channels then fill vectors */
 } Rows;
 
 typedef struct {
     /* `y` may be `x`. */
     void (*activate)(Rows rows, const Epilogue *epilogue, const float *x, float *y);
+    /* Narrow rows can have no addend. */
     void (*finish)(Rows rows, const Finish *finish, const float *x, float *y);
 
     /* Takes the gradient, in place, back through a hinge whose results were `y`. */
@@ -75,7 +76,7 @@ typedef struct {
     void (*activate_backward)(Rows rows, const Epilogue *epilogue, const float *x,
                               const float *mean, float *gradient, float *sums);
 
-    /* `moments` gets each channel's mean, and then its sum of squares about that mean. */
+    /* `moments` gets each channel's mean, and then its sum of squares about it. Not narrow. */
     void (*measure)(Rows rows, const float *x, float *moments);
 
     /* `result` may be `gradient`. */
@@ -84,7 +85,7 @@ typedef struct {
 
     void (*add)(size_t count, const float *from, float *to);
 
-    /* `to` may be `from`. It reads and writes whole vectors. */
+    /* Rounds to bfloat16. `to` may be `from`. It reads and writes whole vectors. */
     void (*narrow)(size_t count, const float *from, float *to);
 } ChannelwiseKernels;
 

@@ -79,7 +79,8 @@ INLINE void slide(Form form, int columns, Run run, const float **source, Square 
 {
     FOR_TAPS (form) {
         int fresh = x + columns - form.across;
-        window[x][y] = fresh < 0 ? window[x + columns][y] : load(*source + fresh * run.right + y * run.below);
+        window[x][y] =
+            fresh < 0 ? window[x + columns][y] : load(*source + fresh * run.right + y * run.below);
     }
     *source += columns * run.right;
 }
@@ -139,8 +140,15 @@ INLINE void forward_run(Form form, DepthwiseRow row, Epilogue epilogue, float *o
     const Geometry *geometry = row.geometry;
     size_t channels = (size_t)geometry->outputs;
     Scouts scouts = send_scouts(row, output_width(geometry));
-    Run run = {0, 1, form.across, row.padded, (ptrdiff_t)channels, (ptrdiff_t)row.pitch, 0,
-               output_width(geometry) * channels, channels};
+    Run run = {0,
+               1,
+               form.across,
+               row.padded,
+               (ptrdiff_t)channels,
+               (ptrdiff_t)row.pitch,
+               0,
+               output_width(geometry) * channels,
+               channels};
     for (int channel = 0; channel < geometry->outputs; channel += LANES)
         forward_lane(form, run, lane_at(geometry, channel), row.panels, epilogue, &scouts, output);
 }
@@ -203,7 +211,8 @@ INLINE void backward_lane(Form form, bool learns, Run run, Lane lane, Backward p
             add_to(pass.panel_gradient + weight_at(run, lane, x, y), sums[x][y], LANES);
 }
 
-INLINE void backward_run(Form form, const Geometry *geometry, Run run, Backward pass, Scouts *scouts)
+INLINE void backward_run(Form form, const Geometry *geometry, Run run, Backward pass,
+                         Scouts *scouts)
 {
     for (int channel = 0; channel < geometry->outputs; channel += LANES)
         if (pass.input)

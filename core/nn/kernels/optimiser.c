@@ -71,10 +71,4 @@ static double sum_squares(const float *values, size_t count)
     return sum;
 }
 
-static void add(float *restrict sums, const float *restrict terms, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        sums[i] += terms[i];
-}
-
-const OptimiserKernels KERNELS(optimiser) = {sgd, adam, sum_squares, add};
+const OptimiserKernels KERNELS(optimiser) = {sgd, adam, sum_squares};

@@ -19,7 +19,6 @@ typedef struct {
     void (*sgd)(Coefficients by, const Trainable *trainable);
     void (*adam)(Coefficients by, const Trainable *trainable);
     double (*squared_norm)(const float *values, size_t count);
-    void (*add)(float *sums, const float *terms, size_t count);
 } OptimiserKernels;
 
 DECLARE_KERNELS(OptimiserKernels, optimiser);

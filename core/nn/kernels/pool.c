@@ -49,11 +49,9 @@ INLINE void take_largest(const Pooling *shape, Cells cells, const float *input, 
 static void forward(const Pooling *pooling, const float *input, float *output, float *winners)
 {
     Pooling shape = *pooling;
-    int columns = pooled_length(shape.window, shape.width);
-    int rows = pooled_length(shape.window, shape.height);
     size_t at = 0;
-    for (int row = 0; row < rows; row++)
-        for (int column = 0; column < columns; column++, at += shape.channels)
+    for (int row = 0; row < shape.rows; row++)
+        for (int column = 0; column < shape.columns; column++, at += shape.channels)
             take_largest(&shape, cells_of(&shape, column, row), input, output + at,
                          winners ? winners + at : NULL);
 }
@@ -76,11 +74,9 @@ static void backward(const Pooling *pooling, const float *winners, const float *
                      float *input_gradient)
 {
     Pooling shape = *pooling;
-    int columns = pooled_length(shape.window, shape.width);
-    int rows = pooled_length(shape.window, shape.height);
     size_t at = 0;
-    for (int row = 0; row < rows; row++)
-        for (int column = 0; column < columns; column++, at += shape.channels)
+    for (int row = 0; row < shape.rows; row++)
+        for (int column = 0; column < shape.columns; column++, at += shape.channels)
             reward_winners(&shape, cells_of(&shape, column, row), winners + at,
                            output_gradient + at, input_gradient);
 }

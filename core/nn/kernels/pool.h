@@ -13,15 +13,10 @@ typedef struct {
 typedef struct {
     PoolWindow window;
     int width, height, channels; /* of the input */
+    int columns, rows;           /* of the output */
 } Pooling;
 
-static inline int pooled_length(PoolWindow window, int length)
-{
-    return (length + window.padding - window.size) / window.stride + 1;
-}
-
-/* `winners` has the output's shape, and says which cell of each window won: of equals, the first.
- */
+/* `winners` has the output's shape, and says which cell of a window won: of equals, the first. */
 typedef struct {
     /* `winners` may be NULL. */
     void (*forward)(const Pooling *pooling, const float *input, float *output, float *winners);

@@ -154,10 +154,8 @@ static void activate_stripe(const Weighing *product, Stripe stripe)
     }
 }
 
-INLINE Stripe stripe_at(const float *panels, size_t pitch, size_t depth, int columns, int first)
+INLINE Stripe stripe_at(const float *panels, size_t depth, int columns, int first)
 {
-    if (pitch)
-        return (Stripe){panels + first, pitch, first, .count = MIN(columns - first, TILE_COLUMNS)};
     size_t panel = (size_t)first / PANEL;
     return (Stripe){panels + panel * PANEL * depth + first % PANEL, panel_width(columns, panel),
                     first, .count = MIN(columns - first, TILE_COLUMNS)};
@@ -184,7 +182,7 @@ static void weigh(const Weighing *product)
     send_scouts(local.next, &local.patches, local.columns, scouts);
     for (size_t row = 0; row < rows; row += step)
         for (int first = 0; first < local.columns; first += TILE_COLUMNS) {
-            Stripe stripe = stripe_at(local.panels, local.pitch, depth, local.columns, first);
+            Stripe stripe = stripe_at(local.panels, depth, local.columns, first);
             stripe.first_row = row;
             stripe.end_row = MIN(row + step, rows);
             size_t floats = depth * stripe.width;
@@ -290,7 +288,7 @@ static void correlate(const Correlation *product)
     Scout scouts[2];
     send_scouts(local.next, &local.patches, local.columns, scouts);
     for (int first = 0; first < local.columns; first += TILE_COLUMNS) {
-        Stripe stripe = stripe_at(local.panels, local.pitch, depth, local.columns, first);
+        Stripe stripe = stripe_at(local.panels, depth, local.columns, first);
         if (CAN_NARROW && local.pairs)
             WITH_SHAPE(stripe.count, true, correlate_stripe, &local, stripe, scouts);
         else

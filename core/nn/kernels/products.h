@@ -34,8 +34,7 @@ typedef struct {
     Spacing spacing; /* of the result */
     Finish finish;
     Foresight next[2]; /* without any, it fetches what follows each panel */
-    size_t pitch;      /* unless 0, `panels` is a plain matrix with rows so far apart */
-    bool narrow;       /* each float of patches and panels is a pair from two steps of the depth */
+    bool narrow;       /* each float of patches and panels holds two bfloat16, for two steps */
 } Weighing;
 
 /* panels (+)= transposed patches times gradient. Their padding is left alone. */
@@ -47,8 +46,8 @@ typedef struct {
     float *panels;
     bool accumulate;
     Foresight next[2];
-    size_t pitch; /* as above */
-    float *pairs; /* unless NULL, products are in bfloat16, and this has pair_floats() for both */
+    /* Unless NULL, the products are in bfloat16, and this has pair_floats() for each factor. */
+    float *pairs;
 } Correlation;
 
 /* A line longer than it need be, lest the rows compete for one set of the cache. */

@@ -33,6 +33,7 @@ typedef struct {
     /* The same, with its rows of `width` paired as in narrow panels. */
     void (*from_weights_narrow)(const float *taps, size_t count, size_t width, float *spectrum,
                                 size_t pitch);
+    /* If `narrow`, the spectrum is in bfloat16, and `pitch` still counts floats. */
     void (*from_input)(Slab slab, Tile tile, const float *input, bool narrow, float *spectrum,
                        size_t pitch);
     void (*to_output)(Slab slab, Tile tile, const float *spectrum, size_t pitch,

@@ -43,8 +43,7 @@ INLINE Steps steps_of(const LoomEvents *events, uint32_t steps)
     return (Steps){first, (double)MAX(events->t[events->count - 1] - first, 1), steps};
 }
 
-/* Moves each cell on by its event's step. How far into that step it is comes in units of 1 / span.
- */
+/* Moves each cell on by its event's step. `lates` is how far into it, in units of 1 / span. */
 INLINE void find_steps(Steps steps, const int64_t *times, size_t count, uint32_t *restrict cells,
                        double *restrict lates)
 {

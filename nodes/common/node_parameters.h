@@ -1,6 +1,6 @@
 /* A node's parameters and mode, in the terms of core/nn. */
-#ifndef NODES_NODE_PARAMETERS_H
-#define NODES_NODE_PARAMETERS_H
+#ifndef COMMON_NODE_PARAMETERS_H
+#define COMMON_NODE_PARAMETERS_H
 
 #include "nn/network.h"
 
@@ -17,15 +17,5 @@ bool node_parameters_changed(const LoomNode *node, int64_t *seen);
  */
 int64_t node_stored_length(const LoomNode *node, const char *first, const char *second,
                            const char *third);
-
-enum {
-    PRECISION_FLOAT32,
-    PRECISION_BFLOAT16
-};
-
-#define PRECISION_OPTION(Type, member)                                                             \
-    LOOM_CHOICE(Type, member, "precision", "float32",                                              \
-                "bfloat16 computes with 16 bits wherever that is faster on this processor",        \
-                .choices = "float32|bfloat16")
 
 #endif

@@ -1,0 +1,73 @@
+#include "sending.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "data/message.h"
+
+bool check_batches(const LoomMessage *inputs, int ports, LoomError *error)
+{
+    for (int port = 1; port < ports; port++)
+        if (inputs[port].header.count != inputs->header.count)
+            return loom_fail(error, "its inputs hold batches of different sizes");
+    return true;
+}
+
+void describe_boxes(LoomStream *stream)
+{
+    stream->width = stream->sensor.width;
+    stream->height = stream->sensor.height;
+    stream->channels = stream->bins = 0;
+    stream->stride = 1;
+}
+
+bool send_events(LoomNode *node, int port, const LoomHeader *header, const LoomEvents *events,
+                 LoomError *error)
+{
+    LoomMessage message;
+    if (!loom_message_new(node, port, header, (int64_t)events->count, &message, error))
+        return false;
+    events_copy(loom_events(&message), 0, events, 0, events->count);
+    return loom_send(node, port, &message, error);
+}
+
+bool send_boxes(LoomNode *node, int port, const LoomHeader *header, BoxSpan boxes, LoomError *error)
+{
+    LoomMessage message;
+    if (!loom_message_new(node, port, header, (int64_t)boxes.count, &message, error))
+        return false;
+    if (boxes.count)
+        memcpy(message.data, boxes.boxes, boxes.count * sizeof(LoomBox));
+    return loom_send(node, port, &message, error);
+}
+
+bool send_same(LoomNode *node, int port, const LoomMessage *message, LoomError *error)
+{
+    LoomMessage same = loom_message_keep(message);
+    return loom_send(node, port, &same, error);
+}
+
+bool pass_on(LoomNode *node, const LoomMessage *inputs, int ports, LoomError *error)
+{
+    for (int port = 0; port < ports; port++)
+        if (!send_same(node, port, &inputs[port], error))
+            return false;
+    return true;
+}
+
+bool hold_inputs(Held *held, const LoomMessage *inputs, int ports, LoomError *error)
+{
+    if (!LIST_RESERVE(held, (size_t)ports, error))
+        return false;
+    for (int port = 0; port < ports; port++)
+        held->items[held->count++] = loom_message_keep(&inputs[port]);
+    return true;
+}
+
+void release_held(Held *held)
+{
+    for (size_t i = 0; i < held->count; i++)
+        loom_message_drop(&held->items[i]);
+    free(held->items);
+    *held = (Held){0};
+}

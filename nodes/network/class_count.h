@@ -1,0 +1,18 @@
+/* How many classes a network has, by their names and by its stored weights. */
+#ifndef NETWORK_CLASS_COUNT_H
+#define NETWORK_CLASS_COUNT_H
+
+#include <evloom/node.h>
+
+typedef struct {
+    const char *names;
+    const char *tensor; /* a stored one with a value for each class */
+    int64_t stored;     /* its length, or 0 if there is none */
+    bool may_differ;    /* from that, since the tensor can begin afresh */
+    int fresh, most;    /* their number if nothing says, and its limit */
+} KnownClasses;
+
+/* Their number, or 0 with an error. */
+int count_classes(KnownClasses known, LoomError *error);
+
+#endif
