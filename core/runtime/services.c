@@ -87,6 +87,11 @@ bool loom_is_live(const LoomNode *node)
     return node->live;
 }
 
+bool loom_is_replica(const LoomNode *node)
+{
+    return node->plan->replicas > 1;
+}
+
 void loom_end(LoomNode *node)
 {
     node->ended = true;

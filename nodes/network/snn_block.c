@@ -39,6 +39,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 {
     SnnBlock *self = state;
     const LoomStream *from = &inputs[0];
+    if (self->neuron == NEURON_PER_BIN && loom_is_replica(node))
+        return loom_fail(error, "it cannot have replicas: per_bin neurons keep state from one "
+                                "window to the next");
     int64_t stored = loom_given(node, "width")
                          ? 0
                          : node_stored_length(node, "conv.weight", "norm.weight", "norm.bias");

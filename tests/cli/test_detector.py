@@ -89,6 +89,12 @@ def test_every_node_matches_the_golden_values(evloom, isa, shared_data):
     assert np.array_equal(np.load(evloom.folder / "snn4.npy"), expected)
 
 
+def test_only_neurons_without_memory_may_have_replicas(evloom):
+    detect(evloom, "snn2.replicas=2")
+    refusal = detect(evloom, "snn2.replicas=2", "neuron=per_bin", status=1).stderr
+    assert "per_bin neurons keep state" in refusal
+
+
 def test_reset_makes_each_window_as_the_first(evloom):
     events = in_a_row([WINDOWS[0]] * 2)
     for memory in ("reset", "carry"):

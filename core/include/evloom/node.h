@@ -312,6 +312,9 @@ void loom_live(LoomNode *node);
 /* Whether the node's stream comes from such a source. Known in `start`. */
 bool loom_is_live(const LoomNode *node);
 
+/* Whether it sees only some of the messages. A type that is stateless under some options asks. */
+bool loom_is_replica(const LoomNode *node);
+
 /* A source has sent its last message. */
 void loom_end(LoomNode *node);
 
