@@ -15,7 +15,7 @@ typedef struct {
     const Geometry *geometry;
     const float *panels;
     const float *padded;
-    size_t pitch; /* between its rows */
+    size_t pitch;                     /* between its rows */
     Foresight next[DEPTHWISE_SCOUTS]; /* the second must be given */
 } DepthwiseRow;
 
