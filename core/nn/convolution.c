@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "nn/fold.h"
 #include "nn/winograd.h"
 
 enum {
@@ -51,10 +52,18 @@ static bool prepare_forward(Convolution *self, const float *weights, LoomError *
     return settle_panels(geometry, fan_in(geometry), panels, &self->forward, error);
 }
 
+/* In bfloat16 a sweep is as fast. */
+static bool folds(const Convolution *self)
+{
+    return fold_suits(&self->geometry) && !(self->bfloat16 && isa_has_bfloat16());
+}
+
 /* Each tap belongs to one phase, and the phases' panels follow each other. */
 static bool prepare_backward(Convolution *self, const float *weights, LoomError *error)
 {
     const Geometry *geometry = &self->geometry;
+    if (folds(self))
+        return fold_prepare(geometry, weights, &self->backward.panels, error);
     Geometry other = turned(geometry);
     float *panels = make_room(self, &other, &self->backward, error);
     for (int phase = 0; panels && phase < geometry->stride * geometry->stride; phase++) {
@@ -97,6 +106,8 @@ bool convolution_backward_input(const Convolution *convolution, size_t samples,
                       {.addend = accumulate ? input_gradient : NULL},
                       input_gradient,
                       convolution->backward.narrow};
+    if (folds(convolution))
+        return fold_run(geometry, &pass, error);
     Geometry other = turned(geometry);
     if (winograd_suits(geometry))
         return winograd_run(&other, &convolution->backward.spectrum, &pass, error);

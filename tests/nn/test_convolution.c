@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "nn/convolution.h"
+#include "nn/fold.h"
 #include "nn/plain_convolution.h"
 #include "nn/winograd.h"
 #include "support/floats.h"
@@ -93,6 +94,18 @@ TEST(winograd_matches_plain_loops)
                                {33, 30, 1, 32, 33, 3, 1, 0}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         REQUIRE(winograd_suits(&shapes[i]));
+        compare_with_plain_loops(shapes[i], 2);
+    }
+}
+
+TEST(folding_matches_plain_loops)
+{
+    const Geometry shapes[] = {{23, 18, 1, 18, 64, 7, 2, 0},
+                               {9, 11, 1, 3, 33, 3, 1, 0},
+                               {12, 13, 1, 5, 32, 5, 3, 2},
+                               {11, 10, 1, 2, 40, 2, 3, 0}};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        REQUIRE(fold_suits(&shapes[i]));
         compare_with_plain_loops(shapes[i], 2);
     }
 }
