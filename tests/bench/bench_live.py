@@ -67,7 +67,8 @@ def run(folder: Path, *arguments: object) -> None:
 
 
 def load_scenes(source: Path) -> Scenes:
-    parts, labels, windows, header = [], {}, 0, b""
+    labels: dict[int, Array] = {}
+    parts, windows, header = [], 0, b""
     for path in sorted(source.glob("*_td.dat")):
         with path.open("rb") as file:
             header = b""
@@ -88,7 +89,9 @@ def load_scenes(source: Path) -> Scenes:
 
 def mean_average_precision(scenes: Scenes, lines: list[Line], hold: bool = False) -> float:
     """COCO's. A dropped window has no boxes or, with `hold`, those of the last that was not."""
-    images, truths, found, boxes = [], [], [], []
+    truths: list[Line] = []
+    boxes: list[Line] = []
+    images, found = [], []
     for window, line in enumerate(lines):
         boxes = boxes if hold and "dropped" in line else line["boxes"]
         if (labels := scenes.labels.get(window % scenes.windows)) is None:

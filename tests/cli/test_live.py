@@ -58,11 +58,14 @@ def lines_until(stream: IO[bytes] | None, t: int) -> list[dict[str, Any]]:
 def test_a_stream_over_tcp_in_odd_pieces(evloom: Evloom, encode: Any) -> None:
     events = make_events(5000)
     stream = encode(events)
-    with camera_server() as (server, address), running(evloom, "convert", address, "out.npy"):
-        with server.accept()[0] as camera:
-            for first in range(0, len(stream), 1237):
-                camera.sendall(stream[first : first + 1237])
-                time.sleep(0.001)
+    with (
+        camera_server() as (server, address),
+        running(evloom, "convert", address, "out.npy"),
+        server.accept()[0] as camera,
+    ):
+        for first in range(0, len(stream), 1237):
+            camera.sendall(stream[first : first + 1237])
+            time.sleep(0.001)
     assert saved(evloom) == events.tolist()
 
 
