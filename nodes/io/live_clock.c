@@ -18,42 +18,42 @@ bool live_send_tick(LoomNode *node, LoomHeader *header, int64_t t, double at)
 
 void live_clock_start(LiveClock *clock)
 {
-    clock->waited = false;
-    clock->anchor_at = clock_seconds();
+    clock->waiting_since = 0;
+    clock->arrived = clock_seconds();
 }
 
 /*
- * A batch that was awaited has just arrived. One that was there already has lain in the kernel for
- * as long as the camera's clock has fallen behind ours since the last wait.
+ * A batch has been held up, in our kernel or the camera's, for as long as the camera's clock has
+ * fallen behind ours. But the time for which we have had to wait is no delay of our making.
  */
 double live_clock_hear(LiveClock *clock, const LoomEvents *events)
 {
-    if (!clock->heard)
-        clock->anchor_t = events->t[0];
     double now = clock_seconds();
-    double arrived = clock->anchor_at + 1e-6 * ((double)events->t[0] - (double)clock->anchor_t);
-    if (clock->waited || arrived > now || arrived < clock->anchor_at) {
-        clock->anchor_t = events->t[0];
-        clock->anchor_at = arrived = now;
-    }
+    if (clock->heard)
+        clock->arrived += 1e-6 * fmax((double)events->t[0] - (double)clock->first_t, 0);
+    if (clock->waiting_since > 0)
+        clock->arrived += now - clock->waiting_since;
+    clock->arrived = fmin(clock->arrived, now);
+    clock->waiting_since = 0;
     clock->heard = true;
-    clock->waited = false;
-    clock->heard_t = events->t[events->count - 1];
+    clock->first_t = events->t[0];
+    clock->last_t = events->t[events->count - 1];
     clock->heard_at = now;
-    return arrived;
+    return clock->arrived;
 }
 
 double live_clock_idle(void *owner)
 {
     LiveClock *clock = owner;
-    clock->waited = true;
+    double now = clock_seconds(), hold = 1e-6 * (double)clock->hold_us;
+    if (clock->waiting_since == 0)
+        clock->waiting_since = now;
     if (!clock->heard || !clock->send_tick)
         return INFINITY;
-    double now = clock_seconds(), hold = 1e-6 * (double)clock->hold_us;
     double due = fmax(clock->heard_at + hold, clock->ticked_at + LIVE_TICK_SECONDS);
     if (now < due)
         return due;
     clock->ticked_at = now;
-    int64_t t = clock->heard_t + llrint(1e6 * (now - hold - clock->heard_at));
+    int64_t t = clock->last_t + llrint(1e6 * (now - hold - clock->heard_at));
     return clock->send_tick(clock->owner, t, now - hold) ? now + LIVE_TICK_SECONDS : IDLER_GIVES_UP;
 }

@@ -20,9 +20,11 @@ typedef struct {
     TickSender *send_tick; /* NULL if the stream is cut already */
     void *owner;
 
-    bool heard, waited;
-    int64_t heard_t, anchor_t; /* of the last event, and of one that came as it was awaited */
-    double heard_at, anchor_at, ticked_at;
+    bool heard;
+    int64_t first_t, last_t;  /* of the latest batch, */
+    double arrived, heard_at; /* when it could have been read, and when it was */
+    double waiting_since;     /* 0 unless the source has since found no input */
+    double ticked_at;
 } LiveClock;
 
 /* The row of an option table, for a LiveClock that is the field `clock` of a node's state. */

@@ -19,7 +19,8 @@ import sys
 import tempfile
 import threading
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -46,16 +47,19 @@ class Scenes:
     records: Array
     labels: dict[int, Array]  # by the index of the window
     windows: int
+    window_us: int = WINDOW_US
 
-    def between(self, first_us: int, end_us: int, window_us: int = WINDOW_US) -> bytes:
-        """With the times shrunk, so that a window lasts `window_us`."""
-        span, parts = self.windows * WINDOW_US, []
+    def shrunk(self, window_us: int) -> "Scenes":
+        records = self.records.copy()
+        records["t"] = records["t"].astype(np.int64) * window_us // WINDOW_US
+        return replace(self, records=records, window_us=window_us)
+
+    def between(self, first_us: int, end_us: int) -> Iterator[memoryview]:
+        span = self.windows * self.window_us
         for start in range(first_us // span * span, end_us, span):
-            bounds = np.clip([first_us - start, end_us - start], 0, span).astype(np.uint32)
-            part = self.records[slice(*np.searchsorted(self.times, bounds))].copy()
-            part["t"] = (part["t"].astype(np.int64) + start) * window_us // WINDOW_US
-            parts.append(part.tobytes())
-        return b"".join(parts)
+            bounds = (np.uint32(min(max(t - start, 0), span)) for t in (first_us, end_us))
+            part = self.records.view(np.uint64)[slice(*map(self.times.searchsorted, bounds))]
+            yield (part + np.uint64(start)).data  # the time is the low half
 
     @cached_property
     def times(self) -> Array:
@@ -124,40 +128,41 @@ def mean_average_precision(scenes: Scenes, lines: list[Line], hold: bool = False
     return float(precision[precision >= 0].mean())
 
 
-def film(camera: socket.socket, scenes: Scenes, window_us: int, windows: int, began: float) -> None:
+def film(camera: socket.socket, scenes: Scenes, windows: int, began: float) -> None:
     with camera:
-        sent, end = WINDOW_US, windows * WINDOW_US
+        sent, end = scenes.window_us, windows * scenes.window_us
         while sent < end:
             time.sleep(PACKET_SECONDS)
-            now = min(end, int(WINDOW_US * (1 + (time.monotonic() - began) * 1e6 / window_us)))
-            camera.sendall(scenes.between(sent, now, window_us))
+            now = min(end, scenes.window_us + int((time.monotonic() - began) * 1e6))
+            for part in scenes.between(sent, now):
+                camera.sendall(part)
             sent = now
 
 
 def offer(
-    folder: Path, scenes: Scenes, window_us: int, windows: int, *arguments: object
+    folder: Path, scenes: Scenes, windows: int, *arguments: object
 ) -> tuple[list[Line], Array, dict[str, Any]]:
     """The lines of boxes, the latencies in ms of those not dropped, and the run's own metrics."""
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"input=tcp://127.0.0.1:{server.getsockname()[1]}"
         command = [EVLOOM, "run", *map(str, arguments), address, "--stats", "stats.json"]
-        command.append(f"window={window_us}us")
+        command.append(f"window={scenes.window_us}us")
         pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         with subprocess.Popen(command, cwd=folder, **pipes) as process:
             assert process.stdout
             camera = server.accept()[0]
             camera.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            camera.sendall(scenes.header + scenes.between(0, WINDOW_US, window_us))
+            camera.sendall(scenes.header + b"".join(scenes.between(0, scenes.window_us)))
             time.sleep(0.5)  # while the graph starts
             began = time.monotonic()
-            sender = threading.Thread(target=film, args=(camera, scenes, window_us, windows, began))
+            sender = threading.Thread(target=film, args=(camera, scenes, windows, began))
             sender.start()
             heard = [(time.monotonic(), text) for text in process.stdout]
             sender.join()
     assert process.returncode == 0
     lines = [json.loads(text) for _, text in heard]
     latencies = [
-        1e3 * (at - began) - (line["t"] - window_us) / 1e3
+        1e3 * (at - began) - (line["t"] - scenes.window_us) / 1e3
         for (at, _), line in zip(heard, lines, strict=True)
         if "dropped" not in line
     ]
@@ -190,7 +195,7 @@ def overload(folder: Path, scenes: Scenes, name: str, capacity: float, *settings
     for control, setting in (controls | {"only dropping": "thin.least=1"}).items():
         arguments = ("live.json", "output=-", "memory=reset", f"latency={BUDGET_MS}ms", setting)
         lines, latencies, metrics = offer(
-            folder, scenes, round(1e6 / rate), windows, *arguments, *settings
+            folder, scenes.shrunk(round(1e6 / rate)), windows, *arguments, *settings
         )
         median, high = np.percentile(latencies, [50, 99])
         offered = len(scenes.records) * windows / scenes.windows
@@ -244,7 +249,7 @@ def memory(folder: Path, scenes: Scenes, minutes: float) -> bool:
         began, sent = time.monotonic(), 0
         while (now := int((time.monotonic() - began) * 1e6)) < minutes * 60e6:
             if now // 10**6 % 4 != 3:
-                run.stdin.write(scenes.between(sent, now))
+                run.stdin.writelines(scenes.between(sent, now))
                 run.stdin.flush()
             sent = now
             pages = int(Path(f"/proc/{run.pid}/statm").read_text().split()[1])

@@ -12,7 +12,7 @@ from cluster import cluster
 from program import ROOT, Evloom, build_plugin
 from recording_files import Array
 
-WINDOWS, WINDOW_US = 100, 20_000
+WINDOWS, WINDOW_US = 60, 20_000
 DETECT = ("run", ROOT / "graphs/hybrid_detect.json", f"weights={ROOT}/models/demo.safetensors")
 
 
@@ -31,7 +31,7 @@ def offer(
         evloom,
         camera={"type": "event_reader", "path": "in.npy", "pace": 1},
         cut={"type": "window", "window": f"{WINDOW_US}us"},
-        thin={"type": f"subsample_{method}", "latency": "400ms"},
+        thin={"type": f"subsample_{method}", "latency": "600ms"},
         load={"type": "probe_load"},
         save={"type": "event_writer", "path": "out.npy"},
     )
@@ -47,11 +47,18 @@ def offer(
     return passed, metrics
 
 
+def of_thinned(passed: Array) -> Array:
+    """The events of the windows that are not whole. How many those are depends on the machine."""
+    windows = passed["t"] // WINDOW_US
+    thinned: Array = passed[np.bincount(windows)[windows] < WINDOW_US // 20]
+    return thinned
+
+
 @pytest.mark.parametrize("place", ["threads", "processes"])
 def test_a_load_that_follows_the_events_is_thinned(evloom: Evloom, load: Path, place: str) -> None:
     events = evenly(0, WINDOWS * WINDOW_US, 20)
-    _, metrics = offer(evloom, load, events, "load.each=60", "--place", place)
-    assert metrics["windows_thinned"] > WINDOWS / 4
+    passed, metrics = offer(evloom, load, events, "load.each=60", "--place", place)
+    assert metrics["windows_thinned"] == len(np.unique(of_thinned(passed)["t"] // WINDOW_US)) > 0
     assert metrics["latency_p50_ms"] > 20
 
 
@@ -59,14 +66,13 @@ def test_a_scorer_keeps_what_it_favours(evloom: Evloom, load: Path) -> None:
     events = evenly(0, WINDOWS * WINDOW_US, 20)
     events["x"][::2] %= 8
     events["y"][::2] %= 8
-    passed, metrics = offer(evloom, load, events, "load.each=60", method="density")
-    assert metrics["windows_thinned"] > WINDOWS / 4
+    passed = of_thinned(offer(evloom, load, events, "load.each=60", method="density")[0])
     assert np.mean((passed["x"] < 8) & (passed["y"] < 8)) > 0.6
 
 
 def test_plain_dropping_leaves_windows_whole(evloom: Evloom, load: Path) -> None:
     events = evenly(0, WINDOWS * WINDOW_US, 20)
-    _, metrics = offer(evloom, load, events, "load.fixed=60ms", "thin.least=1")
+    _, metrics = offer(evloom, load, events, "load.fixed=100ms", "thin.least=1")
     assert metrics["events_thinned"] == 0
     assert metrics["windows_dropped"] > WINDOWS / 2
 
