@@ -31,6 +31,9 @@ static void look_ahead(Unpacker *self, const Source *source, RecordTaker *take, 
     if (!self->most)
         self->most = cores_available() > 1 ? UNPACKER_MOST_PACKETS : 1;
     self->count = 0;
+    /* Unpacking LZ4 takes no longer than fetching the result from another core's cache. */
+    if (self->packing == PACKING_LZ4)
+        return;
     add_packet(self, source, first);
     size_t total = first.count;
     for (Bytes rest = {source->next, source_left(source)};

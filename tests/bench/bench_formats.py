@@ -2,7 +2,7 @@
 
 evloom's time is that of a whole `evloom info`, with its start-up. A peer's is
 that of the library's call alone. Arguments choose rows by part of their names. The input
-files, 8 GB in all, are kept for the next run in $BENCH_FILES, by default build/bench-formats.
+files, 6.4 GB in all, are kept for the next run in $BENCH_FILES, by default build/bench-formats.
 """
 
 import ctypes
@@ -296,7 +296,7 @@ def time_reading(row: Row) -> bool:
     memory = stats["peak_rss_bytes"] / 1e6
     line = f"{'':19} in a pipeline {rate(COUNT, stats['nodes']['reader']['busy_seconds'])} M/s"
     line += f", {memory:.0f} MB" + " MISSED" * (memory >= MOST_MEGABYTES)
-    if row.floor in (decompress_alone, blosc_alone):
+    if row.name in ("zstd.aedat4", "blosc.h5"):
         shared = on_all_cores(partial(evloom, "info", whole))
         line += f"; on {len(CORES)} cores {rate(COUNT, shared)} M/s"
     if row.name == "evt3.raw":

@@ -188,24 +188,24 @@ def test_a_frame_from_a_camera_without_frames_is_left_out(evloom: Evloom) -> Non
     assert not frames_of(evloom, files.aedat3(FEW) + files.aedat3_frame(np.ones((128, 128))))
 
 
-@pytest.mark.parametrize("kind", ["aedat4", "rosbag", "hdf5"])
+@pytest.mark.parametrize("kind", ["zstd", "bzip2", "blosc"])
 def test_what_is_unpacked_early_comes_in_its_turn(evloom: Evloom, kind: str) -> None:
-    events = make_events(700_000)
-    if kind == "hdf5":
-        recording = files.dsec(events, chunks=(9000,), **hdf5plugin.Blosc(cname="lz4"))
-    elif kind == "aedat4":
-        recording = files.aedat4(events[::2], events, packet=20_000)
+    events = make_events(900_000)
+    if kind == "zstd":
+        settings = ["format=aedat4", "compression=zstd"]
+        recording = evloom("convert", "-", "-", *settings, stdin=files.dat(events)).stdout_bytes
+    elif kind == "bzip2":
+        events = events[:500_000]
+        recording = files.bag(events, "bz2", packet=20_000)
     else:
-        recording = files.bag(events, "lz4", packet=20_000)
-    camera = f"stream={int(kind == 'aedat4')}"
-    assert_array_equal(read(evloom, recording, camera, "--threads", "3"), events)
-    late = read(evloom, recording, camera, "start=500ms", "origin=clock")
+        recording = files.dsec(events, chunks=(9000,), **hdf5plugin.Blosc(cname="lz4"))
+    assert_array_equal(read(evloom, recording, "--threads", "3"), events)
+    late = read(evloom, recording, "start=500ms", "origin=clock")
     assert_array_equal(late, events[events["t"] >= 500_000])
-    if kind == "aedat4":
-        at = recording.rindex(b"\x04\x22\x4d\x18")
-        damaged = recording[:at] + bytes(4) + recording[at + 4 :]
-        assert "lz4 data is damaged" in refusal(evloom, damaged, camera)
-        assert len(read(evloom, damaged, camera, f"end={events['t'][660_000]}us")) > 660_000
+    if kind == "zstd":
+        damaged = bytes(4).join(recording.rsplit(b"\x28\xb5\x2f\xfd", 1))
+        assert "zstd data is damaged" in refusal(evloom, damaged)
+        assert len(read(evloom, damaged, f"end={events['t'][870_000]}us")) > 870_000
 
 
 @pytest.mark.parametrize("storage", ["whole", "chunks", "big-endian", "user block", "rows"])
