@@ -22,7 +22,8 @@ typedef struct {
     char name[PLAN_MAX_NAME + 1];
     int32_t process, process_count;
     uint32_t host;
-    uint16_t ports[CONNECTION_COUNT + 1];
+    uint16_t ports[CONNECTION_COUNT];
+    uint8_t wants_stats, wants_trace;
 } Hello;
 
 static const char *name_of(const Crew *crew, int process)
@@ -61,6 +62,10 @@ static bool check_hello(const Crew *crew, const Note *note, Hello *hello, LoomEr
         hello->process >= hello->process_count ||
         strcmp(hello->name, name_of(crew, hello->process)) != 0)
         return loom_fail(error, "its placement lists other processes, or in another order");
+    if ((hello->wants_stats && !crew->settings->stats) ||
+        (hello->wants_trace && !crew->settings->trace))
+        return loom_fail(
+            error, "--stats and --trace must be given to the first process, which writes them");
     return !crew->mates[hello->process].present ||
            loom_fail(error, "a process of that name has already come");
 }
@@ -133,8 +138,11 @@ static bool find_hosts(Crew *crew, const Venue *venue, uint32_t *own, LoomError 
 static bool say_hello(Crew *crew, uint32_t host, LoomError *error)
 {
     const Placement *placement = crew->placement;
-    Hello hello = {
-        .process = placement->own, .process_count = placement->process_count, .host = host};
+    Hello hello = {.process = placement->own,
+                   .process_count = placement->process_count,
+                   .host = host,
+                   .wants_stats = crew->settings->stats != NULL,
+                   .wants_trace = crew->settings->trace != NULL};
     snprintf(hello.name, sizeof hello.name, "%s", name_of(crew, placement->own));
     memcpy(hello.ports, crew->tcp.directory.ports, sizeof crew->tcp.directory.ports);
     char *plan = plan_to_text(crew->plan, error);

@@ -39,6 +39,13 @@ def eventually(condition: Callable[[], object], seconds: float = 60) -> None:
         time.sleep(0.02)
 
 
+def scheduled(pids: Iterable[int]) -> tuple[float, int]:
+    """Seconds that their threads have run, and how many times they were woken."""
+    files = [file for pid in pids for file in Path(f"/proc/{pid}/task").glob("*/schedstat")]
+    rows = [file.read_text().split() for file in files]
+    return sum(int(row[0]) for row in rows) / 1e9, sum(int(row[2]) for row in rows)
+
+
 def side_by_side(trial: Callable[[Case], None], cases: Iterable[Case]) -> None:
     """For trials that mostly wait."""
     with ThreadPoolExecutor(32) as pool:

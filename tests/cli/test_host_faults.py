@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
-from cluster import NAMES, Cluster, chain, cluster, eventually, side_by_side, windows
+from cluster import NAMES, Cluster, chain, cluster, eventually, scheduled, side_by_side, windows
 from program import PROGRAM
 from test_runtime import children, thread_names
 
@@ -109,6 +109,20 @@ def death_beside_a_slow_node(hosts: Cluster, probes: Path) -> None:
     stops(hosts, 'process "three"', "one", "two")
 
 
+def sleeps(pids: list[int]) -> bool:
+    """But for signs of life. Anything that polled would wake far more often."""
+    before = scheduled(pids)
+    time.sleep(1)
+    seconds, wakings = (now - then for now, then in zip(scheduled(pids), before, strict=True))
+    return seconds < 0.1 and wakings < 40 * len(pids)
+
+
+def idle(hosts: Cluster, probes: Path) -> None:
+    hosts.start_all(*chain(hosts, probes, "middle.pause=600s", "first.loud=true"))
+    eventually(lambda: hosts.printed("one"))
+    eventually(lambda: sleeps([process.pid for process in hosts.running.values()]))
+
+
 def failing_node(hosts: Cluster, probes: Path) -> None:
     hosts.start_all(*chain(hosts, probes, *SETTINGS, "middle.fault=process"))
     stops(hosts, 'middle: in process "two": asked to fail in process')
@@ -167,7 +181,7 @@ def short_cut(hosts: Cluster, probes: Path) -> None:
 
 ANYWHERE = [*(make(name) for make in (killed, stopped) for name in NAMES)]
 ANYWHERE += [make(name) for make in (late, absent) for name in NAMES[:2]]
-ANYWHERE += [suspended_together, slow_node, slow_consumer, failing_node, death_beside_a_slow_node]
+ANYWHERE += [suspended_together, slow_node, slow_consumer, failing_node, death_beside_a_slow_node, idle]
 TRIALS = {
     "loopback": [*ANYWHERE, full_quota],
     "namespaces": [

@@ -214,6 +214,7 @@ def test_a_peer_that_differs_is_refused_and_the_run_waits(hosts: Cluster, probes
         (["first.windows=6"], "for nodes.first.windows it has 6, and the first process 5"),
         (["first.windows=5", "seed=3"], "for seed it has 3"),
         (["first.windows=5", "last.pause=1ms"], "nodes.last.pause it has 1ms"),
+        (["first.windows=5", "--trace=trace.json"], "must be given to the first process"),
     ]:
         hosts.start("two", *chain(hosts, probes, *other))
         hosts.finish("two", status=1, words=words)
