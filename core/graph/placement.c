@@ -155,7 +155,7 @@ static bool move_nodes(Plan *plan, const Placement *placement, LoomError *error)
     plan->placed = true;
     for (int index = 0; index < placement->process_count; index++)
         if (!used[index])
-            return loom_fail(error, "the process \"%s\" has no nodes",
+            return loom_fail(error, "the process \"%s\" has no nodes, which only the first may",
                              placement->processes[index].name);
     return true;
 }

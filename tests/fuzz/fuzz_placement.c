@@ -5,10 +5,9 @@
 #include "graph/compare.h"
 #include "graph/placement.h"
 
-static const char graph[] =
-    "{\"nodes\": {\"camera\": {\"type\": \"simulated_camera\"},"
-    "\"voxels\": {\"type\": \"stacked_histogram\", \"process\": \"b\"}},"
-    "\"edges\": [\"camera.events -> voxels\"]}";
+static const char graph[] = "{\"nodes\": {\"camera\": {\"type\": \"simulated_camera\"},"
+                            "\"voxels\": {\"type\": \"stacked_histogram\", \"process\": \"b\"}},"
+                            "\"edges\": [\"camera.events -> voxels\"]}";
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {

@@ -424,9 +424,9 @@ typedef struct {
 } LoomRound;
 
 /*
- * The round in hand; in `start`, the first. A source sends what the round calls for, in as many
- * calls as it likes, with LOOM_STEP_END on the last messages. The runtime sets each header's `step`
- * and LOOM_TRAINING, and ends the source after the last round.
+ * The round in hand; in `start`, the first. A source sends what it calls for, with LOOM_STEP_END on
+ * the last messages; if a step has several batches, its training rounds count those. The runtime
+ * sets each header's `step` and LOOM_TRAINING, and ends the source after the last round.
  */
 LoomRound loom_round(const LoomNode *node);
 
