@@ -79,7 +79,7 @@ show = $(if $(V),,@echo '$(1)';)
 $(BUILD)/evloom: $(APP) $(LIBRARY)
 	$(call show,link $@) $(LINK) -o $@ $^ $(LIBRARIES)
 
-$(BUILD)/evloom-mpi.so: core/runtime/mpi/module.c core/runtime/mpi.h
+$(BUILD)/evloom-mpi.so: core/runtime/mpi_module/module.c core/runtime/mpi.h
 	@mkdir -p $(@D)
 	$(call show,link $@) $(CC) $(LANGUAGE) $(MPI_INCLUDES) -shared -fPIC $(CFLAGS) $(WERROR) \
 	  $(LDFLAGS) -o $@ $< $(shell pkg-config --libs $(MPI))
@@ -206,7 +206,7 @@ lint-c: $(TIDIED) | $(SET_UP)
 	$(call show,clang-format) clang-format --dry-run --Werror $(C_FILES)
 	$(call show,check_folders) tools/check_folders $(C_FILES)
 
-build/tidied/core/runtime/mpi/module: LANGUAGE += $(MPI_INCLUDES)
+build/tidied/core/runtime/mpi_module/module: LANGUAGE += $(MPI_INCLUDES)
 
 # Headers are checked with the files that include them, and kernels in their widest form.
 build/tidied/%: %.c .clang-tidy $(wildcard core/*/*.h core/*/*/*.h nodes/*/*.h) | $(SET_UP)

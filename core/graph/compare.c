@@ -36,10 +36,11 @@ static bool compare_members(const char *path, const cJSON *ours, const cJSON *th
 
 static bool compare(const char *path, const cJSON *ours, const cJSON *theirs, LoomError *error)
 {
-    if (cJSON_IsObject(ours) && cJSON_IsObject(theirs))
+    bool both = ours && theirs;
+    if (both && cJSON_IsObject(ours) && cJSON_IsObject(theirs))
         return compare_members(path, ours, theirs, error);
-    if (!cJSON_IsArray(ours) || !cJSON_IsArray(theirs))
-        return cJSON_Compare(ours, theirs, true) || is_same_plugin(path, ours, theirs) ||
+    if (!both || !cJSON_IsArray(ours) || !cJSON_IsArray(theirs))
+        return cJSON_Compare(ours, theirs, true) || (both && is_same_plugin(path, ours, theirs)) ||
                loom_fail(error, "for %s it has %.300s, and the first process %.300s",
                          *path ? path + 1 : "a graph", shown(theirs), shown(ours));
     for (ours = ours->child, theirs = theirs->child; ours || theirs;

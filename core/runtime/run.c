@@ -90,7 +90,7 @@ void loom_run_free(LoomRun *run)
 
 static bool is_first(const LoomRun *run)
 {
-    return !run->crew || !run->plan->placement->own;
+    return !run->crew || !run->crew->placement->own;
 }
 
 static bool meet(LoomRun *run, LoomError *error)
@@ -111,7 +111,6 @@ static bool meet(LoomRun *run, LoomError *error)
 static Host *make_host(LoomRun *run, bool dry, LoomError *error)
 {
     const LoomRunSettings *settings = &run->settings;
-    const Placement *apart = run->plan->placement;
     Crew *crew = run->crew;
     Briefing briefing = {.placement = dry ? LOOM_PLACE_THREADS : settings->placement,
                          .ranks = 1,
@@ -119,13 +118,13 @@ static Host *make_host(LoomRun *run, bool dry, LoomError *error)
                          .dry = dry,
                          .tracing = settings->trace && !dry};
     Outside outside = {.copies = is_first(run) ? NULL : crew->shipment.copies};
-    if (crew && apart->copies) {
+    if (crew && crew->placement->copies) {
         briefing.placement = LOOM_PLACE_THREADS;
-        briefing.rank = apart->own;
-        briefing.ranks = apart->process_count;
+        briefing.rank = crew->placement->own;
+        briefing.ranks = crew->placement->process_count;
     } else if (crew) {
         briefing.placement = LOOM_PLACE_AS_DRAWN;
-        briefing.process = apart->own;
+        briefing.process = crew->placement->own;
         briefing.tracing = crew->tcp.directory.tracing;
         outside.tcp = &crew->tcp;
     }
@@ -166,8 +165,8 @@ static bool launch(LoomRun *run, bool dry, LoomError *error)
 /* The first process passes on what it is told, so a cause says where it arose. */
 static bool fail_here(const LoomRun *run, LoomError *error)
 {
-    const Placement *apart = run->plan->placement;
-    return run->crew && loom_fail_in(error, "process \"%s\"", apart->processes[apart->own].name);
+    const Placement *apart = run->crew ? run->crew->placement : NULL;
+    return apart && loom_fail_in(error, "process \"%s\"", apart->processes[apart->own].name);
 }
 
 static bool answer_bell(LoomRun *run, LoomError *error)

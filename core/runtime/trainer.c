@@ -83,9 +83,7 @@ static bool record_batches(Trainer *trainer, LoomError *error)
     char now[32];
     snprintf(now, sizeof now, "%" PRId64, host_batches(trainer->host));
     if (checkpoint && strcmp(before ? before : "1", now) != 0)
-        return loom_fail(error,
-                         "cannot resume with %s batches in a step (ranks times accumulate): %s has "
-                         "%.20s",
+        return loom_fail(error, "cannot resume with ranks times accumulate at %s: %s has %.20s",
                          now, safetensors_path(checkpoint), before ? before : "1");
     return host_batches(trainer->host) == 1 || records_set(&trainer->records, key, now, error);
 }

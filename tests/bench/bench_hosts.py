@@ -79,13 +79,15 @@ def time_ranks(folder: Path) -> None:
     settings |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     settings |= {"OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_btl": "self,vader"}
     Evloom(folder)("keys", env=settings)
-    call = [str(ROOT / "graphs/hybrid_train.json"), "data=simulated", "batch=4", "steps=30"]
+    call = [str(ROOT / "graphs/hybrid_train.json"), "data=simulated", "batch=4", "steps=12"]
     call += ["data.validation=2", "overwrite=true", "--threads=1"]
     results = []
     for command in ([PROGRAM, "run", "train.accumulate=2"], [ROOT / "examples/hosts/mpi.sh"]):
         start = time.monotonic()
         words = [*map(str, command[:2]), *call, *map(str, command[2:])]
-        subprocess.run(words, cwd=folder, env=os.environ | settings, check=True, capture_output=True)
+        subprocess.run(
+            words, cwd=folder, env=os.environ | settings, check=True, capture_output=True
+        )
         results.append((time.monotonic() - start, (folder / "hybrid.safetensors").read_bytes()))
     (alone, expected), (together, weights) = results
     print(

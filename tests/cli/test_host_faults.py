@@ -181,7 +181,14 @@ def short_cut(hosts: Cluster, probes: Path) -> None:
 
 ANYWHERE = [*(make(name) for make in (killed, stopped) for name in NAMES)]
 ANYWHERE += [make(name) for make in (late, absent) for name in NAMES[:2]]
-ANYWHERE += [suspended_together, slow_node, slow_consumer, failing_node, death_beside_a_slow_node, idle]
+ANYWHERE += [
+    suspended_together,
+    slow_node,
+    slow_consumer,
+    failing_node,
+    death_beside_a_slow_node,
+    idle,
+]
 TRIALS = {
     "loopback": [*ANYWHERE, full_quota],
     "namespaces": [

@@ -15,11 +15,10 @@ from pathlib import Path
 import pytest
 import zmq
 from cluster import NAMES, Cluster, chain, cluster, eventually, windows
+from evloom.wire import VERSION
 from program import PROGRAM, Evloom
 from spread_jobs import JOBS, write_inputs
 from test_runtime_training import GRAPH
-
-from evloom.wire import VERSION
 
 
 @pytest.fixture

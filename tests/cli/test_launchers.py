@@ -129,7 +129,7 @@ def test_accumulated_batches_give_the_mean_of_their_gradients(evloom: Evloom, pr
         np.testing.assert_allclose(gradient, np.mean(gradients, 0, dtype=float), rtol=2e-7)
         assert loss == pytest.approx(np.mean(losses), rel=1e-5)
     refusal = evloom(*call, "train.resume=true", status=1).stderr
-    assert "cannot resume with 1 batches in a step" in refusal
+    assert "cannot resume with ranks times accumulate at 1" in refusal
 
 
 def test_ranks_average_running_statistics_too(evloom: Evloom) -> None:
