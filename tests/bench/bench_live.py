@@ -10,6 +10,7 @@ times each line of boxes by its own clock.
 
 import argparse
 import contextlib
+import gc
 import io
 import json
 import os
@@ -268,6 +269,7 @@ def main() -> int:
     parser.add_argument("weights", nargs="?", type=Path, default=ROOT / "models/demo.safetensors")
     parser.add_argument("--minutes", type=float)
     asked = parser.parse_args()
+    gc.disable()  # a collection would stall the camera
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if not asked.folder:
