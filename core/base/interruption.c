@@ -29,26 +29,39 @@ static int poll_until(struct pollfd *items, nfds_t count, double until)
     return ppoll(items, count, &span, NULL);
 }
 
-Awaited interruption_await(int descriptor, double until)
+static Awaited look(int descriptor, double until)
 {
     struct pollfd items[] = {{.fd = own_bell, .events = POLLIN},
                              {.fd = descriptor, .events = POLLIN}};
-    Cores *paused = until > 0 ? cores_pause() : NULL;
     int ready;
     do
         ready = poll_until(items, 2, until);
     while (ready < 0 && errno == EINTR);
-    if (until > 0)
-        cores_resume(paused);
     return items[0].revents ? AWAITED_BELL : ready ? AWAITED_INPUT : AWAITED_IN_VAIN;
+}
+
+Awaited interruption_await(int descriptor, double until)
+{
+    Cores *paused = cores_pause();
+    Awaited awaited = look(descriptor, until);
+    cores_resume(paused);
+    return awaited;
 }
 
 bool interruption_await_input(int descriptor, Idler idler)
 {
-    Awaited awaited = interruption_await(descriptor, idler.call ? 0 : INFINITY);
-    while (awaited == AWAITED_IN_VAIN && idler.call) {
+    if (!idler.call)
+        return interruption_await(descriptor, INFINITY) != AWAITED_BELL;
+    /* Input may come while a core is awaited, so the idler is called only after a fresh look. */
+    Awaited awaited;
+    while ((awaited = look(descriptor, 0)) == AWAITED_IN_VAIN) {
         double until = idler.call(idler.owner);
-        awaited = until == IDLER_GIVES_UP ? AWAITED_BELL : interruption_await(descriptor, until);
+        if (until == IDLER_GIVES_UP)
+            return false;
+        Cores *paused = cores_pause();
+        look(descriptor, until);
+        *idler.woken = clock_seconds();
+        cores_resume(paused);
     }
     return awaited != AWAITED_BELL;
 }

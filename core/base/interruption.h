@@ -26,6 +26,7 @@ Awaited interruption_await(int descriptor, double until);
 typedef struct {
     double (*call)(void *owner);
     void *owner;
+    double *woken; /* gets the time at which a wait ended, ahead of the wait for a core */
 } Idler;
 
 #define IDLER_GIVES_UP (-1.0)

@@ -137,6 +137,8 @@ static void sleep_on(Link *link, short events, double until)
     long milliseconds = isinf(until) ? -1 : lrint(ceil(1e3 * fmax(until - clock_seconds(), 0)));
     Cores *paused = cores_pause();
     zmq_poll(items, count, milliseconds);
+    if (link->idler.call)
+        *link->idler.woken = clock_seconds();
     cores_resume(paused);
     link->gone = link->lifeline >= 0 && items[1].revents;
     link->interrupted = bell >= 0 && items[count - 1].revents;

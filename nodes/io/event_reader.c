@@ -136,7 +136,7 @@ static bool prepare_live(EventReader *self, LoomNode *node, LoomError *error)
     self->clock.send_tick = send_tick;
     self->clock.owner = self;
     if (self->live)
-        self->reading.idler = (Idler){live_clock_idle, &self->clock};
+        self->reading.idler = live_clock_idler(&self->clock);
     if (self->live || self->replay.pace > 0)
         loom_live(node);
     return self->replay.pace == 0 || prepare_replay(self, node, error);

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "base/interruption.h"
 #include "runtime/lag.h"
 
 bool live_send_tick(LoomNode *node, LoomHeader *header, int64_t t, double at)
@@ -32,7 +31,7 @@ double live_clock_hear(LiveClock *clock, const LoomEvents *events)
     if (clock->heard)
         clock->arrived += 1e-6 * fmax((double)events->t[0] - (double)clock->first_t, 0);
     if (clock->waiting_since > 0)
-        clock->arrived += now - clock->waiting_since;
+        clock->arrived = fmin(clock->arrived + clock->woken - clock->waiting_since, clock->woken);
     clock->arrived = fmin(clock->arrived, now);
     clock->waiting_since = 0;
     clock->heard = true;
@@ -42,7 +41,7 @@ double live_clock_hear(LiveClock *clock, const LoomEvents *events)
     return clock->arrived;
 }
 
-double live_clock_idle(void *owner)
+static double idle(void *owner)
 {
     LiveClock *clock = owner;
     double now = clock_seconds(), hold = 1e-6 * (double)clock->hold_us;
@@ -56,4 +55,9 @@ double live_clock_idle(void *owner)
     clock->ticked_at = now;
     int64_t t = clock->last_t + llrint(1e6 * (now - hold - clock->heard_at));
     return clock->send_tick(clock->owner, t, now - hold) ? now + LIVE_TICK_SECONDS : IDLER_GIVES_UP;
+}
+
+Idler live_clock_idler(LiveClock *clock)
+{
+    return (Idler){idle, clock, &clock->woken};
 }

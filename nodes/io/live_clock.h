@@ -7,6 +7,8 @@
 
 #include <evloom/node.h>
 
+#include "base/interruption.h"
+
 #define LIVE_TICK_SECONDS 0.005
 
 /* Sends a tick for the camera's time `t`, which was `at` by ours. False: the run is stopping. */
@@ -24,7 +26,7 @@ typedef struct {
     int64_t first_t, last_t;  /* of the latest batch, */
     double arrived, heard_at; /* when it could have been read, and when it was */
     double waiting_since;     /* 0 unless the source has since found no input */
-    double ticked_at;
+    double woken, ticked_at;
 } LiveClock;
 
 /* The row of an option table, for a LiveClock that is the field `clock` of a node's state. */
@@ -40,7 +42,7 @@ void live_clock_start(LiveClock *clock);
 /* Notes a batch that has events, and gives the time of its arrival. */
 double live_clock_hear(LiveClock *clock, const LoomEvents *events);
 
-/* The call of an Idler, whose owner is a LiveClock. */
-double live_clock_idle(void *clock);
+/* What the source's waits for input must be given. */
+Idler live_clock_idler(LiveClock *clock);
 
 #endif

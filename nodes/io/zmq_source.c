@@ -53,7 +53,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->node = node;
     self->clock.send_tick = self->stream.window_us ? NULL : send_tick;
     self->clock.owner = self;
-    self->link.idler = (Idler){live_clock_idle, &self->clock};
+    self->link.idler = live_clock_idler(&self->clock);
     return true;
 }
 
