@@ -1,18 +1,57 @@
 /*
- * Any frames are a refusal, or a stream and messages that nodes may index without looking. The
- * input is frames, each a byte of flags, a length of 16 bits, and the bytes.
+ * Whatever another host sends is a refusal or is safe to use; nodes may index messages without
+ * looking. The input is a byte that chooses the listener, then frames: each a byte of flags, a
+ * length of 16 bits, and the bytes. All stays in this process.
  */
+#include <string.h>
 #include <zmq.h>
 
 #include "base/numbers.h"
 #include "formats/bytes.h"
 #include "fuzz_input.h"
-#include "runtime/wire.h"
+#include "runtime/crew.h"
+#include "runtime/edge.h"
+#include "runtime/supervisor.h"
 
 enum {
     MORE_FOLLOW = 1,
-    PAD_TO_STREAM = 2, /* which is mostly zeros that are not worth mutating */
+    /* These are mostly zeros that are not worth mutating. */
+    PAD_TO_STREAM = 2,
+    PAD_TO_DIRECTORY = 4,
 };
+
+/* make_seeds.py has the same in its hello. */
+static const char graph[] =
+    "{\"nodes\": {\"camera\": {\"type\": \"simulated_camera\"},"
+    "\"cut\": {\"type\": \"window\", \"process\": \"far\"}}, \"edges\": [\"camera ~> cut\"]}";
+
+/* What a run across two hosts has, but for its sockets. */
+static struct {
+    void *sender, *receiver;
+    void *silent; /* stands for a connection's events */
+    Plan *plan;
+    Placement *placement;
+    LoomRunSettings settings;
+    Tcp tcp;
+    Host host;
+} rig;
+
+static void set_up(void)
+{
+    void *context = zmq_ctx_new();
+    LoomError error;
+    rig.sender = socket_new(context, ZMQ_PAIR, &error);
+    rig.receiver = socket_new(context, ZMQ_PAIR, &error);
+    rig.silent = socket_new(context, ZMQ_PAIR, &error);
+    rig.plan = plan_from_text(graph, &error);
+    if (!rig.plan || zmq_bind(rig.receiver, "inproc://fuzz") != 0 ||
+        zmq_connect(rig.sender, "inproc://fuzz") != 0)
+        abort();
+    rig.plan->placement = rig.placement = placement_apply(rig.plan, NULL, LOOM_PLACE_AS_DRAWN, &error);
+    rig.settings.patience = 5;
+    rig.host = (Host){.plan = rig.plan, .tcp = &rig.tcp, .briefing.ranks = 1};
+    layout_init(&rig.host.layout, rig.plan, LOOM_PLACE_AS_DRAWN);
+}
 
 static void send_frames(void *socket, Bytes input)
 {
@@ -20,9 +59,10 @@ static void send_frames(void *socket, Bytes input)
         uint64_t flags = bytes_take_number(&input, 1);
         size_t length = bytes_take_number(&input, sizeof(uint16_t));
         Bytes frame = bytes_take(&input, MIN(length, input.count));
-        uint8_t padded[sizeof(LoomStream)] = {0};
-        if (flags & PAD_TO_STREAM && frame.at && frame.count < sizeof padded)
-            frame = (Bytes){memcpy(padded, frame.at, frame.count), sizeof padded};
+        uint8_t padded[sizeof(LoomStream) + sizeof(Directory)] = {0};
+        size_t whole = flags & PAD_TO_STREAM ? sizeof(LoomStream) : flags & PAD_TO_DIRECTORY ? sizeof(Directory) : 0;
+        if (frame.at && frame.count < whole)
+            frame = (Bytes){memcpy(padded, frame.at, frame.count), whole};
         bool more = flags & MORE_FOLLOW && input.count >= 3;
         zmq_send(socket, frame.at, frame.count, more ? ZMQ_SNDMORE : 0);
     }
@@ -40,49 +80,96 @@ static void check(const LoomStream *stream, const LoomMessage *message)
     }
 }
 
-static bool take_packet(Wire *wire, const LoomStream *stream, BufferPool *pool, LoomError *error)
+static Edge edge_end(bool upper)
 {
-    Envelope envelope;
-    if (!wire_receive(wire, &envelope, error))
-        return false;
-    if (envelope.type != WIRE_MESSAGE) {
-        size_t bytes = 0;
-        void *attachment = wire_take_attachment(wire, &envelope, &bytes, error);
-        bool taken = attachment;
-        free(attachment);
-        return taken;
-    }
-    LoomMessage message;
-    if (!wire_take_message(wire, &envelope, stream, pool, &message, error))
-        return false;
-    check(stream, &message);
-    loom_message_drop(&message);
-    return true;
+    LoomError error;
+    rig.host.briefing.process = !upper;
+    return (Edge){.wire.socket = rig.receiver,
+                  .host = &rig.host,
+                  .own = &rig.plan->nodes[!upper],
+                  .peer = &rig.plan->nodes[upper],
+                  .upper = upper,
+                  .pool = buffer_pool_new(&error)};
+}
+
+static bool take_arrival(Edge *edge, const LoomStream *stream, LoomError *error)
+{
+    Arrival arrival;
+    bool taken = edge_receive(edge, &arrival, error);
+    if (taken)
+        check(stream, &arrival.message);
+    loom_message_drop(&arrival.message);
+    return taken && edge_give_credit(edge, error);
+}
+
+static void listen_as_lower_end(LoomError *error)
+{
+    Edge edge = edge_end(false);
+    for (bool open = edge_await_stream(&edge, error); open;)
+        open = take_arrival(&edge, &edge.stream, error);
+    buffer_pool_close(edge.pool);
+}
+
+/* It sends until it has needed a credit, and then takes gradients. */
+static void listen_as_upper_end(LoomError *error)
+{
+    static const LoomStream stream = {.kind = LOOM_SPIKES, .width = 2, .height = 1, .channels = 3, .bins = 2};
+    Edge edge = edge_end(true);
+    bool open = edge_announce(&edge, &stream, (Terms){.wants_gradients = 1}, error);
+    while (open && !edge.wire.received)
+        open = edge_send(&edge, &(LoomMessage){.header = {.windows = 1, .flags = LOOM_BLANK}}, error);
+    while (open)
+        open = take_arrival(&edge, &edge.gradient, error);
+    buffer_pool_close(edge.pool);
+}
+
+static void listen_as_supervisor(LoomError *error)
+{
+    rig.host.briefing.process = 0;
+    Supervisor supervisor = {.host = &rig.host,
+                             .settings = &rig.settings,
+                             .socket = rig.receiver,
+                             .ledger.node_count = rig.plan->node_count};
+    for (int node = 0; node < rig.plan->node_count; node++)
+        supervisor.peers[node].wire.socket = rig.receiver;
+    if (trainer_open(&supervisor.trainer, &rig.host, &rig.settings, error))
+        supervisor_serve(&supervisor, error);
+    supervisor.socket = NULL;
+    supervisor_close(&supervisor);
+}
+
+static void listen_on_line(int process, LoomError *error)
+{
+    rig.placement->own = process;
+    Crew *crew = crew_new(rig.plan, &rig.settings, -1, error);
+    crew->line = (Line){.socket = rig.receiver, .events = process ? rig.silent : NULL};
+    crew_serve(crew, crew->nudge);
+    crew_free(crew);
+}
+
+static void listen_as_first_process(LoomError *error)
+{
+    listen_on_line(0, error);
+}
+
+static void listen_as_other_process(LoomError *error)
+{
+    listen_on_line(1, error);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
-    static void *sender, *receiver;
-    if (!sender) {
-        void *context = zmq_ctx_new();
-        sender = zmq_socket(context, ZMQ_PAIR);
-        receiver = zmq_socket(context, ZMQ_PAIR);
-        zmq_setsockopt(sender, ZMQ_SNDHWM, &(int){0}, sizeof(int));
-        if (zmq_bind(receiver, "inproc://fuzz") != 0 || zmq_connect(sender, "inproc://fuzz") != 0)
-            abort();
-    }
-    send_frames(sender, (Bytes){data, bytes});
+    static void (*const listeners[])(LoomError *) = {listen_as_lower_end, listen_as_upper_end, listen_as_supervisor,
+                                                     listen_as_first_process, listen_as_other_process};
+    if (!rig.plan)
+        set_up();
+    if (!bytes)
+        return 0;
+    send_frames(rig.sender, (Bytes){data + 1, bytes - 1});
     LoomError error;
-    Wire wire = {.socket = receiver};
-    BufferPool *pool = buffer_pool_new(&error);
-    Envelope envelope;
-    LoomStream stream;
-    bool open = pool && wire_receive(&wire, &envelope, &error) &&
-                wire_take_stream(&wire, &envelope, &stream, &error);
-    while (open)
-        open = take_packet(&wire, &stream, pool, &error);
-    buffer_pool_close(pool);
-    while (zmq_recv(receiver, NULL, 0, ZMQ_DONTWAIT) >= 0)
+    listeners[data[0] % COUNT_OF(listeners)](&error);
+    while (zmq_recv(rig.receiver, NULL, 0, ZMQ_DONTWAIT) >= 0 ||
+           zmq_recv(rig.sender, NULL, 0, ZMQ_DONTWAIT) >= 0)
         continue;
     return 0;
 }

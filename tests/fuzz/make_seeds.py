@@ -1,6 +1,7 @@
 """Writes the seeds of most fuzzers into the folders beside it."""
 
 import io
+import json
 import struct
 import sys
 import tempfile
@@ -46,11 +47,7 @@ def main() -> None:
         "b": np.ones(2, np.float16),
     }
     weights = {"two.safetensors": safetensors.numpy.save(tensors, {"voxels.window": "50ms"})}
-    wire = {
-        "events": edge(1, 3, [events[name][:3].tobytes() for name in "txyp"]),
-        "tensor": edge(8, 1, [bytes(4 * 128 * 2)], height=2),
-    }
-    folders = {"recordings": recordings, "text": texts, "weights": weights, "wire": wire}
+    folders = {"recordings": recordings, "text": texts, "weights": weights, "wire": wire(events)}
     folders |= {"labels": labels(), "hdf5": hdf5_recipes(events)}
     for folder, seeds in folders.items():
         (HERE / folder).mkdir(exist_ok=True)
@@ -58,18 +55,80 @@ def main() -> None:
             (HERE / folder / name).write_bytes(data)
 
 
-def edge(kind: int, count: int, parts: list[bytes], height: int = 128) -> bytes:
-    """A stream, one message and the end, framed as fuzz_wire.c reads them."""
+Frames = list[tuple[int, bytes]]
+WIRE_VERSION = 2
 
-    def envelope(packet: int, frames: int, sequence: int) -> tuple[int, bytes]:
-        return bool(frames), struct.pack("<HHIQ7q24x", 2, packet, frames, sequence, *header)
 
-    header = (0, 9, 0, 1, 0, 0, count)
+def packet(kind: int, sequence: int, body: bytes = b"", parts: Frames | None = None) -> Frames:
+    """An envelope and what follows it, each with its flags for fuzz_wire.c."""
+    parts = parts or []
+    frames = [(0, struct.pack("<4HQ80s", WIRE_VERSION, kind, len(parts), 64, sequence, body)), *parts]
+    return [(flags | (i < len(parts)), frame) for i, (flags, frame) in enumerate(frames)]
+
+
+def header(count: int) -> bytes:
+    return struct.pack("<7q", 0, 9, 0, 1, 0, 0, count)
+
+
+def edge(kind: int, count: int, parts: list[bytes], height: int = 128) -> Frames:
+    """A stream, one message and the end."""
     stream = struct.pack("<9i", kind, 128, 128, 128, height, 1, 1, 1, 0)
-    frames = [envelope(1, 1, 0), (2, stream), envelope(2, len(parts), 1)]
-    frames += [(index + 1 < len(parts), part) for index, part in enumerate(parts)]
-    frames += [envelope(6, 0, 2)]
-    return b"".join(struct.pack("<BH", flags, len(frame)) + frame for flags, frame in frames)
+    message = packet(2, 1, header(count), [(0, part) for part in parts])
+    return packet(1, 0, parts=[(2, stream)]) + message + packet(6, 2)
+
+
+def reports() -> Frames:
+    """All that the two nodes may tell the supervisor."""
+    said: list[tuple[int, bytes, bytes]] = [
+        (16, b"", b""),
+        (18, b"", b"a warning"),
+        (21, b"", b"cut.window=1ms"),
+        (22, b"", struct.pack("<256s7q2i", b"cut.weight", 1, *[1] * 6, 1, 1) + bytes(4)),
+        (26, struct.pack("<2Q", 1, 0), struct.pack("<2Q", 0, 1)),
+        (28, b"", b""),
+        (27, struct.pack("<q", 3), b""),
+        (23, struct.pack("<3q2d", 3, 0, 1, 0.5, 0), struct.pack("<120sd", b"map", 0.5)),
+        (24, b"", b""),
+        (25, b"", b""),
+    ]
+    return [
+        frame
+        for sequence, (kind, body, attached) in enumerate(said)
+        for route in (b"n\0", b"n\1")
+        for frame in [(1, route), *packet(kind, sequence, body, [(0, attached)])]
+    ]
+
+
+def note(kind: int, body: bytes = b"", offset: int = 0, flags: int = 0) -> Frames:
+    return [(1, struct.pack("<HHIQd", WIRE_VERSION, kind, 0, offset, 0)), (flags, body)]
+
+
+def wire(events: files.Array) -> dict[str, bytes]:
+    """Each begins with the number of its listener in fuzz_wire.c."""
+    nodes = {
+        "camera": {"type": "simulated_camera", "process": ""},
+        "cut": {"type": "window", "process": "far"},
+    }
+    plan = {"plugins": [], "seed": "0", "nodes": nodes, "taps": []}
+    plan |= {"edges": ["camera.events ~> cut.events"]}
+    hello = struct.pack("<64s3i2052x", b"far", 1, 2, 0) + json.dumps(plan).encode()
+    calls = [note(1, hello), note(3), note(7), note(8, b"a cause")]
+    answers = [note(4, offset=8), note(5, b"weights"), note(6, b"key", flags=4), note(2, b"no")]
+    credit = struct.pack("<2q", 64, 1)
+    seeds = {
+        "events": (0, edge(1, 3, [events[name][:3].tobytes() for name in "txyp"])),
+        "tensor": (0, edge(8, 1, [bytes(4 * 128 * 2)], height=2)),
+        "claims-gigabytes": (0, edge(1, 1 << 29, [bytes(8)] * 4)),
+        "gradient": (1, packet(4, 0, credit) + packet(3, 1, header(1), [(0, bytes(48))])),
+        "reports": (2, reports()),
+        "hello": (3, [frame for call in calls for frame in [(1, b"caller"), *call]]),
+        "welcome": (4, [frame for answer in answers for frame in answer]),
+    }
+    return {
+        name: bytes([listener])
+        + b"".join(struct.pack("<BH", flags, len(frame)) + frame for flags, frame in frames)
+        for name, (listener, frames) in seeds.items()
+    }
 
 
 def labels() -> dict[str, bytes]:
