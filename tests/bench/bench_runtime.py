@@ -50,7 +50,8 @@ def time_in_turns(
     folder: Path, names: list[str], paced: Trial, flood: Trial, rounds: int
 ) -> dict[str, Hop]:
     """Medians over all rounds, since a run keeps whichever processors it happens to get."""
-    delays, periods = defaultdict(list), defaultdict(list)
+    delays: dict[str, list[float]] = defaultdict(list)
+    periods: dict[str, list[float]] = defaultdict(list)
     for _ in range(rounds):
         for name in names:
             carry = carriers.gstreamer if name in ("queue", "shm") else carriers.evloom

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pytest
+from cluster import cluster
 from program import Evloom
 from test_runtime import (
     Node,
@@ -98,6 +99,23 @@ def test_more_markers_than_a_lane_holds_keep_their_order(rig: Rig) -> None:
     nodes = {"first": source(windows=3000, live=True), "slow": stateless(pause="30ms")}
     call = rig.call(nodes | {"last": sink()}, ["first ~> slow.a", "slow -> last.a"])
     assert [int(line[1]) for line in run_with_stats(rig, call)[0]] == list(range(3000))
+
+
+def test_windows_are_dropped_on_the_way_to_another_host(tmp_path: Path, probes: Path) -> None:
+    nodes = {
+        "first": source(windows=60, live=True, pause="500us"),
+        "slow": stateless(pause="20ms"),
+        "last": sink(),
+    }
+    with cluster(tmp_path, "loopback") as hosts:
+        hosts.write("graph.json", {"nodes": nodes, "edges": ["first ~> slow.a", "slow -> last.a"]})
+        hosts.place("first", "slow")
+        hosts.start_all("graph.json", "--plugin", probes, "--stats", "stats.json")
+        hosts.finish()
+        lines = [line.split() for line in hosts.printed("one").splitlines()]
+    stats = json.loads((tmp_path / "one" / "stats.json").read_text())
+    assert [int(line[1]) for line in lines] == list(range(60))
+    assert 0 < sum(line[-1] == "blank" for line in lines) == stats["nodes"]["first"]["dropped"]
 
 
 def test_only_windows_can_be_dropped(evloom: Evloom) -> None:

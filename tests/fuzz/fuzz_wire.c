@@ -47,7 +47,8 @@ static void set_up(void)
     if (!rig.plan || zmq_bind(rig.receiver, "inproc://fuzz") != 0 ||
         zmq_connect(rig.sender, "inproc://fuzz") != 0)
         abort();
-    rig.plan->placement = rig.placement = placement_apply(rig.plan, NULL, LOOM_PLACE_AS_DRAWN, &error);
+    rig.plan->placement = rig.placement =
+        placement_apply(rig.plan, NULL, LOOM_PLACE_AS_DRAWN, &error);
     rig.settings.patience = 5;
     rig.host = (Host){.plan = rig.plan, .tcp = &rig.tcp, .briefing.ranks = 1};
     layout_init(&rig.host.layout, rig.plan, LOOM_PLACE_AS_DRAWN);
@@ -60,7 +61,9 @@ static void send_frames(void *socket, Bytes input)
         size_t length = bytes_take_number(&input, sizeof(uint16_t));
         Bytes frame = bytes_take(&input, MIN(length, input.count));
         uint8_t padded[sizeof(LoomStream) + sizeof(Directory)] = {0};
-        size_t whole = flags & PAD_TO_STREAM ? sizeof(LoomStream) : flags & PAD_TO_DIRECTORY ? sizeof(Directory) : 0;
+        size_t whole = flags & PAD_TO_STREAM      ? sizeof(LoomStream)
+                       : flags & PAD_TO_DIRECTORY ? sizeof(Directory)
+                                                  : 0;
         if (frame.at && frame.count < whole)
             frame = (Bytes){memcpy(padded, frame.at, frame.count), whole};
         bool more = flags & MORE_FOLLOW && input.count >= 3;
@@ -113,11 +116,13 @@ static void listen_as_lower_end(LoomError *error)
 /* It sends until it has needed a credit, and then takes gradients. */
 static void listen_as_upper_end(LoomError *error)
 {
-    static const LoomStream stream = {.kind = LOOM_SPIKES, .width = 2, .height = 1, .channels = 3, .bins = 2};
+    static const LoomStream stream = {
+        .kind = LOOM_SPIKES, .width = 2, .height = 1, .channels = 3, .bins = 2};
     Edge edge = edge_end(true);
     bool open = edge_announce(&edge, &stream, (Terms){.wants_gradients = 1}, error);
     while (open && !edge.wire.received)
-        open = edge_send(&edge, &(LoomMessage){.header = {.windows = 1, .flags = LOOM_BLANK}}, error);
+        open =
+            edge_send(&edge, &(LoomMessage){.header = {.windows = 1, .flags = LOOM_BLANK}}, error);
     while (open)
         open = take_arrival(&edge, &edge.gradient, error);
     buffer_pool_close(edge.pool);
@@ -159,8 +164,9 @@ static void listen_as_other_process(LoomError *error)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
-    static void (*const listeners[])(LoomError *) = {listen_as_lower_end, listen_as_upper_end, listen_as_supervisor,
-                                                     listen_as_first_process, listen_as_other_process};
+    static void (*const listeners[])(LoomError *) = {listen_as_lower_end, listen_as_upper_end,
+                                                     listen_as_supervisor, listen_as_first_process,
+                                                     listen_as_other_process};
     if (!rig.plan)
         set_up();
     if (!bytes)

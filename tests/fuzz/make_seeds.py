@@ -62,7 +62,10 @@ WIRE_VERSION = 2
 def packet(kind: int, sequence: int, body: bytes = b"", parts: Frames | None = None) -> Frames:
     """An envelope and what follows it, each with its flags for fuzz_wire.c."""
     parts = parts or []
-    frames = [(0, struct.pack("<4HQ80s", WIRE_VERSION, kind, len(parts), 64, sequence, body)), *parts]
+    frames = [
+        (0, struct.pack("<4HQ80s", WIRE_VERSION, kind, len(parts), 64, sequence, body)),
+        *parts,
+    ]
     return [(flags | (i < len(parts)), frame) for i, (flags, frame) in enumerate(frames)]
 
 
@@ -110,7 +113,7 @@ def wire(events: files.Array) -> dict[str, bytes]:
         "cut": {"type": "window", "process": "far"},
     }
     plan = {"plugins": [], "seed": "0", "nodes": nodes, "taps": []}
-    plan |= {"edges": ["camera.events ~> cut.events"]}
+    plan |= {"edges": ["camera.events ~> cut.events"], "processes": {"camera": "", "cut": "far"}}
     hello = struct.pack("<64s3i2052x", b"far", 1, 2, 0) + json.dumps(plan).encode()
     calls = [note(1, hello), note(3), note(7), note(8, b"a cause")]
     answers = [note(4, offset=8), note(5, b"weights"), note(6, b"key", flags=4), note(2, b"no")]

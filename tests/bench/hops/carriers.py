@@ -34,7 +34,9 @@ class Trial(NamedTuple):
 
 def build(folder: Path) -> None:
     compile = ["cc", "-O2", f"-I{ROOT}/core", f"-I{ROOT}/core/include"]
-    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "gstreamer-1.0"], text=True)
+    flags = subprocess.check_output(
+        ["pkg-config", "--cflags", "--libs", "gstreamer-1.0"], text=True
+    )
     for command in (
         [*compile, "-shared", "-fPIC", "-o", "hop.so", f"{HERE}/nodes.c"],
         [*compile, "-o", "gstreamer", f"{HERE}/gstreamer.c", *flags.split()],

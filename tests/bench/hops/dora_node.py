@@ -10,9 +10,11 @@ import sys
 import time
 from array import array
 from pathlib import Path
+from typing import Any
 
-from dora import Node
+import dora
 
+Node = Any  # the stubs of dora.Node lack some of its methods
 MESSAGE = struct.Struct("dii")  # when it was sent, its trial, and whether it asks for an answer
 
 
@@ -43,7 +45,7 @@ def receive(node: Node, trials: int) -> None:
 
 
 def main() -> None:
-    node = Node()
+    node = dora.Node()
     trials = json.loads(Path("trials.json").read_text())
     if sys.argv[1] == "receive":
         receive(node, len(trials))
