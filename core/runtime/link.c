@@ -114,8 +114,7 @@ void link_close(Link *link)
     if (link->context)
         zmq_ctx_shutdown(link->context);
     gate_close(&link->gate);
-    while (link->context && zmq_ctx_term(link->context) != 0 && errno == EINTR)
-        continue;
+    context_close(link->context);
     if (link->socket_file)
         unlink(link->socket_file);
     *link = (Link){0};
