@@ -21,6 +21,10 @@
 #define STATS ".stats.json"
 #define COMPLAINT "\nevloom: "
 
+enum {
+    OWN_WORDS = 10 /* of a command, beside its plugins and settings, and with its NULL */
+};
+
 static void remove_matching(const Sweep *sweep, const Run *run, const char *pattern)
 {
     DIR *folder = opendir(run_path(sweep, run, NULL).text);
@@ -47,8 +51,8 @@ static const char **command_of(const Job *job, const Sweep *sweep, Arena *arena,
     const Run *run = job->run;
     size_t stage = result_stages(run), count = 0;
     TextList settings = run->settings[stage];
-    const char **words =
-        arena_alloc(arena, (settings.count + sweep->plugins.count + 11) * sizeof *words, error);
+    const char **words = arena_alloc(
+        arena, (settings.count + sweep->plugins.count + OWN_WORDS) * sizeof *words, error);
     if (!words)
         return NULL;
     words[count++] = "evloom";

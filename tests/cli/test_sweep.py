@@ -281,6 +281,7 @@ def test_shards_share_the_runs(evloom: Evloom) -> None:
     write(evloom, **THREE)
     script = [ROOT / "examples/slurm/sweep.sbatch", "s.json"]
     slurm = {"SLURM_ARRAY_TASK_ID": "1", "SLURM_ARRAY_TASK_COUNT": "2", "SLURM_CPUS_PER_TASK": "1"}
+    slurm |= {"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2"}  # as srun adds
     variables = {**os.environ, **slurm, "EVLOOM": str(PROGRAM)}
     subprocess.run(script, cwd=evloom.folder, env=variables, check=True)
     assert [row["status"] for row in rows(evloom)] == ["pending", "finished", "pending"]
