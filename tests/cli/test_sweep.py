@@ -411,3 +411,16 @@ def test_the_page_on_sweeps(evloom: Evloom) -> None:
     graph = '"graph": "subsample_measure", "with": {"data": "simulated"}'
     (evloom.folder / "s.json").write_text(f"{{{graph}, {methods}}}")
     assert evloom("sweep", "s.json", "--list").stdout.count("pending") == 5
+
+
+def test_the_page_on_the_study(evloom: Evloom) -> None:
+    page = (ROOT / "docs/study.md").read_text()
+    for command in re.findall(r"^build/evloom (.*)", page, re.MULTILINE):
+        if command.startswith("new"):
+            evloom(*command.split())
+            subprocess.run(["make", "-C", "mine"], cwd=evloom.folder, check=True)
+        else:
+            assert "pending" in evloom(*command.split(), "seeds=1", "--list").stdout
+    (evloom.folder / "s.json").write_text(re.findall(r"```json\n(.*?)```", page, re.DOTALL)[0])
+    listed = evloom("sweep", "s.json", "data=n-cars", "methods=refractory", "--list").stdout
+    assert listed.count("thin.quiet=") == 18
