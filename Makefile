@@ -69,7 +69,7 @@ MAKEFLAGS += --no-builtin-rules
 # it out.
 MPI ?= $(shell pkg-config --exists ompi-c 2>/dev/null && echo ompi-c)
 MPI_MODULE = $(if $(MPI),$(BUILD)/evloom-mpi.so)
-MPI_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(or $(MPI),ompi-c)))
+MPI_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(MPI)))
 
 all: $(BUILD)/evloom $(MPI_MODULE)
 
@@ -159,12 +159,11 @@ test-unit-%: $(BUILD)/tests
 	@EVLOOM_ISA=$* $< $(UNIT) > $(BUILD)/tests-$*.log 2>&1; status=$$?; \
 	  printf 'CUnit with EVLOOM_ISA=%s\n%s\n' $* "$$(sed '1,5d' $(BUILD)/tests-$*.log)"; exit $$status
 
-test-program: $(BUILD)/evloom $(call ready,$(TEST_PYTHON)) | $(if $(filter test,$(MAKECMDGOALS)),test-unit)
-	@$(MAKE) --no-print-directory all # again, now that MPI may have been installed
+test-program: $(BUILD)/evloom $(MPI_MODULE) $(call ready,$(TEST_PYTHON)) | $(if $(filter test,$(MAKECMDGOALS)),test-unit)
 	$(TEST_PYTHON) -m pytest --numprocesses=auto --maxprocesses=8 $(PYTEST)
 
 AREA ?= *
-bench: $(BUILD)/evloom $(call ready,$(BENCH_PYTHON))
+bench: $(BUILD)/evloom $(MPI_MODULE) $(call ready,$(BENCH_PYTHON))
 	@status=0; for script in tests/bench/bench_$(AREA).py; do \
 	  echo "== $$script"; $(BENCH_PYTHON) $$script || status=1; done; exit $$status
 
@@ -199,6 +198,7 @@ PYTHON_FILES := $(filter %.py,$(FILES))
 TYPED_FILES := $(filter-out tests/cli/% tests/oracle/%,$(PYTHON_FILES))
 # GStreamer's headers come only with the benchmarks' packages.
 TIDIED := $(patsubst %.c,build/tidied/%,$(filter-out %/gstreamer.c,$(filter %.c,$(C_FILES))))
+TIDIED := $(if $(MPI),$(TIDIED),$(filter-out %/mpi_module/module,$(TIDIED)))
 
 lint: $(if $(C_FILES),lint-c) $(if $(PYTHON_FILES),lint-python)
 

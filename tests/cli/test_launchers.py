@@ -20,7 +20,7 @@ from test_runtime import children
 
 BLEND = ROOT / "examples/trainable/train.json"
 DETECTOR = [ROOT / "graphs/hybrid_train.json", "data=simulated", "width=16", "batch=2", "steps=2"]
-DETECTOR += ["sensor=64x64", "data.validation=2"]
+DETECTOR += ["data.size=64x64", "data.validation=2"]
 
 
 @pytest.fixture(autouse=True)
