@@ -4,7 +4,8 @@ import struct
 from pathlib import Path
 
 import numpy as np
-from recording_files import Array
+from recording_files import Array, make_events, nmnist
+from safetensors.numpy import save_file
 
 
 def drifting(frames: int, width: int, height: int) -> Array:
@@ -46,3 +47,17 @@ def write_teacher(folder: Path) -> Path:
     (folder / "teacher.weights").write_bytes(struct.pack("<3iq", 0, 2, 0, 0) + values)
     (folder / "teacher.cfg").write_text(text)
     return folder / "teacher.cfg"
+
+
+def write_digits(folder: Path, name: str) -> None:
+    """A set in N-MNIST's layout, and lenet.safetensors beside it."""
+    shapes = {"c1": (6, 1, 5, 5), "c2a": (16, 6, 5, 5), "c2b": (16, 6, 5, 5), "c3": (120, 16, 5, 5)}
+    tensors = {}
+    for layer, shape in (shapes | {"f4": (84, 120), "f5": (10, 84)}).items():
+        tensors[f"{layer}.weight"] = np.full(shape, 0.01, np.float32)
+        tensors[f"{layer}.bias"] = np.eye(shape[0], dtype=np.float32)[3]  # so it always says 3
+    save_file(tensors, folder / "lenet.safetensors")
+    for index, place in enumerate(["Train/3", "Train/5", "Test/3", "Test/3", "Test/3", "Test/5"]):
+        write_picture(folder / f"{name}/frames/{place}/{index}.bmp", drifting(1, 28, 28)[0])
+        (folder / name / place).mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}/{place}/{index}.bin").write_bytes(nmnist(make_events(99, size=(34, 34))))

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 import pytest
-from paired_files import drifting, write_picture, write_teacher, write_video
+from paired_files import drifting, write_digits, write_teacher, write_video
 from program import ROOT, Evloom
-from recording_files import Array, make_events, nmnist
-from safetensors.numpy import load_file, save_file
+from recording_files import Array
+from safetensors.numpy import load_file
 
 GRAPHS = ROOT / "graphs"
 INPUTS = ("input=clip.y4m", "teacher=teacher.cfg")
@@ -196,16 +196,7 @@ def test_labels_must_not_mix_names_and_numbers(evloom: Evloom, tmp_path: Path) -
 
 
 def test_a_classifier_is_scored_by_its_top_class(evloom: Evloom, tmp_path: Path) -> None:
-    shapes = {"c1": (6, 1, 5, 5), "c2a": (16, 6, 5, 5), "c2b": (16, 6, 5, 5), "c3": (120, 16, 5, 5)}
-    tensors = {}
-    for name, shape in (shapes | {"f4": (84, 120), "f5": (10, 84)}).items():
-        tensors[f"{name}.weight"] = np.full(shape, 0.01, np.float32)
-        tensors[f"{name}.bias"] = np.eye(shape[0], dtype=np.float32)[3]  # so it always says 3
-    save_file(tensors, tmp_path / "lenet.safetensors")
-    for index, folder in enumerate(["Train/3", "Train/5", "Test/3", "Test/3", "Test/3", "Test/5"]):
-        write_picture(tmp_path / f"set/frames/{folder}/{index}.bmp", drifting(1, 28, 28)[0])
-        (tmp_path / "set" / folder).mkdir(parents=True, exist_ok=True)
-        (tmp_path / f"set/{folder}/{index}.bin").write_bytes(nmnist(make_events(99, size=(34, 34))))
+    write_digits(tmp_path, "set")
     given = ("input=set", "pretrained=lenet.safetensors")
     run(evloom, "nga_train_nmnist", *given, "steps=2")
     metrics = run(evloom, "nga_eval", *given, "teacher=lenet", "weights=graft.safetensors")
