@@ -24,39 +24,40 @@ class Feed:
     sensor: tuple[int, int]
 
 
-def _whole(name: str, column: Any) -> NDArray[Any]:
-    values = np.asarray(column)
-    if values.ndim != 1:
-        raise ValueError(f"{name} must have one axis, not the shape {values.shape}")
-    if values.dtype.kind not in "biu" and not np.all(np.mod(values, 1) == 0):
-        raise ValueError(f"{name} must hold whole numbers (t counts microseconds)")
-    return values
-
-
-def _checked(batch: Any, sensor: tuple[int, int]) -> list[NDArray[Any]]:
+def _columns(batch: Any) -> list[NDArray[Any]]:
     named = batch._asdict() if isinstance(batch, Events) else batch
     try:
-        t, x, y, p = (_whole(name, named[name]) for name in Events._fields)
+        columns = [np.asarray(named[name]) for name in Events._fields]
     except (IndexError, KeyError, TypeError) as cause:
         raise ValueError("a batch of events needs the fields t, x, y and p") from cause
-    if not len(t) == len(x) == len(y) == len(p):
+    for name, column in zip(Events._fields, columns, strict=True):
+        if column.ndim != 1:
+            raise ValueError(f"{name} must have one axis, not the shape {column.shape}")
+    if len({len(column) for column in columns}) > 1:
         raise ValueError("t, x, y and p differ in length")
-    limits = ((-(2**60), 2**60), (0, sensor[0] - 1), (0, sensor[1] - 1), (-1, 1))
-    for name, values, (low, high) in zip(Events._fields, (t, x, y, p), limits, strict=True):
-        if len(values) and (int(values.min()) < low or int(values.max()) > high):
-            raise ValueError(f"{name} must lie between {low} and {high}")
-    return list(map(np.ascontiguousarray, (t, x, y, p > 0), COLUMN_TYPES))
+    return columns
+
+
+def _checked(name: str, column: NDArray[Any], low: int, high: int) -> NDArray[Any]:
+    """One message's worth is copied first: a field of records is many times slower to search."""
+    values = np.ascontiguousarray(column)
+    if values.dtype.kind not in "biu" and not np.all(np.mod(values, 1) == 0):
+        raise ValueError(f"{name} must hold whole numbers (t counts microseconds)")
+    if int(values.min()) < low or int(values.max()) > high:
+        raise ValueError(f"{name} must lie between {low} and {high}")
+    return values
 
 
 def messages_of(feed: Feed) -> Iterator[tuple[Header, list[NDArray[Any]]]]:
     single = isinstance(feed.events, Events | np.ndarray | dict)
     batches: Iterable[Any] = [feed.events] if single else feed.events
+    lows, highs = (-(2**60), 0, 0, -1), (2**60, feed.sensor[0] - 1, feed.sensor[1] - 1, 1)
     index = 0
-    for batch in batches:
-        events = _checked(batch, feed.sensor)
-        for first in range(0, len(events[0]), BATCH):
-            columns = [column[first : first + BATCH] for column in events]
-            t = columns[0]
+    for columns in map(_columns, batches):
+        for first in range(0, len(columns[0]), BATCH):
+            parts = [column[first : first + BATCH] for column in columns]
+            t, x, y, p = map(_checked, Events._fields, parts, lows, highs)
             flags = 0 if index else Flag.RESET
-            yield Header(int(t[0]), int(t.max()) + 1, index, items=len(t), flags=flags), columns
+            header = Header(int(t[0]), int(t.max()) + 1, index, items=len(t), flags=flags)
+            yield header, list(map(np.asarray, (t, x, y, p > 0), COLUMN_TYPES))
             index += 1
