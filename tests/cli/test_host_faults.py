@@ -20,6 +20,14 @@ STOPPING_SECONDS = 30  # for a busy machine; tests/bench/bench_hosts.py holds it
 Trial = Callable[[Cluster, Path], None]
 
 
+@pytest.fixture(autouse=True)
+def _threads_may_be_left(monkeypatch: pytest.MonkeyPatch) -> None:
+    """A process that leaves without its slow node joins no thread."""
+    monkeypatch.setenv(
+        "TSAN_OPTIONS", os.environ.get("TSAN_OPTIONS", "") + " report_thread_leaks=0"
+    )
+
+
 def flow(hosts: Cluster, probes: Path, *settings: str) -> None:
     hosts.start_all(*chain(hosts, probes, *SETTINGS, *(settings or ["middle.pause=20ms"])))
     eventually(lambda: hosts.printed("three"))
