@@ -49,7 +49,8 @@ static bool add_nodes(cJSON *nodes, const Stats *stats)
     for (int node = 0; node < stats->plan->node_count; node++) {
         const Totals *totals = &stats->totals[node];
         cJSON *entry = cJSON_AddObjectToObject(nodes, stats->plan->nodes[node].name);
-        if (!cJSON_AddNumberToObject(entry, "messages", (double)totals->messages) ||
+        if (!cJSON_AddStringToObject(entry, "type", stats->plan->nodes[node].type->name) ||
+            !cJSON_AddNumberToObject(entry, "messages", (double)totals->messages) ||
             !cJSON_AddNumberToObject(entry, "busy_seconds", totals->busy_seconds) ||
             !cJSON_AddNumberToObject(entry, "dropped", (double)totals->dropped))
             return false;

@@ -13,12 +13,15 @@ import sys
 import tarfile
 import tempfile
 import time
+from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 TESTS = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(TESTS / "oracle"), str(TESTS / "cli")]
@@ -151,6 +154,50 @@ def slow_sink_megabytes(evloom: Evloom) -> float:
     return peak_megabytes(evloom)
 
 
+def least_work(folder: Path, case: Case) -> Counter[str]:
+    """Each node's multiply-adds, or spikes' additions, for the lone window by our methods."""
+    model, work = hybrid.Hybrid(case.width).eval(), Counter[str]()
+    model.load_state_dict(load_file(folder / "weights.safetensors"))
+
+    def count(node: str, layer: torch.nn.Conv2d, inputs: Any, output: torch.Tensor) -> None:
+        products = output.numel() * layer.weight[0].numel()
+        if node.startswith("snn"):
+            products *= float(inputs[0].mean())
+        elif layer.kernel_size == (3, 3) and layer.stride == (1, 1) and layer.in_channels >= 32:
+            products /= 4 if layer.groups == 1 else 1
+        work[node] += int(products)
+
+    for name, layer in model.named_modules():
+        if isinstance(layer, torch.nn.Conv2d) and not name.startswith("bridge"):
+            layer.register_forward_hook(partial(count, name.split(".")[0]))
+    counts = load_file(folder / "counts.safetensors")["counts"].float()
+    with torch.no_grad():
+        model(counts)
+    # 50 offsets of 25 taps, at 40%; for each bin the attention, and 25 samples of four corners and a
+    # weight; and the mix of the channels.
+    pixels, bins = counts[0, 0, 0].numel() // 64, len(counts)
+    work["bridge"] = pixels * case.width * (20 * 25 + bins * (bins + 25 * 5) + case.width)
+    return work
+
+
+def report_limits(evloom: Evloom, case: Case) -> None:
+    """A core does twice as many products, or additions, of 16 bits as of 32."""
+    flags = ["-O2", "-march=native", "-D_GNU_SOURCE", f"-I{ROOT}/core"]
+    subprocess.run(
+        ["gcc", *flags, TESTS / "bench/peak.c", "-o", evloom.folder / "peak"], check=True
+    )
+    peak = float(subprocess.check_output([evloom.folder / "peak"]))
+    measure(evloom, case, *command("in.dat", "--threads=1"))
+    nodes = json.loads((evloom.folder / "stats.json").read_text())["nodes"]
+    print(f"  one core, whose limit is {peak / 1e9:.0f} G multiply-adds a second in float32:")
+    for name, work in least_work(evloom.folder, case).items():
+        narrow = case.precision == "bfloat16" and name not in ("snn1", "bridge")
+        seconds = nodes[name]["busy_seconds"] / WINDOWS
+        print(
+            f"    {name:7}{seconds * 1e3:6.2f} ms, {work / peak / (1 + narrow) / seconds:4.0%} of its limit"
+        )
+
+
 def report_extras(evloom: Evloom, case: Case, windows: list[np.ndarray], usual: float) -> None:
     cold = min(measure(evloom, case, *command("one.dat"))[0] for _ in range(5))
     print(
@@ -191,6 +238,8 @@ def main(names: list[str]) -> None:
             lead = min(peers.values()) / ours
             print(f"{name}: evloom {ours:.1f}, {lead:.1f}x the fastest (target {case.target}x)")
             print(f"  {others}", flush=True)
+            if name in ("paper", "bfloat16"):
+                report_limits(evloom, case)
             if name == "paper":
                 report_extras(evloom, case, windows, max(megabytes for _, megabytes in runs))
 
