@@ -173,8 +173,8 @@ def least_work(folder: Path, case: Case) -> Counter[str]:
     counts = load_file(folder / "counts.safetensors")["counts"].float()
     with torch.no_grad():
         model(counts)
-    # 50 offsets of 25 taps, at 40%; for each bin the attention, and 25 samples of four corners and a
-    # weight; and the mix of the channels.
+    # 50 offsets of 25 taps, at 40%; for each bin the attention, and 25 samples of four corners
+    # and a weight; and the mix of the channels.
     pixels, bins = counts[0, 0, 0].numel() // 64, len(counts)
     work["bridge"] = pixels * case.width * (20 * 25 + bins * (bins + 25 * 5) + case.width)
     return work
@@ -193,9 +193,8 @@ def report_limits(evloom: Evloom, case: Case) -> None:
     for name, work in least_work(evloom.folder, case).items():
         narrow = case.precision == "bfloat16" and name not in ("snn1", "bridge")
         seconds = nodes[name]["busy_seconds"] / WINDOWS
-        print(
-            f"    {name:7}{seconds * 1e3:6.2f} ms, {work / peak / (1 + narrow) / seconds:4.0%} of its limit"
-        )
+        share = work / peak / (1 + narrow) / seconds
+        print(f"    {name:7}{seconds * 1e3:6.2f} ms, {share:4.0%} of its limit")
 
 
 def report_extras(evloom: Evloom, case: Case, windows: list[np.ndarray], usual: float) -> None:
