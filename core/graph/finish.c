@@ -150,7 +150,8 @@ Plan *draft_finish(Draft *draft, const PlanRequest *request, LoomError *error)
 {
     int order[PLAN_MAX_NODES];
     bool good = check_structure(draft, order, error) && copy_seed_and_weights(draft, error) &&
-                copy_graph(draft, order, error) && recall_record(draft, error);
+                copy_graph(draft, order, error) && recall_check(draft, error) &&
+                recall_record(draft, error);
     for (size_t i = 0; good && i < request->taps.count; i++)
         good = add_tap(draft, request->taps.items[i], error);
     for (size_t i = 0; good && i < request->outputs.count; i++)

@@ -54,6 +54,39 @@ const char *recall_type(const cJSON *recalled, const char *name)
     return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(node, "type"));
 }
 
+/* The first option that the weights have and the node lacks, unless it has a new one instead. */
+static const cJSON *find_forgotten(const cJSON *trained, const DraftNode *node)
+{
+    const cJSON *forgotten = NULL;
+    for (int i = option_count(node->type); i-- > 0;) {
+        const LoomOption *option = &node->type->options[i];
+        const cJSON *had = cJSON_GetObjectItemCaseSensitive(trained, option->name);
+        bool given = node->values[i].text || node->values[i].pending;
+        if (given && !had && !is_path(option) && option->type != LOOM_OPTION_TEXT)
+            return NULL;
+        if (!given && cJSON_IsString(had) && !option->recorded)
+            forgotten = had;
+    }
+    return forgotten;
+}
+
+bool recall_check(const Draft *draft, LoomError *error)
+{
+    for (const DraftNode *node = draft->nodes; node < draft->nodes + draft->node_count; node++) {
+        const char *type = node->recorded ? recall_type(draft->recalled, node->name) : NULL;
+        if (!type || strcmp(type, node->type->name) != 0)
+            continue;
+        const cJSON *forgotten =
+            find_forgotten(cJSON_GetObjectItemCaseSensitive(draft->recalled, node->name), node);
+        if (forgotten)
+            return loom_fail(error,
+                             "the weights were trained with %s.%s=%.300s; where %s is named again, "
+                             "give that too, or another value",
+                             node->name, forgotten->string, forgotten->valuestring, type);
+    }
+    return true;
+}
+
 bool recall_options(const cJSON *recalled, DraftNode *node, LoomError *error)
 {
     const cJSON *options = cJSON_GetObjectItemCaseSensitive(recalled, node->name);

@@ -19,6 +19,12 @@ cJSON *recall_read(const char *weights);
 const char *recall_type(const cJSON *recalled, const char *name);
 
 /*
+ * A type that the caller names gets none of their options. This fails if it is their type and
+ * merely lacks some, since it would then pass for the node that they were trained with.
+ */
+bool recall_check(const Draft *draft, LoomError *error);
+
+/*
  * Gives the node the options that they have for it. Weights may come from anyone, so a type that
  * reads or writes a file, and might run it, is refused.
  */
