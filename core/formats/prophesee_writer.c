@@ -77,8 +77,7 @@ static bool begin_evt3(Encoder *encoder, LoomError *error)
     return begin_raw(encoder, 3, error);
 }
 
-/* Readers count wraps, so every value on the way is sent; only the first wrap may begin anywhere.
- */
+/* Readers count wraps, so each value on the way is sent; only the first wrap may begin anywhere. */
 static bool send_highs(Encoder *encoder, int64_t from, int64_t high, uint8_t **to, LoomError *error)
 {
     const uint8_t *full = encoder->bytes + (size_t)ENCODER_PIECE_EVENTS * ENCODER_EVENT_BYTES / 2;

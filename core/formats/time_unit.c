@@ -77,8 +77,9 @@ static bool are_too_busy(const TableSample *sample, const int *column)
     int t = column[COLUMN_T], x = column[COLUMN_X], y = column[COLUMN_Y];
     size_t head = MIN(sample->rows, TABLE_SAMPLE_ROWS), row_changes = 0;
     double width = 1, height = 1;
-    for (size_t i = 1; i < head; i++) {
-        row_changes += values[i][y] != values[i - 1][y];
+    /* A simulator may give each frame from the top, so that only the last rows reach the bottom. */
+    for (size_t i = 1; i < sample->rows; i++) {
+        row_changes += i < head && values[i][y] != values[i - 1][y];
         width = fmax(width, values[i][x] + 1);
         height = fmax(height, values[i][y] + 1);
     }

@@ -21,8 +21,7 @@ typedef struct {
     } packets[UNPACKER_MOST_PACKETS];
 } Unpacker;
 
-/* Takes a whole record from `rest`, and gives its packed bytes if they will be wanted, else none.
- */
+/* Takes a whole record from `rest`, and gives its packed bytes only if they will be wanted. */
 typedef Bytes RecordTaker(const void *context, Bytes *rest);
 
 /*

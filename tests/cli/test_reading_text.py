@@ -121,6 +121,13 @@ def test_a_busy_region_of_a_sensor_is_in_microseconds(evloom: Evloom) -> None:
     assert_array_equal(read(evloom, text(events, "{x},{y},{p},{t}\n", "x,y,p,t\n")), events)
 
 
+def test_a_simulators_frames_are_in_microseconds(evloom: Evloom) -> None:
+    events = make_events(9000)
+    events["t"], place = np.arange(9000) // 3000 * 400, np.arange(9000) % 3000 * 7
+    events["y"], events["x"] = np.divmod(place, 100)
+    assert_array_equal(read(evloom, text(events, "{x},{y},{p},{t}\n", "x,y,p,t\n")), events)
+
+
 def test_made_up_and_dated_times_may_be_whole_milliseconds(evloom: Evloom) -> None:
     events = EVENTS.copy()
     steps = np.random.default_rng(0).integers(0, 2, len(events)).cumsum()
