@@ -174,6 +174,7 @@ bool class_set_read(ClassSet *set, const ClassSample *sample, SampleEvents *read
         (sample->from == sample->to || recording_select(file, sample->from, sample->to, error)) &&
         read_selection(&set->room, file, &read->events, error) &&
         check_extent(sample->path, file, &read->events, set->settings.reading.sensor, error);
+    read->unit_doubtful = recording_facts(file)->unit_doubtful;
     read->damaged = recording_facts(file)->truncated || recording_facts(file)->dropped;
     recording_close(file);
     return done;

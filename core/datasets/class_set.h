@@ -48,8 +48,9 @@ typedef struct {
 bool class_set_open(ClassSet *set, const ClassSettings *settings, LoomError *error);
 
 typedef struct {
-    LoomEvents events; /* they last until the next read, and may be changed */
-    bool damaged;      /* the file is cut short, or has events outside the sensor that it states */
+    LoomEvents events;  /* they last until the next read, and may be changed */
+    bool unit_doubtful; /* see UNIT_DOUBT */
+    bool damaged;       /* the file is cut short, or has events outside the sensor that it states */
 } SampleEvents;
 
 bool class_set_read(ClassSet *set, const ClassSample *sample, SampleEvents *read, LoomError *error);

@@ -32,6 +32,8 @@ static const char *const gestures[] = {
     "other_gestures",
 };
 
+static const char *const column_names[COLUMNS] = {"class", "startTime_usec", "endTime_usec"};
+
 typedef struct {
     ClassSet *set;
     const Listing *root;
@@ -39,7 +41,7 @@ typedef struct {
     LIST(const char *) names; /* of the recordings listed so far */
     const char *path, *labels;
     int columns[COLUMNS], width; /* where the titles stand, and how many there are */
-    bool titled;
+    char separator;              /* 0 until the titles are found */
     size_t rows;
 } Reader;
 
@@ -72,7 +74,7 @@ static bool add_clips(Reader *reader, const int64_t row[COLUMNS], LoomError *err
     return true;
 }
 
-static bool take_titles(Reader *reader, const TextRow *row)
+static bool find_titles(Reader *reader, const TextRow *row)
 {
     static const char *const titles[COLUMNS] = {"class", "start?([_ ])time?([_ ]usec)",
                                                 "end?([_ ])time?([_ ]usec)"};
@@ -91,38 +93,56 @@ static bool take_titles(Reader *reader, const TextRow *row)
     return found == COLUMNS;
 }
 
+/* Lines above the titles are a heading, unless they begin with a number. */
+static bool take_head(Reader *reader, Bytes line, LoomError *error)
+{
+    TextRow row;
+    for (const char *separator = ";|\t, "; *separator; separator++) {
+        text_split(line, *separator, &row);
+        if (find_titles(reader, &row)) {
+            reader->separator = *separator;
+            reader->width = row.count;
+            return true;
+        }
+    }
+    text_split(line, text_separator(line), &row);
+    return !row.count || !text_number(row.fields[0], &(Decimal){0}) ||
+           loom_fail(error, "the numbers must stand under the titles %s,%s,%s", column_names[CLASS],
+                     column_names[START], column_names[END]);
+}
+
 /* A spreadsheet saves 53036986 as 5.30E+07 if it shows it so, and that is no longer the time. */
-static bool take_whole(const TextRow *row, int column, int64_t *value)
+static bool take_whole(Bytes field, int64_t *value)
 {
     Decimal number;
     bool exact = false;
-    return column < row->count && text_number(row->fields[column], &number) &&
-           decimal_round(number, 0, value, &exact) && exact &&
-           !(number.scientific && number.exponent > MOST_LOST_DIGITS);
+    return field.count && text_number(field, &number) && decimal_round(number, 0, value, &exact) &&
+           exact && !(number.scientific && number.exponent > MOST_LOST_DIGITS);
 }
 
-/* Lines above the titles are a heading, unless they begin with a number. */
 static bool take_row(void *context, char *text, LoomError *error)
 {
     Reader *reader = context;
     Bytes line = {(const uint8_t *)text, strlen(text)};
+    if (!reader->separator)
+        return take_head(reader, line, error);
     TextRow row;
-    text_split(line, text_separator(line), &row);
+    text_split(line, reader->separator, &row);
     if (!row.count)
         return true;
-    if (!reader->titled && !text_number(row.fields[0], &(Decimal){0})) {
-        reader->titled = take_titles(reader, &row);
-        reader->width = row.count;
-        return true;
-    }
+    if (row.count > reader->width)
+        return loom_fail(error, "it has %d fields, and there are %d titles", row.count,
+                         reader->width);
     int64_t values[COLUMNS] = {0};
-    bool sound = reader->titled && row.count <= reader->width;
-    for (int i = 0; sound && i < COLUMNS; i++)
-        sound = take_whole(&row, reader->columns[i], &values[i]);
+    for (int i = 0; i < COLUMNS; i++) {
+        Bytes field =
+            reader->columns[i] < row.count ? row.fields[reader->columns[i]] : (Bytes){line.at, 0};
+        if (!take_whole(field, &values[i]))
+            return loom_fail(error, "%s is \"%.*s\"; expected a whole number in plain digits",
+                             column_names[i], (int)MIN(field.count, 40), (const char *)field.at);
+    }
     reader->rows++;
-    return sound ? add_clips(reader, values, error)
-                 : loom_fail(error, "expected three whole numbers, written out, under the titles "
-                                    "class,startTime_usec,endTime_usec");
+    return add_clips(reader, values, error);
 }
 
 static bool is_listed(const Reader *reader, const char *name)
@@ -147,7 +167,7 @@ static bool take_recording(void *context, char *line, LoomError *error)
         return false;
     if (!is_file(reader->path))
         return loom_fail(error, "there is no file %.600s", reader->path);
-    reader->titled = false;
+    reader->separator = 0;
     reader->rows = 0;
     return read_lines(reader->labels, take_row, reader, error) &&
            (reader->rows || loom_fail(error, "%.600s has no gestures", reader->labels));

@@ -32,7 +32,7 @@ typedef struct {
     size_t cached_bytes;
     int64_t sent; /* samples of this round */
     int64_t events_read;
-    bool told_of_damage;
+    bool told_of_damage, told_of_unit;
 } ClassSource;
 
 static const LoomOption options[] = {
@@ -154,7 +154,10 @@ static bool load(ClassSource *self, LoomNode *node, size_t index, LoomMessage *m
     if (read.damaged && !self->told_of_damage)
         loom_warn(node, "%s is cut short or has events outside its sensor, as may others",
                   sample->path);
+    if (read.unit_doubtful && !self->told_of_unit)
+        loom_warn(node, "%s: " UNIT_DOUBT, sample->path);
     self->told_of_damage |= read.damaged;
+    self->told_of_unit |= read.unit_doubtful;
     LoomHeader span = restart_clock(self, sample, read.events);
     if (!loom_message_new(node, EVENTS, &span, (int64_t)read.events.count, message, error))
         return false;

@@ -159,6 +159,14 @@ def test_every_sample_counts_and_strangers_are_named(evloom: Evloom, data: Path)
     assert metrics_of(evloom, EVAL, *SCORE)["samples"] == 13
 
 
+def test_a_sample_that_looks_like_milliseconds_is_named(evloom: Evloom, data: Path) -> None:
+    events = stripe(0, 3000)
+    events["t"] //= 1000
+    put(data / "Test/low/brief.npy", files.npy(events))
+    assert "brief.npy: its events come too fast" in listed(evloom)[1]
+    assert "too fast" not in listed(evloom, "data.time_unit=ms")[1]
+
+
 @pytest.mark.parametrize(
     ("path", "words"),
     [
@@ -212,7 +220,10 @@ def test_gestures_are_cut_into_whole_clips(evloom: Evloom, gestures: Array) -> N
             "",
         ),
         ("class,startTime_usec,endTime_usec\n12,0,1\n", "labels.csv:2: expected a class from 1"),
-        ("class,startTime_usec,endTime_usec\n1,5.6e7,58000000\n", "three whole numbers"),
+        ("class,startTime_usec,endTime_usec\n1,5.6e7,58000000\n", 'startTime_usec is "5.6e7"'),
+        ("class,Start Time Usec,End Time Usec\n4,56000000,58000000\n", ""),
+        ("class\tstart time\tend time\n4\t56000000\t58000000\n", ""),
+        ("class,startTime_usec,endTime_usec\n4,56,000,000,58,000,000\n", "it has 7 fields"),
         ("4,56000000,58000000\n", "under the titles"),
         ("class,startTime_usec,endTime_usec\n", "has no gestures"),
         ("class,startTime_usec,endTime_usec\n1,0,99999999999999999\n", "more than 4194304 clips"),
@@ -285,6 +296,9 @@ def test_plugins_and_scripts_subsample_too(evloom: Evloom, monkeypatch: pytest.M
     evloom("run", TRAIN, *QUICK, "steps=2", *given)
     assert "the weights' thin" in evloom("run", EVAL, *SCORE, status=2).stderr
     assert 0.3 < metrics_of(evloom, EVAL, *SCORE, *given[2:])["kept"] < 0.9
+    forgetful = evloom("run", EVAL, *SCORE, given[0], *given[2:], status=2)
+    assert "trained with thin.quiet=50ms" in forgetful.stderr
+    assert metrics_of(evloom, EVAL, *SCORE, given[0], "keep=1", *given[2:])["kept"] > 0.9
 
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))
     put(evloom.folder / "on.py", "def subsample(t, x, y, p):\n    return p == 1\n")
@@ -293,9 +307,11 @@ def test_plugins_and_scripts_subsample_too(evloom: Evloom, monkeypatch: pytest.M
         "thin.script=on.py",
         f"thin.interpreter={sys.executable}",
     ]
-    evloom("run", TRAIN, *QUICK, "steps=2", "overwrite=true", *given)
+    evloom("run", TRAIN, *QUICK, "steps=2", "overwrite=true", *given, "keep=0.25")
     assert "cannot choose its script" in evloom("run", EVAL, *SCORE, status=2).stderr
-    assert metrics_of(evloom, EVAL, *SCORE, *given)["kept"] == pytest.approx(0.5, abs=0.05)
+    assert "with thin.keep=0.25" in evloom("run", EVAL, *SCORE, *given, status=2).stderr
+    kept = metrics_of(evloom, EVAL, *SCORE, *given, "keep=1")["kept"]
+    assert kept == pytest.approx(0.5, abs=0.05)
 
 
 @pytest.mark.usefixtures("data")
