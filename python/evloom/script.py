@@ -3,6 +3,8 @@
 import ast
 import os
 import sys
+import threading
+import time
 import traceback
 from pathlib import Path
 from types import ModuleType
@@ -69,8 +71,16 @@ def serve(wire: Wire, script: str, settings: dict[str, Any]) -> None:
         wire.send(*answer_of(result, packet.header.items))
 
 
+def end_with(parent: int) -> None:
+    """A script that is stuck in a call would never notice that evloom has been killed."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
 def main(address: str, script: str, settings: str) -> None:
     os.dup2(2, 1)  # standard output may carry the graph's results
+    threading.Thread(target=end_with, args=[os.getppid()], daemon=True).start()
     with zmq.Context() as context:
         wire = Wire(context, address)
         try:
