@@ -6,10 +6,12 @@
 #include "base/numbers.h"
 #include "command.h"
 #include "sweep/figures.h"
+#include "sweep/inputs.h"
 #include "sweep/prepare.h"
 #include "sweep/report.h"
 #include "sweep/results.h"
 #include "sweep/schedule.h"
+#include "sweep/warnings.h"
 
 typedef struct {
     const Sweep *sweep;
@@ -39,8 +41,8 @@ static void on_progress(void *context, const Tally *tally, const Run *run, const
     const Watch *watch = context;
     const Sweep *sweep = watch->sweep;
     if (!run) {
-        fprintf(stderr, "%zu runs: %zu kept from before, %zu to make\n", tally->runs, tally->reused,
-                tally->runs - tally->reused);
+        fprintf(stderr, "%zu run%s: %zu kept from before, %zu to make\n", tally->runs,
+                tally->runs == 1 ? "" : "s", tally->reused, tally->runs - tally->reused);
         return;
     }
     size_t ended = tally->finished + tally->failed, left = tally->runs - tally->reused - ended;
@@ -73,6 +75,62 @@ static Exit list(const Sweep *sweep, Shard shard)
     return EXIT_DONE;
 }
 
+/* Whoever gives a plugin, and forgets to name its type, would wait for a study without it. */
+static void warn_of_idle_plugins(const Sweep *sweep, TextList plugins)
+{
+    for (size_t i = 0; i < plugins.count; i++) {
+        char path[PATH_MAX];
+        if (realpath(plugins.items[i], path) && inputs_find(sweep, path) == sweep->inputs.count)
+            fprintf(stderr,
+                    "evloom: warning: no run uses a node type of %s; `evloom sweep %s --help` "
+                    "lists the parameters that may name one\n",
+                    plugins.items[i], sweep->name);
+    }
+}
+
+static void print_warnings(const Sweep *sweep)
+{
+    Warnings warnings = warnings_gather(sweep);
+    for (size_t i = 0; i < warnings.count; i++)
+        fprintf(stderr, "evloom: warning: %s: %s\n", warning_source(sweep, &warnings.items[i]).text,
+                warnings.items[i].text);
+}
+
+static void print_area(Spread area)
+{
+    char text[64] = "-";
+    if (area.count)
+        snprintf(text, sizeof text, area.count > 1 ? "%.3f +- %.3f" : "%.3f", area.mean,
+                 area.deviation);
+    fprintf(stderr, "%-17s", text);
+}
+
+static bool print_ranking(Sweep *sweep, LoomError *error)
+{
+    Ranking ranking;
+    if (!rank_curves(sweep, sweep->report.metrics[0], &ranking, error))
+        return false;
+    if (!ranking.count)
+        return true;
+    fprintf(stderr, "\nnAUC of %s", sweep->report.metrics[0]);
+    if (ranking.shared.high > ranking.shared.low && isfinite(ranking.shared.high))
+        fprintf(stderr, "; the curves share %s from %.4g to %.4g", sweep->report.axis,
+                ranking.shared.low, ranking.shared.high);
+    fprintf(stderr, "\n%-17s%-17smethod\n", "shared range", "own range");
+    for (const Standing *next = ranking.items; next < ranking.items + ranking.count; next++) {
+        print_area(next->shared);
+        print_area(next->own);
+        fputs(next->variant->name, stderr);
+        if (next->own.count < sweep->seeds)
+            fprintf(stderr, " (%zu of %zu seeds)", next->own.count, sweep->seeds);
+        if (next->levels < next->variant->levels)
+            fprintf(stderr, " (%zu of %zu levels)", next->levels, next->variant->levels);
+        fputc('\n', stderr);
+    }
+    fputc('\n', stderr);
+    return true;
+}
+
 static Exit execute(Sweep *sweep, const Call *call, Shard shard)
 {
     LoomError error;
@@ -82,6 +140,9 @@ static Exit execute(Sweep *sweep, const Call *call, Shard shard)
     SweepSchedule schedule = {shard, threads, jobs, &watch, on_progress};
     Tally tally;
     if (!sweep_execute(sweep, &schedule, &tally, &error) || !sweep_report(sweep, &error))
+        return fail_with(EXIT_FAILED, &error);
+    print_warnings(sweep);
+    if (!print_ranking(sweep, &error))
         return fail_with(EXIT_FAILED, &error);
     printf("%s/" SWEEP_PAGE "\n%s/" SWEEP_TABLE "\n", sweep->folder, sweep->folder);
     size_t lacking = tally.runs - tally.reused - tally.finished;
@@ -101,11 +162,12 @@ static Exit run_sweep(const Call *call)
         return fail_with(EXIT_WRONG_CALL, &error);
     PlanRequest request = {.settings = call->settings, .plugins = call->plugins};
     Sweep *sweep = sweep_load(call->arguments.items[0], &request, &error);
-    Exit status;
-    if (!sweep || !sweep_prepare(sweep, &error))
-        status = fail_with(EXIT_WRONG_CALL, &error);
-    else
-        status = call->flags & FLAG_LIST ? list(sweep, shard) : execute(sweep, call, shard);
+    if (!sweep || !sweep_prepare(sweep, &error)) {
+        sweep_free(sweep);
+        return fail_with(EXIT_WRONG_CALL, &error);
+    }
+    warn_of_idle_plugins(sweep, call->plugins);
+    Exit status = call->flags & FLAG_LIST ? list(sweep, shard) : execute(sweep, call, shard);
     sweep_free(sweep);
     return status;
 }

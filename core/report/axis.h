@@ -15,8 +15,7 @@ typedef struct {
     int tick_count;
 } Axis;
 
-/* Round ticks, at least `least_tick` apart. If `rounded`, the axis reaches out to one at each end.
- */
+/* Round ticks, at least `least_tick` apart. If `rounded`, the axis begins and ends at one. */
 Axis axis_linear(double low, double high, double least_tick, bool rounded);
 
 /* For values above 0, with a small margin. */

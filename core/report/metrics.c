@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "report/chart.h"
 
 enum {
@@ -64,7 +65,7 @@ static const char *title_of(const LoomCurve *curve, char family[NAME_BYTES])
         {"spikes", "spike rate"},
     };
     snprintf(family, NAME_BYTES, "%.*s", (int)family_length(curve->name), curve->name);
-    for (size_t i = 0; i < sizeof titles / sizeof *titles; i++)
+    for (size_t i = 0; i < COUNT_OF(titles); i++)
         if (strcmp(family, titles[i][0]) == 0)
             return titles[i][1];
     return family;

@@ -118,7 +118,7 @@ void page_bands(Page *page, const char *title, const char *caption, const Band *
         page_key(page, i, bands[i].name);
     fputs("</figcaption>\n", page->html);
     frame_open(page, &frame, caption);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = count; i-- > 0;) { /* so that the first lies on top */
         fputs("<g class=\"", page->html);
         write_class(page, i);
         fputs("\">", page->html);

@@ -38,8 +38,7 @@ typedef struct {
 void page_bands(Page *page, const char *title, const char *caption, const Band *bands,
                 size_t count);
 
-/* For a table's cells: an axis's ticks, and under them a dot for each value and a bar at the mean.
- */
+/* For a table's cells: an axis's ticks, and under them a dot for each value and the mean's bar. */
 void page_strip_ticks(Page *page, const Axis *axis);
 void page_strip(Page *page, const Axis *axis, double *values, size_t count);
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "graph/nearest.h"
 #include "sweep/results.h"
 
@@ -161,6 +162,57 @@ Interval shared_range(const Sweep *sweep)
     return shared;
 }
 
+static Spread area_over_seeds(const Sweep *sweep, const Variant *variant, const char *metric,
+                              Interval range, double *areas)
+{
+    for (size_t seed = 0; seed < sweep->seeds; seed++)
+        areas[seed] = variant_area(sweep, variant, seed, metric, range);
+    return spread_of(areas, sweep->seeds);
+}
+
+static size_t fewest_points(const Sweep *sweep, const Variant *variant, const char *metric)
+{
+    size_t fewest = variant->levels;
+    for (size_t seed = 0; seed < sweep->seeds; seed++) {
+        CurvePoint points[SOURCE_MAX_MEMBERS];
+        if (!curve_of(sweep, variant, seed, metric, points))
+            continue;
+        size_t usable = 0;
+        for (size_t level = 0; level < variant->levels; level++)
+            usable += is_usable(points[level]);
+        fewest = MIN(fewest, usable);
+    }
+    return fewest;
+}
+
+static int by_standing(const void *first, const void *second)
+{
+    const Standing *a = first, *b = second;
+    double ours = fmax(a->shared.mean, -INFINITY), theirs = fmax(b->shared.mean, -INFINITY);
+    return ours != theirs ? (ours < theirs) - (ours > theirs) : (int)a->index - (int)b->index;
+}
+
+bool rank_curves(Sweep *sweep, const char *metric, Ranking *ranking, LoomError *error)
+{
+    const Variant *first = sweep->variants.items, *end = first + sweep->variants.count;
+    double *areas = arena_alloc(&sweep->arena, sweep->seeds * sizeof *areas, error);
+    Standing *items = arena_alloc(&sweep->arena, sweep->variants.count * sizeof *items, error);
+    if (!areas || !items)
+        return false;
+    Interval shared = shared_range(sweep);
+    size_t count = 0;
+    for (const Variant *variant = first; variant < end; variant++) {
+        if (!variant_is_curve(sweep, variant))
+            continue;
+        items[count] = (Standing){variant, count, .levels = fewest_points(sweep, variant, metric)};
+        items[count].own = area_over_seeds(sweep, variant, metric, WHOLE_RANGE, areas);
+        items[count++].shared = area_over_seeds(sweep, variant, metric, shared, areas);
+    }
+    qsort(items, count, sizeof *items, by_standing);
+    *ranking = (Ranking){items, count, shared};
+    return true;
+}
+
 static void choose_metrics(Sweep *sweep, const Run *finished)
 {
     ReportSettings *report = &sweep->report;
@@ -206,5 +258,8 @@ bool figures_gather(Sweep *sweep, LoomError *error)
     for (size_t i = 0; i < report->metric_count; i++)
         if (!check_figure(sweep, finished, report->metrics[i], error))
             return false;
-    return !report->against || check_figure(sweep, finished, report->against, error);
+    for (size_t i = 0; i < sweep->variants.count; i++)
+        if (variant_is_curve(sweep, &sweep->variants.items[i]))
+            return check_figure(sweep, finished, report->against, error);
+    return true;
 }

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "report/spread.h"
 #include "sweep/sweep.h"
 
 typedef struct {
@@ -44,6 +45,23 @@ double variant_area(const Sweep *sweep, const Variant *variant, size_t seed, con
 
 /* The range of x that all the finished curves cover, at every seed. */
 Interval shared_range(const Sweep *sweep);
+
+/* A curve's nAUC over the seeds that have finished. */
+typedef struct {
+    const Variant *variant;
+    size_t index; /* among the curves, in the sweep's order */
+    Spread own, shared;
+    size_t levels; /* the fewest that gave one of those seeds a point */
+} Standing;
+
+typedef struct {
+    Standing *items;
+    size_t count;
+    Interval shared; /* high is not above low where the curves have none in common */
+} Ranking;
+
+/* All the curves, highest in the shared range first. They last as long as the sweep. */
+bool rank_curves(Sweep *sweep, const char *metric, Ranking *ranking, LoomError *error);
 
 /*
  * Reads the stored results. Where the report names no metrics, it gets the first few of the last

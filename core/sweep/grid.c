@@ -237,6 +237,16 @@ static bool name_method(Reading *reading, Place method, const char **name, LoomE
            place_blame(method, error);
 }
 
+/* A caller's own "density" could not be told from the sweep's. */
+static bool check_new_name(const char **names, size_t index, Place method, LoomError *error)
+{
+    for (size_t i = 0; names[index] && i < index; i++)
+        if (names[i] && strcmp(names[i], names[index]) == 0)
+            return PLACE_FAIL(method, error, "two methods are called \"%.300s\"; rename one",
+                              names[i]);
+    return true;
+}
+
 /* Leaves only the names that the caller's methods=A,B asks for, if it was given. */
 static bool choose_methods(Reading *reading, const char **names, size_t count, LoomError *error)
 {
@@ -272,7 +282,8 @@ static bool add_methods(Lister *lister, Places methods, LoomError *error)
     const char **names = arena_alloc(&reading->sweep->arena, methods.count * sizeof *names, error);
     bool good = names;
     for (size_t i = 0; good && i < methods.count; i++)
-        good = name_method(reading, methods.items[i], &names[i], error);
+        good = name_method(reading, methods.items[i], &names[i], error) &&
+               check_new_name(names, i, methods.items[i], error);
     good = good && choose_methods(reading, names, methods.count, error);
 
     /* Only methods have a level. */

@@ -23,12 +23,18 @@ enum {
     MOST_SCRIPT_BYTES = 1 << 22
 };
 
+/* What the modules that were read say of a file or folder beside the script. */
+typedef struct {
+    bool stem, whole; /* its name up to the first dot, as an import has it; or with its extension */
+    bool added;
+} Mention;
+
 typedef struct {
     XXH3_state_t state;
     bool contents;       /* or else sizes and times */
     const char *pattern; /* of the files that count inside a folder */
     Listing neighbours;  /* of a script */
-    bool *named;         /* for each of them, whether a module that was read names it */
+    Mention *mentions;   /* for each of them; NULL unless a script's modules are sought */
     Arena arena;
 } Walk;
 
@@ -86,7 +92,8 @@ static bool note_names(Walk *walk, const char *script, LoomError *error)
     char *text = whole_file_read(script, MOST_SCRIPT_BYTES, &bytes, error);
     for (size_t i = 0; text && i < walk->neighbours.count; i++) {
         const char *name = walk->neighbours.names[i];
-        walk->named[i] |= has_word(text, bytes, name, strcspn(name, "."));
+        walk->mentions[i].stem |= has_word(text, bytes, name, strcspn(name, "."));
+        walk->mentions[i].whole |= strchr(name, '.') && has_word(text, bytes, name, strlen(name));
     }
     free(text);
     return text;
@@ -99,11 +106,10 @@ static bool add_file(Walk *walk, const char *path, const char *name, const struc
     add_text(walk, name);
     XXH3_128bits_update(&walk->state, facts, walk->contents ? sizeof *facts : sizeof facts);
     return (!walk->contents || add_contents(walk, path, error)) &&
-           (!walk->named || !name_matches(path, "*.py") || note_names(walk, path, error));
+           (!walk->mentions || !name_matches(path, "*.py") || note_names(walk, path, error));
 }
 
-/* What lies at a path, under the name that begins `skip` bytes into it. Nothing there adds nothing.
- */
+/* What lies at a path, if anything, under the name that begins `skip` bytes into it. */
 static bool add_tree(Walk *walk, const char *path, size_t skip, const Trail *outer,
                      LoomError *error)
 {
@@ -122,7 +128,7 @@ static bool add_tree(Walk *walk, const char *path, size_t skip, const Trail *out
         return mark;
     Listing listing;
     bool good = folder_list(path, &walk->arena, &listing, error);
-    if (!walk->named) /* even an empty folder may be a class */
+    if (!walk->mentions) /* even an empty folder may be a class */
         add_text(walk, path + skip);
     for (size_t i = 0; good && i < listing.count; i++) {
         const char *inner = arena_printf(&walk->arena, error, "%s/%s", path, listing.names[i]);
@@ -154,26 +160,29 @@ static bool add_modules(Walk *walk, const char *script, LoomError *error)
     if (!list_neighbours(walk, path, error))
         return false;
     size_t count = walk->neighbours.count;
-    if (!(walk->named = arena_alloc(&walk->arena, 2 * count, error)) ||
-        !note_names(walk, path, error))
+    Mention *mentions = walk->mentions = arena_alloc(&walk->arena, count * sizeof *mentions, error);
+    if (!mentions || !note_names(walk, path, error))
         return false;
-    bool *added = walk->named + count;
     walk->pattern = MODULES;
     for (bool more = true; more;) {
         more = false;
         for (size_t i = 0; i < count; i++) {
-            if (!walk->named[i] || added[i])
+            if (!mentions[i].stem || mentions[i].added)
                 continue;
-            more = added[i] = true;
+            more = mentions[i].added = true;
             if (!add_neighbour(walk, path, walk->neighbours.names[i], error))
                 return false;
         }
     }
+    /* These have no stamp, since the script may be writing them. */
+    walk->pattern = "!(" MODULES ")";
+    for (size_t i = 0; walk->contents && i < count; i++)
+        if (mentions[i].whole && !add_neighbour(walk, path, walk->neighbours.names[i], error))
+            return false;
     return true;
 }
 
-/* The files that readers of recordings and of models look for beside the one that they are given.
- */
+/* The files that readers of recordings and models look for beside the one that they are given. */
 static bool add_companions(Walk *walk, const char *path, LoomError *error)
 {
     static const char *const endings[] = {".weights",  ".safetensors", ".jsonl",
@@ -228,11 +237,17 @@ static bool digest_of_input(const char *path, bool contents, char digest[SWEEP_K
     return good;
 }
 
-const char *inputs_add(Sweep *sweep, Run *run, const char *path, LoomError *error)
+size_t inputs_find(const Sweep *sweep, const char *path)
 {
-    size_t index = 0, known = 0;
+    size_t index = 0;
     while (index < sweep->inputs.count && strcmp(sweep->inputs.items[index].path, path) != 0)
         index++;
+    return index;
+}
+
+const char *inputs_add(Sweep *sweep, Run *run, const char *path, LoomError *error)
+{
+    size_t index = inputs_find(sweep, path), known = 0;
     Input input = {0};
     if (index == sweep->inputs.count &&
         !((input.path = arena_printf(&sweep->arena, error, "%s", path)) &&

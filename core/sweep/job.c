@@ -15,8 +15,10 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "datasets/folder.h"
-#include "sweep/prepare.h"
+#include "sweep/key.h"
 #include "sweep/results.h"
+#include "sweep/shell_line.h"
+#include "sweep/warnings.h"
 
 #define STATS ".stats.json"
 #define COMPLAINT "\nevloom: "
@@ -86,7 +88,7 @@ static pid_t spawn(const char *const *words, int log)
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
         dup2(nothing, STDIN_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 &&
         dup2(log, STDERR_FILENO) >= 0)
-        execv("/proc/self/exe", (char *const *)words);
+        execv(OWN_PROGRAM, (char *const *)words);
     _exit(127);
 }
 
@@ -112,12 +114,14 @@ static JobState start_stage(Job *job, const Sweep *sweep, LoomError *error)
         return end(job, JOB_FINISHED);
     }
     remove_matching(sweep, job->run, "@(.*.part|" STATS ")");
+    job->stage_offset = lseek(job->log, 0, SEEK_END);
     Arena arena = {0};
     const char **words = command_of(job, sweep, &arena, error);
-    for (const char **word = words; words && *word; word++)
-        dprintf(job->log, "%s%s%s", word == words ? "$ " : "", *word, word[1] ? " " : "\n");
-    bool started = words && ((job->child = spawn(words, job->log)) > 0 ||
-                             fail_errno(error, "cannot start a process"));
+    const char *line = words ? shell_line(words, &arena, error) : NULL;
+    if (line)
+        dprintf(job->log, "$ %s\n", line);
+    bool started = line && ((job->child = spawn(words, job->log)) > 0 ||
+                            fail_errno(error, "cannot start a process"));
     arena_free(&arena);
     return started ? JOB_RUNNING : fail(job, sweep, false, error);
 }
@@ -176,8 +180,10 @@ JobState job_continue(Job *job, Sweep *sweep, int status, const struct rusage *u
         explain(job, sweep, status, error);
         return fail(job, sweep, false, error);
     }
+    cJSON *warnings = warnings_in_log(run_path(sweep, job->run, "log").text, job->stage_offset);
     if (!result_add_stage(sweep, job->run, run_path(sweep, job->run, STATS).text,
-                          seconds_of(usage->ru_utime) + seconds_of(usage->ru_stime), error))
+                          seconds_of(usage->ru_utime) + seconds_of(usage->ru_stime), warnings,
+                          error))
         return fail(job, sweep, false, error);
     return start_stage(job, sweep, error);
 }

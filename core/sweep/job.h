@@ -1,5 +1,4 @@
-/* A run in progress. Each of its stages is an `evloom run` of its own, so a crash loses no other.
- */
+/* A run in progress. Each stage is an `evloom run` of its own, so a crash loses no other run. */
 #ifndef SWEEP_JOB_H
 #define SWEEP_JOB_H
 
@@ -10,7 +9,8 @@
 
 typedef struct {
     Run *run;
-    int log; /* locked for as long as this process or the stage lives */
+    int log;            /* locked for as long as this process or the stage lives */
+    off_t stage_offset; /* where in the log the stage in hand began */
     int threads;
     pid_t child;
 } Job;

@@ -217,6 +217,7 @@ static bool load_report(Reading *reading, LoomError *error)
         good = key < COUNT_OF(texts) ? reading_text(reading, *member, texts[key], error)
                                      : load_metrics(reading, *member, error);
     }
+    report->axis = report->axis ? report->axis : report->against;
     return good;
 }
 

@@ -7,6 +7,8 @@
 #include "sweep/figures.h"
 #include "sweep/report.h"
 #include "sweep/results.h"
+#include "sweep/shell_line.h"
+#include "sweep/warnings.h"
 
 enum {
     MOST_FAILURES = 50
@@ -14,7 +16,7 @@ enum {
 
 typedef struct {
     Page page;
-    const Sweep *sweep;
+    Sweep *sweep;
     const ReportSettings *report;
     double *values; /* room for one for each run */
     Band *bands;    /* and for each variant */
@@ -70,14 +72,29 @@ static void write_bytes(Writer *self, double bytes)
         page_number(&self->page, bytes);
 }
 
-static void write_summary(Writer *self)
+static const char *command_of(Sweep *sweep, LoomError *error)
+{
+    const char *const first[] = {"evloom", "sweep", sweep->name};
+    size_t count = COUNT_OF(first), most = count + sweep->given.count + 2 * sweep->plugins.count;
+    const char **words = arena_alloc(&sweep->arena, (most + 1) * sizeof *words, error);
+    if (!words)
+        return NULL;
+    memcpy(words, first, sizeof first);
+    for (size_t i = 0; i < sweep->given.count; i++)
+        words[count++] = sweep->given.items[i];
+    for (size_t i = 0; i < sweep->plugins.count; i++) {
+        words[count++] = "--plugin";
+        words[count++] = sweep->plugins.items[i];
+    }
+    return shell_line(words, &sweep->arena, error);
+}
+
+static void write_summary(Writer *self, const char *command)
 {
     const Sweep *sweep = self->sweep;
     if (self->report->about)
         element(self, "<p>", self->report->about, "</p>\n");
-    element(self, "<p><code>evloom sweep ", sweep->name, "");
-    for (size_t i = 0; i < sweep->given.count; i++)
-        element(self, " ", sweep->given.items[i], "");
+    element(self, "<p><code>", command, "");
     Spread time = over_runs(self, sweep->runs.items, sweep->runs.count, "cpu_seconds");
     fprintf(self->page.html,
             "</code></p>\n<dl><div><dt>runs finished</dt><dd%s>%zu of %zu</dd></div>\n"
@@ -128,11 +145,6 @@ static void write_cost_note(Writer *self)
 
 /* ---- Curves ---- */
 
-static const char *axis_of(const Writer *self)
-{
-    return self->report->axis ? self->report->axis : self->report->against;
-}
-
 static int by_x(const void *first, const void *second)
 {
     const BandPoint *a = first, *b = second;
@@ -143,8 +155,7 @@ static void write_bands(Writer *self, const char *metric)
 {
     size_t count = 0;
     BandPoint *next = self->points;
-    FOR_VARIANTS(variant, self->sweep)
-    {
+    FOR_VARIANTS (variant, self->sweep) {
         if (!variant_is_curve(self->sweep, variant))
             continue;
         BandPoint *first = next;
@@ -156,15 +167,7 @@ static void write_bands(Writer *self, const char *metric)
         qsort(first, (size_t)(next - first), sizeof *first, by_x);
         self->bands[count++] = (Band){variant->name, first, (size_t)(next - first)};
     }
-    page_bands(&self->page, metric, axis_of(self), self->bands, count);
-}
-
-static Spread area_over_seeds(Writer *self, const Variant *variant, const char *metric,
-                              Interval range)
-{
-    for (size_t seed = 0; seed < self->sweep->seeds; seed++)
-        self->values[seed] = variant_area(self->sweep, variant, seed, metric, range);
-    return spread_of(self->values, self->sweep->seeds);
+    page_bands(&self->page, metric, self->report->axis, self->bands, count);
 }
 
 /* Says so where a figure rests on fewer seeds than the others. */
@@ -173,36 +176,36 @@ static void write_cell(Writer *self, Spread spread)
     markup(self, "<td>");
     page_spread(&self->page, spread);
     if (spread.count && spread.count < self->sweep->seeds)
-        fprintf(self->page.html, "<small class=\"c7\"> (%zu of %zu)</small>", spread.count,
+        fprintf(self->page.html, "<small class=\"c7\"> (%zu of %zu seeds)</small>", spread.count,
                 self->sweep->seeds);
 }
 
-static void write_areas(Writer *self, const char *metric)
+static void write_areas(Writer *self, const char *metric, Ranking ranking)
 {
     const Sweep *sweep = self->sweep;
-    Interval shared = shared_range(sweep);
+    Interval shared = ranking.shared;
     element(
         self, "<p>nAUC is a curve's mean ", metric,
         " over the logarithmic axis, worked out for each seed. The first covers the curve's own "
         "range, and the second the range that all curves share");
     if (shared.high > shared.low && isfinite(shared.high))
         fprintf(self->page.html, ", %.4g to %.4g", shared.low, shared.high);
-    markup(self, ".</p>\n");
+    markup(self, ". The highest there comes first.</p>\n");
     markup(
         self,
         "<div class=\"wide\"><table><tr><th>method</th><th>nAUC</th><th>in the shared range</th>");
     write_cost_titles(self);
-    size_t index = 0;
-    FOR_VARIANTS(variant, sweep)
-    {
-        if (!variant_is_curve(sweep, variant))
-            continue;
+    for (const Standing *next = ranking.items; next < ranking.items + ranking.count; next++) {
+        const Variant *variant = next->variant;
         markup(self, "<tr><td>");
-        page_key(&self->page, index++, variant->name);
+        page_key(&self->page, next->index, variant->name);
+        if (next->levels < variant->levels)
+            fprintf(self->page.html, "<small class=\"c7\">(%zu of %zu levels)</small>",
+                    next->levels, variant->levels);
         markup(self, "</td>");
-        write_cell(self, area_over_seeds(self, variant, metric, WHOLE_RANGE));
+        write_cell(self, next->own);
         markup(self, "</td>");
-        write_cell(self, area_over_seeds(self, variant, metric, shared));
+        write_cell(self, next->shared);
         markup(self, "</td>");
         write_costs(self, variant_runs(sweep, variant, 0), variant->levels * sweep->seeds);
     }
@@ -213,13 +216,12 @@ static void write_levels(Writer *self, const Variant *any, const char *metric)
 {
     const Sweep *sweep = self->sweep;
     element(self, "<p>At each level: ", metric, "");
-    element(self, ", and under it ", axis_of(self),
+    element(self, ", and under it ", self->report->axis,
             ".</p>\n<div class=\"wide\"><table><tr><th>level</th>");
     for (size_t level = 0; level < any->levels; level++)
         element(self, "<th>", variant_runs(sweep, any, level)->level, "</th>");
     markup(self, "</tr>\n");
-    FOR_VARIANTS(variant, sweep)
-    {
+    FOR_VARIANTS (variant, sweep) {
         if (!variant_is_curve(sweep, variant))
             continue;
         element(self, "<tr><td>", variant->name, "</td>");
@@ -234,21 +236,24 @@ static void write_levels(Writer *self, const Variant *any, const char *metric)
     markup(self, "</table></div>\n");
 }
 
-static void write_curves(Writer *self)
+static bool write_curves(Writer *self, LoomError *error)
 {
-    const Variant *any = NULL;
-    FOR_VARIANTS(variant, self->sweep)
-    any = variant_is_curve(self->sweep, variant) ? variant : any;
-    for (size_t i = 0; any && i < self->report->metric_count; i++) {
+    for (size_t i = 0; i < self->report->metric_count; i++) {
         const char *metric = self->report->metrics[i];
+        Ranking ranking;
+        if (!rank_curves(self->sweep, metric, &ranking, error))
+            return false;
+        if (!ranking.count)
+            break;
         element(self, "<h2>", metric, " against ");
-        element(self, "", axis_of(self),
+        element(self, "", self->report->axis,
                 "</h2>\n<p>A point is the mean over the seeds. Its band, like each &plusmn; below, "
                 "is their standard deviation. Point at a line to see it alone.</p>\n");
         write_bands(self, metric);
-        write_areas(self, metric);
-        write_levels(self, any, metric);
+        write_areas(self, metric, ranking);
+        write_levels(self, ranking.items->variant, metric);
     }
+    return true;
 }
 
 /* ---- Cases: all that is no curve ---- */
@@ -325,6 +330,17 @@ static void write_failures(Writer *self)
     markup(self, count ? "</ul>\n" : "");
 }
 
+static void write_warnings(Writer *self)
+{
+    Warnings warnings = warnings_gather(self->sweep);
+    for (size_t i = 0; i < warnings.count; i++) {
+        element(self, i ? "<li><b>" : "<h2>Warnings</h2>\n<ul>\n<li><b>",
+                warning_source(self->sweep, &warnings.items[i]).text, "</b>: ");
+        element(self, "", warnings.items[i].text, "</li>\n");
+    }
+    markup(self, warnings.count ? "</ul>\n" : "");
+}
+
 bool sweep_write_page(Sweep *sweep, OutputFile *file, LoomError *error)
 {
     Arena *arena = &sweep->arena;
@@ -336,14 +352,17 @@ bool sweep_write_page(Sweep *sweep, OutputFile *file, LoomError *error)
         .points = arena_alloc(arena, sweep->runs.count / sweep->seeds * sizeof(BandPoint), error),
     };
     const char *title = sweep->report.title ? sweep->report.title : basename(sweep->path);
-    if (!writer.values || !writer.bands || !writer.points || !page_open(&writer.page, title, error))
+    const char *command = command_of(sweep, error);
+    if (!command || !writer.values || !writer.bands || !writer.points ||
+        !page_open(&writer.page, title, error))
         return false;
-    write_summary(&writer);
-    write_curves(&writer);
+    write_summary(&writer, command);
+    bool written = write_curves(&writer, error);
     write_cases(&writer);
-    write_failures(&writer);
     write_cost_note(&writer);
-    bool written = page_commit(&writer.page, file, error);
+    write_failures(&writer);
+    write_warnings(&writer);
+    written = written && page_commit(&writer.page, file, error);
     page_close(&writer.page);
     return written;
 }

@@ -26,8 +26,7 @@ typedef struct {
 /* Reads the file and those that it extends. */
 bool reading_open(Reading *reading, const char *path, LoomError *error);
 
-/* A top-level key in the first file that has it. Its item is NULL if none does, or if it is null.
- */
+/* A top-level key in the first file that has it. It has no item if none does, or if it is null. */
 Place reading_key(const Reading *reading, const char *key);
 
 /* The members of a top-level object in all the files. One replaces another of its name. */

@@ -121,15 +121,18 @@ static bool store(const Sweep *sweep, const Run *run, bool whole, LoomError *err
 }
 
 bool result_add_stage(const Sweep *sweep, Run *run, const char *stats, double cpu_seconds,
-                      LoomError *error)
+                      cJSON *warnings, LoomError *error)
 {
     size_t stage = result_stages(run);
     TextList words = run->settings[stage];
     cJSON *figures = renew(run, false) ? read_json(stats, error) : NULL;
-    if (!figures)
+    if (!figures) {
+        cJSON_Delete(warnings);
         return false;
+    }
     cJSON_AddItemToArray(stages_of(run), figures);
-    bool whole = cJSON_AddNumberToObject(figures, "cpu_seconds", cpu_seconds) &&
+    bool whole = cJSON_AddItemToObject(figures, "warnings", warnings) &&
+                 cJSON_AddNumberToObject(figures, "cpu_seconds", cpu_seconds) &&
                  cJSON_AddStringToObject(figures, "name", sweep->stages[stage].name) &&
                  cJSON_AddStringToObject(figures, "graph", sweep->stages[stage].graph) &&
                  cJSON_AddItemToObject(figures, "settings",

@@ -34,12 +34,12 @@ const char *result_status(const Sweep *sweep, const Run *run);
 /* Why the run last failed, or NULL. */
 const char *result_failure(const Run *run);
 
-/* What --stats wrote for a stage, with its `cpu_seconds` and `settings`; or NULL. */
+/* What --stats wrote for a stage, with its `cpu_seconds`, `settings` and `warnings`; or NULL. */
 const cJSON *result_of_stage(const Run *run, size_t stage);
 
-/* Stores the next stage's figures, from the file that it wrote. */
+/* Stores the next stage's figures, from the file that it wrote. It takes over `warnings`. */
 bool result_add_stage(const Sweep *sweep, Run *run, const char *stats, double cpu_seconds,
-                      LoomError *error);
+                      cJSON *warnings, LoomError *error);
 
 /* Stores a failure. With `forget`, the stages that had finished go too. */
 bool result_add_failure(const Sweep *sweep, Run *run, const char *cause, bool forget,

@@ -22,6 +22,13 @@ void sweep_free(Sweep *sweep)
     free(sweep);
 }
 
+Plan *sweep_load_stage(const Sweep *sweep, size_t stage, TextList settings, bool *used,
+                       LoomError *error)
+{
+    PlanRequest request = {.settings = settings, .plugins = sweep->plugins, .used = used};
+    return plan_load(sweep->stages[stage].graph, &request, error);
+}
+
 Assignment *assignments_find(Assignments assignments, const char *name)
 {
     for (size_t i = 0; i < assignments.count; i++)

@@ -14,9 +14,11 @@ enum {
     SWEEP_KEY_BYTES = 33,
 };
 
-/* Stands for a run's own folder until the run starts, since the folder's name depends on the rest.
- */
+/* Stands for a run's own folder until it starts, since the folder's name depends on the rest. */
 #define RUN_FOLDER "${run}"
+
+/* Stages run this very program, even if its file has been replaced since. */
+#define OWN_PROGRAM "/proc/self/exe"
 
 /* A NAME=VALUE for the graphs. */
 typedef struct {
@@ -98,6 +100,10 @@ Sweep *sweep_load(const char *path, const PlanRequest *request, LoomError *error
 
 /* NULL is harmless. */
 void sweep_free(Sweep *sweep);
+
+/* A stage's graph with these settings, for plan_free(). `used` is as in a PlanRequest. */
+Plan *sweep_load_stage(const Sweep *sweep, size_t stage, TextList settings, bool *used,
+                       LoomError *error);
 
 Assignment *assignments_find(Assignments assignments, const char *name);
 

@@ -21,6 +21,7 @@ typedef LIST(Column) Columns;
 typedef struct {
     const Sweep *sweep;
     Columns settings, metrics;
+    Interval shared;
     OutputFile *file;
 } Table;
 
@@ -73,22 +74,46 @@ static bool put_number(const Table *table, double value, LoomError *error)
                            : put_text(table, NULL, error);
 }
 
+/* Whether a column before or after the metrics has this title, as the setting `rate` may. */
+static bool is_taken(const Table *table, const char *title)
+{
+    static const char *const fixed[] = {"name",        "level",          "seed",         "status",
+                                        "nauc",        "nauc_shared",    "ns_per_event", "seconds",
+                                        "cpu_seconds", "peak_rss_bytes", "folder",       "failure"};
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        if (strcmp(fixed[i], title) == 0)
+            return true;
+    for (size_t i = 0; i < table->settings.count; i++)
+        if (strcmp(table->settings.items[i].name, title) == 0)
+            return true;
+    return false;
+}
+
+static bool put_metric_title(const Table *table, const Column *column, LoomError *error)
+{
+    char title[400];
+    snprintf(title, sizeof title, "%s", column->name);
+    if (column->stage + 1 < table->sweep->stage_count || is_taken(table, title))
+        snprintf(title, sizeof title, "%s.%s", table->sweep->stages[column->stage].name,
+                 column->name);
+    /* The setting train.rate, and the rate that the stage `train` ended with. */
+    if (is_taken(table, title))
+        snprintf(title + strlen(title), sizeof title - strlen(title), " (metric)");
+    return put_text(table, title, error);
+}
+
 static bool write_titles(const Table *table, LoomError *error)
 {
     const Sweep *sweep = table->sweep;
     bool good = output_file_printf(table->file, error, "name,level,seed,status");
     for (size_t i = 0; good && i < table->settings.count; i++)
         good = put_text(table, table->settings.items[i].name, error);
-    good = good && (!sweep->report.against || put_text(table, "nauc", error)) &&
-           (!sweep->report.cost || put_text(table, "ns_per_event", error));
-    for (size_t i = 0; good && i < table->metrics.count; i++) {
-        const Column *column = &table->metrics.items[i];
-        bool last = column->stage + 1 == sweep->stage_count;
-        char title[400];
-        snprintf(title, sizeof title, "%s%s%s", last ? "" : sweep->stages[column->stage].name,
-                 last ? "" : ".", column->name);
-        good = put_text(table, title, error);
-    }
+    good =
+        good &&
+        (!sweep->report.against || output_file_printf(table->file, error, ",nauc,nauc_shared")) &&
+        (!sweep->report.cost || put_text(table, "ns_per_event", error));
+    for (size_t i = 0; good && i < table->metrics.count; i++)
+        good = put_metric_title(table, &table->metrics.items[i], error);
     for (size_t i = 0; good && i < COUNT_OF(totals); i++)
         good = put_text(table, totals[i], error);
     return good && output_file_printf(table->file, error, ",folder,failure\n");
@@ -106,8 +131,12 @@ static bool write_row(const Table *table, const Run *run, LoomError *error)
         const Assignment *setting = assignments_find(run->varied, table->settings.items[i].name);
         good = put_text(table, setting ? setting->text : NULL, error);
     }
-    double area = variant_area(sweep, variant, run->seed, sweep->report.metrics[0], WHOLE_RANGE);
-    good = good && (!sweep->report.against || put_number(table, area, error)) &&
+    Interval ranges[] = {WHOLE_RANGE, table->shared};
+    for (size_t i = 0; good && sweep->report.against && i < COUNT_OF(ranges); i++) {
+        double area = variant_area(sweep, variant, run->seed, sweep->report.metrics[0], ranges[i]);
+        good = put_number(table, area, error);
+    }
+    good = good &&
            (!sweep->report.cost || put_number(table, run_nanoseconds_per_event(sweep, run), error));
     for (size_t i = 0; good && i < table->metrics.count; i++) {
         const Column *column = &table->metrics.items[i];
@@ -124,7 +153,7 @@ static bool write_row(const Table *table, const Run *run, LoomError *error)
 
 bool sweep_write_table(Sweep *sweep, OutputFile *file, LoomError *error)
 {
-    Table table = {sweep, .file = file};
+    Table table = {sweep, .shared = shared_range(sweep), .file = file};
     bool good = find_columns(&table, error) && write_titles(&table, error);
     for (size_t i = 0; good && i < sweep->runs.count; i++)
         good = write_row(&table, &sweep->runs.items[i], error);

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -123,6 +124,59 @@ def test_nauc_and_its_spread_over_seeds(evloom: Evloom) -> None:
     assert f"|b{cells}|" in Page(evloom.folder / "s-results/report.html").text
 
 
+def test_curves_are_ranked_and_their_gaps_are_shown(evloom: Evloom) -> None:
+    methods = {
+        "low": {"x": "${level}", "probe.y": 0.25},
+        "broken": {"x": "${level}", "probe.label": ["a", "fail", "a"]},
+        "emptied": {"x": [100, 10, 0], "probe.y": [0.5, 0.5, 0]},
+        "high": {"x": "${level}", "probe.y": [1, 0.5, 0]},
+        "plain": {},
+    }
+    write(evloom, levels=[100, 10, 1], methods=methods, report={"metrics": "y", "against": "x"})
+    said = evloom("sweep", "s.json", status=1).stderr
+    assert [" ".join(line.split()) for line in said.split("\n\n")[1].splitlines()[2:]] == [
+        "0.750 0.500 high",
+        "0.500 0.500 emptied (2 of 3 levels)",
+        "0.250 0.250 low",
+        "- - broken (0 of 1 seeds)",
+    ]
+    assert "share x from 10 to 100" in said
+    page = Page(evloom.folder / "s-results/report.html").text
+    assert re.search(r"\|high\|0.500\|0.750.*\|emptied\(2 of 3 levels\).*\|low\|0.250", page, re.S)
+    assert [rows(evloom)[9][title] for title in ("nauc", "nauc_shared")] == ["0.5", "0.75"]
+    write(evloom, methods={"plain": {}}, report={"metrics": "y", "against": "only curves have it"})
+    assert "nAUC" not in evloom("sweep", "s.json").stderr
+
+
+def test_warnings_reach_the_reader_even_from_kept_runs(evloom: Evloom) -> None:
+    write(evloom, grid={"x": [1, 2.5, 30], "probe.label": ["quiet", "warn"]})
+    told = "x=1, probe.label=warn, seed 0 and 2 more runs: probe: x is <1>"
+    for _ in range(2):
+        assert re.findall("warning: (.*)", evloom("sweep", "s.json").stderr) == [told]
+    assert told in Page(evloom.folder / "s-results/report.html").text
+
+
+def test_no_two_columns_have_one_title(evloom: Evloom) -> None:
+    stages = {"probe": {"graph": "graph.json"}, "last": {"graph": "graph.json"}}
+    grid = {"x": [7], "probe.y": [2], "probe.label": ["seed"]}
+    evloom.graph({"plugins": ["probe.so"], "stages": stages, "grid": grid}, "s.json")
+    made(evloom)
+    titles = (evloom.folder / "s-results/results.csv").read_text().split("\n")[0].split(",")
+    assert len(set(titles)) == len(titles)
+    assert {"x", "last.x", "y", "probe.y", "probe.y (metric)", "seed", "last.seed"} < set(titles)
+
+
+def test_a_model_that_only_the_weights_name_counts(evloom: Evloom) -> None:
+    model = Path(shutil.copy(ROOT / "models/small.json", evloom.folder))
+    settings = ["data=simulated", "model=small.json", "steps=1", "batch=2", "validate=0"]
+    evloom("run", "classify_train", *settings)
+    write(evloom, graph="classify_eval")
+    listing = ["sweep", "s.json", "data=simulated", "weights=classifier.safetensors", "--list"]
+    before = evloom(*listing).stdout
+    model.write_text(model.read_text() + "\n")
+    assert evloom(*listing).stdout != before
+
+
 def test_draws_cover_their_range_whatever_else_is_swept(evloom: Evloom) -> None:
     write(evloom, methods={"a": {}, "b": {"x": 3, "probe.y": {"below": "x"}}}, seeds=30)
     both, alone = (evloom("sweep", "s.json", "--list", f"methods={m}").stdout for m in "*b")
@@ -143,6 +197,8 @@ def test_draws_cover_their_range_whatever_else_is_swept(evloom: Evloom) -> None:
         ("mine.py", "deeper.py", True),
         ("mine.py", "package/inner.py", True),
         ("mine.py", "unrelated.py", False),
+        ("mine.py", "learnt.npy", True),
+        ("mine.py", "learnt.txt", False),
         ("data", "table.npy", True),
     ],
 )
@@ -154,7 +210,7 @@ def test_what_a_run_reads_decides_whether_it_is_kept(
     for name, text in {
         **files,
         "mine.py": "import aid",
-        "aid.py": "import deeper, package",
+        "aid.py": "import deeper, package; load('learnt.npy')",
     }.items():
         (evloom.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (evloom.folder / name).write_text(text)
@@ -178,7 +234,9 @@ def test_a_changed_part_plugin_or_program_is_run_again(evloom: Evloom) -> None:
         file.write(b"\0")
     assert made(evloom) == 1
     build_plugin(evloom.folder / "unused.so", ROOT / "examples/subsampler/refractory.c")
-    assert made(evloom, "--plugin=unused.so") == 0
+    said = evloom("sweep", "s.json", "--plugin=unused.so", "--plugin=probe.so").stderr
+    assert "0 to make" in said
+    assert re.findall(r"no run uses a node type of (\S+);", said) == ["unused.so"]
     copy = Path(shutil.copy(PROGRAM, evloom.folder))
     for ending, status in ((b"", b"finished"), (b"\0", b"pending")):
         with copy.open("ab") as file:
@@ -307,6 +365,38 @@ def test_names_stay_text(evloom: Evloom) -> None:
     )
 
 
+def test_commands_are_shown_as_a_shell_takes_them(evloom: Evloom) -> None:
+    write(evloom)
+    setting = "probe.label=it's $HOME; *"
+    made(evloom, setting)
+    page = Page(evloom.folder / "s-results/report.html").text
+    command = re.findall(r"evloom sweep .*", page)[0]
+    assert shlex.split(command)[2:] == ["s.json", setting, "--plugin", "probe.so"]
+    (log,) = evloom.folder.glob("s-results/runs/*/log")
+    assert shlex.split(log.read_text().splitlines()[0])[-1] == setting
+
+
+def test_a_stuck_script_does_not_outlive_a_killed_sweep(
+    evloom: Evloom, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))
+    (evloom.folder / "stuck.py").write_text(
+        "import os, time\n"
+        "def subsample(t, x, y, p):\n"
+        "    os.symlink(f'/proc/{os.getpid()}/exe', 'running')\n"
+        "    time.sleep(200)\n"
+    )
+    write(evloom, graph="subsample_measure")
+    settings = ["data=simulated", "subsampler=subsample_python", "thin.script=stuck.py"]
+    sweep = evloom.start("sweep", "s.json", *settings, f"thin.interpreter={sys.executable}")
+    running = evloom.folder / "running"
+    until(lambda: running.is_symlink() or sweep.poll())
+    assert running.exists()
+    sweep.kill()
+    sweep.wait()
+    until(lambda: not running.exists())
+
+
 def test_a_sweep_extends_another(evloom: Evloom) -> None:
     parameters = {"name": {"about": "a third method", "default": None}}
     write(evloom, parameters=parameters, methods={"a": {"x": 1}, "b": {"x": 2}, "${name}": {}})
@@ -346,6 +436,7 @@ def test_a_sweep_extends_another(evloom: Evloom) -> None:
         ({"methods": {"a": {"x": 1}}}, ["x=2"], "set this themselves"),
         ({"methods": {"random": {}}}, ["methods=randm"], 'did you mean "random"?'),
         ({"parameters": {"data": {"about": "a folder"}}}, [], "give data=... (a folder)"),
+        ({"methods": {"a": {}, "${x}": {}}, **X}, ["x=a"], 'two methods are called "a"'),
         ({"depends": ["absent"]}, [], "cannot read absent"),
         ({}, ["prob.y=1"], 'no node "prob"; did you mean "probe"?'),
         ({}, ["seeds=0"], "seeds=0"),

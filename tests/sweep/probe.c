@@ -14,7 +14,7 @@ static const LoomOption options[] = {
     LOOM_NUMBER(Probe, x, "x", "1", "becomes the metric x"),
     LOOM_NUMBER(Probe, y, "y", "0", "becomes the metric y"),
     LOOM_TEXT(Probe, label, "label", "",
-              "\"crash\" and \"fail\" do that; any other names a metric"),
+              "\"crash\", \"fail\" and \"warn\" do that; any other names a metric"),
     LOOM_INPUT(Probe, reads, "reads", "", "is not read"),
     LOOM_OUTPUT(Probe, writes, "writes", "", "is not written"),
     LOOM_TEXT(Probe, gate, "gate", "", "where x is 3, the run waits until this file is there"),
@@ -34,6 +34,8 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
         raise(SIGKILL);
     if (self->label && strcmp(self->label, "fail") == 0)
         return loom_fail(error, "as <it> was told");
+    if (self->label && strcmp(self->label, "warn") == 0)
+        loom_warn(node, "x is <%g>", self->x);
     if (self->label)
         loom_metric(node, self->label, 1);
     loom_end(node);
