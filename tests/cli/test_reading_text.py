@@ -125,7 +125,7 @@ def test_a_simulators_frames_are_in_microseconds(evloom: Evloom) -> None:
     events = make_events(9000)
     events["t"], place = np.arange(9000) // 3000 * 400, np.arange(9000) % 3000 * 7
     events["y"], events["x"] = np.divmod(place, 100)
-    assert_array_equal(read(evloom, text(events, "{x},{y},{p},{t}\n", "x,y,p,t\n")), events)
+    assert_array_equal(read(evloom, npy(np.stack([events[name] for name in "xytp"], 1))), events)
 
 
 def test_made_up_and_dated_times_may_be_whole_milliseconds(evloom: Evloom) -> None:
