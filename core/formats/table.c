@@ -164,8 +164,9 @@ static Traits traits_of(const TableSample *sample, int column)
         fractions |= value != floor(value);
     }
     /* A few wrong values must not hide a column: they are reported where they stand. */
-    return (Traits){.polarity = rows - signs <= rows / 16,
-                    .coordinate = !fractions && strays <= MIN(rows / 16, 8),
+    size_t few = MIN(rows / 16, 8);
+    return (Traits){.polarity = rows - signs <= few,
+                    .coordinate = !fractions && strays <= few,
                     .grows = rises > 0 && falls <= rises / 4};
 }
 

@@ -125,7 +125,9 @@ def test_a_simulators_frames_are_in_microseconds(evloom: Evloom) -> None:
     events = make_events(9000)
     events["t"], place = np.arange(9000) // 3000 * 400, np.arange(9000) % 3000 * 7
     events["y"], events["x"] = np.divmod(place, 100)
-    assert_array_equal(read(evloom, npy(np.stack([events[name] for name in "xytp"], 1))), events)
+    table = npy(np.stack([events[name] for name in "xytp"], 1))
+    assert_array_equal(read(evloom, table, "columns=xytp"), events)
+    assert "do not show which columns" in refusal(evloom, table)  # x grows too, and t is small
 
 
 def test_made_up_and_dated_times_may_be_whole_milliseconds(evloom: Evloom) -> None:
