@@ -13,6 +13,13 @@ bool check_batches(const LoomMessage *inputs, int ports, LoomError *error)
     return true;
 }
 
+bool check_replica_forgets(const LoomNode *node, const LoomHeader *header, LoomError *error)
+{
+    return !loom_is_replica(node) || header->flags & LOOM_RESET ||
+           loom_fail(error, "it keeps state from one window to the next, so it can have replicas "
+                            "only with memory=reset");
+}
+
 void describe_boxes(LoomStream *stream)
 {
     stream->width = stream->sensor.width;

@@ -10,6 +10,9 @@
 /* Fails unless the first `ports` inputs have the same number of samples. */
 bool check_batches(const LoomMessage *inputs, int ports, LoomError *error);
 
+/* For a node that keeps state until LOOM_RESET. As a replica, it needs that on every message. */
+bool check_replica_forgets(const LoomNode *node, const LoomHeader *header, LoomError *error);
+
 /* Makes a copy of a network's stream into that of its boxes, which are in the sensor's pixels. */
 void describe_boxes(LoomStream *stream);
 

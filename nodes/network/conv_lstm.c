@@ -36,7 +36,8 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
 {
     const ConvLstm *self = state;
     if (self->enabled)
-        return network_node_process(state, node, inputs, error);
+        return check_replica_forgets(node, &inputs->header, error) &&
+               network_node_process(state, node, inputs, error);
     return send_same(node, 0, inputs, error);
 }
 
@@ -55,5 +56,5 @@ static const LoomPort outputs[] = {{"features", LOOM_TENSOR, .about = "the hidde
 
 LOOM_NODE(conv_lstm, ConvLstm,
           .about = "A depthwise-separable convolutional LSTM that steps once for each window.",
-          .inputs = inputs, .outputs = outputs, .options = options, .start = start,
-          .process = process, .backward = backward, .stop = network_node_stop);
+          .inputs = inputs, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
+          .start = start, .process = process, .backward = backward, .stop = network_node_stop);

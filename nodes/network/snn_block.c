@@ -1,5 +1,6 @@
 /* The detector's spiking block. */
 #include "../common/node_parameters.h"
+#include "../common/sending.h"
 #include "base/numbers.h"
 #include "nn/spiking.h"
 #include "precision.h"
@@ -39,9 +40,6 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 {
     SnnBlock *self = state;
     const LoomStream *from = &inputs[0];
-    if (self->neuron == NEURON_PER_BIN && loom_is_replica(node))
-        return loom_fail(error, "it cannot have replicas: per_bin neurons keep state from one "
-                                "window to the next");
     int64_t stored = loom_given(node, "width")
                          ? 0
                          : node_stored_length(node, "conv.weight", "norm.weight", "norm.bias");
@@ -72,6 +70,8 @@ static SpikingPass pass_for(const LoomNode *node, const LoomMessage *input, void
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
     SnnBlock *self = state;
+    if (self->neuron == NEURON_PER_BIN && !check_replica_forgets(node, &inputs->header, error))
+        return false;
     if (node_parameters_changed(node, &self->parameters_seen) &&
         !spiking_prepare(self->spiking, error))
         return false;

@@ -89,10 +89,17 @@ def test_every_node_matches_the_golden_values(evloom, isa, shared_data):
     assert np.array_equal(np.load(evloom.folder / "snn4.npy"), expected)
 
 
-def test_only_neurons_without_memory_may_have_replicas(evloom):
-    detect(evloom, "snn2.replicas=2")
-    refusal = detect(evloom, "snn2.replicas=2", "neuron=per_bin", status=1).stderr
-    assert "per_bin neurons keep state" in refusal
+@pytest.mark.parametrize("node", ["snn2", "lstm1"])
+def test_what_remembers_has_replicas_only_if_each_window_resets_it(evloom, node):
+    call = ["neuron=per_bin", "output=-"]
+    events = in_a_row(WINDOWS * 3)
+    alone = detect(evloom, *call, "memory=reset", events=events).stdout
+    assert "score" in alone
+    call.append(f"{node}.replicas=2")
+    assert detect(evloom, *call, "memory=reset", events=events).stdout == alone
+    refusal = detect(evloom, *call, "memory=carry", events=events, status=1)
+    assert "replicas only with memory=reset" in refusal.stderr
+    assert len(refusal.stdout.splitlines()) <= 1
 
 
 def test_reset_makes_each_window_as_the_first(evloom):
@@ -123,15 +130,15 @@ def test_results_are_the_same_to_the_byte(evloom, how):
     assert results[0] == results[1]
 
 
-def test_the_head_can_have_replicas_and_an_lstm_cannot(evloom):
+def test_the_head_can_have_replicas_and_the_histogram_cannot(evloom):
     events = in_a_row(WINDOWS * 2)
     events[len(events) // 2 :, 0] += 1000 * WINDOW_US
     alone = detect(evloom, "output=-", events=events).stdout
     replicas = ["neck.replicas=2", "head.replicas=2", "decode.replicas=3"]
     assert "score" in alone
     assert detect(evloom, "output=-", *replicas, events=events).stdout == alone
-    refusal = evloom("check", DETECT, "lstm2.replicas=2", status=2).stderr
-    assert "lstm2 cannot have replicas: a conv_lstm keeps state" in refusal
+    refusal = evloom("check", DETECT, "voxels.replicas=2", status=2).stderr
+    assert "voxels cannot have replicas: a stacked_histogram keeps state" in refusal
 
 
 @pytest.mark.parametrize("size", [(1, 1), (33, 200), (346, 260), (1280, 720)])
