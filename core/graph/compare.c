@@ -1,6 +1,7 @@
 #include "graph/compare.h"
 
 #include <cJSON.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,9 +11,12 @@ static const char *shown(const cJSON *item)
     return !item ? "nothing" : cJSON_IsString(item) ? item->valuestring : "something";
 }
 
-static bool is_same_plugin(const char *path, const cJSON *ours, const cJSON *theirs)
+/* The loader puts a folder before these, which depends on where the host keeps its files. */
+static bool is_same_found_file(const char *path, const cJSON *ours, const cJSON *theirs)
 {
-    return strcmp(path, ".plugins") == 0 && cJSON_IsString(ours) && cJSON_IsString(theirs) &&
+    bool found = strcmp(path, ".plugins") == 0 || strcmp(path, ".weights") == 0 ||
+                 fnmatch(".nodes.*.script", path, 0) == 0;
+    return found && cJSON_IsString(ours) && cJSON_IsString(theirs) &&
            strcmp(basename(ours->valuestring), basename(theirs->valuestring)) == 0;
 }
 
@@ -40,7 +44,8 @@ static bool compare(const char *path, const cJSON *ours, const cJSON *theirs, Lo
     if (both && cJSON_IsObject(ours) && cJSON_IsObject(theirs))
         return compare_members(path, ours, theirs, error);
     if (!both || !cJSON_IsArray(ours) || !cJSON_IsArray(theirs))
-        return cJSON_Compare(ours, theirs, true) || (both && is_same_plugin(path, ours, theirs)) ||
+        return cJSON_Compare(ours, theirs, true) ||
+               (both && is_same_found_file(path, ours, theirs)) ||
                loom_fail(error, "for %s it has %.300s, and the first process %.300s",
                          *path ? path + 1 : "a graph", shown(theirs), shown(ours));
     for (ours = ours->child, theirs = theirs->child; ours || theirs;

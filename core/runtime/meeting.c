@@ -233,7 +233,8 @@ bool meeting_hold(Crew *crew, LoomError *error)
     double start = clock_seconds(), wait = (double)crew->placement->wait_us * 1e-6;
     for (bool told = false; !crew->met && !atomic_load(&crew->ended);) {
         if (eventfd_read(crew->bell, &(eventfd_t){0}) == 0)
-            return loom_fail(error, "it was interrupted while it waited for the others");
+            return loom_fail(error, "process \"%s\" was interrupted while it waited for the others",
+                             name_of(crew, crew->placement->own));
         char room[400];
         const char *missing = list_missing(crew, room, sizeof room);
         double waited = clock_seconds() - start;

@@ -17,6 +17,7 @@ import zmq
 from cluster import NAMES, Cluster, chain, cluster, eventually, windows
 from evloom.wire import VERSION
 from program import PROGRAM, Evloom
+from safetensors.numpy import save_file
 from spread_jobs import JOBS, write_inputs
 from test_runtime_training import GRAPH
 
@@ -204,6 +205,29 @@ def secret_of(hosts: Cluster) -> bytes:
 
 def hello(version: int = VERSION) -> bytes:
     return struct.pack("<HHIQd", version, 1, 0, 0, 0)
+
+
+def test_weights_may_lie_in_another_folder_on_each_host(hosts: Cluster, probes: Path) -> None:
+    """As shipped ones do, which are given by name."""
+    chain(hosts, probes)
+    graph = json.loads((hosts.folder / "one/graph.json").read_text())
+    hosts.write("graph.json", graph | {"parameters": {"weights": {}}, "weights": "${weights}"})
+    save_file({}, hosts.folder / "one/w.safetensors")
+    for name in NAMES:
+        weights = f"weights={hosts.folder / name}/w.safetensors"
+        hosts.start(name, "graph.json", "--plugin", probes, "first.windows=2", weights)
+    hosts.finish(seconds=60)
+    assert windows(hosts) == [0, 1]
+
+
+def test_one_that_is_interrupted_while_they_meet_is_named(hosts: Cluster, probes: Path) -> None:
+    call = chain(hosts, probes)
+    hosts.start("one", *call)
+    hosts.start("two", *call)
+    eventually(lambda: "waiting" in hosts.said("one") and hosts.listening("two"))
+    time.sleep(0.5)
+    hosts.running["one"].send_signal(signal.SIGINT)
+    hosts.finish("one", "two", status=1, words='process "one" was interrupted', seconds=90)
 
 
 def test_a_peer_that_differs_is_refused_and_the_run_waits(hosts: Cluster, probes: Path) -> None:
