@@ -82,6 +82,9 @@ extern const Command *const commands[];
 /* Prints the cause to standard error and returns `status`. */
 Exit fail_with(Exit status, const LoomError *error);
 
+/* All that a run's other processes do. Returns an Exit. */
+int worker_main(void);
+
 /* Takes the arguments after the command's name. `room` has four places for each. */
 bool call_parse(const Command *command, TextList words, const char **room, Call *call,
                 LoomError *error);

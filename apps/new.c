@@ -89,11 +89,11 @@ static bool check_name(const char *name, LoomError *error)
                          name, MAX_NAME);
     Catalog catalog;
     LoomError unknown;
-    bool free = catalog_open(&catalog, error) &&
-                (!catalog_find(&catalog, name, &unknown) ||
-                 loom_fail(error, "a built-in node type is already named %s", name));
+    bool unused = catalog_open(&catalog, error) &&
+                  (!catalog_find(&catalog, name, &unknown) ||
+                   loom_fail(error, "a built-in node type is already named %s", name));
     catalog_close(&catalog);
-    return free;
+    return unused;
 }
 
 static Exit make_new(const Call *call)

@@ -1,10 +1,15 @@
 #include "command.h"
 
+int worker_main(void)
+{
+    LoomError error;
+    return loom_work(&error) ? EXIT_DONE : (int)fail_with(EXIT_FAILED, &error);
+}
+
 static Exit work(const Call *call)
 {
     (void)call;
-    LoomError error;
-    return loom_work(&error) ? EXIT_DONE : fail_with(EXIT_FAILED, &error);
+    return (Exit)worker_main();
 }
 
 const Command command_worker = {

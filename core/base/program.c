@@ -1,5 +1,6 @@
 #include "base/program.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -8,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/single_threaded.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -52,6 +54,16 @@ static char **environment_with(char *setting)
     return made;
 }
 
+static sigset_t stop_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
 /* The line is the first handover. Returns an error number. */
 static int spawn(Program *program, const char *const *arguments, const Handover handovers[2])
 {
@@ -60,11 +72,7 @@ static int spawn(Program *program, const char *const *arguments, const Handover 
     char **environment = environment_with(setting);
     if (!environment)
         return ENOMEM;
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGINT);
-    sigaddset(&blocked, SIGTERM);
-    sigaddset(&blocked, SIGHUP);
+    sigset_t blocked = stop_signals();
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &blocked);
@@ -94,39 +102,59 @@ static int spawn(Program *program, const char *const *arguments, const Handover 
     return reason;
 }
 
-static Program *start(const char *const *arguments, int line_at, Handover other, LoomError *error)
+/* A program that has its line, and no process yet. */
+static Program *prepare(const char *name, int *far_end, LoomError *error)
 {
     int ends[2];
-    Program *program = other.ours < 0 ? NULL : malloc(sizeof *program);
+    Program *program = malloc(sizeof *program);
     if (!program || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
-        fail_errno(error, "cannot start %s", arguments[0]);
+        fail_errno(error, "cannot start %s", name);
         free(program);
         return NULL;
     }
     *program = (Program){.line = ends[0], .complaints = -1};
-    snprintf(program->name, sizeof program->name, "%s", arguments[0]);
-    line_at = line_at == SAME_NUMBER ? ends[1] : line_at;
-    int reason = spawn(program, arguments, (Handover[]){{ends[1], line_at}, other});
-    close(ends[1]);
+    snprintf(program->name, sizeof program->name, "%s", name);
+    *far_end = ends[1];
+    return program;
+}
+
+/* `reason` is the error number of its start. Gives the program, or closes it and gives NULL. */
+static Program *confirm(Program *program, int far_end, int reason, LoomError *error)
+{
+    close(far_end);
     if (!reason)
         return program;
     errno = reason;
     if (reason == ENOENT)
-        loom_fail(error, "the program %s is needed, and is not installed", arguments[0]);
+        loom_fail(error, "the program %s is needed, and is not installed", program->name);
     else
-        fail_errno(error, "cannot start %s", arguments[0]);
+        fail_errno(error, "cannot start %s", program->name);
     program->id = 0;
     program_close(program);
     return NULL;
 }
 
+static Program *start(const char *const *arguments, int line_at, Handover other, LoomError *error)
+{
+    int far_end = -1;
+    Program *program = prepare(arguments[0], &far_end, error);
+    if (!program)
+        return NULL;
+    Handover handovers[] = {{far_end, line_at == SAME_NUMBER ? far_end : line_at}, other};
+    return confirm(program, far_end, spawn(program, arguments, handovers), error);
+}
+
 static Program *start_quietly(const char *const *arguments, int line_at, LoomError *error)
 {
     int complaints = memfd_create("evloom-complaints", MFD_CLOEXEC);
+    if (complaints < 0) {
+        fail_errno(error, "cannot start %s", arguments[0]);
+        return NULL;
+    }
     Program *program = start(arguments, line_at, (Handover){complaints, STDERR_FILENO}, error);
     if (program)
         program->complaints = complaints;
-    else if (complaints >= 0)
+    else
         close(complaints);
     return program;
 }
@@ -144,6 +172,48 @@ Program *program_start_reading(const char *const *arguments, LoomError *error)
 Program *program_start_partner(const char *const *arguments, int shared, LoomError *error)
 {
     return start(arguments, SAME_NUMBER, (Handover){shared, shared}, error);
+}
+
+bool process_can_fork(void)
+{
+    return __libc_single_threaded;
+}
+
+/* In a fork. If it kept the near end of any line, that line would not close at our death. */
+static bool become_partner(int line, int shared)
+{
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (!descriptors)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+        int number = *entry->d_name == '.' ? line : (int)strtol(entry->d_name, NULL, 10);
+        if (number != line && number != shared && number != dirfd(descriptors) &&
+            fcntl(number, F_GETFD) & FD_CLOEXEC)
+            close(number);
+    }
+    closedir(descriptors);
+    char text[16];
+    snprintf(text, sizeof text, "%d", line);
+    return setenv(LINE_VARIABLE, text, true) == 0;
+}
+
+Program *program_fork_partner(int (*body)(void), int shared, LoomError *error)
+{
+    int far_end = -1;
+    Program *program = prepare(program_invocation_short_name, &far_end, error);
+    if (!program)
+        return NULL;
+    sigset_t blocked = stop_signals(), before;
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    fflush(NULL); /* or both would print what is buffered */
+    program->id = fork();
+    if (program->id == 0) {
+        free(program);
+        exit(become_partner(far_end, shared) ? body() : EXIT_FAILURE);
+    }
+    int reason = program->id < 0 ? errno : 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return confirm(program, far_end, reason, error);
 }
 
 int program_own_line(void)

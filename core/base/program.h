@@ -23,6 +23,12 @@ Program *program_start_reading(const char *const *arguments, LoomError *error);
  */
 Program *program_start_partner(const char *const *arguments, int shared, LoomError *error);
 
+/* Whether this process has never had a second thread, and so can be forked safely. */
+bool process_can_fork(void);
+
+/* A partner that is a fork, with the descriptors that exec would leave. `body` is its main(). */
+Program *program_fork_partner(int (*body)(void), int shared, LoomError *error);
+
 /* In a partner: its end of the line, or -1. */
 int program_own_line(void);
 

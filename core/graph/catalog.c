@@ -13,6 +13,14 @@
 const char *const node_keys[] = {"type",   "about",    "process",      "replicas", "when",
                                  "unless", "recorded", "default_type", NULL};
 
+bool is_node_key(const char *name)
+{
+    for (const char *const *key = node_keys; *key; key++)
+        if (strcmp(*key, name) == 0)
+            return true;
+    return false;
+}
+
 int port_count(const LoomPort *ports)
 {
     int count = 0;
@@ -34,10 +42,7 @@ const char *kinds_text(unsigned kinds, char room[KINDS_TEXT_BYTES])
 static bool check_option(const LoomNodeType *type, int index, LoomError *error)
 {
     const LoomOption *option = &type->options[index];
-    bool taken = option_index(type, option->name) != index;
-    for (const char *const *key = node_keys; *key; key++)
-        taken |= strcmp(*key, option->name) == 0;
-    if (taken)
+    if (option_index(type, option->name) != index || is_node_key(option->name))
         return loom_fail(error, "that name is already in use");
     if (!option->about)
         return loom_fail(error, "it has no description");
@@ -84,8 +89,7 @@ static bool add_types(Catalog *catalog, const LoomCatalog *list, LoomError *erro
 bool catalog_open(Catalog *catalog, LoomError *error)
 {
     *catalog = (Catalog){0};
-    /* Where this is a shared library, loom_catalog is the program's, with the types that it adds.
-     */
+    /* In a shared library, loom_catalog is the program's, with the types that it adds. */
     const LoomCatalog own = {LOOM_INTERFACE, loom_types_first, loom_types_end};
     const LoomCatalog *volatile program = &loom_catalog;
     return add_types(catalog, &own, error) &&
@@ -100,8 +104,11 @@ static bool open_plugin(Catalog *catalog, Plugin *plugin, LoomError *error)
         return loom_fail(error, "%s", dlerror());
     const LoomCatalog *list = dlsym(glance, "loom_catalog");
     int interface = list ? list->interface : 0;
+    /* Where a library has no types, the loader gives it our list, or none. */
+    bool typeless =
+        !list || (interface == LOOM_INTERFACE && (!list->first || list->first == loom_types_first));
     dlclose(glance);
-    if (!list)
+    if (typeless)
         return loom_fail(error, "it is not an evloom plugin: it defines no node type");
     if (interface != LOOM_INTERFACE)
         return loom_fail(error,

@@ -35,7 +35,8 @@ void catalog_close(Catalog *catalog);
 int port_count(const LoomPort *ports);
 
 enum {
-    KINDS_TEXT_BYTES = 96
+    ANY_KIND = 2 * LOOM_FRAME - 1, /* the sum of all LoomKind bits */
+    KINDS_TEXT_BYTES = 96,
 };
 
 /* "counts or spikes", for a sum of LoomKind bits. Returns `room`. */
@@ -43,5 +44,7 @@ const char *kinds_text(unsigned kinds, char room[KINDS_TEXT_BYTES]);
 
 /* The keys that a graph file allows in every node, and so in no option table. Ends with NULL. */
 extern const char *const node_keys[];
+
+bool is_node_key(const char *name);
 
 #endif

@@ -87,14 +87,6 @@ static bool read_replicas(const Scope *scope, Place node, Value *replicas, const
     return true;
 }
 
-static bool is_node_key(const char *name)
-{
-    for (const char *const *key = node_keys; *key; key++)
-        if (strcmp(*key, name) == 0)
-            return true;
-    return false;
-}
-
 static bool fail_unknown_key(const LoomNodeType *type, Place key, bool of_node, LoomError *error)
 {
     Nearest nearest = {.wanted = key.item->string};

@@ -12,10 +12,6 @@ static const LoomPort *ports_of(const LoomNodeType *type, Side side)
     return side == INPUTS ? type->inputs : type->outputs;
 }
 
-enum {
-    ANY_KIND = 2 * LOOM_FRAME - 1
-};
-
 static unsigned kinds_of(const Draft *draft, const Terminal *terminal, Side side)
 {
     return ports_of(draft->nodes[terminal->node].type, side)[terminal->port].kinds;

@@ -155,9 +155,10 @@ static bool launch(LoomRun *run, bool dry, LoomError *error)
     if (run->crew && ((is_first(run) && !meeting_welcome(run->crew, &host->stored, error)) ||
                       !crew_watch(run->crew, error)))
         return false;
-    return (host->briefing.process || open_supervisor(run, error)) &&
-           (run->crew || workers_start(&run->workers, host, run->settings.worker_command, error)) &&
-           host_start(host, error);
+    /* Workers come first, since the supervisor's socket starts ZeroMQ's threads. */
+    return (run->crew || workers_start(&run->workers, host, &run->settings, error)) &&
+           (host->briefing.process || open_supervisor(run, error)) &&
+           (run->crew || workers_greet(&run->workers, host, error)) && host_start(host, error);
 }
 
 /* ---- Running ---- */

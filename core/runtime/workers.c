@@ -45,8 +45,29 @@ static bool stays_stopped(pid_t id, int *looks)
 
 /* ---- The supervisor's side ---- */
 
-static bool greet(Workers *workers, const Host *host, LoomError *error)
+bool workers_start(Workers *workers, const Host *host, const LoomRunSettings *settings,
+                   LoomError *error)
 {
+    static const char *const usual[] = {"evloom", "worker", NULL};
+    const char *const *command = settings->worker_command ? settings->worker_command : usual;
+    /* Most of a fresh program's start goes on loading its libraries. */
+    bool forks = settings->worker_main && process_can_fork();
+    int shared = cores_descriptor(host->cores);
+    workers->layout = &host->layout;
+    for (int process = 1; process < host->layout.process_count; process++) {
+        workers->programs[process] =
+            forks ? program_fork_partner(settings->worker_main, shared, error)
+                  : program_start_partner(command, shared, error);
+        if (!workers->programs[process])
+            return false;
+    }
+    return true;
+}
+
+bool workers_greet(Workers *workers, const Host *host, LoomError *error)
+{
+    if (host->layout.process_count == 1)
+        return true;
     char *plan = plan_to_text(host->plan, error);
     bool greeted = plan;
     for (int process = 1; greeted && process < host->layout.process_count; process++) {
@@ -60,19 +81,6 @@ static bool greet(Workers *workers, const Host *host, LoomError *error)
     }
     free(plan);
     return greeted;
-}
-
-bool workers_start(Workers *workers, const Host *host, const char *const *command, LoomError *error)
-{
-    static const char *const usual[] = {"evloom", "worker", NULL};
-    workers->layout = &host->layout;
-    for (int process = 1; process < host->layout.process_count; process++) {
-        workers->programs[process] =
-            program_start_partner(command ? command : usual, cores_descriptor(host->cores), error);
-        if (!workers->programs[process])
-            return false;
-    }
-    return host->layout.process_count == 1 || greet(workers, host, error);
 }
 
 void workers_interrupt(Workers *workers)
@@ -214,9 +222,11 @@ static bool serve(int line, const Plan *plan, const Greeting *greeting, LoomErro
 bool loom_work(LoomError *error)
 {
     int line = program_own_line();
+    if (line < 0)
+        return loom_fail(error, "a worker is started by a run, and not by hand");
     Greeting greeting;
     if (!read_line(line, &greeting, sizeof greeting))
-        return loom_fail(error, "a worker is started by a run, and not by hand");
+        return true; /* the run could not start, and says why itself */
     fcntl(line, F_SETFD, FD_CLOEXEC);
     fcntl(greeting.cores, F_SETFD, FD_CLOEXEC);
     Plan *plan = read_plan(line, &greeting, error);

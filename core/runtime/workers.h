@@ -6,6 +6,8 @@
 #ifndef RUNTIME_WORKERS_H
 #define RUNTIME_WORKERS_H
 
+#include <evloom/run.h>
+
 #include "base/program.h"
 #include "runtime/host.h"
 
@@ -16,9 +18,12 @@ typedef struct {
     double next_look;
 } Workers;
 
-/* Whether or not it fails, end with workers_close(). */
-bool workers_start(Workers *workers, const Host *host, const char *const *command,
+/* They wait to be greeted. Whether or not it fails, end with workers_close(). */
+bool workers_start(Workers *workers, const Host *host, const LoomRunSettings *settings,
                    LoomError *error);
+
+/* Gives each the plan and its briefing. */
+bool workers_greet(Workers *workers, const Host *host, LoomError *error);
 
 void workers_interrupt(Workers *workers);
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import pytest
-from program import Evloom
+from program import Evloom, build_plugin
 
 Node = dict[str, Any]
 
@@ -252,6 +252,50 @@ def test_the_process_key_groups_nodes(rig: Rig) -> None:
     [worker] = children(process)
     assert {"first", "middle"} <= thread_names(worker)
     assert "last" in thread_names(process.pid)
+
+
+THREADED_PLUGIN = """
+#include <evloom/node.h>
+#include <pthread.h>
+static void *idle(void *nothing) { return nothing; }
+__attribute__((constructor)) static void load(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, idle, NULL);
+    pthread_join(thread, NULL);
+}
+static bool process(void *state, LoomNode *node, const LoomMessage *in, LoomError *error)
+{
+    return true;
+}
+LOOM_NODE(unused, int, .about = "Nothing.", .process = process);
+"""
+
+
+@only_processes
+def test_a_program_that_has_had_threads_is_not_forked(rig: Rig) -> None:
+    (rig.evloom.folder / "threaded.c").write_text(THREADED_PLUGIN)
+    plugin = build_plugin(rig.evloom.folder / "threaded.so", rig.evloom.folder / "threaded.c")
+    process = rig.start(*chain(rig, source(), relay(), sink(pause="1ms")), "--plugin", plugin)
+    await_flow(process)
+    calls = [Path(f"/proc/{pid}/cmdline").read_bytes() for pid in children(process)]
+    assert calls == [b"/proc/self/exe\0worker\0"] * 3
+    process.send_signal(signal.SIGINT)
+    process.communicate(timeout=30)
+    assert process.returncode == 0
+
+
+def test_a_plugin_without_a_type_is_told_so(evloom: Evloom) -> None:
+    (evloom.folder / "none.c").write_text("#include <evloom/node.h>")
+    plugin = build_plugin(evloom.folder / "none.so", evloom.folder / "none.c")
+    assert "defines no node type" in evloom("nodes", "--plugin", plugin, status=2).stderr
+
+
+@only_processes
+def test_workers_say_nothing_of_a_run_that_cannot_start(rig: Rig) -> None:
+    call = chain(rig, source(), relay(), sink())
+    said = rig.evloom(*call, "--stats", "missing/stats.json", status=1).stderr
+    assert len(said.splitlines()) == 1, said
 
 
 @only_threads

@@ -55,6 +55,11 @@ typedef struct {
      * {"evloom", "worker"}, found on PATH.
      */
     const char *const *worker_command;
+    /*
+     * Optional: calls loom_work(), and returns an exit status. While the program has only ever had
+     * one thread, workers are then forks that run this, and start twice as fast.
+     */
+    int (*worker_main)(void);
 
     void *context;
     void (*on_warning)(void *context, const char *text);
@@ -90,7 +95,7 @@ void loom_run_abort(LoomRun *run);
 void loom_run_free(LoomRun *run);
 
 /*
- * The whole work of a process that `worker_command` has started. If the run fails and a node is
+ * The whole work of a process that a run has started. If the run fails and a node is
  * slow to stop, SIGALRM ends the process.
  */
 bool loom_work(LoomError *error);
