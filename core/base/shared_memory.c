@@ -1,5 +1,6 @@
 #include "base/shared_memory.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -53,8 +54,9 @@ static char *map_segment(SharedMemory *memory, int segment)
         return mapped;
     /* Unlike ftruncate(), this cannot shorten a file that another process has just grown. */
     size_t bytes = start_of(segment);
-    if (fallocate(memory->descriptor, 0, (off_t)(2 * bytes - 1), 1) != 0)
-        return NULL;
+    while (fallocate(memory->descriptor, 0, (off_t)(2 * bytes - 1), 1) != 0)
+        if (errno != EINTR) /* Ctrl-Z can cause that, though the thread blocks all signals */
+            return NULL;
     char *fresh =
         mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory->descriptor, (off_t)bytes);
     if (fresh == MAP_FAILED)

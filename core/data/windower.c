@@ -313,6 +313,14 @@ static bool judge_waiting(Windower *self, bool all, LoomError *error)
 
 /* ---- Live streams ------------------------------------------------------------------------- */
 
+WindowRhythm windower_rhythm(const Windower *self)
+{
+    if (!self->live || self->input_window_us || self->rule.events)
+        return (WindowRhythm){0};
+    int64_t window_us = self->rule.window_us;
+    return (WindowRhythm){window_us, self->running ? window_phase(self->t_start, window_us) : -1};
+}
+
 static bool tick(Windower *self, int64_t t, LoomError *error)
 {
     if (!judge_waiting(self, true, error))

@@ -83,6 +83,20 @@ void windower_allow_parts(Windower *self, PartTaker *take_part);
 /* The window_us of the streams that are made from its windows. */
 int64_t windower_window_us(const Windower *self);
 
+/* The times at which a message without events can close a window. Zeroed, there are none. */
+typedef struct {
+    int64_t window_us;
+    int64_t phase_us; /* window_phase() of their ends; -1 until the first event */
+} WindowRhythm;
+
+static inline int64_t window_phase(int64_t t, int64_t window_us)
+{
+    int64_t rest = t % window_us;
+    return rest < 0 ? rest + window_us : rest;
+}
+
+WindowRhythm windower_rhythm(const Windower *self);
+
 /* Hands over the windows that this input completes. */
 bool windower_push(Windower *self, const LoomMessage *input, LoomError *error);
 

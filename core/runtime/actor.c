@@ -153,7 +153,7 @@ static bool produce_once(LoomNode *node, LoomError *error)
         cores_take(node->host->cores);
     }
     return process(node, nothing, NULL, error) &&
-           (!node->host->lanes.stopping || wire_fail_stopping(error));
+           (!node->host->stopping || wire_fail_stopping(error));
 }
 
 static bool produce_stream(LoomNode *node, LoomError *error)

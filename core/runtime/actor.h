@@ -34,6 +34,7 @@ struct LoomNode {
     int out_edge_count;
     Reporter reporter;
     ClockLead clock_lead;
+    WindowRhythm rhythm; /* as the supervisor has it */
 
     LoomRound round;
     int64_t batch;   /* of the step in hand, counting this rank's */

@@ -106,21 +106,19 @@ static bool refuse(int type, LoomError *error)
     return loom_fail(error, "a packet of type %d came out of turn", type);
 }
 
-static bool send_plain(Edge *edge, Envelope envelope, LoomError *error)
+/* What this end's messages are. */
+static const LoomStream *sent_stream(const Edge *edge)
 {
-    if (lane_send(&edge->lane, &edge->wire, envelope, NULL))
-        return true;
-    bool sent = wire_send(&edge->wire, envelope, NULL, 0, error);
-    lane_ring_bell(&edge->lane);
-    return sent;
+    return edge->upper ? &edge->stream : &edge->gradient;
 }
 
-static bool send_as_it_lies(Edge *edge, Envelope envelope, const LoomStream *stream,
-                            const LoomMessage *message, LoomError *error)
+/* `message` may be NULL. */
+static bool send_packet(Edge *edge, Envelope envelope, const LoomMessage *message, LoomError *error)
 {
     if (lane_send(&edge->lane, &edge->wire, envelope, message))
         return true;
-    bool sent = wire_send_in(&edge->wire, envelope, stream, message, error);
+    bool sent = message ? wire_send_in(&edge->wire, envelope, sent_stream(edge), message, error)
+                        : wire_send(&edge->wire, envelope, NULL, 0, error);
     lane_ring_bell(&edge->lane);
     return sent;
 }
@@ -131,9 +129,9 @@ static bool send_message(Edge *edge, const LoomMessage *message, uint16_t price,
     Envelope envelope = {.type = edge->upper ? WIRE_MESSAGE : WIRE_GRADIENT,
                          .price = price,
                          .header = message->header};
-    const LoomStream *stream = edge->upper ? &edge->stream : &edge->gradient;
+    const LoomStream *stream = sent_stream(edge);
     if (!edge_shares_memory(edge) || !message->data || message_place(message))
-        return send_as_it_lies(edge, envelope, stream, message, error);
+        return send_packet(edge, envelope, message, error);
     LoomMessage copy = {.header = message->header};
     if (!message_allocate(edge->pool, message_bytes(stream, copy.header.count), &copy, error))
         return false;
@@ -143,7 +141,7 @@ static bool send_message(Edge *edge, const LoomMessage *message, uint16_t price,
     } else {
         memcpy(copy.data, message->data, copy.bytes);
     }
-    bool sent = send_as_it_lies(edge, envelope, stream, &copy, error);
+    bool sent = send_packet(edge, envelope, &copy, error);
     loom_message_drop(&copy);
     return sent;
 }
@@ -183,7 +181,7 @@ static uint16_t price_of(const Edge *edge, const LoomHeader *header)
     return (uint16_t)MIN(MAX(parts, 1), PARTS_OF_CREDIT);
 }
 
-/* Only a message that completes a credit is timed, and a blank is no measure. */
+/* To learn whether this end is quick, a message that completes a credit is timed, unless blank. */
 static void note_debt(Edge *edge, const Envelope *envelope)
 {
     edge->owed += MIN(MAX(envelope->price, 1), PARTS_OF_CREDIT);
@@ -200,7 +198,7 @@ bool edge_give_credit(Edge *edge, LoomError *error)
         edge->quick = clock_seconds() - edge->held_since < QUICK_SECONDS;
     Envelope envelope = {.type = WIRE_CREDIT, .credit = {edge->owed, edge->quick}};
     edge->owed = 0;
-    return send_plain(edge, envelope, error);
+    return send_packet(edge, envelope, NULL, error);
 }
 
 static bool add_credit(Edge *edge, const Envelope *envelope, LoomError *error)
@@ -213,7 +211,7 @@ static bool add_credit(Edge *edge, const Envelope *envelope, LoomError *error)
     return true;
 }
 
-/* Credits wait until they are needed. Nothing else can be ahead of them. */
+/* Credits are read only when they are needed. A sender that waits can get nothing else. */
 static bool receive_credit(Edge *edge, LoomError *error)
 {
     Envelope envelope;
@@ -258,12 +256,12 @@ bool edge_offer(Edge *edge, const LoomMessage *message, bool *dropped, LoomError
 
 bool edge_send_round(Edge *edge, Round round, LoomError *error)
 {
-    return send_plain(edge, (Envelope){.type = WIRE_ROUND, .round = round}, error);
+    return send_packet(edge, (Envelope){.type = WIRE_ROUND, .round = round}, NULL, error);
 }
 
 bool edge_send_end(Edge *edge, LoomError *error)
 {
-    return send_plain(edge, (Envelope){.type = WIRE_END}, error);
+    return send_packet(edge, (Envelope){.type = WIRE_END}, NULL, error);
 }
 
 /* ---- Receiving ---- */

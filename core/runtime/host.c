@@ -91,8 +91,7 @@ bool host_start(Host *host, LoomError *error)
     return true;
 }
 
-/* A node may be blocked on a pipe that never stirs. Cancelling acts only while its core is paused.
- */
+/* A node may be blocked on a pipe for ever. Cancelling acts only while its core is paused. */
 static void join_actors(Host *host)
 {
     struct timespec deadline;
@@ -115,6 +114,7 @@ void host_free(Host *host)
         return;
     private_folder_remove(&host->briefing.folder);
     if (host->context) {
+        host->stopping = true;
         zmq_ctx_shutdown(host->context);
         lanes_stop(&host->lanes);
         /* A process that has died may have held cores, for which our actors would wait for ever. */

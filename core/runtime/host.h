@@ -47,6 +47,7 @@ typedef struct {
     void *context;
     Tcp *tcp; /* NULL unless the other processes may be on other hosts */
     Ending ending;
+    atomic_bool stopping; /* set before any wait fails, so no source takes that for its end */
     atomic_bool interrupted;
     int bell;                         /* readable from then on */
     LoomNode *actors[PLAN_MAX_NODES]; /* those whose threads run */

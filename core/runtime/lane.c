@@ -20,7 +20,11 @@ typedef struct {
     size_t bytes;
 } Slot;
 
-/* One thread writes it and one reads it. A lane is two in a row: down, then up. */
+/*
+ * One thread writes it and one reads it. A lane is two in a row: down, then up. Each publishes its
+ * count after it has finished with the slot, and reads the other's before it touches one. Every
+ * packet is posted once, after it is sent, so the nth wait that ends finds the nth packet.
+ */
 struct Ring {
     _Alignas(MEMORY_ALIGNMENT) sem_t packets; /* sent by either way, and not yet awaited */
     _Atomic uint64_t written;

@@ -5,7 +5,9 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 #include <zmq.h>
 
@@ -21,6 +23,7 @@ enum {
     LAST_ANSWER_MILLISECONDS = 1000,
     /* Longer than between two looks, so that a successor is not taken for the same program. */
     RETRY_MILLISECONDS = 200,
+    HINT_SECONDS = 3,
 };
 
 static const double look_seconds = 0.1; /* between looks at whether the program is still there */
@@ -68,6 +71,21 @@ static bool follow_connection(void *socket, LoomError *error)
            wire_fail(error, "open a socket");
 }
 
+/* A socket of another type is turned away, in a way that tells, before the listener hears of it. */
+static bool is_listened_at(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%.*s", (int)sizeof address.sun_path - 1,
+             path);
+    int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return false;
+    bool listened = connect(probe, (const struct sockaddr *)&address, sizeof address) == 0 ||
+                    errno == EPROTOTYPE;
+    close(probe);
+    return listened;
+}
+
 /* ZeroMQ would replace any file at the path, and let in whoever the umask does. */
 static bool bind_file(Link *link, Address address, const char *path, LoomError *error)
 {
@@ -76,6 +94,8 @@ static bool bind_file(Link *link, Address address, const char *path, LoomError *
         return loom_fail(error, "expected the path of a file, which others can be kept from");
     if (lstat(path, &status) == 0 && !S_ISSOCK(status.st_mode))
         return loom_fail(error, "the socket would replace a file");
+    if (is_listened_at(path))
+        return loom_fail(error, "another program already listens there; only one end may bind");
     if (!socket_bind(link->wire.socket, address, error))
         return false;
     link->socket_file = path;
@@ -98,9 +118,13 @@ static bool attach(Link *link, const LinkOptions *options, LoomError *error)
     return (options->binds ? socket_bind : socket_connect)(link->wire.socket, address, error);
 }
 
-bool link_open(Link *link, const LinkOptions *options, int lifeline, LoomError *error)
+bool link_open(Link *link, LoomNode *node, const LinkOptions *options, int lifeline,
+               LoomError *error)
 {
-    *link = (Link){.context = zmq_ctx_new(), .lifeline = options->parent ? STDIN_FILENO : lifeline};
+    *link = (Link){.node = node,
+                   .address = options->address,
+                   .context = zmq_ctx_new(),
+                   .lifeline = options->parent ? STDIN_FILENO : lifeline};
     if (!link->context)
         return wire_fail(error, "start ZeroMQ");
     link->wire.socket = socket_new(link->context, ZMQ_PAIR, error);
@@ -143,6 +167,22 @@ static void sleep_on(Link *link, short events, double until)
     link->interrupted = bell >= 0 && items[count - 1].revents;
 }
 
+/* A wrong address or key looks just like a program that is late. */
+static void hint_if_alone(Link *link)
+{
+    if (link->met || link->lifeline >= 0)
+        return;
+    if (link->hint_due == 0)
+        link->hint_due = clock_seconds() + HINT_SECONDS;
+    if (clock_seconds() < link->hint_due)
+        return;
+    link->hint_due = INFINITY;
+    loom_warn(link->node,
+              "still waiting for the other program at %s; one end must bind, and both need the "
+              "same key if there is one",
+              link->address);
+}
+
 static bool await_event(Link *link, short event, LoomError *error)
 {
     for (;;) {
@@ -158,6 +198,7 @@ static bool await_event(Link *link, short event, LoomError *error)
         link->gone |= link->lifeline < 0 && link->met && !(events & ZMQ_POLLOUT);
         if (link->gone)
             return loom_fail(error, "the other program has gone before the end of the stream");
+        hint_if_alone(link);
         double until = link->idler.call ? link->idler.call(link->idler.owner) : INFINITY;
         if (until == IDLER_GIVES_UP)
             return wire_fail_stopping(error);

@@ -33,6 +33,9 @@ typedef struct {
 
 typedef struct {
     Wire wire;
+    LoomNode *node;
+    const char *address;
+    double hint_due; /* when to tell the user that no program has come */
     void *context;
     Gate gate;
     /* Readable once the program has gone, and not the link's own. At -1 the connection tells. */
@@ -42,9 +45,9 @@ typedef struct {
     bool met, gone, interrupted;
 } Link;
 
-/* Either end may come first. An address that is bound must last. Whether or not it fails, close it.
- */
-bool link_open(Link *link, const LinkOptions *options, int lifeline, LoomError *error);
+/* Either end may come first. Without a lifeline the address must last. End with link_close(). */
+bool link_open(Link *link, LoomNode *node, const LinkOptions *options, int lifeline,
+               LoomError *error);
 
 /* Waits until a packet can be sent. It fails as link_receive() does. */
 bool link_await_program(Link *link, LoomError *error);

@@ -273,7 +273,8 @@ static bool perform(LoomRun *run, bool dry, LoomError *error)
     double start = clock_seconds();
     done = done && (launch(run, dry, error) || fail_here(run, error)) && supervise(run, error) &&
            (dry || !is_first(run) || conclude(run, clock_seconds() - start, error) ||
-            fail_here(run, error));
+            fail_here(run, error)) &&
+           supervisor_check_streams(&run->supervisor, error);
     if (!done && run->settings.on_failure)
         run->settings.on_failure(run->settings.context, error->text);
     if (run->crew)

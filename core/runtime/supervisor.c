@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "runtime/reporter.h"
+#include "runtime/rhythm.h"
 
 enum {
     /* So that a flood of packets cannot keep a run from hearing Ctrl-C. */
@@ -116,6 +117,12 @@ static bool answer_lag(Supervisor *supervisor, int node, LoomError *error)
                   news.count * sizeof *news.steps, error);
 }
 
+static bool answer_wait(Supervisor *supervisor, int node, int64_t t, LoomError *error)
+{
+    double seconds = rhythm_wait(supervisor->rhythms, supervisor->host->plan->node_count, t);
+    return answer(supervisor, node, (Envelope){.type = WIRE_WAIT, .time = seconds}, NULL, 0, error);
+}
+
 static bool close_rounds(Supervisor *supervisor, LoomError *error)
 {
     for (Page *page; (page = ledger_complete(&supervisor->ledger));) {
@@ -168,6 +175,9 @@ static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, v
         return ++supervisor->ready < plan->node_count || let_sources_go(supervisor, error);
     case WIRE_FAILED:
         return blame(supervisor->host, node, attached, error);
+    case WIRE_CUT_SHORT:
+        blame(supervisor->host, node, attached, &supervisor->loss);
+        return true;
     case WIRE_WARNING:
         warn(supervisor, plan->nodes[node].name, attached);
         return true;
@@ -189,6 +199,11 @@ static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, v
     case WIRE_ASK_TIME:
         return answer(supervisor, node, (Envelope){.type = WIRE_TIME, .time = clock_seconds()},
                       NULL, 0, error);
+    case WIRE_RHYTHM:
+        supervisor->rhythms[node] = envelope->rhythm;
+        return true;
+    case WIRE_ASK_WAIT:
+        return answer_wait(supervisor, node, envelope->t, error);
     case WIRE_DONE:
         supervisor->totals[node] = envelope->totals;
         supervisor->done++;
@@ -239,6 +254,12 @@ bool supervisor_is_over(const Supervisor *supervisor)
 {
     const Host *host = supervisor->host;
     return (host->briefing.dry ? supervisor->ready : supervisor->done) == host->plan->node_count;
+}
+
+bool supervisor_check_streams(const Supervisor *supervisor, LoomError *error)
+{
+    return !*supervisor->loss.text ||
+           loom_fail(error, "%.900s; the outputs hold what came until then", supervisor->loss.text);
 }
 
 LoomProgress supervisor_progress(const Supervisor *supervisor)

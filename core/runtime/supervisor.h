@@ -27,6 +27,8 @@ typedef struct {
     double flowing_since; /* 0 until the sources have been let go */
     Waits waits;
     LagBook lags;
+    WindowRhythm rhythms[PLAN_MAX_NODES];
+    LoomError loss; /* why a live stream was cut short, or empty */
     Ledger ledger;
     Trainer trainer;
     Trace trace;
@@ -42,6 +44,9 @@ bool supervisor_serve(Supervisor *supervisor, LoomError *error);
 
 /* Whether all nodes have finished or, in a dry run, started. */
 bool supervisor_is_over(const Supervisor *supervisor);
+
+/* Once it is over: fails if a live stream was cut short, though the outputs are complete. */
+bool supervisor_check_streams(const Supervisor *supervisor, LoomError *error);
 
 LoomProgress supervisor_progress(const Supervisor *supervisor);
 

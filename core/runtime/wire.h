@@ -5,6 +5,7 @@
 #include <evloom/node.h>
 
 #include "data/message.h"
+#include "data/windower.h"
 #include "nn/optimiser.h"
 
 enum {
@@ -24,6 +25,7 @@ typedef enum {
     WIRE_ROUND,
     WIRE_END,
     /* From a node to the supervisor. */
+    WIRE_CUT_SHORT = 15,
     WIRE_READY = 16,
     WIRE_FAILED,
     WIRE_WARNING,
@@ -38,12 +40,15 @@ typedef enum {
     WIRE_FINISHED,
     WIRE_ASK_LAG,
     WIRE_ASK_TIME,
+    WIRE_RHYTHM,
+    WIRE_ASK_WAIT,
     /* From the supervisor to a node. */
     WIRE_GO = 32,
     WIRE_UPDATE,
     WIRE_HISTORY,
     WIRE_LAG,
     WIRE_TIME,
+    WIRE_WAIT,
 } WireType;
 
 typedef enum {
@@ -127,7 +132,9 @@ typedef struct {
         Totals totals;   /* DONE */
         Count awaited;   /* WAITING */
         int64_t windows; /* FINISHED */
-        double time;
+        double time;     /* TIME, WAIT */
+        int64_t t;       /* ASK_WAIT */
+        WindowRhythm rhythm;
         Update update;
     };
 } Envelope;

@@ -106,14 +106,14 @@ static bool keep_step(EventReader *self, const RecordingFrame *frame, LoomError 
     return true;
 }
 
-static bool send_tick(void *state, int64_t t, double at)
+static double send_tick(void *state, int64_t t, double at)
 {
     EventReader *self = state;
     if (!self->any_event || self->in_hand.events.count) /* which a tick must not overtake */
-        return true;
+        return 0;
     LoomError ignored;
-    return live_send_tick(self->node, &self->header, t, at) &&
-           keep_step(self, &(RecordingFrame){0}, &ignored);
+    double wait = live_send_tick(self->node, &self->header, t, at);
+    return keep_step(self, &(RecordingFrame){0}, &ignored) ? wait : IDLER_GIVES_UP;
 }
 
 static bool prepare_replay(EventReader *self, LoomNode *node, LoomError *error)
@@ -227,9 +227,8 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     if (!read || (!batch->events.count && !batch->frame.pixels)) {
         loom_message_drop(&message);
         self->ended = true;
-        if (read)
-            loom_end(node);
-        return read;
+        loom_end(node);
+        return read || live_cut_short(&self->clock, node, error);
     }
     header->count = (int64_t)batch->events.count;
     if (header->count)

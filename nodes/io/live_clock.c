@@ -3,16 +3,26 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "runtime/lag.h"
+#include "runtime/actor.h"
+#include "runtime/rhythm.h"
 
-bool live_send_tick(LoomNode *node, LoomHeader *header, int64_t t, double at)
+double live_send_tick(LoomNode *node, LoomHeader *header, int64_t t, double at)
 {
     header->t_start = header->t_end = t;
     header->stamp_us = lag_stamp(node, at);
     LoomMessage tick;
     LoomError ignored;
-    return loom_message_new(node, 0, header, 0, &tick, &ignored) &&
-           loom_send(node, 0, &tick, &ignored);
+    double wait = 0;
+    bool sent = loom_message_new(node, 0, header, 0, &tick, &ignored) &&
+                loom_send(node, 0, &tick, &ignored) && rhythm_ask(node, t, &wait, &ignored);
+    return sent ? wait : IDLER_GIVES_UP;
+}
+
+bool live_cut_short(const LiveClock *clock, LoomNode *node, const LoomError *cause)
+{
+    if (clock->heard)
+        reporter_say(&node->reporter, WIRE_CUT_SHORT, cause->text);
+    return clock->heard;
 }
 
 void live_clock_start(LiveClock *clock)
@@ -38,6 +48,8 @@ double live_clock_hear(LiveClock *clock, const LoomEvents *events)
     clock->first_t = events->t[0];
     clock->last_t = events->t[events->count - 1];
     clock->heard_at = now;
+    clock->tick_due =
+        fmax(now + 1e-6 * (double)clock->hold_us, clock->ticked_at + LIVE_TICK_SECONDS);
     return clock->arrived;
 }
 
@@ -49,12 +61,13 @@ static double idle(void *owner)
         clock->waiting_since = now;
     if (!clock->heard || !clock->send_tick)
         return INFINITY;
-    double due = fmax(clock->heard_at + hold, clock->ticked_at + LIVE_TICK_SECONDS);
-    if (now < due)
-        return due;
+    if (now < clock->tick_due)
+        return clock->tick_due;
     clock->ticked_at = now;
     int64_t t = clock->last_t + llrint(1e6 * (now - hold - clock->heard_at));
-    return clock->send_tick(clock->owner, t, now - hold) ? now + LIVE_TICK_SECONDS : IDLER_GIVES_UP;
+    double wait = clock->send_tick(clock->owner, t, now - hold);
+    clock->tick_due = now + fmax(wait, LIVE_TICK_SECONDS);
+    return wait == IDLER_GIVES_UP ? IDLER_GIVES_UP : clock->tick_due;
 }
 
 Idler live_clock_idler(LiveClock *clock)

@@ -7,6 +7,7 @@
 #include "data/windower.h"
 #include "picture/panel.h"
 #include "picture/picture_file.h"
+#include "runtime/rhythm.h"
 
 enum {
     EVENTS,
@@ -129,7 +130,10 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
         return loom_fail(error, "events and boxes must be of the same windows; take the events "
                                 "from the node that cut them, such as the histogram");
     self->windower = windower_new(self->rule, &inputs[EVENTS], take, self, node, error);
-    return self->windower && open_file(self, windower_window_us(self->windower), error);
+    if (!self->windower)
+        return false;
+    rhythm_tell(node, self->windower);
+    return open_file(self, windower_window_us(self->windower), error);
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
@@ -139,6 +143,8 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     bool pushed = self->windower ? windower_push(self->windower, &inputs[EVENTS], error)
                                  : !inputs->header.count || take(self, node, inputs, error);
     self->boxes = NULL;
+    if (self->windower)
+        rhythm_tell(node, self->windower);
     return pushed;
 }
 

@@ -1,4 +1,5 @@
 /* Hands messages to the program around the graph. */
+#include "graph/catalog.h"
 #include "runtime/embedding.h"
 
 typedef struct {
@@ -24,9 +25,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomE
 }
 
 static const LoomPort inputs[] = {
-    {.name = "messages",
-     .kinds = LOOM_EVENTS | LOOM_COUNTS | LOOM_SPIKES | LOOM_TENSOR | LOOM_BOXES | LOOM_FRAME,
-     .about = "of any kind"},
+    {.name = "messages", .kinds = ANY_KIND, .about = "of any kind"},
     {0},
 };
 

@@ -42,12 +42,14 @@ static bool sleep_until(double time)
 
 static void tick_until(const Replay *self, int64_t t)
 {
-    while (clock_seconds() + LIVE_TICK_SECONDS < due(self, t) &&
-           sleep_until(clock_seconds() + LIVE_TICK_SECONDS)) {
+    double next = clock_seconds() + LIVE_TICK_SECONDS;
+    while (next < due(self, t) && sleep_until(next)) {
         double now = clock_seconds();
         int64_t reached = self->anchor_t + llrint(1e6 * (now - self->anchor_at) * self->pace);
-        if (reached >= t || !self->send_tick(self->owner, reached, now))
+        double wait = reached < t ? self->send_tick(self->owner, reached, now) : INFINITY;
+        if (wait == IDLER_GIVES_UP)
             return;
+        next = now + fmax(wait / self->pace, LIVE_TICK_SECONDS);
     }
 }
 

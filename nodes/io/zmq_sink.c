@@ -1,4 +1,5 @@
 /* Hands messages to another program, over ZeroMQ. */
+#include "graph/catalog.h"
 #include "runtime/link.h"
 
 enum {
@@ -17,11 +18,10 @@ static const LoomOption options[] = {LINK_OPTIONS(ZmqSink), {0}};
 static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStream *outputs,
                   LoomError *error)
 {
-    (void)node;
     (void)outputs;
     ZmqSink *self = state;
     self->stream = *input;
-    return link_open(&self->link, &self->linking, -1, error);
+    return link_open(&self->link, node, &self->linking, -1, error);
 }
 
 /* The program is first awaited here and not in `start`, so that `check` does without it. */
@@ -68,9 +68,7 @@ static void stop(void *state)
 }
 
 static const LoomPort inputs[] = {
-    {.name = "data",
-     .kinds = LOOM_EVENTS | LOOM_COUNTS | LOOM_SPIKES | LOOM_TENSOR | LOOM_BOXES | LOOM_FRAME,
-     .about = "any stream"},
+    {.name = "data", .kinds = ANY_KIND, .about = "any stream"},
     {0},
 };
 

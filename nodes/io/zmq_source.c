@@ -23,7 +23,7 @@ static const LoomOption options[] = {
     {0},
 };
 
-static bool send_tick(void *state, int64_t t, double at)
+static double send_tick(void *state, int64_t t, double at)
 {
     ZmqSource *self = state;
     self->last.flags = 0;
@@ -37,7 +37,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     ZmqSource *self = state;
     Envelope envelope;
     self->pool = buffer_pool_new(error);
-    if (!self->pool || !link_open(&self->link, &self->linking, -1, error) ||
+    if (!self->pool || !link_open(&self->link, node, &self->linking, -1, error) ||
         !link_receive(&self->link, &envelope, error) ||
         !wire_take_stream(&self->link.wire, &envelope, &self->stream, error))
         return false;
@@ -62,8 +62,10 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     (void)inputs;
     ZmqSource *self = state;
     Envelope envelope = {0};
-    if (!link_receive(&self->link, &envelope, error) && !self->link.interrupted)
-        return false;
+    if (!link_receive(&self->link, &envelope, error) && !self->link.interrupted) {
+        loom_end(node);
+        return !self->linking.parent && live_cut_short(&self->clock, node, error);
+    }
     if (envelope.type == WIRE_END)
         link_answer(&self->link, WIRE_END);
     if (envelope.type == WIRE_END || !envelope.type) {

@@ -1,5 +1,4 @@
-/* Sums the polarities in each cell of a coarser grid, and makes an event at every step of the sum.
- */
+/* Sums the polarities in each cell of a coarser grid, and makes an event at each step of it. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -128,8 +127,8 @@ static size_t count_run(const Count *self, const LoomEvents *events, size_t firs
         Cell *cell = &cells[columns[x[i]] + rows[y[i]]];
         int32_t sign = 2 * p[i] - 1, rest = cell->rest + sign, before = cell->direction;
         uint32_t size = (uint32_t)abs(rest);
-        /* A mask, as branches would miss. Past a step that has shrunk, a sum silently starts anew.
-         */
+        /* A mask, since a branch here is often mispredicted. A sum that is past a step which has
+           shrunk starts anew, and makes no event. */
         int32_t reached = -(size - 1 >= step - 1);
         cell->rest = rest & ~reached;
         cell->direction = before ^ ((before ^ sign) & reached);

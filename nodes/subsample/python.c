@@ -30,8 +30,7 @@ static const LoomOption options[] = {
     {0},
 };
 
-/* Unlike -m, this keeps the working folder from shadowing modules, and explains a missing package.
- */
+/* Unlike -m, this keeps the working folder off the path, and explains a missing package. */
 static const char launcher[] =
     "import sys\n"
     "sys.path = [folder for folder in sys.path if folder]\n"
@@ -66,7 +65,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
                                      self->settings ? self->settings : "",
                                      NULL};
     self->program = program_start_partner(arguments, STDERR_FILENO, error);
-    if (!self->program || !link_open(&self->link, &(LinkOptions){.address = address.text},
+    if (!self->program || !link_open(&self->link, node, &(LinkOptions){.address = address.text},
                                      program_line(self->program), error))
         return false;
     bool ready =

@@ -16,8 +16,10 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
 
 import pytest
+from cameras import evenly
 from cluster import NAMES, Cluster, chain, cluster, eventually, scheduled, side_by_side, windows
 from program import PROGRAM, ROOT, Evloom, build_plugin
+from recording_files import evt2
 
 STOPPING_SECONDS = 10
 SHORT_RUNS = 1000
@@ -69,6 +71,26 @@ def measure_idling(folder: Path, probes: Path) -> None:
             print(f"idle on {place}: {share:.3%} of a core for each process (target none)")
 
     side_by_side(attempt, ("threads", "processes", "hosts"))
+
+
+def measure_silence(folder: Path) -> None:
+    """A live camera sends one event, and then nothing."""
+    detect = ["run", "hybrid_detect", "input=-", "weights=demo", "output=boxes.jsonl"]
+    calls = {"the detector": detect, "a recorder": ["convert", "-", "copy.raw"]}
+
+    def attempt(name: str) -> None:
+        call = [*calls[name], "live=true"]
+        with Evloom(folder).start(*call, stdin=subprocess.PIPE) as run:
+            assert run.stdin
+            run.stdin.write(evt2(evenly(0, 1)))
+            run.stdin.flush()
+            time.sleep(4)
+            before = scheduled([run.pid])[0]
+            time.sleep(5)
+            share = (scheduled([run.pid])[0] - before) / 5
+        print(f"{name} on a silent camera: {share:.3%} of a core")
+
+    side_by_side(attempt, calls)
 
 
 def time_ranks(folder: Path) -> None:
@@ -127,6 +149,7 @@ def main() -> None:
         probes = build_plugin(folder / "probes.so", ROOT / "tests/runtime/probes.c")
         time_faults(folder, probes)
         measure_idling(folder, probes)
+        measure_silence(folder)
         time_ranks(folder)
         if "--long" in sys.argv:
             side_by_side(lambda trial: trial(folder, probes), (try_short_runs, try_a_slow_node))

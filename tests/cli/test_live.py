@@ -6,6 +6,7 @@ import re
 import shlex
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import time
@@ -127,6 +128,29 @@ def test_cameras_that_cannot_be_reached(evloom: Evloom) -> None:
     assert not (evloom.folder / "out.npy").exists()
 
 
+def test_a_camera_that_breaks_off_fails_the_run_but_loses_nothing(evloom: Evloom) -> None:
+    events = evenly(0, 10_000)
+    nodes = {
+        "camera": {"type": "event_reader"},
+        "save": {"type": "event_writer", "path": "out.npy", "process": "far"},
+        "print": {"type": "event_writer", "path": "-"},
+    }
+    graph = evloom.graph({"nodes": nodes, "edges": ["camera -> save", "camera -> print"]})
+    says = "reset by peer; the outputs hold what came until then"
+    with camera_server() as (server, address):
+        call = ("run", graph, f"camera.path={address}")
+        with (
+            running(evloom, *call, stdout=subprocess.PIPE, status=1, says=says) as run,
+            server.accept()[0] as camera,
+        ):
+            assert run.stdout
+            camera.sendall(evt2(events))
+            for _ in range(len(events) + 1):
+                run.stdout.readline()
+            camera.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("2i", 1, 0))
+    assert saved(evloom) == events.tolist()
+
+
 # ---- Silence ----------------------------------------------------------------------------------
 
 
@@ -143,6 +167,35 @@ def test_windows_close_while_the_camera_is_silent(evloom: Evloom, memory: str) -
         assert time.monotonic() - began > 0.39
     assert [line["t"] for line in lines] == list(range(51_000, 402_000, 50_000))
     assert not any("dropped" in line for line in lines)
+
+
+def test_a_silent_camera_ticks_only_when_a_window_ends(evloom: Evloom) -> None:
+    """Two nodes cut it, and after the clock is set back their windows end at other times."""
+    nodes = {
+        "camera": {"type": "event_reader", "path": "-", "live": True},
+        "short": {"type": "window", "window": "300ms"},
+        "long": {"type": "window", "window": "500ms", "process": "far"},
+        "print": {"type": "event_writer", "path": "-"},
+    }
+    graph = evloom.graph({"nodes": nodes, "edges": ["camera -> short", "camera -> long -> print"]})
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with running(evloom, "run", graph, "--stats", "stats.json", **pipes) as run:
+        assert run.stdin and run.stdout
+        for first, encode, rows in ((9_000_000, evt2, 21), (123_000, words, 20)):
+            run.stdin.write(encode(evenly(first, first + 2000)))
+            run.stdin.flush()
+            for _ in range(rows):
+                run.stdout.readline()
+    stats = stats_of(evloom)
+    ends = stats["seconds"] * (1 / 0.3 + 1 / 0.5)
+    assert stats["nodes"]["camera"]["messages"] < ends + 40  # a tick every 5 ms would make 200
+
+
+@pytest.mark.parametrize("stage", ["polarity", "window:events=7"])
+def test_without_windows_by_time_a_silence_has_one_tick(evloom: Evloom, stage: str) -> None:
+    np.save(evloom.folder / "in.npy", np.concatenate([evenly(0, 1000), evenly(400_000, 401_000)]))
+    evloom("convert", "in.npy", "out.npy", stage, "pace=1", "--stats", "stats.json")
+    assert stats_of(evloom)["nodes"]["reader"]["messages"] <= 3
 
 
 def test_a_pipe_that_stalls_is_no_silence_unless_it_is_live(evloom: Evloom) -> None:

@@ -1,6 +1,7 @@
 """zmq_source and zmq_sink, against a program that knows only docs/wire.md."""
 
 import re
+import socket
 import stat
 import struct
 import subprocess
@@ -118,6 +119,17 @@ def test_a_program_that_leaves_fails_the_run(evloom: Evloom, context: Any, node:
     assert not (evloom.folder / "out.npy").exists()
 
 
+def test_what_a_live_program_gave_before_it_left_is_kept(evloom: Evloom, context: Any) -> None:
+    program = Program(context)
+    port = program.socket.bind_to_random_port("tcp://127.0.0.1")
+    graph = chain(evloom, a={"type": "zmq_source", "address": f"tcp://127.0.0.1:{port}"}, b=SAVE)
+    with running(evloom, "run", graph, status=1, says="has gone"):
+        program.announce(live=True)
+        program.send_events(evenly(0, 1000))
+        program.socket.close(linger=0)
+    assert np.load(evloom.folder / "out.npy").tolist() == evenly(0, 1000).tolist()
+
+
 def test_two_graphs_meet_at_a_private_file(evloom: Evloom, events: Array) -> None:
     link = {"address": "ipc://line"}
     sender = chain(evloom, "a.json", read=READ, out={"type": "zmq_sink", "bind": True, **link})
@@ -126,11 +138,16 @@ def test_two_graphs_meet_at_a_private_file(evloom: Evloom, events: Array) -> Non
     assert "would replace a file" in evloom("run", sender, status=1).stderr
     assert line.read_text() == "precious"
     line.unlink()
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind(str(line))
     evloom("check", sender)
     with running(evloom, "run", sender) as run:
         while not line.exists() or stat.S_IMODE(line.stat().st_mode) != 0o600:
             assert run.poll() is None
             time.sleep(0.01)
+        assert "already listens there" in evloom("run", sender, status=1).stderr
+        assert run.stderr
+        assert b"still waiting for the other program at ipc://line" in run.stderr.readline()
         evloom("run", chain(evloom, feed={"type": "zmq_source", **link}, save=SAVE))
     assert np.load(evloom.folder / "out.npy").tolist() == events.tolist()
     assert not line.exists()
