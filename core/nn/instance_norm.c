@@ -32,7 +32,7 @@ static Part part_of(const Job *job, size_t chunk)
     int channels = MIN(CHUNK_CHANNELS, norm->channels - first);
     size_t start = sample * norm->pixels * norm->channels + first;
     float *terms = norm->terms + (sample * norm->channels + first) * INSTANCE_NORM_TERMS;
-    return (Part){.rows = {norm->pixels, channels, (size_t)norm->channels},
+    return (Part){.rows = {norm->pixels, channels, .pitch = (size_t)norm->channels},
                   .x = norm->x + start,
                   .result = job->result + start,
                   .scale = terms,

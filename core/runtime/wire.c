@@ -215,7 +215,12 @@ bool wire_receive(Wire *wire, Envelope *envelope, LoomError *error)
         return loom_fail(error, "packets were lost: number %" PRIu64 " came in place of %" PRIu64,
                          envelope->sequence, wire->received);
     wire->received++;
-    return true;
+    /* The supervisor adds these up over the nodes. */
+    int64_t count = envelope->type == WIRE_READY    ? envelope->ready.parameters
+                    : envelope->type == WIRE_REPORT ? envelope->report.losses
+                                                    : 0;
+    return (count >= 0 && count <= INT64_MAX >> 16) ||
+           loom_fail(error, "a packet has the impossible count %" PRId64, count);
 }
 
 /* Close the frame whether or not this fails. */

@@ -155,6 +155,20 @@ TEST(a_gap_and_another_version_are_refused)
     expect_refusal((Envelope){.version = WIRE_VERSION + 1}, 40, 0, 0, "speaks version 3");
 }
 
+TEST(counts_whose_sum_would_overflow_are_refused)
+{
+    const Envelope sent[] = {{.type = WIRE_READY, .ready.parameters = INT64_MAX / 2},
+                             {.type = WIRE_REPORT, .report.losses = -1}};
+    LoomError error;
+    Pair pair = pair_open();
+    for (size_t i = 0; i < 2; i++) {
+        Envelope envelope;
+        MUST(wire_send(&pair.near, sent[i], NULL, 0, &error));
+        CU_ASSERT(!wire_receive(&pair.far, &envelope, &error) && strstr(error.text, "impossible"));
+    }
+    pair_close(&pair);
+}
+
 TEST(a_stream_that_no_node_could_make_is_refused)
 {
     LoomError error;
