@@ -7,8 +7,7 @@ enum {
     AHEAD = 16 /* events between a prefetch and its use */
 };
 
-/* Each event books 1 / rate of its pixel's time, and a pixel that is booked too far ahead is hot.
- */
+/* Each event books 1 / rate of its pixel's time. One that is booked too far ahead is hot. */
 typedef struct {
     double rate;
     int64_t burst;
