@@ -22,9 +22,8 @@ from expelliarmus import Wizard
 TESTS = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(TESTS / "cli"), str(TESTS.parent / "python")]
 
-from program import PROGRAM, ROOT, Evloom  # noqa: E402
-
 import evloom as package  # noqa: E402
+from program import PROGRAM, ROOT, Evloom  # noqa: E402
 
 SIZE, WINDOW_US = (640, 480), 50_000
 RECORDINGS = {"short": "200ms", "medium": "1s", "long": "10s"}
@@ -184,9 +183,8 @@ def main() -> bool:
             print(f"{name}.raw has {facts['events']:,} events")
         for command in WITHOUT_PEERS:
             calls = [partial(evloom, *command.format(turn).split()) for turn in range(3)]
-            print(
-                f"{command.format('')}: {min(timeit.timeit(call, number=1) for call in calls) * 1e3:.1f} ms"
-            )
+            seconds = min(timeit.timeit(call, number=1) for call in calls)
+            print(f"{command.format('')}: {seconds * 1e3:.1f} ms")
         embedded = build_embedded(evloom.folder)
         for name in ("short.raw", "long.raw"):
             met += commands(evloom, name) + libraries(evloom, embedded, name)
