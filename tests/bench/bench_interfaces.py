@@ -27,7 +27,10 @@ from program import PROGRAM, ROOT, Evloom  # noqa: E402
 
 SIZE, WINDOW_US = (640, 480), 50_000
 RECORDINGS = {"short": "200ms", "medium": "1s", "long": "10s"}
-STAGES = [{"type": "subsample_random", "keep": 0.25}, {"type": "count_image"}]
+STAGES: list[dict[str, object]] = [
+    {"type": "subsample_random", "keep": 0.25},
+    {"type": "count_image"},
+]
 
 READ = "from expelliarmus import Wizard; events = Wizard('evt3').read('{0}')"
 STREAM = "import faery; stream = faery.events_stream_from_file('{0}')"
