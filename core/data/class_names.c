@@ -14,15 +14,26 @@ const char *class_spelt(const char *names, int class_id, char name[LOOM_CLASS_NA
     return name;
 }
 
-int class_number(const char *names, const char *name)
+static int find_name(const char *names, const char *name,
+                     int (*compare)(const char *, const char *, size_t))
 {
     for (int id = 0; *names; id++) {
         size_t length = strcspn(names, ",");
-        if (strlen(name) == length && strncasecmp(names, name, length) == 0)
+        if (strlen(name) == length && compare(names, name, length) == 0)
             return id;
         names += length + (names[length] == ',');
     }
     return -1;
+}
+
+int class_number(const char *names, const char *name)
+{
+    return find_name(names, name, strncasecmp);
+}
+
+int class_number_exactly(const char *names, const char *name)
+{
+    return find_name(names, name, strncmp);
 }
 
 bool class_is_named(const char *names, int class_id)
@@ -46,7 +57,7 @@ bool class_names_add(char names[LOOM_CLASS_NAMES_BYTES], const char *name, LoomE
     size_t used = strlen(names);
     if (used + strlen(name) + 2 > LOOM_CLASS_NAMES_BYTES)
         return loom_fail(error, "the names of the classes must fit in %d bytes",
-                         LOOM_CLASS_NAMES_BYTES - 2);
+                         LOOM_CLASS_NAMES_BYTES - 1);
     snprintf(names + used, LOOM_CLASS_NAMES_BYTES - used, "%s%s", used ? "," : "", name);
     return true;
 }

@@ -34,6 +34,9 @@ const char *class_spelt(const char *names, int class_id, char name[LOOM_CLASS_NA
 /* The class of this name, in any letter case, or -1. */
 int class_number(const char *names, const char *name);
 
+/* The same, but it tells "a" from "A", as a data set of letters needs. */
+int class_number_exactly(const char *names, const char *name);
+
 /* Whether a class is called anything but its own number. */
 bool class_is_named(const char *names, int class_id);
 

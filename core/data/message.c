@@ -45,12 +45,17 @@ const char *kind_name(LoomKind kind)
     return names[__builtin_ctz(kind)];
 }
 
+size_t events_bytes(size_t count)
+{
+    return ROUND_UP(count, EVENT_GROUP) * EVENT_BYTES;
+}
+
 size_t message_bytes(const LoomStream *stream, int64_t count)
 {
     size_t cells = (size_t)count * (size_t)stream->height * (size_t)stream->width;
     switch (stream->kind) {
     case LOOM_EVENTS:
-        return ROUND_UP((size_t)count, EVENT_GROUP) * EVENT_BYTES;
+        return events_bytes((size_t)count);
     case LOOM_COUNTS:
         return cells * (size_t)stream->bins * (size_t)stream->channels;
     case LOOM_SPIKES:

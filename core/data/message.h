@@ -31,6 +31,14 @@ static inline bool is_dropped(const LoomHeader *header)
 
 /* The bytes of a message of `count` events, boxes or samples. */
 size_t message_bytes(const LoomStream *stream, int64_t count);
+size_t events_bytes(size_t count);
+
+/* The same columns, from `first` on. */
+static inline LoomEvents events_part(LoomEvents events, size_t first, size_t count)
+{
+    return (LoomEvents){count, events.t + first, events.x + first, events.y + first,
+                        events.p + first};
+}
 
 /* Copies `count` events from `first` on to the places from `at` on. */
 void events_copy(LoomEvents to, size_t at, const LoomEvents *from, size_t first, size_t count);

@@ -115,8 +115,7 @@ static bool make_room(Windower *self, size_t more, LoomError *error)
     while (self->room < needed)
         self->room *= 2;
     LoomMessage larger = {.header.count = (int64_t)held.count};
-    size_t bytes = message_bytes(&(LoomStream){.kind = LOOM_EVENTS}, (int64_t)self->room);
-    if (!message_allocate(self->pool, bytes, &larger, error))
+    if (!message_allocate(self->pool, events_bytes(self->room), &larger, error))
         return false;
     events_copy(loom_events(&larger), 0, &held, 0, held.count);
     loom_message_drop(&self->open);
@@ -156,8 +155,7 @@ static bool hand_over_parts(Windower *self, const LoomEvents *events, size_t fir
     header.t_end = self->t_start + self->rule.window_us;
     header.flags = open_flags(self);
     LoomEvents held = loom_events(&self->open);
-    LoomEvents more = {count, events->t + first, events->x + first, events->y + first,
-                       events->p + first};
+    LoomEvents more = events_part(*events, first, count);
     self->open.header.count = 0;
     return self->take_part(self->state, self->node, &header, &held, error) &&
            self->take_part(self->state, self->node, &header, &more, error);

@@ -6,12 +6,6 @@
 #include "base/numbers.h"
 #include "base/text_key.h"
 #include "datasets/class_set.h"
-#include "datasets/window_reader.h"
-
-static const char *path_at(ClassSet *set, const Listing *listing, size_t index, LoomError *error)
-{
-    return arena_printf(&set->arena, error, "%s/%s", listing->path, listing->names[index]);
-}
 
 static bool list_class(ClassSet *set, const char *path, const char *name, SplitName split,
                        LoomError *error)
@@ -20,15 +14,15 @@ static bool list_class(ClassSet *set, const char *path, const char *name, SplitN
     if (!folder_find(path, "*", set->unsplit ? SPLITS : split, &set->arena, &files, error))
         return false;
     if (!files.count)
-        remark(&set->strangers, path);
+        remark(&set->remarks, REMARK_STRANGER, path);
     uint64_t key = key_from_name(key_from_name(0, name), "/");
     for (size_t i = 0; i < files.count; i++) {
-        ClassSample sample = {path_at(set, &files, i, error), name,
+        ClassSample sample = {listing_path(&files, i, &set->arena, error), name,
                               .key = key_from_name(key, files.names[i]), .split = split};
         if (!sample.path)
             return false;
         if (!name_matches(basename(sample.path), RECORDING_NAMES))
-            remark(&set->strangers, sample.path);
+            remark(&set->remarks, REMARK_STRANGER, sample.path);
         else if (!LIST_ADD(&set->samples, sample, error))
             return false;
     }
@@ -38,11 +32,11 @@ static bool list_class(ClassSet *set, const char *path, const char *name, SplitN
 static bool list_classes(ClassSet *set, const Listing *classes, SplitName split, LoomError *error)
 {
     for (size_t i = 0; i < classes->count; i++) {
-        const char *path = path_at(set, classes, i, error);
+        const char *path = listing_path(classes, i, &set->arena, error);
         if (!path)
             return false;
         if (!is_folder(path))
-            remark(&set->strangers, path);
+            remark(&set->remarks, REMARK_STRANGER, path);
         else if (!list_class(set, path, classes->names[i], split, error))
             return false;
     }
@@ -52,7 +46,7 @@ static bool list_classes(ClassSet *set, const Listing *classes, SplitName split,
 static bool has_folder(ClassSet *set, const Listing *listing, LoomError *error)
 {
     for (size_t i = 0; i < listing->count; i++) {
-        const char *path = path_at(set, listing, i, error);
+        const char *path = listing_path(listing, i, &set->arena, error);
         if (path && is_folder(path))
             return true;
     }
@@ -83,15 +77,13 @@ static bool find_whether_split(ClassSet *set, const Listing *root, LoomError *er
 static bool list_splits(ClassSet *set, const Listing *root, LoomError *error)
 {
     for (size_t i = 0; i < root->count; i++) {
-        SplitName split = 0;
-        while (split < SPLITS && !listing_has_split_at(root, i, split))
-            split++;
-        const char *path = path_at(set, root, i, error);
+        SplitName split = split_named(root->names[i]);
+        const char *path = listing_path(root, i, &set->arena, error);
         Listing classes;
         if (!path)
             return false;
-        if (split == SPLITS)
-            remark(&set->strangers, path);
+        if (split == SPLITS || !is_folder(path))
+            remark(&set->remarks, REMARK_STRANGER, path);
         else if (!listing_check_split(root, split, true, error) ||
                  !folder_list(path, &set->arena, &classes, error) ||
                  !list_classes(set, &classes, split, error))

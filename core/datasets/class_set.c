@@ -4,9 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/numbers.h"
 #include "data/class_names.h"
-#include "datasets/window_reader.h"
 
 enum {
     MAX_WRAPPERS = 4
@@ -19,9 +17,7 @@ static bool find_root(ClassSet *set, Listing *root, LoomError *error)
     for (int depth = 0; folder_list(path, &set->arena, root, error); depth++) {
         const char *inner =
             root->count == 1 ? root->names[0] : listing_match(root, "@(Caltech101|DvsGesture)");
-        for (SplitName split = 0; inner && split < SPLITS; split++)
-            inner = names_split(inner, split) ? NULL : inner;
-        if (!inner || depth == MAX_WRAPPERS)
+        if (!inner || split_named(inner) != SPLITS || depth == MAX_WRAPPERS)
             return true;
         if (!(path = arena_printf(&set->arena, error, "%s/%s", path, inner)))
             return false;
@@ -53,18 +49,6 @@ static int by_split(const void *first, const void *second)
     return order ? order : (a->key > b->key) - (a->key < b->key);
 }
 
-/* Unlike class_number(), it tells "a" from "A", as a data set of letters needs. */
-static int32_t exact_class(const char *classes, const char *name)
-{
-    for (int32_t id = 0; *classes; id++) {
-        size_t length = strcspn(classes, ",");
-        if (strlen(name) == length && strncmp(classes, name, length) == 0)
-            return id;
-        classes += length + (classes[length] == ',');
-    }
-    return -1;
-}
-
 static bool find_class(ClassSet *set, ClassSample *sample, bool fixed, LoomError *error)
 {
     if (!fixed && sample->split != SPLIT_TRAIN && set->first[SPLIT_VAL])
@@ -72,7 +56,7 @@ static bool find_class(ClassSet *set, ClassSample *sample, bool fixed, LoomError
                          sample->path, sample->class_name);
     if (!fixed && !class_names_add(set->classes, sample->class_name, error))
         return false;
-    sample->class_id = exact_class(set->classes, sample->class_name);
+    sample->class_id = class_number_exactly(set->classes, sample->class_name);
     return sample->class_id >= 0 ||
            loom_fail(error, "%.400s is of the class \"%.100s\", and the model knows only %.400s",
                      sample->path, sample->class_name, set->classes);
@@ -99,47 +83,37 @@ static bool number_classes(ClassSet *set, LoomError *error)
     return true;
 }
 
-/* A file without a byte, as a format without a header leaves when emptied, gives NULL too. */
-static bool open_sample(const ClassSet *set, const ClassSample *sample, Recording **file,
-                        LoomError *error)
+/* A format without a header leaves such a file when its events are all taken out. */
+static bool is_empty_file(const char *path)
 {
     struct stat status;
-    *file = NULL;
-    if (stat(sample->path, &status) == 0 && status.st_size == 0)
-        return true;
-    RecordingOptions reading = set->settings.reading;
-    reading.sensor = (LoomSensor){0};
-    reading.size_optional = true;
-    *file = recording_open(sample->path, &reading, error);
-    return *file;
+    return stat(path, &status) == 0 && status.st_size == 0;
 }
 
 /* Where files state no size, any one of them may be the only one that reaches an edge. */
 static bool measure_sensor(ClassSet *set, LoomError *error)
 {
-    LoomSensor *sensor = &set->settings.reading.sensor;
+    RecordingOptions *reading = &set->settings.reading;
     for (size_t i = 0; i < set->samples.count; i++) {
         const ClassSample *sample = &set->samples.items[i];
-        Recording *file;
-        LoomEvents events = {0};
-        if (i && sample->path == sample[-1].path)
-            continue;
-        if (!open_sample(set, sample, &file, error))
+        bool seen = i && sample->path == sample[-1].path;
+        if (!seen && !is_empty_file(sample->path) &&
+            !set_recording_measure(sample->path, reading, &(bool){false}, error))
             return false;
-        if (!file)
-            continue;
-        const RecordingFacts *facts = recording_facts(file);
-        bool read = (facts->sensor.width && !facts->sensor_measured) ||
-                    read_selection(&set->room, file, &events, error);
-        LoomSensor extent = extent_of(file, &events);
-        *sensor =
-            (LoomSensor){MAX(sensor->width, extent.width), MAX(sensor->height, extent.height)};
-        recording_close(file);
-        if (!read)
-            return loom_fail_in(error, "%.500s", sample->path);
     }
-    return sensor->width ||
+    /* A recording without events is measured as one pixel. */
+    return reading->sensor.width * reading->sensor.height > 1 ||
            loom_fail(error, "%.800s has no events, so give sensor=WxH", set->settings.path);
+}
+
+static bool list_samples(ClassSet *set, Listing *root, LoomError *error)
+{
+    size_t entries = root->count;
+    root->count = 0;
+    for (size_t i = 0; i < entries; i++)
+        if (!set->settings.aside || strcmp(root->names[i], set->settings.aside) != 0)
+            root->names[root->count++] = root->names[i];
+    return (has_gestures(root) ? list_gestures : list_class_folders)(set, root, error);
 }
 
 bool class_set_open(ClassSet *set, const ClassSettings *settings, LoomError *error)
@@ -148,8 +122,7 @@ bool class_set_open(ClassSet *set, const ClassSettings *settings, LoomError *err
     if (strcmp(settings->path, "simulated") == 0)
         return list_simulated(set, error) && number_classes(set, error);
     Listing root;
-    if (!find_root(set, &root, error) ||
-        !(has_gestures(&root) ? list_gestures : list_class_folders)(set, &root, error))
+    if (!find_root(set, &root, error) || !list_samples(set, &root, error))
         return false;
     if (!set->samples.count)
         return loom_fail(error,
@@ -160,24 +133,25 @@ bool class_set_open(ClassSet *set, const ClassSettings *settings, LoomError *err
            (settings->reading.sensor.width || measure_sensor(set, error));
 }
 
-bool class_set_read(ClassSet *set, const ClassSample *sample, SampleEvents *read, LoomError *error)
+bool class_set_read(ClassSet *set, const ClassSample *sample, LoomEvents *events, LoomError *error)
 {
-    Recording *file;
-    *read = (SampleEvents){0};
+    *events = (LoomEvents){0};
     if (set->scene)
-        return read_simulated(set, sample, &read->events, error);
-    if (!open_sample(set, sample, &file, error))
-        return false;
-    if (!file)
+        return read_simulated(set, sample, events, error);
+    if (is_empty_file(sample->path))
         return true;
-    bool done =
+    const RecordingOptions *reading = &set->settings.reading;
+    Recording *file = set_recording_open(sample->path, reading, error);
+    bool read =
+        file &&
         (sample->from == sample->to || recording_select(file, sample->from, sample->to, error)) &&
-        read_selection(&set->room, file, &read->events, error) &&
-        check_extent(sample->path, file, &read->events, set->settings.reading.sensor, error);
-    read->unit_doubtful = recording_facts(file)->unit_doubtful;
-    read->damaged = recording_facts(file)->truncated || recording_facts(file)->dropped;
+        set_recording_read(file, sample->path, reading, &set->room, error);
+    if (read) {
+        *events = loom_events(&set->room);
+        set_recording_remark(file, sample->path, reading, &set->remarks);
+    }
     recording_close(file);
-    return done;
+    return read;
 }
 
 void class_set_close(ClassSet *set)

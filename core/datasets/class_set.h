@@ -4,7 +4,7 @@
 
 #include "base/list.h"
 #include "datasets/folder.h"
-#include "formats/recording.h"
+#include "datasets/set_recording.h"
 #include "scene/scene.h"
 
 typedef struct {
@@ -14,6 +14,7 @@ typedef struct {
     double holdout;           /* the share that becomes val, where there is none */
     double test_share;        /* and test, where there are no splits at all */
     int64_t clip_us;          /* of a gesture */
+    const char *aside;        /* a folder at the top that is for the caller, or NULL */
 } ClassSettings;
 
 typedef struct {
@@ -24,22 +25,15 @@ typedef struct {
     SplitName split;
 } ClassSample;
 
-/* What a data set has that it cannot use, or only in part. */
-typedef struct {
-    size_t count;
-    const char *first;
-} Remark;
-
 /* Zeroed, it is closed. */
 typedef struct {
     ClassSettings settings;
     LIST(ClassSample) samples; /* split by split, once open */
     size_t first[SPLITS + 1];  /* of each split, and the end */
     char classes[LOOM_CLASS_NAMES_BYTES];
-    bool unsplit;       /* its splits were drawn here */
-    Remark strangers;   /* files and folders that hold no samples */
-    Remark short_parts; /* labelled stretches that are shorter than a clip */
-    Scene *scene;       /* if it is simulated */
+    bool unsplit; /* its splits were drawn here */
+    Remarks remarks;
+    Scene *scene; /* if it is simulated */
     LoomMessage room;
     Arena arena;
 } ClassSet;
@@ -47,23 +41,12 @@ typedef struct {
 /* Whether or not it fails, end with class_set_close(). */
 bool class_set_open(ClassSet *set, const ClassSettings *settings, LoomError *error);
 
-typedef struct {
-    LoomEvents events;  /* they last until the next read, and may be changed */
-    bool unit_doubtful; /* see UNIT_DOUBT */
-    bool damaged;       /* the file is cut short, or has events outside the sensor that it states */
-} SampleEvents;
-
-bool class_set_read(ClassSet *set, const ClassSample *sample, SampleEvents *read, LoomError *error);
+/* The events last until the next read, and may be changed. */
+bool class_set_read(ClassSet *set, const ClassSample *sample, LoomEvents *events, LoomError *error);
 
 void class_set_close(ClassSet *set);
 
 /* ---- For the layouts, which add the samples without their class_id ---- */
-
-static inline void remark(Remark *remark, const char *path)
-{
-    if (!remark->count++)
-        remark->first = path;
-}
 
 /* [SPLIT/]CLASS/NAME.EXT */
 bool list_class_folders(ClassSet *set, const Listing *root, LoomError *error);

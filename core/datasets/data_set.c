@@ -82,8 +82,8 @@ bool data_set_open(DataSet *set, const DataSettings *settings, LoomError *error)
 {
     static const LoomSensor published[] = {[LABELS_GEN1] = {304, 240}, [LABELS_GEN4] = {1280, 720}};
     *set = (DataSet){.settings = *settings};
-    if (!settings->sensor.width)
-        set->settings.sensor = published[settings->label_rule];
+    if (!settings->reading.sensor.width)
+        set->settings.reading.sensor = published[settings->label_rule];
     if (is_folder(settings->path) && !folder_list(settings->path, &set->arena, &set->root, error))
         return false;
     for (size_t i = 0; i < COUNT_OF(layouts) && !set->layout; i++)
@@ -91,7 +91,8 @@ bool data_set_open(DataSet *set, const DataSettings *settings, LoomError *error)
             set->layout = layouts[i];
     if (!set->layout)
         return loom_fail(error, "there is no folder or recording %.800s", settings->path);
-    return find_classes(set, error);
+    return remark_beside_splits(&set->root, &set->arena, &set->remarks, error) &&
+           find_classes(set, error);
 }
 
 bool data_set_list(DataSet *set, SplitName name, Split *split, LoomError *error)

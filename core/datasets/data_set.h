@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "data/labels.h"
 #include "datasets/folder.h"
+#include "datasets/set_recording.h"
 #include "scene/scene.h"
 
 enum {
@@ -25,9 +26,9 @@ typedef enum {
 } LabelRule;
 
 typedef struct {
-    const char *path;    /* a folder, one recording, or "simulated" */
-    const char *classes; /* names between commas; NULL or empty to find them */
-    LoomSensor sensor;   /* zero to find it */
+    const char *path;         /* a folder, one recording, or "simulated" */
+    const char *classes;      /* names between commas; NULL or empty to find them */
+    RecordingOptions reading; /* its sensor is the data set's, and is found unless given */
     int label_rule;
     int64_t window_us;
     SceneRecipe recipe;
@@ -87,6 +88,7 @@ struct DataSet {
     const char *numbered; /* a label file that gives classes by number, or NULL */
     int class_count;
     uint64_t recordings;
+    Remarks remarks;
     void *reader; /* the layout's own */
     Arena arena;
 };

@@ -53,6 +53,11 @@ bool folder_list(const char *path, Arena *arena, Listing *listing, LoomError *er
     return names;
 }
 
+const char *listing_path(const Listing *listing, size_t index, Arena *arena, LoomError *error)
+{
+    return arena_printf(arena, error, "%s/%s", listing->path, listing->names[index]);
+}
+
 typedef struct {
     const char *top, *pattern;
     SplitName split;
@@ -143,6 +148,14 @@ bool names_split(const char *name, SplitName split)
     return name_matches(name, patterns[split]);
 }
 
+SplitName split_named(const char *name)
+{
+    SplitName split = 0;
+    while (split < SPLITS && !names_split(name, split))
+        split++;
+    return split;
+}
+
 bool listing_has_split_at(const Listing *listing, size_t index, SplitName split)
 {
     char path[PATH_MAX];
@@ -156,6 +169,28 @@ const char *listing_split(const Listing *listing, SplitName split)
         if (listing_has_split_at(listing, i, split))
             return listing->names[i];
     return NULL;
+}
+
+bool listing_is_divided(const Listing *listing)
+{
+    for (SplitName split = 0; split < SPLITS; split++)
+        if (listing_split(listing, split))
+            return true;
+    return false;
+}
+
+bool remark_beside_splits(const Listing *listing, Arena *arena, Remarks *remarks, LoomError *error)
+{
+    if (!listing_is_divided(listing))
+        return true;
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *path = listing_path(listing, i, arena, error);
+        if (!path)
+            return false;
+        if (split_named(listing->names[i]) == SPLITS && is_folder(path))
+            remark(remarks, REMARK_STRANGER, path);
+    }
+    return true;
 }
 
 /* As train_a and train_b are. A plain "train" beside them may be their copy. */

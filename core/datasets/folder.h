@@ -5,6 +5,7 @@
 #include <evloom/node.h>
 
 #include "base/memory.h"
+#include "datasets/remarks.h"
 
 typedef enum {
     SPLIT_TRAIN,
@@ -26,6 +27,9 @@ typedef struct {
 
 bool folder_list(const char *path, Arena *arena, Listing *listing, LoomError *error);
 
+/* An entry's whole path, or NULL with an error. */
+const char *listing_path(const Listing *listing, size_t index, Arena *arena, LoomError *error);
+
 /*
  * The files at any depth whose names match, as paths from `path` on. A subfolder with some that is
  * named for another split is refused; `split` is SPLITS for data that is not divided.
@@ -44,11 +48,20 @@ const char *listing_match(const Listing *listing, const char *pattern);
 /* Whether it is a name for that split, such as "Train", "val_a" or "n-cars_test". */
 bool names_split(const char *name, SplitName split);
 
-/* Whether an entry is a folder with such a name. */
+/* The first split that it is a name for, or SPLITS. */
+SplitName split_named(const char *name);
+
+/* Whether an entry is a folder that is named for that split. */
 bool listing_has_split_at(const Listing *listing, size_t index, SplitName split);
 
 /* The name of the split's first folder, or NULL. */
 const char *listing_split(const Listing *listing, SplitName split);
+
+/* Whether any split has a folder. */
+bool listing_is_divided(const Listing *listing);
+
+/* If so, notes the folders that belong to no split. */
+bool remark_beside_splits(const Listing *listing, Arena *arena, Remarks *remarks, LoomError *error);
 
 /* Refuses a second folder for the split, unless they are its parts and `in_parts` is set. */
 bool listing_check_split(const Listing *listing, SplitName split, bool in_parts, LoomError *error);

@@ -62,7 +62,7 @@ static bool add_clips(Reader *reader, const int64_t row[COLUMNS], LoomError *err
     if (clips > MAX_CLIPS - (int64_t)set->samples.count)
         return loom_fail(error, "the gestures make more than %d clips", MAX_CLIPS);
     if (!clips)
-        remark(&set->short_parts, reader->labels);
+        remark(&set->remarks, REMARK_SHORT_GESTURE, reader->labels);
     uint64_t key = key_from_name(0, reader->names.items[reader->names.count - 1]);
     for (int64_t from = row[START]; clips--; from += length) {
         ClassSample clip = {
@@ -206,7 +206,7 @@ bool list_gestures(ClassSet *set, const Listing *root, LoomError *error)
         listed = class_names_add(set->classes, gestures[i], error);
     for (size_t i = 0; listed && i < root->count; i++)
         if (name_matches(root->names[i], "*.aedat*") && !is_listed(&reader, root->names[i]))
-            remark(&set->strangers, root->names[i]);
+            remark(&set->remarks, REMARK_STRANGER, root->names[i]);
     free(reader.names.items);
     return listed;
 }

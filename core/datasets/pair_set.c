@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "data/message.h"
+#include "data/luma.h"
 #include "data/windower.h"
+#include "datasets/event_room.h"
 #include "picture/footage.h"
 
 static bool has_labels(const PairSet *set)
@@ -69,7 +70,7 @@ static void convert_pixels(const uint8_t *from, int from_channels, uint8_t *to, 
     if (from_channels == to_channels)
         memcpy(to, from, count * to_channels);
     for (size_t i = 0; from_channels > to_channels && i < count; i++)
-        to[i] = (uint8_t)((luma_of(from + 3 * i, 3) + LUMA_UNIT / 2) / LUMA_UNIT);
+        to[i] = grey_of(from + 3 * i);
 }
 
 bool pair_set_add_frame(PairSet *set, int64_t t, const uint8_t *pixels, LoomSensor size,
@@ -92,19 +93,6 @@ bool pair_set_add_frame(PairSet *set, int64_t t, const uint8_t *pixels, LoomSens
     return LIST_ADD(&set->pairs, pair, error) && store_add_frame(&set->store, set->frame, error);
 }
 
-bool pair_set_reserve(PairSet *set, size_t events, LoomError *error)
-{
-    LoomMessage *room = &set->events;
-    size_t bytes = message_bytes(&(LoomStream){.kind = LOOM_EVENTS}, (int64_t)events);
-    if (bytes > room->bytes || !room->data) {
-        free(room->data);
-        room->bytes = bytes;
-        room->data = memory_new(bytes, error);
-    }
-    room->header.count = (int64_t)events;
-    return room->data;
-}
-
 /* These two leave the count negative where the frame has no pair. */
 static bool pair_by_time(const PairSet *set, Pair *pair, LoomError *error)
 {
@@ -117,8 +105,7 @@ static bool pair_by_time(const PairSet *set, Pair *pair, LoomError *error)
     bool outermost = pair == set->pairs.items || pair == set->pairs.items + set->pairs.count - 1;
     bool skipped = !end || pair->first == set->store.events || (outermost && !has_labels(set));
     pair->count = skipped ? -1 : end - pair->first;
-    return pair->count <= WINDOWER_MAX_EVENTS ||
-           loom_fail(error, "a window is past the limit of %d events", WINDOWER_MAX_EVENTS);
+    return skipped || check_window_size((size_t)pair->count, error);
 }
 
 static bool pair_by_count(const PairSet *set, Pair *pair, LoomError *error)

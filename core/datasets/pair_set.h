@@ -6,8 +6,8 @@
 #include "data/labels.h"
 #include "datasets/folder.h"
 #include "datasets/pair_store.h"
+#include "datasets/set_recording.h"
 #include "formats/box_file.h"
-#include "formats/recording.h"
 #include "scene/event_sensor.h"
 
 typedef struct {
@@ -58,11 +58,11 @@ struct PairSet {
     BoxList labels;
     PairStore store;
     uint8_t *frame;     /* room for one */
-    LoomMessage events; /* room for a batch */
+    LoomMessage events; /* room for a batch; see event_room.h */
     bool loaded;
-    const char *damaged; /* a recording that is cut short or has events outside its sensor */
-    LIST(Pair) pairs;    /* complete, and not empty, once loaded */
-    size_t validation;   /* how many of the last are a folder's val */
+    Remarks remarks;
+    LIST(Pair) pairs;  /* complete, and not empty, once loaded */
+    size_t validation; /* how many of the last are a folder's val */
 };
 
 bool pair_set_open(PairSet *set, const PairSettings *settings, LoomError *error);
@@ -83,8 +83,5 @@ void pair_set_close(PairSet *set);
 /* Stores a frame, centred on the grid, and begins a pair for it. With labels it does nothing. */
 bool pair_set_add_frame(PairSet *set, int64_t t, const uint8_t *pixels, LoomSensor size,
                         int channels, LoomError *error);
-
-/* Makes set->events hold this many. */
-bool pair_set_reserve(PairSet *set, size_t events, LoomError *error);
 
 #endif

@@ -3,8 +3,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "base/error.h"
-#include "formats/source.h"
+#include "formats/descriptor.h"
 
 enum {
     TIMES = 0,
@@ -31,18 +30,11 @@ typedef struct {
 
 static bool transfer(int file, Run run, bool writing, LoomError *error)
 {
-    off_t place = run.first * (off_t)run.item_bytes;
-    char *data = run.data;
-    for (size_t left = run.count * run.item_bytes; left;) {
-        ssize_t done = writing ? pwrite(file, data, left, place) : pread(file, data, left, place);
-        if (done <= 0)
-            return fail_errno(error, "cannot %s the unpacked recording in $TMPDIR",
-                              writing ? "keep" : "read");
-        data += done;
-        place += done;
-        left -= (size_t)done;
-    }
-    return true;
+    int64_t place = run.first * (int64_t)run.item_bytes;
+    size_t bytes = run.count * run.item_bytes;
+    return (writing ? descriptor_write(file, place, run.data, bytes, error)
+                    : descriptor_read(file, place, run.data, bytes, error)) ||
+           loom_fail_in(error, "the unpacked recording in $TMPDIR");
 }
 
 static bool transfer_events(const PairStore *store, int64_t first, const LoomEvents *events,

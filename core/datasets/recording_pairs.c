@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "data/windower.h"
+#include "datasets/event_room.h"
 #include "datasets/pair_set.h"
 #include "datasets/timed_images.h"
 #include "picture/image.h"
@@ -40,7 +41,7 @@ static bool store_window(void *state, LoomNode *node, const LoomMessage *window,
 
 static bool read_batch(PairSet *set, RecordingBatch *batch, LoomError *error)
 {
-    if (!pair_set_reserve(set, BATCH, error))
+    if (!room_resize(&set->events, 0, BATCH, error))
         return false;
     *batch = (RecordingBatch){.events = loom_events(&set->events)};
     return recording_read(((Recorded *)set->state)->file, batch, BATCH, error);
@@ -132,10 +133,11 @@ static bool load(PairSet *set, LoomError *error)
     if (!read_batch(set, &batch, error))
         return false;
     set->loaded = !batch.events.count && !batch.frame.pixels;
-    const RecordingFacts *facts = recording_facts(self->file);
-    set->damaged = facts->truncated || facts->dropped ? set->settings.path : NULL;
-    if (set->loaded)
+    if (set->loaded) {
+        set_recording_remark(self->file, set->settings.path, &set->settings.reading, &set->remarks);
         return windower_finish(self->windower, error);
+    }
+    const RecordingFacts *facts = recording_facts(self->file);
     set->events.header.count = (int64_t)batch.events.count;
     return windower_push(self->windower, &set->events, error) &&
            (!batch.frame.pixels || pair_set_add_frame(set, batch.frame.t, batch.frame.pixels,

@@ -2,10 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "datasets/split.h"
 #include "datasets/window_reader.h"
 
 #define LABELS "*@(.jsonl|_bbox.npy)"
+#define MEMBERS "@(" RECORDING_NAMES "|" LABELS ")"
 
 /* A recording or a label file, and the part of its name that the two share. */
 typedef struct {
@@ -37,21 +39,13 @@ static bool add_member(DataSet *set, Members *members, const char *path, LoomErr
 static bool add_files(DataSet *set, const Listing *listing, Members *members, LoomError *error)
 {
     for (size_t i = 0; i < listing->count; i++) {
-        const char *name = listing->names[i];
-        if (!name_matches(name, "@(" RECORDING_NAMES "|" LABELS ")"))
+        if (!name_matches(basename(listing->names[i]), MEMBERS))
             continue;
-        const char *path = arena_printf(&set->arena, error, "%s/%s", listing->path, name);
+        const char *path = listing_path(listing, i, &set->arena, error);
         if (!path || (!is_folder(path) && !add_member(set, members, path, error)))
             return false;
     }
     return true;
-}
-
-static bool add_folder(DataSet *set, const char *folder, Members *members, LoomError *error)
-{
-    Listing listing;
-    return folder_list(folder, &set->arena, &listing, error) &&
-           add_files(set, &listing, members, error);
 }
 
 static int folder_length(const char *path)
@@ -67,24 +61,33 @@ static int by_folder(const void *first, const void *second)
 }
 
 /* Below the top, a folder without any labels is no part of the data. */
-static bool list_folder(DataSet *set, const char *top, SplitName split, Members *members,
-                        LoomError *error)
+static bool add_folder(DataSet *set, const Listing *files, Members *members, LoomError *error)
+{
+    if (!folder_length(*files->names) || listing_match(files, LABELS))
+        return add_files(set, files, members, error);
+    const char *folder = arena_printf(&set->arena, error, "%s/%.*s", files->path,
+                                      folder_length(*files->names) - 1, *files->names);
+    if (folder)
+        remark(&set->remarks, REMARK_STRANGER, folder);
+    return folder;
+}
+
+static bool list_folders(DataSet *set, const char *top, SplitName split, Members *members,
+                         LoomError *error)
 {
     size_t before = members->count;
-    Listing labels;
-    if (!add_folder(set, top, members, error) ||
-        !folder_find(top, LABELS, split, &set->arena, &labels, error))
+    Listing all;
+    if (!folder_find(top, MEMBERS, split, &set->arena, &all, error))
         return false;
-    qsort(labels.names, labels.count, sizeof *labels.names, by_folder);
-    for (const char **name = labels.names; name < labels.names + labels.count; name++) {
-        if (!folder_length(*name) || (name > labels.names && by_folder(name - 1, name) == 0))
-            continue;
-        const char *folder =
-            arena_printf(&set->arena, error, "%s/%.*s", top, folder_length(*name) - 1, *name);
-        if (!folder || !add_folder(set, folder, members, error))
+    qsort(all.names, all.count, sizeof *all.names, by_folder);
+    for (size_t first = 0, end = 0; first < all.count; first = end) {
+        while (end < all.count && by_folder(&all.names[first], &all.names[end]) == 0)
+            end++;
+        if (!add_folder(set, &(Listing){top, all.names + first, end - first}, members, error))
             return false;
     }
-    return members->count > before || loom_fail(error, "%.800s has no recordings", top);
+    return members->count > before ||
+           loom_fail(error, "%.800s has no %srecordings", top, all.count ? "labelled " : "");
 }
 
 static bool list_one_recording(DataSet *set, Members *members, LoomError *error)
@@ -92,7 +95,7 @@ static bool list_one_recording(DataSet *set, Members *members, LoomError *error)
     static const char *const endings[] = {".jsonl", "_td.jsonl", "_bbox.npy"};
     if (!add_member(set, members, set->settings.path, error))
         return false;
-    for (size_t i = 0; i < sizeof endings / sizeof *endings && !members->items->is_labels; i++) {
+    for (size_t i = 0; i < COUNT_OF(endings) && !members->items->is_labels; i++) {
         char *path = arena_printf(&set->arena, error, "%s%s", members->items->stem, endings[i]);
         if (!path || (is_file(path) && !add_member(set, members, path, error)))
             return false;
@@ -127,11 +130,9 @@ static bool check_loose(DataSet *set, LoomError *error)
 /* Data that is not divided into splits is all for training, or all for scoring. */
 static bool list_members(DataSet *set, SplitName name, Members *members, LoomError *error)
 {
-    bool divided = false;
-    for (SplitName other = 0; other < SPLITS; other++)
-        divided |= listing_split(&set->root, other) != NULL;
+    bool divided = listing_is_divided(&set->root);
     if (!divided && name != SPLIT_VAL)
-        return set->root.path ? list_folder(set, set->root.path, SPLITS, members, error)
+        return set->root.path ? list_folders(set, set->root.path, SPLITS, members, error)
                               : list_one_recording(set, members, error);
     if (!listing_check_split(&set->root, name, true, error) ||
         (divided && !check_loose(set, error)))
@@ -139,9 +140,8 @@ static bool list_members(DataSet *set, SplitName name, Members *members, LoomErr
     for (size_t i = 0; i < set->root.count; i++) {
         if (!listing_has_split_at(&set->root, i, name))
             continue;
-        const char *path =
-            arena_printf(&set->arena, error, "%s/%s", set->root.path, set->root.names[i]);
-        if (!path || !list_folder(set, path, name, members, error))
+        const char *path = listing_path(&set->root, i, &set->arena, error);
+        if (!path || !list_folders(set, path, name, members, error))
             return false;
     }
     return true;
@@ -192,7 +192,7 @@ static bool add_pairs(DataSet *set, SplitName name, const Members *members, Spli
         return false;
     for (size_t i = 0; i < count; i++)
         paths[i] = members->items[2 * i].path;
-    if (!find_sensor(&set->settings.sensor, paths, count, error))
+    if (!find_sensor(set, paths, count, error))
         return false;
     for (size_t i = 0; i < count; i++) {
         const char *path = members->items[2 * i + 1].path;

@@ -8,8 +8,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "data/message.h"
-#include "data/windower.h"
+#include "datasets/event_room.h"
 #include "datasets/split.h"
 #include "formats/hdf5_file.h"
 #include "formats/kernels/decoding.h"
@@ -32,7 +31,8 @@ typedef struct {
     LoomSensor sensor;
     int64_t *ends;
     size_t window_count;
-    LIST(uint8_t) counts, columns;
+    LIST(uint8_t) counts;
+    LoomMessage room;
 } Sequence;
 
 typedef struct {
@@ -105,9 +105,9 @@ static Sequence *open_sequence(DataSet *set, const char *folder, LoomError *erro
     if (!self->ends ||
         !(open_histograms(self, path.text, error) || loom_fail_in(error, "%.600s", path.text)))
         return NULL;
-    if (!set->settings.sensor.width)
-        set->settings.sensor = self->sensor;
-    LoomSensor sensor = set->settings.sensor;
+    if (!set->settings.reading.sensor.width)
+        set->settings.reading.sensor = self->sensor;
+    LoomSensor sensor = set->settings.reading.sensor;
     if (sensor.width != self->sensor.width || sensor.height != self->sensor.height) {
         loom_fail(error, "%.600s is of a %dx%d sensor, and the data set of %dx%d", path.text,
                   self->sensor.width, self->sensor.height, sensor.width, sensor.height);
@@ -145,7 +145,7 @@ static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
     if (found && !folder_list(root.text, &set->arena, &sequences, error))
         return false;
     for (size_t i = 0; i < sequences.count; i++) {
-        char *folder = arena_printf(&set->arena, error, "%s/%s", root.text, sequences.names[i]);
+        const char *folder = listing_path(&sequences, i, &set->arena, error);
         if (folder && !is_folder(folder))
             continue;
         if (!folder || (!set->reader && !open_sequence(set, folder, error)) ||
@@ -203,12 +203,10 @@ static size_t sum_counts(const uint8_t *counts, size_t cells)
 static bool make_events(Sequence *self, LabelledWindow *window, LoomError *error)
 {
     size_t total = sum_counts(self->counts.items, self->histograms.row_bytes);
-    if (total > WINDOWER_MAX_EVENTS)
-        return loom_fail(error, "a window is past the limit of %d events", WINDOWER_MAX_EVENTS);
-    size_t bytes = message_bytes(&(LoomStream){.kind = LOOM_EVENTS}, (int64_t)total + 2);
-    if (!LIST_RESERVE(&self->columns, bytes, error))
+    if (!check_window_size(total, error) || !room_resize(&self->room, 0, total + 2, error))
         return false;
-    LoomEvents events = loom_events(&(LoomMessage){.data = self->columns.items, .bytes = bytes});
+    LoomEvents events = loom_events(&self->room);
+    events.count = 0;
     size_t plane = self->histograms.row_bytes / BINS / 2;
     int64_t span = window->t_end - 1 - window->t_start;
     for (int64_t bin = 0; total && bin < BINS; bin++) {
@@ -246,7 +244,7 @@ static void close_reader(DataSet *set)
     Sequence *self = set->reader;
     close_sequence(self);
     free(self->counts.items);
-    free(self->columns.items);
+    free(self->room.data);
 }
 
 const Layout rvt_layout = {recognises, list, read_histogram, close_reader, false};

@@ -5,8 +5,8 @@
 #include "base/numbers.h"
 #include "data/message.h"
 #include "datasets/class_set.h"
+#include "datasets/event_room.h"
 #include "datasets/pair_set.h"
-#include "datasets/window_reader.h"
 #include "picture/image.h"
 
 typedef struct {
@@ -45,7 +45,8 @@ static int by_lot(const void *first, const void *second)
 /* Only class folders will do. The other kinds of ClassSet have no picture for each sample. */
 static bool list_samples(Samples *self, const PairSettings *settings, LoomError *error)
 {
-    ClassSettings wanted = {settings->path, .reading = settings->reading, .clip_us = INT64_MAX};
+    ClassSettings wanted = {settings->path, .reading = settings->reading, .clip_us = INT64_MAX,
+                            .aside = "frames"};
     if (strcmp(wanted.path, "simulated") == 0)
         wanted.path = "./simulated";
     if (!class_set_open(&self->classes, &wanted, error))
@@ -101,20 +102,20 @@ static bool load(PairSet *set, LoomError *error)
 {
     Samples *self = set->state;
     const ClassSample *sample = &self->samples[set->pairs.count];
-    SampleEvents read;
+    LoomEvents read;
     if (!add_picture(set, sample, error) || !class_set_read(&self->classes, sample, &read, error))
         return false;
     Pair *pair = &set->pairs.items[set->pairs.count - 1];
     pair->class_id =
         self->numbered ? (int32_t)strtol(sample->class_name, NULL, 10) : sample->class_id;
-    span_of(&read.events, &pair->t_start, &pair->t_end);
-    set->damaged = read.damaged ? sample->path : set->damaged;
-    events_crop(&read.events, (set->sensor.width - set->grid.width) / 2,
+    span_of(&read, &pair->t_start, &pair->t_end);
+    set->remarks = self->classes.remarks;
+    events_crop(&read, (set->sensor.width - set->grid.width) / 2,
                 (set->sensor.height - set->grid.height) / 2, set->grid);
     pair->first = set->store.events;
-    pair->count = (int64_t)read.events.count;
+    pair->count = (int64_t)read.count;
     set->loaded = set->pairs.count == self->count;
-    return store_add_events(&set->store, &read.events, error);
+    return store_add_events(&set->store, &read, error);
 }
 
 static void close_samples(PairSet *set)

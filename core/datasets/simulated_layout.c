@@ -24,7 +24,7 @@ static bool recognises(const DataSet *set)
 static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
 {
     static const uint64_t scenes[SPLITS] = {20000, 50, 50};
-    set->settings.sensor = set->settings.recipe.sensor;
+    set->settings.reading.sensor = set->settings.recipe.sensor;
     strcpy(set->classes, SCENE_CLASSES);
     Moment *moments = arena_alloc(&set->arena, SCENE_WINDOWS * sizeof *moments, error);
     if (!moments)

@@ -31,7 +31,8 @@ static int64_t spacing(const DataSettings *settings)
 
 static bool keeps_box(const DataSettings *settings, SplitName name, LoomBox *box)
 {
-    float width = (float)settings->sensor.width, height = (float)settings->sensor.height;
+    float width = (float)settings->reading.sensor.width,
+          height = (float)settings->reading.sensor.height;
     if (settings->label_rule == LABELS_ALL)
         return box_clip(box, width, height);
     if (!box_clip(box, width - 1, height - 1) || (name == SPLIT_TRAIN && box->w > 0.9F * width))
@@ -53,7 +54,8 @@ static bool note_class(DataSet *set, int32_t class_id, LoomError *error)
     return true;
 }
 
-static bool keep_boxes(DataSet *set, SplitName name, BoxSpan all, BoxSpan *kept, LoomError *error)
+static bool keep_boxes(DataSet *set, SplitName name, const char *path, BoxSpan all, BoxSpan *kept,
+                       LoomError *error)
 {
     if (all.count > DATA_SET_MAX_WINDOW_BOXES)
         return loom_fail(error, "%zu boxes are past the limit of %d at one time", all.count,
@@ -62,8 +64,11 @@ static bool keep_boxes(DataSet *set, SplitName name, BoxSpan all, BoxSpan *kept,
     *kept = (BoxSpan){boxes, 0};
     for (size_t i = 0; boxes && i < all.count; i++) {
         LoomBox box = all.boxes[i];
-        if (!keeps_box(&set->settings, name, &box))
+        if (!keeps_box(&set->settings, name, &box)) {
+            if (set->settings.label_rule == LABELS_ALL)
+                remark(&set->remarks, REMARK_UNSEEN_BOX, path);
             continue;
+        }
         if (!note_class(set, box.class_id, error))
             return false;
         boxes[kept->count++] = box;
@@ -86,7 +91,7 @@ bool split_add_recording(DataSet *set, SplitName name, Split *split, const char 
         if (moment.t < earliest)
             continue;
         BoxSpan all = {stored->count ? labels->boxes + stored->first : NULL, stored->count};
-        if (!keep_boxes(set, name, all, &moment.boxes, error))
+        if (!keep_boxes(set, name, path, all, &moment.boxes, error))
             return false;
         /* A time whose boxes were all dropped is not known to be free of objects. */
         if (all.count && !moment.boxes.count)

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "datasets/event_room.h"
 #include "datasets/pair_set.h"
 #include "picture/footage.h"
 
@@ -47,7 +48,7 @@ static bool load(PairSet *set, LoomError *error)
         return false;
     const uint8_t *pixels = frame ? (const uint8_t *)frame->pixels : NULL;
     if (!event_sensor_see(self->sensor, pixels, t, &count, error) ||
-        !pair_set_reserve(set, count, error))
+        !room_resize(&set->events, 0, count, error))
         return false;
     LoomEvents events = loom_events(&set->events);
     event_sensor_take(self->sensor, events);

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/plain_number.h"
 #include "data/class_names.h"
+#include "datasets/event_room.h"
 #include "datasets/split.h"
 #include "datasets/voc.h"
 #include "datasets/window_reader.h"
@@ -35,7 +37,7 @@ static bool parse_fields(const char *line, const char *separators, double fields
 {
     for (int i = 0; i < FIELDS; i++) {
         char *end;
-        fields[i] = strtod(line, &end);
+        fields[i] = (double)plain_number(line, &end);
         if (end == line || (*end && !strchr(separators, *end)))
             return false;
         line = end + strspn(end, separators);
@@ -85,6 +87,9 @@ static bool find_folder(DataSet *set, const char *kind, SplitName name, const ch
         !listing_check_split(&splits, name, false, error) ||
         (listing_split(&splits, name) && !listing_check_loose(&splits, "*.npy", "split", error)))
         return false;
+    if (!set->recordings && strcmp(kind, "numpy") == 0 &&
+        !remark_beside_splits(&splits, &set->arena, &set->remarks, error))
+        return false;
     found = listing_split(&splits, name);
     return !found || (*path = arena_printf(&set->arena, error, "%s/%s", parent, found));
 }
@@ -132,7 +137,7 @@ static bool add_window(DataSet *set, SplitName name, const Folders *folders, con
                        Split *split, LoomError *error)
 {
     Arena scratch = {0};
-    LabelFile file = {.sensor = set->settings.sensor};
+    LabelFile file = {.sensor = set->settings.reading.sensor};
     const char *path = companion(&scratch, folders, folders->labels, window, ".txt", error);
     bool added = path && read_lines(path, take_label, &file, error) &&
                  learn_names(set, folders, window, &file, &scratch, error);
@@ -161,7 +166,7 @@ static bool measure_windows(DataSet *set, const Split *split, LoomError *error)
 {
     int64_t longest = 0;
     for (size_t i = 0; i < MIN(split->clips.count, WINDOWS_MEASURED); i++) {
-        LabelledWindow window;
+        LabelledWindow window = {0};
         if (!read_whole(set, &split->clips.items[i], &window, error))
             return false;
         longest = MAX(longest, window.t_end - window.t_start);
@@ -186,9 +191,29 @@ static bool list_windows(DataSet *set, SplitName name, const char *folder, Folde
     VocFile notes;
     if (!read_notes(&set->arena, folders, windows->names[0], &notes, error))
         return false;
-    if (!set->settings.sensor.width)
-        set->settings.sensor = notes.size;
-    return find_sensor(&set->settings.sensor, windows->names, count, error);
+    if (!set->settings.reading.sensor.width)
+        set->settings.reading.sensor = notes.size;
+    return find_sensor(set, windows->names, count, error);
+}
+
+static bool remark_lone_labels(DataSet *set, SplitName name, const Folders *folders,
+                               LoomError *error)
+{
+    Arena scratch = {0};
+    Listing labels;
+    bool listed = folder_find(folders->labels, "!(classes).txt", name, &scratch, &labels, error);
+    for (size_t i = 0; listed && labels.count > folders->windows.count && i < labels.count; i++) {
+        const char *window =
+            arena_printf(&scratch, error, "%s/%.*snpy", folders->windows.path,
+                         (int)(strlen(labels.names[i]) - strlen("txt")), labels.names[i]);
+        if (window && is_file(window))
+            continue;
+        const char *path = listing_path(&labels, i, &set->arena, error);
+        listed = window && path;
+        remark(&set->remarks, REMARK_STRANGER, path);
+    }
+    arena_free(&scratch);
+    return listed;
 }
 
 static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
@@ -205,7 +230,8 @@ static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
         return loom_fail(error, "%.400s has no labels: %.400s/yolo/%s is missing", windows,
                          set->root.path, split_name(name));
     bool first = !set->recordings;
-    if (!list_windows(set, name, windows, &folders, error))
+    if (!list_windows(set, name, windows, &folders, error) ||
+        !remark_lone_labels(set, name, &folders, error))
         return false;
     for (size_t i = 0; i < folders.windows.count; i++)
         if (!add_window(set, name, &folders, folders.windows.names[i], split, error))

@@ -3,8 +3,8 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 
+#include "base/extension.h"
 #include "base/memory.h"
 #include "formats/npy.h"
 
@@ -26,18 +26,12 @@ struct BoxFile {
     int64_t records;
 };
 
-bool box_file_is_npy(const char *path)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, ".npy") == 0;
-}
-
 BoxFile *box_file_create(const char *path, LoomError *error)
 {
     BoxFile *file = memory_new(sizeof *file, error);
     if (!file)
         return NULL;
-    *file = (BoxFile){.output = output_file_open(path, error), .npy = box_file_is_npy(path)};
+    *file = (BoxFile){.output = output_file_open(path, error), .npy = has_extension(path, ".npy")};
     if (file->output &&
         (!file->npy || npy_write_header(file->output, NPY_RECORD, 1, &file->records, error)))
         return file;

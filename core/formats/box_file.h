@@ -39,9 +39,6 @@ bool box_list_from_npy(const void *bytes, size_t size, BoxList *list, LoomError 
 /* Harmless on a zeroed list, and after a failed read. */
 void box_list_free(BoxList *list);
 
-/* Whether a path ends in .npy, in any letter case. */
-bool box_file_is_npy(const char *path);
-
 typedef struct BoxFile BoxFile;
 
 /* A .npy, in Prophesee's newer spelling, or else JSON lines. It appears on commit. */

@@ -1,15 +1,15 @@
 /* Reading box files. */
 #include <cJSON.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/extension.h"
 #include "base/list.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/text_file.h"
 #include "data/boxes.h"
 #include "data/class_names.h"
 #include "formats/box_file.h"
@@ -163,6 +163,9 @@ static bool parse_line(const cJSON *line, ClassNames classes, Entries *all, Loom
     const cJSON *boxes = cJSON_GetObjectItem(line, "boxes");
     if (!cJSON_IsNumber(time) || !cJSON_IsArray(boxes))
         return loom_fail(error, "expected {\"t\": MICROSECONDS, \"boxes\": [...]}");
+    /* Nobody looked at such a window, so it is not known to be free of objects. */
+    if (cJSON_IsTrue(cJSON_GetObjectItem(line, "dropped")))
+        return true;
     if (!add(all, time->valuedouble, NULL, error))
         return false;
     for (const cJSON *box = boxes->child; box; box = box->next) {
@@ -205,23 +208,15 @@ static bool parse_lines(const char *text, size_t size, ClassNames classes, Entri
 
 /* ---- Either ------------------------------------------------------------------------------- */
 
-static char *read_stream(FILE *stream, size_t *size, LoomError *error)
+static char *read_whole(const char *path, size_t *size, LoomError *error)
 {
     struct stat status;
-    if (fstat(fileno(stream), &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_size > BOX_FILE_MAX_BYTES) {
-        loom_fail(error, "boxes must be in a regular file of at most 1 GiB");
-        return NULL;
-    }
-    char *bytes = memory_new((size_t)status.st_size + 1, error);
-    if (!bytes)
-        return NULL;
-    *size = fread(bytes, 1, (size_t)status.st_size, stream);
-    bytes[*size] = 0;
-    if (!ferror(stream))
-        return bytes;
-    fail_errno(error, "cannot read it");
-    free(bytes);
+    if (stat(path, &status) != 0)
+        fail_errno(error, "cannot read %.800s", path);
+    else if (!S_ISREG(status.st_mode) || status.st_size > BOX_FILE_MAX_BYTES)
+        loom_fail(error, "%.500s: boxes must be in a regular file of at most 1 GiB", path);
+    else
+        return whole_file_read(path, (size_t)status.st_size, size, error);
     return NULL;
 }
 
@@ -260,15 +255,13 @@ static bool group_by_time(Entries *all, BoxList *list, LoomError *error)
 bool box_file_read(const char *path, ClassNames classes, BoxList *list, LoomError *error)
 {
     *list = (BoxList){0};
-    FILE *stream = fopen(path, "rbe");
-    if (!stream)
-        return fail_errno(error, "cannot read %.800s", path);
     size_t size = 0;
-    char *bytes = read_stream(stream, &size, error);
-    fclose(stream);
+    char *bytes = read_whole(path, &size, error);
+    if (!bytes)
+        return false;
     Entries all = {0};
-    bool parsed = bytes && (box_file_is_npy(path) ? parse_npy(bytes, size, &all, error)
-                                                  : parse_lines(bytes, size, classes, &all, error));
+    bool parsed = has_extension(path, ".npy") ? parse_npy(bytes, size, &all, error)
+                                              : parse_lines(bytes, size, classes, &all, error);
     free(bytes);
     bool grouped = parsed && group_by_time(&all, list, error);
     free(all.list.items);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "data/luma.h"
 #include "formats/stored_number.h"
 
 bool decoder_fill_records(Decoder *decoder, size_t record_bytes, size_t *records, LoomError *error)
@@ -160,7 +161,7 @@ static void convert_row(const StoredFrame *frame, const uint8_t *from, int shift
         if (channels == 3)
             memcpy(to + 3 * x, rgb, sizeof rgb);
         else
-            to[x] = (uint8_t)((77 * rgb[0] + 150 * rgb[1] + 29 * rgb[2] + 128) >> 8);
+            to[x] = grey_of(rgb);
     }
 }
 

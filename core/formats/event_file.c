@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "formats/descriptor.h"
 #include "formats/encoder.h"
 #include "formats/source.h"
 

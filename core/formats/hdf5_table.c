@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "formats/ecf.h"
+#include "formats/table_titles.h"
 
 enum {
     MAX_LINKS = 10000,

@@ -1,4 +1,5 @@
 /* Reads the .bin files of N-MNIST and N-Caltech101, which are nothing but records of five bytes. */
+#include "base/extension.h"
 #include "base/numbers.h"
 #include "formats/decoder.h"
 
@@ -29,9 +30,7 @@ static bool recognises(const Decoder *decoder)
         rises += counter_of(record) > counter_of(before);
         falls += counter_of(record) < counter_of(before);
     }
-    const char *extension = strrchr(decoder->path, '.');
-    return falls <= rises / 16 &&
-           (rises >= 16 || (extension && strcasecmp(extension, ".bin") == 0));
+    return falls <= rises / 16 && (rises >= 16 || has_extension(decoder->path, ".bin"));
 }
 
 static bool read_nmnist(Decoder *decoder, LoomEvents *events, size_t room, LoomError *error)

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/numbers.h"
+#include "formats/descriptor.h"
 #include "formats/npy.h"
 #include "formats/table.h"
 
@@ -33,9 +34,10 @@ static bool gather_strip(Decoder *decoder, LoomError *error)
     self->strip_end = MIN(decoder->row + STRIP_ROWS, decoder->rows);
     for (int64_t i = 0; i < self->columns; i++) {
         int64_t offset = (i * self->claimed_rows + decoder->row) * bytes;
-        if (!source_read_at(&decoder->source, (int64_t)self->header.header_bytes + offset,
-                            self->strip + i * STRIP_ROWS * bytes,
-                            (size_t)((self->strip_end - decoder->row) * bytes), error))
+        if (!descriptor_read(decoder->source.descriptor,
+                             (int64_t)self->header.header_bytes + offset,
+                             self->strip + i * STRIP_ROWS * bytes,
+                             (size_t)((self->strip_end - decoder->row) * bytes), error))
             return false;
     }
     return true;

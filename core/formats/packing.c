@@ -6,7 +6,6 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "base/memory.h"
 #include "base/numbers.h"
 #include "formats/source.h"
 
@@ -27,39 +26,29 @@ const char *packing_name(Packing packing)
     return names[packing];
 }
 
-static bool reserve(Packer *packer, size_t capacity, LoomError *error)
-{
-    if (capacity <= packer->capacity)
-        return true;
-    free(packer->buffer);
-    packer->buffer = memory_new(capacity, error);
-    packer->capacity = packer->buffer ? capacity : 0;
-    return packer->buffer;
-}
-
 static Outcome unpack_lz4(Packer *packer, Bytes from, size_t *count)
 {
     LZ4F_dctx *context = packer->lz4_reader;
     if (!context && LZ4F_isError(LZ4F_createDecompressionContext(&context, LZ4F_VERSION)))
         return DAMAGED;
     packer->lz4_reader = context;
-    *count = packer->capacity;
+    *count = packer->buffer.bytes;
     LZ4F_decompressOptions_t options = {.stableDst = 1};
     size_t missing =
-        LZ4F_decompress(context, packer->buffer, count, from.at, &from.count, &options);
+        LZ4F_decompress(context, packer->buffer.data, count, from.at, &from.count, &options);
     if (!missing)
         return UNPACKED;
     LZ4F_freeDecompressionContext(context);
     packer->lz4_reader = NULL;
-    return !LZ4F_isError(missing) && *count == packer->capacity ? NEEDS_ROOM : DAMAGED;
+    return !LZ4F_isError(missing) && *count == packer->buffer.bytes ? NEEDS_ROOM : DAMAGED;
 }
 
 static Outcome unpack_zstd(Packer *packer, Bytes from, size_t *count)
 {
     if (!packer->zstd_reader && !(packer->zstd_reader = ZSTD_createDCtx()))
         return DAMAGED;
-    *count = ZSTD_decompressDCtx(packer->zstd_reader, packer->buffer, packer->capacity, from.at,
-                                 from.count);
+    *count = ZSTD_decompressDCtx(packer->zstd_reader, packer->buffer.data, packer->buffer.bytes,
+                                 from.at, from.count);
     if (!ZSTD_isError(*count))
         return UNPACKED;
     return ZSTD_getErrorCode(*count) == ZSTD_error_dstSize_tooSmall ? NEEDS_ROOM : DAMAGED;
@@ -67,8 +56,8 @@ static Outcome unpack_zstd(Packer *packer, Bytes from, size_t *count)
 
 static Outcome unpack_bzip2(Packer *packer, Bytes from, size_t *count)
 {
-    unsigned length = (unsigned)packer->capacity;
-    int status = BZ2_bzBuffToBuffDecompress((char *)packer->buffer, &length, (char *)from.at,
+    unsigned length = (unsigned)packer->buffer.bytes;
+    int status = BZ2_bzBuffToBuffDecompress((char *)packer->buffer.data, &length, (char *)from.at,
                                             (unsigned)from.count, 0, 0);
     *count = length;
     return status == BZ_OK ? UNPACKED : status == BZ_OUTBUFF_FULL ? NEEDS_ROOM : DAMAGED;
@@ -81,20 +70,20 @@ static Outcome unpack(Packer *packer, Packing packing, Bytes *bytes)
                       : packing == PACKING_ZSTD ? unpack_zstd(packer, *bytes, &count)
                                                 : unpack_bzip2(packer, *bytes, &count);
     if (outcome == UNPACKED)
-        *bytes = (Bytes){packer->buffer, count};
+        *bytes = (Bytes){packer->buffer.data, count};
     return outcome;
 }
 
 bool packer_try_unpack(Packer *packer, Packing packing, Bytes *bytes)
 {
-    return reserve(packer, USUAL_ROOM, &(LoomError){0}) &&
+    return workspace_reserve(&packer->buffer, USUAL_ROOM, &(LoomError){0}) &&
            unpack(packer, packing, bytes) == UNPACKED;
 }
 
 bool packer_unpack(Packer *packer, Packing packing, Bytes *bytes, LoomError *error)
 {
-    for (size_t room = USUAL_ROOM; room <= SOURCE_MAX_WINDOW; room = 2 * packer->capacity) {
-        if (!reserve(packer, room, error))
+    for (size_t room = USUAL_ROOM; room <= SOURCE_MAX_WINDOW; room = 2 * packer->buffer.bytes) {
+        if (!workspace_reserve(&packer->buffer, room, error))
             return false;
         Outcome outcome = unpack(packer, packing, bytes);
         if (outcome != NEEDS_ROOM)
@@ -113,23 +102,23 @@ bool packer_pack(Packer *packer, Packing packing, Bytes *bytes, LoomError *error
     LZ4F_preferences_t preferences = {.frameInfo.blockMode = LZ4F_blockIndependent};
     size_t room = lz4 ? LZ4F_compressFrameBound(bytes->count, &preferences)
                       : ZSTD_compressBound(bytes->count);
-    if (!reserve(packer, room, error))
+    if (!workspace_reserve(&packer->buffer, room, error))
         return false;
     if (!lz4 && !packer->zstd_writer && !(packer->zstd_writer = ZSTD_createCCtx()))
         return loom_fail(error, "out of memory");
     size_t count =
-        lz4 ? LZ4F_compressFrame(packer->buffer, room, bytes->at, bytes->count, &preferences)
-            : ZSTD_compressCCtx(packer->zstd_writer, packer->buffer, room, bytes->at, bytes->count,
-                                1);
+        lz4 ? LZ4F_compressFrame(packer->buffer.data, room, bytes->at, bytes->count, &preferences)
+            : ZSTD_compressCCtx(packer->zstd_writer, packer->buffer.data, room, bytes->at,
+                                bytes->count, 1);
     if (lz4 ? LZ4F_isError(count) : ZSTD_isError(count))
         return loom_fail(error, "%s failed to compress a packet", packing_name(packing));
-    *bytes = (Bytes){packer->buffer, count};
+    *bytes = (Bytes){packer->buffer.data, count};
     return true;
 }
 
 void packer_free(Packer *packer)
 {
-    free(packer->buffer);
+    free(packer->buffer.data);
     LZ4F_freeDecompressionContext(packer->lz4_reader);
     ZSTD_freeDCtx(packer->zstd_reader);
     ZSTD_freeCCtx(packer->zstd_writer);

@@ -4,6 +4,7 @@
 
 #include <evloom/node.h>
 
+#include "base/memory.h"
 #include "formats/bytes.h"
 
 /* The first three are in the order of COMPRESSION_CHOICES. */
@@ -16,8 +17,7 @@ typedef enum {
 
 /* Zeroed, it is ready. It keeps a buffer and the libraries' contexts from packet to packet. */
 typedef struct {
-    uint8_t *buffer;
-    size_t capacity;
+    Workspace buffer;
     void *lz4_reader, *zstd_reader, *zstd_writer;
 } Packer;
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "data/message.h"
 #include "formats/seeker.h"
 
 enum {
@@ -110,9 +111,8 @@ static bool admit(Recording *self, LoomEvents piece, Bounds bounds, RecordingBat
 static bool read_piece(Recording *self, RecordingBatch *batch, size_t room, LoomError *error)
 {
     Decoder *decoder = &self->decoder;
-    const LoomEvents *events = &batch->events;
-    size_t at = events->count;
-    LoomEvents piece = {0, events->t + at, events->x + at, events->y + at, events->p + at};
+    size_t at = batch->events.count;
+    LoomEvents piece = events_part(batch->events, at, 0);
     bool holding = self->held_next < self->held.count;
     if (holding)
         give_held(self, &piece, room - at);

@@ -1,7 +1,6 @@
 #include "formats/safetensors.h"
 
 #include <cjson/cJSON.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
@@ -15,6 +14,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/output_file.h"
+#include "formats/descriptor.h"
 
 enum {
     MAX_HEADER_BYTES = 16 << 20,
@@ -58,21 +58,6 @@ size_t shape_count(const LoomShape *shape)
 }
 
 /* ---- Reading ---- */
-
-static bool read_at(const Safetensors *file, size_t offset, void *bytes, size_t count,
-                    LoomError *error)
-{
-    for (size_t done = 0; done < count;) {
-        ssize_t got =
-            pread(file->descriptor, (char *)bytes + done, count - done, (off_t)(offset + done));
-        if (got == 0)
-            return loom_fail(error, "the file is cut short");
-        if (got < 0 && errno != EINTR)
-            return fail_errno(error, "cannot read");
-        done += (size_t)MAX(got, 0);
-    }
-    return true;
-}
 
 /* An array of at most `room` whole numbers. Returns its length, or -1. */
 static int parse_sizes(const cJSON *array, int64_t *sizes, int room)
@@ -152,7 +137,7 @@ static bool read_header(Safetensors *file, LoomError *error)
     } start = {0};
     if (file->size <= LENGTH_BYTES)
         return loom_fail(error, "not a safetensors file: it has %zu bytes", file->size);
-    if (!read_at(file, 0, &start, LENGTH_BYTES + 1, error))
+    if (!descriptor_read(file->descriptor, 0, &start, LENGTH_BYTES + 1, error))
         return false;
     if (start.brace != '{' || start.length >> 32)
         return loom_fail(error, "not a safetensors file");
@@ -163,7 +148,7 @@ static bool read_header(Safetensors *file, LoomError *error)
     char *text = calloc(1, start.length + 1);
     if (!text)
         return fail_errno(error, "cannot read");
-    bool read = read_at(file, LENGTH_BYTES, text, start.length, error);
+    bool read = descriptor_read(file->descriptor, LENGTH_BYTES, text, start.length, error);
     file->header = read ? cJSON_ParseWithOpts(text, NULL, true) : NULL;
     file->data_start = LENGTH_BYTES + start.length;
     free(text);
@@ -243,7 +228,8 @@ const char *safetensors_metadata(const Safetensors *file, const char *key)
 bool safetensors_read(const Safetensors *file, const StoredTensor *tensor, void *bytes,
                       LoomError *error)
 {
-    return read_at(file, tensor->offset, bytes, tensor->bytes, error) ||
+    return descriptor_read(file->descriptor, (int64_t)tensor->offset, bytes, tensor->bytes,
+                           error) ||
            loom_fail_in(error, "%s: tensor %s", file->path, tensor->name);
 }
 

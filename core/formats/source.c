@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,6 +13,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "formats/camera_socket.h"
+#include "formats/descriptor.h"
 
 /* Reads begin small after a seek, which may be only a probe, and grow to suit the cache. */
 enum {
@@ -195,32 +195,13 @@ bool source_seek(Source *source, int64_t offset, LoomError *error)
     return true;
 }
 
-bool source_read_at(const Source *source, int64_t offset, void *bytes, size_t count,
-                    LoomError *error)
-{
-    ssize_t got = pread(source->descriptor, bytes, count, offset);
-    if (got < 0)
-        return fail_errno(error, "cannot read it");
-    return (size_t)got == count || loom_fail(error, "the file is truncated");
-}
-
-int temporary_file(char *path, LoomError *error)
-{
-    const char *folder = getenv("TMPDIR");
-    snprintf(path, PATH_MAX, "%s/evloom-XXXXXX", folder ? folder : P_tmpdir);
-    int descriptor = mkostemp(path, O_CLOEXEC);
-    if (descriptor < 0)
-        fail_errno(error, "cannot make the temporary file %.800s", path);
-    return descriptor;
-}
-
 static bool drain_into(Source *source, int descriptor, LoomError *error)
 {
     while (source_left(source)) {
-        ssize_t written = write(descriptor, source->next, source_left(source));
-        if (written < 0)
-            return fail_errno(error, "cannot copy the pipe to a temporary file");
-        source->next += written;
+        if (!descriptor_write(descriptor, source_offset(source), source->next, source_left(source),
+                              error))
+            return loom_fail_in(error, "the pipe's copy in $TMPDIR");
+        source->next = source->end;
         if (!source_fill(source, 1, error))
             return false;
     }

@@ -59,17 +59,10 @@ bool source_starts_with(const Source *source, const char *text);
 /* A pipe can only move forwards. Past the end, the window stays empty. */
 bool source_seek(Source *source, int64_t offset, LoomError *error);
 
-/* Reads from a seekable file, apart from the window. Fails if the bytes are not all there. */
-bool source_read_at(const Source *source, int64_t offset, void *bytes, size_t count,
-                    LoomError *error);
-
 /*
  * Copies a pipe of which nothing has been taken to a temporary file, which becomes the source. The
  * file has no name unless `named`, of PATH_MAX bytes, is given: the caller must then unlink it.
  */
 bool source_make_seekable(Source *source, char *named, LoomError *error);
-
-/* Makes a private, empty file in $TMPDIR and gives its descriptor, or -1. `path` has PATH_MAX. */
-int temporary_file(char *path, LoomError *error);
 
 #endif

@@ -35,12 +35,6 @@ typedef struct {
 /* Gives the sample room for twice TABLE_SAMPLE_ROWS rows. Give `values` to free(). */
 bool table_sample_init(TableSample *sample, LoomError *error);
 
-/* The role that a title such as "x", "Pol" or "time [ms]" names, or COLUMN_ROLES. */
-ColumnRole table_role(const char *title);
-
-/* Also knows "row", "col" and "sign". Beside a column "y", a "row" only numbers the rows. */
-ColumnRole table_column_role(const TableSample *sample, int column);
-
 /* Goes by the options, else the titles, else the values; fails rather than guess. */
 bool table_choose_layout(const TableSample *sample, const RecordingOptions *options,
                          TableLayout *layout, LoomError *error);

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "formats/descriptor.h"
+#include "formats/table_titles.h"
 
 enum {
     MAX_LINE_BYTES = 64 << 10,
@@ -256,7 +258,7 @@ static bool sample_rows(Source *source, TableSample *sample, const TextTable *ta
         bytes < (int64_t)2 * SAMPLE_BYTES)
         return true;
     uint8_t last[TAIL_BYTES];
-    if (!source_read_at(source, source->size - TAIL_BYTES, last, TAIL_BYTES, error))
+    if (!descriptor_read(source->descriptor, source->size - TAIL_BYTES, last, TAIL_BYTES, error))
         return false;
     Bytes tail = without_last_part((Bytes){last, TAIL_BYTES});
     bytes_take(&tail, line_length(tail.at, tail.count));

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/extension.h"
+#include "formats/descriptor.h"
 #include "formats/safetensors.h"
 #include "formats/stored_number.h"
 #include "nn/optimiser.h"
@@ -114,9 +115,9 @@ static bool read_values(const Pretrained *self, const StoredTensor *tensor, floa
 {
     if (self->safetensors)
         return safetensors_read_floats(self->safetensors, tensor, values, error);
-    size_t bytes = tensor->count * sizeof(float);
-    return pread(self->descriptor, values, bytes, (off_t)tensor->offset) == (ssize_t)bytes ||
-           loom_fail(error, "cannot read the tensor %s from %s", tensor->name, self->path);
+    return descriptor_read(self->descriptor, (int64_t)tensor->offset, values,
+                           tensor->count * sizeof(float), error) ||
+           loom_fail_in(error, "%s: tensor %s", self->path, tensor->name);
 }
 
 /* FNV-1a, a value at a time. */

@@ -6,7 +6,6 @@
 
 enum {
     SENSOR_MAX_EVENTS = 1 << 26, /* between two frames */
-    LUMA_UNIT = 1000,
 };
 
 typedef struct {
@@ -31,12 +30,6 @@ typedef struct {
         LOOM_DURATION(State, field.refractory_us, "refractory", "0us",                             \
                       "how long a pixel is mute after an event; 500us is plausible", .max = 1e6,   \
                       __VA_ARGS__)
-
-/* Of a grey or RGB pixel, from 0 to 255 * LUMA_UNIT. */
-static inline uint32_t luma_of(const uint8_t *pixel, int channels)
-{
-    return channels == 1 ? LUMA_UNIT * pixel[0] : 299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2];
-}
 
 typedef struct EventSensor EventSensor;
 

@@ -7,8 +7,8 @@
 #include "data/message.h"
 #include "data/windower.h"
 #include "datasets/class_set.h"
+#include "datasets/event_room.h"
 #include "datasets/shuffle.h"
-#include "datasets/window_reader.h"
 
 enum {
     EVENTS,
@@ -32,7 +32,6 @@ typedef struct {
     size_t cached_bytes;
     int64_t sent; /* samples of this round */
     int64_t events_read;
-    bool told_of_damage, told_of_unit;
 } ClassSource;
 
 static const LoomOption options[] = {
@@ -79,15 +78,10 @@ static Range range_of(const ClassSet *set, int split)
                : (Range){set->first[split], set->first[split + 1] - set->first[split]};
 }
 
-static void tell_remarks(const ClassSource *self, LoomNode *node, bool trains)
+static void tell_remarks(ClassSource *self, LoomNode *node, bool trains)
 {
-    const ClassSet *set = &self->set;
-    if (set->strangers.count)
-        loom_warn(node, "files or folders that give no samples: %zu, such as %s",
-                  set->strangers.count, set->strangers.first);
-    if (set->short_parts.count)
-        loom_warn(node, "gestures that are shorter than a clip, and give none: %zu, as in %s",
-                  set->short_parts.count, set->short_parts.first);
+    ClassSet *set = &self->set;
+    remarks_tell(&set->remarks, node);
     if (set->unsplit && (trains || self->split != ALL_SPLITS))
         loom_warn(node, "there are no splits, so %zu samples are train, %zu val and %zu test",
                   range_of(set, SPLIT_TRAIN).count, range_of(set, SPLIT_VAL).count,
@@ -148,20 +142,14 @@ static bool load(ClassSource *self, LoomNode *node, size_t index, LoomMessage *m
                  LoomError *error)
 {
     const ClassSample *sample = &self->set.samples.items[index];
-    SampleEvents read;
+    LoomEvents read;
     if (!class_set_read(&self->set, sample, &read, error))
         return false;
-    if (read.damaged && !self->told_of_damage)
-        loom_warn(node, "%s is cut short or has events outside its sensor, as may others",
-                  sample->path);
-    if (read.unit_doubtful && !self->told_of_unit)
-        loom_warn(node, "%s: " UNIT_DOUBT, sample->path);
-    self->told_of_damage |= read.damaged;
-    self->told_of_unit |= read.unit_doubtful;
-    LoomHeader span = restart_clock(self, sample, read.events);
-    if (!loom_message_new(node, EVENTS, &span, (int64_t)read.events.count, message, error))
+    remarks_tell(&self->set.remarks, node);
+    LoomHeader span = restart_clock(self, sample, read);
+    if (!loom_message_new(node, EVENTS, &span, (int64_t)read.count, message, error))
         return false;
-    events_copy(loom_events(message), 0, &read.events, 0, read.events.count);
+    events_copy(loom_events(message), 0, &read, 0, read.count);
     if (self->cached && self->cached_bytes + message->bytes < (size_t)self->cache_mib * MIB) {
         self->cached[index] = loom_message_keep(message);
         self->cached_bytes += message->bytes;

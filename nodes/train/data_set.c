@@ -29,6 +29,7 @@ enum {
 
 typedef struct {
     DataSettings settings;
+    RecordingOptions reading;
     SceneRecipe recipe;
     int split, memory;
     int64_t batch, sequence, validation;
@@ -64,7 +65,8 @@ static const LoomOption options[] = {
                 .choices = "carry|reset", .recorded = true),
     LOOM_TEXT(DataSource, settings.classes, "classes", "",
               "the classes' names, between commas; else from classes.txt or the labels"),
-    LOOM_SIZE(DataSource, settings.sensor, "sensor", "", "for recordings that do not say"),
+    LOOM_SIZE(DataSource, reading.sensor, "sensor", "", "for recordings that do not say"),
+    READING_OPTIONS(DataSource),
     LOOM_CHOICE(DataSource, settings.label_rule, "labels", "all",
                 "use all labels, or those that RVT keeps of Gen1 or Gen4",
                 .choices = LABEL_RULE_CHOICES),
@@ -112,17 +114,20 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     (void)inputs;
     DataSource *self = state;
     bool trains = loom_round(node).steps > 0;
+    self->settings.reading = self->reading;
     self->settings.recipe = self->recipe;
     if (!data_set_open(&self->set, &self->settings, error) ||
         !(trains ? list_for_training(self, error)
                  : list_needed(self, (SplitName)self->split, &self->scored, error)) ||
         !data_set_name_classes(&self->set, error))
         return false;
+    remarks_tell(&self->set.remarks, node);
     self->settings = self->set.settings;
+    self->reading = self->settings.reading;
     LoomStream stream = {.kind = LOOM_EVENTS,
-                         .sensor = self->settings.sensor,
-                         .width = self->settings.sensor.width,
-                         .height = self->settings.sensor.height,
+                         .sensor = self->reading.sensor,
+                         .width = self->reading.sensor.width,
+                         .height = self->reading.sensor.height,
                          .stride = 1,
                          .sequence = trains ? (int32_t)self->sequence : 0,
                          .window_us = self->settings.window_us};
@@ -159,6 +164,7 @@ static bool read_place(DataSource *self, Place place, LabelledWindow *window, Lo
 static bool send_window(DataSource *self, LoomNode *node, LoomHeader header,
                         const LabelledWindow *window, LoomError *error)
 {
+    remarks_tell(&self->set.remarks, node);
     header.t_start = window->t_start;
     header.t_end = window->t_end;
     header.windows = 1;

@@ -141,9 +141,8 @@ static bool load_more(PairSet *set, LoomNode *node, LoomError *error)
 {
     if (!pair_set_load(set, error))
         return false;
-    if (set->loaded && set->damaged)
-        loom_warn(node, "%s is cut short or has events outside its sensor; the rest is paired",
-                  set->damaged);
+    if (set->loaded)
+        remarks_tell(&set->remarks, node);
     return true;
 }
 

@@ -39,6 +39,12 @@ def read(evloom: Evloom, *settings: str, status: int = 0) -> Any:
     return np.load(evloom.folder / "events.npy"), np.load(evloom.folder / "labels.npy")
 
 
+def warnings(evloom: Evloom, *settings: str) -> str:
+    nodes = {"data": {"type": "data_set", "path": "set", "memory": "reset"}}
+    said = evloom("run", evloom.graph({"nodes": nodes}), *settings).stderr
+    return "\n".join(line for line in said.splitlines() if "warning" in line)
+
+
 def rows(boxes: Array) -> list[Label]:
     fields = boxes[["t", "x", "y", "w", "h", "class"]].tolist()
     return [(t - 1, x, y, w, h, kind) for t, x, y, w, h, kind in fields]
@@ -219,6 +225,49 @@ def test_a_labelled_recording_beside_the_splits_is_refused(evloom: Evloom) -> No
     assert rows(read(evloom)[1]) == labels
     write_jsonl(evloom.folder / "set/demo.jsonl", labels)
     assert "set/demo.dat lies beside the split folders" in read(evloom, status=1)
+
+
+def test_what_is_left_out_is_named(evloom: Evloom) -> None:
+    labels = random_labels(0, TIMES)
+    write_gen1(evloom.folder / "set/test/a", labels)
+    assert not warnings(evloom)
+    write_gen1(evloom.folder / "set/more/a", labels)
+    write_dat(evloom.folder / "set/test/night/a.dat", steady_events())
+    write_gen1(
+        evloom.folder / "set/test/b", [*labels, (TIMES[0], WIDTH, 5, 9, 9, 0)], steady_events()
+    )
+    said = warnings(evloom)
+    assert "give no samples: 2, such as set/more" in said
+    assert "no part of the sensor: 1, such as one of set/test/b_td.dat" in said
+
+
+def test_what_pedro_leaves_out_is_named(evloom: Evloom) -> None:
+    write_pedro(evloom.folder / "set", "test", "0 0.5 0.375 0.5 0.25")
+    assert not warnings(evloom)
+    (evloom.folder / "set/yolo/test/frame1.txt").write_text("")
+    assert "give no samples: 1, such as set/yolo/test/frame1.txt" in warnings(evloom)
+    write_pedro(evloom.folder / "set", "night", "")
+    assert "give no samples: 2, such as set/numpy/night" in warnings(evloom)
+
+
+def test_a_recording_that_ends_before_its_labels_is_named(evloom: Evloom) -> None:
+    write_gen1(evloom.folder / "set/test/a", random_labels(0, TIMES), steady_events()[:300])
+    assert "a_td.dat has no events in a window with labelled objects" in warnings(evloom)
+    recording = evloom.folder / "set/test/a_td.dat"
+    recording.write_bytes(recording.read_bytes()[:-3])
+    assert "a_td.dat is cut short" in warnings(evloom)
+
+
+def test_times_in_milliseconds_are_named_and_can_be_read(evloom: Evloom) -> None:
+    labels = random_labels(0, [40_000])
+    events = events_in(labels * 10)
+    events["t"] //= 1000
+    (evloom.folder / "set").mkdir()
+    np.save(evloom.folder / "set/a.npy", events)
+    write_jsonl(evloom.folder / "set/a.jsonl", labels)
+    assert "a.npy: its events come too fast" in warnings(evloom)
+    assert not warnings(evloom, "data.time_unit=ms")
+    assert np.array_equal(read(evloom, "data.time_unit=ms")[0]["t"], 1000 * events["t"])
 
 
 def test_a_single_recording_has_the_classes_beside_it(evloom: Evloom) -> None:

@@ -118,7 +118,7 @@ def test_a_number_among_names_is_only_a_name(evloom: Evloom, tmp_path: Path) -> 
         write_picture(tmp_path / f"simulated/frames/{name}.bmp", FRAMES[0, :28, :28])
         (tmp_path / "simulated" / name).parent.mkdir(parents=True)
         (tmp_path / f"simulated/{name}.bin").write_bytes(recording)
-    assert "cut short" not in run_pairs(evloom, "simulated")
+    assert "warning" not in run_pairs(evloom, "simulated")
     assert sorted(np.load(tmp_path / "labels_tap.npy")["class"]) == [0, 1]
     (tmp_path / "simulated/Test/cat/a.bin").write_bytes(recording[:-2])
     assert "Test/cat/a.bin is cut short" in run_pairs(evloom, "simulated")
@@ -137,6 +137,18 @@ def test_a_recording_that_is_cut_short_is_named(evloom: Evloom, tmp_path: Path) 
     for t, frame in zip(TIMES, FRAMES, strict=True):
         write_picture(tmp_path / f"images/{t}.bmp", frame)
     assert "events.raw is cut short" in run_pairs(evloom, "events.raw", "frames=images")
+
+
+def test_doubts_about_samples_are_named(evloom: Evloom, tmp_path: Path) -> None:
+    events = files.make_events(3000, size=(34, 34))
+    events["t"] = np.arange(3000) // 100
+    write_picture(tmp_path / "set/frames/Test/7/a.bmp", FRAMES[0, :28, :28])
+    for folder in ("Test/7", "more"):
+        (tmp_path / "set" / folder).mkdir(parents=True)
+        (tmp_path / "set" / folder / "a.npy").write_bytes(files.npy(events))
+    said = run_pairs(evloom, "set")
+    assert "7/a.npy: its events come too fast" in said
+    assert "give no samples: 1, such as set/more" in said
 
 
 def test_no_sample_is_passed_over(evloom: Evloom, tmp_path: Path) -> None:

@@ -128,6 +128,16 @@ TEST(lines_as_people_save_them_are_sorted_and_merged)
     box_list_free(&list);
 }
 
+TEST(a_dropped_window_is_not_labelled)
+{
+    const char *text = "{\"t\": 1, \"boxes\": [], \"dropped\": true}\n" LINE("2", "");
+    LoomError error;
+    BoxList list;
+    MUST(box_file_read(text_file(text), PETS, &list, &error));
+    CU_ASSERT(list.moment_count == 1 && list.moments[0].t == 2);
+    box_list_free(&list);
+}
+
 TEST(bad_lines_are_named)
 {
     static const char *const cases[][2] = {

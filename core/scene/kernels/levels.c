@@ -1,7 +1,7 @@
 #include "scene/kernels/levels.h"
 
 #include "base/vector.h"
-#include "scene/event_sensor.h"
+#include "data/luma.h"
 
 /*
  * A table of all lumas would not stay in the cache. So each begins from a whole one near it:

@@ -1,0 +1,28 @@
+/* One of a data set's recordings. They all lie on one sensor, whatever each of them states. */
+#ifndef DATASETS_SET_RECORDING_H
+#define DATASETS_SET_RECORDING_H
+
+#include "datasets/remarks.h"
+#include "formats/recording.h"
+
+#define RECORDING_NAMES                                                                            \
+    "@(*.@(dat|raw|aedat|aedat4|es|bin|npy|csv|h5|hdf5|bag)|"                                      \
+    "!(classes*|readme*|licen[cs]e*).txt)"
+
+/* In all of these, `reading` is the data set's, and has its sensor. */
+
+/* Widens that sensor to the size that a file states, or else to the extent of its events. */
+bool set_recording_measure(const char *path, RecordingOptions *reading, bool *stated,
+                           LoomError *error);
+
+Recording *set_recording_open(const char *path, const RecordingOptions *reading, LoomError *error);
+
+/* Reads all that is selected into a room (see event_room.h). A larger recording is refused. */
+bool set_recording_read(Recording *file, const char *path, const RecordingOptions *reading,
+                        LoomMessage *room, LoomError *error);
+
+/* Notes what reading has shown so far. */
+void set_recording_remark(const Recording *file, const char *path, const RecordingOptions *reading,
+                          Remarks *remarks);
+
+#endif
