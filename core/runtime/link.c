@@ -127,6 +127,8 @@ bool link_open(Link *link, LoomNode *node, const LinkOptions *options, int lifel
                    .lifeline = options->parent ? STDIN_FILENO : lifeline};
     if (!link->context)
         return wire_fail(error, "start ZeroMQ");
+    if (options->memory && !slots_open(&link->wire.slots, (int)options->memory, error))
+        return false;
     link->wire.socket = socket_new(link->context, ZMQ_PAIR, error);
     return link->wire.socket &&
            (attach(link, options, error) || loom_fail_in(error, "%.200s", options->address));
@@ -135,6 +137,7 @@ bool link_open(Link *link, LoomNode *node, const LinkOptions *options, int lifel
 void link_close(Link *link)
 {
     socket_close(link->wire.socket);
+    slots_close(&link->wire.slots);
     if (link->context)
         zmq_ctx_shutdown(link->context);
     gate_close(&link->gate);

@@ -16,7 +16,8 @@ typedef struct {
     const char *address; /* ipc://PATH or tcp://HOST:PORT */
     const char *key;     /* a key file; beyond loopback NULL is the usual one, and else none */
     bool binds;
-    bool parent; /* the program started this run, and holds its standard input */
+    bool parent;    /* the program started this run, and holds its standard input */
+    int64_t memory; /* a descriptor for slots_open(), or 0 */
 } LinkOptions;
 
 /* Rows of an option table, for LinkOptions that are the field `linking` of a node's state. */
@@ -29,7 +30,10 @@ typedef struct {
             "the CURVE key that both ends hold; beyond loopback, the usual one by default"),       \
         LOOM_SWITCH(                                                                               \
             State, linking.parent, "parent", "false",                                              \
-            "the other program holds this run's standard input, and has gone if that ends")
+            "the other program holds this run's standard input, and has gone if that ends"),       \
+        LOOM_INTEGER(State, linking.memory, "memory", "",                                          \
+                     "the descriptor of memory in which that parent exchanges messages", .min = 3, \
+                     .max = INT32_MAX)
 
 typedef struct {
     Wire wire;

@@ -24,6 +24,7 @@ _Static_assert(sizeof(Envelope) == 96 && sizeof(LoomHeader) == 80, "raise WIRE_V
 
 enum {
     MAX_PARTS = 4,
+    EVENT_BYTES = 13,
     MAX_DEPTH = 1 << 16, /* channels or bins */
 };
 
@@ -94,6 +95,11 @@ static uint32_t list_parts(const LoomStream *stream, const LoomMessage *message,
     return MAX_PARTS;
 }
 
+static size_t used_bytes(const LoomStream *stream, int64_t count)
+{
+    return stream->kind == LOOM_EVENTS ? (size_t)count * EVENT_BYTES : message_bytes(stream, count);
+}
+
 /* ---- Sending ---- */
 
 static bool send_copy(Wire *wire, const void *data, size_t bytes, bool more, LoomError *error)
@@ -152,6 +158,12 @@ bool wire_send_in(Wire *wire, Envelope envelope, const LoomStream *stream,
 {
     Part parts[MAX_PARTS];
     uint32_t count = list_parts(stream, message, parts);
+    char *slot = slots_find(&wire->slots, wire->sent, used_bytes(stream, message->header.count));
+    for (uint32_t i = 0; slot && i < count; i++)
+        if (parts[i].bytes)
+            slot = mempcpy(slot, parts[i].data, parts[i].bytes);
+    if (slot)
+        count = 0;
     bool sent = send_envelope(wire, &envelope, count, error);
     for (uint32_t i = 0; sent && i < count; i++)
         sent = send_shared(wire, message, parts[i], i + 1 < count, error);
@@ -301,8 +313,8 @@ static bool check_events(const LoomStream *stream, const LoomMessage *message, L
                                stream->width, stream->height);
 }
 
-static bool take_copy(Wire *wire, uint32_t frames, const LoomStream *stream, BufferPool *pool,
-                      LoomMessage *message, LoomError *error)
+static bool take_frames(Wire *wire, uint32_t frames, const LoomStream *stream, BufferPool *pool,
+                        LoomMessage *message, LoomError *error)
 {
     Part parts[MAX_PARTS];
     uint32_t count = list_parts(stream, message, parts);
@@ -323,6 +335,31 @@ static bool take_copy(Wire *wire, uint32_t frames, const LoomStream *stream, Buf
     list_parts(stream, message, parts);
     for (uint32_t i = 1; taken && i < count; i++)
         taken = take_part(wire, parts[i], i + 1 == count, error);
+    return taken;
+}
+
+static bool take_slot(const char *slot, const LoomStream *stream, BufferPool *pool,
+                      LoomMessage *message, LoomError *error)
+{
+    if (!message_allocate(pool, message_bytes(stream, message->header.count), message, error))
+        return false;
+    Part parts[MAX_PARTS];
+    uint32_t count = list_parts(stream, message, parts);
+    for (uint32_t i = 0; i < count; slot += parts[i++].bytes)
+        memcpy(parts[i].data, slot, parts[i].bytes);
+    return true;
+}
+
+static bool take_copy(Wire *wire, const Envelope *envelope, const LoomStream *stream,
+                      BufferPool *pool, LoomMessage *message, LoomError *error)
+{
+    if (message->header.flags & LOOM_BLANK)
+        return take_frames(wire, envelope->frames, stream, pool, message, error);
+    const char *slot =
+        slots_find(&wire->slots, envelope->sequence, used_bytes(stream, message->header.count));
+    bool taken = slot && !envelope->frames
+                     ? take_slot(slot, stream, pool, message, error)
+                     : take_frames(wire, envelope->frames, stream, pool, message, error);
     return taken && (stream->kind != LOOM_EVENTS || check_events(stream, message, error));
 }
 
@@ -334,7 +371,7 @@ bool wire_take_message(Wire *wire, const Envelope *envelope, const LoomStream *s
     if (header->windows < 1)
         return loom_fail(error, "a message stands for %" PRId64 " windows", header->windows);
     if (count_check(stream, header->count, error) &&
-        take_copy(wire, envelope->frames, stream, pool, message, error))
+        take_copy(wire, envelope, stream, pool, message, error))
         return true;
     loom_message_drop(message);
     return false;

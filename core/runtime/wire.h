@@ -7,6 +7,7 @@
 #include "data/message.h"
 #include "data/windower.h"
 #include "nn/optimiser.h"
+#include "runtime/slots.h"
 
 enum {
     WIRE_VERSION = 2,
@@ -143,6 +144,7 @@ typedef struct {
 typedef struct Wire {
     void *socket;
     uint64_t sent, received;
+    Slots slots; /* a message that fits one has no frames */
     void (*on_long_wait)(void *owner, const struct Wire *wire);
     void *owner;
 } Wire;
@@ -154,7 +156,8 @@ bool wire_watch(Wire *wire, void (*on_long_wait)(void *owner, const Wire *wire),
 /* Never waits for the receiver. `attached` may be NULL, and is copied. */
 bool wire_send(Wire *wire, Envelope envelope, const void *attached, size_t bytes, LoomError *error);
 
-/* Sends a WIRE_MESSAGE or WIRE_GRADIENT without copying it. The caller keeps its reference. */
+/* Sends a WIRE_MESSAGE or WIRE_GRADIENT, uncopied but into a slot. The caller keeps its reference.
+ */
 bool wire_send_message(Wire *wire, WireType type, const LoomStream *stream,
                        const LoomMessage *message, LoomError *error);
 

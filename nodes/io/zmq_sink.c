@@ -2,10 +2,6 @@
 #include "graph/catalog.h"
 #include "runtime/link.h"
 
-enum {
-    CREDITS = 4
-};
-
 typedef struct {
     LinkOptions linking;
     Link link;
@@ -47,7 +43,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomE
     self->unanswered++;
     return prepare_to_send(self, node, error) &&
            wire_send_message(&self->link.wire, WIRE_MESSAGE, &self->stream, input, error) &&
-           await_credits(self, CREDITS - 1, error);
+           await_credits(self, SLOT_COUNT - 1, error);
 }
 
 /* Closing a socket can lose its last packets, so the program must answer each, or leave. */

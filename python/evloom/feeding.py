@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evloom.wire import COLUMN_TYPES, Events, Flag, Header
+from evloom.wire import Events, Flag, Header
 
 BATCH = 1 << 16  # events in a message, at most
 
@@ -38,26 +38,33 @@ def _columns(batch: Any) -> list[NDArray[Any]]:
     return columns
 
 
-def _checked(name: str, column: NDArray[Any], low: int, high: int) -> NDArray[Any]:
-    """One message's worth is copied first: a field of records is many times slower to search."""
-    values = np.ascontiguousarray(column)
+def _parts(column: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """Each message's worth, copied into one array: a field of records is far slower to search."""
+    room = np.empty_like(column[:BATCH])
+    for first in range(0, len(column), BATCH):
+        part = room[: len(column) - first]
+        part[:] = column[first : first + BATCH]
+        yield part
+
+
+def _check(name: str, values: NDArray[Any], low: int, high: int) -> None:
     if values.dtype.kind not in "biu" and not np.all(np.mod(values, 1) == 0):
         raise ValueError(f"{name} must hold whole numbers (t counts microseconds)")
     if int(values.min()) < low or int(values.max()) > high:
         raise ValueError(f"{name} must lie between {low} and {high}")
-    return values
 
 
 def messages_of(feed: Feed) -> Iterator[tuple[Header, list[NDArray[Any]]]]:
+    """Each message's columns last until the next is asked for."""
     single = isinstance(feed.events, Events | np.ndarray | dict)
     batches: Iterable[Any] = [feed.events] if single else feed.events
     lows, highs = (-(2**60), 0, 0, -1), (2**60, feed.sensor[0] - 1, feed.sensor[1] - 1, 1)
     index = 0
     for columns in map(_columns, batches):
-        for first in range(0, len(columns[0]), BATCH):
-            parts = [column[first : first + BATCH] for column in columns]
-            t, x, y, p = map(_checked, Events._fields, parts, lows, highs)
+        for t, x, y, p in zip(*map(_parts, columns), strict=True):
+            for limits in zip(Events._fields, (t, x, y, p), lows, highs, strict=True):
+                _check(*limits)
             flags = 0 if index else Flag.RESET
             header = Header(int(t[0]), int(t.max()) + 1, index, items=len(t), flags=flags)
-            yield header, list(map(np.asarray, (t, x, y, p > 0), COLUMN_TYPES))
+            yield header, [t, x, y, p > 0]
             index += 1

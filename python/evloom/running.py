@@ -16,9 +16,9 @@ from typing import Any
 import zmq
 
 from evloom.feeding import Feed, messages_of
+from evloom.slots import Slots
 from evloom.wire import STREAM, Flag, Kind, Stream, Type, Wire, data_of, stream_of
 
-CREDITS = 4  # messages that a feed may be ahead
 GRACE_SECONDS = 5
 
 
@@ -59,12 +59,13 @@ class Reader:
         if packet.type == Type.END:
             self.wire.send(Type.END)
             return None
+        data = data_of(packet, self.stream)
         self.wire.send(Type.CREDIT)
         header = packet.header
         classes = self.stream.classes.split(b"\0")[0].decode(errors="replace")
         return Message(
             self.node,
-            data_of(packet, self.stream),
+            data,
             header.t_start,
             header.t_end,
             header.window,
@@ -81,7 +82,7 @@ class Feeder:
         self.wire = wire
         self.stream = Stream(Kind.EVENTS, *feed.sensor, *feed.sensor)
         self.messages = messages_of(feed)
-        self.credits = CREDITS
+        self.credits = Slots.COUNT
         self.announced = self.ended = False
 
     def serve(self) -> None:
@@ -93,14 +94,14 @@ class Feeder:
             self.wire.send(Type.STREAM, STREAM.pack(*self.stream))
             self.announced = True
         elif message := next(self.messages, None):
-            self.wire.send(Type.MESSAGE, *message[1], header=message[0])
+            self.wire.send_events(message[1], message[0])
             self.credits -= 1
         else:
             self.wire.send(Type.END)
             self.ended = True
 
 
-def start(arguments: Sequence[str]) -> "subprocess.Popen[bytes]":
+def start(arguments: Sequence[str], descriptors: Sequence[int]) -> "subprocess.Popen[bytes]":
     program = shutil.which(os.environ.get("EVLOOM", "evloom"))
     if not program:
         raise EvloomError("the evloom program is not on PATH, and EVLOOM does not name it")
@@ -110,6 +111,7 @@ def start(arguments: Sequence[str]) -> "subprocess.Popen[bytes]":
         [program, *arguments],
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
+        pass_fds=descriptors,
         env={**os.environ, "PATH": path},
     )
 
@@ -165,11 +167,16 @@ def run(
         stack.callback(context.destroy)
         readers: list[Reader] = []
         feeders: list[Feeder] = []
+        descriptors: list[int] = []
 
         def attach(name: str, type: str) -> Wire:
             address = f"ipc://{folder}/{len(readers) + len(feeders)}"
-            graph["nodes"][name] = {"type": type, "address": address, "parent": True}
-            return Wire(context, address)
+            slots = Slots()
+            stack.callback(os.close, slots.descriptor)
+            descriptors.append(slots.descriptor)
+            link = {"address": address, "parent": True, "memory": slots.descriptor}
+            graph["nodes"][name] = {"type": type, **link}
+            return Wire(context, address, slots)
 
         for name, feed in feeds.items():
             feeders.append(Feeder(attach(name, "zmq_source"), feed))
@@ -178,6 +185,6 @@ def run(
             readers.append(Reader(attach(sink, "zmq_sink"), name))
             graph.setdefault("edges", []).append(f"{name} -> {sink}")
         (folder / "graph.json").write_text(json.dumps(graph, indent=1, default=os.fspath))
-        process = start(["run", str(folder / "graph.json"), *arguments])
+        process = start(["run", str(folder / "graph.json"), *arguments], descriptors)
         stack.callback(stop, process)
         yield from exchange(process, readers, feeders)

@@ -1,6 +1,8 @@
 """One end of a connection to a node, as docs/wire.md describes it."""
 
+import math
 import struct
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from enum import IntEnum, IntFlag
 from typing import Any, NamedTuple
@@ -8,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import zmq
 from numpy.typing import DTypeLike, NDArray
+
+from evloom.slots import Slots
 
 VERSION = 2
 ENVELOPE = struct.Struct("<HHIQ7q4fII")
@@ -94,6 +98,7 @@ class Packet(NamedTuple):
     type: int
     header: Header
     frames: list[memoryview]
+    slot: memoryview | None  # where a message without frames has its data, until the credit
 
 
 NO_HEADER = Header()
@@ -102,7 +107,10 @@ NO_HEADER = Header()
 class Wire:
     """Binds an address, to which one node connects."""
 
-    def __init__(self, context: "zmq.Context[Any]", address: str) -> None:
+    def __init__(
+        self, context: "zmq.Context[Any]", address: str, slots: Slots | None = None
+    ) -> None:
+        self.slots = slots
         self.socket: zmq.Socket[bytes] = context.socket(zmq.PAIR)
         self.socket.linger = 0
         self.socket.sndbuf = KERNEL_BYTES
@@ -116,6 +124,14 @@ class Wire:
         with suppress(zmq.Again):
             self.socket.send_multipart([envelope, *frames], zmq.DONTWAIT)
 
+    def send_events(self, columns: Sequence[NDArray[Any]], header: Header) -> None:
+        """Through a slot, which they must fit."""
+        assert self.slots
+        packet = Packet(Type.MESSAGE, header, [], self.slots[self._sent])
+        for room, column in zip(_arrays(packet, header.items, *COLUMN_TYPES), columns, strict=True):
+            room[:] = column
+        self.send(Type.MESSAGE, header=header)
+
     def receive(self) -> Packet:
         envelope, *frames = self.socket.recv_multipart(copy=False)
         if int.from_bytes(envelope.bytes[:2], "little") != VERSION:
@@ -124,40 +140,51 @@ class Wire:
         if sequence != self._received:
             raise RuntimeError(f"packet {sequence} came in place of {self._received}")
         self._received += 1
-        return Packet(type, Header(*header), [frame.buffer for frame in frames])
+        slot = self.slots[sequence].toreadonly() if self.slots and not frames else None
+        return Packet(type, Header(*header), [frame.buffer for frame in frames], slot)
 
 
 def stream_of(packet: Packet) -> Stream:
     return Stream(*STREAM.unpack(packet.frames[0]))
 
 
-def _array(frame: memoryview, dtype: DTypeLike) -> NDArray[Any]:
-    array = np.frombuffer(frame, dtype)
-    return array if array.flags.aligned and array.flags.writeable else array.copy()
+def _arrays(packet: Packet, count: int, *dtypes: DTypeLike) -> Iterator[NDArray[Any]]:
+    """Views of a message's frames, each of `count` values."""
+    offset = 0
+    for index, dtype in enumerate(dtypes):
+        if packet.slot is None:
+            yield np.frombuffer(packet.frames[index], dtype)
+        else:
+            yield np.frombuffer(packet.slot, dtype, count, offset)
+            offset += count * np.dtype(dtype).itemsize
+
+
+def _own_array(packet: Packet, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    if packet.header.flags & Flag.BLANK:
+        return np.zeros(shape, dtype)
+    (array,) = _arrays(packet, math.prod(shape), dtype)
+    return np.require(array, requirements="AW").reshape(shape)
 
 
 def events_of(packet: Packet) -> Events:
-    frames = packet.frames or [memoryview(b"")] * len(COLUMN_TYPES)
-    x, y, p = (
-        column.astype(np.int32) for column in map(np.frombuffer, frames[1:], COLUMN_TYPES[1:])
-    )
-    return Events(_array(frames[0], np.int64), x, y, p)
+    if packet.header.flags & Flag.BLANK:
+        return Events(np.zeros(0, np.int64), *np.zeros((3, 0), np.int32))
+    t, x, y, p = _arrays(packet, packet.header.items, *COLUMN_TYPES)
+    return Events(np.require(t, requirements="AW"), *(c.astype(np.int32) for c in (x, y, p)))
 
 
 def data_of(packet: Packet, stream: Stream) -> Events | NDArray[Any]:
     """A message's data, with its axes in PyTorch's order. A blank gives no items, or zeros."""
     if stream.kind == Kind.EVENTS:
         return events_of(packet)
+    blank = packet.header.flags & Flag.BLANK
     if stream.kind == Kind.BOXES:
-        return _array(packet.frames[0], BOX) if packet.frames else np.zeros(0, BOX)
+        return _own_array(packet, (0 if blank else packet.header.items,), BOX)
     dtype = np.float32 if stream.kind == Kind.TENSOR else np.uint8
     depth = (stream.channels + 15) // 16 * 2 if stream.kind == Kind.SPIKES else stream.channels
     binned = stream.kind in (Kind.COUNTS, Kind.SPIKES)
     shape = (stream.height, stream.width, stream.bins if binned else 1, depth)
-    if packet.frames:
-        array = _array(packet.frames[0], dtype).reshape(packet.header.items, *shape)
-    else:
-        array = np.zeros((1, *shape), dtype)
+    array = _own_array(packet, (1 if blank else packet.header.items, *shape), dtype)
     if stream.kind == Kind.SPIKES:
         array = np.unpackbits(array, axis=-1, count=stream.channels, bitorder="little")
     array = array.transpose(3, 0, 4, 1, 2)

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 import subsampling as oracle
 from event_samples import HEIGHT, SENSOR, WIDTH, mask_of, moving_blob, through
+from evloom.slots import Slots
 from program import PROGRAM, ROOT, Evloom, unfinished_sizes
 from subsampling import Events
 
@@ -112,6 +113,20 @@ def test_events_are_read_and_fed(evloom: Evloom) -> None:
     for batches in (EVENTS, signed, iter([EVENTS[:0], *np.array_split(EVENTS, 50)])):
         assert np.array_equal(joined(package.read(package.Feed(batches, SIZE), stage)), expected)
     assert not list(package.read(package.Feed([], SIZE), stage))
+
+
+def test_messages_too_large_for_a_slot_come_by_the_socket(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(Slots, "BYTES", 1 << 12)
+    messages = list(package.read("in.npy", {"type": "crop", "width": WIDTH // 2}, batch=777))
+    assert {13 * len(message.data.t) > Slots.BYTES for message in messages} == {False, True}
+    assert np.array_equal(joined(iter(messages)), EVENTS[EVENTS["x"] < WIDTH // 2])
+
+
+def test_memory_that_could_shrink_is_refused(evloom: Evloom) -> None:
+    sink = {"type": "zmq_sink", "address": "ipc://sink", "memory": 999}
+    nodes = {"camera": {"type": "event_reader", "path": "in.npy"}, "sink": sink}
+    graph = evloom.graph({"nodes": nodes, "edges": ["camera -> sink"]})
+    assert "descriptor 999 is not a memfd" in evloom("run", graph, status=1).stderr
 
 
 @pytest.mark.parametrize("kind", ["voxel_grid", "stacked_histogram"])
