@@ -163,14 +163,14 @@ def _own_array(packet: Packet, shape: tuple[int, ...], dtype: DTypeLike) -> NDAr
     if packet.header.flags & Flag.BLANK:
         return np.zeros(shape, dtype)
     (array,) = _arrays(packet, math.prod(shape), dtype)
-    return np.require(array, requirements="AW").reshape(shape)
+    return np.require(array, requirements=["A", "W"]).reshape(shape)
 
 
 def events_of(packet: Packet) -> Events:
     if packet.header.flags & Flag.BLANK:
         return Events(np.zeros(0, np.int64), *np.zeros((3, 0), np.int32))
     t, x, y, p = _arrays(packet, packet.header.items, *COLUMN_TYPES)
-    return Events(np.require(t, requirements="AW"), *(c.astype(np.int32) for c in (x, y, p)))
+    return Events(np.require(t, requirements=["A", "W"]), *(c.astype(np.int32) for c in (x, y, p)))
 
 
 def data_of(packet: Packet, stream: Stream) -> Events | NDArray[Any]:
