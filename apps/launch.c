@@ -8,10 +8,9 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/stop_signals.h"
 #include "command.h"
 #include "data/confusion.h"
-
-static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
 /* A signal handler has no other way to reach the run. */
 static LoomRun *_Atomic signalled_run;
@@ -43,13 +42,10 @@ static void handle_signals(LoomRun *run)
 {
     signalled_run = run;
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-    for (size_t i = 0; run && i < COUNT_OF(stop_signals); i++) {
-        struct sigaction earlier;
-        sigaction(stop_signals[i], NULL, &earlier);
-        bool under_nohup = stop_signals[i] == SIGHUP && earlier.sa_handler == SIG_IGN;
-        if (!under_nohup)
-            sigaction(stop_signals[i], &action, NULL);
-    }
+    sigset_t heeded = stop_signals_heeded();
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(&heeded, number))
+            sigaction(number, &action, NULL);
 }
 
 static void clear_line(Screen *screen)
@@ -173,10 +169,11 @@ Exit launch(Plan *plan, const Call *call, bool only_start, LoomError *error)
         .on_failure = on_failure,
     };
     LoomRun *run = loom_run_new(plan, &settings, error);
-    handle_signals(run);
+    if (run)
+        handle_signals(run);
     bool done = run && (only_start ? loom_run_check(run, error) : loom_run_execute(run, error));
     alarm(0);
-    handle_signals(NULL);
+    signalled_run = NULL;
     clear_line(&screen);
     loom_run_free(run);
     plan_free(plan);

@@ -164,6 +164,7 @@ int main(int argc, char **argv)
     /* A closed pipe or a full quota then fails the write, and unfinished files are removed. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); /* whoever started us may have ignored it */
     Exit status = dispatch((TextList){(const char *const *)argv + 1, (size_t)argc - 1});
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE) {
         LoomError error;

@@ -192,6 +192,12 @@ void cores_give(Cores *cores)
     sem_post(&cores->budget->idle);
 }
 
+void cores_add(Cores *cores, int count)
+{
+    while (count-- > 0)
+        sem_post(&cores->budget->idle);
+}
+
 Cores *cores_pause(void)
 {
     Cores *cores = held.cores;

@@ -35,6 +35,9 @@ void cores_take(Cores *cores);
 
 void cores_give(Cores *cores);
 
+/* Enlarges the budget, for all that share it. */
+void cores_add(Cores *cores, int count);
+
 /*
  * Around a call that may block: gives up this thread's core, if it has one, and takes one again.
  * In between, and only then, a run that has failed may cancel the thread.

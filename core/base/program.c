@@ -17,6 +17,7 @@
 #include "base/cores.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/stop_signals.h"
 
 #define LINE_VARIABLE "EVLOOM_LINE"
 
@@ -52,16 +53,6 @@ static char **environment_with(char *setting)
         if (strncmp(environ[i], LINE_VARIABLE "=", sizeof LINE_VARIABLE) != 0)
             *next++ = environ[i];
     return made;
-}
-
-static sigset_t stop_signals(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
-    return signals;
 }
 
 /* The line is the first handover. Returns an error number. */
@@ -102,9 +93,21 @@ static int spawn(Program *program, const char *const *arguments, const Handover 
     return reason;
 }
 
+/* If not, the kernel discards each child's status, and a failure would pass for success. */
+static bool learns_of_children(void)
+{
+    struct sigaction action;
+    sigaction(SIGCHLD, NULL, &action);
+    return action.sa_handler != SIG_IGN && !(action.sa_flags & SA_NOCLDWAIT);
+}
+
 /* A program that has its line, and no process yet. */
 static Program *prepare(const char *name, int *far_end, LoomError *error)
 {
+    if (!learns_of_children()) {
+        loom_fail(error, "cannot start %s while this program ignores SIGCHLD", name);
+        return NULL;
+    }
     int ends[2];
     Program *program = malloc(sizeof *program);
     if (!program || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {

@@ -118,8 +118,7 @@ void host_free(Host *host)
         zmq_ctx_shutdown(host->context);
         lanes_stop(&host->lanes);
         /* A process that has died may have held cores, for which our actors would wait for ever. */
-        for (int index = 0; index < host->plan->node_count; index++)
-            cores_give(host->cores);
+        cores_add(host->cores, host->plan->node_count);
         join_actors(host);
         if (host->tcp)
             tcp_leave(host->tcp);

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/numbers.h"
+#include "base/stop_signals.h"
 #include "sweep/job.h"
 #include "sweep/results.h"
 
@@ -91,19 +92,10 @@ static void collect_jobs(Scheduler *self)
  */
 static void block_signals(sigset_t *awaited, sigset_t *earlier)
 {
-    static const int stops[] = {SIGINT, SIGTERM, SIGHUP};
-    sigset_t blocked;
-    sigemptyset(awaited);
+    sigset_t blocked = stop_signals();
+    sigaddset(&blocked, SIGCHLD);
+    *awaited = stop_signals_heeded();
     sigaddset(awaited, SIGCHLD);
-    blocked = *awaited;
-    for (size_t i = 0; i < COUNT_OF(stops); i++) {
-        struct sigaction action;
-        sigaction(stops[i], NULL, &action);
-        sigaddset(&blocked, stops[i]);
-        if (stops[i] != SIGHUP || action.sa_handler != SIG_IGN) /* as under nohup */
-            sigaddset(awaited, stops[i]);
-    }
-    signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &blocked, earlier);
 }
 

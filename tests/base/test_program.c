@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "base/program.h"
@@ -42,4 +43,12 @@ TEST(closing_does_not_wait_for_a_program)
     Program *program = program_start((const char *[]){"sleep", "1000", NULL}, &error);
     MUST(program);
     program_close(program);
+}
+
+TEST(no_program_is_started_whose_failure_would_go_unnoticed)
+{
+    LoomError error;
+    signal(SIGCHLD, SIG_IGN);
+    MUST_FAIL(program_start((const char *[]){"false", NULL}, &error), "ignores SIGCHLD");
+    signal(SIGCHLD, SIG_DFL);
 }

@@ -345,3 +345,29 @@ def test_a_closed_pipe_ends_the_run_and_leaves_no_part_file(evloom: Evloom) -> N
         assert b"Broken pipe" in run.stderr.read()
     assert run.returncode == 1
     assert list(evloom.folder.iterdir()) == [graph]
+
+
+def test_a_recording_that_is_shortened_under_a_run_is_an_error(evloom: Evloom) -> None:
+    np.save(evloom.folder / "in.npy", np.zeros(1 << 21, [(name, "<i4") for name in "txyp"]))
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with evloom.start("convert", "in.npy", "-", "sensor=4x4", "batch=1000", **pipes) as run:
+        assert run.stdout
+        run.stdout.read(5 << 20)  # by now the reader has mapped the file
+        os.truncate(evloom.folder / "in.npy", 4096)
+        assert b"shortened while" in run.communicate()[1]
+    assert run.returncode == 1
+
+
+def test_a_failing_ffmpeg_is_noticed_where_the_caller_ignores_its_children(
+    evloom: Evloom, folder: Path
+) -> None:
+    (folder / "ffmpeg").write_text("#!/bin/sh\n/bin/cat > /dev/null\nexit 3\n")
+    (folder / "ffmpeg").chmod(0o755)
+    run = evloom.start(
+        *["convert", "in.csv", "out.mp4"],
+        env={**os.environ, "PATH": str(folder)},
+        preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN),
+        stderr=subprocess.PIPE,
+    )
+    assert b"ffmpeg failed with status 3" in run.communicate()[1]
+    assert not (folder / "out.mp4").exists()
