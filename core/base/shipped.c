@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/path.h"
 
-/* The program or shared library that holds this code. Its folder is right even once it is deleted.
- */
+/* The program or shared library that holds this code. Its folder is right even if it is gone. */
 static bool find_own_file(char path[PATH_MAX])
 {
     static const char landmark = 0;
@@ -30,31 +30,37 @@ static mode_t kind_of(const char *path)
     return path && stat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
-/* The folder is known by its graphs, since another "models" may well lie near a program. */
-static const char *find_root(Arena *arena)
+/* The first of these folders, as seen from our own file, that holds `landmark`; or NULL. */
+static const char *find_folder(const char *const *ways, const char *landmark, Arena *arena)
 {
-    /* From bin/ or lib/, from lib/ARCHITECTURE/, from build/ and build/KIND/, and from anywhere. */
-    static const char *const ways[] = {
-        "../share/evloom", "../../share/evloom",      "..",
-        "../..",           "/usr/local/share/evloom", "/usr/share/evloom"};
     LoomError ignored;
-    char file[PATH_MAX], *root = NULL;
-    bool placed = find_own_file(file);
-    for (size_t i = 0; placed && !root && i < COUNT_OF(ways); i++) {
-        int length = *ways[i] == '/' ? 0 : (int)(basename(file) - file);
-        const char *way = arena_printf(arena, &ignored, "%.*s%s", length, file, ways[i]);
-        if (way && kind_of(arena_printf(arena, &ignored, "%s/graphs/parts/hybrid.json", way)))
-            root = realpath(way, NULL);
+    char file[PATH_MAX], folder[PATH_MAX];
+    for (bool placed = find_own_file(file); placed && *ways; ways++) {
+        const char *way = path_beside(file, *ways, arena, &ignored);
+        if (way && kind_of(arena_printf(arena, &ignored, "%s/%s", way, landmark)) &&
+            realpath(way, folder))
+            return arena_printf(arena, &ignored, "%s", folder);
     }
-    const char *kept = root ? arena_printf(arena, &ignored, "%s", root) : NULL;
-    free(root);
-    return kept;
+    return NULL;
 }
 
 const char *shipped_folder(Shelf shelf, Arena *arena)
 {
-    const char *root = find_root(arena);
+    /* From bin/ or lib/, from lib/ARCHITECTURE/, from build/ and build/KIND/, and from anywhere. */
+    static const char *const ways[] = {
+        "../share/evloom",         "../../share/evloom", "..", "../..",
+        "/usr/local/share/evloom", "/usr/share/evloom",  NULL};
+    /* It is known by its graphs, since another "models" may well lie near a program. */
+    const char *root = find_folder(ways, "graphs/parts/hybrid.json", arena);
     return root ? arena_printf(arena, &(LoomError){0}, "%s/%s", root, shelf.folder) : NULL;
+}
+
+const char *shipped_module(const char *name, Arena *arena)
+{
+    /* From a build, from bin/ or lib/, and from lib/ARCHITECTURE/. */
+    static const char *const ways[] = {".", "../lib/evloom", "../../lib/evloom", NULL};
+    const char *folder = find_folder(ways, name, arena);
+    return folder ? arena_printf(arena, &(LoomError){0}, "%s/%s", folder, name) : NULL;
 }
 
 const char *shipped_unless_there(Shelf shelf, const char *path, const char *name, Arena *arena)
@@ -69,4 +75,10 @@ const char *shipped_unless_there(Shelf shelf, const char *path, const char *name
     const char *shipped = arena_printf(arena, &(LoomError){0}, "%s/%s%s", folder, name,
                                        strchr(name, '.') ? "" : shelf.extension);
     return kind_of(shipped) == S_IFREG ? shipped : path;
+}
+
+const char *shipped_weights(const char *path, Arena *arena)
+{
+    bool own = strchr(path, '.') && !strchr(path, '/');
+    return own ? path : shipped_unless_there((Shelf){"models", ".safetensors"}, path, path, arena);
 }

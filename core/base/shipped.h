@@ -1,4 +1,4 @@
-/* The graphs, sweeps and weights that come with evloom, in a checkout or installed. */
+/* The graphs, sweeps, weights and modules that come with evloom, in a checkout or installed. */
 #ifndef BASE_SHIPPED_H
 #define BASE_SHIPPED_H
 
@@ -11,15 +11,20 @@ typedef struct {
 
 #define SHELF_GRAPHS ((Shelf){"graphs", ".json"})
 #define SHELF_SWEEPS ((Shelf){"sweeps", ".json"})
-#define SHELF_WEIGHTS ((Shelf){"models", ".safetensors"})
 
 /* The shelf's folder, or NULL. */
 const char *shipped_folder(Shelf shelf, Arena *arena);
+
+/* The path of one of our own shared objects, or NULL. */
+const char *shipped_module(const char *name, Arena *arena);
 
 /*
  * `path` if a file is there. Otherwise the shipped one that `name` stands for, as "demo",
  * "demo.json" or "graphs/demo.json"; and without one, `path` again, for the reader to complain of.
  */
 const char *shipped_unless_there(Shelf shelf, const char *path, const char *name, Arena *arena);
+
+/* Likewise for weights; but a missing "demo.safetensors" was meant to be the user's own. */
+const char *shipped_weights(const char *path, Arena *arena);
 
 #endif

@@ -94,10 +94,7 @@ static bool copy_seed_and_weights(Draft *draft, LoomError *error)
     Value weights = draft->weights;
     if (!weights.text || !*weights.text)
         return true;
-    /* A missing demo.safetensors was meant to be the user's own. */
-    if (!strchr(weights.text, '.') || strchr(weights.text, '/'))
-        weights.text =
-            shipped_unless_there(SHELF_WEIGHTS, weights.text, weights.text, &draft->arena);
+    weights.text = shipped_weights(weights.text, &draft->arena);
     return copy_text(draft->plan, weights.text, &draft->plan->weights, error) &&
            (weights.pending || draft_use_file(draft, weights.text, false, weights.place, error));
 }

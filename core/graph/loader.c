@@ -41,18 +41,7 @@ static const char *expand_required(const Scope *scope, Place place, LoomError *e
 static const char *expand_path(const Scope *scope, Place place, LoomError *error)
 {
     const char *path = expand_required(scope, place, error);
-    if (!path || *path == '/')
-        return path;
-    /* A link to a graph finds its parts where the graph really is. */
-    struct stat status;
-    bool linked = lstat(scope->file.label, &status) == 0 && S_ISLNK(status.st_mode);
-    char *real = linked ? realpath(scope->file.label, NULL) : NULL;
-    const char *file = real ? real : scope->file.label;
-    const char *slash = strrchr(file, '/');
-    path = arena_printf(&scope->draft->arena, error, "%.*s%s", slash ? (int)(slash + 1 - file) : 0,
-                        file, path);
-    free(real);
-    return path;
+    return path ? place_beside(place, path, &scope->draft->arena, error) : NULL;
 }
 
 /* A user's graph may lie anywhere and still include the parts that come with evloom. */
@@ -370,7 +359,7 @@ static bool load_recalled(Loader *loader, const Scope *scope, LoomError *error)
         return false;
     if (loader->draft->recalled || !weights.text || weights.pending)
         return true;
-    cJSON *recalled = recall_read(weights.text);
+    cJSON *recalled = recall_read(shipped_weights(weights.text, &loader->draft->arena));
     loader->draft->recalled = recalled = recalled ? recalled : cJSON_CreateObject();
     cJSON_AddItemToArray(loader->documents, recalled);
     return true;

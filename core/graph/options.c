@@ -1,7 +1,6 @@
 #include "graph/options.h"
 
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,14 +91,12 @@ static bool find_alternative(const char *list, const char *text, int *index)
     return false;
 }
 
-/* Reads a decimal number in any host's locale, and returns what follows it, or NULL. */
+/* Reads a decimal number, and returns what follows it, or NULL. */
 static const char *read_number(const char *text, long double *wide, double *narrow)
 {
     char *end = NULL;
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    *wide = strtold_l(text, &end, plain);
-    *narrow = strtod_l(text, &end, plain);
-    freelocale(plain);
+    *wide = strtold(text, &end);
+    *narrow = strtod(text, &end);
     bool decimal = strspn(text, " +-.0123456789eE") >= (size_t)(end - text);
     return end > text && decimal && isfinite(*narrow) ? end + strspn(end, " ") : NULL;
 }
@@ -238,12 +235,7 @@ static const char *format_number(double number, char *room, size_t bytes)
 {
     for (int digits = 15; digits <= 17; digits++) {
         snprintf(room, bytes, "%.*g", digits, number);
-        char *comma = strchr(room, ',');
-        if (comma)
-            *comma = '.';
-        long double wide;
-        double again;
-        if (read_number(room, &wide, &again) && again == number)
+        if (strtod(room, NULL) == number)
             break;
     }
     return room;

@@ -1,11 +1,14 @@
 #include "graph/source.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "base/text_file.h"
 #include "graph/nearest.h"
 
@@ -211,6 +214,15 @@ bool place_expect_keys(Place place, const char *const *keys, LoomError *error)
         }
     }
     return true;
+}
+
+const char *place_beside(Place place, const char *path, Arena *arena, LoomError *error)
+{
+    struct stat status;
+    char real[PATH_MAX];
+    bool linked = lstat(place.label, &status) == 0 && S_ISLNK(status.st_mode);
+    return path_beside(linked && realpath(place.label, real) ? real : place.label, path, arena,
+                       error);
 }
 
 const char *place_text(Place place, LoomError *error)

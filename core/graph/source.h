@@ -5,6 +5,8 @@
 #include <cJSON.h>
 #include <evloom/node.h>
 
+#include "base/memory.h"
+
 enum {
     SOURCE_MAX_BYTES = 1 << 20,
     SOURCE_MAX_NESTING = 16,
@@ -64,6 +66,9 @@ bool place_expect(Place place, int types, const char *what, LoomError *error);
 
 /* Passes if there is no item, or if it is an object with only these keys, which end with NULL. */
 bool place_expect_keys(Place place, const char *const *keys, LoomError *error);
+
+/* A path that a file spells out starts from where that file really is, if it is behind a link. */
+const char *place_beside(Place place, const char *path, Arena *arena, LoomError *error);
 
 /* A string, number or boolean as it was written. */
 const char *place_text(Place place, LoomError *error);

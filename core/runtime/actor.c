@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/interruption.h"
 #include "base/output_file.h"
+#include "base/plain_locale.h"
 #include "runtime/deadlock.h"
 #include "runtime/lag.h"
 #include "runtime/rounds.h"
@@ -220,6 +221,7 @@ void *actor_live(void *actor)
 {
     LoomNode *node = actor;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    plain_locale_enter();
     char name[16];
     snprintf(name, sizeof name, "%.15s", node->plan->name);
     pthread_setname_np(pthread_self(), name);

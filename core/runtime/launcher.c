@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/plain_locale.h"
+
 /* ---- Ranks ---- */
 
 static long number_in(const char *variable)
@@ -64,7 +66,9 @@ bool loom_graph_place(LoomGraph *graph, const LoomPlacing *placing, LoomError *e
     bool by_rank = ranks > 1 && !placing->alone && !placing->process;
     if (!by_rank && !placing->process && !placing->file)
         return true;
+    locale_t callers = plain_locale_enter();
     Placement *placement = placement_apply(graph, placing->file, placing->rule, error);
+    uselocale(callers);
     if (!placement)
         return false;
     placement->starter = by_rank ? starter : STARTED_BY_HAND;
@@ -78,7 +82,8 @@ bool loom_graph_place(LoomGraph *graph, const LoomPlacing *placing, LoomError *e
 
 /* ---- Where they meet ---- */
 
-void slurm_first_host(const char *list, char *host, size_t room)
+/* The first host of one of Slurm's lists: "a01" of "a[01-04,7],b". */
+static void slurm_first_host(const char *list, char *host, size_t room)
 {
     size_t used = 0;
     for (bool bracketed = false; *list && *list != ',' && used + 1 < room;) {

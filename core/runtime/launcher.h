@@ -18,7 +18,4 @@ bool launcher_choose_venue(const Placement *placement, Mpi *mpi, Venue *venue, L
 /* Once the first listens. MPI is finished again, unless the ranks are to train together. */
 bool launcher_announce_venue(const Placement *placement, Mpi *mpi, Venue *venue, LoomError *error);
 
-/* The first host of one of Slurm's lists: "a01" of "a[01-04,7],b". */
-void slurm_first_host(const char *list, char *host, size_t room);
-
 #endif

@@ -1,51 +1,41 @@
 #include "runtime/mpi.h"
 
 #include <dlfcn.h>
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/shipped.h"
 
 enum {
     SUM_VALUES = 1 << 26 /* MPI counts in an int */
 };
-
-/* It lies beside the program in a build, and under lib once installed. */
-static bool find_module(char path[PATH_MAX + 32])
-{
-    static const char *const places[] = {"", "../lib/evloom/"};
-    char program[PATH_MAX] = "";
-    const char *slash =
-        readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? strrchr(program, '/') : NULL;
-    for (size_t i = 0; slash && i < COUNT_OF(places); i++) {
-        snprintf(path, PATH_MAX + 32, "%.*s/%sevloom-mpi.so", (int)(slash - program), program,
-                 places[i]);
-        if (access(path, F_OK) == 0)
-            return true;
-    }
-    return false;
-}
 
 static bool succeeded(const char *cause, LoomError *error)
 {
     return !cause || loom_fail(error, "MPI: %s", cause);
 }
 
-bool mpi_start(Mpi *mpi, int rank, int ranks, LoomError *error)
+static bool load_module(Mpi *mpi, LoomError *error)
 {
-    char path[PATH_MAX + 32];
-    if (!find_module(path))
+    Arena arena = {0};
+    const char *path = shipped_module("evloom-mpi.so", &arena);
+    if (!path) {
+        arena_free(&arena);
         return loom_fail(error, "this evloom was built without it; install libopenmpi-dev, and "
                                 "run `make` again");
+    }
     /* MPI's own plugins need its symbols, and it cannot be unloaded. */
     void *module = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
+    arena_free(&arena);
     mpi->calls = module ? dlsym(module, "evloom_mpi") : NULL;
-    if (!mpi->calls)
-        return loom_fail(error, "%s", dlerror());
+    return mpi->calls || loom_fail(error, "%s", dlerror());
+}
+
+bool mpi_start(Mpi *mpi, int rank, int ranks, LoomError *error)
+{
+    if (!load_module(mpi, error))
+        return false;
     int its_rank, its_ranks;
     return succeeded(mpi->calls->start(&its_rank, &its_ranks), error) &&
            ((its_rank == rank && its_ranks == ranks) ||

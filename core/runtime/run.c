@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/plain_locale.h"
 #include "runtime/meeting.h"
 #include "runtime/stats.h"
 #include "runtime/supervisor.h"
@@ -36,7 +37,10 @@ struct LoomRun {
 LoomGraph *loom_graph_load(const char *path, const char *const *settings, size_t count,
                            LoomError *error)
 {
-    return plan_load(path, &(PlanRequest){.settings = {settings, count}}, error);
+    locale_t callers = plain_locale_enter();
+    Plan *plan = plan_load(path, &(PlanRequest){.settings = {settings, count}}, error);
+    uselocale(callers);
+    return plan;
 }
 
 void loom_graph_free(LoomGraph *graph)
@@ -269,6 +273,7 @@ static bool conclude(LoomRun *run, double seconds, LoomError *error)
 
 static bool perform(LoomRun *run, bool dry, LoomError *error)
 {
+    locale_t callers = plain_locale_enter();
     bool done = !run->plan->placement || dry || meet(run, error);
     double start = clock_seconds();
     done = done && (launch(run, dry, error) || fail_here(run, error)) && supervise(run, error) &&
@@ -287,6 +292,7 @@ static bool perform(LoomRun *run, bool dry, LoomError *error)
         mpi_finish(&run->crew->mpi);
     crew_free(run->crew);
     output_file_close(run->stats);
+    uselocale(callers);
     return done;
 }
 

@@ -12,6 +12,8 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/plain_locale.h"
+#include "graph/nearest.h"
 
 enum {
     /* What a worker has for leaving a run that is done, and one that has failed. */
@@ -93,12 +95,9 @@ static bool fail_in_process(const Workers *workers, const Plan *plan, int proces
                             LoomError *error)
 {
     char nodes[256] = "";
-    for (int node = 0; node < plan->node_count; node++) {
-        size_t used = strlen(nodes);
+    for (int node = 0; node < plan->node_count; node++)
         if (workers->layout->process[node] == process)
-            snprintf(nodes + used, sizeof nodes - used, "%s%s", used ? ", " : "",
-                     plan->nodes[node].name);
-    }
+            list_append(nodes, sizeof nodes, plan->nodes[node].name);
     return loom_fail_in(error, "%s: process \"%s\" %s", nodes,
                         workers->layout->process_names[process], how);
 }
@@ -229,9 +228,11 @@ bool loom_work(LoomError *error)
         return true; /* the run could not start, and says why itself */
     fcntl(line, F_SETFD, FD_CLOEXEC);
     fcntl(greeting.cores, F_SETFD, FD_CLOEXEC);
+    locale_t callers = plain_locale_enter();
     Plan *plan = read_plan(line, &greeting, error);
     bool served = plan && serve(line, plan, &greeting, error);
     plan_free(plan);
+    uselocale(callers);
     /* A failure is the supervisor's to report, if it is there to hear it. */
     return served || (send(line, error->text, strlen(error->text), MSG_NOSIGNAL) > 0 &&
                       !process_is_stopped(getppid()));

@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/path.h"
 #include "base/text_file.h"
 #include "datasets/folder.h"
 
@@ -139,15 +140,13 @@ static bool add_tree(Walk *walk, const char *path, size_t skip, const Trail *out
 
 static bool add_neighbour(Walk *walk, const char *path, const char *name, LoomError *error)
 {
-    int length = (int)(basename(path) - path);
-    const char *other = arena_printf(&walk->arena, error, "%.*s%s", length, path, name);
-    return other && add_tree(walk, other, (size_t)length, NULL, error);
+    const char *other = path_beside(path, name, &walk->arena, error);
+    return other && add_tree(walk, other, strlen(other) - strlen(name), NULL, error);
 }
 
 static bool list_neighbours(Walk *walk, const char *path, LoomError *error)
 {
-    const char *folder =
-        arena_printf(&walk->arena, error, "%.*s.", (int)(basename(path) - path), path);
+    const char *folder = path_beside(path, ".", &walk->arena, error);
     return folder && folder_list(folder, &walk->arena, &walk->neighbours, error);
 }
 

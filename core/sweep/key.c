@@ -92,7 +92,7 @@ static bool describe_plan(Sweep *sweep, Run *run, const Plan *plan, cJSON *all, 
     for (const PlanNode *node = plan->nodes; good && node < plan->nodes + plan->node_count;
          node++) {
         cJSON *object =
-            cJSON_GetObjectItemCaseSensitive(cJSON_GetObjectItem(root, "nodes"), node->name);
+            cJSON_GetObjectItemCaseSensitive(cJSON_GetObjectItem(root, "nodes"), node->origin);
         good = describe_input(sweep, run, object, "its plugin",
                               plugin_of(&plan->catalog, node->type), error);
         for (int i = 0; good && i < option_count(node->type); i++) {

@@ -28,8 +28,7 @@ static bool declare_parameters(Reading *reading, LoomError *error)
 {
     Sweep *sweep = reading->sweep;
     Parameter *items = arena_alloc(&sweep->arena, (PLAN_MAX_PARAMETERS + 1) * sizeof *items, error);
-    int length = (int)(basename(sweep->path) - sweep->path);
-    const char *here = arena_printf(&sweep->arena, error, "%.*s.", length, sweep->path);
+    const char *here = place_beside(reading->layers[0], ".", &sweep->arena, error);
     Places declarations;
     if (!items || !here || !reading_members(reading, "parameters", &declarations, error))
         return false;

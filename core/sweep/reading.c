@@ -20,12 +20,6 @@ static bool open_layer(Reading *reading, const char *path, LoomError *error)
     return place_expect_keys(file, keys, error);
 }
 
-static const char *beside(Reading *reading, Place place, const char *name, LoomError *error)
-{
-    int length = *name == '/' ? 0 : (int)(basename(place.label) - place.label);
-    return arena_printf(&reading->sweep->arena, error, "%.*s%s", length, place.label, name);
-}
-
 bool reading_open(Reading *reading, const char *path, LoomError *error)
 {
     if (!open_layer(reading, path, error))
@@ -38,7 +32,7 @@ bool reading_open(Reading *reading, const char *path, LoomError *error)
                               SWEEP_MAX_LAYERS);
         const char *name = base.item->valuestring;
         if (!place_expect(base, cJSON_String, "the path or name of a sweep", error) ||
-            !(path = beside(reading, base, name, error)))
+            !(path = place_beside(base, name, &reading->sweep->arena, error)))
             return false;
         size_t before = reading->layer_count;
         path = shipped_unless_there(SHELF_SWEEPS, path, name, &reading->sweep->arena);
@@ -106,7 +100,7 @@ bool reading_path(Reading *reading, Place place, const char **path, LoomError *e
         !reading_text(reading, place, path, error))
         return false;
     return !*path || strncmp(place.item->valuestring, "${", 2) == 0 ||
-           (*path = beside(reading, place, *path, error));
+           (*path = place_beside(place, *path, &reading->sweep->arena, error));
 }
 
 bool assignments_new(Reading *reading, Assignments *assignments, LoomError *error)

@@ -397,6 +397,27 @@ def test_a_stuck_script_does_not_outlive_a_killed_sweep(
     until(lambda: not running.exists())
 
 
+def test_a_sweep_behind_a_link_finds_its_files(evloom: Evloom) -> None:
+    write(evloom)
+    (evloom.folder / "more").mkdir()
+    (evloom.folder / "more/t.json").symlink_to("../s.json")
+    assert "pending" in evloom("sweep", "more/t.json", "--list").stdout
+
+
+def test_what_a_replica_reads_counts(evloom: Evloom) -> None:
+    model = Path(shutil.copy(ROOT / "models/small.json", evloom.folder))
+    nodes = {
+        "camera": {"type": "simulated_camera"},
+        "grid": {"type": "voxel_grid"},
+        "net": {"type": "network", "model": "small.json", "replicas": 2},
+    }
+    evloom.graph({"nodes": nodes, "edges": ["camera -> grid -> net.features"]})
+    write(evloom)
+    before = evloom("sweep", "s.json", "--list").stdout
+    model.write_text(model.read_text() + "\n")
+    assert evloom("sweep", "s.json", "--list").stdout != before
+
+
 def test_a_sweep_extends_another(evloom: Evloom) -> None:
     parameters = {"name": {"about": "a third method", "default": None}}
     write(evloom, parameters=parameters, methods={"a": {"x": 1}, "b": {"x": 2}, "${name}": {}})

@@ -2,9 +2,14 @@
 #include <evloom/run.h>
 
 #include <dirent.h>
+#include <locale.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/program.h"
+#include "base/text_file.h"
 #include "support/suite.h"
 
 typedef struct {
@@ -32,8 +37,7 @@ static int open_descriptors(void)
     return count;
 }
 
-/* Ten hours of a simulated camera, which `stop` cuts short. */
-static bool run_until(void (*stop)(LoomRun *), LoomError *cause)
+static LoomGraph *load_camera(const char *setting)
 {
     FILE *file = fopen(scratch_path("graph.json"), "w");
     REQUIRE(file);
@@ -44,9 +48,16 @@ static bool run_until(void (*stop)(LoomRun *), LoomError *cause)
             scratch_path("boxes.jsonl"));
     fclose(file);
     LoomError error;
-    const char *settings[] = {"camera.duration=36000s"};
-    LoomGraph *graph = loom_graph_load(scratch_path("graph.json"), settings, 1, &error);
+    LoomGraph *graph = loom_graph_load(scratch_path("graph.json"), &setting, 1, &error);
     MUST(graph);
+    return graph;
+}
+
+/* Ten hours of a simulated camera, which `stop` cuts short. */
+static bool run_until(void (*stop)(LoomRun *), LoomError *cause)
+{
+    LoomError error;
+    LoomGraph *graph = load_camera("camera.duration=36000s");
     int descriptors = open_descriptors();
     Watcher watcher = {.stop = stop};
     LoomRunSettings how = {.context = &watcher, .on_progress = stop_once_under_way};
@@ -66,4 +77,36 @@ TEST(an_aborted_run_leaves_nothing_and_an_interrupted_one_its_output)
     CU_ASSERT(access(scratch_path("boxes.jsonl"), F_OK) != 0);
     MUST(run_until(loom_run_interrupt, &error));
     CU_ASSERT(access(scratch_path("boxes.jsonl"), F_OK) == 0);
+}
+
+static void write_decimals_with_commas(void)
+{
+    LoomError error;
+    const char *arguments[] = {"localedef", "-i", "de_DE", scratch_path("commas"), NULL};
+    Program *program = program_start(arguments, &error);
+    MUST(program && program_finish(program, &error));
+    program_close(program);
+    setenv("LOCPATH", scratch_path(""), true);
+    REQUIRE(setlocale(LC_NUMERIC, "commas"));
+    unsetenv("LOCPATH");
+}
+
+TEST(the_locale_of_the_program_changes_no_file_and_is_left_as_it_was)
+{
+    write_decimals_with_commas();
+    LoomError error;
+    LoomGraph *graph = load_camera("camera.duration=0.05s");
+    LoomRunSettings how = {.trace = scratch_path("trace.json")};
+    LoomRun *run = loom_run_new(graph, &how, &error);
+    bool done = run && loom_run_execute(run, &error);
+    loom_run_free(run);
+    loom_graph_free(graph);
+    CU_ASSERT_STRING_EQUAL(localeconv()->decimal_point, ",");
+    setlocale(LC_NUMERIC, "C");
+    MUST(done);
+    char *trace = text_file_read(how.trace, 1 << 20, &error);
+    MUST(trace);
+    const char *time = strstr(trace, "\"dur\":");
+    CU_ASSERT(time && time[strcspn(time, ".,")] == '.');
+    free(trace);
 }

@@ -1,4 +1,4 @@
-/* Running a graph from a program. */
+/* Running a graph from a program. Nodes and callbacks run in the C locale. */
 #ifndef EVLOOM_RUN_H
 #define EVLOOM_RUN_H
 
