@@ -10,6 +10,12 @@ static inline float probability(float logit)
     return 1 / (1 + expf(-logit));
 }
 
+/* A logit below this surely gives less than that probability, and is far quicker to test. */
+static inline float least_logit(float least)
+{
+    return fminf(logf(least / (1 - least)) - 0.01F, 8);
+}
+
 /* The place of the largest; of equals, the first. */
 static inline int likeliest(const float *logits, int count)
 {

@@ -11,7 +11,7 @@ static size_t find_candidates(const YoloxRule *rule, const YoloxLevel *level, Lo
                               LoomBox *boxes)
 {
     /* Most anchors fail on their objectness alone, which a comparison of logits shows. */
-    float least = fminf(logf(rule->confidence / (1 - rule->confidence)) - 0.01F, 8);
+    float least = least_logit(rule->confidence);
     const float *anchor = level->values;
     size_t count = 0;
     for (int row = 0; row < level->height; row++) {

@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "data/class_names.h"
+#include "datasets/lines.h"
 #include "datasets/split.h"
 
 static const Layout *const layouts[] = {&simulated_layout, &rvt_layout, &yolo_layout,

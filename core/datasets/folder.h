@@ -1,4 +1,4 @@
-/* What every data set on disk needs: listings, split folders and small text files. */
+/* The folders of a data set on disk, and which of them are its splits. */
 #ifndef DATASETS_FOLDER_H
 #define DATASETS_FOLDER_H
 
@@ -70,15 +70,5 @@ bool name_matches(const char *name, const char *pattern);
 
 bool is_folder(const char *path);
 bool is_file(const char *path);
-
-/* Cuts the white space off both ends, in place. */
-char *trimmed(char *line);
-
-/*
- * Gives `take` each line that is not empty, without a byte order mark or the space around it. A
- * failure is prefixed with the path and the line's number.
- */
-bool read_lines(const char *path, bool (*take)(void *context, char *line, LoomError *error),
-                void *context, LoomError *error);
 
 #endif

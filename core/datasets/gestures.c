@@ -7,6 +7,7 @@
 #include "base/text_key.h"
 #include "data/class_names.h"
 #include "datasets/class_set.h"
+#include "datasets/lines.h"
 #include "formats/text_row.h"
 
 enum {

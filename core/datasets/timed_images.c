@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "base/plain_number.h"
 #include "datasets/folder.h"
+#include "datasets/lines.h"
 #include "formats/recording.h"
 #include "picture/image.h"
 

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "data/class_names.h"
-#include "datasets/folder.h"
+#include "datasets/lines.h"
 
 enum {
     MOST_BYTES = 1 << 16,

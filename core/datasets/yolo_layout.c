@@ -7,6 +7,7 @@
 #include "base/plain_number.h"
 #include "data/class_names.h"
 #include "datasets/event_room.h"
+#include "datasets/lines.h"
 #include "datasets/split.h"
 #include "datasets/voc.h"
 #include "datasets/window_reader.h"

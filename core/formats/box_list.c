@@ -119,10 +119,19 @@ static bool parse_npy(const char *bytes, size_t size, Entries *all, LoomError *e
 
 /* ---- JSON lines --------------------------------------------------------------------------- */
 
+/* A stray space would make a class of its own. */
+static char *without_margins(char *name)
+{
+    name += strspn(name, " ");
+    for (size_t length = strlen(name); length && name[length - 1] == ' ';)
+        name[--length] = '\0';
+    return name;
+}
+
 static bool find_class(ClassNames classes, const cJSON *item, double *value, bool *numbered,
                        LoomError *error)
 {
-    const char *wanted = item->valuestring;
+    const char *wanted = cJSON_IsNumber(item) ? "" : without_margins(item->valuestring);
     *value = cJSON_IsNumber(item) ? -1 : class_number(classes.names, wanted);
     if (*value >= 0)
         return true;

@@ -5,6 +5,7 @@
 #include <evloom/node.h>
 
 #include "nn/optimiser.h"
+#include "nn/rate_schedule.h"
 
 enum {
     RECORD_BEST,

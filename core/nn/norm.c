@@ -160,10 +160,6 @@ static void measure_chunk(void *context, size_t chunk)
 bool norm_use_batch(Norm *norm, size_t pixels, int bins, const float *x, float *terms,
                     LoomError *error)
 {
-    if (!norm->weight) {
-        norm_use_stored(norm, terms);
-        return true;
-    }
     /* A pixel's bins are measured as one long row, which fills the vectors of narrow layers. */
     Job job = job_for(pixels, bins * norm->channels, x, NULL);
     if (!norm_begin_moments(norm, chunks_of(&job), bins, &job.moments, error))

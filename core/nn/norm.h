@@ -27,8 +27,8 @@ bool norm_declare(Norm *norm, const ParameterSource *source, const char *prefix,
 void norm_use_stored(const Norm *norm, float *terms);
 
 /*
- * The terms of training, from the statistics of `x`, which also move the running ones. Each pixel
- * has `bins` rows of channels.
+ * A batch norm's terms in training, from the statistics of `x`, which also move the running ones.
+ * Each pixel has `bins` rows of channels.
  */
 bool norm_use_batch(Norm *norm, size_t pixels, int bins, const float *x, float *terms,
                     LoomError *error);

@@ -88,7 +88,7 @@ static size_t pixels_of(const Spiking *self, size_t samples)
     return samples * output_height(&self->spec.geometry) * output_width(&self->spec.geometry);
 }
 
-static size_t neuron_bytes(const Spiking *self, size_t samples)
+size_t spiking_neuron_bytes(const Spiking *self, size_t samples)
 {
     const Geometry *geometry = &self->spec.geometry;
     return pixels_of(self, samples) * geometry->bins * geometry->outputs * sizeof(float);
@@ -97,7 +97,7 @@ static size_t neuron_bytes(const Spiking *self, size_t samples)
 size_t spiking_note_bytes(const Spiking *self, size_t samples)
 {
     return NORM_TERMS * sizeof(float) * self->norm.channels +
-           (self->spec.per_bin ? neuron_bytes(self, samples) : 0);
+           (self->spec.per_bin ? spiking_neuron_bytes(self, samples) : 0);
 }
 
 static float *terms_of(Spiking *self, const SpikingPass *pass)
@@ -126,7 +126,7 @@ static Job job_for(Spiking *self, const SpikingPass *pass)
 static bool reserve(const Spiking *self, const SpikingPass *pass, Workspace *workspace, bool clear,
                     LoomError *error)
 {
-    size_t bytes = neuron_bytes(self, pass->samples);
+    size_t bytes = spiking_neuron_bytes(self, pass->samples);
     if (!workspace_reserve(workspace, bytes, error))
         return false;
     if (clear)
@@ -171,7 +171,7 @@ bool spiking_forward(Spiking *self, const SpikingPass *pass, uint16_t *spikes, L
         return false;
     if (self->spec.per_bin)
         memcpy(noted_membranes(self, pass), self->membranes.data,
-               neuron_bytes(self, pass->samples));
+               spiking_neuron_bytes(self, pass->samples));
     job.whole.sums = self->sums.data;
     job.membranes = self->membranes.data;
     job.spikes = spikes;

@@ -32,6 +32,9 @@ typedef struct {
     void *notes; /* of spiking_note_bytes(), unless it is MODE_INFER */
 } SpikingPass;
 
+/* Of a float for each neuron and bin, as the spikes' gradient has. */
+size_t spiking_neuron_bytes(const Spiking *self, size_t samples);
+
 size_t spiking_note_bytes(const Spiking *self, size_t samples);
 
 bool spiking_forward(Spiking *self, const SpikingPass *pass, uint16_t *spikes, LoomError *error);

@@ -61,14 +61,14 @@ static LoomBox box_of(const Anchor *anchor)
 }
 
 static size_t fill_pool(Candidate *pool, Anchor *anchors, size_t anchor_count, int classes,
-                        const LoomBox *labels, size_t label_count)
+                        BoxSpan labels)
 {
     size_t count = 0;
     for (Anchor *anchor = anchors; anchor < anchors + anchor_count; anchor++) {
         size_t label = 0;
-        while (label < label_count && !is_near(anchor, &labels[label]))
+        while (label < labels.count && !is_near(anchor, &labels.boxes[label]))
             label++;
-        if (label == label_count)
+        if (label == labels.count)
             continue;
         Candidate *candidate = &pool[count++];
         *candidate = (Candidate){.anchor = anchor, .box = box_of(anchor), .least_cost = INFINITY};
@@ -113,11 +113,12 @@ static size_t price_pool(Candidate *pool, size_t count, const LoomBox *label, in
     return (size_t)fminf(fmaxf(sum, 1), (float)count);
 }
 
-static void assign(Candidate *pool, size_t count, const LoomBox *labels, size_t label_count)
+static void assign(Candidate *pool, size_t count, BoxSpan labels)
 {
     const int32_t contested = BACKGROUND - 1;
-    for (int32_t label = 0; label < (int32_t)label_count; label++) {
-        for (size_t quota = price_pool(pool, count, &labels[label], label); quota > 0; quota--) {
+    for (int32_t label = 0; label < (int32_t)labels.count; label++) {
+        for (size_t quota = price_pool(pool, count, &labels.boxes[label], label); quota > 0;
+             quota--) {
             Candidate *choice = NULL;
             for (Candidate *candidate = pool; candidate < pool + count; candidate++)
                 if (!candidate->claimed && (!choice || candidate->cost < choice->cost))
@@ -245,18 +246,14 @@ bool yolox_loss(const YoloxBatch *batch, YoloxLoss *loss, LoomError *error)
     Candidate *pool = (Candidate *)(anchors + anchor_count);
 
     *loss = (YoloxLoss){0};
-    size_t positives = 0, next_label = 0;
+    size_t positives = 0;
+    BoxSpan rest = batch->labels;
     for (int sample = 0; sample < batch->samples; sample++) {
-        const LoomBox *labels = batch->labels + next_label;
-        size_t label_count = 0;
-        for (; next_label < batch->label_count && labels[label_count].sample == sample;
-             next_label++)
-            label_count++;
+        BoxSpan labels = boxes_take_sample(&rest, sample);
         list_anchors(batch, sample, anchors);
-        assign(pool, fill_pool(pool, anchors, anchor_count, batch->classes, labels, label_count),
-               labels, label_count);
+        assign(pool, fill_pool(pool, anchors, anchor_count, batch->classes, labels), labels);
         for (size_t i = 0; i < anchor_count; i++) {
-            add_terms(&anchors[i], batch->classes, labels, loss);
+            add_terms(&anchors[i], batch->classes, labels.boxes, loss);
             positives += anchors[i].owner != BACKGROUND;
             if (batch->owners)
                 batch->owners[(size_t)sample * anchor_count + i] = anchors[i].owner;

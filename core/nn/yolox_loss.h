@@ -4,6 +4,7 @@
 
 #include <evloom/node.h>
 
+#include "data/labels.h"
 #include "data/yolox.h"
 
 typedef struct {
@@ -11,8 +12,7 @@ typedef struct {
     float *gradients[YOLOX_LEVELS];  /* of the total, in the values' layout; filled whole */
     int samples, classes;
     /* In the pixels of the network's input, in order of `sample`, with classes below `classes`. */
-    const LoomBox *labels;
-    size_t label_count;
+    BoxSpan labels;
     /* Filled unless NULL: [samples][anchors], the index of a label among its sample's, or -1. */
     int32_t *owners;
 } YoloxBatch;

@@ -18,7 +18,7 @@ enum {
 };
 
 typedef struct {
-    bool confusion;
+    bool confusion, told_of_stranger;
     size_t classes;
     char names[LOOM_CLASS_NAMES_BYTES];
     int64_t right[PORTS], judged[PORTS];
@@ -68,6 +68,16 @@ static void judge(Accuracy *self, int port, int32_t found, int32_t wanted)
     self->right[port] += found == wanted;
     if (self->cells && port == LABELS && (size_t)wanted < self->classes)
         self->cells[(size_t)wanted * self->classes + (size_t)found]++;
+}
+
+/* As when a data set counts its classes from 1. */
+static void check_label(Accuracy *self, LoomNode *node, int32_t truth)
+{
+    if (truth < (int32_t)self->classes || self->told_of_stranger)
+        return;
+    self->told_of_stranger = true;
+    loom_warn(node, "a label's class %d can never be found: the classifier's are 0 to %zu", truth,
+              self->classes - 1);
 }
 
 static void close_round(Accuracy *self, LoomNode *node)
@@ -127,7 +137,9 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     for (int32_t sample = 0; sample < header->count; sample++) {
         int32_t found = top_class(self, inputs, sample);
         BoxSpan label = boxes_take_sample(&labels, sample);
-        judge(self, LABELS, found, label.count ? label.boxes->class_id : UNLABELLED);
+        int32_t truth = label.count ? label.boxes->class_id : UNLABELLED;
+        check_label(self, node, truth);
+        judge(self, LABELS, found, truth);
         if (sample < inputs[TEACHER].header.count)
             judge(self, TEACHER, found, top_class(self, &inputs[TEACHER], sample));
     }

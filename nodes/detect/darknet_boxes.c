@@ -61,7 +61,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 {
     (void)node;
     DarknetBoxes *self = state;
-    self->least_logit = (float)log(self->confidence / (1 - self->confidence)) - 0.01F;
+    self->least_logit = least_logit((float)self->confidence);
     describe_boxes(outputs);
     Model model;
     bool started =

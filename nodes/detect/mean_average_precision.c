@@ -51,7 +51,6 @@ static const LoomOption options[] = {
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
                   LoomError *error)
 {
-    (void)node;
     (void)outputs;
     (void)error;
     Scorer *self = state;
@@ -59,6 +58,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     memcpy(self->known, inputs[BOXES].classes, sizeof self->known);
     memcpy(self->labelled, inputs[LABELS].classes, sizeof self->labelled);
     self->by_name = classes_are_named(self->known);
+    if (!self->by_name && classes_are_named(self->labelled))
+        loom_warn(node, "the detector names no classes, so from 0 they are taken as %.500s",
+                  self->labelled);
     return true;
 }
 

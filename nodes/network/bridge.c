@@ -1,5 +1,9 @@
 /* The detector's bridge from spikes to dense features. */
 #include "nn/bridge.h"
+
+#include <stdlib.h>
+
+#include "../common/gradients.h"
 #include "../common/node_parameters.h"
 #include "precision.h"
 
@@ -12,6 +16,7 @@ typedef struct {
     int variant, start, precision;
     Bridge *bridge;
     int64_t parameters_seen;
+    Workspace zeros;
 } BridgeNode;
 
 static const LoomOption options[] = {
@@ -69,14 +74,16 @@ static bool backward(void *state, LoomNode *node, const LoomBackward *pass, Loom
     (void)node;
     BridgeNode *self = state;
     BridgePass earlier = {(size_t)pass->inputs[0].header.count, pass->inputs[0].data, pass->notes};
-    return bridge_backward(self->bridge, &earlier, pass->output_gradients[0],
-                           pass->input_gradients[0], error);
+    const float *gradient = gradient_given(pass, 0, pass->outputs[0].bytes, &self->zeros, error);
+    return gradient &&
+           bridge_backward(self->bridge, &earlier, gradient, pass->input_gradients[0], error);
 }
 
 static void stop(void *state)
 {
     BridgeNode *self = state;
     bridge_free(self->bridge);
+    free(self->zeros.data);
 }
 
 static const LoomPort inputs[] = {{"spikes", LOOM_SPIKES, .about = "in bins that divide 50"}, {0}};

@@ -1,6 +1,5 @@
 /* The detector's memory, or in the model without one, a plain connection. */
-#include <string.h>
-
+#include "../common/gradients.h"
 #include "../common/sending.h"
 #include "network_node.h"
 
@@ -47,7 +46,7 @@ static bool backward(void *state, LoomNode *node, const LoomBackward *pass, Loom
     if (self->enabled)
         return network_node_backward(state, node, pass, error);
     if (pass->input_gradients[0])
-        memcpy(pass->input_gradients[0], pass->output_gradients[0], pass->inputs[0].bytes);
+        gradient_copy(pass, 0, pass->inputs[0].bytes, pass->input_gradients[0]);
     return true;
 }
 

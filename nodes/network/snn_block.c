@@ -1,4 +1,7 @@
 /* The detector's spiking block. */
+#include <stdlib.h>
+
+#include "../common/gradients.h"
 #include "../common/node_parameters.h"
 #include "../common/sending.h"
 #include "base/numbers.h"
@@ -18,6 +21,7 @@ typedef struct {
     int neuron, precision;
     Spiking *spiking;
     int64_t parameters_seen;
+    Workspace zeros;
 } SnnBlock;
 
 static const LoomOption options[] = {
@@ -92,14 +96,17 @@ static bool backward(void *state, LoomNode *node, const LoomBackward *pass, Loom
 {
     SnnBlock *self = state;
     SpikingPass earlier = pass_for(node, &pass->inputs[0], pass->notes);
-    return spiking_backward(self->spiking, &earlier, pass->output_gradients[0],
-                            pass->input_gradients[0], error);
+    size_t bytes = spiking_neuron_bytes(self->spiking, earlier.samples);
+    const float *gradient = gradient_given(pass, 0, bytes, &self->zeros, error);
+    return gradient &&
+           spiking_backward(self->spiking, &earlier, gradient, pass->input_gradients[0], error);
 }
 
 static void stop(void *state)
 {
     SnnBlock *self = state;
     spiking_free(self->spiking);
+    free(self->zeros.data);
 }
 
 static const LoomPort inputs[] = {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../common/gradients.h"
 #include "../common/sending.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -94,12 +95,8 @@ static bool backward(void *state, LoomNode *node, const LoomBackward *pass, Loom
     Batch *self = state;
     size_t sent = (size_t)pass->outputs[SAMPLES].header.count, bytes = sent * self->sample_bytes;
     if (sent) {
-        if (!workspace_reserve(&self->gradient, bytes, error))
+        if (!gradient_kept(pass, SAMPLES, bytes, &self->gradient, error))
             return false;
-        if (pass->output_gradients[SAMPLES])
-            memcpy(self->gradient.data, pass->output_gradients[SAMPLES], bytes);
-        else
-            memset(self->gradient.data, 0, bytes);
         self->owed = sent;
     }
     if (!self->owed)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../common/gradients.h"
 #include "../common/sending.h"
 #include "base/memory.h"
 #include "data/message.h"
@@ -104,11 +105,9 @@ static bool backward(void *state, LoomNode *node, const LoomBackward *pass, Loom
     for (int level = 0; level < YOLOX_LEVELS; level++) {
         char *to = (char *)pass->input_gradients[level];
         Workspace *kept = &self->gradients[level];
-        if (to && pass->output_gradients[level]) {
-            if (!workspace_reserve(kept, pass->outputs[level].bytes, error))
-                return false;
-            memcpy(kept->data, pass->output_gradients[level], pass->outputs[level].bytes);
-        }
+        const LoomMessage *sent = &pass->outputs[level];
+        if (to && sent->data && !gradient_kept(pass, level, sent->bytes, kept, error))
+            return false;
         size_t bytes = self->sample_bytes[level];
         for (int64_t sample = 0; to && sample < pass->inputs->header.count; sample++, to += bytes)
             if (rows[sample] == LEFT_OUT || !kept->data)

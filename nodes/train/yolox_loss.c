@@ -44,8 +44,7 @@ static bool take_labels(Loss *self, BoxSpan labels, LoomMapping to_sensor, LoomE
                              class_id, self->batch.classes);
         self->labels.items[i] = box_mapped(labels.boxes[i], mapping_inverse(to_sensor));
     }
-    self->batch.labels = self->labels.items;
-    self->batch.label_count = labels.count;
+    self->batch.labels = (BoxSpan){self->labels.items, labels.count};
     return true;
 }
 

@@ -69,6 +69,27 @@ def test_gradients_through_time_match_the_oracle(evloom, probes, isa, name, neur
     assert check_gradients(load_file(weights), after, values, f"{name}.grad.") >= 17
 
 
+@pytest.mark.parametrize("chain", ["bridge", "bridge -> lstm"])
+def test_a_window_that_the_loss_passes_over_adds_nothing(evloom, probes, chain):
+    window = np.random.default_rng(0).poisson(1, (2, 64, 96, 10, 2)).astype(np.uint8)
+    np.stack([window, window]).tofile(evloom.folder / "counts")
+    nodes = {
+        "data": {"type": "probe_batches", "counts": "counts", "labels": "counts"},
+        "snn": {"type": "snn_block", "width": 4},
+        "bridge": {"type": "bridge"},
+        "target": {"type": "late_target"},
+        "loss": {"type": "squared_error"},
+    } | ({"lstm": {"type": "conv_lstm", "enabled": False}} if "lstm" in chain else {})
+    edges = [f"data.counts -> snn -> {chain} -> loss.guess", "data.counts -> target -> loss.truth"]
+    weights = []
+    for windows in (1, 2):
+        train = {"steps": 1, "output": f"{windows}.safetensors", "optimiser": "sgd", "rate": 1}
+        graph = evloom.graph({"train": train, "nodes": nodes, "edges": edges})
+        evloom("run", graph, f"data.windows={windows}", "--plugin", probes)
+        weights.append(load_file(evloom.folder / train["output"])["snn.conv.weight"])
+    assert np.array_equal(*weights)
+
+
 @pytest.mark.parametrize("file", ["training", "sequence"])
 def test_a_step_matches_the_golden_values(evloom, probes, isa, shared_data, file):
     folder = shared_data / "golden/hybrid"

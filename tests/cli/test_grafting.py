@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -195,12 +196,28 @@ def test_labels_must_not_mix_names_and_numbers(evloom: Evloom, tmp_path: Path) -
     assert "by name (car) and by number" in evloom(*scoring, "labels=mixed.jsonl", status=1).stderr
 
 
+def test_named_labels_for_a_teacher_without_names_are_doubted(evloom: Evloom) -> None:
+    box = {"x": 1, "y": 1, "w": 9, "h": 9, "class": "car"}
+    (evloom.folder / "named.jsonl").write_text(json.dumps({"t": 80_000, "boxes": [box]}))
+    for names in evloom.folder.glob("*.names"):
+        names.unlink()
+    train(evloom, "steps=1", "crop=64x64")
+    scoring = ("run", GRAPHS / "nga_eval.json", *INPUTS, "weights=graft.safetensors")
+    assert "from 0 they are taken as car" in evloom(*scoring, "labels=named.jsonl").stderr
+
+
 def test_a_classifier_is_scored_by_its_top_class(evloom: Evloom, tmp_path: Path) -> None:
     write_digits(tmp_path, "set")
     given = ("input=set", "pretrained=lenet.safetensors")
     run(evloom, "nga_train_nmnist", *given, "steps=2")
     metrics = run(evloom, "nga_eval", *given, "teacher=lenet", "weights=graft.safetensors")
     assert metrics == {"accuracy": 0.75, "agreement": 1}
+    for folder in (tmp_path / "set/Test", tmp_path / "set/frames/Test"):
+        min(folder.iterdir()).rename(folder / "10")
+    for folder in (tmp_path / "set/Train", tmp_path / "set/frames/Train"):
+        shutil.rmtree(folder)
+    scoring = ("run", GRAPHS / "nga_eval.json", "teacher=lenet", "weights=graft.safetensors")
+    assert "class 10 can never be found" in evloom(*scoring, *given).stderr
 
 
 def test_real_digits_are_recognised(evloom: Evloom, tmp_path: Path, shared_data: Path) -> None:

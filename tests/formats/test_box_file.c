@@ -115,9 +115,9 @@ TEST(the_old_packed_spelling_is_read)
 TEST(lines_as_people_save_them_are_sorted_and_merged)
 {
     const char *text = "\xEF\xBB\xBF" LINE(
-        "20", BOX("\"class\":\"Dog\"")) "\r\n\r\n"
-                                        "{ \"T\": 10,\r\n  \"Boxes\": [] }\r" LINE(
-                                            "2e1", BOX("\"class\":0,\"note\":\"\""));
+        "20", BOX("\"class\":\" Dog \"")) "\r\n\r\n"
+                                          "{ \"T\": 10,\r\n  \"Boxes\": [] }\r" LINE(
+                                              "2e1", BOX("\"class\":0,\"note\":\"\""));
     LoomError error;
     BoxList list;
     MUST(box_file_read(text_file(text), PETS, &list, &error));

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "nn/optimiser.h"
+#include "nn/rate_schedule.h"
 #include "support/suite.h"
 
 enum {

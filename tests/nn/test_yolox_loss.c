@@ -25,8 +25,7 @@ static void set_up(Case *test, const LoomBox *labels, size_t count)
 {
     *test = (Case){.batch = {.samples = SAMPLES,
                              .classes = CLASSES,
-                             .labels = labels,
-                             .label_count = count,
+                             .labels = {labels, count},
                              .owners = test->owners}};
     for (int level = 0, at = 0; level < YOLOX_LEVELS; level++) {
         int width = 12 >> level, height = 8 >> level;

@@ -2,6 +2,7 @@
 #include <evloom/node.h>
 
 #include <stdio.h>
+#include <string.h>
 
 enum {
     WIDTH = 96,
@@ -76,3 +77,31 @@ static const LoomPort outputs[] = {{"counts", LOOM_COUNTS, .about = "two samples
 
 LOOM_NODE(probe_batches, Batches, .about = "One step from files.", .outputs = outputs,
           .options = options, .traits = LOOM_CUTS_WINDOWS, .start = start, .process = process);
+
+static bool start_target(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *streams,
+                         LoomError *error)
+{
+    (void)state, (void)node, (void)inputs, (void)error;
+    streams->channels = 4;
+    streams->bins = 1;
+    return true;
+}
+
+static bool send_target(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
+{
+    (void)state;
+    LoomMessage target = {.header = inputs->header};
+    if (!(target.header.flags & LOOM_STEP_END))
+        target.header.flags |= LOOM_BLANK;
+    else if (loom_message_new(node, 0, &inputs->header, inputs->header.count, &target, error))
+        memset(target.data, 0, target.bytes);
+    else
+        return false;
+    return loom_send(node, 0, &target, error);
+}
+
+static const LoomPort counts[] = {{"counts", LOOM_COUNTS, .about = "for their size"}, {0}};
+static const LoomPort targets[] = {{"target", LOOM_TENSOR, .about = "four channels of zeros"}, {0}};
+
+LOOM_NODE(late_target, char, .about = "A target for a step's last window, and blanks before it.",
+          .inputs = counts, .outputs = targets, .start = start_target, .process = send_target);
