@@ -21,10 +21,12 @@
 
 /* Before a short loop of constant length, so that its arrays become registers. */
 #ifdef SANITIZED
-#define UNROLLED /* with a check on each access, unrolled kernels take minutes to compile */
+#define UNROLL_PRAGMA(text) /* with a check on each access, they would take minutes to compile */
 #else
-#define UNROLLED _Pragma("GCC unroll 32")
+#define UNROLL_PRAGMA(text) _Pragma(#text)
 #endif
+#define UNROLLED_BY(times) UNROLL_PRAGMA(GCC unroll times)
+#define UNROLLED UNROLLED_BY(32)
 
 typedef float Floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t Ints __attribute__((vector_size(4 * LANES)));

@@ -81,7 +81,7 @@ def test_words_without_a_header(evloom: Evloom) -> None:
 
 
 DV_CAMERA = """
-import sys, time
+import os, sys, time
 import dv_processing as dv, numpy as np
 place = (dv.Path(sys.argv[1]),) if len(sys.argv) == 2 else (sys.argv[1], int(sys.argv[2]))
 writer = dv.io.NetworkWriter(*place, dv.io.Stream.EventStream(0, "events", "camera", (128, 128)))
@@ -94,6 +94,7 @@ for part in np.array_split(np.load("in.npy"), 10):
         store.push_back(t, x, y, bool(p))
     writer.writeEvents(store)
 sys.stdin.read()
+os._exit(0)  # the writer's destructor now and then waits for ever
 """
 
 

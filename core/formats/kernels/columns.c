@@ -23,8 +23,9 @@ INLINE void widen_as(const uint8_t *restrict from, size_t stride, NumberType typ
         for (size_t i = 0; i < 16; i++)
             to[i] = stored_integer(from + i * type.bytes, type);
     }
-    _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) to[i] =
-        stored_integer(from + i * stride, type);
+    UNROLLED_BY(4)
+    for (size_t i = 0; i < count; i++)
+        to[i] = stored_integer(from + i * stride, type);
 }
 
 /* Floats become the bits of doubles. */

@@ -118,7 +118,8 @@ static void make_records(const LoomEvents *events, uint8_t *restrict records)
             padded[i][0] = (uint64_t)in.t[at];
             padded[i][1] = (uint64_t)in.p[at] << 32 | ((uint32_t)in.y[at] << 16 | in.x[at]);
         }
-        _Pragma("GCC unroll 8") for (size_t i = 0; i < count; i++)
+        UNROLLED_BY(8)
+        for (size_t i = 0; i < count; i++)
             memcpy(records + 13 * (first + i), padded[i], sizeof *padded);
     }
 }

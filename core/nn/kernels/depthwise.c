@@ -39,8 +39,8 @@ enum {
 typedef Floats Square[HELD_SIDE][HELD_SIDE];
 
 #define FOR_TAPS(form)                                                                             \
-    _Pragma("GCC unroll 5") for (int x = 0; x < (form).across; x++)                                \
-        _Pragma("GCC unroll 5") for (int y = 0; y < (form).down; y++)
+    UNROLLED_BY(5)                                                                                 \
+    for (int x = 0; x < (form).across; x++) UNROLLED_BY(5) for (int y = 0; y < (form).down; y++)
 
 INLINE Lane lane_at(const Geometry *geometry, int channel)
 {
