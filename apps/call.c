@@ -54,28 +54,13 @@ const FlagRow flag_rows[] = {
     {0},
 };
 
-static bool takes(const Command *command, const FlagRow *row)
-{
-    return (command->flags | FLAGS_OF_ALL) & row->flag;
-}
-
-void print_flags(const Command *command)
-{
-    for (const FlagRow *row = flag_rows; row->flag; row++) {
-        char form[64];
-        snprintf(form, sizeof form, "%s %s", row->option.name, row->value ? row->value : "");
-        if (takes(command, row))
-            printf("  %-26s %s\n", form, row->option.about);
-    }
-}
-
 static const FlagRow *find_flag(const Command *command, const char *word, LoomError *error)
 {
     char name[64];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
     Nearest nearest = {.wanted = strcmp(name, "-h") == 0 ? "--help" : name};
     for (const FlagRow *row = flag_rows; row->flag; row++) {
-        if (!takes(command, row))
+        if (!command_takes(command, row))
             continue;
         if (strcmp(row->option.name, nearest.wanted) == 0)
             return row;
@@ -112,11 +97,13 @@ static bool parse_flag(const Command *command, TextList words, size_t *index, Ca
         return loom_fail(error, "%s needs a value: %s", name, row->value);
     const char *value = equals ? equals + 1 : words.items[++*index];
     if (row->flag & (FLAG_TAP | FLAG_PLUGIN)) {
-        push(row->flag == FLAG_TAP ? &call->taps : &call->plugins, value);
+        push(row->flag == FLAG_TAP ? &call->request.taps : &call->request.plugins, value);
         return true;
     }
     if (repeated)
         return loom_fail(error, "%s is repeated", name);
+    if (row->option.type == LOOM_OPTION_OUTPUT)
+        push(&call->request.outputs, value);
     return option_parse(&row->option, value, call, error) || loom_fail_in(error, "%s", name);
 }
 
@@ -126,13 +113,22 @@ static bool is_setting(const char *word)
     return word[strcspn(word, ":=")] == '=';
 }
 
-bool call_parse(const Command *command, TextList words, const char **room, Call *call,
-                LoomError *error)
+static bool make_room(Call *call, size_t words, Arena *arena, LoomError *error)
 {
-    *call = (Call){.arguments.items = room,
-                   .settings.items = room + words.count,
-                   .plugins.items = room + 2 * words.count,
-                   .taps.items = room + 3 * words.count};
+    PlanRequest *request = &call->request;
+    TextList *const lists[] = {&call->arguments, &request->settings, &request->plugins,
+                               &request->taps, &request->outputs};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        if (!(lists[i]->items = arena_alloc(arena, words * sizeof(char *), error)))
+            return false;
+    return true;
+}
+
+bool call_parse(const Command *command, TextList words, Arena *arena, Call *call, LoomError *error)
+{
+    *call = (Call){0};
+    if (!make_room(call, words.count, arena, error))
+        return false;
     bool flags_ended = false;
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
@@ -142,7 +138,7 @@ bool call_parse(const Command *command, TextList words, const char **room, Call 
             if (!flags_ended && !parse_flag(command, words, &i, call, error))
                 return false;
         } else if (count >= command->required && command->takes_settings && is_setting(word)) {
-            push(&call->settings, word);
+            push(&call->request.settings, word);
         } else if (count < command->required + command->optional) {
             push(&call->arguments, word);
         } else {
@@ -153,14 +149,4 @@ bool call_parse(const Command *command, TextList words, const char **room, Call 
     return call->arguments.count >= command->required || (call->flags & FLAG_HELP) ||
            loom_fail(error, "an argument is missing; usage: evloom %s %s", command->name,
                      command->usage);
-}
-
-PlanRequest call_request(const Call *call, const char *outputs[3])
-{
-    PlanRequest request = {call->settings, call->plugins, call->taps, .outputs.items = outputs};
-    const char *const paths[] = {call->stats, call->trace, call->output};
-    for (size_t i = 0; i < COUNT_OF(paths); i++)
-        if (paths[i])
-            outputs[request.outputs.count++] = paths[i];
-    return request;
 }

@@ -6,8 +6,7 @@ static Exit check(const Call *call)
 {
     LoomError error;
     const char *path = call->arguments.items[0];
-    const char *outputs[3];
-    PlanRequest request = call_request(call, outputs);
+    PlanRequest request = call->request;
     request.allow_unset = true;
     Plan *plan = place_plan(plan_load(path, &request, &error), call, true, &error);
     if (plan && plan->unset) {

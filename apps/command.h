@@ -4,6 +4,8 @@
 
 #include <evloom/run.h>
 
+#include <stdio.h>
+
 #include "graph/plan.h"
 
 typedef enum {
@@ -28,13 +30,13 @@ typedef enum {
     FLAG_HELP = 1 << 10,
     FLAG_PYTHON = 1 << 11,
     FLAG_HEADER = 1 << 12,
-    FLAG_JOBS = 1 << 20,
-    FLAG_SHARD = 1 << 21,
-    FLAG_LIST = 1 << 22,
-    FLAG_PLACEMENT = 1 << 23,
-    FLAG_PROCESS = 1 << 24,
-    FLAG_ALONE = 1 << 25,
-    FLAG_PATIENCE = 1 << 26,
+    FLAG_JOBS = 1 << 13,
+    FLAG_SHARD = 1 << 14,
+    FLAG_LIST = 1 << 15,
+    FLAG_PLACEMENT = 1 << 16,
+    FLAG_PROCESS = 1 << 17,
+    FLAG_ALONE = 1 << 18,
+    FLAG_PATIENCE = 1 << 19,
     FLAGS_OF_A_RUN = FLAG_PATIENCE | FLAG_THREADS | FLAG_PLACE | FLAG_TAP | FLAG_STATS | FLAG_TRACE,
     FLAGS_OF_ALL = FLAG_PLUGIN | FLAG_HELP,
 } Flag;
@@ -50,10 +52,9 @@ extern const FlagRow flag_rows[];
 
 /* A command line, taken apart. */
 typedef struct {
-    TextList arguments; /* those that the command requires, then any that are not settings */
-    TextList settings;  /* NAME=VALUE */
-    TextList plugins, taps;
-    unsigned flags; /* the Flag bits that were given */
+    TextList arguments;  /* those that the command requires, then any that are not settings */
+    PlanRequest request; /* what the call adds to a graph */
+    unsigned flags;      /* the Flag bits that were given */
     int64_t threads, jobs;
     const char *shard;
     int place; /* 0 for threads, 1 for processes */
@@ -85,20 +86,23 @@ Exit fail_with(Exit status, const LoomError *error);
 /* All that a run's other processes do. Returns an Exit. */
 int worker_main(void);
 
-/* Takes the arguments after the command's name. `room` has four places for each. */
-bool call_parse(const Command *command, TextList words, const char **room, Call *call,
-                LoomError *error);
+/* Takes the arguments after the command's name. The call lasts as long as they and the arena do. */
+bool call_parse(const Command *command, TextList words, Arena *arena, Call *call, LoomError *error);
 
-void print_flags(const Command *command);
+static inline bool command_takes(const Command *command, const FlagRow *row)
+{
+    return (command->flags | FLAGS_OF_ALL) & row->flag;
+}
+
+void print_overview(FILE *out);
+
+Exit print_help(const Command *command, const Call *call);
 
 /* The usage of the file that is the call's first argument. */
 void print_parameters(const Command *command, const Call *call, const char *about,
                       const PlanParameter *parameters, size_t count);
 
 Exit describe_graph(const Command *command, const Call *call);
-
-/* What a call adds to a graph. `outputs` is room that must last as long as the result. */
-PlanRequest call_request(const Call *call, const char *outputs[3]);
 
 /* Applies --placement, --process and a launcher's rank. On a mistake it frees the plan. */
 Plan *place_plan(Plan *plan, const Call *call, bool alone, LoomError *error);

@@ -96,7 +96,7 @@ static void offer_for(const Command *command, TextList words)
         }
     } else if (*begun == '-') {
         for (const FlagRow *row = flag_rows; row->flag; row++)
-            if (row->flag & (command->flags | FLAGS_OF_ALL))
+            if (command_takes(command, row))
                 offer(begun, row->option.name, strlen(row->option.name), "");
     } else {
         offer_argument(command, begun, (TextList){earlier, count});

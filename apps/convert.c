@@ -4,12 +4,10 @@
 static Exit convert(const Call *call)
 {
     LoomError error;
-    const char *outputs[3];
-    PlanRequest request = call_request(call, outputs);
     const char *const *paths = call->arguments.items;
     TextList stages = {paths + 2, call->arguments.count - 2};
     int cores = call->threads ? (int)call->threads : cores_available();
-    Plan *plan = plan_convert(paths[0], paths[1], stages, cores, &request, &error);
+    Plan *plan = plan_convert(paths[0], paths[1], stages, cores, &call->request, &error);
     return launch(plan, call, false, &error);
 }
 

@@ -39,8 +39,7 @@ static bool write_drawing(const char *dot, const char *path, LoomError *error)
 static Exit draw(const Call *call)
 {
     LoomError error;
-    const char *outputs[3];
-    PlanRequest request = call_request(call, outputs);
+    PlanRequest request = call->request;
     request.allow_unset = true;
     Plan *plan = plan_load(call->arguments.items[0], &request, &error);
     if (!plan)

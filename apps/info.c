@@ -26,6 +26,8 @@ static bool apply_settings(TextList texts, Settings *settings, LoomError *error)
 {
     static const LoomOption options[] = {RECORDING_OPTIONS(Settings), {0}};
     static const LoomNodeType type = {.name = "info", .options = options};
+    if (!settings_check(texts, error))
+        return false;
     for (size_t i = 0; i < texts.count; i++) {
         const char *text = texts.items[i], *equals = strchr(text, '=');
         char name[OPTION_TEXT_BYTES];
@@ -158,7 +160,7 @@ static Exit info(const Call *call)
 {
     LoomError error;
     Settings settings = {.reading = {.keep_outside = true, .size_optional = true}};
-    if (!apply_settings(call->settings, &settings, &error))
+    if (!apply_settings(call->request.settings, &settings, &error))
         return fail_with(EXIT_WRONG_CALL, &error);
     const char *path = call->arguments.items[0];
     Recording *recording = recording_open(path, &settings.reading, &error);

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -49,75 +48,19 @@ Exit fail_with(Exit status, const LoomError *error)
     return status;
 }
 
-static void print_overview(FILE *out)
-{
-    fputs("evloom runs event-camera pipelines that are drawn in JSON.\n\n"
-          "usage: evloom COMMAND [ARGUMENT...]\n\n",
-          out);
-    for (const Command *const *command = commands; *command; command++)
-        if ((*command)->about)
-            fprintf(out, "  %-8s %s\n", (*command)->name, (*command)->about);
-    fputs("\n`evloom COMMAND --help` says more, and `evloom --version` gives the version.\n"
-          "Exit status: " EXIT_STATUSES "\n",
-          out);
-}
-
-void print_parameters(const Command *command, const Call *call, const char *about,
-                      const PlanParameter *parameters, size_t count)
-{
-    printf("usage: evloom %s %s [NAME=VALUE...]\n\n", command->name, call->arguments.items[0]);
-    if (about && *about)
-        printf("%s\n\n", about);
-    for (size_t i = 0; i < count; i++) {
-        const char *fallback = parameters[i].fallback;
-        printf("  %-14s %s (%s%s)\n", parameters[i].name, parameters[i].about,
-               !fallback   ? "required"
-               : *fallback ? "by default "
-                           : "optional",
-               fallback ? fallback : "");
-    }
-}
-
-Exit describe_graph(const Command *command, const Call *call)
-{
-    LoomError error;
-    PlanRequest request = {
-        .settings = call->settings, .plugins = call->plugins, .allow_unset = true};
-    Plan *plan = plan_load(call->arguments.items[0], &request, &error);
-    if (!plan)
-        return fail_with(EXIT_WRONG_CALL, &error);
-    print_parameters(command, call, plan->about, plan->parameters, (size_t)plan->parameter_count);
-    printf("\nseed=N sets the seed, and NODE.OPTION=VALUE an option of one of the nodes:\n");
-    for (int i = 0; i < plan->node_count; i++)
-        printf("  %-14s %s\n", plan->nodes[i].name, plan->nodes[i].type->name);
-    plan_free(plan);
-    return EXIT_DONE;
-}
-
-static Exit print_help(const Command *command, const Call *call)
-{
-    if (command->describe && call->arguments.count)
-        return command->describe(command, call);
-    printf("usage: evloom %s %s\n\n%s\n", command->name, command->usage, command->help);
-    print_flags(command);
-    return EXIT_DONE;
-}
-
 static Exit perform(const Command *command, TextList words)
 {
     LoomError error;
-    const char **room = memory_new(4 * words.count * sizeof *room, &error);
-    if (!room)
-        return fail_with(EXIT_FAILED, &error);
+    Arena arena = {0};
     Call call;
     Exit status;
-    if (!call_parse(command, words, room, &call, &error))
+    if (!call_parse(command, words, &arena, &call, &error))
         status = fail_with(EXIT_WRONG_CALL, &error);
     else if (call.flags & FLAG_HELP)
         status = print_help(command, &call);
     else
         status = command->run(&call);
-    free(room);
+    arena_free(&arena);
     return status;
 }
 

@@ -3,9 +3,7 @@
 static Exit run(const Call *call)
 {
     LoomError error;
-    const char *outputs[3];
-    PlanRequest request = call_request(call, outputs);
-    Plan *plan = plan_load(call->arguments.items[0], &request, &error);
+    Plan *plan = plan_load(call->arguments.items[0], &call->request, &error);
     return launch(place_plan(plan, call, call->flags & FLAG_ALONE, &error), call, false, &error);
 }
 

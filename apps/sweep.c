@@ -160,13 +160,12 @@ static Exit run_sweep(const Call *call)
     Shard shard;
     if (!parse_shard(call->shard, &shard, &error))
         return fail_with(EXIT_WRONG_CALL, &error);
-    PlanRequest request = {.settings = call->settings, .plugins = call->plugins};
-    Sweep *sweep = sweep_load(call->arguments.items[0], &request, &error);
+    Sweep *sweep = sweep_load(call->arguments.items[0], &call->request, &error);
     if (!sweep || !sweep_prepare(sweep, &error)) {
         sweep_free(sweep);
         return fail_with(EXIT_WRONG_CALL, &error);
     }
-    warn_of_idle_plugins(sweep, call->plugins);
+    warn_of_idle_plugins(sweep, call->request.plugins);
     Exit status = call->flags & FLAG_LIST ? list(sweep, shard) : execute(sweep, call, shard);
     sweep_free(sweep);
     return status;

@@ -25,7 +25,7 @@ $(BUILD)/libevloom.a: $(LIBRARY)
 TO = $(DESTDIR)$(PREFIX)
 SHARED_FILES = $(wildcard graphs/*.json graphs/*/*.json sweeps/*.json sweeps/*/*.json schemas/*) \
                models/demo.safetensors
-DOCUMENTS = README.md CHANGELOG.md LICENSE $(wildcard docs/*.*) \
+DOCUMENTS = README.md CHANGELOG.md LICENSE tools/convert_checkpoint.py $(wildcard docs/*.*) \
             $(filter-out %.so %/__pycache__,$(wildcard examples/*/*))
 # The program holds a font and HDF5, whose licences ask that their notices go with it.
 NOTICES = fonts-dejavu-core libhdf5-dev

@@ -8,7 +8,7 @@ static bool is_formula(const char *text)
     char *end;
     (void)strtod(text, &end);
     bool number = !*end && !text[strspn(text, "+-.0123456789eE")];
-    return !number && strchr("=+-@\t\r", text[strspn(text, " ")]);
+    return !number && strspn(text + strspn(text, " "), "=+-@\t\r");
 }
 
 bool csv_cell_write(OutputFile *file, const char *text, LoomError *error)

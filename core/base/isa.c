@@ -4,12 +4,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-const char *isa_name(Isa isa)
-{
-    static const char *const names[] = {"baseline", "avx2", "avx512"};
-    return names[isa];
-}
-
 static Isa isa_of_processor(void)
 {
 #ifdef __x86_64__
@@ -25,10 +19,11 @@ static Isa isa_of_processor(void)
 
 static Isa isa_allowed(void)
 {
+    static const char *const names[] = {"baseline", "avx2", "avx512"};
     Isa best = isa_of_processor();
     const char *limit = getenv("EVLOOM_ISA");
     for (Isa isa = ISA_BASELINE; limit && isa < best; isa++)
-        if (strcasecmp(limit, isa_name(isa)) == 0)
+        if (strcasecmp(limit, names[isa]) == 0)
             return isa;
     return best;
 }

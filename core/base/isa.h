@@ -20,8 +20,6 @@ Isa isa_best(void);
 /* Whether that is AVX-512 on a processor that also multiplies bfloat16. */
 bool isa_has_bfloat16(void);
 
-const char *isa_name(Isa isa);
-
 #if defined(__AVX512F__)
 #define KERNELS(name) name##_avx512
 #elif defined(__AVX2__)

@@ -141,19 +141,9 @@ bool draft_add_plugin(Draft *draft, const char *path, Place place, LoomError *er
            draft_use_file(draft, path, false, place, error);
 }
 
-static bool parse_setting(Draft *draft, TextList texts, size_t index, Setting *setting,
-                          LoomError *error)
+static bool parse_setting(Draft *draft, const char *text, Setting *setting, LoomError *error)
 {
-    const char *text = texts.items[index];
-    Place place = {.label = text};
     size_t length = strcspn(text, "=");
-    if (!length || !text[length])
-        return PLACE_FAIL(place, error, "expected NAME=VALUE");
-    if (strlen(text + length + 1) > PLAN_MAX_TEXT)
-        return PLACE_FAIL(place, error, "a value may have %d bytes", PLAN_MAX_TEXT);
-    for (size_t i = 0; i < index; i++)
-        if (strncmp(texts.items[i], text, length + 1) == 0)
-            return PLACE_FAIL(place, error, "this is repeated, after %.300s", texts.items[i]);
     char *name = arena_printf(&draft->arena, error, "%.*s", (int)length, text);
     if (!name)
         return false;
@@ -162,15 +152,17 @@ static bool parse_setting(Draft *draft, TextList texts, size_t index, Setting *s
         *dot = '\0';
     *setting = (Setting){.node = dot ? name : NULL,
                          .name = dot ? dot + 1 : name,
-                         .value = {.text = text + length + 1, .place = place}};
+                         .value = {.text = text + length + 1, .place.label = text}};
     return true;
 }
 
 Setting *draft_parse_settings(Draft *draft, TextList texts, LoomError *error)
 {
+    if (!settings_check(texts, error))
+        return NULL;
     Setting *settings = arena_alloc(&draft->arena, texts.count * sizeof *settings, error);
     for (size_t i = 0; settings && i < texts.count; i++)
-        if (!parse_setting(draft, texts, i, &settings[i], error))
+        if (!parse_setting(draft, texts.items[i], &settings[i], error))
             return NULL;
     return settings;
 }

@@ -5,25 +5,6 @@
 #include "graph/loader.h"
 #include "graph/nearest.h"
 
-static const char *copy_about(Plan *plan, Place object, LoomError *error)
-{
-    const char *about = cJSON_GetStringValue(place_member(object, "about").item);
-    return arena_printf(&plan->arena, error, "%s", about ? about : "");
-}
-
-static bool describe_parameter(Plan *plan, const Parameter *parameter, LoomError *error)
-{
-    PlanParameter *copy = &plan->parameters[plan->parameter_count++];
-    copy->name = arena_printf(&plan->arena, error, "%s", parameter->name);
-    copy->about = copy_about(plan, parameter->place, error);
-    Place fallback = place_member(parameter->place, "default");
-    if (fallback.item)
-        copy->fallback =
-            arena_printf(&plan->arena, error, "%s",
-                         cJSON_IsNull(fallback.item) ? "" : place_text(fallback, error));
-    return copy->name && copy->about && (copy->fallback || !fallback.item);
-}
-
 /* Keeps what help shows, and notes what the graph lacks to run. */
 static bool describe_graph(const Scope *scope, const Terminals *inputs, LoomError *error)
 {
@@ -31,14 +12,16 @@ static bool describe_graph(const Scope *scope, const Terminals *inputs, LoomErro
     char unset[512] = "";
     for (int i = 0; i < scope->parameters.count; i++) {
         const Parameter *parameter = &scope->parameters.items[i];
-        if (!describe_parameter(plan, parameter, error))
+        if (!parameter_describe(parameter->place, &plan->arena,
+                                &plan->parameters[plan->parameter_count++], error))
             return false;
         if (parameter->value.pending && !plan->parameters[i].fallback)
             list_append(unset, sizeof unset, parameter->name);
     }
     if (inputs->count)
         list_append(unset, sizeof unset, "a graph that feeds its inputs");
-    return (plan->about = copy_about(plan, scope->file, error)) &&
+    const char *about = cJSON_GetStringValue(place_member(scope->file, "about").item);
+    return (plan->about = arena_printf(&plan->arena, error, "%s", about ? about : "")) &&
            (!*unset || (plan->unset = arena_printf(&plan->arena, error, "%s", unset)));
 }
 

@@ -36,6 +36,19 @@ bool parameters_declare(Parameters *parameters, Place declarations, LoomError *e
     return true;
 }
 
+bool parameter_describe(Place place, Arena *arena, PlanParameter *described, LoomError *error)
+{
+    const char *about = cJSON_GetStringValue(place_member(place, "about").item);
+    *described = (PlanParameter){.name = arena_printf(arena, error, "%s", place.item->string),
+                                 .about = arena_printf(arena, error, "%s", about ? about : "")};
+    Place fallback = place_member(place, "default");
+    if (fallback.item) {
+        const char *text = cJSON_IsNull(fallback.item) ? "" : place_text(fallback, error);
+        described->fallback = text ? arena_printf(arena, error, "%s", text) : NULL;
+    }
+    return described->name && described->about && (described->fallback || !fallback.item);
+}
+
 Parameter *parameters_find(const Parameters *parameters, const char *name)
 {
     for (int i = 0; i < parameters->count; i++)

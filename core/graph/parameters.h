@@ -25,6 +25,9 @@ bool parameters_declare(Parameters *parameters, Place declarations, LoomError *e
 /* One more member of such an object, for which `items` has room. */
 bool parameters_declare_one(Parameters *parameters, Place place, LoomError *error);
 
+/* What help shows of such a member, with copies of its texts. */
+bool parameter_describe(Place place, Arena *arena, PlanParameter *described, LoomError *error);
+
 /* NULL if there is none of this name. */
 Parameter *parameters_find(const Parameters *parameters, const char *name);
 

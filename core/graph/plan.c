@@ -26,6 +26,28 @@ int plan_find_node(const Plan *plan, const char *name)
     return -1;
 }
 
+static bool check_setting(TextList settings, size_t index, LoomError *error)
+{
+    const char *text = settings.items[index];
+    size_t length = strcspn(text, "=");
+    if (!length || !text[length])
+        return loom_fail(error, "expected NAME=VALUE");
+    if (strlen(text + length + 1) > PLAN_MAX_TEXT)
+        return loom_fail(error, "a value may have %d bytes", PLAN_MAX_TEXT);
+    for (size_t i = 0; i < index; i++)
+        if (strncmp(settings.items[i], text, length + 1) == 0)
+            return loom_fail(error, "this is repeated, after %.300s", settings.items[i]);
+    return true;
+}
+
+bool settings_check(TextList settings, LoomError *error)
+{
+    for (size_t i = 0; i < settings.count; i++)
+        if (!check_setting(settings, i, error))
+            return loom_fail_in(error, "%.300s", settings.items[i]);
+    return true;
+}
+
 /* Adds to an object, or to an array if there is no key. */
 static bool add(cJSON *parent, const char *key, const char *text)
 {

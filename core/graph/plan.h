@@ -80,6 +80,9 @@ typedef struct {
     size_t count;
 } TextList;
 
+/* Whether each is NAME=VALUE, with no name twice. A failure begins with the one at fault. */
+bool settings_check(TextList settings, LoomError *error);
+
 /* What a caller adds to a graph. Zeroed, it adds nothing. The plan keeps copies. */
 typedef struct {
     TextList settings; /* NAME=VALUE or NODE.OPTION=VALUE */

@@ -176,7 +176,7 @@ static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, v
     case WIRE_FAILED:
         return blame(supervisor->host, node, attached, error);
     case WIRE_CUT_SHORT:
-        blame(supervisor->host, node, attached, &supervisor->loss);
+        blame(supervisor->host, node, attached, &supervisor->cut_short);
         return true;
     case WIRE_WARNING:
         warn(supervisor, plan->nodes[node].name, attached);
@@ -258,8 +258,9 @@ bool supervisor_is_over(const Supervisor *supervisor)
 
 bool supervisor_check_streams(const Supervisor *supervisor, LoomError *error)
 {
-    return !*supervisor->loss.text ||
-           loom_fail(error, "%.900s; the outputs hold what came until then", supervisor->loss.text);
+    return !*supervisor->cut_short.text ||
+           loom_fail(error, "%.900s; the outputs hold what came until then",
+                     supervisor->cut_short.text);
 }
 
 LoomProgress supervisor_progress(const Supervisor *supervisor)

@@ -28,7 +28,7 @@ typedef struct {
     Waits waits;
     LagBook lags;
     WindowRhythm rhythms[PLAN_MAX_NODES];
-    LoomError loss; /* why a live stream was cut short, or empty */
+    LoomError cut_short; /* why a live stream was, or empty */
     Ledger ledger;
     Trainer trainer;
     Trace trace;

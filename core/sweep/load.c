@@ -14,13 +14,9 @@ static bool declare_parameter(Reading *reading, Place place, LoomError *error)
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         if (strcmp(place.item->string, kept[i]) == 0)
             return PLACE_FAIL(place, error, "every sweep has \"%s\"; choose another name", kept[i]);
-    const cJSON *fallback = place_member(place, "default").item;
-    const char *about = cJSON_GetStringValue(place_member(place, "about").item);
-    PlanParameter described = {place.item->string, about ? about : "", NULL};
-    if (fallback)
-        described.fallback =
-            cJSON_IsNull(fallback) ? "" : place_text(place_of(place, fallback), error);
+    PlanParameter described;
     return parameters_declare_one(&reading->parameters, place, error) &&
+           parameter_describe(place, &reading->sweep->arena, &described, error) &&
            LIST_ADD(&reading->sweep->parameters, described, error);
 }
 
@@ -41,19 +37,14 @@ static bool declare_parameters(Reading *reading, LoomError *error)
     return true;
 }
 
-static bool take_setting(Reading *reading, size_t index, LoomError *error)
+static bool take_setting(Reading *reading, const char *word, LoomError *error)
 {
     Sweep *sweep = reading->sweep;
-    const char *word = sweep->given.items[index];
     size_t length = strcspn(word, "=");
     Assignment given = {arena_printf(&sweep->arena, error, "%.*s", (int)length, word),
                         word + length + 1, .place.label = word};
     if (!given.name)
         return false;
-    for (size_t i = 0; i < index; i++)
-        if (strncmp(sweep->given.items[i], word, length + 1) == 0)
-            return PLACE_FAIL(given.place, error, "this is repeated, after %.300s",
-                              sweep->given.items[i]);
     const Parameter *parameter = parameters_find(&reading->parameters, given.name);
     if (parameter && parameter->place.item)
         return parameters_give(&reading->parameters, given.name,
@@ -63,9 +54,10 @@ static bool take_setting(Reading *reading, size_t index, LoomError *error)
 
 static bool take_settings(Reading *reading, LoomError *error)
 {
-    bool good = assignments_new(reading, &reading->given, error);
-    for (size_t i = 0; good && i < reading->sweep->given.count; i++)
-        good = take_setting(reading, i, error);
+    TextList words = reading->sweep->given;
+    bool good = settings_check(words, error) && assignments_new(reading, &reading->given, error);
+    for (size_t i = 0; good && i < words.count; i++)
+        good = take_setting(reading, words.items[i], error);
     return good && parameters_settle(&reading->parameters, false,
                                      place_of(reading->layers[0], NULL), error);
 }

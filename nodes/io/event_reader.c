@@ -61,6 +61,11 @@ static const LoomOption options[] = {
     {0},
 };
 
+static int64_t within_reach(int64_t t)
+{
+    return MAX(MIN(t, RECORDING_MAX_TIME), -RECORDING_MAX_TIME);
+}
+
 static bool select_times(EventReader *self, LoomNode *node, LoomError *error)
 {
     bool has_start = loom_given(node, "start"), has_end = loom_given(node, "end");
@@ -71,8 +76,8 @@ static bool select_times(EventReader *self, LoomNode *node, LoomError *error)
     int64_t origin = 0;
     if (self->origin == FROM_FIRST_EVENT && !recording_first_time(self->recording, &origin, error))
         return false;
-    int64_t from = has_start ? origin + MIN(self->start_us, RECORDING_MAX_TIME) : INT64_MIN;
-    int64_t to = has_end ? origin + MIN(self->end_us, RECORDING_MAX_TIME) : INT64_MAX;
+    int64_t from = has_start ? origin + within_reach(self->start_us) : INT64_MIN;
+    int64_t to = has_end ? origin + within_reach(self->end_us) : INT64_MAX;
     return recording_select(self->recording, from, to, error);
 }
 

@@ -3,11 +3,10 @@
 
 #include <stdio.h>
 
+#include "../common/cutter.h"
 #include "data/message.h"
-#include "data/windower.h"
 #include "picture/panel.h"
 #include "picture/picture_file.h"
-#include "runtime/rhythm.h"
 
 enum {
     EVENTS,
@@ -19,9 +18,8 @@ enum {
 };
 
 typedef struct {
+    Cutter cutter;            /* which has no windower for frames */
     const char *path, *title; /* one of the two */
-    WindowRule rule;
-    Windower *windower; /* NULL for frames */
     PictureFile *file;
     Panel panel;
     int frame_channels;
@@ -35,13 +33,13 @@ static const LoomOption options[] = {
     LOOM_OUTPUT(PictureWriter, path, "path", NULL,
                 "a video with a frame for each window, or a PNG of nine spread over the stream",
                 .extensions = PICTURE_EXTENSIONS),
-    WINDOW_OPTION(PictureWriter, ),
+    WINDOW_OPTION(Cutter, ),
     {0},
 };
 
 static const LoomOption viewer_options[] = {
     LOOM_TEXT(PictureWriter, title, "title", "evloom", "of the window on the screen"),
-    WINDOW_OPTION(PictureWriter, ),
+    WINDOW_OPTION(Cutter, ),
     {0},
 };
 
@@ -61,7 +59,7 @@ static void caption(const PictureWriter *self, const Picture *frame, const LoomH
                  seconds_between(header->t_start, header->t_end));
     else if (self->boxes && is_dropped(&self->boxes->header))
         snprintf(amount, sizeof amount, "boxes dropped");
-    else if (!self->windower)
+    else if (!self->cutter.windower)
         *amount = '\0';
     else
         snprintf(amount, sizeof amount, "%lld event%s", (long long)header->count,
@@ -77,8 +75,8 @@ static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomErr
     if (!self->begun || header->t_start < self->t_first)
         self->t_first = header->t_start;
     self->begun = true;
-    LoomEvents events = self->windower ? loom_events(window) : (LoomEvents){0};
-    bool has_frame = !self->windower && window->data;
+    LoomEvents events = self->cutter.windower ? loom_events(window) : (LoomEvents){0};
+    bool has_frame = !self->cutter.windower && window->data;
     size_t box_count = self->boxes && self->boxes->data ? (size_t)self->boxes->header.count : 0;
     /* The screen keeps its last picture through dropped windows, where it would flicker. */
     bool whole = !is_dropped(header) && !(self->boxes && is_dropped(&self->boxes->header));
@@ -129,37 +127,31 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
         (!inputs[EVENTS].window_us || inputs[EVENTS].window_us != inputs[BOXES].window_us))
         return loom_fail(error, "events and boxes must be of the same windows; take the events "
                                 "from the node that cut them, such as the histogram");
-    self->windower = windower_new(self->rule, &inputs[EVENTS], take, self, node, error);
-    if (!self->windower)
-        return false;
-    rhythm_tell(node, self->windower);
-    return open_file(self, windower_window_us(self->windower), error);
+    return cutter_start(&self->cutter, node, &inputs[EVENTS], NULL, 0, take, error) &&
+           open_file(self, windower_window_us(self->cutter.windower), error);
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
     PictureWriter *self = state;
     self->boxes = &inputs[BOXES];
-    bool pushed = self->windower ? windower_push(self->windower, &inputs[EVENTS], error)
-                                 : !inputs->header.count || take(self, node, inputs, error);
+    bool pushed = self->cutter.windower ? cutter_process(self, node, &inputs[EVENTS], error)
+                                        : !inputs->header.count || take(self, node, inputs, error);
     self->boxes = NULL;
-    if (self->windower)
-        rhythm_tell(node, self->windower);
     return pushed;
 }
 
 static bool finish(void *state, LoomNode *node, LoomError *error)
 {
-    (void)node;
     PictureWriter *self = state;
-    return (!self->windower || windower_finish(self->windower, error)) &&
+    return (!self->cutter.windower || cutter_finish(self, node, error)) &&
            picture_file_commit(self->file, error);
 }
 
 static void stop(void *state)
 {
     PictureWriter *self = state;
-    windower_free(self->windower);
+    cutter_stop(self);
     picture_file_close(self->file);
 }
 

@@ -107,12 +107,10 @@ static void draw_summary(const SideBySide *self, const Picture *frame)
 }
 
 /* `windows` has a message for each input. */
-static bool draw(SideBySide *self, const LoomMessage *windows, LoomError *error)
+static bool draw(const SideBySide *self, const Picture *frame, const LoomMessage *windows,
+                 LoomError *error)
 {
     const int64_t all = (int64_t)loom_events(windows).count;
-    const Picture *frame = picture_file_next(self->file, all == 0);
-    if (!frame)
-        return true;
     picture_fill(frame, (Area){0, 0, frame->width, frame->height}, COLOUR_FRAME, 1);
     for (const View *view = self->views; view < self->views + self->view_count; view++) {
         LoomEvents events = loom_events(&windows[view->port]);
@@ -124,6 +122,19 @@ static bool draw(SideBySide *self, const LoomMessage *windows, LoomError *error)
     }
     draw_summary(self, frame);
     return picture_file_add(self->file, error);
+}
+
+/* A blank stands for many windows, of which the file takes the first few. */
+static bool add_frames(const SideBySide *self, const LoomMessage *windows, LoomError *error)
+{
+    for (int64_t i = 0; i < MAX(windows->header.windows, 1); i++) {
+        const Picture *frame = picture_file_next(self->file, !loom_events(windows).count);
+        if (!frame)
+            break;
+        if (!draw(self, frame, windows, error))
+            return false;
+    }
+    return true;
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
@@ -138,14 +149,14 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
             self->busiest[view->port] = loom_message_keep(&inputs[view->port]);
         }
     }
-    return self->still || draw(self, inputs, error);
+    return self->still || add_frames(self, inputs, error);
 }
 
 static bool finish(void *state, LoomNode *node, LoomError *error)
 {
     (void)node;
     SideBySide *self = state;
-    return (!self->still || draw(self, self->busiest, error)) &&
+    return (!self->still || add_frames(self, self->busiest, error)) &&
            picture_file_commit(self->file, error);
 }
 

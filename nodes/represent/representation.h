@@ -2,7 +2,7 @@
 #ifndef REPRESENT_REPRESENTATION_H
 #define REPRESENT_REPRESENTATION_H
 
-#include "cutter.h"
+#include "../common/cutter.h"
 #include "kernels/draw.h"
 
 enum {

@@ -1,9 +1,9 @@
 /* The hybrid detector's input: each window's events, counted by pixel, time bin and polarity. */
 #include <evloom/node.h>
 
+#include "../common/cutter.h"
 #include "../common/sending.h"
 #include "base/numbers.h"
-#include "cutter.h"
 #include "data/histogram.h"
 
 enum {

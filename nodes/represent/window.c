@@ -1,6 +1,6 @@
 /* Cuts events into windows and leaves them as events. */
+#include "../common/cutter.h"
 #include "../common/sending.h"
-#include "cutter.h"
 
 static const LoomOption options[] = {
     WINDOW_OPTION(Cutter, .recorded = true),

@@ -15,6 +15,7 @@ typedef struct {
     int64_t rx, ry, ox, oy;
     const GateKernels *kernels;
     LoomNode *node;
+    bool *told; /* of a change of lattice; this outlasts the samples */
     Lattice lattice;
     double keep; /* 0 unless the lattice is on trial */
     LoomEvents trial;
@@ -75,7 +76,7 @@ static bool prepare(void *state, LoomNode *node, LoomSubsampling *plan, LoomErro
         self->keep = lattice.rx * lattice.ry <= TRIAL_MAX_CELL ? keep : 0;
         loom_warn(node, "keep=%g takes rx=%u, ry=%u, which is %.3g of the pixels", keep, lattice.rx,
                   lattice.ry, share_of(self, lattice));
-        return true;
+        return (self->told = loom_alloc(node, sizeof *self->told, error));
     }
     self->lattice = (Lattice){(uint32_t)MAX(self->rx, 1), (uint32_t)MAX(self->ry, 1),
                               (uint32_t)self->ox, (uint32_t)self->oy};
@@ -103,10 +104,12 @@ static void end_trial(Spatial *self)
     double miss = fabs(share_of(self, self->lattice) / self->keep - 1);
     Lattice other = miss > 0.1 + noise ? nearest_lattice(self, self->keep) : self->lattice;
     if (fabs(share_of(self, other) / self->keep - 1) < miss - noise) {
-        loom_warn(self->node,
-                  "the pixels are not equally busy, so after %d events keep=%g takes "
-                  "rx=%u, ry=%u",
-                  TRIAL_EVENTS, self->keep, other.rx, other.ry);
+        if (!*self->told)
+            loom_warn(self->node,
+                      "the pixels are not equally busy, so after %d events keep=%g takes "
+                      "rx=%u, ry=%u",
+                      TRIAL_EVENTS, self->keep, other.rx, other.ry);
+        *self->told = true;
         self->lattice = other;
     }
     self->keep = 0;

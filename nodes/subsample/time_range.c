@@ -38,6 +38,7 @@ static void mark(void *state, const LoomEvents *events, bool *keep)
                         (uint64_t)self->end_us - (uint64_t)start, keep);
 }
 
-LOOM_SUBSAMPLER(time_range, TimeRange,
-                .about = "Keeps a span of time, counted from the first event of each sample.",
-                .options = options, .start = start, .mark = mark);
+LOOM_SUBSAMPLER(
+    time_range, TimeRange,
+    .about = "Keeps a span of time, counted from the first event of each sample or after a reset.",
+    .options = options, .start = start, .mark = mark);

@@ -93,6 +93,7 @@ def test_every_command_has_help(evloom: Evloom, folder: Path) -> None:
         ("convert in.csv out.csv window:forget=1s,forget=2s", "repeated"),
         ("convert in.csv out.csv ann_block", "takes features (tensor)"),
         ("convert in.csv out.csv sensr=4x4", 'did you mean "sensor"?'),
+        ("info in.csv sensor=4x4 sensor=5x5", "repeated"),
         ("draw copy.json -o a.bmp", ".svg"),
         ("nodes windw", 'did you mean "window"?'),
         ("nodes --plugin absent.so", "absent.so"),

@@ -42,6 +42,12 @@ def test_a_video_of_an_odd_size_shortens_silence(evloom: Evloom, tmp_path: Path,
     assert {path.name for path in tmp_path.iterdir()} == {"in.npy", name}
 
 
+def test_a_comparison_shows_a_silence_for_as_long(evloom: Evloom, tmp_path: Path) -> None:
+    write_events(tmp_path, [0, 300_000])
+    evloom("run", "subsample_compare", "input=in.npy", "output=out.mp4")
+    assert len(read_frames(tmp_path / "out.mp4")[0]) == 7
+
+
 @pytest.mark.parametrize(("windows", "columns"), [(0, 1), (1, 1), (4, 2), (500, 3)])
 def test_a_png_is_a_sheet(evloom: Evloom, tmp_path: Path, windows: int, columns: int) -> None:
     write_events(tmp_path, [200_000 * i for i in range(windows)])

@@ -256,6 +256,17 @@ def test_mistakes_are_named(evloom: Evloom, stage: str, status: int, words: str)
     assert words in evloom("convert", "in.npy", "o.npy", stage, SENSOR, status=status).stderr
 
 
+def test_a_lattice_that_misses_gives_way_and_says_so_once(evloom: Evloom) -> None:
+    events = np.zeros(600_000, oracle.EVENT)
+    events["t"] = np.arange(len(events)) // 200_000 * 10**7  # three bursts, each after a reset
+    events["x"], events["y"] = np.random.default_rng(0).integers(0, 32, (2, len(events)))
+    events["x"] |= 1
+    np.save(evloom.folder / "in.npy", events)
+    said = evloom("convert", "in.npy", "o.npy", "window", "subsample_spatial:keep=0.25").stderr
+    assert said.count("not equally busy") == 1
+    assert len(np.load(evloom.folder / "o.npy")) == pytest.approx(150_000, rel=0.15)
+
+
 def test_the_six_side_by_side(evloom: Evloom) -> None:
     np.save(evloom.folder / "in.npy", LARGE)
     graph = ROOT / "graphs/subsample_compare.json"

@@ -1,6 +1,6 @@
-/* What the nodes share whose one input is events that they cut into windows. */
-#ifndef REPRESENT_CUTTER_H
-#define REPRESENT_CUTTER_H
+/* What the nodes share whose first input is events that they cut into windows. */
+#ifndef COMMON_CUTTER_H
+#define COMMON_CUTTER_H
 
 #include "data/windower.h"
 
