@@ -102,6 +102,8 @@ static bool parse_flag(const Command *command, TextList words, size_t *index, Ca
     }
     if (repeated)
         return loom_fail(error, "%s is repeated", name);
+    if (row->option.type == LOOM_OPTION_INPUT)
+        push(&call->request.inputs, value);
     if (row->option.type == LOOM_OPTION_OUTPUT)
         push(&call->request.outputs, value);
     return option_parse(&row->option, value, call, error) || loom_fail_in(error, "%s", name);
@@ -117,7 +119,7 @@ static bool make_room(Call *call, size_t words, Arena *arena, LoomError *error)
 {
     PlanRequest *request = &call->request;
     TextList *const lists[] = {&call->arguments, &request->settings, &request->plugins,
-                               &request->taps, &request->outputs};
+                               &request->taps,   &request->inputs,   &request->outputs};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         if (!(lists[i]->items = arena_alloc(arena, words * sizeof(char *), error)))
             return false;

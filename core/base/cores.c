@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/plain_locale.h"
 
 /* A network's jobs follow each other faster than a thread wakes, so it waits this long awake. */
 #define HELPER_LINGER_SECONDS 1e-4
@@ -267,6 +268,7 @@ static void *serve(void *argument)
 {
     Helper *helper = argument;
     Cores *cores = helper->cores;
+    plain_locale_enter();
     pthread_mutex_lock(&cores->lock);
     while (!cores->closing) {
         Job *job = helper->job;

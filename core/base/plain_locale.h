@@ -1,6 +1,7 @@
 /*
  * The library reads and writes numbers, and compares names, as the C locale does, whichever the
- * program has set. Each public function that does so, and each node's thread, enters it.
+ * program has set. Each public function that does so, and each thread that works for a node, enters
+ * it.
  */
 #ifndef BASE_PLAIN_LOCALE_H
 #define BASE_PLAIN_LOCALE_H

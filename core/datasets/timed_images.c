@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "base/plain_number.h"
 #include "datasets/folder.h"
 #include "datasets/lines.h"
 #include "formats/recording.h"
@@ -27,7 +26,7 @@ typedef struct {
 static bool add(Lister *self, const char *time, size_t length, const char *name, LoomError *error)
 {
     char *end;
-    long double t = plain_number(time, &end);
+    long double t = strtold(time, &end);
     if (!length || end < time + length || !isfinite(t))
         return loom_fail(error, "\"%.*s\" is not a time", (int)MIN(length, 100), time);
     self->seconds |= memchr(time, '.', length) != NULL;
@@ -39,7 +38,7 @@ static bool add(Lister *self, const char *time, size_t length, const char *name,
 static bool is_number(const char *text)
 {
     char *end;
-    plain_number(text, &end);
+    (void)strtold(text, &end);
     return end > text && !end[strspn(end, " ")];
 }
 

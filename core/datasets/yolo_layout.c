@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "base/plain_number.h"
 #include "data/class_names.h"
 #include "datasets/event_room.h"
 #include "datasets/lines.h"
@@ -38,7 +37,7 @@ static bool parse_fields(const char *line, const char *separators, double fields
 {
     for (int i = 0; i < FIELDS; i++) {
         char *end;
-        fields[i] = (double)plain_number(line, &end);
+        fields[i] = strtod(line, &end);
         if (end == line || (*end && !strchr(separators, *end)))
             return false;
         line = end + strspn(end, separators);

@@ -143,6 +143,15 @@ static bool add_tap(Draft *draft, const char *text, LoomError *error)
            draft_use_file(draft, tap->path, true, place, error);
 }
 
+static bool use_files(Draft *draft, TextList paths, bool written, LoomError *error)
+{
+    for (size_t i = 0; i < paths.count; i++)
+        if (!draft_use_file(draft, paths.items[i], written, (Place){.label = "the command line"},
+                            error))
+            return false;
+    return true;
+}
+
 Plan *draft_finish(Draft *draft, const PlanRequest *request, LoomError *error)
 {
     int order[PLAN_MAX_NODES];
@@ -151,9 +160,8 @@ Plan *draft_finish(Draft *draft, const PlanRequest *request, LoomError *error)
                 recall_record(draft, error);
     for (size_t i = 0; good && i < request->taps.count; i++)
         good = add_tap(draft, request->taps.items[i], error);
-    for (size_t i = 0; good && i < request->outputs.count; i++)
-        good = draft_use_file(draft, request->outputs.items[i], true,
-                              (Place){.label = "the command line"}, error);
+    good = good && use_files(draft, request->inputs, false, error) &&
+           use_files(draft, request->outputs, true, error);
     if (!good || !replicas_expand(draft, order, error) || !check_files(draft->files, error))
         return NULL;
     Plan *plan = draft->plan;

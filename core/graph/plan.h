@@ -85,11 +85,11 @@ bool settings_check(TextList settings, LoomError *error);
 
 /* What a caller adds to a graph. Zeroed, it adds nothing. The plan keeps copies. */
 typedef struct {
-    TextList settings; /* NAME=VALUE or NODE.OPTION=VALUE */
-    TextList plugins;  /* paths */
-    TextList taps;     /* NODE=FILE.npy or NODE.PORT=FILE.npy */
-    TextList outputs;  /* other files that the run writes, which may not clash with the graph's */
-    bool allow_unset;  /* parameters may lack values; such a plan can be drawn, but not run */
+    TextList settings;        /* NAME=VALUE or NODE.OPTION=VALUE */
+    TextList plugins;         /* paths */
+    TextList taps;            /* NODE=FILE.npy or NODE.PORT=FILE.npy */
+    TextList inputs, outputs; /* other files of the run, which may not clash with the graph's */
+    bool allow_unset; /* parameters may lack values; such a plan can be drawn, but not run */
     /* If not NULL, a setting for a parameter or node that the graph lacks is passed over, and this
      * tells for each setting whether it was used. */
     bool *used;

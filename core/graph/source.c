@@ -90,7 +90,7 @@ static const char *probable_cause(const char *text, const char *at, const char *
     if (*at == '\'' || (end - at >= 2 && memcmp(at, "\xE2\x80", 2) == 0))
         return "text goes between plain double quotes, with plain spaces around";
     if (!*last)
-        return "a graph begins with {";
+        return "it must begin with {";
     if (*last == ',' && is_among(*at, "]}"))
         return "remove the comma before this closing bracket";
     if (is_among(*last, "{[,:"))
@@ -131,7 +131,7 @@ static void report_syntax(const char *label, const char *text, const char *at, c
 cJSON *source_parse(const char *label, const char *text, size_t bytes, LoomError *error)
 {
     if (strlen(text) != bytes) {
-        loom_fail(error, "%s: this is not UTF-8 text; a graph is JSON, saved as UTF-8", label);
+        loom_fail(error, "%s: this is not UTF-8 text; expected JSON, saved as UTF-8", label);
         return NULL;
     }
     const char *end = text + bytes;
@@ -156,8 +156,9 @@ cJSON *source_read(const char *path, size_t *budget, LoomError *error)
     char *text = whole_file_read(path, *budget, &bytes, error);
     cJSON *root = NULL;
     if (text && bytes > *budget) {
-        loom_fail(error, "%s: too large; a graph and its parts may have %d bytes of JSON", path,
-                  SOURCE_MAX_BYTES);
+        loom_fail(error,
+                  "%s: too large; with the files that it brings in, it may have %d bytes of JSON",
+                  path, SOURCE_MAX_BYTES);
     } else if (text) {
         *budget -= bytes;
         root = source_parse(path, text, bytes, error);

@@ -1,4 +1,5 @@
-/* A graph file's JSON, which knows where each of its items was written. */
+/* The JSON of a graph, sweep, placement or model, which knows where each of its items was written.
+ */
 #ifndef GRAPH_SOURCE_H
 #define GRAPH_SOURCE_H
 

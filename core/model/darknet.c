@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "base/plain_number.h"
 #include "base/text_file.h"
 #include "graph/nearest.h"
 #include "model/model.h"
@@ -47,7 +46,7 @@ static int numbers_of(Section *section, const char *key, double *numbers, int ro
     int count = 0;
     for (const char *text = whole; text && (!count || !strchr("#;", *text)); count++) {
         char *end;
-        double number = (double)plain_number(text, &end);
+        double number = strtod(text, &end);
         if (end == text || !strchr(",#;", *end) || !isfinite(number))
             REFUSE(section, "%s=%.60s is not made of numbers", key, whole);
         else if (count == room)

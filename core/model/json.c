@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "base/plain_number.h"
 #include "graph/nearest.h"
 #include "graph/source.h"
 #include "model/model.h"
@@ -50,7 +49,7 @@ static double number_at(Place place)
     bool plain = place.item && !cJSON_IsString(place.item);
     const char *text = plain ? place_text(place, &(LoomError){0}) : NULL;
     char *end = NULL;
-    double number = text ? (double)plain_number(text, &end) : NAN;
+    double number = text ? strtod(text, &end) : NAN;
     return end == text ? NAN : number;
 }
 

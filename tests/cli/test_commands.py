@@ -372,3 +372,9 @@ def test_a_failing_ffmpeg_is_noticed_where_the_caller_ignores_its_children(
     )
     assert b"ffmpeg failed with status 3" in run.communicate()[1]
     assert not (folder / "out.mp4").exists()
+
+
+def test_no_output_overwrites_the_placement(evloom: Evloom, folder: Path) -> None:
+    (folder / "p.json").write_text("{}")
+    flags = ["--placement", "p.json", "--stats", "p.json"]
+    assert "would overwrite" in evloom("run", "copy.json", "input=in.csv", *flags, status=2).stderr
