@@ -29,7 +29,7 @@ const Command command_check = {
             "value it also starts each node, which finds missing files and weights that do not\n"
             "fit. Nothing is written. Exit status: 2 for a mistake in the graph, 1 for what a\n"
             "node refuses.\n\n"
-            "  evloom check graphs/hybrid_detect.json\n",
+            "  evloom check hybrid_detect\n",
     .required = 1,
     .takes_settings = true,
     .describe = describe_graph,

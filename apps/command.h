@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 
+#include "base/shipped.h"
 #include "graph/plan.h"
 
 typedef enum {
@@ -103,6 +104,12 @@ void print_parameters(const Command *command, const Call *call, const char *abou
                       const PlanParameter *parameters, size_t count);
 
 Exit describe_graph(const Command *command, const Call *call);
+
+/* The names of a shelf's JSON files, without the extension. */
+TextList shipped_names(Shelf shelf, Arena *arena);
+
+/* Refuses a bare name for a GRAPH or SWEEP that leads to no file, and says what was meant. */
+bool check_shipped_name(const Command *command, const Call *call, LoomError *error);
 
 /* Applies --placement, --process and a launcher's rank. On a mistake it frees the plan. */
 Plan *place_plan(Plan *plan, const Call *call, bool alone, LoomError *error);

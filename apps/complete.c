@@ -17,13 +17,9 @@ static void offer(const char *begun, const char *word, size_t length, const char
 
 static void offer_shipped(const char *begun, Shelf shelf, Arena *arena)
 {
-    const char *folder = shipped_folder(shelf, arena);
-    Listing listing = {0};
-    if (folder)
-        folder_list(folder, arena, &listing, &(LoomError){0});
-    for (size_t i = 0; i < listing.count; i++)
-        if (name_matches(listing.names[i], "*.json"))
-            offer(begun, listing.names[i], strcspn(listing.names[i], "."), "");
+    TextList names = shipped_names(shelf, arena);
+    for (size_t i = 0; i < names.count; i++)
+        offer(begun, names.items[i], strlen(names.items[i]), "");
 }
 
 static void offer_graph_parameters(const char *begun, const char *graph, Arena *arena)
@@ -67,7 +63,7 @@ static void offer_argument(const Command *command, const char *begun, TextList e
     bool graph = strstr(command->usage, "GRAPH"), sweep = strstr(command->usage, "SWEEP");
     if ((graph || sweep) && !earlier.count)
         offer_shipped(begun, graph ? SHELF_GRAPHS : SHELF_SWEEPS, &arena);
-    else if (graph)
+    else if (graph && command->takes_settings)
         offer_graph_parameters(begun, earlier.items[0], &arena);
     else if (sweep)
         offer_sweep_parameters(begun, earlier.items[0]);

@@ -57,7 +57,7 @@ const Command command_draw = {
     .about = "draw a graph",
     .help = "Prints the graph as DOT, with its parts laid open, or makes a picture of it through\n"
             "Graphviz. Parameters need no values.\n\n"
-            "  evloom draw graphs/hybrid_detect.json -o detector.svg\n",
+            "  evloom draw hybrid_detect -o detector.svg\n",
     .required = 1,
     .takes_settings = true,
     .describe = describe_graph,

@@ -1,4 +1,5 @@
 /* A run as a person sees it: messages, the progress line and Ctrl-C. */
+#include <math.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -89,7 +90,8 @@ static void on_metric(void *context, const char *name, double value)
     if (strncmp(name, CONFUSION_FAMILY, strlen(CONFUSION_FAMILY)) == 0)
         return; /* hundreds of cells would push the figures off the screen */
     clear_line(context);
-    fprintf(stderr, "%s: %.6g\n", name, value);
+    /* A count keeps all its digits. */
+    fprintf(stderr, "%s: %.*g\n", name, value == floor(value) ? 15 : 6, value);
 }
 
 static void put_clock(FILE *line, double seconds)

@@ -12,6 +12,7 @@
 extern const Command command_run;
 extern const Command command_check;
 extern const Command command_draw;
+extern const Command command_graphs;
 extern const Command command_nodes;
 extern const Command command_info;
 extern const Command command_layers;
@@ -28,6 +29,7 @@ const Command *const commands[] = {
     &command_run,
     &command_check,
     &command_draw,
+    &command_graphs,
     &command_nodes,
     &command_info,
     &command_layers,
@@ -54,7 +56,8 @@ static Exit perform(const Command *command, TextList words)
     Arena arena = {0};
     Call call;
     Exit status;
-    if (!call_parse(command, words, &arena, &call, &error))
+    if (!call_parse(command, words, &arena, &call, &error) ||
+        !check_shipped_name(command, &call, &error))
         status = fail_with(EXIT_WRONG_CALL, &error);
     else if (call.flags & FLAG_HELP)
         status = print_help(command, &call);

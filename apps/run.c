@@ -11,10 +11,11 @@ const Command command_run = {
     .name = "run",
     .usage = "GRAPH [NAME=VALUE...]",
     .about = "run a graph",
-    .help = "Runs a graph. NAME is one of its parameters, `seed`, or NODE.OPTION;\n"
+    .help = "Runs a graph: a file, or one of those that `evloom graphs` lists.\n"
+            "NAME is one of its parameters, `seed`, or NODE.OPTION;\n"
             "`evloom run GRAPH --help` lists them. Ctrl-C ends the input early and completes\n"
             "the outputs; a second one abandons them.\n\n"
-            "  evloom run graphs/hybrid_detect.json input=street.raw \\\n"
+            "  evloom run hybrid_detect input=street.raw \\\n"
             "      weights=model.safetensors output=boxes.jsonl\n",
     .required = 1,
     .takes_settings = true,

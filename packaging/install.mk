@@ -49,7 +49,8 @@ install: all libraries
 	@install -Dm 644 -t '$(TO)/share/man/man1' $(BUILD)/evloom.1
 	@install -Dm 644 packaging/completion.bash '$(TO)/share/bash-completion/completions/evloom'
 	@for file in $(SHARED_FILES); do install -Dm 644 $$file '$(TO)/share/evloom/'$$file || exit; done
-	@for file in $(DOCUMENTS); do install -Dm 644 $$file '$(TO)/share/doc/evloom/'$$file || exit; done
+	@for file in $(DOCUMENTS); do [ -x $$file ] && mode=755 || mode=644; \
+	  install -Dm $$mode $$file '$(TO)/share/doc/evloom/'$$file || exit; done
 	@for name in $(NOTICES); do notice=/usr/share/doc/$$name/copyright; \
 	  if [ -f $$notice ]; then install -Dm 644 $$notice '$(TO)/share/doc/evloom/notices/'$$name; \
 	  else echo "There is no $$notice; add that notice before you pass the program on."; fi; done

@@ -189,6 +189,12 @@ static bool apply_plain_setting(const Pipeline *line, const Setting *setting, Lo
     }
     if (taker)
         return draft_set_option(taker, setting->name, setting->value, error);
+    for (int i = 0; i < line->draft->node_count; i++) {
+        const DraftNode *stage = &line->draft->nodes[i];
+        if (option_index(stage->type, setting->name) >= 0)
+            return PLACE_FAIL(place, error, "this is an option of a stage; write %s:%s=...",
+                              stage->type->name, setting->name);
+    }
     nearest_fail(&nearest, error, "neither the reader nor the writer has an option \"%s\"",
                  setting->name);
     return place_blame(place, error);

@@ -71,6 +71,18 @@ static const char *title_of(const LoomCurve *curve, char family[NAME_BYTES])
     return family;
 }
 
+/* The curve's node, where the name alone would not tell it from another curve; else NULL. */
+static const char *owner_of(const LoomHistory *history, const LoomCurve *curve)
+{
+    for (size_t i = 0; *curve->node && i < history->count; i++) {
+        const LoomCurve *other = &history->curves[i];
+        if (other != curve && other->validation == curve->validation &&
+            strcmp(other->name, curve->name) == 0)
+            return curve->node;
+    }
+    return NULL;
+}
+
 static void write_latest(Page *page, const LoomCurve *curve)
 {
     double value = curve->points[curve->count - 1].value;
@@ -121,6 +133,10 @@ void page_figures(Page *page, const LoomHistory *history)
             continue;
         char family[NAME_BYTES];
         fputs("<div><dt>", page->html);
+        if (owner_of(history, curve)) {
+            page_text(page, curve->node);
+            fputc(' ', page->html);
+        }
         page_text(page, title_of(curve, family));
         fputs("</dt><dd>", page->html);
         write_latest(page, curve);
@@ -134,14 +150,18 @@ void page_figures(Page *page, const LoomHistory *history)
 static void write_chart(Page *page, const LoomHistory *history, const LoomCurve *first)
 {
     Series series[PAGE_COLOURS];
+    char labels[PAGE_COLOURS][NAME_BYTES];
     size_t count = 0;
     for (int parts = 0; parts < 2; parts++)
         for (const LoomCurve *curve = first; curve < history->curves + history->count; curve++) {
             if (count == PAGE_COLOURS || !same_family(curve, first) || !part_of(curve) != !parts)
                 continue;
             const char *whole = curve->validation ? "validation" : "training";
-            series[count++] = (Series){parts ? part_of(curve) : whole, curve->points, curve->count,
-                                       curve->validation};
+            const char *owner = owner_of(history, curve);
+            snprintf(labels[count], NAME_BYTES, "%s%s%s", owner ? owner : "", owner ? " " : "",
+                     parts ? part_of(curve) : whole);
+            series[count] = (Series){labels[count], curve->points, curve->count, curve->validation};
+            count++;
         }
     char family[NAME_BYTES];
     page_chart(page, title_of(first, family), series, count);

@@ -4,4 +4,4 @@
 
 # Open MPI would otherwise tie each rank to one core.
 exec mpirun -n "${RANKS:-3}" ${HOSTS:+--host "$HOSTS"} --oversubscribe --bind-to none \
-    "${EVLOOM:-build/evloom}" run "$@"
+    "${EVLOOM:-evloom}" run "$@"

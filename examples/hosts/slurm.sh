@@ -6,4 +6,4 @@
 
 # Only tasks that train together need --mpi=pmix.
 exec srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
-    "${EVLOOM:-build/evloom}" run "$@"
+    "${EVLOOM:-evloom}" run "$@"

@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "data/message.h"
 #include "formats/camera_socket.h"
+#include "picture/footage.h"
 #include "replay.h"
 #include "runtime/lag.h"
 
@@ -158,6 +159,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     if (!prepare_live(self, node, error))
         return false;
     self->recording = recording_open(self->path, &self->reading, error);
+    if (!self->recording && is_video_path(self->path))
+        return loom_fail(error, "%.800s is a video; `evloom convert` makes a recording of one",
+                         self->path);
     if (!self->recording || !select_times(self, node, error))
         return false;
     live_clock_start(&self->clock);

@@ -35,8 +35,8 @@ static const char launcher[] =
     "import sys\n"
     "sys.path = [folder for folder in sys.path if folder]\n"
     "try: from evloom.script import main\n"
-    "except ImportError as cause: sys.exit(f\"{sys.executable}: {cause}; pip install the folder "
-    "python/ of evloom's checkout\")\n"
+    "except ImportError as cause: sys.exit(f\"{sys.executable}: {cause}; it needs NumPy, pyzmq "
+    "and evloom's package: pip install the folder python/ of its checkout\")\n"
     "main(*sys.argv[1:])\n";
 
 /* The script has printed its own traceback; this adds how it ended. Returns false. */

@@ -2,12 +2,13 @@
 
 import json
 import os
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from evloom.feeding import Feed
-from evloom.running import EvloomError, Message, run
+from evloom.running import EvloomError, Message, find_program, run
 
 PathLike = str | os.PathLike[str]
 
@@ -22,6 +23,16 @@ def _arguments(
     flags = [f"--plugin={plugin}" for plugin in plugins]
     flags += [f"--threads={threads}"] if threads else []
     return [*flags, *(f"{name}={_text(value)}" for name, value in settings.items())]
+
+
+def _find(graph: PathLike) -> Path:
+    """The file itself, or the shipped graph of that name."""
+    if os.path.isfile(graph):
+        return Path(graph)
+    done = subprocess.run([find_program(), "graphs", "--", graph], capture_output=True, check=False)
+    if done.returncode:
+        raise EvloomError(done.stderr.decode(errors="replace").strip())
+    return Path(os.fsdecode(done.stdout.removesuffix(b"\n")))
 
 
 def _load(path: Path) -> dict[str, Any]:
@@ -64,12 +75,12 @@ def stream(
     threads: int | None = None,
     **settings: object,
 ) -> Iterator[Message]:
-    """Runs a graph file as it is iterated, and yields what the nodes in `read` send.
+    """Runs a graph file or a shipped graph as it is iterated, and yields what `read` sends.
 
     A name in `read` is NODE, for its first output, or NODE.PORT. Each Feed takes the place of the
     source node that it names. `settings` are the NAME=VALUE arguments of `evloom run`.
     """
-    loaded = _load(Path(graph))
+    loaded = _load(_find(graph))
     for name in feed or {}:
         _remove_source(loaded, name)
     reads = [read] if isinstance(read, str) else read
@@ -78,7 +89,7 @@ def stream(
 
 def read(
     source: PathLike | Feed,
-    *stages: Mapping[str, object],
+    *stages: Mapping[str, object] | str,
     plugins: Sequence[PathLike] = (),
     threads: int | None = None,
     seed: int = 0,
@@ -86,12 +97,14 @@ def read(
 ) -> Iterator[Message]:
     """Passes a recording or a Feed through stages, and yields what the last one sends.
 
-    A stage is a node as a graph file has it, such as {"type": "voxel_grid", "window": "20ms"}.
-    `options` are those of the node event_reader.
+    A stage is a node as a graph file has it, such as {"type": "voxel_grid", "window": "20ms"},
+    or only its type. `options` are those of the node event_reader.
     """
     feeds = {"source": source} if isinstance(source, Feed) else {}
     first = {"type": "event_reader", **({} if feeds else {"path": source}), **options}
-    nodes = {"source": first} | {f"stage{i}": stage for i, stage in enumerate(stages, 1)}
+    nodes: dict[str, Mapping[str, object]] = {"source": first}
+    for i, stage in enumerate(stages, 1):
+        nodes[f"stage{i}"] = {"type": stage} if isinstance(stage, str) else stage
     graph: dict[str, Any] = {"nodes": {}, "edges": [" -> ".join(nodes)] if stages else []}
     # As arguments, values stay as they are and paths are relative to the working folder.
     settings: dict[str, object] = {"seed": seed}

@@ -101,14 +101,18 @@ class Feeder:
             self.ended = True
 
 
-def start(arguments: Sequence[str], descriptors: Sequence[int]) -> "subprocess.Popen[bytes]":
+def find_program() -> str:
     program = shutil.which(os.environ.get("EVLOOM", "evloom"))
     if not program:
         raise EvloomError("the evloom program is not on PATH, and EVLOOM does not name it")
+    return program
+
+
+def start(arguments: Sequence[str], descriptors: Sequence[int]) -> "subprocess.Popen[bytes]":
     # A subsample_python node then finds this Python, which has this package.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
     return subprocess.Popen(
-        [program, *arguments],
+        [find_program(), *arguments],
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
         pass_fds=descriptors,

@@ -361,7 +361,6 @@ def test_the_papers_recipe_starts(evloom: Evloom) -> None:
 
 
 def test_the_pages_first_commands(evloom: Evloom) -> None:
-    (evloom.folder / "graphs").symlink_to(ROOT / "graphs")
     page = (ROOT / "docs/classifying.md").read_text()
     train, score = (shlex.split(line)[2:] for line in page.splitlines() if "=simulated " in line)
     evloom("run", *train, "steps=25", "batch=16", "validate=0")

@@ -62,12 +62,37 @@ def test_every_command_has_help(evloom: Evloom, folder: Path) -> None:
     assert "usage" in evloom(status=2).stderr
 
 
+def test_shipped_graphs_are_listed_and_a_copy_runs(evloom: Evloom) -> None:
+    listed = re.findall(r"^  (\w+) +\w[^$\n]*$", evloom("graphs").stdout, re.MULTILINE)
+    shipped = [*ROOT.glob("graphs/*.json"), *ROOT.glob("sweeps/*.json")]
+    assert sorted(listed) == sorted(path.stem for path in shipped)
+    path = Path(evloom("graphs", "demo").stdout.strip())
+    (evloom.folder / "mine.json").write_text(path.read_text())
+    evloom("run", "mine.json", "output=a.png", "camera.duration=50ms")
+
+
+def test_a_video_is_not_taken_for_a_damaged_recording(evloom: Evloom, folder: Path) -> None:
+    evloom("convert", "in.csv", "in.mp4")
+    assert "`evloom convert`" in evloom("run", "copy.json", "input=in.mp4", status=1).stderr
+
+
+def test_a_large_count_is_printed_whole(evloom: Evloom) -> None:
+    said = evloom("run", "subsample_measure", "data=simulated", "--stats", "s.json").stderr
+    count = json.loads((evloom.folder / "s.json").read_text())["metrics"]["events_read"]
+    assert count > 1e6 and f"events_read: {count}\n" in said
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
         ("rnu", 'did you mean "run"?'),
         ("run", "usage: evloom run GRAPH"),
         ("run absent.json", "cannot read absent.json"),
+        ("run hybrid_detct", 'shipped graph "hybrid_detct"; did you mean "hybrid_detect"?'),
+        ("graphs absent.json", 'no file or shipped graph "absent.json"'),
+        ("sweep quik", 'did you mean "quick"?'),
+        ("run quick", "is a sweep"),
+        ("convert in.csv out.csv subsample_random keep=0.5", "write subsample_random:keep="),
         ("run copy.json", "give input=... (a recording)"),
         ("run copy.json input=", "give input="),
         ("run copy.json in.csv", '"in.csv" is not expected'),

@@ -9,12 +9,19 @@ import pytest
 from program import ROOT, Evloom
 
 
+def anchors_of(page: Path) -> set[str]:
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=os.path.basename
 )
-def test_links_lead_to_files(page: Path) -> None:
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page: Path) -> None:
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
 
 
 def test_the_page_on_graphs(evloom: Evloom) -> None:
@@ -26,7 +33,7 @@ def test_the_page_on_graphs(evloom: Evloom) -> None:
     rows = "".join(f"{i * 40},{i * 7 % 64},{i * 3 % 48},{i % 2}\n" for i in range(1000))
     (evloom.folder / "made.csv").write_text("t,x,y,p\n" + rows)
     evloom("convert", "made.csv", "street.raw")
-    commands = re.findall(r"^build/evloom (.*)", page, re.MULTILINE)
+    commands = re.findall(r"^evloom (.*)", page, re.MULTILINE)
     assert commands
     for command in commands:
         evloom(*shlex.split(command))

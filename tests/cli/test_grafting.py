@@ -102,6 +102,7 @@ def test_a_graft_learns_detects_and_is_scored(evloom: Evloom, tmp_path: Path) ->
     page = (tmp_path / "graft.safetensors.html").read_text()
     assert page.index('class="truth"') < page.index("events of frame")
     assert 'class="found"' in page
+    assert all(page.count(f">{name}<") == 1 for name in ("recon training", "recon loss"))
 
     trained = ("teacher=teacher.cfg", "weights=graft.safetensors")
     agreement = run(evloom, "nga_eval", "input=clip.y4m", *trained)["ap50"]

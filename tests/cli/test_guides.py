@@ -16,8 +16,8 @@ from program import PROGRAM, ROOT, Evloom
 GUIDES = "boxes detecting formats grafting networks simulating subsampling training"
 PAGES = ["README.md", *(f"docs/{name}.md" for name in GUIDES.split())]
 SHORTER = {
-    "hybrid_train.json": "steps=2 batch=2 data.validation=2",
-    "hybrid_eval.json": "data.size=32x32",
+    "hybrid_train": "steps=2 batch=2 data.validation=2",
+    "hybrid_eval": "data.size=32x32",
     "nga_train": "steps=2",
 }
 NEEDS_DOWNLOADS = re.compile(r"gen[14]")
@@ -41,8 +41,6 @@ def bring_files(evloom: Evloom, page: str) -> None:
     folder = evloom.folder
     (folder / "build").mkdir()
     (folder / "build/evloom").symlink_to(PROGRAM)
-    for name in ("graphs", "models"):
-        (folder / name).symlink_to(ROOT / name)
     shutil.copy(ROOT / "models/demo.safetensors", folder / "model.safetensors")
     evloom("run", "simulate", "output=street.raw", "camera.size=96x64", "camera.duration=2.1s")
     if page.endswith("grafting.md"):

@@ -80,6 +80,8 @@ def test_shipped_files_are_found_by_name(prefix: Path) -> None:
     program = prefix / "bin/evloom"
     assert detect(program) == detect(PROGRAM)
     assert "every node starts" in run(program, "check", "graphs/demo.json", "output=a.png")
+    assert os.access(prefix / "share/doc/evloom/examples/hosts/mpi.sh", os.X_OK)
+    assert (prefix / "share/doc/evloom/tools/convert_checkpoint.py").exists()
     assert "pending" in run(program, "sweep", "quick", "--list")
     assert f"{prefix}/share" in run(program, "run", "hybrid_detect", status=2)
     assert "cannot" in run(program, "check", "demo", "weights=demo.safetensors", status=1)

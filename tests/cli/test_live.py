@@ -353,10 +353,8 @@ def test_the_viewer_says_when_there_is_no_screen(evloom: Evloom) -> None:
 
 def test_the_page_on_live_input(evloom: Evloom) -> None:
     """Its commands run as written, but for those that need a camera or a screen."""
-    for name in ("graphs", "models"):
-        (evloom.folder / name).symlink_to(ROOT / name)
     page = (ROOT / "docs/live.md").read_text().replace("\\\n", "")
-    commands = re.findall(r"^build/evloom ((?!.*(?:tcp:|ipc:|view=)).*)", page, re.MULTILINE)
+    commands = re.findall(r"^evloom ((?!.*(?:tcp:|ipc:|view=)).*)", page, re.MULTILINE)
     assert commands
     for command in commands:
         evloom(*shlex.split(command.replace("duration=10s", "duration=400ms")))

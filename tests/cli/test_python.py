@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -168,6 +169,17 @@ def test_a_graph_file_is_fed_and_gives_boxes_and_spikes(evloom: Evloom) -> None:
     spikes = np.array([m.data for m in messages if m.node == "snn1"])
     assert spikes.any()
     assert np.array_equal(spikes, np.load("spikes.npy"))
+
+
+def test_the_page_on_python(evloom: Evloom, capsys: pytest.CaptureFixture[str]) -> None:
+    evloom("run", "simulate", "output=street.raw", "camera.duration=100ms")
+    page = (ROOT / "docs/python.md").read_text()
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(code, {})
+        assert capsys.readouterr().out
+    assert next(package.read("street.raw", "count_image")).data.shape[1] == 2
+    with pytest.raises(package.EvloomError, match='did you mean "hybrid_detect"'):
+        package.stream("hybrid_detct")
 
 
 def test_failures_reach_the_caller() -> None:

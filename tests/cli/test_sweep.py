@@ -517,7 +517,7 @@ def test_the_page_on_sweeps(evloom: Evloom) -> None:
     page = (ROOT / "docs/sweeps.md").read_text()
     whole, methods = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
     (evloom.folder / "confidence.json").write_text(whole)
-    for command in re.findall(r"^build/evloom (.*)", page, re.MULTILINE):
+    for command in re.findall(r"^evloom (.*)", page, re.MULTILINE):
         said = evloom(*command.split(), "camera.duration=0.1s").stderr
     assert "8 kept from before, 4 to make" in said
     graph = '"graph": "subsample_measure", "with": {"data": "simulated"}'
@@ -527,7 +527,7 @@ def test_the_page_on_sweeps(evloom: Evloom) -> None:
 
 def test_the_page_on_the_study(evloom: Evloom) -> None:
     page = (ROOT / "docs/study.md").read_text()
-    for command in re.findall(r"^build/evloom (.*)", page, re.MULTILINE):
+    for command in re.findall(r"^evloom (.*)", page, re.MULTILINE):
         if command.startswith("new"):
             evloom(*command.split())
             subprocess.run(["make", "-C", "mine"], cwd=evloom.folder, check=True)
