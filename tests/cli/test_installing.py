@@ -173,6 +173,8 @@ def test_the_package(tmp_path: Path) -> None:
     version = run(PROGRAM, "--version").split()[1]
     (package,) = PROGRAM.parent.glob(f"evloom_{version}_*.deb")
     assert "libzmq5" in run("dpkg-deb", "--field", package, "Depends")
+    assert "python3-zmq" in run("dpkg-deb", "--field", package, "Recommends")
+    assert "__pycache__" in run("dpkg-deb", "--info", package, "prerm")
     run("dpkg-deb", "--extract", package, tmp_path)
     notices = (tmp_path / "usr/share/doc/evloom/copyright").read_text()
     assert all(words in notices for words in ("MIT License", "Bitstream", "The HDF Group"))
