@@ -30,10 +30,18 @@
 
 typedef float Floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t Ints __attribute__((vector_size(4 * LANES)));
+typedef uint32_t Words __attribute__((vector_size(4 * LANES)));
 
 INLINE Floats splat(float value)
 {
     return value - (Floats){0};
+}
+
+INLINE Floats square_root(Floats values)
+{
+    for (int lane = 0; lane < LANES; lane++)
+        values[lane] = __builtin_sqrtf(values[lane]);
+    return values;
 }
 
 INLINE Floats load(const float *from)

@@ -1,5 +1,6 @@
 #include "data/message.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -10,7 +11,6 @@
 #include "base/numbers.h"
 
 enum {
-    EVENT_BYTES = sizeof(int64_t) + 2 * sizeof(uint16_t) + sizeof(uint8_t),
     /* Room for events comes in multiples of this, so that every column is aligned. */
     EVENT_GROUP = 32,
     SIZE_CLASSES = 64,
@@ -80,6 +80,38 @@ LoomEvents loom_events(const LoomMessage *message)
     events.y = events.x + room;
     events.p = (uint8_t *)(events.y + room);
     return events;
+}
+
+/* Loops of a constant `count` become vector code. */
+static inline bool any_stray(LoomEvents events, size_t count, uint16_t width, uint16_t height)
+{
+    uint16_t off = 0;
+    uint64_t times = 0;
+    for (size_t i = 0; i < count; i++)
+        off |= (events.x[i] >= width) | (events.y[i] >= height) | (events.p[i] > 1);
+    for (size_t i = 0; i < count; i++)
+        times |= (uint64_t)events.t[i] + EVENT_MAX_TIME;
+    return off || times >= 2 * EVENT_MAX_TIME;
+}
+
+bool events_check(const LoomEvents *events, LoomSensor grid, LoomError *error)
+{
+    enum {
+        GROUP = 256
+    };
+    uint16_t width = (uint16_t)grid.width, height = (uint16_t)grid.height;
+    size_t i = 0;
+    while (i + GROUP <= events->count &&
+           !any_stray(events_part(*events, i, GROUP), GROUP, width, height))
+        i += GROUP;
+    for (; i < events->count; i++)
+        if (any_stray(events_part(*events, i, 1), 1, width, height))
+            return loom_fail(error,
+                             "event %zu has t=%" PRId64 " x=%d y=%d p=%d; expected a pixel inside "
+                             "%dx%d, a p of 0 or 1, and a time within 2^60 of 0",
+                             i, events->t[i], events->x[i], events->y[i], events->p[i], width,
+                             height);
+    return true;
 }
 
 void events_crop(LoomEvents *events, int left, int top, LoomSensor size)

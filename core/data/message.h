@@ -6,6 +6,13 @@
 
 #include "base/shared_memory.h"
 
+/* Every time lies within plus or minus this, so that sums and differences cannot overflow. */
+#define EVENT_MAX_TIME (INT64_C(1) << 60)
+
+enum {
+    EVENT_BYTES = sizeof(int64_t) + 2 * sizeof(uint16_t) + sizeof(uint8_t)
+};
+
 /* "events", "spikes" and so on, for a single kind. */
 const char *kind_name(LoomKind kind);
 
@@ -42,6 +49,9 @@ static inline LoomEvents events_part(LoomEvents events, size_t first, size_t cou
 
 /* Copies `count` events from `first` on to the places from `at` on. */
 void events_copy(LoomEvents to, size_t at, const LoomEvents *from, size_t first, size_t count);
+
+/* Nodes index and add without looking, so events from outside the graph must pass this. */
+bool events_check(const LoomEvents *events, LoomSensor grid, LoomError *error);
 
 /* Keeps, in place, the events of a rectangle, whose corner becomes (0, 0). */
 void events_crop(LoomEvents *events, int left, int top, LoomSensor size);

@@ -57,7 +57,7 @@ static bool add_clips(Reader *reader, const int64_t row[COLUMNS], LoomError *err
     int64_t length = set->settings.clip_us;
     if (row[CLASS] < 1 || row[CLASS] > (int64_t)COUNT_OF(gestures))
         return loom_fail(error, "expected a class from 1 to %zu", COUNT_OF(gestures));
-    if (row[START] < 0 || row[END] < row[START] || row[END] >= RECORDING_MAX_TIME)
+    if (row[START] < 0 || row[END] < row[START] || row[END] >= EVENT_MAX_TIME)
         return loom_fail(error, "expected a start of 0 or more, and an end after it");
     int64_t clips = (row[END] - row[START]) / length;
     if (clips > MAX_CLIPS - (int64_t)set->samples.count)

@@ -97,7 +97,7 @@ static bool set_times(const Lister *self, LoomError *error)
     TimedImage *images = self->images->items;
     for (size_t i = 0; i < self->times.count; i++) {
         long double t = self->times.items[i] * (self->seconds ? 1e6L : 1);
-        if (fabsl(t) > RECORDING_MAX_TIME)
+        if (fabsl(t) > EVENT_MAX_TIME)
             return loom_fail(error, "the time of %.800s is too large", images[i].path);
         images[i].t = llroundl(t);
     }

@@ -195,7 +195,7 @@ static bool paint(Decoder *decoder, const StoredFrame *frame, size_t row_bytes, 
 
 static bool is_time(int64_t t)
 {
-    return t > -RECORDING_MAX_TIME && t < RECORDING_MAX_TIME;
+    return t > -EVENT_MAX_TIME && t < EVENT_MAX_TIME;
 }
 
 bool decoder_take_frame(Decoder *decoder, const StoredFrame *frame, LoomError *error)

@@ -83,7 +83,7 @@ static bool read_image_time(Hdf5Events *self, LoomError *error)
     if (!hdf5_array_read(&self->image_times, self->next_image, 1, &item, error))
         return false;
     double t = stored_number(&item, type) * pow(10, self->layout.exponent);
-    if (!(fabs(t) < (double)RECORDING_MAX_TIME))
+    if (!(fabs(t) < (double)EVENT_MAX_TIME))
         return loom_fail(error, "a frame has an impossible time");
     self->next_image_t = llrint(t) + self->t_offset;
     return true;
@@ -135,7 +135,7 @@ static bool open_hdf5(Decoder *decoder, LoomError *error)
         !hdf5_read_integer(self->file, beside_events(self, "t_offset").text, &self->t_offset,
                            error))
         return false;
-    if (self->t_offset <= -RECORDING_MAX_TIME || self->t_offset >= RECORDING_MAX_TIME)
+    if (self->t_offset <= -EVENT_MAX_TIME || self->t_offset >= EVENT_MAX_TIME)
         return loom_fail(error, "its t_offset is impossible");
     self->t_latest = INT64_MIN;
     return open_images(decoder, &width, &height, error) &&

@@ -1,4 +1,5 @@
 /* Writes events as a structured NumPy array. */
+#include "data/message.h"
 #include "formats/encoder.h"
 #include "formats/npy.h"
 
@@ -12,7 +13,7 @@ static bool begin(Encoder *encoder, LoomError *error)
 static bool write_npy(Encoder *encoder, const LoomEvents *piece, LoomError *error)
 {
     encoder->kernels->make_records(piece, encoder->bytes);
-    return encoder_emit(encoder, encoder->bytes + 13 * piece->count, error);
+    return encoder_emit(encoder, encoder->bytes + EVENT_BYTES * piece->count, error);
 }
 
 static bool end(Encoder *encoder, LoomError *error)

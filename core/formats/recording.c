@@ -88,7 +88,7 @@ static bool admit(Recording *self, LoomEvents piece, Bounds bounds, RecordingBat
     const LoomSensor largest = {LOOM_MAX_SIDE, LOOM_MAX_SIDE};
     RecordingFacts *facts = &self->decoder.facts;
     LoomSensor sensor = self->measuring ? largest : facts->sensor;
-    if (bounds.t_min <= -RECORDING_MAX_TIME || bounds.t_max >= RECORDING_MAX_TIME)
+    if (bounds.t_min <= -EVENT_MAX_TIME || bounds.t_max >= EVENT_MAX_TIME)
         return loom_fail(error, "an event has an impossible time, beyond 2^60 microseconds");
     if (bounds.t_max < self->from)
         return true;
@@ -301,7 +301,7 @@ bool recording_first_time(Recording *self, int64_t *t, LoomError *error)
         if (!hold_more(self, error))
             return name_path(self->decoder.path, error);
     }
-    *t = self->held.count ? MAX(MIN(self->held.t[0], RECORDING_MAX_TIME), -RECORDING_MAX_TIME) : 0;
+    *t = self->held.count ? MAX(MIN(self->held.t[0], EVENT_MAX_TIME), -EVENT_MAX_TIME) : 0;
     return true;
 }
 

@@ -5,9 +5,7 @@
 #include <evloom/node.h>
 
 #include "base/interruption.h"
-
-/* Every time lies within plus or minus this, so that sums and differences cannot overflow. */
-#define RECORDING_MAX_TIME (INT64_C(1) << 60)
+#include "data/message.h"
 
 #define UNIT_DOUBT                                                                                 \
     "its events come too fast for a camera; if t is in milliseconds, give time_unit=ms"

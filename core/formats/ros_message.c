@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 
 enum {
-    EVENT_BYTES = 13,
+    ROS_EVENT_BYTES = 13,
     SHOWN_BYTES = 40,
 };
 
@@ -58,7 +58,7 @@ bool ros_take_events(RosEvents *pending, RosKind kind, Bytes message, LoomError 
                              (int)MIN(encoding.count, SHOWN_BYTES), encoding.at,
                              big_endian ? ", big-endian," : "");
     }
-    pending->bytes = ros_take_array(&message, kind == ROS_EVENT_ARRAY ? EVENT_BYTES : 1);
+    pending->bytes = ros_take_array(&message, kind == ROS_EVENT_ARRAY ? ROS_EVENT_BYTES : 1);
     return (message.at && (kind == ROS_EVENT_ARRAY || pending->bytes.count % 2 == 0)) ||
            loom_fail(error, "a message of events is damaged");
 }
@@ -74,9 +74,9 @@ void ros_give_events(Decoder *decoder, RosEvents *pending, LoomEvents *events, s
         return;
     }
     LoomEvents out = *events;
-    size_t count = MIN(bytes->count / EVENT_BYTES, room - out.count);
-    const uint8_t *event = bytes_take(bytes, count * EVENT_BYTES).at;
-    for (; event && count; count--, event += EVENT_BYTES)
+    size_t count = MIN(bytes->count / ROS_EVENT_BYTES, room - out.count);
+    const uint8_t *event = bytes_take(bytes, count * ROS_EVENT_BYTES).at;
+    for (; event && count; count--, event += ROS_EVENT_BYTES)
         append_event(&out, microseconds(get_u64(event + 4)), get_u16(event), get_u16(event + 2),
                      event[12]);
     *events = out;

@@ -94,7 +94,7 @@ static bool sample_for_wrap(Seeker *seeker, LoomEvents scratch, LoomError *error
         double share = (double)i / (double)parts;
         if (!jump(seeker, share, error) || !read_some(seeker, &scratch, error))
             return false;
-        int64_t t = scratch.count ? scratch.t[0] : RECORDING_MAX_TIME;
+        int64_t t = scratch.count ? scratch.t[0] : EVENT_MAX_TIME;
         seeker->ordered = t >= earlier && pace(&scratch) < slowest;
         if (t - earlier > LULL_US &&
             !scan_for_wrap(seeker, (double)(i - 1) / (double)parts, share, scratch, error))
@@ -187,7 +187,7 @@ static bool skim(Seeker *seeker, int64_t t, LoomError *error)
 
 bool seeker_go(Seeker *seeker, int64_t t, int64_t disorder, LoomEvents scratch, LoomError *error)
 {
-    if (t <= -RECORDING_MAX_TIME || seeker->decoder->source.size < NEAR_BYTES)
+    if (t <= -EVENT_MAX_TIME || seeker->decoder->source.size < NEAR_BYTES)
         return resume(seeker, INT64_MIN, error);
     if (!seeker->surveyed && !survey(seeker, scratch, error))
         return false;

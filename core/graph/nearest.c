@@ -16,8 +16,7 @@ static bool same_letter(char a, char b)
     return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-/* Insertions, deletions, changes and swaps of neighbours, whatever the letter case. */
-static int edit_distance(const char *a, const char *b)
+int edit_distance(const char *a, const char *b)
 {
     size_t rows = strnlen(a, COMPARED);
     size_t columns = strnlen(b, COMPARED);

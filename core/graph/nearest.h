@@ -4,6 +4,9 @@
 
 #include <evloom/node.h>
 
+/* Insertions, deletions, changes and swaps of neighbours, whatever the letter case. */
+int edit_distance(const char *a, const char *b);
+
 /* Begin with {.wanted = name}, offer each valid name, then fail. */
 typedef struct {
     const char *wanted;

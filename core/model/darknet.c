@@ -31,12 +31,23 @@ typedef struct {
     ((section)->failed = (section)->failed || !loom_fail((section)->error, __VA_ARGS__))
 
 /* The first of a repeated key wins. */
-static const char *text_of(const Section *section, const char *key, const char *fallback)
+static const char *find_key(const Section *section, const char *key)
 {
     for (int i = 0; i < section->count; i++)
         if (strcmp(section->entries[i].key, key) == 0)
             return section->entries[i].value;
-    return fallback;
+    return NULL;
+}
+
+/* Unknown keys are mostly for training, but not one that is a slip away from an absent one. */
+static const char *text_of(Section *section, const char *key, const char *fallback)
+{
+    const char *text = find_key(section, key);
+    for (int i = 0; !text && i < section->count; i++)
+        if (edit_distance(section->entries[i].key, key) == 1)
+            REFUSE(section, "the key %s is unknown; did you mean %s?", section->entries[i].key,
+                   key);
+    return text ? text : fallback;
 }
 
 /* A list with commas. A comment may follow it, since Darknet stops at what is no number. */
@@ -171,8 +182,8 @@ static void refuse_extensions(Section *section)
         {"scale", "1"},      {"binary", "0"},          {"xnor", "0"},       {"flipped", "0"},
     };
     for (size_t i = 0; i < COUNT_OF(extensions); i++) {
-        const char *value = text_of(section, extensions[i].key, extensions[i].harmless);
-        if (strcmp(value, extensions[i].harmless) != 0)
+        const char *value = find_key(section, extensions[i].key);
+        if (value && strcmp(value, extensions[i].harmless) != 0)
             REFUSE(section, "%s=%.60s is not supported", extensions[i].key, value);
     }
 }

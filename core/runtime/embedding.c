@@ -1,7 +1,5 @@
 #include "runtime/embedding.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -12,7 +10,8 @@
 
 #include "base/error.h"
 #include "base/interruption.h"
-#include "formats/recording.h"
+#include "base/thread.h"
+#include "data/message.h"
 #include "runtime/actor.h"
 
 /* Descriptors rather than a condition, since a source's wait must also hear of an interrupt. */
@@ -105,9 +104,8 @@ static bool begin(LoomEmbedding *self, LoomError *error)
     if (!check_source(self, error) ||
         !(self->run = loom_run_new(self->plan, &self->settings.run, error)))
         return false;
-    errno = pthread_create(&self->thread, NULL, execute, self);
-    self->joinable = errno == 0;
-    return self->joinable || fail_errno(error, "cannot start a thread");
+    self->joinable = thread_start(&self->thread, execute, self, error);
+    return self->joinable;
 }
 
 LoomEmbedding *loom_embed(LoomGraph *graph, const LoomEmbeddingSettings *settings, LoomError *error)
@@ -134,24 +132,11 @@ static bool join(LoomEmbedding *self, LoomError *error)
     return self->succeeded || loom_fail(error, "%s", self->cause.text);
 }
 
-static bool check_events(const LoomEvents *events, LoomSensor sensor, LoomError *error)
-{
-    for (size_t i = 0; i < events->count; i++)
-        if (events->x[i] >= sensor.width || events->y[i] >= sensor.height || events->p[i] > 1 ||
-            events->t[i] < -RECORDING_MAX_TIME || events->t[i] > RECORDING_MAX_TIME)
-            return loom_fail(error,
-                             "event %zu has t=%" PRId64 " x=%d y=%d p=%d; expected a pixel of the "
-                             "%dx%d sensor, a p of 0 or 1, and a time within 2^60 of 0",
-                             i, events->t[i], events->x[i], events->y[i], events->p[i],
-                             sensor.width, sensor.height);
-    return true;
-}
-
 bool loom_embedding_push(LoomEmbedding *self, const LoomEvents *events, LoomError *error)
 {
     if (!self->sources)
         return loom_fail(error, "the graph has no program_source");
-    if (!check_events(events, self->settings.sensor, error))
+    if (!events_check(events, self->settings.sensor, error))
         return false;
     if (!events->count)
         return true;

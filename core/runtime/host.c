@@ -117,6 +117,7 @@ void host_free(Host *host)
         host->stopping = true;
         zmq_ctx_shutdown(host->context);
         lanes_stop(&host->lanes);
+        host_interrupt(host); /* wakes the sources that wait for input */
         /* A process that has died may have held cores, for which our actors would wait for ever. */
         cores_add(host->cores, host->plan->node_count);
         join_actors(host);

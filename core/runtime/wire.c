@@ -24,7 +24,6 @@ _Static_assert(sizeof(Envelope) == 96 && sizeof(LoomHeader) == 80, "raise WIRE_V
 
 enum {
     MAX_PARTS = 4,
-    EVENT_BYTES = 13,
     MAX_DEPTH = 1 << 16, /* channels or bins */
 };
 
@@ -292,27 +291,6 @@ bool wire_take_stream(Wire *wire, const Envelope *envelope, LoomStream *stream, 
            stream_check(stream, error);
 }
 
-/* Nodes index by these without looking. */
-static bool check_events(const LoomStream *stream, const LoomMessage *message, LoomError *error)
-{
-    enum {
-        GROUP = 32
-    }; /* loops of a constant length become vector code */
-    LoomEvents events = loom_events(message);
-    uint16_t width = (uint16_t)stream->width;
-    uint16_t height = (uint16_t)stream->height;
-    uint16_t stray = 0;
-    size_t grouped = events.count - events.count % GROUP;
-    for (size_t first = 0; first < grouped; first += GROUP)
-        for (size_t i = 0; i < GROUP; i++)
-            stray |= (events.x[first + i] >= width) | (events.y[first + i] >= height) |
-                     (events.p[first + i] > 1);
-    for (size_t i = grouped; i < events.count; i++)
-        stray |= events.x[i] >= width || events.y[i] >= height || events.p[i] > 1;
-    return !stray || loom_fail(error, "an event lies outside %dx%d, or its p is neither 0 nor 1",
-                               stream->width, stream->height);
-}
-
 static bool take_frames(Wire *wire, uint32_t frames, const LoomStream *stream, BufferPool *pool,
                         LoomMessage *message, LoomError *error)
 {
@@ -360,7 +338,10 @@ static bool take_copy(Wire *wire, const Envelope *envelope, const LoomStream *st
     bool taken = slot && !envelope->frames
                      ? take_slot(slot, stream, pool, message, error)
                      : take_frames(wire, envelope->frames, stream, pool, message, error);
-    return taken && (stream->kind != LOOM_EVENTS || check_events(stream, message, error));
+    if (!taken || stream->kind != LOOM_EVENTS)
+        return taken;
+    LoomEvents events = loom_events(message);
+    return events_check(&events, (LoomSensor){stream->width, stream->height}, error);
 }
 
 bool wire_take_message(Wire *wire, const Envelope *envelope, const LoomStream *stream,

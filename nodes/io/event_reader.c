@@ -64,7 +64,7 @@ static const LoomOption options[] = {
 
 static int64_t within_reach(int64_t t)
 {
-    return MAX(MIN(t, RECORDING_MAX_TIME), -RECORDING_MAX_TIME);
+    return MAX(MIN(t, EVENT_MAX_TIME), -EVENT_MAX_TIME);
 }
 
 static bool select_times(EventReader *self, LoomNode *node, LoomError *error)

@@ -58,7 +58,7 @@ def messages_of(feed: Feed) -> Iterator[tuple[Header, list[NDArray[Any]]]]:
     """Each message's columns last until the next is asked for."""
     single = isinstance(feed.events, Events | np.ndarray | dict)
     batches: Iterable[Any] = [feed.events] if single else feed.events
-    lows, highs = (-(2**60), 0, 0, -1), (2**60, feed.sensor[0] - 1, feed.sensor[1] - 1, 1)
+    lows, highs = (-(2**60), 0, 0, -1), (2**60 - 1, feed.sensor[0] - 1, feed.sensor[1] - 1, 1)
     index = 0
     for columns in map(_columns, batches):
         for t, x, y, p in zip(*map(_parts, columns), strict=True):

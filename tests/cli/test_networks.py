@@ -287,6 +287,7 @@ def test_layers_lists_the_valid_cuts(evloom: Evloom, teacher: Path) -> None:
         ("filters=16", "filters=99999999999", "filters must be a whole number from 1 to 16384"),
         ("filters=16", "filters=many", "filters=many is not made of numbers"),
         ("filters=16", "filters=16\ndilation=2", "dilation=2 is not supported"),
+        ("stride=4", "strid=4", "the key strid is unknown; did you mean stride?"),
         ("filters=16", "filters", "expected KEY=VALUE"),
         ("activation=mish", "activation=gelu", '"gelu" is unknown'),
         ("from=-3", "from=9", "from must be a whole number from -6 to 5"),

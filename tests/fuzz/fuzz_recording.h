@@ -26,7 +26,7 @@ static inline uint64_t hash_events(Recording *recording, size_t room)
             return hash;
         for (size_t i = first; i < first + batch.events.count; i++) {
             if (x[i] >= facts->sensor.width || y[i] >= facts->sensor.height || p[i] > 1 ||
-                t[i] < batch.t_min || t[i] > batch.t_max || llabs(t[i]) >= RECORDING_MAX_TIME)
+                t[i] < batch.t_min || t[i] > batch.t_max || llabs(t[i]) >= EVENT_MAX_TIME)
                 abort();
             hash = loom_random(hash + (uint64_t)t[i], (uint64_t)x[i] << 17 | y[i] << 1 | p[i]);
         }

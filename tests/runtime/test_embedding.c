@@ -92,6 +92,8 @@ TEST(an_embedding_may_be_abandoned)
     LoomEmbedding *embedding =
         loom_embed(graph, &(LoomEmbeddingSettings){.sensor = {BATCH, 4}}, &error);
     MUST(embedding && push(embedding, 0, 0, &error));
+    LoomEvents late = {1, &(int64_t){INT64_MAX}, &(uint16_t){0}, &(uint16_t){0}, &(uint8_t){0}};
+    MUST_FAIL(loom_embedding_push(embedding, &late, &error), "within 2^60");
     loom_embedding_free(embedding);
     loom_graph_free(graph);
 }

@@ -89,10 +89,10 @@ TEST(an_event_outside_the_grid_is_refused)
 {
     LoomError error;
     Pair pair = pair_open();
-    for (size_t stray = 0; stray < 70; stray += 23) {
-        send_events(&pair, 70, stray);
+    for (size_t stray = 0; stray < 600; stray += 85) {
+        send_events(&pair, 600, stray);
         LoomMessage message;
-        MUST_FAIL(receive(&pair, &events, &message, &error), "outside 30x20");
+        MUST_FAIL(receive(&pair, &events, &message, &error), "inside 30x20");
     }
     pair_close(&pair);
 }

@@ -13,8 +13,6 @@ INLINE void fetch_ahead(const uint8_t *from, size_t bytes)
 
 #if LANES >= 8
 
-typedef uint32_t Words __attribute__((vector_size(4 * LANES)));
-
 /* A bit for each lane. */
 typedef unsigned LaneBits;
 

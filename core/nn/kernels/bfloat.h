@@ -11,7 +11,6 @@
 #define CAN_NARROW (LANES == 16)
 
 typedef uint16_t Narrows __attribute__((vector_size(2 * LANES)));
-typedef uint32_t Words __attribute__((vector_size(4 * LANES)));
 
 /* Rounded to the nearest, and on a tie to the even. */
 INLINE Narrows narrowed(Floats values)

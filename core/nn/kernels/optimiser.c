@@ -1,7 +1,5 @@
 #include "nn/kernels/optimiser.h"
 
-#include <math.h>
-
 #include "base/numbers.h"
 #include "base/vector.h"
 
@@ -9,13 +7,6 @@
 INLINE Floats flushed(Floats values)
 {
     return choose(larger(values, -values) < 1e-30F, splat(0), values);
-}
-
-INLINE Floats square_root(Floats values)
-{
-    for (int lane = 0; lane < LANES; lane++)
-        values[lane] = sqrtf(values[lane]);
-    return values;
 }
 
 /* Leaves zeros in its place. */

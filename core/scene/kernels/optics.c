@@ -8,14 +8,6 @@ INLINE Floats magnitude(Floats values)
     return (Floats)((Ints)values & INT32_MAX);
 }
 
-INLINE Floats root(Floats values)
-{
-    Floats roots;
-    for (int lane = 0; lane < LANES; lane++)
-        roots[lane] = __builtin_sqrtf(values[lane]);
-    return roots;
-}
-
 /* The share of each pixel that a stroke covers, from the distance to its edge. */
 INLINE Floats coverage(const Stroke *stroke, Floats x, float y)
 {
@@ -28,7 +20,7 @@ INLINE Floats coverage(const Stroke *stroke, Floats x, float y)
     if (stroke->radius > 0) {
         along = larger(along, zero);
         across = larger(across, zero);
-        distance = root(along * along + across * across) + smaller(distance, zero);
+        distance = square_root(along * along + across * across) + smaller(distance, zero);
     }
     return smaller(larger(0.5F + stroke->radius - distance, zero), splat(1));
 }
