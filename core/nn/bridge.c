@@ -69,7 +69,8 @@ Bridge *bridge_new(const BridgeSpec *spec, LoomError *error)
                    spec->channels,
                    .deforms = spec->variant != BRIDGE_PLAIN_CONVOLUTION,
                    .attends = spec->variant != BRIDGE_NO_ATTENTION,
-                   .starts_averaging = spec->starts_averaging};
+                   .starts_averaging = spec->starts_averaging,
+                   .narrow = spec->bfloat16 && !spec->gets_gradients};
     bridge->sat = sat_new(&sat, &spec->parameters, error);
     if (bridge->sat && start_mix(bridge, error))
         return bridge;

@@ -20,7 +20,7 @@ typedef enum {
 typedef struct {
     int width, height, bins, channels;
     BridgeVariant variant;
-    bool bfloat16; /* as in Convolution */
+    bool bfloat16; /* as in Convolution; without gradients, also for the deformable one */
     bool gets_gradients;
     ParameterSource parameters;
     bool starts_averaging; /* fresh weights blur and add up the spikes, unlike the authors' */

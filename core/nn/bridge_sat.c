@@ -128,10 +128,12 @@ Sat *sat_new(const SatSpec *spec, const ParameterSource *source, LoomError *erro
     *sat = (Sat){.grid = {.width = spec->width, .height = spec->height, .bins = spec->bins},
                  .channels = spec->channels,
                  .kernels = PICK_KERNELS(bridge_channels)};
+    const SatStage *deform = spec->narrow && isa_has_bfloat16() ? PICK_KERNELS(sat_narrow_deform)
+                                                                : PICK_KERNELS(sat_deform);
     if (sat_grid_lay_out(&sat->grid, &sat->arena, error) && declare(sat, spec, source, error) &&
         add_stage(sat, READOUT, PICK_KERNELS(sat_readout), error) &&
         (!spec->deforms || add_stage(sat, OFFSETS, PICK_KERNELS(sat_offsets), error)) &&
-        add_stage(sat, DEFORM, PICK_KERNELS(sat_deform), error) &&
+        add_stage(sat, DEFORM, deform, error) &&
         add_stage(sat, ATTENTION, PICK_KERNELS(sat_attention), error))
         return sat;
     sat_free(sat);

@@ -7,6 +7,7 @@
 typedef struct {
     int width, height, bins, channels;
     bool deforms, attends, starts_averaging;
+    bool narrow; /* it may sample in bfloat16, and then has no backward pass */
 } SatSpec;
 
 typedef struct Sat Sat;

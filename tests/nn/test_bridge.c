@@ -48,7 +48,7 @@ static void begin(Trial *trial, BridgeSpec spec, size_t samples, double density)
 {
     LoomError error;
     *trial = (Trial){.plain = {.spec = spec, .samples = samples}, .pass.samples = samples};
-    spec.gets_gradients = true;
+    spec.gets_gradients = !spec.bfloat16;
     spec.parameters = seeded_parameters(&trial->parameters);
     MUST(trial->bridge = bridge_new(&spec, &error));
     trial->outputs = samples * spec.height * spec.width * spec.channels;
@@ -93,7 +93,8 @@ static void run(Trial *trial)
     spoil_scratch();
     MUST(bridge_forward(trial->bridge, &trial->pass, trial->output, &error));
     spoil_scratch();
-    MUST(bridge_backward(trial->bridge, &trial->pass, trial->output_gradient, trial->spike_gradient,
+    MUST(trial->plain.spec.bfloat16 ||
+         bridge_backward(trial->bridge, &trial->pass, trial->output_gradient, trial->spike_gradient,
                          &error));
 }
 
@@ -142,15 +143,8 @@ static void check_slope(Trial *trial, const char *name, double *values, const fl
     CU_assertImplementation(fabs(found - foretold) <= tolerance, __LINE__, text, __FILE__, "", 0);
 }
 
-static void check(Trial *trial)
+static void check_slopes(Trial *trial, double loss)
 {
-    run(trial);
-    copy_parameters(trial);
-    double loss = plain_loss(trial);
-    float *expected = room(trial, sizeof(float) * trial->outputs);
-    for (size_t i = 0; i < trial->outputs; i++)
-        expected[i] = (float)trial->plain.output[i];
-    EXPECT_FLOATS("output", trial->output, expected, trial->outputs, 1e-4);
     check_slope(trial, "the spikes", trial->plain.spikes, trial->spike_gradient, trial->inputs,
                 loss);
     for (size_t i = 0; i < trial->parameters.count; i++) {
@@ -158,6 +152,20 @@ static void check(Trial *trial)
         check_slope(trial, trial->parameters.names[i], trial->values[i], parameter->gradient,
                     parameter->count, loss);
     }
+}
+
+static void check(Trial *trial)
+{
+    bool narrow = trial->plain.spec.bfloat16;
+    run(trial);
+    copy_parameters(trial);
+    double loss = plain_loss(trial);
+    float *expected = room(trial, sizeof(float) * trial->outputs);
+    for (size_t i = 0; i < trial->outputs; i++)
+        expected[i] = (float)trial->plain.output[i];
+    EXPECT_FLOATS("output", trial->output, expected, trial->outputs, narrow ? 0.02 : 1e-4);
+    if (!narrow)
+        check_slopes(trial, loss);
     end(trial);
 }
 
@@ -213,6 +221,16 @@ TEST(random_sizes_match_plain_loops)
     for (int round = 0; round < 6; round++) {
         int width = random_between(&seed, 2, 18), height = random_between(&seed, 2, 9);
         check_shape(sized(width, height, 2, random_between(&seed, 1, 3)), 1, 0.2);
+    }
+}
+
+TEST(inference_in_bfloat16_is_near_plain_loops)
+{
+    BridgeSpec specs[] = {sized(21, 14, 10, 3), sized(1, 19, 5, 2), sized(35, 1, 10, 2),
+                          sized(8, 8, 25, 2)};
+    for (size_t i = 0; i < COUNT_OF(specs); i++) {
+        specs[i].bfloat16 = true;
+        check_shape(specs[i], 2, 0.2);
     }
 }
 

@@ -71,12 +71,9 @@ INLINE Floats paired(Floats first, Floats second)
 #endif
 }
 
-/* Adds to each lane the two products of its pair with the pair at `factor`. */
-INLINE Floats add_pair_products(Floats sum, const float *factor, Floats pairs)
+/* Adds to each lane the two products of its pairs. */
+INLINE Floats add_lane_products(Floats sum, Words factors, Floats pairs)
 {
-    uint32_t bits;
-    memcpy(&bits, factor, sizeof bits);
-    Words factors = bits + (Words){0};
 #if defined(__AVX512F__)
     __asm__("vdpbf16ps %1, %2, %0" : "+v"(sum) : "v"(factors), "v"(pairs));
     return sum;
@@ -84,6 +81,14 @@ INLINE Floats add_pair_products(Floats sum, const float *factor, Floats pairs)
     return sum + (Floats)(factors << 16) * (Floats)((Words)pairs << 16) +
            (Floats)(factors & 0xFFFF0000) * (Floats)((Words)pairs & 0xFFFF0000);
 #endif
+}
+
+/* Likewise, with the pair at `factor` for every lane. */
+INLINE Floats add_pair_products(Floats sum, const float *factor, Floats pairs)
+{
+    uint32_t bits;
+    memcpy(&bits, factor, sizeof bits);
+    return add_lane_products(sum, bits + (Words){0}, pairs);
 }
 
 #endif

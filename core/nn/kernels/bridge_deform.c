@@ -3,10 +3,7 @@
  * recast as cells; one tap of one pixel then samples ten bins from one place in memory.
  */
 #include "nn/kernels/bridge_cell.h"
-#include "nn/kernels/bridge_plane.h"
-
-/* For the innermost loops, which get the best of the registers when they are compiled alone. */
-#define OUT_OF_LINE static __attribute__((noinline))
+#include "nn/kernels/bridge_taps.h"
 
 enum {
     ABREAST = LANES / 4, /* pixels whose sums fit the registers */
@@ -24,15 +21,9 @@ typedef struct {
     uint32_t cell[LANES];                /* in bytes from the first */
 } Footprints;
 
-/* Cells start two pixels above and left of the plane, and reach as far below it. */
 static size_t cell_count(const SatGrid *grid)
 {
     return ROUND_UP((size_t)grid->padded.count + (SAT_REACH + 1) * grid->pitch + 1, SAT_BLOCK);
-}
-
-static int cells_before_origin(const SatGrid *grid)
-{
-    return SAT_REACH * grid->pitch + SAT_REACH;
 }
 
 static SatStageBytes bytes(const SatGrid *grid)
@@ -91,50 +82,18 @@ static void make_cells(const SatPlane *plane, Cell *cells)
             fill_cells(images + at, grid.area, grid.pitch, cells);
 }
 
-/* For numbers that fit an int. */
-INLINE Floats round_down(Floats numbers)
-{
-#if defined(__AVX512F__)
-    return _mm512_floor_ps(numbers);
-#elif defined(__AVX2__)
-    return _mm256_floor_ps(numbers);
-#else
-    Ints whole = __builtin_convertvector(numbers, Ints);
-    return __builtin_convertvector(whole + (__builtin_convertvector(whole, Floats) > numbers),
-                                   Floats);
-#endif
-}
-
-/*
- * The whole cells of an offset from cell `start`, and the fraction that is left. Any offset, even
- * one that is not a number, ends in a cell; those at either end of an axis hold only zeros.
- */
-INLINE Floats split_offset(Floats offset, Floats start, int size, Floats *fraction)
-{
-    offset = smaller(larger(offset, -start), (float)(size + SAT_REACH) - start);
-    Floats whole = round_down(offset);
-    *fraction = offset - whole;
-    return whole;
-}
-
 static void find_footprints(const SatPlane *plane, int slot, Footprints footprints[SAT_TAPS])
 {
-    const SatGrid grid = *plane->grid;
-    const float cell_bytes = sizeof(Cell), row_bytes = cell_bytes * (float)grid.pitch;
-    const float *offsets = plane->values.offsets + sat_offsets_at(slot);
-    Floats top = load(grid.slot_y + slot), left = load(grid.slot_x + slot);
+    const TapFinder finder = tap_finder(plane, slot, sizeof(Cell));
     for (int row = 0; row < SAT_SIDE; row++) {
         UNROLLED
-        for (int column = 0; column < SAT_SIDE; column++, offsets += 2 * SAT_BLOCK, footprints++) {
-            Floats powers[QUAD] = {[POWER_1] = splat(1)};
-            Floats y = top + (float)row, x = left + (float)column;
-            Floats place = y * row_bytes + x * cell_bytes;
-            place += split_offset(load(offsets), y, grid.height, &powers[POWER_Y]) * row_bytes;
-            place += split_offset(load(offsets + SAT_BLOCK), x, grid.width, &powers[POWER_X]) *
-                     cell_bytes;
-            Ints cell = __builtin_convertvector(place, Ints);
-            memcpy(footprints->cell, &cell, sizeof cell);
-            powers[POWER_XY] = powers[POWER_X] * powers[POWER_Y];
+        for (int column = 0; column < SAT_SIDE; column++, footprints++) {
+            Tap tap = find_tap(&finder, row, column);
+            memcpy(footprints->cell, &tap.cell, sizeof tap.cell);
+            Floats powers[QUAD] = {[POWER_1] = splat(1),
+                                   [POWER_X] = tap.x,
+                                   [POWER_Y] = tap.y,
+                                   [POWER_XY] = tap.x * tap.y};
             transpose_quads(powers);
             store_vectors((float *)footprints->powers, LANES, powers, QUAD);
         }
