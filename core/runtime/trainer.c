@@ -316,6 +316,8 @@ static bool close_save(Trainer *trainer, const Page *page, LoomError *error)
 static bool close_round(Trainer *trainer, const Page *page, Update *update, LoomError *error)
 {
     int64_t kind = page->entries[0].report.round.kind;
+    if (kind != ROUND_REST && !trainer->host->train.steps)
+        return loom_fail(error, "a node reported on a round of training, but the graph has none");
     if (kind == ROUND_STEP)
         return close_step(trainer, page, update, error);
     if (kind == ROUND_SAVE)

@@ -143,6 +143,15 @@ static void listen_as_supervisor(LoomError *error)
     supervisor_close(&supervisor);
 }
 
+/* As a rank other than the first, which writes no files. */
+static void listen_as_trainer(LoomError *error)
+{
+    rig.host.train.steps = 10;
+    rig.host.briefing.rank = 1;
+    listen_as_supervisor(error);
+    rig.host.train.steps = rig.host.briefing.rank = 0;
+}
+
 static void listen_on_line(int process, LoomError *error)
 {
     rig.placement->own = process;
@@ -164,9 +173,9 @@ static void listen_as_other_process(LoomError *error)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
-    static void (*const listeners[])(LoomError *) = {listen_as_lower_end, listen_as_upper_end,
-                                                     listen_as_supervisor, listen_as_first_process,
-                                                     listen_as_other_process};
+    static void (*const listeners[])(LoomError *) = {
+        listen_as_lower_end,     listen_as_upper_end,     listen_as_supervisor,
+        listen_as_first_process, listen_as_other_process, listen_as_trainer};
     if (!rig.plan)
         set_up();
     if (!bytes)

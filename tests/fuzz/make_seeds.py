@@ -124,6 +124,7 @@ def wire(events: files.Array) -> dict[str, bytes]:
         "claims-gigabytes": (0, edge(1, 1 << 29, [bytes(8)] * 4)),
         "gradient": (1, packet(4, 0, credit) + packet(3, 1, header(1), [(0, bytes(48))])),
         "reports": (2, reports()),
+        "training-reports": (5, reports()),
         "hello": (3, [frame for call in calls for frame in [(1, b"caller"), *call]]),
         "welcome": (4, [frame for answer in answers for frame in answer]),
     }
