@@ -83,6 +83,8 @@ INLINE Floats load_some(const float *from, int count)
     if (count >= LANES)
         return load(from);
 #if defined(__AVX512F__)
+    if (__builtin_constant_p(count) && count == LANES / 2)
+        return _mm512_zextps256_ps512(_mm256_loadu_ps(from));
     return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
 #elif defined(__AVX2__)
     return _mm256_maskload_ps(from, (__m256i)(lane_numbers() < count));
@@ -101,7 +103,10 @@ INLINE void store_some(float *to, Floats values, int count)
         return;
     }
 #if defined(__AVX512F__)
-    _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), values);
+    if (__builtin_constant_p(count) && count == LANES / 2)
+        _mm256_storeu_ps(to, _mm512_castps512_ps256(values));
+    else
+        _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), values);
 #elif defined(__AVX2__)
     _mm256_maskstore_ps(to, (__m256i)(lane_numbers() < count), values);
 #else

@@ -10,7 +10,7 @@ enum {
     POINTWISE_FLOATS = 3 << 11, /* in a band, of input and output together */
     POINTWISE_PIXELS = 2 * PRODUCT_ROWS,
     HEAVY_WEIGHTS = 1 << 14, /* above which twice the pixels share each reading of them */
-    DEPTHWISE_FLOATS = 1 << 14,
+    DEPTHWISE_FLOATS = 1 << 15,
     DEPTHWISE_ROWS = 8,
     CHUNK_BANDS = 8,
     FEWEST_CHUNKS = 4,
@@ -119,13 +119,13 @@ static Foresight row_of(const Operand *layout, const float *values, size_t image
 }
 
 /* A band's pixels as those weights take them. */
-static Patches patches_for(const PreparedWeights *weights, const float *pixels, size_t count,
-                           size_t channels, float *scratch)
+static Patches patches_for(const PreparedWeights *weights, const Operand *operand, Band band,
+                           float *scratch)
 {
-    if (!weights->narrow)
-        return plain_patches(pixels, count, channels, channels);
-    PICK_KERNELS(channelwise)->narrow(count * channels, pixels, scratch);
-    return plain_patches(scratch, count, channels / 2, channels / 2);
+    size_t floats = (size_t)operand->channels >> weights->narrow;
+    const float *pixels = (weights->narrow ? operand_narrow_pixels : operand_pixels)(
+        operand, band.first, band.pixels, scratch);
+    return plain_patches(pixels, band.pixels, floats, floats);
 }
 
 static void forward_pointwise(const Job *job, Band band, float *output, float *scratch)
@@ -134,9 +134,7 @@ static void forward_pointwise(const Job *job, Band band, float *output, float *s
     const PreparedWeights *weights = &job->light->convolution->forward;
     size_t inputs = (size_t)job->geometry->inputs;
     size_t outputs = (size_t)job->geometry->outputs;
-    Weighing product = {patches_for(weights,
-                                    operand_pixels(input, band.first, band.pixels, scratch),
-                                    band.pixels, inputs, scratch),
+    Weighing product = {patches_for(weights, input, band, scratch),
                         weights->panels.data,
                         (int)outputs,
                         output,
@@ -190,8 +188,8 @@ static void forward_part(void *context, size_t part, void *scratch)
         float *output = narrow ? scratch : place;
         (job->light->depthwise ? forward_depthwise : forward_pointwise)(job, band, output, inputs);
         if (job->moments)
-            moments_measure(job->moments, index, band.pixels, output);
-        if (narrow)
+            moments_measure(job->moments, index, band.pixels, output, narrow ? place : NULL);
+        else if (narrow)
             PICK_KERNELS(channelwise)->narrow(band.pixels * job->output.channels, output, place);
     }
 }
@@ -260,7 +258,8 @@ static void backward_pointwise(const Job *job, const Backward *pass)
                            .pairs = job->light->convolution->forward.narrow ? pairs : NULL});
     if (job->gradients->input_gradient)
         PICK_KERNELS(products)->weigh(
-            &(Weighing){patches_for(weights, gradient, pixels, outputs, pass->scratch),
+            &(Weighing){patches_for(weights, &(Operand){gradient, .channels = from->channels},
+                                    (Band){.pixels = pixels}, pass->scratch),
                         weights->panels.data,
                         (int)inputs,
                         pass->input_gradient,
@@ -320,14 +319,13 @@ static void backward_part(void *context, size_t part, void *scratch)
         pass.input_gradient =
             gradients->input_gradient && !input->narrow ? gradients->input_gradient + at : passing;
         (job->light->depthwise ? backward_depthwise : backward_pointwise)(job, &pass);
-        if (input->epilogue && gradients->input_gradient)
-            PICK_KERNELS(channelwise)
-                ->activate_backward((Rows){band.pixels, input->channels, channels, input->narrow},
-                                    input->epilogue, input->values + at, gradients->means,
-                                    pass.input_gradient, gradients->sums + 2 * index * channels);
-        if (input->narrow && gradients->input_gradient)
-            PICK_KERNELS(channelwise)
-                ->narrow(band.pixels * channels, passing, gradients->input_gradient + at);
+        if (!input->epilogue || !gradients->input_gradient)
+            continue;
+        Rows rows = {band.pixels, input->channels, channels, input->narrow,
+                     input->narrow ? gradients->input_gradient + at : NULL};
+        PICK_KERNELS(channelwise)
+            ->activate_backward(rows, input->epilogue, input->values + at, gradients->means,
+                                pass.input_gradient, gradients->sums + 2 * index * channels);
     }
 }
 

@@ -114,12 +114,14 @@ bool norm_begin_moments(Norm *norm, size_t parts, int bins, Moments *moments, Lo
     return values;
 }
 
-void moments_measure(const Moments *moments, size_t part, size_t rows, const float *x)
+void moments_measure(const Moments *moments, size_t part, size_t rows, const float *x,
+                     float *narrowed)
 {
     moments->rows[part] = (float)rows;
     PICK_KERNELS(channelwise)
-        ->measure((Rows){rows, moments->width, .pitch = (size_t)moments->width}, x,
-                  moments->values + 2 * part * moments->width);
+        ->measure(
+            (Rows){rows, moments->width, .pitch = (size_t)moments->width, .narrowed = narrowed}, x,
+            moments->values + 2 * part * moments->width);
 }
 
 static void move_towards(float *running, double value)
@@ -127,23 +129,49 @@ static void move_towards(float *running, double value)
     *running = (float)(*running + MOMENTUM * (value - *running));
 }
 
-void norm_use_moments(const Norm *norm, const Moments *moments, float *terms)
+enum {
+    TALLIED = 256
+};
+
+/* Other cores have just written the parts, so they are read in order, for many channels at once. */
+typedef struct {
+    int first, count;
+    double sums[TALLIED], others[TALLIED];
+} Tally;
+
+static Tally tally_from(const Norm *norm, int first)
 {
-    for (int channel = 0; channel < norm->channels; channel++) {
-        double count = 0;
-        double sum = 0;
-        double squares = 0;
-        for (size_t part = 0; part < moments->parts; part++) {
-            const float *values = moments->values + 2 * part * moments->width;
+    return (Tally){first, .count = MIN(norm->channels - first, TALLIED)};
+}
+
+/* Returns how many values each channel has. */
+static double tally_moments(const Norm *norm, const Moments *moments, Tally *tally)
+{
+    double count = 0;
+    for (size_t part = 0; part < moments->parts; part++)
+        for (int at = tally->first; at < moments->width; at += norm->channels) {
+            const float *means = moments->values + 2 * part * moments->width + at;
             double rows = moments->rows[part];
-            for (int at = channel; at < moments->width; at += norm->channels) {
-                count += rows;
-                sum += rows * values[at];
-                squares += rows * values[at] * values[at] + values[moments->width + at];
+            count += rows;
+            for (int i = 0; i < tally->count; i++) {
+                tally->sums[i] += rows * means[i];
+                tally->others[i] += rows * means[i] * means[i] + means[moments->width + i];
             }
         }
-        double mean = sum / count;
-        double variance = fmax(squares / count - mean * mean, 0);
+    return count;
+}
+
+void norm_use_moments(const Norm *norm, const Moments *moments, float *terms)
+{
+    Tally tally;
+    double count = 0;
+    for (int channel = 0; channel < norm->channels; channel++) {
+        if (channel % TALLIED == 0) {
+            tally = tally_from(norm, channel);
+            count = tally_moments(norm, moments, &tally);
+        }
+        double mean = tally.sums[channel % TALLIED] / count;
+        double variance = fmax(tally.others[channel % TALLIED] / count - mean * mean, 0);
         set_terms(norm, terms, channel, mean, variance);
         move_towards(&norm->running_mean->values[channel], mean + offset_of(norm, channel));
         move_towards(&norm->running_variance->values[channel],
@@ -154,7 +182,8 @@ void norm_use_moments(const Norm *norm, const Moments *moments, float *terms)
 static void measure_chunk(void *context, size_t chunk)
 {
     const Job *job = context;
-    moments_measure(&job->moments, chunk, rows_of(job, chunk).count, job->x + start_of(job, chunk));
+    moments_measure(&job->moments, chunk, rows_of(job, chunk).count, job->x + start_of(job, chunk),
+                    NULL);
 }
 
 bool norm_use_batch(Norm *norm, size_t pixels, int bins, const float *x, float *terms,
@@ -206,6 +235,18 @@ static void add_gradient(LoomParameter *parameter, int channel, double gradient)
         parameter->gradient[channel] += (float)gradient;
 }
 
+static Tally tally_gradients(const Norm *norm, size_t parts, int first)
+{
+    Tally tally = tally_from(norm, first);
+    const float *sums = (const float *)norm->sums.data + first;
+    for (size_t part = 0; part < parts; part++, sums += 2 * (size_t)norm->channels)
+        for (int i = 0; i < tally.count; i++) {
+            tally.sums[i] += sums[i];
+            tally.others[i] += sums[norm->channels + i];
+        }
+    return tally;
+}
+
 Blend norm_settle_gradient(Norm *norm, const float *terms, bool from_batch, size_t parts,
                            size_t rows)
 {
@@ -213,13 +254,12 @@ Blend norm_settle_gradient(Norm *norm, const float *terms, bool from_batch, size
     float *sums = norm->sums.data;
     float *of_value = sums + 2 * parts * channels;
     float *constant = of_value + channels;
+    Tally tally;
     for (int channel = 0; channel < norm->channels; channel++) {
-        double sum = 0;
-        double weighted = 0;
-        for (size_t part = 0; part < parts; part++) {
-            sum += sums[2 * part * channels + channel];
-            weighted += sums[(2 * part + 1) * channels + channel];
-        }
+        if (channel % TALLIED == 0)
+            tally = tally_gradients(norm, parts, channel);
+        double sum = tally.sums[channel % TALLIED];
+        double weighted = tally.others[channel % TALLIED];
         double scale = terms[term(norm, SCALE, channel)];
         double inverse = terms[term(norm, INVERSE_DEVIATION, channel)];
         add_gradient(norm->weight, channel, weighted * inverse);

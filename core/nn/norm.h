@@ -42,7 +42,9 @@ typedef struct {
 
 /* norm_use_batch() in steps, for those who measure each part as they make it. */
 bool norm_begin_moments(Norm *norm, size_t parts, int bins, Moments *moments, LoomError *error);
-void moments_measure(const Moments *moments, size_t part, size_t rows, const float *x);
+/* `narrowed` is as in Rows. */
+void moments_measure(const Moments *moments, size_t part, size_t rows, const float *x,
+                     float *narrowed);
 void norm_use_moments(const Norm *norm, const Moments *moments, float *terms);
 
 Epilogue norm_epilogue(const Norm *norm, const float *terms, Activation activation);

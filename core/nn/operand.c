@@ -6,7 +6,7 @@
 
 const float *operand_pixels(const Operand *operand, size_t first, size_t count, float *scratch)
 {
-    Rows rows = {count, operand->channels, (size_t)operand->channels, operand->narrow};
+    Rows rows = {count, operand->channels, (size_t)operand->channels, operand->narrow, NULL};
     size_t at = first * rows.pitch >> operand->narrow;
     if (operand->epilogue)
         PICK_KERNELS(channelwise)->activate(rows, operand->epilogue, operand->values + at, scratch);
@@ -15,6 +15,19 @@ const float *operand_pixels(const Operand *operand, size_t first, size_t count, 
             ->blend(rows, operand->blend, operand->x + at, operand->values + at, scratch);
     else
         return operand->values + at;
+    return scratch;
+}
+
+const float *operand_narrow_pixels(const Operand *operand, size_t first, size_t count,
+                                   float *scratch)
+{
+    const ChannelwiseKernels *kernels = PICK_KERNELS(channelwise);
+    Rows rows = {count, operand->channels, (size_t)operand->channels, true, scratch};
+    if (operand->narrow && operand->epilogue)
+        kernels->activate(rows, operand->epilogue, operand->values + first * rows.pitch / 2, NULL);
+    else
+        kernels->narrow(count * rows.pitch, operand_pixels(operand, first, count, scratch),
+                        scratch);
     return scratch;
 }
 

@@ -17,6 +17,10 @@ typedef struct {
 /* Successive pixels: in place, or else in `scratch`. */
 const float *operand_pixels(const Operand *operand, size_t first, size_t count, float *scratch);
 
+/* The same in bfloat16, always in `scratch`, where they may already lie. */
+const float *operand_narrow_pixels(const Operand *operand, size_t first, size_t count,
+                                   float *scratch);
+
 /* Writes `count` pixels of a row from `x` on, with zeros outside. Images count samples and bins. */
 void operand_row(const Operand *operand, size_t image, int x, int y, int count, float *to);
 

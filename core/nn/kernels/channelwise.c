@@ -9,13 +9,14 @@
 #include "nn/kernels/bfloat.h"
 
 enum {
-    STRIP_ROWS = 16
+    STRIP_ROWS = 32
 };
 
 typedef struct {
     size_t first, end, pitch; /* in floats */
     int channel, lanes;
     bool narrow;
+    float *narrowed;
 } Strip;
 
 INLINE Strip strip_at(Rows rows, size_t row, int channel)
@@ -25,13 +26,22 @@ INLINE Strip strip_at(Rows rows, size_t row, int channel)
                    rows.pitch,
                    channel,
                    rows.channels - channel,
-                   false};
+                   false,
+                   NULL};
 }
 
-INLINE Strip full_strip(Strip strip, bool narrow)
+INLINE Strip full_strip(Strip strip, bool narrow, float *narrowed)
 {
     strip.lanes = LANES;
     strip.narrow = narrow;
+    strip.narrowed = narrowed;
+    return strip;
+}
+
+/* A masked load waits for any masked store that it overlaps, as the next row's would. */
+INLINE Strip half_strip(Strip strip)
+{
+    strip.lanes = LANES / 2;
     return strip;
 }
 
@@ -40,10 +50,14 @@ INLINE Strip full_strip(Strip strip, bool narrow)
     for (size_t row = 0; row < (rows).count; row += STRIP_ROWS)                                    \
         for (int channel = 0; channel < (rows).channels; channel += LANES) {                       \
             Strip strip = strip_at(rows, row, channel);                                            \
-            if (CAN_NARROW && (rows).narrow)                                                       \
-                work(full_strip(strip, true), __VA_ARGS__);                                        \
+            if (CAN_NARROW && (rows).narrow && (rows).narrowed)                                    \
+                work(full_strip(strip, true, (rows).narrowed), __VA_ARGS__);                       \
+            else if (CAN_NARROW && (rows).narrow)                                                  \
+                work(full_strip(strip, true, NULL), __VA_ARGS__);                                  \
             else if (strip.lanes >= LANES)                                                         \
-                work(full_strip(strip, false), __VA_ARGS__);                                       \
+                work(full_strip(strip, false, NULL), __VA_ARGS__);                                 \
+            else if (LANES == 16 && strip.lanes == LANES / 2)                                      \
+                work(half_strip(strip), __VA_ARGS__);                                              \
             else                                                                                   \
                 work(strip, __VA_ARGS__);                                                          \
         }
@@ -53,6 +67,14 @@ INLINE Floats fetch(Strip strip, const float *values, size_t at)
 {
     prefetch(values, (at + STRIP_ROWS * strip.pitch) >> strip.narrow);
     return strip.narrow ? load_narrow(values, at) : load_some(values + at, strip.lanes);
+}
+
+INLINE void put(Strip strip, float *to, size_t at, Floats values)
+{
+    if (strip.narrowed)
+        store_narrow(strip.narrowed, at, values);
+    else
+        store_some(to + at, values, strip.lanes);
 }
 
 INLINE void finish_strip(Strip strip, bool hinge, Finish finish, const float *x, float *y)
@@ -65,7 +87,7 @@ INLINE void finish_strip(Strip strip, bool hinge, Finish finish, const float *x,
         value = hinge ? hinged(leak_of(activation), value) : activated(activation, value);
         if (hinge && finish.addend)
             value = hinged(leak_of(finish.after), value + fetch(strip, finish.addend, at));
-        store_some(y + at, value, strip.lanes);
+        put(strip, y, at, value);
     }
 }
 
@@ -112,10 +134,11 @@ INLINE void backward_strip(Strip strip, bool hinge, Backward pass)
     Floats weighted_sum = {0};
     for (size_t at = strip.first; at < strip.end; at += strip.pitch) {
         Floats value = fetch(strip, pass.x, at);
-        Floats passed = fetch(strip.narrow ? full_strip(strip, false) : strip, pass.gradient, at);
+        Floats passed =
+            fetch(strip.narrow ? full_strip(strip, false, NULL) : strip, pass.gradient, at);
         passed = hinge ? back_through_hinge(leak_of(activation), value * scale + shift, passed)
                        : passed * activation_slope(activation, value * scale + shift);
-        store_some(pass.gradient + at, passed, strip.lanes);
+        put(strip, pass.gradient, at, passed);
         sum += passed;
         weighted_sum += passed * (value - centre);
     }
@@ -142,12 +165,15 @@ INLINE void sum_strip(Strip strip, const float *x, float *sums)
     add_to(sums + strip.channel, sum, strip.lanes);
 }
 
-INLINE void square_strip(Strip strip, const float *x, const float *means, float *squares)
+INLINE void square_strip(Strip strip, const float *x, const float *means, float *squares,
+                         float *narrowed)
 {
     Floats mean = load_some(means + strip.channel, strip.lanes);
     Floats sum = {0};
     for (size_t at = strip.first; at < strip.end; at += strip.pitch) {
-        Floats distance = load_some(x + at, strip.lanes) - mean;
+        Floats value = load_some(x + at, strip.lanes), distance = value - mean;
+        if (CAN_NARROW && narrowed)
+            store_narrow(narrowed, at, value);
         sum += distance * distance;
     }
     add_to(squares + strip.channel, sum, strip.lanes);
@@ -159,7 +185,7 @@ static void measure(Rows rows, const float *x, float *moments)
     FOR_STRIPS(rows, sum_strip, x, moments)
     for (int channel = 0; channel < rows.channels; channel++)
         moments[channel] /= (float)rows.count;
-    FOR_STRIPS(rows, square_strip, x, moments, moments + rows.channels)
+    FOR_STRIPS(rows, square_strip, x, moments, moments + rows.channels, rows.narrowed)
 }
 
 INLINE void blend_strip(Strip strip, Blend blend, const float *x, const float *gradient,

@@ -58,6 +58,11 @@ typedef struct {
     int channels;
     size_t pitch;
     bool narrow; /* `x` and a blend's gradient are in bfloat16; channels then fill vectors */
+    /*
+     * If given, it gets in bfloat16 what a kernel would write for narrow rows, or what measure()
+     * reads. That spares a pass.
+     */
+    float *narrowed;
 } Rows;
 
 typedef struct {

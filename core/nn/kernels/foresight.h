@@ -26,7 +26,7 @@ static inline Scout scout_for(Foresight foresight, size_t steps, const float *id
 
 static inline void scout_step(Scout *scout)
 {
-    __builtin_prefetch(scout->place, 0, 2);
+    __builtin_prefetch(scout->place);
     scout->place += scout->pace;
 }
 

@@ -136,8 +136,10 @@ INLINE void weigh_stripe(Shape shape, const Weighing *product, Stripe stripe, Sc
             for (size_t at = run * patches->run_pitch, end = at + patches->depth; at < end;) {
                 size_t pause = MIN(at + (size_t)BURST * SCOUTED_STEPS, end);
                 send_burst(scouts);
-                for (; at < pause; at++, line += stripe.width)
+                for (; at < pause; at++, line += stripe.width) {
+                    __asm__("" : "+r"(at)); /* or GCC keeps the rows' distances, on the stack */
                     add_outer_product(shape, factors, at, line, sums);
+                }
             }
         finish_tile(shape, product, stripe, row, sums);
     }
