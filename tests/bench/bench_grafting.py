@@ -30,6 +30,7 @@ EVLOOM = os.environ.get("EVLOOM", str(ROOT / "build/evloom"))
 DATA = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared/data")).resolve()
 VIDEO = DATA / "videos/highway-test.mp4"
 TRAIN = ["run", str(ROOT / "graphs/nga_train.json"), "overwrite=true", "validate=0"]
+TURNS = 5  # for each side, since runs differ by a twentieth
 AHEAD = 3  # steps by which the teacher may lead, and so left out at either end
 
 
@@ -120,8 +121,15 @@ def bench_step(name: str, cut: int, last: int, steps: int, target: int) -> bool:
     settings = [f"input={VIDEO}", "size=224x224", "crop=224x224", "teacher=teacher.cfg"]
     settings += [f"front={cut}", f"middle={last}"]
     check_gradients(teacher, graft, [*settings, "precision=float32"], last)
-    exact, ours = time_step([*settings, "precision=float32"], steps), time_step(settings, steps)
-    theirs = time_torch_step(teacher, graft, last, steps)
+    turns = [
+        (
+            time_step([*settings, "precision=float32"], steps),
+            time_step(settings, steps),
+            time_torch_step(teacher, graft, last, steps),
+        )
+        for _ in range(TURNS)
+    ]
+    exact, ours, theirs = np.median(turns, axis=0)
     print(f"a step, {name}, with precision=float32: {exact * 1e3:.2f} ms; {theirs / exact:.1f}x")
     return report(f"a step, {name}", ours, theirs, target)
 

@@ -134,8 +134,7 @@ INLINE void backward_strip(Strip strip, bool hinge, Backward pass)
     Floats weighted_sum = {0};
     for (size_t at = strip.first; at < strip.end; at += strip.pitch) {
         Floats value = fetch(strip, pass.x, at);
-        Floats passed =
-            fetch(strip.narrow ? full_strip(strip, false, NULL) : strip, pass.gradient, at);
+        Floats passed = strip.narrow ? load(pass.gradient + at) : fetch(strip, pass.gradient, at);
         passed = hinge ? back_through_hinge(leak_of(activation), value * scale + shift, passed)
                        : passed * activation_slope(activation, value * scale + shift);
         put(strip, pass.gradient, at, passed);
@@ -165,27 +164,45 @@ INLINE void sum_strip(Strip strip, const float *x, float *sums)
     add_to(sums + strip.channel, sum, strip.lanes);
 }
 
-INLINE void square_strip(Strip strip, const float *x, const float *means, float *squares,
-                         float *narrowed)
+INLINE void square_strip(Strip strip, const float *x, const float *means, float *squares)
 {
     Floats mean = load_some(means + strip.channel, strip.lanes);
     Floats sum = {0};
     for (size_t at = strip.first; at < strip.end; at += strip.pitch) {
-        Floats value = load_some(x + at, strip.lanes), distance = value - mean;
-        if (CAN_NARROW && narrowed)
-            store_narrow(narrowed, at, value);
+        Floats distance = load_some(x + at, strip.lanes) - mean;
         sum += distance * distance;
     }
     add_to(squares + strip.channel, sum, strip.lanes);
 }
 
+/* One pass, about the first row, loses far less than bfloat16 does. */
+static void measure_and_narrow(Rows rows, const float *x, float *moments)
+{
+    for (int channel = 0; channel < rows.channels; channel += LANES) {
+        Floats origin = load(x + channel), sum = {0}, squares = {0};
+        for (size_t at = channel; at < rows.count * rows.pitch; at += rows.pitch) {
+            Floats value = load(x + at), distance = value - origin;
+            store_narrow(rows.narrowed, at, value);
+            sum += distance;
+            squares += distance * distance;
+        }
+        Floats mean = sum / (float)rows.count;
+        store(moments + channel, origin + mean);
+        store(moments + rows.channels + channel, squares - sum * mean);
+    }
+}
+
 static void measure(Rows rows, const float *x, float *moments)
 {
+    if (CAN_NARROW && rows.narrowed) {
+        measure_and_narrow(rows, x, moments);
+        return;
+    }
     memset(moments, 0, 2 * sizeof *moments * rows.channels);
     FOR_STRIPS(rows, sum_strip, x, moments)
     for (int channel = 0; channel < rows.channels; channel++)
         moments[channel] /= (float)rows.count;
-    FOR_STRIPS(rows, square_strip, x, moments, moments + rows.channels, rows.narrowed)
+    FOR_STRIPS(rows, square_strip, x, moments, moments + rows.channels)
 }
 
 INLINE void blend_strip(Strip strip, Blend blend, const float *x, const float *gradient,
