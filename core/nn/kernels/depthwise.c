@@ -40,7 +40,9 @@ typedef Floats Square[HELD_SIDE][HELD_SIDE];
 
 #define FOR_TAPS(form)                                                                             \
     UNROLLED_BY(5)                                                                                 \
-    for (int x = 0; x < (form).across; x++) UNROLLED_BY(5) for (int y = 0; y < (form).down; y++)
+    for (int x = 0; x < (form).across; x++)                                                        \
+        UNROLLED_BY(5)                                                                             \
+    for (int y = 0; y < (form).down; y++)
 
 INLINE Lane lane_at(const Geometry *geometry, int channel)
 {
