@@ -108,7 +108,7 @@ def test_the_embedded_detector_finds_what_the_program_does(prefix: Path, static:
     assert len(lines) == len(expected)
     for line, box in zip(map(str.split, lines), expected, strict=True):
         assert (int(line[0]), float(line[2]), float(line[3])) == pytest.approx(box, abs=0.06)
-    assert "100x120 sensor" in run("bin/program", 100, 120, "weights=demo", stdin=events, status=1)
+    assert "inside 100x120" in run("bin/program", 100, 120, "weights=demo", stdin=events, status=1)
     assert "absent" in run("bin/program", 160, 120, "weights=absent", stdin=events, status=1)
 
 
