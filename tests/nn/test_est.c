@@ -119,16 +119,23 @@ TEST(the_pieces_equal_the_mlp_forward_and_backward)
     }
 }
 
-TEST(a_fitted_kernel_is_near_the_triangle)
+/* The published fit keeps its rate to the end, so now and then rounding leaves one mid-stride. */
+TEST(fitted_kernels_are_near_the_triangle)
 {
     EstKernel *kernel = malloc(sizeof *kernel);
     REQUIRE(kernel);
-    est_kernel_fit(kernel, 9, 1);
     double unused[WEIGHTS] = {0};
-    for (int i = -100; i <= 100; i++) {
-        double z = i / 100.0;
-        CU_ASSERT_DOUBLE_EQUAL(plain_kernel(&kernel->weights, z, 0, unused),
-                               fmax(0, 1 - 8 * fabs(z)), 0.05);
+    int close = 0;
+    for (uint64_t key = 1; key <= 8; key++) {
+        est_kernel_fit(kernel, 9, key);
+        double worst = 0;
+        for (int i = -100; i <= 100; i++) {
+            double z = i / 100.0, triangle = fmax(0, 1 - 8 * fabs(z));
+            worst = fmax(worst, fabs(plain_kernel(&kernel->weights, z, 0, unused) - triangle));
+        }
+        CU_ASSERT(worst < 0.15);
+        close += worst < 0.03;
     }
+    CU_ASSERT(close >= 5);
     free(kernel);
 }
