@@ -9,10 +9,10 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "data/message.h"
 
 enum {
-    BATCH = 1 << 16,
-    EVENT_BYTES = 13
+    BATCH = 1 << 16
 };
 
 static void count_message(void *context, const char *node, const LoomStream *stream,

@@ -112,12 +112,17 @@ def test_a_class_has_one_number_in_all_splits(evloom: Evloom, tmp_path: Path) ->
     assert "where its events lie" in run_pairs(evloom, "set", "split=train", status=1)
 
 
+def write_samples(folder: Path, events: int, *names: str) -> bytes:
+    recording = files.nmnist(files.make_events(events, size=(34, 34)))
+    for name in names:
+        write_picture(folder / f"frames/{name}.bmp", FRAMES[0, :28, :28])
+        (folder / name).parent.mkdir(parents=True)
+        (folder / f"{name}.bin").write_bytes(recording)
+    return recording
+
+
 def test_a_number_among_names_is_only_a_name(evloom: Evloom, tmp_path: Path) -> None:
-    recording = files.nmnist(files.make_events(50, size=(34, 34)))
-    for name in ("Test/1/a", "Test/cat/a"):
-        write_picture(tmp_path / f"simulated/frames/{name}.bmp", FRAMES[0, :28, :28])
-        (tmp_path / "simulated" / name).parent.mkdir(parents=True)
-        (tmp_path / f"simulated/{name}.bin").write_bytes(recording)
+    recording = write_samples(tmp_path / "simulated", 50, "Test/1/a", "Test/cat/a")
     assert "warning" not in run_pairs(evloom, "simulated")
     assert sorted(np.load(tmp_path / "labels_tap.npy")["class"]) == [0, 1]
     (tmp_path / "simulated/Test/cat/a.bin").write_bytes(recording[:-2])
@@ -152,11 +157,7 @@ def test_doubts_about_samples_are_named(evloom: Evloom, tmp_path: Path) -> None:
 
 
 def test_no_sample_is_passed_over(evloom: Evloom, tmp_path: Path) -> None:
-    recording = files.nmnist(files.make_events(500, size=(34, 34)))
-    for name in ("Test/7/a", "Test/7/late/a"):
-        write_picture(tmp_path / f"set/frames/{name}.bmp", FRAMES[0, :28, :28])
-        (tmp_path / "set" / name).parent.mkdir(parents=True)
-        (tmp_path / f"set/{name}.bin").write_bytes(recording)
+    recording = write_samples(tmp_path / "set", 500, "Test/7/a", "Test/7/late/a")
     (tmp_path / "set/README.txt").write_text("Digits")
     run_pairs(evloom, "set")
     assert np.load(tmp_path / "labels_tap.npy")["class"].tolist() == [7, 7]
