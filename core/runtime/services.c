@@ -102,14 +102,27 @@ void loom_progress(LoomNode *node, double share)
     reporter_progress(&node->reporter, share);
 }
 
-void loom_warn(LoomNode *node, const char *format, ...)
+static void say(LoomNode *node, WireType type, const char *format, va_list arguments)
 {
     char text[sizeof(LoomError)];
+    vsnprintf(text, sizeof text, format, arguments);
+    reporter_say(&node->reporter, type, text);
+}
+
+void loom_warn(LoomNode *node, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    say(node, WIRE_WARNING, format, arguments);
     va_end(arguments);
-    reporter_say(&node->reporter, WIRE_WARNING, text);
+}
+
+void loom_note(LoomNode *node, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(node, WIRE_NOTE, format, arguments);
+    va_end(arguments);
 }
 
 void loom_metric(LoomNode *node, const char *name, double value)

@@ -62,12 +62,13 @@ static bool answer(Supervisor *supervisor, int node, Envelope envelope, const vo
     return wire_send(&supervisor->peers[node].wire, envelope, attached, bytes, error);
 }
 
-static void warn(const Supervisor *supervisor, const char *place, const char *text)
+static void tell(const Supervisor *supervisor, void (*listener)(void *, const char *),
+                 const char *place, const char *text)
 {
     char line[sizeof(LoomError) + PLAN_MAX_NAME + 8];
     snprintf(line, sizeof line, "%s: %.1024s", place, text);
-    if (supervisor->settings->on_warning)
-        supervisor->settings->on_warning(supervisor->settings->context, line);
+    if (listener)
+        listener(supervisor->settings->context, line);
 }
 
 static bool let_sources_go(Supervisor *supervisor, LoomError *error)
@@ -82,7 +83,8 @@ static bool let_sources_go(Supervisor *supervisor, LoomError *error)
     if (host->briefing.dry)
         return true;
     if (supervisor->parameters && !host->stored.weights && !host->train.steps)
-        warn(supervisor, "weights", "none were given, so the model is untrained");
+        tell(supervisor, supervisor->settings->on_warning, "weights",
+             "none were given, so the model is untrained");
     /* Every connection has been made. With the folder gone, not even kill -9 leaves it behind. */
     private_folder_remove(&host->briefing.folder);
     supervisor->flowing_since = clock_seconds();
@@ -179,7 +181,10 @@ static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, v
         blame(supervisor->host, node, attached, &supervisor->cut_short);
         return true;
     case WIRE_WARNING:
-        warn(supervisor, plan->nodes[node].name, attached);
+        tell(supervisor, supervisor->settings->on_warning, plan->nodes[node].name, attached);
+        return true;
+    case WIRE_NOTE:
+        tell(supervisor, supervisor->settings->on_news, plan->nodes[node].name, attached);
         return true;
     case WIRE_PROGRESS:
         peer->share = fmin(1, envelope->share);

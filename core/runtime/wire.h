@@ -26,7 +26,8 @@ typedef enum {
     WIRE_ROUND,
     WIRE_END,
     /* From a node to the supervisor. */
-    WIRE_CUT_SHORT = 15,
+    WIRE_NOTE = 14,
+    WIRE_CUT_SHORT,
     WIRE_READY = 16,
     WIRE_FAILED,
     WIRE_WARNING,

@@ -157,7 +157,7 @@ def exchange(
     if status := process.wait():
         raise EvloomError(text or f"evloom ended with status {status}")
     for line in text.splitlines():
-        if "warning" in line:
+        if line.startswith("evloom: warning: "):
             warnings.warn(line, stacklevel=2)
 
 

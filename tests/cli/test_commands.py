@@ -283,6 +283,7 @@ static const LoomPort ports[] = {{"events", LOOM_EVENTS, "a stream", false}, {0}
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
     loom_warn(node, "<%s>", ((Shout *)state)->words);
+    loom_note(node, "as usual");
     LoomMessage message = loom_message_keep(inputs);
     return loom_send(node, 0, &message, error);
 }
@@ -302,7 +303,8 @@ def test_a_plugin_adds_types(evloom: Evloom, folder: Path) -> None:
     line = ["convert", "in.csv", "-", "shout:words=a,b", "--plugin", "mine/shout.so"]
     result = evloom(*line, "--place", "processes")
     assert result.stdout == EVENTS
-    assert "<a,b>" in result.stderr
+    assert "evloom: warning: shout: <a,b>" in result.stderr.splitlines()
+    assert "shout: as usual" in result.stderr.splitlines()
     nodes = {"camera": {"type": "simulated_camera"}, "loud": {"type": "shout", "words": "x"}}
     graph = {"plugins": ["shout.so"], "nodes": nodes, "edges": ["camera -> loud"]}
     evloom("check", evloom.graph(graph, "mine/graph.json"), "--plugin", "mine/shout.so")

@@ -63,7 +63,7 @@ typedef struct {
 
     void *context;
     void (*on_warning)(void *context, const char *text);
-    void (*on_news)(void *context, const char *text); /* a validation's result, a resumed run */
+    void (*on_news)(void *context, const char *text); /* a validation's result, a node's note */
     void (*on_progress)(void *context, const LoomProgress *progress); /* ten a second at most */
     void (*on_metric)(void *context, const char *name, double value); /* each one, at the end */
     /* The run has failed, and will return once its nodes have, which a slow one may delay. */
