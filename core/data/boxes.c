@@ -18,7 +18,7 @@ LoomBox anchor_box(const float *channels, int column, int row, int stride)
                      .h = h};
 }
 
-static float intersection(const LoomBox *a, const LoomBox *b)
+float box_intersection(const LoomBox *a, const LoomBox *b)
 {
     float w = MIN(a->x + a->w, b->x + b->w) - MAX(a->x, b->x);
     float h = MIN(a->y + a->h, b->y + b->h) - MAX(a->y, b->y);
@@ -27,7 +27,7 @@ static float intersection(const LoomBox *a, const LoomBox *b)
 
 float box_iou(const LoomBox *a, const LoomBox *b)
 {
-    float shared = intersection(a, b);
+    float shared = box_intersection(a, b);
     return shared / (a->w * a->h + b->w * b->h - shared + 1e-16F);
 }
 

@@ -17,6 +17,9 @@ enum {
 /* The place and size that an anchor's channels stand for. Nothing is clipped. */
 LoomBox anchor_box(const float *channels, int column, int row, int stride);
 
+/* The area that two boxes share. */
+float box_intersection(const LoomBox *a, const LoomBox *b);
+
 /* Intersection over union, in real coordinates; 0 for two boxes without area. */
 float box_iou(const LoomBox *a, const LoomBox *b);
 

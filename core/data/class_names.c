@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/numbers.h"
+
 const char *class_spelt(const char *names, int class_id, char name[LOOM_CLASS_NAMES_BYTES])
 {
     size_t length;
@@ -59,5 +61,21 @@ bool class_names_add(char names[LOOM_CLASS_NAMES_BYTES], const char *name, LoomE
         return loom_fail(error, "the names of the classes must fit in %d bytes",
                          LOOM_CLASS_NAMES_BYTES - 1);
     snprintf(names + used, LOOM_CLASS_NAMES_BYTES - used, "%s%s", used ? "," : "", name);
+    return true;
+}
+
+bool class_names_place(char names[LOOM_CLASS_NAMES_BYTES], const char *name, int *class_id,
+                       LoomError *error)
+{
+    const int most_numbers = 512; /* they take half of the room */
+    int count = class_names_count(names);
+    if (*class_id < 0 || *class_id > MAX(count, most_numbers) || class_is_named(names, *class_id))
+        *class_id = count;
+    char before[LOOM_CLASS_NAMES_BYTES], old[LOOM_CLASS_NAMES_BYTES];
+    memcpy(before, names, strlen(names) + 1);
+    *names = '\0';
+    for (int id = 0; id < MAX(count, *class_id + 1); id++)
+        if (!class_names_add(names, id == *class_id ? name : class_spelt(before, id, old), error))
+            return false;
     return true;
 }

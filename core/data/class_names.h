@@ -46,6 +46,13 @@ bool classes_are_named(const char *names);
 /* Appends a name, which must not be empty or hold a comma. */
 bool class_names_add(char names[LOOM_CLASS_NAMES_BYTES], const char *name, LoomError *error);
 
+/*
+ * Adds a name as that of the class `*class_id`; classes up to it go by their numbers. If that one
+ * has a name already, or lies far past the end, it appends the name and changes `*class_id`.
+ */
+bool class_names_place(char names[LOOM_CLASS_NAMES_BYTES], const char *name, int *class_id,
+                       LoomError *error);
+
 static inline bool class_names_copy(char to[LOOM_CLASS_NAMES_BYTES], const char *names,
                                     LoomError *error)
 {

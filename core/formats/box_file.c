@@ -1,11 +1,14 @@
 /* Writing box files. */
 #include "formats/box_file.h"
 
+#include <cJSON.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/extension.h"
+#include "base/list.h"
 #include "base/memory.h"
+#include "data/class_names.h"
 #include "formats/npy.h"
 
 #define NPY_RECORD                                                                                 \
@@ -24,16 +27,34 @@ struct BoxFile {
     OutputFile *output;
     bool npy;
     int64_t records;
+    LIST(char *) names; /* of each class, as JSON; NULL if it has none */
 };
 
-BoxFile *box_file_create(const char *path, LoomError *error)
+static bool quote_names(BoxFile *file, const char *classes, LoomError *error)
+{
+    size_t count = (size_t)class_names_count(classes);
+    if (!LIST_RESERVE(&file->names, count, error))
+        return false;
+    for (int id = 0; id < (int)count; id++) {
+        char name[LOOM_CLASS_NAMES_BYTES];
+        cJSON text = {.type = cJSON_String, .valuestring = name};
+        bool named = *class_spelt(classes, id, name) && class_is_named(classes, id);
+        file->names.items[file->names.count++] = named ? cJSON_PrintUnformatted(&text) : NULL;
+        if (named && !file->names.items[id])
+            return loom_fail(error, "out of memory");
+    }
+    return true;
+}
+
+BoxFile *box_file_create(const char *path, const char *classes, LoomError *error)
 {
     BoxFile *file = memory_new(sizeof *file, error);
     if (!file)
         return NULL;
     *file = (BoxFile){.output = output_file_open(path, error), .npy = has_extension(path, ".npy")};
     if (file->output &&
-        (!file->npy || npy_write_header(file->output, NPY_RECORD, 1, &file->records, error)))
+        (file->npy ? npy_write_header(file->output, NPY_RECORD, 1, &file->records, error)
+                   : quote_names(file, classes, error)))
         return file;
     box_file_close(file);
     return NULL;
@@ -64,10 +85,10 @@ static char *put_pixels(char *to, const char *key, double value)
     return put_decimal(stpcpy(to, key), llrint(fmax(fmin(value, 1e15), -1e15) * 1e3), 3);
 }
 
-static bool write_line(OutputFile *output, int64_t t, const LoomBox *boxes, size_t count,
+static bool write_line(const BoxFile *file, int64_t t, const LoomBox *boxes, size_t count,
                        LoomError *error)
 {
-    char text[320];
+    char text[320 + 6 * LOOM_CLASS_NAMES_BYTES]; /* an escape takes 6 bytes */
     char *end = stpcpy(put_decimal(stpcpy(text, "{\"t\": "), t, 0), ", \"boxes\": [");
     for (size_t i = 0; i < count; i++) {
         const LoomBox *box = &boxes[i];
@@ -76,20 +97,24 @@ static bool write_line(OutputFile *output, int64_t t, const LoomBox *boxes, size
         end = put_pixels(end, ", \"w\": ", box->w);
         end = put_pixels(end, ", \"h\": ", box->h);
         end = put_decimal(stpcpy(end, ", \"class\": "), box->class_id, 0);
+        if ((size_t)box->class_id < file->names.count && file->names.items[box->class_id])
+            end = stpcpy(stpcpy(end, ", \"name\": "), file->names.items[box->class_id]);
         end = put_decimal(stpcpy(end, ", \"score\": "), llrint(box->score * 1e7), 7);
+        if (box->track)
+            end = put_decimal(stpcpy(end, ", \"track\": "), (uint32_t)box->track, 0);
         *end++ = '}';
-        if (!output_file_write(output, text, (size_t)(end - text), error))
+        if (!output_file_write(file->output, text, (size_t)(end - text), error))
             return false;
         end = text;
     }
     end = stpcpy(end, "]}\n");
-    return output_file_write(output, text, (size_t)(end - text), error);
+    return output_file_write(file->output, text, (size_t)(end - text), error);
 }
 
 bool box_file_write(BoxFile *file, int64_t t, const LoomBox *boxes, size_t count, LoomError *error)
 {
     if (!file->npy)
-        return write_line(file->output, t, boxes, count, error);
+        return write_line(file, t, boxes, count, error);
     for (size_t i = 0; i < count; i++, file->records++) {
         LoomBox box = boxes[i];
         NpyRecord record = {
@@ -121,7 +146,11 @@ bool box_file_commit(BoxFile *file, LoomError *error)
 
 void box_file_close(BoxFile *file)
 {
-    if (file)
-        output_file_close(file->output);
+    if (!file)
+        return;
+    output_file_close(file->output);
+    for (size_t i = 0; i < file->names.count; i++)
+        cJSON_free(file->names.items[i]);
+    free(file->names.items);
     free(file);
 }

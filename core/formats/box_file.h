@@ -29,7 +29,8 @@ typedef struct {
 
 /*
  * Reads a .npy in either of Prophesee's spellings, or else JSON lines. There a class is its number,
- * with or without quotes, or a name.
+ * with or without quotes, or a name. A box that has both goes by its name, and a new one takes the
+ * number's place among the names if that is free.
  */
 bool box_file_read(const char *path, ClassNames classes, BoxList *list, LoomError *error);
 
@@ -41,8 +42,11 @@ void box_list_free(BoxList *list);
 
 typedef struct BoxFile BoxFile;
 
-/* A .npy, in Prophesee's newer spelling, or else JSON lines. It appears on commit. */
-BoxFile *box_file_create(const char *path, LoomError *error);
+/*
+ * A .npy, in Prophesee's newer spelling, or else JSON lines, which also hold the names in
+ * `classes`. It appears on commit.
+ */
+BoxFile *box_file_create(const char *path, const char *classes, LoomError *error);
 
 bool box_file_write(BoxFile *file, int64_t t, const LoomBox *boxes, size_t count, LoomError *error);
 

@@ -128,22 +128,39 @@ static char *without_margins(char *name)
     return name;
 }
 
-static bool find_class(ClassNames classes, const cJSON *item, double *value, bool *numbered,
-                       LoomError *error)
+static bool is_digits(const char *text)
+{
+    return *text && !text[strspn(text, "0123456789")];
+}
+
+/* `item` is a number or a text; `name` may be anything, or NULL. */
+static bool find_class(ClassNames classes, const cJSON *item, const cJSON *name, double *value,
+                       bool *numbered, LoomError *error)
 {
     const char *wanted = cJSON_IsNumber(item) ? "" : without_margins(item->valuestring);
-    *value = cJSON_IsNumber(item) ? -1 : class_number(classes.names, wanted);
-    if (*value >= 0)
-        return true;
-    if (cJSON_IsNumber(item) || (*wanted && !wanted[strspn(wanted, "0123456789")])) {
-        *value = cJSON_IsNumber(item) ? item->valuedouble : strtod(wanted, NULL);
+    bool has_number = cJSON_IsNumber(item) || is_digits(wanted);
+    double number = cJSON_IsNumber(item) ? item->valuedouble : strtod(wanted, NULL);
+    bool has_both = has_number && is_whole(number, 0, INT32_MAX) && cJSON_IsString(name) &&
+                    *without_margins(name->valuestring);
+    if (has_both)
+        wanted = without_margins(name->valuestring);
+    /* A detector of letters has both "a" and "A". */
+    int id = has_both ? class_number_exactly(classes.names, wanted) : -1;
+    if (id < 0 && *wanted && !(has_both && classes.open))
+        id = class_number(classes.names, wanted);
+    if (id < 0 && has_number && !has_both) {
+        *value = number;
         *numbered = true;
         return true;
     }
-    if (!classes.open)
+    if (id < 0 && !classes.open)
         return loom_fail(error, "class \"%.100s\" is not one of %.500s", wanted, classes.names);
-    *value = class_names_count(classes.names);
-    return class_names_add(classes.names, wanted, error);
+    bool known = id >= 0;
+    id = known || !has_both ? id : (int)number;
+    if (!known && !class_names_place(classes.names, wanted, &id, error))
+        return false;
+    *value = id;
+    return true;
 }
 
 static bool parse_box(const cJSON *box, ClassNames classes, double values[FIELDS], bool *numbered,
@@ -153,7 +170,8 @@ static bool parse_box(const cJSON *box, ClassNames classes, double values[FIELDS
     for (int i = 0; i < FIELDS; i++) {
         const cJSON *item = cJSON_GetObjectItem(box, keys[i]);
         if (i == FIELD_CLASS && (cJSON_IsNumber(item) || cJSON_IsString(item))) {
-            if (!find_class(classes, item, &values[i], numbered, error))
+            if (!find_class(classes, item, cJSON_GetObjectItem(box, "name"), &values[i], numbered,
+                            error))
                 return false;
         } else if (cJSON_IsNumber(item)) {
             values[i] = item->valuedouble;

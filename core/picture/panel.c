@@ -148,27 +148,82 @@ static void outline(const Picture *picture, Area area, int thickness, Colour col
         picture_fill(picture, edges[i], colour, opacity);
 }
 
-static void describe(const LoomBox *box, const char *classes, char *text, size_t room)
+/* `brief` keeps only the id, or else the name. */
+static void describe(const LoomBox *box, const char *classes, bool brief, char *text, size_t room)
 {
     size_t length;
     const char *name = class_name(classes, box->class_id, &length);
-    int used = name ? snprintf(text, room, "%.*s", (int)MIN(length, room / 2), name)
-                    : snprintf(text, room, "class %d", box->class_id);
-    if (box->score != 1)
+    int used = brief && box->track ? 0
+               : name              ? snprintf(text, room, "%.*s", (int)MIN(length, room / 2), name)
+                                   : snprintf(text, room, "class %d", box->class_id);
+    if (box->track)
+        used += snprintf(text + used, room - (size_t)used, "%s#%u", used ? " " : "",
+                         (unsigned)box->track);
+    if (box->score != 1 && !brief)
         snprintf(text + used, room - (size_t)used, " %.2f", box->score);
 }
 
-/* Above the box if there is room, and otherwise just inside it. */
-static void label(const Picture *picture, const Panel *panel, Area box, const char *text,
-                  Colour colour, float opacity)
+typedef struct {
+    const LoomBox *box;
+    Area area, plate; /* the plate is empty until its label has a place */
+    Colour colour;
+    float opacity;
+} Mark;
+
+static int shared_pixels(Area a, Area b)
+{
+    int width = MIN(a.x + a.width, b.x + b.width) - MAX(a.x, b.x);
+    int height = MIN(a.y + a.height, b.y + b.height) - MAX(a.y, b.y);
+    return MAX(width, 0) * MAX(height, 0);
+}
+
+/* Whether it would cover another label, or over a fifth of any box. */
+static bool hides_something(Area plate, const Mark *marks, size_t count)
+{
+    for (const Mark *mark = marks; mark < marks + count; mark++)
+        if (shared_pixels(plate, mark->plate) ||
+            5 * shared_pixels(plate, mark->area) > mark->area.width * mark->area.height)
+            return true;
+    return false;
+}
+
+/* Above the box if that is free, and otherwise just inside it, below it or beside it. */
+static bool place_label(const Panel *panel, Mark *mark, int width, const Mark *marks, size_t count)
+{
+    Area box = mark->area;
+    int height = panel->text_height, right = box.x + box.width, bottom = box.y + box.height;
+    const int corners[][2] = {{box.x, box.y - height}, {right - width, box.y - height},
+                              {box.x, box.y},          {box.x, bottom},
+                              {right - width, bottom}, {right, box.y},
+                              {box.x - width, box.y}};
+    for (size_t i = 0; i < COUNT_OF(corners); i++) {
+        Area plate = {MAX(MIN(corners[i][0], panel->x + panel->width - width), panel->x),
+                      corners[i][1], width, height};
+        if (plate.y >= panel->y && plate.y + height <= panel->y + panel->view_height &&
+            !hides_something(plate, marks, count)) {
+            mark->plate = plate;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void label(const Picture *picture, const Panel *panel, const char *classes, Mark *mark,
+                  const Mark *marks, size_t count)
 {
     int height = panel->text_height, margin = height / 5;
-    int width = MIN(picture_text_width(text, height) + 2 * margin, panel->width);
-    Area plate = {MIN(box.x, panel->x + panel->width - width),
-                  box.y - height >= panel->y ? box.y - height : box.y, width, height};
-    picture_fill(picture, plate, colour, opacity);
-    picture_text(picture, (Area){plate.x + margin, plate.y, width - margin, height}, text,
-                 COLOUR_FRAME);
+    for (int brief = 0; brief <= 1; brief++) {
+        char text[128];
+        describe(mark->box, classes, brief, text, sizeof text);
+        int width = MIN(picture_text_width(text, height) + 2 * margin, panel->width);
+        if (!place_label(panel, mark, width, marks, count))
+            continue;
+        Area plate = mark->plate;
+        picture_fill(picture, plate, mark->colour, mark->opacity);
+        picture_text(picture, (Area){plate.x + margin, plate.y, width - margin, height}, text,
+                     COLOUR_FRAME);
+        return;
+    }
 }
 
 void panel_boxes(const Picture *picture, const Panel *panel, const LoomBox *boxes, size_t count,
@@ -176,18 +231,22 @@ void panel_boxes(const Picture *picture, const Panel *panel, const LoomBox *boxe
 {
     float scale = (float)panel->zoom / (float)panel->shrink;
     LoomMapping to_grid = mapping_inverse(to_sensor), to_panel = {scale, scale, 0, 0};
-    /* The best come first, and must end up on top. */
-    for (size_t i = MIN(count, MOST_BOXES); i-- > 0;) {
-        Area area = area_in_view(panel, box_mapped(box_mapped(boxes[i], to_grid), to_panel));
-        if (area.width <= 0 || area.height <= 0)
-            continue;
-        Colour colour = class_colours[(uint32_t)boxes[i].class_id % COUNT_OF(class_colours)];
-        float opacity = fminf(0.4F + fmaxf(boxes[i].score, 0), 1);
-        char text[96];
-        describe(&boxes[i], classes, text, sizeof text);
-        outline(picture, area, MAX(panel->text_height / 8, 1), colour, opacity);
-        label(picture, panel, area, text, colour, opacity);
+    Mark marks[MOST_BOXES];
+    size_t shown = 0;
+    for (const LoomBox *box = boxes; box < boxes + MIN(count, MOST_BOXES); box++) {
+        Area area = area_in_view(panel, box_mapped(box_mapped(*box, to_grid), to_panel));
+        if (area.width > 0 && area.height > 0)
+            marks[shown++] =
+                (Mark){box, area,
+                       .colour = class_colours[(uint32_t)box->class_id % COUNT_OF(class_colours)],
+                       .opacity = box->track ? 1 : fminf(0.4F + fmaxf(box->score, 0), 1)};
     }
+    /* The best come first: they end up on top, and choose their labels' places first. */
+    for (size_t i = shown; i-- > 0;)
+        outline(picture, marks[i].area, MAX(panel->text_height / 8, 1), marks[i].colour,
+                marks[i].opacity);
+    for (size_t i = 0; i < shown; i++)
+        label(picture, panel, classes, &marks[i], marks, shown);
 }
 
 void panel_caption(const Picture *picture, const Panel *panel, const char *left, const char *right)

@@ -248,10 +248,13 @@ size_t scene_boxes(const Scene *self, int64_t t, LoomBox boxes[SCENE_MAX_OBJECTS
             right = MAX(right, MIN(stroke->x + reach_x, (float)self->retina.width));
             bottom = MAX(bottom, MIN(stroke->y + reach_y, (float)self->retina.height));
         }
-        boxes[actor] =
-            (LoomBox){left,          top,        right - left,
-                      bottom - top,  .score = 1, .class_id = self->world.actors[actor].class_id,
-                      .track = actor};
+        boxes[actor] = (LoomBox){left,
+                                 top,
+                                 right - left,
+                                 bottom - top,
+                                 .score = 1,
+                                 .class_id = self->world.actors[actor].class_id,
+                                 .track = actor + 1};
     }
     return (size_t)objects;
 }

@@ -20,10 +20,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                   LoomError *error)
 {
     (void)node;
-    (void)inputs;
     (void)outputs;
     BoxWriter *self = state;
-    self->file = box_file_create(self->path, error);
+    self->file = box_file_create(self->path, inputs->classes, error);
     return self->file;
 }
 

@@ -18,7 +18,8 @@ from program import Evloom
 SCENE = "input=scene.raw"
 GRAPHS = [
     "simulate output=scene.raw camera.size=304x240",
-    "simulate output=scene.mp4 camera.duration=1s",
+    "simulate output=scene.mp4 camera.duration=1s labels=truth.jsonl",
+    "track input=truth.jsonl labels=truth.jsonl sensor=304x240",
     f"hybrid_detect {SCENE} weights=demo",
     "hybrid_train data=simulated steps=10",
     f"subsample_compare {SCENE} keep=0.1 output=compare.png",

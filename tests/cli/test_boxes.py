@@ -82,9 +82,10 @@ def test_numpy_reads_the_same_truth_as_json_holds(evloom: Evloom, tmp_path: Path
     assert [line["t"] for line in lines] == list(range(50_000, 450_001, 50_000))
     assert 419_000 < np.load(tmp_path / "a.npy")["t"].max() < 420_000
     rows = np.load(tmp_path / "a_bbox.npy")
-    assert (rows.itemsize, list(rows["track_id"][:4])) == (40, [0, 1, 2, 0])
-    names = ["t", "x", "y", "w", "h", "class_id", "class_confidence"]
-    expected = [(line["t"], *box.values()) for line in lines for box in line["boxes"]]
+    assert (rows.itemsize, list(rows["track_id"][:4])) == (40, [1, 2, 3, 1])
+    names = ["t", "x", "y", "w", "h", "class_id", "class_confidence", "track_id"]
+    keys = ["x", "y", "w", "h", "class", "score", "track"]
+    expected = [(line["t"], *map(box.get, keys)) for line in lines for box in line["boxes"]]
     np.testing.assert_allclose(rows[names].tolist(), expected, rtol=0, atol=1e-3)
 
 

@@ -21,7 +21,7 @@ static const char *text_file(const char *text)
 static void write_boxes(const char *path, int64_t t, const LoomBox *boxes, size_t count)
 {
     LoomError error;
-    BoxFile *file = box_file_create(path, &error);
+    BoxFile *file = box_file_create(path, "", &error);
     MUST(file && box_file_write(file, t, boxes, count, &error) &&
          box_file_write(file, t + 1, NULL, 0, &error) && box_file_commit(file, &error));
     box_file_close(file);
@@ -69,7 +69,7 @@ TEST(boxes_come_back_from_both_formats)
             float most = fmaxf(fmaxf(fabsf(a.x - b.x), fabsf(a.y - b.y)),
                                fmaxf(fabsf(a.w - b.w), fabsf(a.h - b.h)));
             REQUIRE(most <= (npy ? 0 : 6e-4) && fabsf(a.score - b.score) < 2e-7);
-            REQUIRE(a.class_id == b.class_id && a.track == 3 * npy);
+            REQUIRE(a.class_id == b.class_id && a.track == 3);
         }
         box_list_free(&list);
     }
@@ -157,4 +157,24 @@ TEST(bad_lines_are_named)
     MUST_FAIL(box_file_read(scratch_path("absent.jsonl"), PETS, &list, &error), "No such file");
     REQUIRE(truncate(text_file(""), BOX_FILE_MAX_BYTES + 1) == 0);
     MUST_FAIL(box_file_read(scratch_path("boxes.jsonl"), PETS, &list, &error), "at most 1 GiB");
+}
+
+#define NAMED(number, name) BOX("\"class\":" #number ",\"name\":\"" name "\"")
+
+TEST(a_name_beside_a_number_takes_its_place_if_that_is_free)
+{
+    const char *path =
+        text_file(LINE("1", NAMED(3, "dog") "," NAMED(0, "cat") "," NAMED(0, "Cat")));
+    char names[LOOM_CLASS_NAMES_BYTES] = "";
+    LoomError error;
+    BoxList list;
+    MUST(box_file_read(path, (ClassNames){names, true}, &list, &error));
+    CU_ASSERT_STRING_EQUAL(names, "cat,1,2,dog,Cat");
+    CU_ASSERT(list.boxes[0].class_id == 3 && list.boxes[2].class_id == 4 && !list.numbered);
+    box_list_free(&list);
+    MUST(box_file_read(path, PETS, &list, &error));
+    CU_ASSERT(list.boxes[0].class_id == 1 && list.boxes[2].class_id == 0);
+    box_list_free(&list);
+    MUST_FAIL(box_file_read(text_file(LINE("1", NAMED(0, "cow"))), PETS, &list, &error),
+              "\"cow\" is not one of cat,dog");
 }

@@ -74,6 +74,30 @@ TEST(a_box_is_drawn_through_the_mapping_with_its_label_above)
     picture_free(&picture);
 }
 
+TEST(labels_leave_most_of_every_small_box_in_sight)
+{
+    Panel panel = panel_for((LoomSensor){400, 400}, 400);
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        LoomBox boxes[8];
+        for (int i = 0; i < (int)COUNT_OF(boxes); i++)
+            boxes[i] = (LoomBox){
+                (float)(30 * i), (float)(loom_random(seed, i) % 30), 12, 12, .score = 0.5F,
+                .track = i + 1};
+        Picture picture = picture_of(panel.width, panel.height);
+        panel_boxes(&picture, &panel, boxes, COUNT_OF(boxes), same, "pedestrian");
+        CU_ASSERT(drawn(&picture).width > 30 * 7 + 12 || drawn(&picture).height > 30 + 12);
+        for (const LoomBox *box = boxes; box < boxes + COUNT_OF(boxes); box++) {
+            int clear = 0;
+            for (int i = 0; i < 12 * 12; i++) {
+                Colour pixel = picture.pixels[((int)box->y + i / 12) * 400 + (int)box->x + i % 12];
+                clear += memcmp(&pixel, &COLOUR_FRAME, sizeof pixel) == 0;
+            }
+            CU_ASSERT(clear >= 50); /* of the 100 within its outline */
+        }
+        picture_free(&picture);
+    }
+}
+
 TEST(odd_boxes_and_names_stay_inside_the_panel)
 {
     Panel panel = panel_for((LoomSensor){100, 100}, 400);
