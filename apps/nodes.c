@@ -57,7 +57,7 @@ static void print_section(const LoomNodeType *type)
         put_cell(option->about);
         printf(" | %s | ", option_expectation(option, room));
         put_cell(default_of(option));
-        printf("%s |\n", option->recorded ? " (recorded)" : "");
+        printf("%s |\n", option->recorded ? " (recorded)" : option->unbound ? " (free)" : "");
     }
 }
 
@@ -65,8 +65,9 @@ static void print_page(const Catalog *catalog)
 {
     printf("# Node types\n\n"
            "`make reference` writes this page from the nodes' option tables, and `evloom nodes "
-           "TYPE` prints\none entry. A *recorded* option is stored with trained weights, which "
-           "supply it unless it is given.\n\n| type | what it does |\n|---|---|\n");
+           "TYPE` prints\none entry. [Trained weights](graphs.md#weights) supply the options of "
+           "their model's nodes unless those are given.\nThey supply a *recorded* option to any "
+           "node, and a *free* one to none.\n\n| type | what it does |\n|---|---|\n");
     for (int i = 0; i < catalog->type_count; i++) {
         printf("| [%s](#%s) | ", catalog->types[i]->name, catalog->types[i]->name);
         put_cell(catalog->types[i]->about);

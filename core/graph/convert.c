@@ -168,9 +168,9 @@ static bool append_sink(Pipeline *line, const char *path, const char **tap, Loom
 static bool apply_plain_setting(const Pipeline *line, const Setting *setting, LoomError *error)
 {
     Place place = setting->value.place;
-    bool is_seed = strcmp(setting->name, "seed") == 0;
-    if (is_seed || strcmp(setting->name, "weights") == 0) {
-        *(is_seed ? &line->draft->seed : &line->draft->weights) = setting->value;
+    Value *of_run = draft_run_value(line->draft, setting->name);
+    if (of_run || strcmp(setting->name, "weights") == 0) {
+        *(of_run ? of_run : &line->draft->weights) = setting->value;
         return true;
     }
     DraftNode *taker = NULL;

@@ -50,7 +50,7 @@ static DraftNode *begin_node(Draft *draft, DraftNode *node, const char *name,
     return node->values ? node : NULL;
 }
 
-static DraftNode *find_node(Draft *draft, const char *name)
+DraftNode *draft_find_node(Draft *draft, const char *name)
 {
     for (int i = 0; i < draft->node_count; i++)
         if (strcmp(draft->nodes[i].name, name) == 0)
@@ -60,7 +60,7 @@ static DraftNode *find_node(Draft *draft, const char *name)
 
 static bool check_new_node(Draft *draft, const char *name, Place place, LoomError *error)
 {
-    const DraftNode *twin = find_node(draft, name);
+    const DraftNode *twin = draft_find_node(draft, name);
     if (twin)
         return PLACE_FAIL(place, error,
                           "%s already has a node named \"%s\"; rename one, or give its include a "
@@ -88,11 +88,19 @@ DraftNode *draft_add_training(Draft *draft, Place place, LoomError *error)
     return begin_node(draft, &draft->train, train_type.name, &train_type, place, error);
 }
 
+bool value_is_literal(Value value)
+{
+    const char *written = cJSON_GetStringValue(value.place.item);
+    return value.text && value.place.item && !(written && strstr(written, "${"));
+}
+
 bool draft_set_option(DraftNode *node, const char *name, Value value, LoomError *error)
 {
     int index = option_find(node->type, name, error);
     if (index < 0)
         return place_blame(value.place, error);
+    if (!value.place.item && value_is_literal(node->values[index]))
+        value.replaces = node->values[index].text;
     if (value.text)
         node->values[index] = value;
     return true;
@@ -169,13 +177,21 @@ Setting *draft_parse_settings(Draft *draft, TextList texts, LoomError *error)
 
 bool draft_has_node(Draft *draft, const char *name)
 {
-    return find_node(draft, name) || (draft->train.type && strcmp(name, draft->train.name) == 0);
+    return draft_find_node(draft, name) ||
+           (draft->train.type && strcmp(name, draft->train.name) == 0);
+}
+
+Value *draft_run_value(Draft *draft, const char *name)
+{
+    if (strcmp(name, "seed") == 0)
+        return &draft->seed;
+    return strcmp(name, "unused") == 0 ? &draft->unused : NULL;
 }
 
 bool draft_apply_setting(Draft *draft, const Setting *setting, LoomError *error)
 {
     bool for_training = draft->train.type && strcmp(setting->node, draft->train.name) == 0;
-    DraftNode *node = for_training ? &draft->train : find_node(draft, setting->node);
+    DraftNode *node = for_training ? &draft->train : draft_find_node(draft, setting->node);
     if (!node) {
         Nearest nearest = {.wanted = setting->node};
         for (int i = 0; i < draft->node_count; i++)

@@ -9,7 +9,11 @@ typedef struct {
     const char *text; /* NULL if not given */
     bool pending;     /* it waits for a parameter, and so cannot be checked */
     Place place;
+    const char *replaces; /* what the graph spelt out, where a setting took its place */
 } Value;
+
+/* Whether a graph file spells it out, rather than a parameter or a setting. */
+bool value_is_literal(Value value);
 
 typedef struct {
     const char *name, *process;
@@ -40,8 +44,8 @@ typedef struct {
     Place edge_places[PLAN_MAX_EDGES];
     int node_count, edge_count;
     DraftNode train; /* without a type unless the graph trains */
-    Value weights, seed;
-    const cJSON *recalled; /* the nodes that the weights record, or NULL */
+    Value weights, seed, unused;
+    cJSON *recalled; /* from recall_read(), or NULL */
     FileUse *files;
     Arena arena;
 } Draft;
@@ -57,6 +61,9 @@ bool check_name(const char *name, Place place, LoomError *error);
 
 DraftNode *draft_add_node(Draft *draft, const char *name, const LoomNodeType *type, Place place,
                           LoomError *error);
+
+/* NULL if there is none. */
+DraftNode *draft_find_node(Draft *draft, const char *name);
 
 /* Makes the graph one that trains. */
 DraftNode *draft_add_training(Draft *draft, Place place, LoomError *error);
@@ -83,6 +90,10 @@ Setting *draft_parse_settings(Draft *draft, TextList texts, LoomError *error);
 
 /* Whether a setting may name it: a node, or "train" if the graph trains. */
 bool draft_has_node(Draft *draft, const char *name);
+
+/* The value of the whole run that a setting without a node may name, `seed` or `unused`; or NULL.
+ */
+Value *draft_run_value(Draft *draft, const char *name);
 
 /* Applies a setting that names a node. */
 bool draft_apply_setting(Draft *draft, const Setting *setting, LoomError *error);

@@ -80,7 +80,7 @@ static bool copy_graph(Draft *draft, const int *order, LoomError *error)
     return !draft->train.type || (plan->train = copy_values(draft, &draft->train, error));
 }
 
-static bool copy_seed_and_weights(Draft *draft, LoomError *error)
+static bool copy_run_values(Draft *draft, LoomError *error)
 {
     Value seed = draft->seed;
     if (seed.text && !seed.pending) {
@@ -91,6 +91,8 @@ static bool copy_seed_and_weights(Draft *draft, LoomError *error)
                               "expected a seed, a whole number from 0 to 2^64 - 1, not \"%.100s\"",
                               seed.text);
     }
+    if (!copy_text(draft->plan, draft->unused.text, &draft->plan->unused, error))
+        return false;
     Value weights = draft->weights;
     if (!weights.text || !*weights.text)
         return true;
@@ -155,9 +157,10 @@ static bool use_files(Draft *draft, TextList paths, bool written, LoomError *err
 Plan *draft_finish(Draft *draft, const PlanRequest *request, LoomError *error)
 {
     int order[PLAN_MAX_NODES];
-    bool good = check_structure(draft, order, error) && copy_seed_and_weights(draft, error) &&
+    recall_settings(draft);
+    bool good = check_structure(draft, order, error) && copy_run_values(draft, error) &&
                 copy_graph(draft, order, error) && recall_check(draft, error) &&
-                recall_record(draft, error);
+                recall_record(draft, order, error);
     for (size_t i = 0; good && i < request->taps.count; i++)
         good = add_tap(draft, request->taps.items[i], error);
     good = good && use_files(draft, request->inputs, false, error) &&

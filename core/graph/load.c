@@ -39,9 +39,9 @@ static bool open_ports(const Scope *scope, bool allowed, LoomError *error)
     return describe_graph(scope, inputs, error);
 }
 
-static bool is_seed(const Setting *setting)
+static Value *run_value(Draft *draft, const Setting *setting)
 {
-    return !setting->node && strcmp(setting->name, "seed") == 0;
+    return setting->node ? NULL : draft_run_value(draft, setting->name);
 }
 
 static bool passes_over(const Scope *scope, const PlanRequest *request, const Setting *settings,
@@ -49,9 +49,9 @@ static bool passes_over(const Scope *scope, const PlanRequest *request, const Se
 {
     if (!request->used)
         return false;
-    bool known = setting->node
-                     ? draft_has_node(scope->draft, setting->node)
-                     : is_seed(setting) || parameters_find(&scope->parameters, setting->name);
+    bool known = setting->node ? draft_has_node(scope->draft, setting->node)
+                               : run_value(scope->draft, setting) ||
+                                     parameters_find(&scope->parameters, setting->name);
     return !(request->used[setting - settings] = known);
 }
 
@@ -62,10 +62,10 @@ static Plan *load_graph(Loader *loader, Scope *scope, const PlanRequest *request
     if (!settings)
         return NULL;
     const Setting *end = settings + request->settings.count;
-    bool declares_seed = parameters_find(&scope->parameters, "seed");
     bool good = true;
     for (const Setting *setting = settings; good && setting < end; setting++)
-        if (!setting->node && (declares_seed || !is_seed(setting)) &&
+        if (!setting->node &&
+            (parameters_find(&scope->parameters, setting->name) || !run_value(draft, setting)) &&
             !passes_over(scope, request, settings, setting))
             good = parameters_give(&scope->parameters, setting->name, setting->value, error);
     good = good &&
@@ -75,8 +75,8 @@ static Plan *load_graph(Loader *loader, Scope *scope, const PlanRequest *request
            open_ports(scope, request->allow_unset, error) &&
            (draft->node_count || PLACE_FAIL(scope->file, error, "no node is left to run"));
     for (const Setting *setting = settings; good && setting < end; setting++) {
-        if (is_seed(setting))
-            draft->seed = setting->value;
+        if (run_value(draft, setting))
+            *run_value(draft, setting) = setting->value;
         good = passes_over(scope, request, settings, setting) || !setting->node ||
                draft_apply_setting(draft, setting, error);
     }
@@ -119,6 +119,8 @@ Plan *plan_from_text(const char *text, LoomError *error)
     Loader loader;
     Plan *plan = NULL;
     if (loader_open(&loader, &request, error)) {
+        /* The weights have had their say in it. */
+        cJSON_AddItemToArray(loader.documents, loader.draft->recalled = cJSON_CreateObject());
         cJSON *root = source_parse("the plan", text, strlen(text), error);
         cJSON *list = cJSON_DetachItemFromObjectCaseSensitive(root, "taps");
         cJSON *processes = cJSON_DetachItemFromObjectCaseSensitive(root, "processes");

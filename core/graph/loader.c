@@ -139,13 +139,16 @@ static bool check_no_options(const Scope *scope, Place place, LoomError *error)
     return true;
 }
 
-/* A recorded node's type is the caller's, else the weights', else its default; else NULL. */
+/* A recorded node's type is the caller's, else the weights', else its default; else NULL.
+ * The caller's "none" passes over the weights'. */
 static bool find_recorded_type(const Scope *scope, Place place, const char *name, const char **type,
                                bool *recalled, LoomError *error)
 {
     if (!expand_now(scope, place_member(place, "type"), type, error))
         return false;
     *recalled = !*type && (*type = recall_type(scope->draft->recalled, name));
+    if (*type && strcmp(*type, "none") == 0)
+        *type = NULL;
     if (!*type && !expand_now(scope, place_member(place, "default_type"), type, error))
         return false;
     return *type || check_no_options(scope, place, error);
@@ -157,9 +160,6 @@ static bool load_node(const Scope *scope, Place place, Member *member, LoomError
     Place type_place = place_member(place, "type");
     if (!type_place.item)
         return fail_no_type(place, error);
-    if (member->left_out && cJSON_IsString(type_place.item) &&
-        strchr(type_place.item->valuestring, '$'))
-        return true;
     const char *name =
         arena_printf(&draft->arena, error, "%s%s", scope->prefix, place.item->string);
     Place mark = place_member(place, "recorded");
@@ -167,6 +167,11 @@ static bool load_node(const Scope *scope, Place place, Member *member, LoomError
     const char *type_name = NULL;
     if (mark.item && !cJSON_IsBool(mark.item))
         return PLACE_FAIL(mark, error, "expected true or false");
+    if (name && recorded)
+        recall_offer_place(draft->recalled, name);
+    if (member->left_out && cJSON_IsString(type_place.item) &&
+        strchr(type_place.item->valuestring, '$'))
+        return true;
     if (!name || !(recorded ? find_recorded_type(scope, place, name, &type_name, &recalled, error)
                             : (type_name = expand_required(scope, type_place, error)) != NULL))
         return false;
@@ -191,9 +196,9 @@ static bool load_node(const Scope *scope, Place place, Member *member, LoomError
 
 Scope *loader_open_json(Loader *loader, const char *label, cJSON *root, LoomError *error)
 {
-    static const char *const keys[] = {"$schema", "about",  "parameters", "plugins",
-                                       "weights", "seed",   "train",      "nodes",
-                                       "edges",   "inputs", "outputs",    NULL};
+    static const char *const keys[] = {"$schema", "about",  "parameters", "plugins", "weights",
+                                       "seed",    "train",  "nodes",      "edges",   "inputs",
+                                       "outputs", "unused", NULL};
     if (!root)
         return NULL;
     cJSON_AddItemToArray(loader->documents, root);
@@ -359,9 +364,8 @@ static bool load_recalled(Loader *loader, const Scope *scope, LoomError *error)
         return false;
     if (loader->draft->recalled || !weights.text || weights.pending)
         return true;
-    cJSON *recalled = recall_read(shipped_weights(weights.text, &loader->draft->arena));
-    loader->draft->recalled = recalled = recalled ? recalled : cJSON_CreateObject();
-    cJSON_AddItemToArray(loader->documents, recalled);
+    loader->draft->recalled = recall_read(shipped_weights(weights.text, &loader->draft->arena));
+    cJSON_AddItemToArray(loader->documents, loader->draft->recalled);
     return true;
 }
 
@@ -376,6 +380,7 @@ bool loader_load_body(Loader *loader, Scope *scope, LoomError *error)
         draft->seed = seed->value;
     return scope_connect(scope, error) && load_training(scope, error) &&
            load_run_value(scope, "weights", &draft->weights, error) &&
+           load_run_value(scope, "unused", &draft->unused, error) &&
            load_run_value(scope, "seed", &draft->seed, error);
 }
 

@@ -12,6 +12,17 @@ int option_index(const LoomNodeType *type, const char *name);
 /* As option_index(), but a failure suggests the nearest name. */
 int option_find(const LoomNodeType *type, const char *name, LoomError *error);
 
+static inline bool option_is_path(const LoomOption *option)
+{
+    return option->type == LOOM_OPTION_INPUT || option->type == LOOM_OPTION_OUTPUT;
+}
+
+/* Whether training stores it with the weights. */
+static inline bool option_is_stored(const LoomOption *option)
+{
+    return option->recorded || !(option->unbound || option_is_path(option));
+}
+
 /*
  * Parses and checks `text`, and stores it in `state` unless that is NULL. Texts and paths are not
  * copied. A failure says what was expected.

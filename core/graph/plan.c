@@ -127,6 +127,7 @@ char *plan_to_text(const Plan *plan, LoomError *error)
     cJSON *plugins = cJSON_AddArrayToObject(root, "plugins");
     bool good = add(root, "seed", seed) && add_graph(root, plan) &&
                 (!plan->weights || add_literal(root, "weights", plan->weights)) &&
+                (!plan->unused || add_literal(root, "unused", plan->unused)) &&
                 (!plan->train ||
                  add_values(cJSON_AddObjectToObject(root, "train"), &train_type, plan->train));
     for (int i = 0; i < plan->catalog.plugin_count; i++)

@@ -60,8 +60,10 @@ typedef struct LoomGraph {
     PlanParameter parameters[PLAN_MAX_PARAMETERS];
     int node_count, edge_count, tap_count, parameter_count;
     const char *about;
-    const char *weights;  /* a path, or NULL */
-    const char *recorded; /* for trained weights: see graph/recall.h; or NULL */
+    const char *weights; /* a path, or NULL */
+    const char *unused;  /* patterns of stored tensors that may go unused, or NULL */
+    /* For trained weights: see graph/recall.h. Either may be NULL. */
+    const char *recorded, *model;
     uint64_t seed;
     /* For each row of train_type's options, as a node's `values`; NULL unless the graph trains. */
     const char **train;

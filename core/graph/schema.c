@@ -25,6 +25,7 @@ static const char outline[] =
     "    'choices': {'type': 'array', 'items': {'$ref': '#/definitions/value'}}}}},"
     "  'plugins': {'type': 'array', 'items': {'type': 'string'}},"
     "  'weights': {'description': 'a safetensors file', 'type': ['string', 'null']},"
+    "  'unused': {'description': 'stored tensors that may go unused', 'type': ['string', 'null']},"
     "  'seed': {'anyOf': [{'type': 'integer', 'minimum': 0}, {'$ref': '#/definitions/later'}]},"
     "  'nodes': {'type': 'object', 'propertyNames': {'$ref': '#/definitions/name'},"
     "   'additionalProperties': {'type': 'object', 'if': {'required': ['include']},"

@@ -2,10 +2,10 @@
 
 static const LoomOption options[] = {
     LOOM_INTEGER(TrainSettings, steps, "steps", NULL, "how many updates to make", .min = 1,
-                 .max = 1e9),
+                 .max = 1e9, .unbound = true),
     LOOM_INTEGER(TrainSettings, accumulate, "accumulate", "1",
                  "batches whose mean gradient makes one update; under MPI, on each rank", .min = 1,
-                 .max = 4096),
+                 .max = 4096, .unbound = true),
     LOOM_OUTPUT(TrainSettings, output, "output", NULL,
                 "where the weights go; the checkpoint is OUTPUT.checkpoint",
                 .extensions = ".safetensors"),
@@ -50,11 +50,16 @@ static const LoomOption options[] = {
               "keep the weights that validate highest in this metric, or lowest in loss; "
               "without it, the latest"),
     LOOM_INTEGER(TrainSettings, checkpoint_every, "checkpoint_every", "100",
-                 "steps between checkpoints; each validation makes one too", .min = 1, .max = 1e9),
+                 "steps between checkpoints; each validation makes one too", .min = 1, .max = 1e9,
+                 .unbound = true),
     LOOM_SWITCH(TrainSettings, resume, "resume", "false",
-                "continue from the checkpoint, if there is one"),
+                "continue from the checkpoint, if there is one", .unbound = true),
+    LOOM_TEXT(TrainSettings, change, "change", "",
+              "settings that may differ from the checkpoint's, such as train.rate: names or shell "
+              "patterns, between commas",
+              .unbound = true),
     LOOM_SWITCH(TrainSettings, overwrite, "overwrite", "false",
-                "replace the weights and checkpoint of an earlier run"),
+                "replace the weights and checkpoint of an earlier run", .unbound = true),
     {0},
 };
 

@@ -25,6 +25,7 @@ typedef struct {
     const char *best;
     int64_t checkpoint_every;
     bool resume, overwrite;
+    const char *change;
 } TrainSettings;
 
 /* Has a name, a sentence, options and a size, and is in no catalog. */

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/extension.h"
+#include "base/numbers.h"
 #include "formats/descriptor.h"
 #include "formats/safetensors.h"
 #include "formats/stored_number.h"
@@ -18,11 +19,15 @@
 struct Pretrained {
     Arena arena;
     const char *path;
+    const Model *model;
     Safetensors *safetensors; /* or else the rest, for Darknet */
     int descriptor;
     LIST(StoredTensor) tensors;
     size_t bytes; /* up to the end of the last of them */
 };
+
+/* In Darknet's order. */
+static const char *const norm_vectors[] = {"bias", "weight", "running_mean", "running_var"};
 
 static bool list_tensor(Pretrained *self, const char *prefix, const char *name, LoomShape shape,
                         LoomError *error)
@@ -36,10 +41,9 @@ static bool list_tensor(Pretrained *self, const char *prefix, const char *name, 
 static bool list_layer(Pretrained *self, const Model *model, const ModelLayer *layer,
                        LoomError *error)
 {
-    static const char *const vectors[] = {"bias", "weight", "running_mean", "running_var"};
     const Filter *filter = &layer->filter;
     for (int i = 0; i < (*layer->norm ? 4 : 1); i++)
-        if (!list_tensor(self, *layer->norm ? layer->norm : layer->name, vectors[i],
+        if (!list_tensor(self, *layer->norm ? layer->norm : layer->name, norm_vectors[i],
                          (LoomShape){1, {filter->channels}}, error))
             return false;
     int inputs = model_channels(model, layer->sources[0]) / filter->groups;
@@ -74,7 +78,7 @@ Pretrained *pretrained_open(const Model *model, const char *path, LoomError *err
     Pretrained *self = memory_new(sizeof *self, error);
     if (!self)
         return NULL;
-    *self = (Pretrained){.descriptor = -1};
+    *self = (Pretrained){.model = model, .descriptor = -1};
     self->path = arena_printf(&self->arena, error, "%s", path);
     bool darknet = has_extension(path, ".weights");
     if (self->path && (darknet ? open_darknet(self, model, error)
@@ -150,8 +154,40 @@ bool pretrained_fingerprint(const Pretrained *pretrained, uint64_t *fingerprint,
     return true;
 }
 
-float *pretrained_read(const Pretrained *pretrained, const char *name, const LoomShape *shape,
-                       LoomError *error)
+static bool is_named(const char *tensor, const char *owner, const char *name)
+{
+    size_t length = strlen(owner);
+    return length && strncmp(tensor, owner, length) == 0 && tensor[length] == '.' &&
+           strcmp(tensor + length + 1, name) == 0;
+}
+
+static bool takes(const ModelLayer *layer, const char *tensor)
+{
+    bool taken = is_named(tensor, layer->name, "weight") || is_named(tensor, layer->name, "bias");
+    for (size_t i = 0; i < COUNT_OF(norm_vectors); i++)
+        taken |= is_named(tensor, layer->norm, norm_vectors[i]);
+    return taken && layer->type == MODEL_CONVOLUTION;
+}
+
+const char *pretrained_unused(const Pretrained *pretrained, size_t *next)
+{
+    size_t count = 0;
+    const StoredTensor *tensors =
+        pretrained->safetensors ? safetensors_list(pretrained->safetensors, &count) : NULL;
+    const Model *model = pretrained->model;
+    while (*next < count) {
+        const StoredTensor *tensor = &tensors[(*next)++];
+        bool settled = !strchr(tensor->dtype, 'F');
+        for (int index = 0; !settled && index <= model_last(model); index++)
+            settled = takes(&model->layers.items[index], tensor->name);
+        if (!settled)
+            return tensor->name;
+    }
+    return NULL;
+}
+
+static float *read_stored(const Pretrained *pretrained, const char *name, const LoomShape *shape,
+                          LoomError *error)
 {
     const char *path = pretrained->path;
     const StoredTensor *tensor = find(pretrained, name);
@@ -164,4 +200,37 @@ float *pretrained_read(const Pretrained *pretrained, const char *name, const Loo
         return values;
     free(values);
     return NULL;
+}
+
+/* The stored bias that lies before this running mean and that its layer lacks, or NULL. */
+static const StoredTensor *bias_before(const Pretrained *self, const char *mean)
+{
+    for (int index = 0; index <= model_last(self->model); index++) {
+        const ModelLayer *layer = &self->model->layers.items[index];
+        if (!is_named(mean, layer->norm, "running_mean") || layer->filter.bias ||
+            strcmp(layer->name, layer->norm) == 0)
+            continue;
+        char name[MODEL_NAME_BYTES + sizeof ".bias"];
+        snprintf(name, sizeof name, "%s.bias", layer->name);
+        return find(self, name);
+    }
+    return NULL;
+}
+
+float *pretrained_read(const Pretrained *pretrained, const char *name, const LoomShape *shape,
+                       LoomError *error)
+{
+    float *values = read_stored(pretrained, name, shape, error);
+    const StoredTensor *stored = values ? bias_before(pretrained, name) : NULL;
+    if (!stored)
+        return values;
+    float *bias = read_stored(pretrained, stored->name, shape, error);
+    if (!bias) {
+        free(values);
+        return NULL;
+    }
+    for (size_t i = 0; i < stored->count; i++)
+        values[i] -= bias[i];
+    free(bias);
+    return values;
 }

@@ -9,6 +9,7 @@
 
 #include "base/numbers.h"
 #include "base/text_key.h"
+#include "graph/patterns.h"
 #include "runtime/actor.h"
 #include "runtime/averaging.h"
 
@@ -136,11 +137,10 @@ bool loom_has_weights(const LoomNode *node)
 }
 
 /* The tensor's name within this node, or NULL if it is another's. */
-static const char *own_name(const LoomNode *node, const StoredTensor *tensor)
+static const char *own_name(const PlanNode *node, const StoredTensor *tensor)
 {
-    size_t length = strlen(node->plan->origin);
-    bool own =
-        strncmp(tensor->name, node->plan->origin, length) == 0 && tensor->name[length] == '.';
+    size_t length = strlen(node->origin);
+    bool own = strncmp(tensor->name, node->origin, length) == 0 && tensor->name[length] == '.';
     return own ? tensor->name + length + 1 : NULL;
 }
 
@@ -155,7 +155,7 @@ bool loom_stored_shape(const LoomNode *node, const char *pattern, LoomShape *sha
     size_t count;
     const StoredTensor *tensors = list_weights(node, &count);
     for (size_t i = 0; i < count; i++) {
-        const char *name = *pattern == '*' ? tensors[i].name : own_name(node, &tensors[i]);
+        const char *name = *pattern == '*' ? tensors[i].name : own_name(node->plan, &tensors[i]);
         if (name && fnmatch(pattern, name, FNM_PATHNAME) == 0) {
             if (shape)
                 *shape = tensors[i].shape;
@@ -180,19 +180,51 @@ int64_t loom_parameters_version(const LoomNode *node)
     return node->parameters.version;
 }
 
-/* They are a sign of weights for another variant. PyTorch's integer counters are not. */
-static void warn_of_unused(LoomNode *node)
+static bool pass_over(const Plan *plan, const char *path, const char *tensor, LoomError *error)
+{
+    return patterns_match(plan->unused, tensor) ||
+           loom_fail(error,
+                     "%.500s has the tensor %.150s, which nothing here uses, so it is for another "
+                     "model or variant; to leave tensors out on purpose, give unused='%.*s*'",
+                     path, tensor, (int)MIN(strcspn(tensor, ".") + 1, 150), tensor);
+}
+
+bool loom_pass_over(const LoomNode *node, const char *path, const char *tensor, LoomError *error)
+{
+    return pass_over(node->host->plan, path, tensor, error);
+}
+
+/* PyTorch's integer counters are no weights, nor is what a checkpoint keeps under KIND/. */
+static bool is_weight(const StoredTensor *tensor)
+{
+    return strchr(tensor->dtype, 'F') && !strchr(tensor->name, '/');
+}
+
+static bool check_all_used(const LoomNode *node, LoomError *error)
 {
     size_t count;
     const StoredTensor *tensors = list_weights(node, &count);
+    for (size_t i = 0; i < count; i++)
+        if (own_name(node->plan, &tensors[i]) && is_weight(&tensors[i]) &&
+            !find_parameter(&node->parameters, tensors[i].name) &&
+            !loom_pass_over(node, safetensors_path(node->host->stored.weights), tensors[i].name,
+                            error))
+            return false;
+    return true;
+}
+
+bool parameters_check_owners(const Plan *plan, const Safetensors *weights, LoomError *error)
+{
+    size_t count = 0;
+    const StoredTensor *tensors = weights ? safetensors_list(weights, &count) : NULL;
     for (size_t i = 0; i < count; i++) {
-        if (own_name(node, &tensors[i]) && strchr(tensors[i].dtype, 'F') &&
-            !find_parameter(&node->parameters, tensors[i].name)) {
-            loom_warn(node, "tensor %s is not used; are these weights for another variant?",
-                      tensors[i].name);
-            return;
-        }
+        bool settled = !is_weight(&tensors[i]);
+        for (int node = 0; !settled && node < plan->node_count; node++)
+            settled = own_name(&plan->nodes[node], &tensors[i]);
+        if (!settled && !pass_over(plan, safetensors_path(weights), tensors[i].name, error))
+            return false;
     }
+    return true;
 }
 
 /* ---- Training ---- */
@@ -217,7 +249,8 @@ static size_t cut_slices(const Parameters *parameters, Slice *slices)
 bool parameters_after_start(LoomNode *node, LoomError *error)
 {
     Parameters *parameters = &node->parameters;
-    warn_of_unused(node);
+    if (!check_all_used(node, error))
+        return false;
     if (parameters->released)
         malloc_trim(0);
     parameters->slices = loom_alloc(node, cut_slices(parameters, NULL) * sizeof(Slice), error);

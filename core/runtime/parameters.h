@@ -2,6 +2,8 @@
 #ifndef RUNTIME_PARAMETERS_H
 #define RUNTIME_PARAMETERS_H
 
+#include "formats/safetensors.h"
+#include "graph/plan.h"
 #include "nn/optimiser.h"
 
 typedef struct Parameter {
@@ -32,7 +34,10 @@ typedef struct {
     size_t sum_count;
 } Parameters;
 
-/* After `start`, when all have been declared. */
+/* Fails on a tensor that belongs to no node of the graph. `weights` may be NULL. */
+bool parameters_check_owners(const Plan *plan, const Safetensors *weights, LoomError *error);
+
+/* After `start`, when all have been declared. Fails on a tensor of the node's that was not. */
 bool parameters_after_start(LoomNode *node, LoomError *error);
 
 /* Of all its gradients. One that is not finite is a failure, by name. */

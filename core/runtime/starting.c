@@ -1,11 +1,9 @@
 #include "runtime/starting.h"
 
-#include <stdio.h>
-#include <string.h>
-
 #include "graph/options.h"
 #include "graph/patterns.h"
 #include "runtime/actor.h"
+#include "runtime/trained_options.h"
 
 static bool await_inputs(LoomNode *node, LoomError *error)
 {
@@ -20,20 +18,6 @@ static bool await_inputs(LoomNode *node, LoomError *error)
         node->live |= edge->live;
     }
     return true;
-}
-
-/* Gives an option that has no value the one that the weights record for `owner`. */
-static bool recall_option(LoomNode *node, int row, const PlanNode *owner, LoomError *error)
-{
-    const LoomOption *option = &node->plan->type->options[row];
-    const Safetensors *weights = node->host->stored.weights;
-    if (node->values[row] || !weights)
-        return true;
-    char key[WIRE_NAME_BYTES];
-    snprintf(key, sizeof key, "%s.%s", owner->origin, option->name);
-    node->values[row] = safetensors_metadata(weights, key);
-    return !node->values[row] || option_parse(option, node->values[row], NULL, error) ||
-           loom_fail_in(error, "%s: %s", safetensors_path(weights), key);
 }
 
 /* The first node behind this one that would cut the stream, if this one did not; or NULL. */
@@ -60,7 +44,7 @@ static bool inherit_option(LoomNode *node, const char *name, LoomError *error)
     if (next_row < 0 || node->values[row])
         return true;
     node->values[row] = next->values[next_row];
-    return recall_option(node, row, next, error);
+    return option_recall(node, row, next, error);
 }
 
 static bool set_options(LoomNode *node, LoomError *error)
@@ -73,31 +57,11 @@ static bool set_options(LoomNode *node, LoomError *error)
         return false;
     for (int row = 0; row < count; row++) {
         node->values[row] = node->plan->values[row];
-        if (type->options[row].recorded && !recall_option(node, row, node->plan, error))
+        if (!option_recall(node, row, node->plan, error))
             return false;
     }
     return inherit_option(node, "window", error) && inherit_option(node, "forget", error) &&
            options_apply(type, node->values, node->state, error);
-}
-
-/* As they stand after `start`, which may have filled some in. */
-static bool record_options(LoomNode *node, LoomError *error)
-{
-    const LoomNodeType *type = node->plan->type;
-    for (int row = 0; row < option_count(type); row++) {
-        const LoomOption *option = &type->options[row];
-        char room[OPTION_TEXT_BYTES];
-        const char *value = option->recorded ? option_format(option, node->state, room) : NULL;
-        LoomError unset;
-        if (!value || !*value || !option_parse(option, value, NULL, &unset))
-            continue;
-        const char *text =
-            arena_printf(&node->arena, error, "%s.%s=%s", node->plan->name, option->name, value);
-        if (!text)
-            return false;
-        reporter_say(&node->reporter, WIRE_RECORDED, text);
-    }
-    return true;
 }
 
 static const PlanTap *find_tap(const LoomNode *node, int port)
@@ -178,7 +142,7 @@ bool actor_start(LoomNode *node, LoomError *error)
     Ready ready = {.parameters = node->parameters.count, .learns = node->parameters.trained > 0};
     node->gets_gradients = needs_gradients(node, ready.learns);
     return announce_outputs(node, error) && parameters_after_start(node, error) &&
-           (!train->steps || record_options(node, error)) &&
+           options_settle(node, error) &&
            wire_send(&node->reporter.wire, (Envelope){.type = WIRE_READY, .ready = ready}, NULL, 0,
                      error);
 }

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "graph/recall.h"
+
 /* Weights from other programs have no version. */
 static bool open_versioned(Safetensors **file, int copy, const char *path, LoomError *error)
 {
@@ -38,6 +40,10 @@ bool stored_open(Stored *stored, const char *weights, const TrainSettings *train
     if (weights &&
         !open_versioned(&stored->weights, copies ? copies[STORED_WEIGHTS] : -1, weights, error))
         return loom_fail_in(error, "weights");
+    const char *model = weights ? safetensors_metadata(stored->weights, RECALL_MODEL_KEY) : NULL;
+    if (model && (!(stored->model = source_parse(weights, model, strlen(model), error)) ||
+                  !cJSON_IsObject(stored->model)))
+        return loom_fail(error, "weights: %s: its " RECALL_MODEL_KEY " is damaged", weights);
     if (!train->steps)
         return true;
     if (snprintf(stored->checkpoint_path, PATH_MAX, "%s.checkpoint", train->output) >= PATH_MAX)
@@ -50,6 +56,7 @@ bool stored_open(Stored *stored, const char *weights, const TrainSettings *train
 
 void stored_close(Stored *stored)
 {
+    cJSON_Delete(stored->model);
     safetensors_close(stored->weights);
     safetensors_close(stored->checkpoint);
 }

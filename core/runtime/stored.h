@@ -2,6 +2,7 @@
 #ifndef RUNTIME_STORED_H
 #define RUNTIME_STORED_H
 
+#include <cJSON.h>
 #include <limits.h>
 
 #include "formats/safetensors.h"
@@ -10,6 +11,8 @@
 #define STORED_FORMAT_KEY "evloom.format"
 #define STORED_FORMAT "1"
 #define STORED_STEP_KEY "train.step"
+/* After NODE.OPTION, for the fingerprint of the file that it names. */
+#define STORED_CONTENTS "_contents"
 
 /* A checkpoint has these before NODE.NAME. No node's name has a slash. */
 #define STORED_MEAN "mean/"
@@ -26,6 +29,7 @@ typedef enum {
 typedef struct {
     Safetensors *weights;    /* NULL unless the graph has some */
     Safetensors *checkpoint; /* NULL unless the run resumes */
+    cJSON *model;            /* the weights' RECALL_MODEL_KEY, or NULL */
     int64_t first_step;
     char checkpoint_path[PATH_MAX];
 } Stored;

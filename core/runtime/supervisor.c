@@ -7,6 +7,7 @@
 #include <zmq.h>
 
 #include "base/clock.h"
+#include "runtime/parameters.h"
 #include "runtime/reporter.h"
 #include "runtime/rhythm.h"
 
@@ -74,6 +75,8 @@ static void tell(const Supervisor *supervisor, void (*listener)(void *, const ch
 static bool let_sources_go(Supervisor *supervisor, LoomError *error)
 {
     const Host *host = supervisor->host;
+    if (!parameters_check_owners(host->plan, host->stored.weights, error))
+        return loom_fail_in(error, "weights");
     int learners = 0;
     for (int node = 0; node < host->plan->node_count; node++)
         learners += supervisor->peers[node].learns;
@@ -82,6 +85,8 @@ static bool let_sources_go(Supervisor *supervisor, LoomError *error)
                                 "parameters and is not frozen");
     if (host->briefing.dry)
         return true;
+    if (!trainer_begin(&supervisor->trainer, error))
+        return false;
     if (supervisor->parameters && !host->stored.weights && !host->train.steps)
         tell(supervisor, supervisor->settings->on_warning, "weights",
              "none were given, so the model is untrained");

@@ -1,11 +1,14 @@
 #include "runtime/trainer.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/error.h"
+#include "base/fingerprint.h"
 #include "base/numbers.h"
 #include "base/output_file.h"
 #include "graph/options.h"
@@ -58,14 +61,42 @@ static bool follow_plateaus(Trainer *trainer)
 
 /* ---- Beginning ---- */
 
+/* An older checkpoint has fewer settings. One of 0.1.0 has not resolved those that say "auto". */
+static bool agrees(const Safetensors *checkpoint, const char *key, const char *value)
+{
+    const char *before = safetensors_metadata(checkpoint, key);
+    return !before || strcmp(before, value) == 0 ||
+           (strcmp(before, "auto") == 0 && !safetensors_metadata(checkpoint, RECALL_MODEL_KEY));
+}
+
+/* Where two lists of nodes begin to differ: at the name of a node. */
+static size_t first_difference(const char *ours, const char *theirs)
+{
+    size_t found = 0;
+    for (size_t at = 0; *ours == '{' && ours[at] && ours[at] == theirs[at]; at++)
+        found = at && ours[at] == ',' && ours[at - 1] == '}' ? at + 1 : found;
+    return found;
+}
+
 static bool keep_constant(Trainer *trainer, const char *key, const char *value, LoomError *error)
 {
     const Safetensors *checkpoint = trainer->host->stored.checkpoint;
-    const char *before = checkpoint ? safetensors_metadata(checkpoint, key) : value;
-    if (!before || strcmp(before, value) != 0)
-        return loom_fail(error, "cannot resume with %s=%s: %s has %s", key, value,
-                         safetensors_path(checkpoint), before ? before : "none");
-    return records_set(&trainer->records, key, value, error);
+    if (!checkpoint || agrees(checkpoint, key, value) ||
+        patterns_match(trainer->host->train.change, key))
+        return records_set(&trainer->records, key, value, error);
+    const char *before = safetensors_metadata(checkpoint, key);
+    const char *path = safetensors_path(checkpoint), *suffix = strstr(key, STORED_CONTENTS);
+    if (suffix)
+        return loom_fail(error,
+                         "cannot resume: %.*s holds something else than when %.500s was written; "
+                         "to go on all the same, give train.change=%s",
+                         (int)(suffix - key), key, path, key);
+    size_t same = first_difference(value, before);
+    return loom_fail(error,
+                     "cannot resume with %s=%.250s: %.300s has %.250s; to change it on purpose, "
+                     "give train.change=%s",
+                     key, *value ? value + same : "none", path, *before ? before + same : "none",
+                     key);
 }
 
 bool trainer_record(Trainer *trainer, char *text, LoomError *error)
@@ -88,19 +119,38 @@ static bool record_batches(Trainer *trainer, LoomError *error)
     return host_batches(trainer->host) == 1 || records_set(&trainer->records, key, now, error);
 }
 
+static bool record_settings(Trainer *trainer, LoomError *error)
+{
+    for (const LoomOption *option = train_type.options; option->name; option++) {
+        char key[WIRE_NAME_BYTES], room[OPTION_TEXT_BYTES];
+        snprintf(key, sizeof key, "%s.%s", train_type.name, option->name);
+        if (option_is_stored(option) &&
+            !keep_constant(trainer, key, option_format(option, &trainer->host->train, room), error))
+            return false;
+    }
+    return true;
+}
+
+static bool record_start(Trainer *trainer, LoomError *error)
+{
+    const char *weights = trainer->host->plan->weights;
+    uint64_t fingerprint = 0;
+    return (!weights || fingerprint_file(weights, &fingerprint, error)) &&
+           keep_constant(trainer, "train.weights" STORED_CONTENTS,
+                         weights ? fingerprint_text(fingerprint).text : "", error);
+}
+
 static bool record_run(Trainer *trainer, LoomError *error)
 {
-    const Host *host = trainer->host;
-    const LoomOption *optimiser = &train_type.options[option_index(&train_type, "optimiser")];
-    char room[OPTION_TEXT_BYTES];
+    const Plan *plan = trainer->host->plan;
     char seed[32];
-    snprintf(seed, sizeof seed, "%" PRIu64, host->plan->seed);
+    snprintf(seed, sizeof seed, "%" PRIu64, plan->seed);
     return keep_constant(trainer, STORED_FORMAT_KEY, STORED_FORMAT, error) &&
            keep_constant(trainer, "train.seed", seed, error) && record_batches(trainer, error) &&
-           (!host->plan->recorded ||
-            keep_constant(trainer, RECALL_KEY, host->plan->recorded, error)) &&
-           keep_constant(trainer, "train.optimiser", option_format(optimiser, &host->train, room),
-                         error);
+           record_settings(trainer, error) &&
+           keep_constant(trainer, RECALL_KEY, plan->recorded ? plan->recorded : "", error) &&
+           keep_constant(trainer, RECALL_MODEL_KEY, plan->model ? plan->model : "{}", error) &&
+           (trainer->host->briefing.rank || record_start(trainer, error));
 }
 
 /* An hour's training should not be the way to find out. */
@@ -159,6 +209,18 @@ bool trainer_open(Trainer *trainer, const Host *host, const LoomRunSettings *set
            ((patterns_check(train->frozen, host->plan, error) || loom_fail_in(error, "frozen")) &&
             (host->briefing.rank || check_files(host, error)) && record_run(trainer, error) &&
             (!host->stored.checkpoint || resume(trainer, error))) ||
+           loom_fail_in(error, "train");
+}
+
+/* Were this run to die before its first checkpoint, the old one would be resumed in its name. */
+bool trainer_begin(const Trainer *trainer, LoomError *error)
+{
+    const Host *host = trainer->host;
+    const char *path = host->stored.checkpoint_path;
+    if (!host->train.overwrite || host->stored.checkpoint || host->briefing.rank)
+        return true;
+    return (check_writable(path, error) && (unlink(path) == 0 || errno == ENOENT ||
+                                            fail_errno(error, "cannot remove %s", path))) ||
            loom_fail_in(error, "train");
 }
 

@@ -26,6 +26,9 @@ bool trainer_open(Trainer *trainer, const Host *host, const LoomRunSettings *set
 /* Takes "NODE.OPTION=VALUE" for the weights. A resumed run must agree with its checkpoint. */
 bool trainer_record(Trainer *trainer, char *text, LoomError *error);
 
+/* Once every node has started: removes the checkpoint of a run that this one overwrites. */
+bool trainer_begin(const Trainer *trainer, LoomError *error);
+
 /* After a ROUND_STEP, `update` is for the nodes that learn. */
 bool trainer_close_round(Trainer *trainer, const Page *page, Update *update, LoomError *error);
 

@@ -25,7 +25,7 @@ static const LoomOption options[] = {
                 .choices = BRIDGE_VARIANT_NAMES, .recorded = true),
     LOOM_CHOICE(BridgeNode, start, "start", "averaging",
                 "fresh weights blur and add up the spikes, or are random as the authors' are",
-                .choices = "averaging|published"),
+                .choices = "averaging|published", .unbound = true),
     PRECISION_OPTION(BridgeNode, precision),
     {0},
 };

@@ -24,7 +24,7 @@ typedef struct {
     const char *model;
     int fit;
     LoomSensor size;
-    bool grey;
+    bool grey, takes_luma;
     Extent from, to;
     float scales[COLOURS], shifts[COLOURS];
     Between *columns, *rows;
@@ -80,11 +80,10 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
         return loom_fail(error, "a size needs fit=stretch");
     if (!follow_model(self, error))
         return false;
-    if (self->fit == FIT_PAD)
-        self->size = (LoomSensor){from.width, from.height};
-    if (self->size.width)
-        self->to = (Extent){self->size.width, self->size.height, self->to.channels};
-    self->grey = from.channels >= COLOURS && (self->grey || self->to.channels == 1);
+    LoomSensor size = self->fit == FIT_PAD ? (LoomSensor){from.width, from.height} : self->size;
+    if (size.width)
+        self->to = (Extent){size.width, size.height, self->to.channels};
+    self->takes_luma = from.channels >= COLOURS && (self->grey || self->to.channels == 1);
     outputs->width = self->to.width;
     outputs->height = self->to.height;
     outputs->channels = self->to.channels;
@@ -134,7 +133,7 @@ static void convert_row(const FrameTensor *self, const uint8_t *frame, Between r
         }
         float luma = 0.299F * colours[0] + 0.587F * colours[1] + 0.114F * colours[2];
         for (int i = 0; i < MIN(self->to.channels, COLOURS); i++)
-            *to++ = (self->grey ? luma : colours[i]) * self->scales[i] + self->shifts[i];
+            *to++ = (self->takes_luma ? luma : colours[i]) * self->scales[i] + self->shifts[i];
     }
 }
 

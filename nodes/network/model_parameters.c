@@ -63,6 +63,16 @@ static void release_trained(void *context, LoomParameter *parameter)
     loom_parameter_release(((ModelParameters *)context)->node, parameter);
 }
 
+bool model_parameters_open(ModelParameters *parameters, const char *path, LoomError *error)
+{
+    parameters->file = pretrained_open(parameters->model, path, error);
+    size_t next = 0;
+    for (const char *name; parameters->file && (name = pretrained_unused(parameters->file, &next));)
+        if (!loom_pass_over(parameters->node, path, name, error))
+            return false;
+    return parameters->file;
+}
+
 ParameterSource model_parameters(ModelParameters *parameters)
 {
     if (parameters->role == ROLE_FROZEN)

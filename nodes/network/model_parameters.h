@@ -19,6 +19,9 @@ typedef struct {
     LIST(LoomParameter *) own;
 } ModelParameters;
 
+/* Sets `file`. Fails on a tensor that no layer of the model takes. */
+bool model_parameters_open(ModelParameters *parameters, const char *path, LoomError *error);
+
 ParameterSource model_parameters(ModelParameters *parameters);
 
 /* Closes the file too. */

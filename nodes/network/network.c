@@ -49,7 +49,8 @@ static const LoomOption options[] = {
               "the number or name of the front's or middle's last layer; by default a good one",
               .recorded = true),
     LOOM_CHOICE(Described, start, "start", "copy",
-                "whether training begins from the pretrained values", .choices = "copy|random"),
+                "whether training begins from the pretrained values", .choices = "copy|random",
+                .unbound = true),
     LOOM_INTEGER(Described, wider, "wider", "1",
                  "multiplies a graft's channels; it then starts at random", .min = 1, .max = 8,
                  .recorded = true),
@@ -102,8 +103,7 @@ static bool open_pretrained(Described *self, LoomNode *node, LoomError *error)
     if (!path)
         return !needed || loom_fail(error, "%s needs its trained values: give `pretrained`%s",
                                     model->label, frozen ? "" : ", or start=random");
-    self->parameters.file = pretrained_open(model, path, error);
-    return self->parameters.file;
+    return model_parameters_open(&self->parameters, path, error);
 }
 
 /* What was trained beside a frozen network suits no other, even one of the same shape. */

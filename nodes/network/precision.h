@@ -12,6 +12,6 @@ enum {
 #define PRECISION_OPTION(Type, member)                                                             \
     LOOM_CHOICE(Type, member, "precision", "float32",                                              \
                 "bfloat16 computes with 16 bits wherever that is faster on this processor",        \
-                .choices = "float32|bfloat16")
+                .choices = "float32|bfloat16", .unbound = true)
 
 #endif

@@ -27,9 +27,9 @@ typedef struct {
 static const LoomOption options[] = {
     LOOM_INTEGER(SnnBlock, width, "width", "32",
                  "the model's width; weights decide it unless it is given", .min = 4,
-                 .max = MOST_CHANNELS),
+                 .max = MOST_CHANNELS, .unbound = true),
     LOOM_INTEGER(SnnBlock, divisor, "divisor", "1", "this block has width / divisor channels",
-                 .min = 1, .max = 4),
+                 .min = 1, .max = 4, .unbound = true),
     LOOM_INTEGER(SnnBlock, stride, "stride", "1", "2 halves the width and height", .min = 1,
                  .max = 2),
     LOOM_CHOICE(SnnBlock, neuron, "neuron", "time",

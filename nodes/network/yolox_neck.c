@@ -18,7 +18,7 @@ static const LoomOption options[] = {
     LOOM_NUMBER(Neck, depth, "depth", "0.33",
                 "YOLOX's depth, 0.33 or 0.67: a pair of blocks in each stage for every third; "
                 "weights decide it unless it is given",
-                .min = 0.3, .max = 1),
+                .min = 0.3, .max = 1, .unbound = true),
     PRECISION_OPTION(Neck, base.precision),
     {0},
 };

@@ -45,7 +45,7 @@ static const LoomOption options[] = {
                 .choices = "carry|reset", .recorded = true),
     WINDOW_FORGET_OPTION(Cutter, .recorded = true),
     LOOM_CHOICE(StackedHistogram, halve, "halve", "auto",
-                "whether to halve width and height; auto does from 1280x720 up",
+                "whether to halve width and height; auto does from about 1280x720 up",
                 .choices = "auto|always|never", .recorded = true),
     LOOM_CHOICE(StackedHistogram, halving, "halving", "sum",
                 "sum 2x2 pixels, or keep those with odd x and y as the Gen4 recipe does",
@@ -76,11 +76,16 @@ static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomErr
     return send_counts(state, node, window, error) && send_same(node, EVENTS, window, error);
 }
 
+/* A size that was found from the events falls short where the last rows are silent. */
+static bool is_large(const LoomStream *input)
+{
+    return MAX(input->width, input->height) >= 1280 * 9 / 10 &&
+           MIN(input->width, input->height) >= 720 * 9 / 10;
+}
+
 static HistogramShape shape_for(const StackedHistogram *self, const LoomStream *input)
 {
-    bool large =
-        MAX(input->width, input->height) >= 1280 && MIN(input->width, input->height) >= 720;
-    bool halved = self->halve == HALVE_ALWAYS || (self->halve == HALVE_AUTO && large);
+    bool halved = self->halve == HALVE_ALWAYS || (self->halve == HALVE_AUTO && is_large(input));
     HistogramShape shape = {input->width, input->height, (int)self->bins,
                             halved ? (Halving)self->halving : HALVING_NONE};
     if (halved) {
@@ -107,6 +112,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                              "the weights' readout.weight has %lld bins; 1 to %d can be made",
                              (long long)self->bins, HISTOGRAM_MAX_BINS);
     }
+    if (self->halve == HALVE_AUTO && loom_round(node).steps) /* for the weights to record */
+        self->halve = is_large(inputs) ? HALVE_ALWAYS : HALVE_NEVER;
     HistogramShape shape = self->shape = shape_for(self, inputs);
     if ((int64_t)shape.width * shape.height * shape.bins * 2 > MAX_BYTES)
         return loom_fail(error, "%d bins of %dx%d take more than 1 GiB a window", shape.bins,

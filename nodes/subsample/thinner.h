@@ -65,10 +65,10 @@ typedef struct {
         LOOM_DURATION(State, thinner.plan.latency_us, "latency", "",                               \
                       "how soon a live window's result is due; under overload it thins further, "  \
                       "and then drops windows",                                                    \
-                      .min = 1000, .max = 60e6),                                                   \
+                      .min = 1000, .max = 60e6, .unbound = true),                                  \
         LOOM_NUMBER(State, thinner.budget.governor.least_share, "least", "0.1",                    \
                     "the least share of a window that latency leaves; at 1 it only drops windows", \
-                    .min = 1e-3, .max = 1)
+                    .min = 1e-3, .max = 1, .unbound = true)
 #define SCORE_OPTIONS(State)                                                                       \
     LOOM_NUMBER(State, thinner.plan.theta, "theta", "",                                            \
                 "the factor on the scores, instead of keep; 1 if nothing else is asked",           \

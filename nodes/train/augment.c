@@ -216,5 +216,5 @@ static const LoomPort ports[] = {
 
 LOOM_NODE(augment, Augment,
           .about = "Mirrors, zooms and now and then empties training samples; the rest pass.",
-          .inputs = ports, .outputs = ports, .options = options, .start = start, .process = process,
-          .stop = stop);
+          .inputs = ports, .outputs = ports, .options = options, .traits = LOOM_AUGMENTS,
+          .start = start, .process = process, .stop = stop);

@@ -63,7 +63,7 @@ static const LoomOption options[] = {
     READING_OPTIONS(ClassSource),
     LOOM_INTEGER(ClassSource, cache_mib, "cache", "512",
                  "MiB of decoded events that a training keeps; the rest is read anew each epoch",
-                 .min = 0, .max = 1e7),
+                 .min = 0, .max = 1e7, .unbound = true),
     {0},
 };
 

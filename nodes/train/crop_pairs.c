@@ -173,5 +173,5 @@ static const LoomPort outputs[] = {
 LOOM_NODE(crop_pairs, Cropper,
           .about = "Crops and mirrors frames and their tensors alike, and makes them a batch.",
           .inputs = inputs, .outputs = outputs, .options = options,
-          .traits = LOOM_UNCUTS | LOOM_CUTS_WINDOWS, .start = start, .process = process,
-          .stop = stop);
+          .traits = LOOM_UNCUTS | LOOM_CUTS_WINDOWS | LOOM_AUGMENTS, .start = start,
+          .process = process, .stop = stop);

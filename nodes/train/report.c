@@ -37,7 +37,7 @@ typedef struct {
 
 static const LoomOption options[] = {
     LOOM_OUTPUT(Report, path, "path", NULL, "where the page goes", .extensions = ".html"),
-    LOOM_TEXT(Report, title, "title", "evloom", "its heading"),
+    LOOM_TEXT(Report, title, "title", "evloom", "its heading", .unbound = true),
     {0},
 };
 

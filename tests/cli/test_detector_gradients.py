@@ -26,6 +26,7 @@ def step(evloom, probes, weights, counts, labels, **variant):
     data = {"type": "probe_batches", "counts": "counts", "labels": "labels", "windows": len(counts)}
     graph = {
         "weights": str(weights),
+        "unused": "neck.*.main.[34].*",  # the oracle's weights serve both depths
         "train": {"steps": 1, "output": "after.safetensors", "optimiser": "sgd", "rate": RATE},
         "nodes": {
             "data": data,

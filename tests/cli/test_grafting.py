@@ -133,8 +133,9 @@ def test_a_graft_learns_detects_and_is_scored(evloom: Evloom, tmp_path: Path) ->
 
 
 def test_placement_threads_and_resuming_leave_the_weights_alike(evloom: Evloom) -> None:
+    thinned = ("subsampler=subsample_random", "keep=0.25", "schedule=constant", "crop=64x64")
+
     def weights(*settings: str) -> bytes:
-        thinned = ("subsampler=subsample_random", "keep=0.25", "schedule=constant", "crop=64x64")
         run(evloom, "nga_train", *INPUTS, *thinned, *settings)
         return (evloom.folder / "graft.safetensors").read_bytes()
 
@@ -142,7 +143,7 @@ def test_placement_threads_and_resuming_leave_the_weights_alike(evloom: Evloom) 
     apart = [f"{node}.process=teacher" for node in ("front", "middle")] + ["graft.process=student"]
     assert weights("steps=4", "overwrite=true", *apart) == alone
     assert weights("steps=2", "overwrite=true") != alone
-    changed = ("run", GRAPHS / "nga_train.json", *INPUTS, "steps=4", "resume=true", "batch=4")
+    changed = ("run", "nga_train", *INPUTS, *thinned, "steps=4", "resume=true", "batch=4")
     assert "cannot resume with pairs.batch=4" in evloom(*changed, status=1).stderr
     assert weights("steps=4", "resume=true") == alone
 

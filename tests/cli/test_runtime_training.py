@@ -384,9 +384,9 @@ def test_weights_cut_short_or_of_a_later_format_are_refused(school: School) -> N
 def test_training_may_add_a_node_or_change_its_classes(school: School) -> None:
     extra = np.ones(5, np.float32)
     start = school.seed({"blend.share": None, "left.u": extra, "right.other": extra})
-    result = school.train("weights=start.safetensors", rate=0)
+    assert "tensor right.other," in school.train("weights=start.safetensors", status=1).stderr
+    result = school.train("weights=start.safetensors", "unused=right.o*", rate=0)
     assert "blend: start.safetensors has nothing for it" in result.stderr
-    assert "right.other is not used" in result.stderr
     weights = load_file(school.path())
     assert (weights["blend.share"] == 0.5).all()
     assert ((weights["left.u"] >= 0.25) & (weights["left.u"] < 0.75)).all()

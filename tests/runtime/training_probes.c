@@ -31,7 +31,8 @@ typedef struct {
 } Lessons;
 
 static const LoomOption lessons_options[] = {
-    LOOM_INTEGER(Lessons, poison, "poison", "0", "the step whose truth is not a number"),
+    LOOM_INTEGER(Lessons, poison, "poison", "0", "the step whose truth is not a number",
+                 .unbound = true),
     LOOM_INTEGER(Lessons, blank, "blank", "-1", "the window of each round whose truth is blank"),
     {0},
 };
@@ -88,7 +89,8 @@ typedef struct {
 
 static const LoomOption cell_options[] = {
     LOOM_NUMBER(Cell, gain, "gain", "1", "a constant factor", .recorded = true),
-    LOOM_INTEGER(Cell, poison, "poison", "0", "the step whose gradient is infinite"),
+    LOOM_INTEGER(Cell, poison, "poison", "0", "the step whose gradient is infinite",
+                 .unbound = true),
     {0},
 };
 
