@@ -23,6 +23,8 @@ PKG_CONFIG_NAMES += libturbojpeg
 PKG_CONFIG_NAMES += expat
 PKG_CONFIG_NAMES += libxxhash
 PKG_CONFIG_NAMES += hdf5 blosc liblzf liblz4 libzstd minizip
+# core/picture/libav.c loads these when a video needs them, so they are not linked.
+LOADED_NAMES := libavformat libavcodec libavutil libswscale
 
 SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZE_fuzz := $(SANITIZE_asan) -fsanitize=fuzzer-no-link
@@ -30,7 +32,7 @@ SANITIZE_tsan := -fsanitize=thread
 SANITIZE = $(SANITIZE_$(notdir $(BUILD)))
 
 # pkg-config is asked when a recipe first needs it, since this very run may have to install it.
-INCLUDES = $(eval INCLUDES := $(patsubst -I%,-isystem %,$(call ask,--cflags)))$(INCLUDES)
+INCLUDES = $(eval INCLUDES := $(patsubst -I%,-isystem %,$(call ask,--cflags $(LOADED_NAMES))))$(INCLUDES)
 LIBRARIES = $(patsubst -lhdf5,$(HDF5),$(call ask,--libs)) -lbz2 -lm -ldl
 # The shared HDF5 loads curl and thirty more libraries, which doubles every command's start-up.
 # Give HDF5=-lhdf5 where there is no static one.

@@ -147,29 +147,19 @@ static Program *start(const char *const *arguments, int line_at, Handover other,
     return confirm(program, far_end, spawn(program, arguments, handovers), error);
 }
 
-static Program *start_quietly(const char *const *arguments, int line_at, LoomError *error)
+Program *program_start(const char *const *arguments, LoomError *error)
 {
     int complaints = memfd_create("evloom-complaints", MFD_CLOEXEC);
     if (complaints < 0) {
         fail_errno(error, "cannot start %s", arguments[0]);
         return NULL;
     }
-    Program *program = start(arguments, line_at, (Handover){complaints, STDERR_FILENO}, error);
+    Program *program = start(arguments, STDIN_FILENO, (Handover){complaints, STDERR_FILENO}, error);
     if (program)
         program->complaints = complaints;
     else
         close(complaints);
     return program;
-}
-
-Program *program_start(const char *const *arguments, LoomError *error)
-{
-    return start_quietly(arguments, STDIN_FILENO, error);
-}
-
-Program *program_start_reading(const char *const *arguments, LoomError *error)
-{
-    return start_quietly(arguments, STDOUT_FILENO, error);
 }
 
 Program *program_start_partner(const char *const *arguments, int shared, LoomError *error)
@@ -263,22 +253,6 @@ bool program_write(Program *program, const void *bytes, size_t count, LoomError 
     cores_resume(paused);
     return !count || (program_finish(program, error) &&
                       loom_fail(error, "%s ended before it had read everything", program->name));
-}
-
-size_t program_read(Program *program, void *bytes, size_t count)
-{
-    Cores *paused = cores_pause();
-    size_t done = 0;
-    while (done < count) {
-        ssize_t got = recv(program->line, (char *)bytes + done, count - done, MSG_WAITALL);
-        if (got < 0 && errno == EINTR)
-            continue;
-        if (got <= 0)
-            break;
-        done += (size_t)got;
-    }
-    cores_resume(paused);
-    return done;
 }
 
 static void await(Program *program)

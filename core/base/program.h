@@ -14,9 +14,6 @@ typedef struct Program Program;
  */
 Program *program_start(const char *const *arguments, LoomError *error);
 
-/* Likewise, but it is its standard output that is ours, for program_read(). */
-Program *program_start_reading(const char *const *arguments, LoomError *error);
-
 /*
  * A program of our own. It shares all that we inherited, and `shared` as well, under the same
  * numbers. The variable EVLOOM_LINE gives the number of its end of the line.
@@ -42,9 +39,6 @@ int program_line(const Program *program);
 
 /* If the program has ended, this fails as program_finish() would. It raises no SIGPIPE. */
 bool program_write(Program *program, const void *bytes, size_t count, LoomError *error);
-
-/* Waits for `count` bytes, and returns how many came: fewer once its output has ended. */
-size_t program_read(Program *program, void *bytes, size_t count);
 
 /* Ends its input and waits. A failure gives its status or signal, and its last words. */
 bool program_finish(Program *program, LoomError *error);

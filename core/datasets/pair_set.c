@@ -8,7 +8,7 @@
 #include "data/luma.h"
 #include "data/windower.h"
 #include "datasets/event_room.h"
-#include "picture/footage.h"
+#include "picture/video_path.h"
 
 static bool has_labels(const PairSet *set)
 {
@@ -33,9 +33,9 @@ static bool take_labels(PairSet *set, LoomError *error)
 
 bool pair_set_open(PairSet *set, const PairSettings *settings, LoomError *error)
 {
-    *set = (PairSet){*settings, .input = is_folder(settings->path)       ? &sample_pairs
-                                         : is_video_path(settings->path) ? &video_pairs
-                                                                         : &recording_pairs};
+    *set = (PairSet){*settings, .input = is_video_path(settings->path) ? &video_pairs
+                                         : is_folder(settings->path)   ? &sample_pairs
+                                                                       : &recording_pairs};
     set->settings.frames = settings->frames ? settings->frames : "";
     set->settings.labels = settings->labels ? settings->labels : "";
     if (*set->settings.frames && set->input != &recording_pairs)

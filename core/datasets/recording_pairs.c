@@ -92,7 +92,7 @@ static bool open_recording(PairSet *set, LoomError *error)
     PairSettings *settings = &set->settings;
     settings->reading.frames = !*settings->frames && !*settings->labels;
     if ((*settings->frames &&
-         !timed_images_list(settings->frames, &set->arena, &self->images, error)) ||
+         !timed_images_list(settings->frames, false, &set->arena, &self->images, error)) ||
         !(self->file = recording_open(settings->path, &settings->reading, error)))
         return false;
     const RecordingFacts *facts = recording_facts(self->file);

@@ -7,6 +7,7 @@ static const char *const texts[REMARK_KINDS] = {
     [REMARK_SHORT_GESTURE] = "gestures that are shorter than a clip, and give none",
     [REMARK_UNSEEN_BOX] = "boxes that are left out, since they cover no part of the sensor",
     [REMARK_DAMAGED] = " is cut short or has events outside its sensor; the rest of it is used",
+    [REMARK_DAMAGED_VIDEO] = " is truncated or damaged; the frames that could be read are used",
     [REMARK_UNIT] = (": " UNIT_DOUBT),
     [REMARK_CAMERAS] = " has several cameras; reading the first (stream=1 is the second)",
     [REMARK_SILENT_LABEL] =

@@ -11,6 +11,7 @@ typedef enum {
     REMARK_UNSEEN_BOX,
     /* These come to light in reading. */
     REMARK_DAMAGED,
+    REMARK_DAMAGED_VIDEO,
     REMARK_UNIT,
     REMARK_CAMERAS,
     REMARK_SILENT_LABEL,

@@ -68,11 +68,12 @@ static bool add_line(void *context, char *line, LoomError *error)
 
 static bool add_all(Lister *self, LoomError *error)
 {
-    static const char *const lists[] = {"images.txt", "timestamps.txt", "../images.txt",
-                                        "../timestamps.txt"};
+    static const char *const lists[] = {IMAGE_LIST_NAMES};
     const Listing *pictures = &self->pictures;
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        const char *path = arena_printf(self->arena, error, "%s/%s", pictures->path, lists[i]);
+    for (size_t i = 0; i < 2 * COUNT_OF(lists); i++) {
+        const char *path =
+            arena_printf(self->arena, error, "%s/%s%s", pictures->path,
+                         i < COUNT_OF(lists) ? "" : "../", lists[i % COUNT_OF(lists)]);
         if (!path || is_file(path))
             return path && read_lines(path, add_line, self, error) &&
                    (self->images->count == pictures->count ||
@@ -124,10 +125,8 @@ static int by_number(const void *first, const void *second)
     return strverscmp(*(const char *const *)first, *(const char *const *)second);
 }
 
-bool timed_images_list(const char *folder, Arena *arena, TimedImages *images, LoomError *error)
+static bool list_pictures(const char *folder, Arena *arena, Listing *pictures, LoomError *error)
 {
-    Lister lister = {.arena = arena, .images = images};
-    Listing *pictures = &lister.pictures;
     if (!folder_list(folder, arena, pictures, error))
         return false;
     size_t entries = pictures->count;
@@ -135,11 +134,35 @@ bool timed_images_list(const char *folder, Arena *arena, TimedImages *images, Lo
     for (size_t i = 0; i < entries; i++)
         if (is_image_path(pictures->names[i]))
             pictures->names[pictures->count++] = pictures->names[i];
+    return true;
+}
+
+static bool find_pictures(const char *folder, Arena *arena, Listing *pictures, LoomError *error)
+{
+    static const char *const subfolders[] = {IMAGE_FOLDER_NAMES};
+    if (!list_pictures(folder, arena, pictures, error))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(subfolders) && pictures->count < 2; i++) {
+        const char *inner = arena_printf(arena, error, "%s/%s", folder, subfolders[i]);
+        if (!inner || (is_folder(inner) && !list_pictures(inner, arena, pictures, error)))
+            return false;
+    }
     if (!pictures->count)
-        return loom_fail(error, "%.800s has no JPEG, PNG or BMP images", folder);
+        return loom_fail(error, "%.800s has no JPEG, PNG, BMP, TIFF, WebP, PGM or PPM images",
+                         folder);
     qsort(pictures->names, pictures->count, sizeof *pictures->names, by_number);
-    bool listed =
-        add_all(&lister, error) && set_times(&lister, error) && check_rate(&lister, error);
+    return true;
+}
+
+bool timed_images_list(const char *folder, bool untimed, Arena *arena, TimedImages *images,
+                       LoomError *error)
+{
+    Lister lister = {.arena = arena, .images = images};
+    bool listed = find_pictures(folder, arena, &lister.pictures, error);
+    for (size_t i = 0; listed && untimed && i < lister.pictures.count; i++)
+        listed = add(&lister, "0", 1, lister.pictures.names[i], error);
+    listed = listed && (untimed || (add_all(&lister, error) && set_times(&lister, error) &&
+                                    check_rate(&lister, error)));
     free(lister.times.items);
     return listed;
 }

@@ -1,4 +1,4 @@
-/* A folder of images, each with a time. */
+/* A folder of images, or one that has them in `images` or `imgs`, each with a time. */
 #ifndef DATASETS_TIMED_IMAGES_H
 #define DATASETS_TIMED_IMAGES_H
 
@@ -16,7 +16,9 @@ typedef LIST(TimedImage) TimedImages;
  * The times come from images.txt or timestamps.txt, in the folder or beside it: on each line a time
  * and perhaps the image's name. Without such a file the names are the times. A time is in seconds
  * if any has a decimal point, and else in microseconds. They come out in order, and are not empty.
+ * With `untimed`, they are in the order of their names, and their times are 0.
  */
-bool timed_images_list(const char *folder, Arena *arena, TimedImages *images, LoomError *error);
+bool timed_images_list(const char *folder, bool untimed, Arena *arena, TimedImages *images,
+                       LoomError *error);
 
 #endif

@@ -3,8 +3,8 @@
 
 #include "base/numbers.h"
 #include "datasets/event_room.h"
+#include "datasets/footage.h"
 #include "datasets/pair_set.h"
-#include "picture/footage.h"
 
 enum {
     LONGEST_SIDE = 512, /* by default; event cameras are small, and so are the teachers' inputs */
@@ -13,6 +13,8 @@ enum {
 typedef struct {
     Footage *footage;
     EventSensor *sensor;
+    Colour *colours; /* room for a deep frame in 8 bits, and for its luma */
+    float *luma;
 } Video;
 
 static LoomSensor fitting(LoomSensor size)
@@ -27,27 +29,39 @@ static bool open_video(PairSet *set, LoomError *error)
     Video *self = set->state;
     const PairSettings *settings = &set->settings;
     FootageFacts facts;
-    if (!(self->footage = footage_open(settings->path, settings->size, &facts, error)))
+    if (!(self->footage = footage_open(settings->path, 0, &facts, error)))
         return false;
-    set->sensor = facts.stored_size;
+    set->sensor = facts.size;
     set->grid = settings->size.width ? settings->size : fitting(facts.size);
     set->channels = sizeof(Colour);
-    set->interval_us = llround(1e6 / facts.frames_per_second);
+    set->interval_us = llround(facts.interval_us);
     self->sensor =
         event_sensor_new(settings->model, set->grid, set->channels, settings->key, error);
-    return self->sensor && footage_resize(self->footage, set->grid, error);
+    size_t pixels = (size_t)set->grid.width * (size_t)set->grid.height;
+    return self->sensor &&
+           (self->colours = arena_alloc(&set->arena, pixels * sizeof(Colour), error)) &&
+           (self->luma = arena_alloc(&set->arena, pixels * sizeof(float), error));
 }
 
 static bool load(PairSet *set, LoomError *error)
 {
     Video *self = set->state;
-    const Picture *frame;
+    const Raster *frame;
     int64_t t;
     size_t count;
-    if (!footage_next(self->footage, &frame, &t, error))
+    if (!footage_next(self->footage, set->grid, &frame, &t, error))
         return false;
-    const uint8_t *pixels = frame ? (const uint8_t *)frame->pixels : NULL;
-    if (!event_sensor_see(self->sensor, pixels, t, &count, error) ||
+    const uint8_t *pixels = frame ? frame->pixels : NULL;
+    bool deep = frame && frame->deep;
+    if (deep) {
+        raster_luma(frame, self->luma);
+        raster_colours(frame, self->colours);
+        pixels = (const uint8_t *)self->colours;
+    }
+    if (!frame && footage_damage(self->footage))
+        remark(&set->remarks, REMARK_DAMAGED_VIDEO, set->settings.path);
+    if (!(deep ? event_sensor_see_luma(self->sensor, self->luma, t, &count, error)
+               : event_sensor_see(self->sensor, pixels, t, &count, error)) ||
         !room_resize(&set->events, 0, count, error))
         return false;
     LoomEvents events = loom_events(&set->events);

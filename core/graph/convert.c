@@ -6,7 +6,7 @@
 #include "graph/nearest.h"
 #include "graph/options.h"
 #include "graph/wiring.h"
-#include "picture/footage.h"
+#include "picture/video_path.h"
 
 /* The first that takes the last stage's kind and knows the extension is the sink. */
 static const char *const writers[] = {"event_writer", "box_writer", "picture_writer", NULL};
@@ -27,8 +27,8 @@ static bool join(Draft *draft, const DraftNode *from, const char *port, const Dr
 }
 
 /* A node goes by its type's name, and a later one of that type by TYPE_2 and so on. */
-static DraftNode *append(Pipeline *line, const char *name, const char *type_name, Place place,
-                         LoomError *error)
+static DraftNode *append(Pipeline *line, const char *name, const char *type_name, const char *port,
+                         Place place, LoomError *error)
 {
     Draft *draft = line->draft;
     const LoomNodeType *type = catalog_find(&draft->plan->catalog, type_name, error);
@@ -43,7 +43,7 @@ static DraftNode *append(Pipeline *line, const char *name, const char *type_name
         name = number == 1 ? type->name
                            : arena_printf(&draft->arena, error, "%s_%d", type->name, number);
     DraftNode *node = name ? draft_add_node(draft, name, type, place, error) : NULL;
-    if (!node || (line->last && !join(draft, line->last, NULL, node, error)))
+    if (!node || (line->last && !join(draft, line->last, port, node, error)))
         return NULL;
     if (type->traits & (LOOM_CUTS_WINDOWS | LOOM_OUTPUTS_IN_STEP | LOOM_UNCUTS))
         line->cutter = type->traits & (LOOM_CUTS_WINDOWS | LOOM_OUTPUTS_IN_STEP) ? node : NULL;
@@ -71,7 +71,7 @@ static bool append_stage(Pipeline *line, const char *text, LoomError *error)
 {
     Place place = {.label = text};
     char *rest = arena_printf(&line->draft->arena, error, "%s", text);
-    DraftNode *node = rest ? append(line, NULL, strsep(&rest, ":"), place, error) : NULL;
+    DraftNode *node = rest ? append(line, NULL, strsep(&rest, ":"), NULL, place, error) : NULL;
     while (node && rest && *rest) {
         const char *name = strsep(&rest, "=");
         if (!rest)
@@ -92,7 +92,8 @@ static bool append_source(Pipeline *line, const char *path, TextList stages, Loo
 {
     Place place = {.label = "IN"};
     bool video = is_video_path(path);
-    line->reader = append(line, "reader", video ? "frame_reader" : "event_reader", place, error);
+    line->reader =
+        append(line, "reader", video ? "frame_reader" : "event_reader", NULL, place, error);
     if (!line->reader || !set(line->reader, "path", path, error))
         return false;
     const char *text = stages.count ? stages.items[0] : "";
@@ -100,7 +101,7 @@ static bool append_source(Pipeline *line, const char *path, TextList stages, Loo
     snprintf(name, sizeof name, "%.*s", (int)strcspn(text, ":"), text);
     const LoomNodeType *first = catalog_find(&line->draft->plan->catalog, name, &(LoomError){0});
     return !video || (first && first->inputs && first->inputs->kinds & LOOM_FRAME) ||
-           append(line, NULL, "video_to_events", place, error);
+           append(line, NULL, "video_to_events", NULL, place, error);
 }
 
 /* A copy loses nothing that the target can hold, and says what it cannot. */
@@ -122,7 +123,11 @@ static bool tune_copy(const Pipeline *line, const char *path, LoomError *error)
 
 static bool append_writer(Pipeline *line, const char *type_name, const char *path, LoomError *error)
 {
-    DraftNode *writer = append(line, "writer", type_name, (Place){.label = "OUT"}, error);
+    /* Nobody misses a video's frames in a format that cannot hold them. */
+    bool events_only = strcmp(line->last->type->name, "video_to_events") == 0 &&
+                       strcmp(type_name, "event_writer") == 0 && !has_extension(path, ".aedat4");
+    DraftNode *writer = append(line, "writer", type_name, events_only ? "events" : NULL,
+                               (Place){.label = "OUT"}, error);
     line->writer = writer;
     if (!writer || !set(writer, "path", path, error))
         return false;
@@ -228,7 +233,7 @@ Plan *plan_convert(const char *input, const char *output, TextList stages, int c
     Pipeline line = {.draft = draft_new(request, error)};
     bool good = line.draft && append_source(&line, input, stages, error);
     /* Across cores, larger messages save wake-ups; on one, small ones stay in its cache. */
-    if (good && cores > 1 && !is_video_path(input))
+    if (good && cores > 1 && option_index(line.reader->type, "batch") >= 0)
         good = set(line.reader, "batch", "131072", error);
     for (size_t i = 0; good && i < stages.count; i++)
         good = append_stage(&line, stages.items[i], error);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "graph/nearest.h"
+#include "picture/video_path.h"
 
 bool parameters_declare_one(Parameters *parameters, Place place, LoomError *error)
 {
@@ -193,6 +194,12 @@ bool parameters_expand(const Parameters *parameters, Place place, Value *value, 
     return unset || (value->text = arena_printf(parameters->arena, error, "%s", text));
 }
 
+static bool matches(const char *pattern, const char *value)
+{
+    return strcmp(pattern, "@video") == 0 ? is_video_path(value)
+                                          : fnmatch(pattern, value, FNM_CASEFOLD) == 0;
+}
+
 /* Whether every parameter that the condition names matches one of its patterns. */
 static bool holds(const Parameters *parameters, Place condition, bool *all, LoomError *error)
 {
@@ -209,7 +216,7 @@ static bool holds(const Parameters *parameters, Place condition, bool *all, Loom
             if (!text)
                 return false;
             any |= parameter->value.text && !parameter->value.pending &&
-                   fnmatch(text, parameter->value.text, FNM_CASEFOLD) == 0;
+                   matches(text, parameter->value.text);
         }
         *all &= any;
     }

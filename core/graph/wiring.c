@@ -89,14 +89,17 @@ static const char *describe(const Draft *draft, const Terminals *terminals, Side
     return room;
 }
 
-/* Counts the pairs whose kinds agree, up to two, and points at the first. */
+/* Counts the pairs whose kinds agree, up to two, and points at the first. Optional outputs are
+ * joined only by name. */
 static int pair_by_kind(const Draft *draft, const Terminals *outputs, const Terminals *inputs,
                         const Terminal *pair[2])
 {
     int count = 0;
     for (const Terminal *out = outputs->items; out < outputs->items + outputs->count; out++) {
         for (const Terminal *in = inputs->items; in < inputs->items + inputs->count; in++) {
-            if (!(kinds_of(draft, out, OUTPUTS) & kinds_of(draft, in, INPUTS)))
+            if ((outputs->count > 1 &&
+                 ports_of(draft->nodes[out->node].type, OUTPUTS)[out->port].optional) ||
+                !(kinds_of(draft, out, OUTPUTS) & kinds_of(draft, in, INPUTS)))
                 continue;
             if (count && (out != pair[OUTPUTS] || strcmp(in->name, pair[INPUTS]->name) != 0))
                 return 2;

@@ -42,10 +42,10 @@ static const char *const mp4_arguments[] = {
 static const char *const gif_arguments[] = {
     "-vf", "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none",
     "-f", "gif", "-y", NULL};
-/* ffplay would buffer frames, and pace them by its own clock. */
+/* ffplay would buffer frames, pace them by its own clock, and need a sound device. */
 static const char *const window_arguments[] = {
     "-probesize", "32", "-max_delay", "0", "-threads", "1", "-framedrop", "-vf", "setpts=0",
-    "-autoexit", "-window_title", NULL};
+    "-an", "-autoexit", "-window_title", NULL};
 /* clang-format on */
 
 /* Starts a program of FFmpeg's that reads frames, with these further arguments and a last one. */

@@ -157,13 +157,14 @@ static bool fire(EventSensor *self, size_t x, size_t y, LoomError *error)
     return true;
 }
 
-static bool sense_row(EventSensor *self, const uint8_t *pixels, size_t y, LoomError *error)
+static bool sense_row(EventSensor *self, const void *pixels, int channels, size_t y,
+                      LoomError *error)
 {
     for (size_t width = (size_t)self->size.width, x = 0; x < width; x += LEVELS_RUN) {
         size_t first = y * width + x;
         PixelRun run = {.count = MIN(width - x, LEVELS_RUN),
-                        .pixels = pixels + first * self->channels,
-                        .channels = self->channels,
+                        .pixels = (const uint8_t *)pixels + first * channels,
+                        .channels = channels,
                         .level_of_luma = self->level_of_luma,
                         .reference = self->reference + first,
                         .on = row_thresholds(self, true, y) + x,
@@ -177,13 +178,13 @@ static bool sense_row(EventSensor *self, const uint8_t *pixels, size_t y, LoomEr
     return true;
 }
 
-static bool sense(EventSensor *self, const uint8_t *pixels, LoomError *error)
+static bool sense(EventSensor *self, const void *pixels, int channels, LoomError *error)
 {
     size_t all = (size_t)self->size.width * self->size.height;
     self->next_shot = 0;
     draw_next_shot(self);
     for (size_t y = 0; y < (size_t)self->size.height; y++)
-        if (!sense_row(self, pixels, y, error))
+        if (!sense_row(self, pixels, channels, y, error))
             return false;
     if (!self->begun)
         memcpy(self->reference, self->after, all * sizeof(double));
@@ -236,8 +237,8 @@ static bool sort(EventSensor *self, LoomError *error)
     return true;
 }
 
-bool event_sensor_see(EventSensor *self, const uint8_t *pixels, int64_t t, size_t *count,
-                      LoomError *error)
+static bool see(EventSensor *self, const void *pixels, int channels, int64_t t, size_t *count,
+                LoomError *error)
 {
     Keys *keys = &self->keys;
     keys->count -= self->given;
@@ -251,9 +252,22 @@ bool event_sensor_see(EventSensor *self, const uint8_t *pixels, int64_t t, size_
     if (self->t < self->t_before || self->t - self->t_before >= LONGEST_GAP_US)
         return loom_fail(error, "a frame of %lld us cannot follow one of %lld us", (long long)t,
                          (long long)self->t_before);
-    bool seen = (!pixels || sense(self, pixels, error)) && (!keys->count || sort(self, error));
+    bool seen =
+        (!pixels || sense(self, pixels, channels, error)) && (!keys->count || sort(self, error));
     *count = self->given;
     return seen;
+}
+
+bool event_sensor_see(EventSensor *self, const uint8_t *pixels, int64_t t, size_t *count,
+                      LoomError *error)
+{
+    return see(self, pixels, self->channels, t, count, error);
+}
+
+bool event_sensor_see_luma(EventSensor *self, const float *luma, int64_t t, size_t *count,
+                           LoomError *error)
+{
+    return see(self, luma, FLOAT_LUMA, t, count, error);
 }
 
 void event_sensor_take(const EventSensor *self, LoomEvents events)

@@ -44,6 +44,10 @@ EventSensor *event_sensor_new(SensorModel model, LoomSensor size, int channels, 
 bool event_sensor_see(EventSensor *self, const uint8_t *pixels, int64_t t, size_t *count,
                       LoomError *error);
 
+/* The same for a frame of more than 8 bits, as its luma from 0 to 1. */
+bool event_sensor_see_luma(EventSensor *self, const float *luma, int64_t t, size_t *count,
+                           LoomError *error);
+
 /* Fills the columns with the events just counted, in order of t, y and x. */
 void event_sensor_take(const EventSensor *self, LoomEvents events);
 

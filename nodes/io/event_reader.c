@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "data/message.h"
 #include "formats/camera_socket.h"
-#include "picture/footage.h"
+#include "picture/video_path.h"
 #include "replay.h"
 #include "runtime/lag.h"
 

@@ -8,6 +8,10 @@ enum {
     FRAMES,
 };
 
+enum {
+    LUMA = 1 /* among the inputs */
+};
+
 typedef struct {
     SensorModel model;
     EventSensor *sensor;
@@ -23,6 +27,10 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
     Converter *self = state;
     if (input->channels != 1 && input->channels != 3)
         return loom_fail(error, "it needs grey or RGB frames, not %d channels", input->channels);
+    const LoomStream *luma = &input[LUMA];
+    if (luma->kind &&
+        (luma->channels != 1 || luma->width != input->width || luma->height != input->height))
+        return loom_fail(error, "the luma must have one channel, and the frames' size");
     outputs[EVENTS].channels = 0;
     outputs[EVENTS].window_us = outputs[FRAMES].window_us = 0;
     self->sensor = event_sensor_new(self->model, (LoomSensor){input->width, input->height},
@@ -31,7 +39,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
 }
 
 /* The events that lead up to a frame, and then the frame. One of no samples ends the video. */
-static bool send(Converter *self, LoomNode *node, LoomMessage *frame, LoomError *error)
+static bool send(Converter *self, LoomNode *node, LoomMessage *frame, const float *luma,
+                 LoomError *error)
 {
     int64_t t = frame->header.t_start + frame->header.stamp_us;
     LoomHeader *header = &self->header;
@@ -44,8 +53,9 @@ static bool send(Converter *self, LoomNode *node, LoomMessage *frame, LoomError 
     frame->header.window = self->sent++;
     size_t count;
     LoomMessage events;
-    bool going = event_sensor_see(self->sensor, frame->header.count ? frame->data : NULL, t, &count,
-                                  error) &&
+    const uint8_t *pixels = frame->header.count ? frame->data : NULL;
+    bool going = (luma ? event_sensor_see_luma(self->sensor, luma, t, &count, error)
+                       : event_sensor_see(self->sensor, pixels, t, &count, error)) &&
                  loom_message_new(node, EVENTS, header, (int64_t)count, &events, error);
     if (going)
         event_sensor_take(self->sensor, loom_events(&events));
@@ -62,7 +72,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomE
     if (!input->data || !input->header.count)
         return true;
     LoomMessage frame = loom_message_keep(input);
-    return send(state, node, &frame, error);
+    return send(state, node, &frame, input[LUMA].header.count ? input[LUMA].data : NULL, error);
 }
 
 static bool finish(void *state, LoomNode *node, LoomError *error)
@@ -75,7 +85,7 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
     header.t_start = ++header.t_end;
     LoomMessage none;
     return loom_message_new(node, FRAMES, &header, 0, &none, error) &&
-           send(self, node, &none, error);
+           send(self, node, &none, NULL, error);
 }
 
 static void stop(void *state)
@@ -83,7 +93,11 @@ static void stop(void *state)
     event_sensor_free(((Converter *)state)->sensor);
 }
 
-static const LoomPort inputs[] = {{"frames", LOOM_FRAME, .about = "in order of time"}, {0}};
+static const LoomPort inputs[] = {
+    {"frames", LOOM_FRAME, .about = "in order of time"},
+    {"luma", LOOM_TENSOR, .about = "of frames that have more than 8 bits", .optional = true},
+    {0},
+};
 static const LoomPort outputs[] = {
     {"events", LOOM_EVENTS, .about = "in order of t, y and x"},
     {"frames", LOOM_FRAME, .about = "the input, in step with the events"},

@@ -299,13 +299,14 @@ def test_an_interrupt_ends_a_replay_within_a_silence(evloom: Evloom) -> None:
 
 @pytest.fixture
 def screen(tmp_path: Path) -> Iterator[dict[str, str]]:
-    """An X server of the test's own."""
+    """An X server of the test's own, on a machine without sound."""
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", "800x800x24", "-nolisten", "tcp"]
     with subprocess.Popen(
         [*command, "-fbdir", tmp_path], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as server:
         assert server.stdout
-        yield {**os.environ, "DISPLAY": f":{int(server.stdout.readline())}"}
+        display = f":{int(server.stdout.readline())}"
+        yield {**os.environ, "DISPLAY": display, "SDL_AUDIODRIVER": "absent"}
         server.terminate()
 
 

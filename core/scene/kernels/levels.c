@@ -3,6 +3,14 @@
 #include "base/vector.h"
 #include "data/luma.h"
 
+INLINE int32_t luma_at(const uint8_t *pixel, int channels)
+{
+    if (channels != FLOAT_LUMA)
+        return (int32_t)luma_of(pixel, channels);
+    float luma = *(const float *)pixel;
+    return (int32_t)((luma > 0 ? luma < 1 ? luma : 1 : 0) * (UINT8_MAX * LUMA_UNIT) + 0.5F);
+}
+
 /*
  * A table of all lumas would not stay in the cache. So each begins from a whole one near it:
  * ln(a / b) = 2 atanh((a - b) / (a + b)), of which four terms reach a double's last bit.
@@ -11,7 +19,7 @@ INLINE void find_levels(PixelRun run, int channels, double *restrict levels)
 {
     int32_t lumas[LEVELS_RUN], wholes[LEVELS_RUN];
     for (size_t i = 0; i < run.count; i++) {
-        lumas[i] = (int32_t)luma_of(run.pixels + i * channels, channels);
+        lumas[i] = luma_at(run.pixels + i * channels, channels);
         wholes[i] = (int32_t)(((uint32_t)lumas[i] + LUMA_UNIT / 2) / LUMA_UNIT);
     }
     for (size_t i = 0; i < run.count; i++)
@@ -32,6 +40,8 @@ static uint64_t sense(const PixelRun *given)
     const PixelRun run = *given;
     if (run.channels == 1)
         find_levels(run, 1, run.levels);
+    else if (run.channels == FLOAT_LUMA)
+        find_levels(run, FLOAT_LUMA, run.levels);
     else
         find_levels(run, 3, run.levels);
     float beyond[LEVELS_RUN] = {0}; /* only the sign counts */

@@ -11,6 +11,7 @@ enum {
     LEVELS_RUN = 64,
     LINEAR_BELOW = 20, /* luma */
     WHOLE_LUMAS = 256,
+    FLOAT_LUMA = sizeof(float), /* as `channels`: a pixel is its luma, from 0 to 1 */
 };
 
 /* Up to LEVELS_RUN pixels of a row. */
