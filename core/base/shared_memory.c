@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -19,6 +20,8 @@ enum {
 struct SharedMemory {
     int descriptor;
     _Atomic(char *) segments[SEGMENTS];
+    char *adopted;
+    size_t adopted_bytes;
 };
 
 static uint64_t start_of(int segment)
@@ -39,8 +42,38 @@ SharedMemory *shared_memory_new(int descriptor, LoomError *error)
     return memory;
 }
 
+SharedMemory *shared_memory_adopt(int descriptor, LoomError *error)
+{
+    struct stat status;
+    int seals = fcntl(descriptor, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(descriptor, &status) != 0) {
+        loom_fail(error, "descriptor %d is not a memfd that is sealed against shrinking",
+                  descriptor);
+        return NULL;
+    }
+    SharedMemory *memory = shared_memory_new(descriptor, error);
+    if (!memory)
+        return NULL;
+    memory->adopted_bytes = (size_t)status.st_size;
+    memory->adopted =
+        mmap(NULL, memory->adopted_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (memory->adopted != MAP_FAILED)
+        return memory;
+    fail_errno(error, "cannot map the shared memory");
+    free(memory);
+    return NULL;
+}
+
+char *shared_memory_part(const SharedMemory *memory, size_t index, size_t parts, size_t bytes)
+{
+    size_t part_bytes = memory->adopted_bytes / parts;
+    return bytes <= part_bytes ? memory->adopted + index * part_bytes : NULL;
+}
+
 void shared_memory_free(SharedMemory *memory)
 {
+    if (memory && memory->adopted)
+        munmap(memory->adopted, memory->adopted_bytes);
     for (int segment = 0; memory && segment < SEGMENTS; segment++)
         if (memory->segments[segment])
             munmap(memory->segments[segment], start_of(segment));

@@ -12,6 +12,12 @@ typedef struct SharedMemory SharedMemory;
 /* Uses a memfd past its first MiB, which stays the caller's, as does the descriptor. */
 SharedMemory *shared_memory_new(int descriptor, LoomError *error);
 
+/* Maps the whole of another program's memfd, which must be sealed against shrinking. */
+SharedMemory *shared_memory_adopt(int descriptor, LoomError *error);
+
+/* In adopted memory: part `index` of `parts` equal ones, or NULL if `bytes` would not fit it. */
+char *shared_memory_part(const SharedMemory *memory, size_t index, size_t parts, size_t bytes);
+
 /* Ends this process's view of it. NULL is harmless. */
 void shared_memory_free(SharedMemory *memory);
 

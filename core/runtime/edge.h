@@ -1,6 +1,6 @@
 /*
  * One end of an edge. Messages flow down it and gradients up, each against credits that the other
- * end gives back as it finishes with them. On one machine they go by its lane where they can.
+ * end gives back as it finishes with them.
  */
 #ifndef RUNTIME_EDGE_H
 #define RUNTIME_EDGE_H
@@ -9,17 +9,15 @@
 
 typedef struct {
     Wire wire;
-    Lane lane;
     Host *host;
     const PlanNode *own, *peer; /* the nodes at this end and at the other */
     int index;                  /* in the plan */
     bool upper;                 /* the end that sends messages */
     int port;                   /* of the node that has this end */
     int slack;                  /* stages that the edge skips */
-    int64_t credit;             /* that this end may spend, in parts of a whole one */
-    int64_t owed;      /* to the other end, once this one has finished with what it holds */
-    double held_since; /* if that message is being timed, else 0 */
-    bool quick;        /* whether the receiver is, as last timed */
+    Credit credit;              /* that this end may spend */
+    Credit owed;                /* to the other end, counting what this one still holds */
+    bool batched;               /* credits for events go back several at a time */
     bool carries_gradients, live;
     LoomStream stream, gradient;
     BufferPool *pool; /* for gradients, and for what has to be copied */
@@ -44,7 +42,7 @@ bool edge_await_stream(Edge *edge, LoomError *error);
 /* Whether messages pass in shared memory, so that those made there need no copy. */
 static inline bool edge_shares_memory(const Edge *edge)
 {
-    return edge->lane.outward && !edge->lane.local;
+    return edge->wire.passing == PASS_PLACE;
 }
 
 /* Among replicas: whether this edge takes the message that has `earlier` before it at this node. */

@@ -39,7 +39,7 @@ Host *host_new(const Plan *plan, const Briefing *briefing, Outside outside, Core
     host->tcp = outside.tcp;
     pthread_mutex_init(&host->ending.lock, NULL);
     layout_init(&host->layout, plan, briefing->placement);
-    if (lanes_open(&host->lanes, cores_descriptor(cores), error) &&
+    if ((host->memory = shared_memory_new(cores_descriptor(cores), error)) &&
         (!plan->train || options_apply(&train_type, plan->train, &host->train, error)) &&
         stored_open(&host->stored, plan->weights, &host->train, outside.copies, error) &&
         open_context(host, error) && (!host->tcp || tcp_enter(host->tcp, host->context, error)))
@@ -116,7 +116,6 @@ void host_free(Host *host)
     if (host->context) {
         host->stopping = true;
         zmq_ctx_shutdown(host->context);
-        lanes_stop(&host->lanes);
         host_interrupt(host); /* wakes the sources that wait for input */
         /* A process that has died may have held cores, for which our actors would wait for ever. */
         cores_add(host->cores, host->plan->node_count);
@@ -126,7 +125,7 @@ void host_free(Host *host)
         context_close(host->context);
     }
     stored_close(&host->stored);
-    lanes_close(&host->lanes);
+    shared_memory_free(host->memory);
     cores_free(host->cores);
     close(host->bell);
     free(host);

@@ -6,7 +6,6 @@
 #include <stdatomic.h>
 
 #include "base/cores.h"
-#include "runtime/lane.h"
 #include "runtime/layout.h"
 #include "runtime/sockets.h"
 #include "runtime/stored.h"
@@ -43,7 +42,7 @@ typedef struct {
     TrainSettings train; /* zeroed unless the graph trains */
     Stored stored;
     Cores *cores;
-    Lanes lanes;
+    SharedMemory *memory; /* in the same memfd as the cores */
     void *context;
     Tcp *tcp; /* NULL unless the other processes may be on other hosts */
     Ending ending;
@@ -74,7 +73,7 @@ static inline int64_t host_batches(const Host *host)
     return host->train.accumulate * host->briefing.ranks;
 }
 
-/* Whether the other processes have the same memfd behind their cores and lanes. */
+/* Whether the other processes have the same memfd behind their cores and memory. */
 bool host_shares_memory(const Host *host);
 
 /* Stops the actors wherever they have come to. Close any other socket first. NULL is harmless. */

@@ -127,7 +127,8 @@ bool link_open(Link *link, LoomNode *node, const LinkOptions *options, int lifel
                    .lifeline = options->parent ? STDIN_FILENO : lifeline};
     if (!link->context)
         return wire_fail(error, "start ZeroMQ");
-    if (options->memory && !slots_open(&link->wire.slots, (int)options->memory, error))
+    link->wire.passing = options->memory ? PASS_SLOT : PASS_COPY;
+    if (options->memory && !(link->wire.memory = shared_memory_adopt((int)options->memory, error)))
         return false;
     link->wire.socket = socket_new(link->context, ZMQ_PAIR, error);
     return link->wire.socket &&
@@ -137,7 +138,7 @@ bool link_open(Link *link, LoomNode *node, const LinkOptions *options, int lifel
 void link_close(Link *link)
 {
     socket_close(link->wire.socket);
-    slots_close(&link->wire.slots);
+    shared_memory_free(link->wire.memory);
     if (link->context)
         zmq_ctx_shutdown(link->context);
     gate_close(&link->gate);

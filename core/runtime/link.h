@@ -17,7 +17,7 @@ typedef struct {
     const char *key;     /* a key file; beyond loopback NULL is the usual one, and else none */
     bool binds;
     bool parent;    /* the program started this run, and holds its standard input */
-    int64_t memory; /* a descriptor for slots_open(), or 0 */
+    int64_t memory; /* a descriptor for shared_memory_adopt(), or 0 */
 } LinkOptions;
 
 /* Rows of an option table, for LinkOptions that are the field `linking` of a node's state. */

@@ -115,7 +115,7 @@ static bool announce_outputs(LoomNode *node, LoomError *error)
         if (!edge_announce(edge, &node->output_streams[edge->port], terms, error))
             return false;
         if (edge_shares_memory(edge))
-            buffer_pool_share(node->outputs[edge->port].pool, host->lanes.memory);
+            buffer_pool_share(node->outputs[edge->port].pool, host->memory);
     }
     return true;
 }

@@ -32,6 +32,11 @@ typedef struct {
     size_t bytes;
 } Part;
 
+/* The frame of PASS_PLACE. It holds one reference to the buffer. */
+typedef struct {
+    uint64_t place, bytes;
+} Place;
+
 bool wire_fail_stopping(LoomError *error)
 {
     return loom_fail(error, "the run is stopping");
@@ -94,9 +99,14 @@ static uint32_t list_parts(const LoomStream *stream, const LoomMessage *message,
     return MAX_PARTS;
 }
 
-static size_t used_bytes(const LoomStream *stream, int64_t count)
+/* Where the data of the packet with this number lies, or NULL if that is in its frames. */
+static char *find_slot(const Wire *wire, uint64_t sequence, const LoomStream *stream, int64_t count)
 {
-    return stream->kind == LOOM_EVENTS ? (size_t)count * EVENT_BYTES : message_bytes(stream, count);
+    size_t bytes =
+        stream->kind == LOOM_EVENTS ? (size_t)count * EVENT_BYTES : message_bytes(stream, count);
+    return wire->passing == PASS_SLOT
+               ? shared_memory_part(wire->memory, sequence % WIRE_SLOTS, WIRE_SLOTS, bytes)
+               : NULL;
 }
 
 /* ---- Sending ---- */
@@ -152,12 +162,28 @@ static bool send_shared(Wire *wire, const LoomMessage *message, Part part, bool 
     return true;
 }
 
-bool wire_send_in(Wire *wire, Envelope envelope, const LoomStream *stream,
-                  const LoomMessage *message, LoomError *error)
+/* ZeroMQ holds a reference to a frame that it is lent, and drops it if nobody receives it. */
+static bool send_pointer(Wire *wire, Envelope envelope, const LoomMessage *message,
+                         LoomError *error)
+{
+    envelope.by_reference = 1;
+    return send_envelope(wire, &envelope, 1, error) &&
+           send_shared(wire, message, (Part){message->data, message->bytes}, false, error);
+}
+
+static bool send_place(Wire *wire, Envelope envelope, const LoomMessage *message, LoomError *error)
+{
+    envelope.by_reference = 1;
+    Place place = {message_place(message), loom_message_keep(message).bytes};
+    return wire_send(wire, envelope, &place, sizeof place, error);
+}
+
+static bool send_data(Wire *wire, Envelope envelope, const LoomStream *stream,
+                      const LoomMessage *message, LoomError *error)
 {
     Part parts[MAX_PARTS];
     uint32_t count = list_parts(stream, message, parts);
-    char *slot = slots_find(&wire->slots, wire->sent, used_bytes(stream, message->header.count));
+    char *slot = find_slot(wire, wire->sent, stream, message->header.count);
     for (uint32_t i = 0; slot && i < count; i++)
         if (parts[i].bytes)
             slot = mempcpy(slot, parts[i].data, parts[i].bytes);
@@ -173,7 +199,11 @@ bool wire_send_message(Wire *wire, WireType type, const LoomStream *stream,
                        const LoomMessage *message, LoomError *error)
 {
     Envelope envelope = {.type = type, .header = message->header};
-    return wire_send_in(wire, envelope, stream, message, error);
+    if (message->data && wire->passing == PASS_POINTER)
+        return send_pointer(wire, envelope, message, error);
+    if (message->data && wire->passing == PASS_PLACE && message_place(message))
+        return send_place(wire, envelope, message, error);
+    return send_data(wire, envelope, stream, message, error);
 }
 
 /* ---- Receiving ---- */
@@ -333,8 +363,7 @@ static bool take_copy(Wire *wire, const Envelope *envelope, const LoomStream *st
 {
     if (message->header.flags & LOOM_BLANK)
         return take_frames(wire, envelope->frames, stream, pool, message, error);
-    const char *slot =
-        slots_find(&wire->slots, envelope->sequence, used_bytes(stream, message->header.count));
+    const char *slot = find_slot(wire, envelope->sequence, stream, message->header.count);
     bool taken = slot && !envelope->frames
                      ? take_slot(slot, stream, pool, message, error)
                      : take_frames(wire, envelope->frames, stream, pool, message, error);
@@ -344,6 +373,28 @@ static bool take_copy(Wire *wire, const Envelope *envelope, const LoomStream *st
     return events_check(&events, (LoomSensor){stream->width, stream->height}, error);
 }
 
+static bool take_pointer(Wire *wire, LoomMessage *message, LoomError *error)
+{
+    zmq_msg_t frame;
+    bool taken = take_frame(wire, &frame, true, error);
+    if (taken) {
+        TAKEN_OVER(zmq_msg_data(&frame));
+        *message = loom_message_keep(
+            &(LoomMessage){message->header, zmq_msg_data(&frame), zmq_msg_size(&frame)});
+    }
+    zmq_msg_close(&frame);
+    return taken;
+}
+
+static bool take_place(Wire *wire, LoomMessage *message, LoomError *error)
+{
+    Place place;
+    if (!take_part(wire, (Part){&place, sizeof place}, true, error))
+        return false;
+    message->bytes = place.bytes;
+    return (message->data = shared_memory_at(wire->memory, place.place, error));
+}
+
 bool wire_take_message(Wire *wire, const Envelope *envelope, const LoomStream *stream,
                        BufferPool *pool, LoomMessage *message, LoomError *error)
 {
@@ -351,6 +402,10 @@ bool wire_take_message(Wire *wire, const Envelope *envelope, const LoomStream *s
     *message = (LoomMessage){.header = *header};
     if (header->windows < 1)
         return loom_fail(error, "a message stands for %" PRId64 " windows", header->windows);
+    if (envelope->by_reference && wire->passing == PASS_POINTER)
+        return take_pointer(wire, message, error);
+    if (envelope->by_reference && wire->passing == PASS_PLACE)
+        return take_place(wire, message, error);
     if (count_check(stream, header->count, error) &&
         take_copy(wire, envelope, stream, pool, message, error))
         return true;

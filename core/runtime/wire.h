@@ -7,12 +7,14 @@
 #include "data/message.h"
 #include "data/windower.h"
 #include "nn/optimiser.h"
-#include "runtime/slots.h"
 
 enum {
     WIRE_VERSION = 2,
     WIRE_LONG_WAIT_SECONDS = 1,
     WIRE_NAME_BYTES = 256,
+    /* Of another program's memory: one for each credit, so that each is free when its turn comes.
+     */
+    WIRE_SLOTS = 4,
 };
 
 #define WIRE_MAX_BYTES (INT64_C(1) << 33)
@@ -69,12 +71,11 @@ typedef struct {
 /* What the upper end of an edge says of it, beside the stream. */
 typedef struct {
     int64_t wants_gradients, live; /* 0 or 1 */
-    uint64_t lane;                 /* a ticket for lane_join(), or 0 */
 } Terms;
 
+/* How many more messages may be sent. Small ones, such as blanks, are counted apart. */
 typedef struct {
-    int64_t parts; /* the prices of what the receiver has finished with */
-    int64_t quick; /* 1 if the last of those took it less time than a wake-up does */
+    int64_t large, small;
 } Credit;
 
 /* What one node has to say about one round. Its Figures are attached. */
@@ -120,8 +121,8 @@ typedef struct {
 typedef struct {
     uint16_t version;
     uint16_t type;
-    uint16_t frames; /* that follow this one */
-    uint16_t price;  /* of a message on an edge, in parts of a credit */
+    uint16_t frames;       /* that follow this one */
+    uint16_t by_reference; /* 1 if a message's one frame refers to its buffer */
     uint64_t sequence;
     union {
         LoomHeader header; /* MESSAGE, GRADIENT; the largest, and so first */
@@ -141,11 +142,20 @@ typedef struct {
     };
 } Envelope;
 
+/* How a message's data reaches the other end. */
+typedef enum {
+    PASS_COPY,    /* in the frames */
+    PASS_POINTER, /* to its buffer, between threads */
+    PASS_PLACE,   /* of its buffer in the run's shared memory, if it lies there; else as a copy */
+    PASS_SLOT,    /* copied to another program's shared memory, if it fits; else as a copy */
+} Passing;
+
 /* One end of a connection. It belongs to one thread at a time. */
 typedef struct Wire {
     void *socket;
     uint64_t sent, received;
-    Slots slots; /* a message that fits one has no frames */
+    Passing passing;
+    SharedMemory *memory; /* for PASS_PLACE and PASS_SLOT */
     void (*on_long_wait)(void *owner, const struct Wire *wire);
     void *owner;
 } Wire;
@@ -157,14 +167,9 @@ bool wire_watch(Wire *wire, void (*on_long_wait)(void *owner, const Wire *wire),
 /* Never waits for the receiver. `attached` may be NULL, and is copied. */
 bool wire_send(Wire *wire, Envelope envelope, const void *attached, size_t bytes, LoomError *error);
 
-/* Sends a WIRE_MESSAGE or WIRE_GRADIENT, uncopied but into a slot. The caller keeps its reference.
- */
+/* Sends a WIRE_MESSAGE or WIRE_GRADIENT. The caller keeps its reference. */
 bool wire_send_message(Wire *wire, WireType type, const LoomStream *stream,
                        const LoomMessage *message, LoomError *error);
-
-/* Likewise, in an envelope that has its type, its price and the message's header. */
-bool wire_send_in(Wire *wire, Envelope envelope, const LoomStream *stream,
-                  const LoomMessage *message, LoomError *error);
 
 /* Whether wire_receive() would return at once. */
 bool wire_has_packet(Wire *wire);
@@ -180,7 +185,7 @@ void *wire_take_attachment(Wire *wire, const Envelope *envelope, size_t *bytes, 
 
 bool wire_take_stream(Wire *wire, const Envelope *envelope, LoomStream *stream, LoomError *error);
 
-/* It is checked against the stream, and copied into the pool. */
+/* Unless it came by reference, it is checked against the stream and copied into the pool. */
 bool wire_take_message(Wire *wire, const Envelope *envelope, const LoomStream *stream,
                        BufferPool *pool, LoomMessage *message, LoomError *error);
 

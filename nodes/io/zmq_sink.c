@@ -43,7 +43,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomE
     self->unanswered++;
     return prepare_to_send(self, node, error) &&
            wire_send_message(&self->link.wire, WIRE_MESSAGE, &self->stream, input, error) &&
-           await_credits(self, SLOT_COUNT - 1, error);
+           await_credits(self, WIRE_SLOTS - 1, error);
 }
 
 /* Closing a socket can lose its last packets, so the program must answer each, or leave. */

@@ -3,13 +3,15 @@
 import json
 import resource
 import subprocess
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
 from cluster import cluster
-from program import Evloom
+from evloom.wire import Type
+from program import ROOT, Evloom, build_plugin
 from test_runtime import (
     Node,
     Rig,
@@ -38,6 +40,22 @@ def run_with_stats(rig: Rig, call: list[object]) -> tuple[list[list[str]], Any]:
     result = rig.evloom(*call, "--threads", 8, "--stats", "stats.json")
     stats = json.loads((rig.evloom.folder / "stats.json").read_text())
     return [line.split() for line in result.stdout.splitlines()], stats
+
+
+# ---- The transport ----
+
+
+@pytest.mark.parametrize(("kind", "credits"), [("tensor", 40), ("events", 1)])
+def test_every_message_and_credit_crosses_zeromq(rig: Rig, kind: str, credits: int) -> None:
+    spy = build_plugin(rig.evloom.folder / "spy.so", ROOT / "tests/runtime/zmq_spy.c")
+    env = {"LD_PRELOAD": str(spy), "ZMQ_SPY": "sent", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    call = chain(rig, source(kind=kind, windows=40, size="64x64"), relay(), sink())
+    rig.evloom(*call, env=env)
+    packets = np.loadtxt(rig.evloom.folder / "sent", int)
+    on_each_edge = {Type.STREAM: 1, Type.MESSAGE: 40, Type.CREDIT: credits, Type.END: 2}
+    assert Counter(packets[:, 0]) == {type: 2 * count for type, count in on_each_edge.items()}
+    if rig.place == "processes":  # an envelope, and the buffer's place and size
+        assert set(packets[packets[:, 0] == Type.MESSAGE, 1]) == {96 + 16}
 
 
 # ---- Dropping ----
@@ -95,7 +113,7 @@ def test_a_reset_that_was_dropped_passes_to_the_next_window(rig: Rig) -> None:
     assert stats["metrics"]["reset_at"] == passed[0]
 
 
-def test_more_markers_than_a_lane_holds_keep_their_order(rig: Rig) -> None:
+def test_thousands_of_markers_keep_their_order(rig: Rig) -> None:
     nodes = {"first": source(windows=3000, live=True), "slow": stateless(pause="30ms")}
     call = rig.call(nodes | {"last": sink()}, ["first ~> slow.a", "slow -> last.a"])
     assert [int(line[1]) for line in run_with_stats(rig, call)[0]] == list(range(3000))

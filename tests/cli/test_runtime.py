@@ -205,11 +205,9 @@ def test_credits_hold_a_source_back_behind_a_slow_sink(rig: Rig) -> None:
     assert greatest_lead(result.stdout.splitlines()) <= 2
 
 
-@pytest.mark.parametrize(("size", "most"), [("5x4", 128), ("400x250", 5)])
-def test_a_quick_sink_has_a_longer_queue_that_is_still_bounded(
-    rig: Rig, size: str, most: int
-) -> None:
-    first = source(kind="frame", size=size, windows=600, loud=True, fills=False)
+@pytest.mark.parametrize(("kind", "most"), [("events", 64), ("frame", 2)])
+def test_a_quick_sink_has_a_bounded_queue(rig: Rig, kind: str, most: int) -> None:
+    first = source(kind=kind, windows=600, loud=True, fills=False)
     call = rig.call({"first": first, "last": sink()}, ["first -> last.a"])
     assert greatest_lead(rig.evloom(*call, "--threads", 1).stdout.splitlines()) <= most
 

@@ -121,8 +121,7 @@ static void listen_as_upper_end(LoomError *error)
     Edge edge = edge_end(true);
     bool open = edge_announce(&edge, &stream, (Terms){.wants_gradients = 1}, error);
     while (open && !edge.wire.received)
-        open =
-            edge_send(&edge, &(LoomMessage){.header = {.windows = 1, .flags = LOOM_BLANK}}, error);
+        open = edge_send(&edge, &(LoomMessage){.header = {.windows = 1}}, error);
     while (open)
         open = take_arrival(&edge, &edge.gradient, error);
     buffer_pool_close(edge.pool);

@@ -63,7 +63,7 @@ def packet(kind: int, sequence: int, body: bytes = b"", parts: Frames | None = N
     """An envelope and what follows it, each with its flags for fuzz_wire.c."""
     parts = parts or []
     frames = [
-        (0, struct.pack("<4HQ80s", WIRE_VERSION, kind, len(parts), 64, sequence, body)),
+        (0, struct.pack("<4HQ80s", WIRE_VERSION, kind, len(parts), 0, sequence, body)),
         *parts,
     ]
     return [(flags | (i < len(parts)), frame) for i, (flags, frame) in enumerate(frames)]
@@ -117,7 +117,7 @@ def wire(events: files.Array) -> dict[str, bytes]:
     hello = struct.pack("<64s3i2052x", b"far", 1, 2, 0) + json.dumps(plan).encode()
     calls = [note(1, hello), note(3), note(7), note(8, b"a cause")]
     answers = [note(4, offset=8), note(5, b"weights"), note(6, b"key", flags=4), note(2, b"no")]
-    credit = struct.pack("<2q", 64, 1)
+    credit = struct.pack("<2q", 1, 1)
     seeds = {
         "events": (0, edge(1, 3, [events[name][:3].tobytes() for name in "txyp"])),
         "tensor": (0, edge(8, 1, [bytes(4 * 128 * 2)], height=2)),
