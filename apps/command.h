@@ -13,9 +13,10 @@ typedef enum {
     EXIT_DONE = 0,
     EXIT_FAILED = 1,
     EXIT_WRONG_CALL = 2,
+    EXIT_SIGNALLED = 128, /* plus the signal's number */
 } Exit;
 
-#define EXIT_STATUSES "0 done, 1 failed while running, 2 wrong call or graph."
+#define EXIT_STATUSES "0 done, 1 failed while running, 2 wrong call or graph, 128+N signal N."
 
 typedef enum {
     FLAG_THREADS = 1 << 0,

@@ -24,14 +24,13 @@ typedef struct {
 
 static void on_signal(int number)
 {
-    (void)number;
     static const char notice[] =
         "\nevloom: finishing what is under way; Ctrl-C again abandons it\n";
     LoomRun *run = signalled_run;
     double now = clock_seconds();
     if (run && first_signal_at == 0) {
         first_signal_at = now;
-        loom_run_interrupt(run);
+        loom_run_signal(run, number);
         (void)!write(STDERR_FILENO, notice, sizeof notice - 1);
     } else if (run && now - first_signal_at > 0.05) {
         /* Sooner than that it is the same request: timeout(1) and make pass each one on twice. */
@@ -68,11 +67,17 @@ static void on_news(void *context, const char *text)
     fprintf(stderr, "%s\n", text);
 }
 
+static Exit status_of_failure(const LoomRun *run)
+{
+    int number = run ? loom_run_signal_number(run) : 0;
+    return number ? EXIT_SIGNALLED + number : EXIT_FAILED;
+}
+
 static void on_alarm(int number)
 {
     (void)number;
     (void)!write(STDERR_FILENO, last_words, strlen(last_words));
-    _exit(EXIT_FAILED);
+    _exit((int)status_of_failure(signalled_run));
 }
 
 /* A node that is deep in its work must not keep a failed run from ending. */
@@ -177,7 +182,8 @@ Exit launch(Plan *plan, const Call *call, bool only_start, LoomError *error)
     alarm(0);
     signalled_run = NULL;
     clear_line(&screen);
+    Exit failure = status_of_failure(run);
     loom_run_free(run);
     plan_free(plan);
-    return done ? EXIT_DONE : fail_with(EXIT_FAILED, error);
+    return done ? EXIT_DONE : fail_with(failure, error);
 }

@@ -1,8 +1,10 @@
 /* Finds the command and calls it. */
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -104,9 +106,18 @@ static void occupy_closed_streams(void)
             open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
 }
 
+static void adapt_to_limits(void)
+{
+    struct rlimit limit;
+    /* Each thread would reserve 64 MB of addresses for a heap of its own. */
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        mallopt(M_ARENA_MAX, 1);
+}
+
 int main(int argc, char **argv)
 {
     occupy_closed_streams();
+    adapt_to_limits();
     /* A closed pipe or a full quota then fails the write, and unfinished files are removed. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -1,6 +1,7 @@
 #include "base/cores.h"
 
 #include <errno.h>
+#include <math.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/cpu_quota.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/plain_locale.h"
@@ -71,7 +73,12 @@ static _Thread_local struct {
 int cores_available(void)
 {
     cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    int count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    /* A thread that reads thousands of small files asks for each. */
+    static _Thread_local double quota;
+    if (quota == 0)
+        quota = cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup");
+    return (int)fmin(count, ceil(quota));
 }
 
 Cores *cores_join(int descriptor, LoomError *error)

@@ -13,7 +13,7 @@ enum {
 
 typedef struct Cores Cores;
 
-/* How many cores this process may use. */
+/* How many cores this process may use: its processors, or its CPU quota rounded up. */
 int cores_available(void);
 
 Cores *cores_new(int count, LoomError *error);

@@ -37,11 +37,17 @@ struct OutputFile {
 };
 
 /* Keeping it with the thread lets writers know nothing of the runtime. */
-static _Thread_local bool discarding;
+static _Thread_local bool discarding, withholding, keeping_parts;
 
 void output_files_discard(void)
 {
     discarding = true;
+}
+
+void output_files_withhold(bool kept)
+{
+    withholding = true;
+    keeping_parts = kept;
 }
 
 /* The descriptor that a path stands for, or -1. */
@@ -283,8 +289,13 @@ bool output_file_sync(OutputFile *file, LoomError *error)
 
 bool output_file_commit(OutputFile *file, LoomError *error)
 {
-    if (file->discarded)
+    bool part = withholding && !file->direct;
+    if (file->discarded || (part && !keeping_parts))
         return true;
+    size_t length = strlen(file->target);
+    if (part &&
+        snprintf(file->target + length, PATH_MAX - length, ".partial") >= (int)(PATH_MAX - length))
+        return loom_fail(error, "cannot write %.800s: the path is too long", file->path);
     if (!flush(file, error) || !output_file_named_path(file, error))
         return false;
     Cores *paused = begin_writing(file);

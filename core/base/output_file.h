@@ -18,6 +18,12 @@ OutputFile *output_file_open(const char *path, LoomError *error);
 /* What this thread opens from now on is written to a temporary file, and never published. */
 void output_files_discard(void);
 
+/*
+ * From now on this thread's files hold only a part of what was asked for. A commit leaves the path
+ * alone, and publishes the file as PATH.partial if `kept`, or else not at all.
+ */
+void output_files_withhold(bool kept);
+
 /* Where a path leads through its links, whether or not a file is there yet. Sets errno. */
 bool output_file_target(const char *path, char target[PATH_MAX]);
 

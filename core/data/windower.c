@@ -49,6 +49,7 @@ struct Windower {
 
     bool live;
     bool overtaken; /* a tick has closed a window, and no event has come in time since */
+    int64_t heard;  /* the time of the last event before that tick */
     int64_t late;
 };
 
@@ -250,7 +251,7 @@ static bool changes_clock(const Windower *self, int64_t t)
 static bool accept(Windower *self, Event event, LoomError *error)
 {
     if (self->running && changes_clock(self, event.t)) {
-        if (self->open.header.count && self->clock_changes++ == 0 && self->node)
+        if ((self->open.header.count || self->live) && self->clock_changes++ == 0 && self->node)
             loom_warn(self->node,
                       "time jumps from %" PRId64 " to %" PRId64 " us; windows start afresh there",
                       self->latest, event.t);
@@ -325,6 +326,8 @@ static bool tick(Windower *self, int64_t t, LoomError *error)
         return false;
     if (self->rule.events || t < self->t_start + self->rule.window_us || changes_clock(self, t))
         return true;
+    if (!self->overtaken)
+        self->heard = self->latest;
     self->overtaken = true;
     bool advanced = advance_to(self, t, error);
     self->latest = self->t_start;
@@ -336,8 +339,10 @@ static bool pass_late(Windower *self, const LoomEvents *events, size_t *at, Loom
 {
     for (; self->overtaken && *at < events->count; ++*at) {
         Event event = {self->t_start, events->x[*at], events->y[*at], events->p[*at]};
-        int64_t delay = self->t_start - within_reach(events->t[*at]);
-        self->overtaken = delay > 0 && delay <= WINDOWER_LATE_US;
+        int64_t t = within_reach(events->t[*at]), delay = self->t_start - t;
+        /* However long its sender has stalled, the camera's clock has not been set back. */
+        bool continues = t >= self->heard - WINDOWER_STEP_US;
+        self->overtaken = delay > 0 && (continues || delay <= WINDOWER_LATE_US);
         if (!self->overtaken)
             break;
         if (self->late++ == 0)

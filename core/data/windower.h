@@ -13,7 +13,8 @@
  *
  * On a live stream, a message without events also closes the windows that end by its t_start. An
  * event that then comes for one of them is late, and is counted: within WINDOWER_STEP_US it joins
- * the open window, within WINDOWER_LATE_US it is left out, and beyond that it is a change of clock.
+ * the open window, and else it is left out. Only one that is over WINDOWER_LATE_US late, and also
+ * earlier than the events before the silence, is a change of clock.
  */
 #ifndef DATA_WINDOWER_H
 #define DATA_WINDOWER_H

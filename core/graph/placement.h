@@ -20,6 +20,7 @@ typedef enum {
     STARTED_BY_HAND,
     STARTED_BY_SLURM,
     STARTED_BY_MPI,
+    STARTED_BY_HYDRA, /* the launcher of MPICH, Intel MPI and MVAPICH */
 } Starter;
 
 typedef struct Placement {

@@ -127,6 +127,7 @@ static bool consume(LoomNode *node, LoomError *error)
 {
     Joined joined;
     while (join_next(&node->join, &joined, error)) {
+        node->reporter.totals.completeness = joined.completeness;
         if (joined.type == WIRE_END)
             return true;
         if (joined.type == WIRE_ROUND) {
@@ -162,6 +163,8 @@ static bool produce_stream(LoomNode *node, LoomError *error)
     while (!node->ended && !atomic_load(&node->host->interrupted))
         if (!produce_once(node, error))
             return false;
+    if (node->host->signal && !node->live)
+        node->reporter.totals.completeness = node->unrepeatable ? STREAM_UNREPEATABLE : STREAM_PART;
     return true;
 }
 
@@ -196,13 +199,16 @@ static bool finish(LoomNode *node, LoomError *error)
 {
     const LoomNodeType *type = node->plan->type;
     node->round.training = false;
+    Completeness completeness = node->reporter.totals.completeness;
+    if (completeness != STREAM_WHOLE)
+        output_files_withhold(completeness == STREAM_UNREPEATABLE);
     Span span = reporter_begin(SPAN_FINISH, 0);
     bool done = !type->finish || type->finish(node->state, node, error);
     reporter_end(&node->reporter, span);
     for (int port = 0; done && port < node->plan->output_count; port++)
         done = !node->outputs[port].tap || tap_commit(node->outputs[port].tap, error);
     for (int i = 0; done && i < node->out_edge_count; i++)
-        done = edge_send_end(&node->out_edges[i], error);
+        done = edge_send_end(&node->out_edges[i], completeness, error);
     for (int i = 0; done && i < node->out_edge_count; i++)
         done = edge_await_end(&node->out_edges[i], error);
     if (!node->join.edge_count)

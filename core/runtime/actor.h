@@ -40,7 +40,7 @@ struct LoomNode {
     int64_t batch;   /* of the step in hand, counting this rank's */
     bool ended;      /* by loom_end() */
     bool round_sent; /* a message with LOOM_STEP_END has gone out in this round */
-    bool live;
+    bool live, unrepeatable;
     bool frozen;
     bool gets_gradients;
     Parameters parameters;

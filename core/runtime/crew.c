@@ -1,6 +1,7 @@
 #include "runtime/crew.h"
 
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,10 +85,10 @@ static void lose_to_hang_up(Crew *crew, int process)
 
 static void tell_all(Crew *crew, NoteType type, const char *text)
 {
+    NoteHead head = {.type = type, .offset = (uint64_t)crew->signal};
     for (int process = 0; process < crew->placement->process_count; process++) {
         Mate *mate = &crew->mates[process];
-        if (mate->present &&
-            !line_send(&crew->line, &mate->caller, (NoteHead){.type = type}, text, strlen(text)))
+        if (mate->present && !line_send(&crew->line, &mate->caller, head, text, strlen(text)))
             lose_to_hang_up(crew, process);
     }
 }
@@ -123,8 +124,10 @@ static void hear(Crew *crew, const Note *note)
     _Atomic double *lead = &crew->tcp.clock_leads[process];
     if (note->head.type == NOTE_BEAT)
         *lead = fmin(*lead, clock_seconds() - note->head.clock);
-    if (note->head.type == NOTE_INTERRUPT)
+    if (note->head.type == NOTE_INTERRUPT) {
+        atomic_compare_exchange_strong(&crew->signal, &(int){0}, (int)(note->head.offset % NSIG));
         spread_interrupt(crew);
+    }
     if (note->head.type == NOTE_STOP) {
         crew->mates[process].has_stopped = true;
         if (note->bytes || process == 0)
@@ -212,8 +215,9 @@ bool crew_watch(Crew *crew, LoomError *error)
     return crew->watching = thread_start(&crew->thread, watch, crew, error);
 }
 
-void crew_interrupt(Crew *crew)
+void crew_interrupt(Crew *crew, int signal)
 {
+    atomic_compare_exchange_strong(&crew->signal, &(int){0}, signal);
     if (!atomic_exchange(&crew->interrupting, true))
         eventfd_write(crew->nudge, 1);
 }

@@ -39,7 +39,8 @@ typedef struct {
     atomic_bool interrupting, parting;
     int bell; /* it rings this when it has set one of the next two */
     atomic_bool interrupted, ended;
-    LoomError cause; /* once it has ended: why, or empty if the run is done */
+    atomic_int signal; /* of the interrupt, or 0 */
+    LoomError cause;   /* once it has ended: why, or empty if the run is done */
 } Crew;
 
 /* For a plan with a placement. `bell` is an eventfd. End with crew_part(), then crew_free(). */
@@ -58,7 +59,7 @@ bool crew_check(const Crew *crew, LoomError *error);
 bool crew_watch(Crew *crew, LoomError *error);
 
 /* Passes an interrupt on to all the others. */
-void crew_interrupt(Crew *crew);
+void crew_interrupt(Crew *crew, int signal);
 
 /* Tells the others that the run is done, or if there is a cause that it has failed. */
 void crew_part(Crew *crew, const char *cause);

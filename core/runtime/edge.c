@@ -187,9 +187,10 @@ bool edge_send_round(Edge *edge, Round round, LoomError *error)
     return wire_send(&edge->wire, (Envelope){.type = WIRE_ROUND, .round = round}, NULL, 0, error);
 }
 
-bool edge_send_end(Edge *edge, LoomError *error)
+bool edge_send_end(Edge *edge, Completeness completeness, LoomError *error)
 {
-    return wire_send(&edge->wire, (Envelope){.type = WIRE_END}, NULL, 0, error);
+    Envelope envelope = {.type = WIRE_END, .completeness = completeness};
+    return wire_send(&edge->wire, envelope, NULL, 0, error);
 }
 
 /* ---- Receiving ---- */
@@ -204,6 +205,7 @@ static bool receive_past_credits(Edge *edge, Arrival *arrival, LoomError *error)
     } while (envelope.type == WIRE_CREDIT && add_credit(edge, envelope.credit, error));
     arrival->type = envelope.type;
     arrival->round = envelope.round;
+    arrival->completeness = envelope.type == WIRE_END ? envelope.completeness : STREAM_WHOLE;
     if (envelope.type != (edge->upper ? WIRE_GRADIENT : WIRE_MESSAGE))
         return envelope.type != WIRE_CREDIT;
     ++*account_of(edge, &edge->owed, &envelope.header);
@@ -227,6 +229,6 @@ bool edge_receive(Edge *edge, Arrival *arrival, LoomError *error)
     if (edge->upper)
         return type == WIRE_GRADIENT || refuse(type, error);
     if (type == WIRE_END)
-        return edge_send_end(edge, error);
+        return edge_send_end(edge, arrival->completeness, error);
     return type == WIRE_MESSAGE || type == WIRE_ROUND || refuse(type, error);
 }

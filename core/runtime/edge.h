@@ -27,6 +27,7 @@ typedef struct {
     WireType type; /* a message, a gradient, a round's end or the stream's; 0 for nothing */
     LoomMessage message;
     Round round;
+    Completeness completeness; /* of an end */
 } Arrival;
 
 /* Whether or not it fails, end with edge_close(). */
@@ -61,7 +62,7 @@ bool edge_offer(Edge *edge, const LoomMessage *message, bool *dropped, LoomError
 bool edge_send_round(Edge *edge, Round round, LoomError *error);
 
 /* The second of these returns once the lower end has received everything. */
-bool edge_send_end(Edge *edge, LoomError *error);
+bool edge_send_end(Edge *edge, Completeness completeness, LoomError *error);
 bool edge_await_end(Edge *edge, LoomError *error);
 
 bool edge_receive(Edge *edge, Arrival *arrival, LoomError *error);

@@ -48,8 +48,9 @@ Host *host_new(const Plan *plan, const Briefing *briefing, Outside outside, Core
     return NULL;
 }
 
-void host_interrupt(Host *host)
+void host_interrupt(Host *host, int signal)
 {
+    atomic_compare_exchange_strong(&host->signal, &(int){0}, signal);
     atomic_store(&host->interrupted, true);
     eventfd_write(host->bell, 1);
 }
@@ -116,7 +117,7 @@ void host_free(Host *host)
     if (host->context) {
         host->stopping = true;
         zmq_ctx_shutdown(host->context);
-        host_interrupt(host); /* wakes the sources that wait for input */
+        host_interrupt(host, 0); /* wakes the sources that wait for input */
         /* A process that has died may have held cores, for which our actors would wait for ever. */
         cores_add(host->cores, host->plan->node_count);
         join_actors(host);

@@ -47,6 +47,7 @@ typedef struct {
     Tcp *tcp; /* NULL unless the other processes may be on other hosts */
     Ending ending;
     atomic_bool stopping; /* set before any wait fails, so no source takes that for its end */
+    atomic_int signal;    /* that has interrupted the run, or 0 */
     atomic_bool interrupted;
     int bell;                         /* readable from then on */
     LoomNode *actors[PLAN_MAX_NODES]; /* those whose threads run */
@@ -60,8 +61,8 @@ Host *host_new(const Plan *plan, const Briefing *briefing, Outside outside, Core
 /* Starts an actor for each of this process's nodes. */
 bool host_start(Host *host, LoomError *error);
 
-/* Ends its sources early, even those that wait for input. */
-void host_interrupt(Host *host);
+/* Ends its sources early, even those that wait for input. `signal` may be 0. */
+void host_interrupt(Host *host, int signal);
 
 /* Joins a socket to its other end in `process`. `connection` is as in tcp.h. */
 bool host_attach(const Host *host, void *socket, int process, int connection, bool binds,

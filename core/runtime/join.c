@@ -114,6 +114,7 @@ bool join_next(Join *join, Joined *joined, LoomError *error)
         windows = MIN(windows, inlet->head.message.header.windows);
     for (Inlet *inlet = join->inlets; inlet < end; inlet++) {
         if (joined->type != WIRE_MESSAGE) {
+            joined->completeness = MAX(joined->completeness, inlet->head.completeness);
             inlet->head.type = 0;
             continue;
         }

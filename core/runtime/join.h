@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     WireType type; /* WIRE_MESSAGE, WIRE_ROUND or WIRE_END */
     Round round;
+    Completeness completeness;
     LoomMessage messages[LOOM_MAX_PORTS]; /* by port, lent until join_release() */
     const LoomHeader *blank;              /* of the first that is blank, or NULL */
 } Joined;

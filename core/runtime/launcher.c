@@ -25,6 +25,10 @@ static Starter find_starter(long *rank, long *ranks)
     *ranks = number_in("OMPI_COMM_WORLD_SIZE");
     if (*ranks)
         return STARTED_BY_MPI;
+    *rank = number_in("PMI_RANK");
+    *ranks = number_in("PMI_SIZE");
+    if (*ranks && getenv("MPI_LOCALNRANKS")) /* srun may set the other two */
+        return STARTED_BY_HYDRA;
     *rank = number_in("SLURM_PROCID");
     *ranks = number_in("SLURM_STEP_NUM_TASKS");
     return *ranks ? STARTED_BY_SLURM : STARTED_BY_HAND;
@@ -43,6 +47,18 @@ static bool make_copies(Plan *plan, Placement *placement, long ranks, LoomError 
     return true;
 }
 
+/* The MPI module is built for Open MPI, so under Hydra the ranks cannot use it. */
+static bool check_hydra(const Placement *placement, LoomError *error)
+{
+    if (placement->copies)
+        return loom_fail(error, "ranks that train together need Open MPI's mpirun, or srun; this "
+                                "launcher is MPICH's");
+    return placement->processes[0].host ||
+           number_in("MPI_LOCALNRANKS") == placement->process_count ||
+           loom_fail(error, "under MPICH's launcher, ranks on several hosts need a placement file "
+                            "that gives the first process's host");
+}
+
 static bool take_rank(Plan *plan, Placement *placement, long rank, long ranks, LoomError *error)
 {
     if (placement->process_count == 1 && !plan->train)
@@ -56,7 +72,7 @@ static bool take_rank(Plan *plan, Placement *placement, long rank, long ranks, L
                          rank, ranks, placement->process_count);
     placement->own = (int)rank;
     plan->placement = placement;
-    return true;
+    return placement->starter != STARTED_BY_HYDRA || check_hydra(placement, error);
 }
 
 bool loom_graph_place(LoomGraph *graph, const LoomPlacing *placing, LoomError *error)

@@ -25,7 +25,7 @@ typedef struct {
     uint16_t version;
     uint16_t type;
     uint32_t file;   /* FILE, PIECE: a StoredFile */
-    uint64_t offset; /* PIECE; of a FILE, its size */
+    uint64_t offset; /* PIECE; of a FILE, its size; of an INTERRUPT, its signal or 0 */
     double clock;    /* the sender's */
 } NoteHead;
 

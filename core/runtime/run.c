@@ -26,6 +26,7 @@ struct LoomRun {
     LoomRunSettings settings;
     int bell; /* wakes the run when one of the next two has been set, or the crew has news */
     atomic_bool interrupted, aborted;
+    atomic_int signal;
     double progress_at;
     Crew *crew; /* NULL unless this is one of several processes that were started apart */
     Host *host;
@@ -76,6 +77,17 @@ static void ring(LoomRun *run, atomic_bool *reason)
 void loom_run_interrupt(LoomRun *run)
 {
     ring(run, &run->interrupted);
+}
+
+void loom_run_signal(LoomRun *run, int number)
+{
+    atomic_compare_exchange_strong(&run->signal, &(int){0}, number);
+    loom_run_interrupt(run);
+}
+
+int loom_run_signal_number(const LoomRun *run)
+{
+    return run->signal;
 }
 
 void loom_run_abort(LoomRun *run)
@@ -181,11 +193,13 @@ static bool answer_bell(LoomRun *run, LoomError *error)
     if (atomic_load(&run->aborted))
         return loom_fail(error, "the run was aborted") || fail_here(run, error);
     if (atomic_load(&run->interrupted) || (run->crew && atomic_load(&run->crew->interrupted))) {
-        host_interrupt(run->host);
         if (run->crew)
-            crew_interrupt(run->crew);
+            atomic_compare_exchange_strong(&run->signal, &(int){0}, run->crew->signal);
+        host_interrupt(run->host, run->signal);
+        if (run->crew)
+            crew_interrupt(run->crew, run->signal);
         else
-            workers_interrupt(&run->workers);
+            workers_interrupt(&run->workers, run->signal);
     }
     return true;
 }
@@ -262,11 +276,12 @@ static bool conclude(LoomRun *run, double seconds, LoomError *error)
 {
     Supervisor *supervisor = &run->supervisor;
     const History *history = &supervisor->trainer.history;
-    for (size_t i = 0; run->settings.on_metric && i < history->count; i++)
+    bool whole = supervisor_check_whole(supervisor, &(LoomError){0});
+    for (size_t i = 0; whole && run->settings.on_metric && i < history->count; i++)
         run->settings.on_metric(run->settings.context,
                                 history_label(history, &history->curves[i]).text,
                                 curve_last(&history->curves[i]).value);
-    Stats stats = {run->plan, &run->host->layout, seconds, supervisor->totals, history};
+    Stats stats = {run->plan, &run->host->layout, seconds, supervisor->totals, history, !whole};
     return (!supervisor->trace.file || trace_commit(&supervisor->trace, error)) &&
            (!run->stats || stats_write(&stats, run->stats, error));
 }
@@ -279,7 +294,7 @@ static bool perform(LoomRun *run, bool dry, LoomError *error)
     done = done && (launch(run, dry, error) || fail_here(run, error)) && supervise(run, error) &&
            (dry || !is_first(run) || conclude(run, clock_seconds() - start, error) ||
             fail_here(run, error)) &&
-           supervisor_check_streams(&run->supervisor, error);
+           (dry || !is_first(run) || supervisor_check_whole(&run->supervisor, error));
     if (!done && run->settings.on_failure)
         run->settings.on_failure(run->settings.context, error->text);
     if (run->crew)

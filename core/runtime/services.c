@@ -1,4 +1,6 @@
 /* The functions of node.h that send messages and tell the supervisor things. */
+#include <evloom/live.h>
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,6 +82,11 @@ bool loom_send(LoomNode *node, int port, LoomMessage *message, LoomError *error)
 void loom_live(LoomNode *node)
 {
     node->live = true;
+}
+
+void loom_unrepeatable(LoomNode *node)
+{
+    node->unrepeatable = true;
 }
 
 bool loom_is_live(const LoomNode *node)

@@ -61,7 +61,8 @@ static bool add_nodes(cJSON *nodes, const Stats *stats)
 bool stats_write(const Stats *stats, OutputFile *file, LoomError *error)
 {
     cJSON *root = cJSON_CreateObject();
-    bool whole = cJSON_AddNumberToObject(root, "seconds", stats->seconds) &&
+    bool whole = (!stats->incomplete || cJSON_AddTrueToObject(root, "incomplete")) &&
+                 cJSON_AddNumberToObject(root, "seconds", stats->seconds) &&
                  cJSON_AddNumberToObject(root, "peak_rss_bytes", sum_of_peaks(stats)) &&
                  add_metrics(cJSON_AddObjectToObject(root, "metrics"), stats->history) &&
                  add_nodes(cJSON_AddObjectToObject(root, "nodes"), stats);

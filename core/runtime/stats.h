@@ -12,6 +12,7 @@ typedef struct {
     double seconds;
     const Totals *totals; /* for each node */
     const History *history;
+    bool incomplete;
 } Stats;
 
 /* Writes and commits the file. Its peak of memory is the sum of the processes' peaks. */

@@ -1,12 +1,14 @@
 #include "runtime/supervisor.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <zmq.h>
 
 #include "base/clock.h"
+#include "base/numbers.h"
 #include "runtime/parameters.h"
 #include "runtime/reporter.h"
 #include "runtime/rhythm.h"
@@ -266,8 +268,22 @@ bool supervisor_is_over(const Supervisor *supervisor)
     return (host->briefing.dry ? supervisor->ready : supervisor->done) == host->plan->node_count;
 }
 
-bool supervisor_check_streams(const Supervisor *supervisor, LoomError *error)
+bool supervisor_check_whole(const Supervisor *supervisor, LoomError *error)
 {
+    const Host *host = supervisor->host;
+    int64_t completeness = STREAM_WHOLE, step = supervisor->trainer.step;
+    for (int node = 0; node < host->plan->node_count; node++)
+        completeness = MAX(completeness, supervisor->totals[node].completeness);
+    if (completeness != STREAM_WHOLE)
+        return loom_fail(error, "interrupted before the end of the input; %s",
+                         completeness == STREAM_PART
+                             ? "unfinished files were removed, and earlier ones left alone"
+                             : "what came until then is in each output's NAME.partial");
+    if (host->signal && step < host->train.steps)
+        return loom_fail(error,
+                         "interrupted after step %" PRId64 " of %" PRId64
+                         "; train.resume=true continues from the checkpoint",
+                         step, host->train.steps);
     return !*supervisor->cut_short.text ||
            loom_fail(error, "%.900s; the outputs hold what came until then",
                      supervisor->cut_short.text);

@@ -45,8 +45,9 @@ bool supervisor_serve(Supervisor *supervisor, LoomError *error);
 /* Whether all nodes have finished or, in a dry run, started. */
 bool supervisor_is_over(const Supervisor *supervisor);
 
-/* Once it is over: fails if a live stream was cut short, though the outputs are complete. */
-bool supervisor_check_streams(const Supervisor *supervisor, LoomError *error);
+/* Once it is over: fails if a signal or a camera's fault has cut it short, and says what is left.
+ */
+bool supervisor_check_whole(const Supervisor *supervisor, LoomError *error);
 
 LoomProgress supervisor_progress(const Supervisor *supervisor);
 

@@ -68,6 +68,13 @@ typedef struct {
     int64_t batch; /* of a step that accumulates several, each of which is a round */
 } Round;
 
+/* How a stream has ended. Where several meet, the greatest counts. */
+typedef enum {
+    STREAM_WHOLE,        /* or live, which has no other end than an interrupt */
+    STREAM_PART,         /* a signal has cut it short */
+    STREAM_UNREPEATABLE, /* likewise, and what came cannot be read again */
+} Completeness;
+
 /* What the upper end of an edge says of it, beside the stream. */
 typedef struct {
     int64_t wants_gradients, live; /* 0 or 1 */
@@ -95,6 +102,7 @@ typedef struct {
     int64_t messages, dropped;
     int64_t peak_rss_bytes; /* of its process */
     double busy_seconds;
+    int64_t completeness;
 } Totals;
 
 typedef struct {
@@ -128,6 +136,7 @@ typedef struct {
         LoomHeader header; /* MESSAGE, GRADIENT; the largest, and so first */
         Terms terms;       /* STREAM */
         Credit credit;
+        int64_t completeness; /* END */
         Round round;
         Ready ready;
         double share; /* PROGRESS */

@@ -20,8 +20,7 @@ enum {
     LEAVING_SECONDS = 5,
     ABANDONING_SECONDS = 2,
     LOOKS_IN_PATIENCE = 3,
-    WORD_INTERRUPT = 'i',
-    WORD_DONE = 'd',
+    WORD_DONE = 'd', /* any other is an interrupt, with its signal */
     MAX_PLAN_BYTES = 1 << 28,
 };
 
@@ -85,10 +84,10 @@ bool workers_greet(Workers *workers, const Host *host, LoomError *error)
     return greeted;
 }
 
-void workers_interrupt(Workers *workers)
+void workers_interrupt(Workers *workers, int signal)
 {
     for (int process = 1; process < workers->layout->process_count; process++)
-        send(program_line(workers->programs[process]), &(char){WORD_INTERRUPT}, 1, MSG_NOSIGNAL);
+        send(program_line(workers->programs[process]), &(char){(char)signal}, 1, MSG_NOSIGNAL);
 }
 
 static bool fail_in_process(const Workers *workers, const Plan *plan, int process, const char *how,
@@ -200,7 +199,7 @@ static bool obey(int line, Host *host, LoomError *error)
             continue;
         if (!read_line(line, &word, 1) || word == WORD_DONE)
             break;
-        host_interrupt(host);
+        host_interrupt(host, word);
     }
     if (word != WORD_DONE)
         alarm(ABANDONING_SECONDS);

@@ -25,7 +25,7 @@ bool workers_start(Workers *workers, const Host *host, const LoomRunSettings *se
 /* Gives each the plan and its briefing. */
 bool workers_greet(Workers *workers, const Host *host, LoomError *error);
 
-void workers_interrupt(Workers *workers);
+void workers_interrupt(Workers *workers, int signal);
 
 /* How often the processes of one host look whether one of them has been stopped. */
 double vigil_seconds(double patience);

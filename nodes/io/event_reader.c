@@ -1,4 +1,6 @@
 /* Streams a recording of any format, or a live camera. */
+#include <evloom/live.h>
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -165,6 +167,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     if (!self->recording || !select_times(self, node, error))
         return false;
     live_clock_start(&self->clock);
+    if (recording_is_pipe(self->recording))
+        loom_unrepeatable(node);
     if (self->live && !recording_is_pipe(self->recording))
         return loom_fail(error, "%.800s is a file, not a camera; pace=1 replays it as one",
                          self->path);

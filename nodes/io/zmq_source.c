@@ -1,4 +1,6 @@
 /* Events from another program, over ZeroMQ. */
+#include <evloom/live.h>
+
 #include "base/clock.h"
 #include "live_clock.h"
 #include "runtime/lag.h"
@@ -44,6 +46,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     if (self->stream.kind != LOOM_EVENTS || !self->stream.width || !self->stream.height)
         return loom_fail(error, "expected a stream of events with a sensor's size");
     *output = self->stream;
+    loom_unrepeatable(node);
     if (!loom_given(node, "live"))
         self->live = envelope.terms.live;
     if (!self->live)

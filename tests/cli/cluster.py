@@ -113,8 +113,10 @@ class Cluster:
         return lambda: tap.communicate()[0]
 
     def write(self, file: str, content: object) -> None:
+        """Whole or not at all, since a process may be reading the earlier one."""
         for name in NAMES:
-            (self.folder / name / file).write_text(json.dumps(content))
+            (self.folder / "next").write_text(json.dumps(content))
+            (self.folder / "next").replace(self.folder / name / file)
 
     def place(self, second: object, third: object, **settings: object) -> None:
         """Gives the nodes of two processes; the first has the rest."""

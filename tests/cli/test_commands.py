@@ -325,7 +325,7 @@ def test_a_plugin_is_refused_by_name(evloom: Evloom) -> None:
         assert words in message
 
 
-def test_a_terminal_shows_progress_and_ctrl_c_completes_the_output(evloom: Evloom) -> None:
+def test_a_terminal_shows_progress_and_ctrl_c_leaves_no_part(evloom: Evloom) -> None:
     screen, terminal = pty.openpty()
     with evloom.start("run", evloom.graph(ENDLESS), stderr=terminal) as run:
         os.close(terminal)
@@ -335,9 +335,8 @@ def test_a_terminal_shows_progress_and_ctrl_c_completes_the_output(evloom: Evloo
         run.send_signal(signal.SIGINT)
     os.close(screen)
     assert re.search(rb"\r +\d+% \[", shown)
-    assert run.returncode == 0
-    lines = (evloom.folder / "boxes.jsonl").read_text().splitlines()
-    assert json.loads(lines[-1])["t"] - json.loads(lines[0])["t"] == 50_000 * (len(lines) - 1)
+    assert run.returncode == 130
+    assert not (evloom.folder / "boxes.jsonl").exists()
 
 
 def test_a_second_ctrl_c_abandons_a_run_that_cannot_drain(evloom: Evloom) -> None:
@@ -355,7 +354,7 @@ def test_a_second_ctrl_c_abandons_a_run_that_cannot_drain(evloom: Evloom) -> Non
         run.kill()
     os.close(unread)
     os.close(full)
-    assert run.returncode == 1
+    assert run.returncode == 130
     # The camera may have ended before the writer stuck, and then its tap is whole.
     tap = evloom.folder / "tap.npy"
     assert set(evloom.folder.iterdir()) - {tap} == {graph}

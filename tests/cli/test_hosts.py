@@ -98,13 +98,17 @@ def test_training_resumes_from_the_first_hosts_checkpoint(hosts: Cluster, probes
 
 
 @pytest.mark.parametrize("name", ["one", "three"])
-def test_ctrl_c_on_any_host_drains_the_run(hosts: Cluster, probes: Path, name: str) -> None:
-    hosts.start_all(*chain(hosts, probes, "middle.pause=2ms", "--tap", "middle=tap.npy"))
+@pytest.mark.parametrize("live", ["true", "false"])
+def test_ctrl_c_on_any_host_drains_the_run(
+    hosts: Cluster, probes: Path, name: str, live: str
+) -> None:
+    call = chain(hosts, probes, "middle.pause=2ms", f"first.live={live}", "--tap", "middle=tap.npy")
+    hosts.start_all(*call)
     eventually(lambda: hosts.printed("three"))
     hosts.running[name].send_signal(signal.SIGINT)
-    hosts.finish()
+    hosts.finish(status=0 if live == "true" else 130)
     assert windows(hosts) == list(range(len(windows(hosts))))
-    assert hosts.made() == ["two/tap.npy"]
+    assert hosts.made() == (["two/tap.npy"] if live == "true" else [])
 
 
 def test_copies_of_a_stage_go_to_other_hosts(hosts: Cluster, probes: Path) -> None:
@@ -227,12 +231,14 @@ def test_one_that_is_interrupted_while_they_meet_is_named(hosts: Cluster, probes
     eventually(lambda: "waiting" in hosts.said("one") and hosts.listening("two"))
     time.sleep(0.5)
     hosts.running["one"].send_signal(signal.SIGINT)
-    hosts.finish("one", "two", status=1, words='process "one" was interrupted', seconds=90)
+    for name, status in (("one", 130), ("two", 1)):
+        hosts.finish(name, status=status, words='process "one" was interrupted', seconds=90)
 
 
 def test_a_peer_that_differs_is_refused_and_the_run_waits(hosts: Cluster, probes: Path) -> None:
     call = chain(hosts, probes, "first.windows=5")
     hosts.start("one", *call)
+    eventually(lambda: "waiting" in hosts.said("one"))  # it has read the files that now change
     for other, words in [
         (["first.windows=6"], "for nodes.first.windows it has 6, and the first process 5"),
         (["first.windows=5", "seed=3"], "for seed it has 3"),
@@ -276,7 +282,7 @@ def send_raw(port: int, data: bytes) -> bytes:
 
 
 def test_strangers_get_nothing_and_disturb_nothing(hosts: Cluster, probes: Path) -> None:
-    call = chain(hosts, probes, "middle.pause=2ms")
+    call = chain(hosts, probes, "middle.pause=2ms", "first.live=true")
     hosts.start_all(*call)
     eventually(lambda: hosts.printed("three"))
     ports = [port for name in NAMES for _, port in hosts.listening(name)]

@@ -53,15 +53,16 @@ def test_what_a_pipe_gave_before_it_fell_silent_is_kept(
         assert run.stdin
         pipe = run.stdin.fileno()
         os.write(pipe, f"t,p,x,y\n{rows}99999,1,5,4".encode())  # that 4 was to be 42
-        assert interrupt_once(run, lambda: is_drained(pipe)) == 0
-    kept = np.load(evloom.folder / "out.npy")[["t", "x", "y", "p"]].tolist()
+        assert interrupt_once(run, lambda: is_drained(pipe)) == 130
+    assert not (evloom.folder / "out.npy").exists()
+    kept = np.load(evloom.folder / "out.npy.partial")[["t", "x", "y", "p"]].tolist()
     assert kept == events
 
 
 def test_a_named_pipe_without_a_writer_is_given_up(evloom: Evloom, place: str) -> None:
     os.mkfifo(evloom.folder / "camera")
     with converting(evloom, "camera", place) as run:
-        assert interrupt_once(run, lambda: bool(unfinished_sizes(evloom.folder))) == 1
+        assert interrupt_once(run, lambda: bool(unfinished_sizes(evloom.folder))) == 130
         assert run.stderr
         assert b"camera: the run was interrupted before anything came" in run.stderr.read()
     assert os.listdir(evloom.folder) == ["camera"]

@@ -104,6 +104,26 @@ def test_ranks_that_do_not_fit_are_refused_unless_alone(evloom: Evloom, probes: 
     assert evloom(*call, env={"SLURM_PROCID": "0", "SLURM_NTASKS": "3"}).stdout  # a batch script
 
 
+def under_mpich(rank: int, ranks: int, local: int) -> dict[str, str]:
+    return {"PMI_RANK": str(rank), "PMI_SIZE": str(ranks), "MPI_LOCALNRANKS": str(local)}
+
+
+def test_mpichs_ranks_take_their_processes(tmp_path: Path, probes: Path) -> None:
+    with cluster(tmp_path / "hosts") as hosts:
+        call = [PROGRAM, "run", *chain(hosts, probes, "first.windows=5"), "--placement=hosts.json"]
+        for rank, name in enumerate(NAMES):
+            hosts.spawn(name, call, env=os.environ | under_mpich(rank, 3, local=3))
+        hosts.finish()
+        assert [windows(hosts, name) for name in NAMES] == [[], [], list(range(5))]
+
+
+def test_what_mpichs_ranks_cannot_do_is_refused(evloom: Evloom, probes: Path) -> None:
+    call = ["run", BLEND, "--plugin", probes]
+    assert "need Open MPI" in evloom(*call, env=under_mpich(0, 2, local=2), status=2).stderr
+    said = evloom(*call, "blend.process=far", env=under_mpich(0, 2, local=1), status=2).stderr
+    assert "the first process's host" in said
+
+
 # ---- Training together ----
 
 
@@ -150,7 +170,7 @@ def test_interrupted_ranks_stop_together_and_resume(evloom: Evloom, probes: Path
         try:
             eventually(checkpoint.exists)
             os.kill(max(children(run)), signal.SIGINT)
-            assert run.wait(60) == 0
+            assert run.wait(60) == 128 + signal.SIGINT
         finally:
             run.terminate()
     step = int(checkpoint.read_bytes().split(b'"train.step":"')[1].split(b'"')[0])

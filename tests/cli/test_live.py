@@ -237,6 +237,24 @@ def test_late_events_are_counted(evloom: Evloom) -> None:
     assert stats["nodes"]["cut"]["dropped"] == len(hopeless)
 
 
+def test_time_never_falls_after_a_sender_has_stalled(evloom: Evloom) -> None:
+    backlog, later = evenly(11_000, 100_000), evenly(600 * 10**6, 600 * 10**6 + 1000)
+    call = (*DETECT, "input=-", "live=true", "output=-", "--stats", "stats.json")
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with running(evloom, *call, says="after their window has closed", **pipes) as run:
+        assert run.stdin and run.stdout
+        run.stdin.write(evt2(evenly(1000, 11_000)))
+        run.stdin.flush()
+        lines = lines_until(run.stdout, 1_200_000)
+        run.stdin.write(words(np.concatenate([backlog, later])))
+        run.stdin.close()
+        run.stdin = None
+        lines += map(json.loads, run.stdout)
+    times = [line["t"] for line in lines]
+    assert times == sorted(set(times)) and times[-1] > later["t"][0]
+    assert stats_of(evloom)["metrics"]["events_late"] == len(backlog)
+
+
 def test_words_without_events_are_silence(evloom: Evloom) -> None:
     """A real sensor goes on sending the time."""
     with camera_server() as (server, address):

@@ -203,7 +203,7 @@ def test_an_interrupt_ends_a_feed_that_has_paused() -> None:
             time.sleep(0.01)
         children = Path(f"/proc/self/task/{threading.get_native_id()}/children")
         os.kill(int(children.read_text()), signal.SIGINT)
-        while not Path("out.npy").exists():
+        while not Path("out.npy.partial").exists():
             assert time.monotonic() < deadline
             time.sleep(0.01)
 
@@ -212,8 +212,9 @@ def test_an_interrupt_ends_a_feed_that_has_paused() -> None:
         "save": {"type": "event_writer", "path": "out.npy"},
     }
     Path("graph.json").write_text(json.dumps({"nodes": nodes, "edges": ["camera -> save"]}))
-    list(package.stream("graph.json", feed={"camera": package.Feed(pausing(), SIZE)}))
-    assert np.load("out.npy")["t"].tolist() == EVENTS["t"][:30_000].tolist()
+    with pytest.raises(package.EvloomError, match="interrupted"):
+        list(package.stream("graph.json", feed={"camera": package.Feed(pausing(), SIZE)}))
+    assert np.load("out.npy.partial")["t"].tolist() == EVENTS["t"][:30_000].tolist()
 
 
 def test_leaving_early_ends_the_run_and_leaves_no_file() -> None:

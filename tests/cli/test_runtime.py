@@ -229,7 +229,7 @@ def test_stats_trace_and_warnings(rig: Rig) -> None:
     result = rig.evloom(*call, "--stats", "stats.json", "--trace", "trace.json")
     assert "middle: asked to warn" in result.stderr
     stats = json.loads((rig.evloom.folder / "stats.json").read_text())
-    assert stats["metrics"] == {"answer": 42}
+    assert stats["metrics"] == {"answer": 42} and "incomplete" not in stats
     assert stats["peak_rss_bytes"] > 10**6
     assert [node["messages"] for node in stats["nodes"].values()] == [300, 300, 300]
     assert [node["dropped"] for node in stats["nodes"].values()] == [0, 7, 0]
@@ -280,7 +280,7 @@ def test_a_program_that_has_had_threads_is_not_forked(rig: Rig) -> None:
     assert calls == [b"/proc/self/exe\0worker\0"] * 3
     process.send_signal(signal.SIGINT)
     process.communicate(timeout=30)
-    assert process.returncode == 0
+    assert process.returncode == 130
 
 
 def test_a_plugin_without_a_type_is_told_so(evloom: Evloom) -> None:
@@ -361,8 +361,23 @@ def test_a_failure_stops_a_node_that_waits_on_a_pipe(rig: Rig) -> None:
     assert "asked to fail" in rig.evloom(*call, status=1, env=env, timeout=30).stderr
 
 
-def test_ctrl_c_drains_and_leaves_whole_files(rig: Rig) -> None:
-    call = chain(rig, source(), relay(), sink(pause="2ms"))
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_lets_no_part_pass_for_the_whole(rig: Rig, number: int) -> None:
+    (rig.evloom.folder / "earlier.npy").write_text("whole")
+    call = chain(rig, source(), relay(fault="warn"), sink(pause="2ms"))
+    process = rig.start(*call, "--tap=first=new.npy", "--tap=middle=earlier.npy", "--stats=s.json")
+    await_flow(process)
+    process.send_signal(number)
+    complaints = process.communicate(timeout=30)[1].decode()
+    assert process.returncode == 128 + number, complaints
+    assert "interrupted before the end" in complaints and "answer" not in complaints
+    assert rig.files() == ["earlier.npy", "graph.json", "s.json"]
+    assert (rig.evloom.folder / "earlier.npy").read_text() == "whole"
+    assert json.loads((rig.evloom.folder / "s.json").read_text())["incomplete"] is True
+
+
+def test_ctrl_c_drains_a_live_run_and_leaves_whole_files(rig: Rig) -> None:
+    call = chain(rig, source(live=True), relay(), sink(pause="2ms"))
     process = rig.start(*call, "--tap", "first=tap.npy")
     first = await_flow(process)
     os.killpg(process.pid, signal.SIGINT)
@@ -383,7 +398,7 @@ def test_a_second_ctrl_c_abandons_the_run(rig: Rig) -> None:
     time.sleep(0.06)
     os.killpg(process.pid, signal.SIGINT)
     assert b"aborted" in process.communicate(timeout=30)[1]
-    assert process.returncode == 1
+    assert process.returncode == 130
     assert rig.files() == ["graph.json"]
 
 

@@ -328,6 +328,18 @@ def test_an_earlier_run_is_never_replaced_unasked(school: School) -> None:
     assert school.path().read_bytes() == before[0]
 
 
+def test_an_interrupted_training_says_so_and_leaves_a_checkpoint(school: School) -> None:
+    call = [*school.call, "train.steps=1000000", "train.checkpoint_every=1000000", "--stats=s.json"]
+    process = school.evloom.start(*call, "--tap", "total=tap.npy", stderr=subprocess.PIPE)
+    while process.poll() is None and len(unfinished_sizes(school.evloom.folder)) < 2:
+        time.sleep(0.01)
+    process.send_signal(signal.SIGTERM)
+    said = process.communicate(timeout=30)[1].decode()
+    assert process.returncode == 143
+    assert f"interrupted after step {school.step_of()} of 1000000; train.resume=true" in said
+    assert '"incomplete"' in school.path("s.json").read_text()
+
+
 def test_weights_that_appear_before_the_first_checkpoint_are_spared(school: School) -> None:
     process = school.evloom.start(
         *school.call, "train.steps=1000000", "train.checkpoint_every=1000000",

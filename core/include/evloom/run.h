@@ -88,6 +88,15 @@ bool loom_run_check(LoomRun *run, LoomError *error);
  */
 void loom_run_interrupt(LoomRun *run);
 
+/*
+ * The same, for a handler of this signal, but a part never passes for the whole: unless its sources
+ * are live, the run fails once it has drained, and replaces no output. Training keeps its files.
+ */
+void loom_run_signal(LoomRun *run, int number);
+
+/* The first signal that any process of the run was given, or 0. */
+int loom_run_signal_number(const LoomRun *run);
+
 /* Fails the run at once; unfinished outputs are removed. As safe as loom_run_interrupt(). */
 void loom_run_abort(LoomRun *run);
 
