@@ -22,9 +22,10 @@ PKG_CONFIG_NAMES += stb
 PKG_CONFIG_NAMES += libturbojpeg
 PKG_CONFIG_NAMES += expat
 PKG_CONFIG_NAMES += libxxhash
-PKG_CONFIG_NAMES += hdf5 blosc liblzf liblz4 libzstd minizip
-# core/picture/libav.c loads these when a video needs them, so they are not linked.
-LOADED_NAMES := libavformat libavcodec libavutil libswscale
+PKG_CONFIG_NAMES += blosc liblzf liblz4 libzstd libdeflate zlib minizip
+# These are loaded only when a file needs them. HDF5 alone would double every command's start-up.
+VIDEO_NAMES := libavformat libavcodec libavutil libswscale
+LOADED_NAMES := hdf5 sqlite3
 
 SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZE_fuzz := $(SANITIZE_asan) -fsanitize=fuzzer-no-link
@@ -32,11 +33,8 @@ SANITIZE_tsan := -fsanitize=thread
 SANITIZE = $(SANITIZE_$(notdir $(BUILD)))
 
 # pkg-config is asked when a recipe first needs it, since this very run may have to install it.
-INCLUDES = $(eval INCLUDES := $(patsubst -I%,-isystem %,$(call ask,--cflags $(LOADED_NAMES))))$(INCLUDES)
-LIBRARIES = $(patsubst -lhdf5,$(HDF5),$(call ask,--libs)) -lbz2 -lm -ldl
-# The shared HDF5 loads curl and thirty more libraries, which doubles every command's start-up.
-# Give HDF5=-lhdf5 where there is no static one.
-HDF5 ?= -l:libhdf5.a -Wl,--exclude-libs,libhdf5.a -lsz -lz
+INCLUDES = $(eval INCLUDES := $(patsubst -I%,-isystem %,$(call ask,--cflags $(LOADED_NAMES) $(VIDEO_NAMES))))$(INCLUDES)
+LIBRARIES = $(call ask,--libs) -lbz2 -lm -ldl
 ask = $(shell pkg-config $(1) $(PKG_CONFIG_NAMES))$(if $(filter 0,$(.SHELLSTATUS)),,$(error \
       a library is missing: `make packages` installs or lists what is needed))
 
@@ -93,6 +91,14 @@ $(BUILD)/fuzz_%: $(BUILD)/objects/tests/fuzz/fuzz_%.o $(LIBRARY)
 	$(call show,link $@) $(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
 
 $(TESTS): LANGUAGE += -Itests
+
+# The file that the loader would look for, had this library been linked.
+soname = $(shell $(CC) -shared -nostdlib $(LDFLAGS) -o $(@D)/$(1).probe -Wl,--no-as-needed \
+           $(shell mkdir -p $(@D); pkg-config --libs $(1)) && \
+           readelf -d $(@D)/$(1).probe | sed -n 's/.*NEEDED.*\[\(lib$(1).*\)\]/\1/p' | head -1)
+$(BUILD)/objects/core/formats/hdf5_library.o build/tidied/core/formats/hdf5_library: \
+  LANGUAGE += -DHDF5_SONAME='"$(call soname,hdf5)"'
+$(BUILD)/fuzz_hdf5: LIBRARIES += $(shell pkg-config --libs hdf5)
 
 # `evloom new` holds these files as text.
 $(BUILD)/objects/apps/new.o: $(wildcard $(addprefix examples/*subsampler/,*.c *.py *.json Makefile))
@@ -152,13 +158,14 @@ demo: $(BUILD)/evloom
 	$(BUILD)/evloom run graphs/demo.json output=$(BUILD)/demo.mp4
 	@echo 'The video is $(BUILD)/demo.mp4'
 
+# EMULATOR runs the unit tests of a build for another processor.
 # UNIT=TEXT runs only the suites and tests whose names hold it; PYTEST gives pytest's arguments.
 test: test-unit test-program
 TESTED_ISAS ?= $(ISAS)
 test-unit: $(TESTED_ISAS:%=test-unit-%)
 
 test-unit-%: $(BUILD)/tests
-	@EVLOOM_ISA=$* $< $(UNIT) > $(BUILD)/tests-$*.log 2>&1; status=$$?; \
+	@EVLOOM_ISA=$* $(EMULATOR) $< $(UNIT) > $(BUILD)/tests-$*.log 2>&1; status=$$?; \
 	  printf 'CUnit with EVLOOM_ISA=%s\n%s\n' $* "$$(sed '1,5d' $(BUILD)/tests-$*.log)"; exit $$status
 
 test-program: $(BUILD)/evloom $(MPI_MODULE) $(call ready,$(TEST_PYTHON)) | $(if $(filter test,$(MAKECMDGOALS)),test-unit)

@@ -108,6 +108,7 @@ static bool print_json(const RecordingFacts *facts, const Totals *totals, LoomEr
     add_integer(object, "on", totals->on, true);
     add_integer(object, "t_first", totals->t_first, totals->events);
     add_integer(object, "t_last", totals->t_last, totals->events);
+    add_integer(object, "time_shift", facts->time_shift, true);
     add_integer(object, "frames", facts->frames, true);
     add_integer(object, "triggers", facts->triggers, true);
     add_integer(object, "imu_samples", facts->imu_samples, true);
@@ -147,6 +148,9 @@ static void print_summary(const RecordingFacts *facts, const Totals *totals)
         printf("rate      %.*f%s events/s\n", millions ? 2 : 0, millions ? rate / 1e6 : rate,
                millions ? " million" : "");
     }
+    if (facts->time_shift)
+        printf("shift     %" PRId64 " us, which Metavision subtracts and evloom does not\n",
+               facts->time_shift);
     print_count("frames", facts->frames);
     print_count("triggers", facts->triggers);
     print_count("IMU", facts->imu_samples);
@@ -170,8 +174,11 @@ static Exit info(const Call *call)
         const RecordingFacts *facts = recording_facts(recording);
         if (facts->truncated)
             fprintf(stderr, "evloom: warning: %s is truncated; its whole events were read\n", path);
-        if (facts->unit_doubtful)
-            fprintf(stderr, "evloom: warning: %s: " UNIT_DOUBT "\n", path);
+        if (facts->unit_note)
+            fprintf(stderr, "%s: %s\n", path, facts->unit_note);
+        if (facts->pixels_rounded)
+            fprintf(stderr, "%s: x and y have fractions, and are rounded to the nearest pixel\n",
+                    path);
         if (call->flags & FLAG_JSON)
             done = print_json(facts, &totals, &error);
         else

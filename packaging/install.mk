@@ -10,8 +10,6 @@ SONAME := libevloom.so.$(basename $(VERSION))
 .PHONY: libraries install uninstall deb
 libraries: $(BUILD)/libevloom.so $(BUILD)/libevloom.a
 
-# Debian's static HDF5 cannot go into a shared library.
-$(BUILD)/libevloom.so: HDF5 = -lhdf5
 $(BUILD)/libevloom.so: $(LIBRARY) packaging/exports.map
 	$(call show,link $@) $(CC) -shared -pthread $(SANITIZE) $(CFLAGS) $(LDFLAGS) -o $@ $(LIBRARY) \
 	  -Wl,-soname,$(SONAME),--version-script=packaging/exports.map,--as-needed $(LIBRARIES)
@@ -27,8 +25,8 @@ SHARED_FILES = $(wildcard graphs/*.json graphs/*/*.json sweeps/*.json sweeps/*/*
                models/demo.safetensors
 DOCUMENTS = README.md CHANGELOG.md LICENSE tools/convert_checkpoint.py $(wildcard docs/*.*) \
             $(filter-out %.so %/__pycache__,$(wildcard examples/*/*))
-# The program holds a font and HDF5, whose licences ask that their notices go with it.
-NOTICES = fonts-dejavu-core libhdf5-dev
+# The program holds a font, whose licence asks that its notice go with it.
+NOTICES = fonts-dejavu-core
 
 install: all libraries
 	@echo 'Installing into $(TO)'
@@ -66,4 +64,5 @@ deb: all libraries
 	@rm -rf $(BUILD)/deb
 	@$(MAKE) --no-print-directory install DESTDIR=$(BUILD)/deb/debian/evloom PREFIX=/usr \
 	  LIBDIR=/usr/lib/$$(dpkg-architecture --query DEB_HOST_MULTIARCH)
-	@packaging/make_deb $(BUILD) $(VERSION) $(NOTICES)
+	@LOADED='$(foreach name,$(LOADED_NAMES),$(shell pkg-config --libs $(name)))' \
+	  packaging/make_deb $(BUILD) $(VERSION) $(NOTICES)

@@ -64,10 +64,8 @@ static bool recognises(const DataSet *set)
 
 static void close_sequence(Sequence *self)
 {
-    hdf5_quieten();
     hdf5_array_close(&self->histograms);
-    if (self->file > 0)
-        H5Fclose(self->file);
+    hdf5_close(self->file);
     free(self->ends);
     self->folder = NULL;
     self->file = 0;

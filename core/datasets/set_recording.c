@@ -13,6 +13,7 @@ static Recording *open_unsized(const char *path, RecordingOptions reading, bool 
 {
     reading.sensor = (LoomSensor){0};
     reading.size_optional = size_optional;
+    reading.many_spans = true;
     return recording_open(path, &reading, error);
 }
 
@@ -69,7 +70,7 @@ void set_recording_remark(const Recording *file, const char *path, const Recordi
     const RecordingFacts *facts = recording_facts(file);
     if (facts->truncated || facts->dropped)
         remark(remarks, REMARK_DAMAGED, path);
-    if (facts->unit_doubtful)
+    if (facts->unit_note)
         remark(remarks, REMARK_UNIT, path);
     if (facts->stream_count > 1 && !(reading->stream && *reading->stream))
         remark(remarks, REMARK_CAMERAS, path);

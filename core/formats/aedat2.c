@@ -7,6 +7,7 @@
 
 #define NO_EVENT_OF_DVS128 0x80008000U
 #define NO_EVENT_OF_DAVIS 0x80000400U
+#define NO_EVENT_OF_DVS640 0x80000000U
 
 /* A pixel of the frame that is being read out holds one of these above its ten bits. */
 enum {
@@ -16,7 +17,7 @@ enum {
 
 typedef struct {
     LoomSensor size;
-    bool davis;
+    bool davis, dvs640; /* how the addresses are laid out; with neither, as a DVS128's */
     size_t record_bytes;
     int64_t t;
     uint16_t *pixels;
@@ -38,22 +39,64 @@ static bool has_short_addresses(const Aedat2 *self, const Source *source)
     return true;
 }
 
-static bool identify_camera(Decoder *decoder, const char *chip, LoomError *error)
+/* A DAVIS's events leave the lowest bits clear, and a DVS640's the highest. */
+static bool has_dvs640_addresses(const Source *source)
+{
+    uint32_t used = 0;
+    for (size_t at = 0; at + 8 <= source_left(source); at += 8)
+        used |= __builtin_bswap32(get_u32(source->next + at));
+    return used & 1023 && !(used >> 20);
+}
+
+/* v2e writes for a DAVIS240 or a DAVIS346, and only how far the addresses reach tells which. */
+static bool measure_v2e_davis(Decoder *decoder, LoomSensor *size, LoomError *error)
+{
+    const LoomSensor small = aedat_camera_size("DAVIS240");
+    Source *source = &decoder->source;
+    int64_t start = source_offset(source);
+    LoomSensor reach = {0};
+    for (size_t at = 0; at + 8 <= source_left(source) && !size->width;) {
+        uint32_t address = __builtin_bswap32(get_u32(source->next + at));
+        reach.width = MAX(reach.width, (int32_t)(address >> 12 & 1023) + 1);
+        reach.height = MAX(reach.height, (int32_t)(address >> 22) + 1);
+        if (reach.width > small.width || reach.height > small.height)
+            *size = aedat_camera_size("DAVIS346");
+        at += 8;
+        if (at + 8 > source_left(source) && source->seekable) {
+            source->next += at;
+            at = 0;
+            if (!source_fill(source, 8, error))
+                return false;
+        }
+    }
+    if (!size->width && source->seekable &&
+        (reach.width == small.width || reach.height == small.height))
+        *size = small;
+    return source_seek(source, start, error);
+}
+
+static bool identify_camera(Decoder *decoder, const char *chip, bool by_v2e, LoomError *error)
 {
     Aedat2 *self = decoder->state;
-    self->size = aedat_camera_size(chip);
+    LoomSensor given = decoder->options.sensor;
+    bool unnamed = !*chip && self->record_bytes == 8;
+    self->dvs640 = strcasestr(chip, ".DVS640") || (unnamed && (by_v2e || given.width == 640) &&
+                                                   has_dvs640_addresses(&decoder->source));
+    self->size = self->dvs640 ? (LoomSensor){640, 480} : aedat_camera_size(chip);
     self->davis = strcasestr(chip, "DAVIS");
-    if (!*chip && has_short_addresses(self, &decoder->source)) {
+    if (!self->size.width && !*chip && !by_v2e && has_short_addresses(self, &decoder->source)) {
         self->size = aedat_camera_size("DVS128");
     } else if (!self->size.width) {
-        self->size = decoder->options.sensor;
+        self->size = given;
         self->davis = true;
     }
+    if (!self->size.width && unnamed && by_v2e && !measure_v2e_davis(decoder, &self->size, error))
+        return false;
     if (!self->size.width)
         return loom_fail(error, "its camera (%s) is unknown; if it is a DAVIS, give sensor=WxH",
                          *chip ? chip : "the header has no AEChip");
     decoder->facts.sensor = decoder->facts.frame_size = self->size;
-    decoder->may_have_frames = self->davis;
+    decoder->may_have_frames = self->davis && !by_v2e;
     return true;
 }
 
@@ -66,14 +109,17 @@ static bool open_aedat2(Decoder *decoder, LoomError *error)
         return loom_fail(error, "this version of AEDAT is unknown; 1, 2, 3.1 and 4 are read");
     self->record_bytes = first_version ? 6 : 8;
     char line[AEDAT_LINE_BYTES], chip[AEDAT_LINE_BYTES] = "";
+    bool by_v2e = false;
     do {
         if (!aedat_next_line(source, line, error))
             return false;
+        by_v2e |= strstr(line, "AEDat2Output") != NULL;
         const char *colon = strchr(line, ':');
         if (strncasecmp(line, "# AEChip:", strlen("# AEChip:")) == 0 && colon)
             snprintf(chip, sizeof chip, "%s", colon + 1 + strspn(colon + 1, " "));
     } while (*line && !strcasestr(line, "End Of ASCII Header"));
-    return source_fill(source, DECODER_HEAD_BYTES, error) && identify_camera(decoder, chip, error);
+    return source_fill(source, DECODER_HEAD_BYTES, error) &&
+           identify_camera(decoder, chip, by_v2e, error);
 }
 
 static size_t frame_bytes(const Aedat2 *self)
@@ -159,17 +205,23 @@ static size_t take_events(Aedat2 *self, const uint8_t *record, size_t count, Loo
     const Aedat2 now = *self;
     LoomEvents out = *events;
     unsigned right = (unsigned)now.size.width - 1, bottom = (unsigned)now.size.height - 1;
+    uint32_t no_event = now.davis    ? NO_EVENT_OF_DAVIS
+                        : now.dvs640 ? NO_EVENT_OF_DVS640
+                                     : NO_EVENT_OF_DVS128;
     int64_t t = now.t;
     for (; count; count--, record += now.record_bytes) {
         uint32_t address = __builtin_bswap32(get_u32(record)) >> (64 - 8 * now.record_bytes);
         t = unwrap(t, __builtin_bswap32(get_u32(record + now.record_bytes - 4)), 32);
-        if (address & (now.davis ? NO_EVENT_OF_DAVIS : NO_EVENT_OF_DVS128)) {
+        if (address & no_event) {
             *other = address;
             break;
         }
         if (now.davis)
             append_event(&out, t, right - (address >> 12 & 1023), bottom - (address >> 22),
                          address >> 11 & 1);
+        else if (now.dvs640)
+            append_event(&out, t, right - (address >> 1 & 1023), bottom - (address >> 11 & 1023),
+                         address & 1);
         else
             append_event(&out, t, right - (address >> 1 & 127), bottom - (address >> 8 & 127),
                          !(address & 1));

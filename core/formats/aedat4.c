@@ -38,6 +38,14 @@ static bool is_type(const Aedat4Stream *stream, const char *type)
     return strcmp(stream->type, type) == 0;
 }
 
+/* The frames, IMU samples and triggers of one camera of several are those of its source. */
+static bool is_of_camera(const Decoder *decoder, const Aedat4Stream *stream, const char *type)
+{
+    const Aedat4 *self = decoder->state;
+    return is_type(stream, type) &&
+           (decoder->facts.stream_count == 1 || strcmp(stream->source, self->events->source) == 0);
+}
+
 static bool choose_streams(Decoder *decoder, LoomError *error)
 {
     Aedat4 *self = decoder->state;
@@ -52,8 +60,7 @@ static bool choose_streams(Decoder *decoder, LoomError *error)
     if (!self->events)
         return decoder_require_stream(decoder, error);
     for (const Aedat4Stream *stream = first; stream < end && !self->frames; stream++) {
-        if (is_type(stream, "FRME") &&
-            (decoder->facts.stream_count == 1 || strcmp(stream->source, self->events->source) == 0))
+        if (is_of_camera(decoder, stream, "FRME"))
             self->frames = stream;
     }
     if (self->frames &&
@@ -159,7 +166,7 @@ static bool is_wanted(const Decoder *decoder, const Aedat4Stream *stream)
 {
     const Aedat4 *self = decoder->state;
     return stream == self->events || (stream == self->frames && decoder->options.frames) ||
-           is_type(stream, "IMUS") || is_type(stream, "TRIG");
+           is_of_camera(decoder, stream, "IMUS") || is_of_camera(decoder, stream, "TRIG");
 }
 
 static Bytes take_coming_packet(const void *context, Bytes *rest)

@@ -31,6 +31,11 @@ static inline uint64_t bytes_take_number(Bytes *bytes, size_t count)
     return number;
 }
 
+static inline uint64_t bytes_take_big_endian(Bytes *bytes, size_t count)
+{
+    return __builtin_bswap64(bytes_take_number(bytes, count)) >> (64 - 8 * count);
+}
+
 static inline bool bytes_are(Bytes bytes, const char *text)
 {
     return bytes.at && bytes.count == strlen(text) && memcmp(bytes.at, text, bytes.count) == 0;

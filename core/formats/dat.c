@@ -68,8 +68,8 @@ static bool open_dat(Decoder *decoder, LoomError *error)
         return loom_fail(error, "DAT version %" PRId64 " is unknown", header.version);
     bool old = !header.present || header.version == 1;
     self->layout = old ? (DatLayout){.x_bits = 9, .y_bits = 8} : (DatLayout){14, 14};
-    return !header.present || (read_type(decoder, error) &&
-                               decoder_set_sensor(decoder, header.width, header.height, error));
+    return !header.present ||
+           (read_type(decoder, error) && prophesee_apply_header(decoder, &header, error));
 }
 
 static bool read_dat(Decoder *decoder, LoomEvents *events, size_t room, LoomError *error)

@@ -10,6 +10,17 @@
 #include "data/luma.h"
 #include "formats/stored_number.h"
 
+bool decoder_read(Decoder *decoder, const RecordingFormat *format, LoomEvents *events, size_t room,
+                  LoomError *error)
+{
+    size_t first = events->count;
+    if (!format->read(decoder, events, room, error))
+        return false;
+    if (decoder->origin)
+        decoder->kernels->delay(events->t + first, events->count - first, decoder->origin);
+    return true;
+}
+
 bool decoder_fill_records(Decoder *decoder, size_t record_bytes, size_t *records, LoomError *error)
 {
     if (!source_fill(&decoder->source, record_bytes, error))
@@ -80,6 +91,13 @@ bool decoder_set_sensor(Decoder *decoder, int64_t width, int64_t height, LoomErr
     return true;
 }
 
+bool decoder_take_geometry(Decoder *decoder, const char *text, LoomError *error)
+{
+    char *rest = NULL;
+    int64_t width = strtoll(text, &rest, 10);
+    return *rest != 'x' || decoder_set_sensor(decoder, width, strtoll(rest + 1, NULL, 10), error);
+}
+
 static bool is_wanted_stream(const char *wanted, int index, const char *name)
 {
     if (!wanted || !*wanted)
@@ -91,17 +109,19 @@ static bool is_wanted_stream(const char *wanted, int index, const char *name)
 bool decoder_offer_stream(Decoder *decoder, const char *name)
 {
     RecordingFacts *facts = &decoder->facts;
-    if (facts->stream_count == COUNT_OF(facts->stream_names))
+    bool wanted =
+        facts->stream < 0 && is_wanted_stream(decoder->options.stream, facts->stream_count, name);
+    bool full = facts->stream_count == COUNT_OF(facts->stream_names);
+    if (full && !wanted)
         return false;
-    int index = facts->stream_count++;
+    facts->stream_count += !full;
+    int index = facts->stream_count - 1;
     char *listed = facts->stream_names[index];
     snprintf(listed, sizeof *facts->stream_names, "%s", name);
     for (; *listed; listed++)
         *listed = isprint((unsigned char)*listed) ? *listed : '?';
-    if (facts->stream >= 0 || !is_wanted_stream(decoder->options.stream, index, name))
-        return false;
-    facts->stream = index;
-    return true;
+    facts->stream = wanted ? index : facts->stream;
+    return wanted;
 }
 
 bool decoder_require_stream(const Decoder *decoder, LoomError *error)

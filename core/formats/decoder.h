@@ -23,6 +23,8 @@ typedef struct {
     void *state;         /* the format's own; zeroed before `open` */
     int64_t data_offset; /* where the source stood after `open` */
     int64_t row, rows;   /* the place, for a format that counts rows and not bytes */
+    int64_t origin;      /* which decoder_read() adds to the times that `read` gives */
+    int64_t other_bytes; /* of a recording's files but the one that is open */
     bool may_have_frames;
     bool ended;
     int64_t frames_from;  /* earlier frames need not be read */
@@ -72,6 +74,15 @@ extern const RecordingFormat aedat2_format, aedat3_format, aedat4_format, dat_fo
     event_stream_format, hdf5_format, nmnist_format, npy_format, raw_format, rosbag_format,
     text_format;
 
+static inline int64_t decoder_bytes(const Decoder *decoder)
+{
+    return decoder->source.size + decoder->other_bytes;
+}
+
+/* The format's `read`, with times on the file's clock. */
+bool decoder_read(Decoder *decoder, const RecordingFormat *format, LoomEvents *events, size_t room,
+                  LoomError *error);
+
 /*
  * Fills the window with at least one record and counts those in it. With none, the decoder has
  * ended, and is truncated if a part of one is left.
@@ -94,7 +105,11 @@ bool decoder_fill_header(Decoder *decoder, size_t bytes, LoomError *error);
 /* Sets the sensor that the file states, unless it is beyond the limits. */
 bool decoder_set_sensor(Decoder *decoder, int64_t width, int64_t height, LoomError *error);
 
-/* Lists one of the file's cameras, and says whether it is the one to read. */
+/* The same from a text such as "1280x720". Any other text states nothing. */
+bool decoder_take_geometry(Decoder *decoder, const char *text, LoomError *error);
+
+/* Lists one of the file's cameras, and says whether it is the one to read. Past the room in
+ * the list, only that one is listed, in the last place. */
 bool decoder_offer_stream(Decoder *decoder, const char *name);
 
 /* Fails, listing the cameras, if none of those offered was the one to read. */

@@ -7,6 +7,7 @@
 
 #include "base/numbers.h"
 #include "formats/hdf5_table.h"
+#include "formats/time_unit.h"
 
 #define MAGIC "\x89HDF\r\n"
 
@@ -43,7 +44,7 @@ static bool open_file(Decoder *decoder, LoomError *error)
 }
 
 typedef struct {
-    char text[HDF5_PATH_BYTES + 32];
+    char text[PATH_MAX];
 } Path;
 
 static Path beside_events(const Hdf5Events *self, const char *name)
@@ -53,24 +54,39 @@ static Path beside_events(const Hdf5Events *self, const char *name)
     return path;
 }
 
-/* Prophesee states the size as the text of an attribute: "1280x720". */
-static void read_geometry(hid_t file, int64_t *width, int64_t *height)
+/* An attribute of the times decides, else one of their group, else one of the file. */
+static TimeTick stated_tick(const Hdf5Events *self)
 {
-    if (H5Aexists(file, "geometry") <= 0)
-        return;
-    hid_t attribute = H5Aopen(file, "geometry", H5P_DEFAULT);
-    hid_t type = H5Aget_type(attribute), space = H5Aget_space(attribute);
-    char fixed[64] = "", *variable = NULL;
-    if (H5Tget_class(type) == H5T_STRING && H5Sget_simple_extent_npoints(space) == 1 &&
-        H5Tget_size(type) < sizeof fixed)
-        H5Aread(attribute, type, H5Tis_variable_str(type) > 0 ? (void *)&variable : fixed);
-    char *rest = NULL;
-    *width = strtoll(variable ? variable : fixed, &rest, 10);
-    *height = *rest == 'x' ? strtoll(rest + 1, NULL, 10) : 0;
-    H5free_memory(variable);
-    H5Sclose(space);
-    H5Tclose(type);
-    H5Aclose(attribute);
+    static const char *const names[] = {"time_unit", "time_units", "t_unit", "unit", "units"};
+    const char *const places[] = {self->table.path, self->table.group, "/"};
+    TimeTick tick = {0};
+    for (size_t i = 0; i < COUNT_OF(places) * COUNT_OF(names) && !tick.factor; i++) {
+        char text[64];
+        hdf5_read_attribute(self->file, places[i / COUNT_OF(names)], names[i % COUNT_OF(names)],
+                            text, sizeof text);
+        tick = time_unit_named(text);
+    }
+    return tick;
+}
+
+/* Prophesee, DSEC and RVT write microseconds. */
+static bool is_published_layout(const Hdf5Events *self)
+{
+    return strcmp(self->table.path, "/CD/events") == 0 || hdf5_has_array(self->file, "/t_offset") ||
+           hdf5_has_array(self->file, "/ms_to_idx") ||
+           (strcmp(self->table.path, "/events/t") == 0 &&
+            hdf5_has_array(self->file, "/events/width"));
+}
+
+/* Prophesee states these as texts. */
+static bool read_attributes(Decoder *decoder, LoomError *error)
+{
+    const Hdf5Events *self = decoder->state;
+    char text[64];
+    hdf5_read_attribute(self->file, "/", "time_shift", text, sizeof text);
+    decoder->facts.time_shift = strtoll(text, NULL, 10);
+    hdf5_read_attribute(self->file, "/", "geometry", text, sizeof text);
+    return decoder_take_geometry(decoder, text, error);
 }
 
 static bool read_image_time(Hdf5Events *self, LoomError *error)
@@ -82,7 +98,8 @@ static bool read_image_time(Hdf5Events *self, LoomError *error)
     hdf5_number_type(self->image_times.type, &type);
     if (!hdf5_array_read(&self->image_times, self->next_image, 1, &item, error))
         return false;
-    double t = stored_number(&item, type) * pow(10, self->layout.exponent);
+    TimeTick tick = self->layout.tick;
+    double t = stored_number(&item, type) * (double)tick.factor * pow(10, tick.exponent);
     if (!(fabs(t) < (double)EVENT_MAX_TIME))
         return loom_fail(error, "a frame has an impossible time");
     self->next_image_t = llrint(t) + self->t_offset;
@@ -126,11 +143,12 @@ static bool open_hdf5(Decoder *decoder, LoomError *error)
     if (!open_file(decoder, error) || !hdf5_table_open(table, decoder, self->file, error))
         return false;
     decoder->rows = table->rows;
-    decoder->facts.compression = table->arrays[0].compression;
+    decoder->facts.compression = table->arrays[0].filters.name;
     int64_t width = 0, height = 0;
-    read_geometry(self->file, &width, &height);
-    if (!table_survey(decoder, table->column_count, table->titles, view_rows, &self->layout,
-                      error) ||
+    table->head.stated_tick = stated_tick(self);
+    table->head.microseconds_by_layout = is_published_layout(self);
+    if (!read_attributes(decoder, error) ||
+        !table_survey(decoder, &table->head, view_rows, &self->layout, error) ||
         !hdf5_read_integer(self->file, "/t_offset", &self->t_offset, error) ||
         !hdf5_read_integer(self->file, beside_events(self, "t_offset").text, &self->t_offset,
                            error))
@@ -187,7 +205,6 @@ static bool read_hdf5(Decoder *decoder, LoomEvents *events, size_t room, LoomErr
         (!more_events || self->next_image_t <= self->t_latest))
         return take_image(decoder, error);
     if (!more_events) {
-        hdf5_quieten();
         decoder->facts.triggers = count_triggers(self->file);
         return decoder->ended = true;
     }
@@ -214,13 +231,10 @@ static bool jump(Decoder *decoder, double share, LoomError *error)
 static void close_hdf5(Decoder *decoder)
 {
     Hdf5Events *self = decoder->state;
-    if (self->file <= 0)
-        return;
-    hdf5_quieten();
     hdf5_array_close(&self->images);
     hdf5_array_close(&self->image_times);
     hdf5_table_close(&self->table);
-    H5Fclose(self->file);
+    hdf5_close(self->file);
 }
 
 const RecordingFormat hdf5_format = {

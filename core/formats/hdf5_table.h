@@ -1,28 +1,24 @@
-/* A table of events in HDF5: a dataset for each column, or one that is compound or N x 4. */
+/* A table of events in HDF5: a dataset for each column, or one that is compound or a matrix. */
 #ifndef FORMATS_HDF5_TABLE_H
 #define FORMATS_HDF5_TABLE_H
 
-#include "formats/hdf5_strip.h"
-#include "formats/table.h"
-
-enum {
-    HDF5_PATH_BYTES = 256
-};
+#include "formats/hdf5_file.h"
 
 /* Zeroed, it is closed. */
 typedef struct {
-    char group[HDF5_PATH_BYTES]; /* in which its datasets lie, with a slash at the end */
+    const char *path;  /* of the dataset that has the times */
+    const char *group; /* in which that lies, with a slash at the end */
     int array_count;
     Hdf5Array arrays[COLUMN_ROLES];
     int64_t rows;
-    int column_count;
+    TableHead head;
     NumberType types[TABLE_MAX_COLUMNS];
-    size_t offsets[TABLE_MAX_COLUMNS];                 /* in a row of their array */
-    char titles[TABLE_MAX_COLUMNS][TABLE_TITLE_BYTES]; /* empty in an N x 4 array */
+    size_t offsets[TABLE_MAX_COLUMNS]; /* in a row of their array */
 
-    Hdf5Strip strips[COLUMN_ROLES]; /* of each array, or of each column of ECF */
-    const Source *file;             /* if its rows may be mapped */
-    uint8_t *chunk;                 /* for ECF, whose strips are its chunks */
+    /* One chunk of ECF: as it is stored, and its events, which begin at a row. */
+    Workspace ecf_chunk;
+    LoomEvents ecf_events;
+    int64_t ecf_first;
 } Hdf5Table;
 
 /* Offers each table in the file as a stream, and opens the chosen one. Close it even on failure. */

@@ -144,6 +144,9 @@ static bool take_dictionary(Literal *literal, NpyHeader *header, LoomError *erro
             return damaged(error);
         }
     }
+    take(literal, "");
+    snprintf(header->remark, sizeof header->remark, "%.*s", (int)(literal->end - literal->next),
+             literal->next);
     return (header->field_count && header->rank >= 0) || damaged(error);
 }
 
@@ -185,6 +188,21 @@ const NpyField *npy_field(const NpyHeader *header, const char *name)
     return NULL;
 }
 
+bool npy_is_own_events(const NpyHeader *header)
+{
+    static const NpyField own[] = {{"t", {'i', 8, false}, 0},
+                                   {"x", {'u', 2, false}, 8},
+                                   {"y", {'u', 2, false}, 10},
+                                   {"p", {'u', 1, false}, 12}};
+    bool same = header->field_count == COUNT_OF(own);
+    for (size_t i = 0; same && i < COUNT_OF(own); i++) {
+        const NpyField *field = &header->fields[i];
+        same = strcmp(field->name, own[i].name) == 0 && field->offset == own[i].offset &&
+               memcmp(&field->type, &own[i].type, sizeof field->type) == 0;
+    }
+    return same;
+}
+
 /* Returns the header's length, which leaves room for any sizes, or 0. */
 static size_t compose(char *text, const char *descr, int rank, const int64_t *shape,
                       LoomError *error)
@@ -203,6 +221,16 @@ static size_t compose(char *text, const char *descr, int rank, const int64_t *sh
     memset(next, ' ', (size_t)(end - next));
     end[-1] = '\n';
     return length;
+}
+
+void npy_compose_events_header(char *text, int64_t count, LoomSensor sensor)
+{
+    compose(text, "[('t', '<i8'), ('x', '<u2'), ('y', '<u2'), ('p', '|u1')]", 1, &count,
+            &(LoomError){0});
+    char remark[64];
+    int length =
+        snprintf(remark, sizeof remark, NPY_EVENTS_REMARK "%dx%d", sensor.width, sensor.height);
+    memcpy(text + NPY_EVENTS_HEADER_BYTES - 1 - length, remark, (size_t)length);
 }
 
 bool npy_write_header(OutputFile *file, const char *descr, int rank, const int64_t *shape,

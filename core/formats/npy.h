@@ -6,10 +6,12 @@
 #include "formats/stored_number.h"
 
 #define NPY_MAGIC "\x93NUMPY"
+#define NPY_EVENTS_REMARK "# t in us, sensor "
 
 enum {
     NPY_MAX_FIELDS = 32,
     NPY_MAX_RANK = 8,
+    NPY_EVENTS_HEADER_BYTES = 192,
     NPY_MAX_HEADER_BYTES = 16384,
 };
 
@@ -27,6 +29,7 @@ typedef struct {
     int64_t shape[NPY_MAX_RANK];
     bool fortran_order;
     bool structured;
+    char remark[64]; /* a comment after the dictionary, which NumPy passes over */
     int field_count; /* 1 in a plain array; padding and text are not listed */
     NpyField fields[NPY_MAX_FIELDS];
 } NpyHeader;
@@ -36,6 +39,12 @@ bool npy_parse_header(const void *bytes, size_t count, NpyHeader *header, LoomEr
 
 /* NULL if there is none of this name. Read it with stored_number() or stored_integer(). */
 const NpyField *npy_field(const NpyHeader *header, const char *name);
+
+/* Whether it has just the fields that evloom writes for events. */
+bool npy_is_own_events(const NpyHeader *header);
+
+/* A header with a remark, of one length for any count. `text` has NPY_EVENTS_HEADER_BYTES. */
+void npy_compose_events_header(char *text, int64_t count, LoomSensor sensor);
 
 /* `descr` is in Python: "'<f4'", or "[('t', '<i8'), ('x', '<u2')]". C's order; refuses a pipe. */
 bool npy_write_header(OutputFile *file, const char *descr, int rank, const int64_t *shape,

@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 #include "formats/descriptor.h"
 #include "formats/npy.h"
-#include "formats/table.h"
+#include "formats/time_unit.h"
 
 enum {
     STRIP_ROWS = 4096
@@ -119,10 +119,17 @@ static bool open_npy(Decoder *decoder, LoomError *error)
         !npy_parse_header(source->next, source_left(source), &self->header, error) ||
         !find_rows(decoder, error))
         return false;
-    char titles[TABLE_MAX_COLUMNS][TABLE_TITLE_BYTES] = {""};
-    for (int i = 0; i < self->header.field_count; i++)
-        snprintf(titles[i], sizeof *titles, "%s", self->header.fields[i].name);
-    return table_survey(decoder, self->columns, titles, view_rows, &self->layout, error);
+    const NpyHeader *header = &self->header;
+    TableHead head = {.columns = self->columns,
+                      .microseconds_by_layout = npy_is_own_events(header)};
+    for (int i = 0; i < header->field_count; i++)
+        snprintf(head.titles[i], sizeof *head.titles, "%s", header->fields[i].name);
+    if (strncmp(header->remark, NPY_EVENTS_REMARK, strlen(NPY_EVENTS_REMARK)) == 0) {
+        head.stated_tick = time_unit_named("us");
+        if (!decoder_take_geometry(decoder, header->remark + strlen(NPY_EVENTS_REMARK), error))
+            return false;
+    }
+    return table_survey(decoder, &head, view_rows, &self->layout, error);
 }
 
 static bool read_npy(Decoder *decoder, LoomEvents *events, size_t room, LoomError *error)

@@ -1,13 +1,21 @@
 /* Writes events as a structured NumPy array. */
+#include "base/numbers.h"
 #include "data/message.h"
 #include "formats/encoder.h"
 #include "formats/npy.h"
 
-#define DESCR "[('t', '<i8'), ('x', '<u2'), ('y', '<u2'), ('p', '|u1')]"
+/* The largest sensor stands for one that was not measured. */
+static LoomSensor known_sensor(const Encoder *encoder)
+{
+    LoomSensor sensor = encoder->options.sensor;
+    return MIN(sensor.width, sensor.height) < LOOM_MAX_SIDE ? sensor : (LoomSensor){0};
+}
 
 static bool begin(Encoder *encoder, LoomError *error)
 {
-    return npy_write_header(encoder->file, DESCR, 1, &encoder->count, error);
+    char header[NPY_EVENTS_HEADER_BYTES];
+    npy_compose_events_header(header, 0, known_sensor(encoder));
+    return output_file_write(encoder->file, header, sizeof header, error);
 }
 
 static bool write_npy(Encoder *encoder, const LoomEvents *piece, LoomError *error)
@@ -18,7 +26,9 @@ static bool write_npy(Encoder *encoder, const LoomEvents *piece, LoomError *erro
 
 static bool end(Encoder *encoder, LoomError *error)
 {
-    return npy_patch_header(encoder->file, DESCR, 1, &encoder->count, error);
+    char header[NPY_EVENTS_HEADER_BYTES];
+    npy_compose_events_header(header, encoder->count, known_sensor(encoder));
+    return output_file_patch(encoder->file, 0, header, sizeof header, error);
 }
 
 const EventFileFormat npy_writer = {

@@ -74,6 +74,8 @@ static void take_setting(PropheseeHeader *header, const char *key, const char *v
         header->system_id = number;
     } else if (strcasecmp(key, "version") == 0) {
         header->version = number;
+    } else if (strcasecmp(key, "t0") == 0) {
+        header->t0 = number;
     }
 }
 
@@ -110,4 +112,12 @@ bool prophesee_read_header(Source *source, PropheseeHeader *header, LoomError *e
         more = take_line(header, line);
     }
     return true;
+}
+
+bool prophesee_apply_header(Decoder *decoder, const PropheseeHeader *header, LoomError *error)
+{
+    decoder->origin = header->t0;
+    return (header->t0 > -EVENT_MAX_TIME && header->t0 < EVENT_MAX_TIME)
+               ? decoder_set_sensor(decoder, header->width, header->height, error)
+               : loom_fail(error, "its t0 is impossible");
 }

@@ -6,13 +6,13 @@
 #include "base/numbers.h"
 #include "data/message.h"
 #include "formats/seeker.h"
+#include "formats/time_unit.h"
 
 enum {
     /* Events are decoded and checked in pieces that stay in the nearest cache. */
     PIECE_EVENTS = 2048,
     LARGEST_RECORD = 64,
-    /* How far times may step back at the edges of a selection, in microseconds. */
-    EVENT_DISORDER = 5000,
+    /* How far a frame may stand from the events of its time, in microseconds. */
     FRAME_DISORDER = 1000000,
 };
 
@@ -41,16 +41,28 @@ struct Recording {
 
 static int64_t disorder(const Recording *self)
 {
-    return self->decoder.facts.frame_channels ? FRAME_DISORDER : EVENT_DISORDER;
+    return self->decoder.facts.frame_channels ? FRAME_DISORDER : SEEKER_DISORDER;
+}
+
+static bool is_selecting(const Recording *self)
+{
+    return self->from > INT64_MIN || self->to < INT64_MAX;
+}
+
+static void tell_seeker(Recording *self, const LoomEvents *piece, Bounds bounds)
+{
+    seeker_passed(&self->seeker, bounds.t_max);
+    if (is_selecting(self))
+        seeker_watch(&self->seeker, piece, bounds);
 }
 
 static bool hold_more(Recording *self, LoomError *error)
 {
     self->held.count = self->held_next = 0;
-    if (!self->format->read(&self->decoder, &self->held, DECODING_MIN_ROOM, error))
+    if (!decoder_read(&self->decoder, self->format, &self->held, DECODING_MIN_ROOM, error))
         return false;
     if (self->held.count)
-        seeker_passed(&self->seeker, self->decoder.kernels->bounds(&self->held).t_max);
+        tell_seeker(self, &self->held, self->decoder.kernels->bounds(&self->held));
     return true;
 }
 
@@ -70,7 +82,7 @@ static void sift(Recording *self, LoomEvents *piece, LoomSensor sensor, LoomSens
     for (size_t i = 0; i < count && !self->past_selection; i++) {
         int64_t t = piece->t[i];
         uint16_t x = piece->x[i], y = piece->y[i];
-        self->past_selection = t - disorder(self) >= self->to;
+        self->past_selection = t - disorder(self) >= self->to && !self->seeker.may_fall;
         if (t < self->from || t >= self->to)
             continue;
         self->decoder.facts.outside += x >= sensor.width || y >= sensor.height;
@@ -90,7 +102,7 @@ static bool admit(Recording *self, LoomEvents piece, Bounds bounds, RecordingBat
     LoomSensor sensor = self->measuring ? largest : facts->sensor;
     if (bounds.t_min <= -EVENT_MAX_TIME || bounds.t_max >= EVENT_MAX_TIME)
         return loom_fail(error, "an event has an impossible time, beyond 2^60 microseconds");
-    if (bounds.t_max < self->from)
+    if (bounds.t_max < self->from || (bounds.t_min >= self->to && self->seeker.may_fall))
         return true;
     if (bounds.t_min < self->from || bounds.t_max >= self->to || bounds.x_max >= sensor.width ||
         bounds.y_max >= sensor.height) {
@@ -118,13 +130,13 @@ static bool read_piece(Recording *self, RecordingBatch *batch, size_t room, Loom
         give_held(self, &piece, room - at);
     else if (room - at < DECODING_MIN_ROOM)
         return hold_more(self, error);
-    else if (!self->format->read(decoder, &piece, MIN(room - at, PIECE_EVENTS), error))
+    else if (!decoder_read(decoder, self->format, &piece, MIN(room - at, PIECE_EVENTS), error))
         return false;
     if (!piece.count)
         return true;
     Bounds bounds = decoder->kernels->bounds(&piece);
     if (!holding)
-        seeker_passed(&self->seeker, bounds.t_max);
+        tell_seeker(self, &piece, bounds);
     return admit(self, piece, bounds, batch, error);
 }
 
@@ -164,7 +176,7 @@ static bool select_times(Recording *self, int64_t from, int64_t to, LoomError *e
     self->to = to;
     if (decoder->source.seekable) {
         decoder->frames_from = INT64_MAX;
-        if (!seeker_go(&self->seeker, from, disorder(self), self->held, error))
+        if (!seeker_go(&self->seeker, from, to, disorder(self), self->held, error))
             return false;
         self->held.count = self->held_next = 0;
         self->past_selection = false;
@@ -229,7 +241,8 @@ static bool open_decoder(Recording *self, const char *path, LoomError *error)
 {
     Decoder *decoder = &self->decoder;
     RecordingFacts *facts = &decoder->facts;
-    if (!source_open(&decoder->source, path, error))
+    if (!source_open(&decoder->source, path, error) ||
+        !time_unit_option(decoder->options.time_unit, &(TimeTick){0}, error))
         return false;
     decoder->source.idler = decoder->options.idler;
     if (!(decoder->path = arena_printf(&decoder->arena, error, "%s", path)) ||
@@ -239,7 +252,7 @@ static bool open_decoder(Recording *self, const char *path, LoomError *error)
     if (!format || !(decoder->state = arena_alloc(&decoder->arena, format->state_size, error)))
         return false;
     self->format = format;
-    self->seeker = (Seeker){.decoder = decoder, .format = format};
+    self->seeker = (Seeker){.decoder = decoder, .format = format, .watched = -EVENT_MAX_TIME};
     facts->format = format->name;
     facts->stream = -1;
     if (format->open && !format->open(decoder, error))

@@ -7,28 +7,18 @@
 #include "base/interruption.h"
 #include "data/message.h"
 
-#define UNIT_DOUBT                                                                                 \
-    "its events come too fast for a camera; if t is in milliseconds, give time_unit=ms"
-
-typedef enum {
-    TIME_UNIT_AUTO,
-    TIME_UNIT_S,
-    TIME_UNIT_MS,
-    TIME_UNIT_US,
-    TIME_UNIT_NS,
-} TimeUnit;
-
 /* Zeroed, these are the defaults. The texts must last as long as the recording is open. */
 typedef struct {
-    LoomSensor sensor;   /* overrides the file's */
-    const char *stream;  /* which camera of several: a number from 0, or part of its name */
-    const char *columns; /* the order in a table, such as "xytp"; '_' skips a column */
-    int time_unit;       /* of a table's times: a TimeUnit */
-    int encoding;        /* of RAW words that have no header: from 1, EVT2, EVT2.1 or EVT3 */
-    bool frames;         /* give frames too */
-    bool keep_outside;   /* give events beyond the sensor too, as far as LOOM_MAX_SIDE */
-    bool size_optional;  /* let an unstated size grow while reading, rather than read twice */
-    Idler idler;         /* for a live camera; its format is found from what it sends at once */
+    LoomSensor sensor;     /* overrides the file's */
+    const char *stream;    /* which camera of several: a number from 0, or part of its name */
+    const char *columns;   /* the order in a table, such as "xytp"; '_' skips a column */
+    const char *time_unit; /* of a table's times, such as "ms" or "100us" */
+    int encoding;          /* of RAW words that have no header: from 1, EVT2, 2.1, 3 or 4 */
+    bool frames;           /* give frames too */
+    bool keep_outside;     /* give events beyond the sensor too, as far as LOOM_MAX_SIDE */
+    bool size_optional;    /* let an unstated size grow while reading, rather than read twice */
+    bool many_spans;       /* so samples must do to show that the file can be bisected */
+    Idler idler;           /* for a live camera; its format is found from what it sends at once */
 } RecordingOptions;
 
 /* Rows of an option table, for a state whose RecordingOptions are named `reading`. */
@@ -44,20 +34,26 @@ typedef struct {
                   "the order of a table's columns, such as xytp; _ skips one"),                    \
         LOOM_CHOICE(State, reading.encoding, "encoding", "auto",                                   \
                     "of a camera's raw words that come without a header",                          \
-                    .choices = "auto|evt2|evt21|evt3"),                                            \
-        LOOM_CHOICE(State, reading.time_unit, "time_unit", "auto", "of a table's times",           \
-                    .choices = "auto|s|ms|us|ns")
+                    .choices = "auto|evt2|evt21|evt3|evt4"),                                       \
+        LOOM_TEXT(State, reading.time_unit, "time_unit", "auto",                                   \
+                  "of a table's times: s, ms, us, ns, or any tick, such as 100us")
 
 typedef struct {
     const char *format;
     const char *compression; /* or NULL */
     LoomSensor sensor;
-    bool sensor_measured; /* found from the events */
-    bool unit_doubtful;   /* see UNIT_DOUBT */
+    bool sensor_measured;  /* found from the events */
+    const char *unit_note; /* for the user, if the unit of time is a guess; else NULL */
+    bool pixels_rounded;   /* some x or y had a fraction */
+    int64_t time_shift; /* which the file says that Metavision's readers subtract; these do not */
     LoomSensor frame_size;
     int frame_channels;       /* 1 or 3 (RGB); 0 unless frames were asked for and there are some */
     int stream_count, stream; /* the cameras in the file, and which is being read */
     char stream_names[8][64];
+
+    /* The first step back in time that a selection has met, which is then sought on both sides. */
+    bool clock_reset;
+    int64_t reset_from, reset_to;
 
     /* Met since the start or the last recording_select(). */
     int64_t outside; /* events beyond the sensor */

@@ -8,6 +8,9 @@ enum {
     /* Decoding so many bytes takes about as long as finding the way past them. */
     NEAR_BYTES = 64 << 10,
     MAX_BOOKMARKS = 4096,
+    /* A file up to this size is read whole to learn whether its times are in order. */
+    SCANNED_BYTES = 32 << 20,
+    FINEST_SHARES = 4096,
     WRAP_SEARCH_BYTES = 4 << 20,
     /* A lull that hides a wrap looks at least so long, unless it lasts whole turns to within this.
      */
@@ -33,6 +36,7 @@ static size_t bookmark_room(const Seeker *seeker)
 static bool jump(Seeker *seeker, double share, LoomError *error)
 {
     seeker->decoder->ended = false;
+    seeker->watched = -EVENT_MAX_TIME;
     return seeker->format->jump(seeker->decoder, share, error);
 }
 
@@ -40,7 +44,7 @@ static bool jump(Seeker *seeker, double share, LoomError *error)
 static bool read_some(Seeker *seeker, LoomEvents *events, LoomError *error)
 {
     for (events->count = 0; !events->count && !seeker->decoder->ended;) {
-        if (!seeker->format->read(seeker->decoder, events, DECODING_MIN_ROOM, error))
+        if (!decoder_read(seeker->decoder, seeker->format, events, DECODING_MIN_ROOM, error))
             return false;
     }
     return true;
@@ -55,6 +59,68 @@ static bool probe(Seeker *seeker, double share, LoomEvents scratch, int64_t *t, 
     return true;
 }
 
+static bool has_wrapped(const Seeker *seeker, Bounds bounds)
+{
+    int64_t range = seeker->format->counter_range;
+    return range && bounds.t_max >= range + seeker->decoder->origin;
+}
+
+static bool falls(int64_t earlier, int64_t later)
+{
+    return earlier > -EVENT_MAX_TIME && later < earlier - SEEKER_DISORDER;
+}
+
+void seeker_watch(Seeker *seeker, const LoomEvents *piece, Bounds bounds)
+{
+    RecordingFacts *facts = &seeker->decoder->facts;
+    if (!falls(MAX(seeker->watched, bounds.t_max), bounds.t_min))
+        seeker->watched = MAX(seeker->watched, bounds.t_max);
+    else
+        for (size_t i = 0; i < piece->count && !facts->clock_reset; i++) {
+            facts->clock_reset = falls(seeker->watched, piece->t[i]);
+            facts->reset_from = seeker->watched;
+            facts->reset_to = piece->t[i];
+            seeker->watched = MAX(seeker->watched, piece->t[i]);
+        }
+    seeker->may_fall |= facts->clock_reset;
+}
+
+/* Decodes from a share of the file to its end. Damage stops it, and is named if a span meets it. */
+static bool scan(Seeker *seeker, double from, LoomEvents scratch)
+{
+    LoomError ignored;
+    if (!jump(seeker, from, &ignored))
+        return false;
+    while (!seeker->decoder->ended && !seeker->decoder->facts.clock_reset) {
+        if (!read_some(seeker, &scratch, &ignored))
+            return false;
+        Bounds bounds = seeker->decoder->kernels->bounds(&scratch);
+        if (scratch.count)
+            seeker_watch(seeker, &scratch, bounds);
+        seeker->ordered &= !has_wrapped(seeker, bounds);
+    }
+    return true;
+}
+
+/*
+ * After a reset, the clock takes about as many events to catch up as came before. So each probe
+ * lies at most half as far again from the start as the last.
+ */
+static void sample_for_reset(Seeker *seeker, LoomEvents scratch)
+{
+    int64_t earlier = seeker->probes[0];
+    for (int at = 2; at < FINEST_SHARES && !seeker->may_fall;
+         at += MIN(MIN(at / 2, FINEST_SHARES / SEEKER_PROBES), MAX(1, FINEST_SHARES - 1 - at))) {
+        int64_t t = 0;
+        if (!probe(seeker, (double)at / FINEST_SHARES, scratch, &t, &(LoomError){0}))
+            continue;
+        seeker->may_fall = falls(earlier, t);
+        earlier = t;
+    }
+    if (earlier > seeker->probes[0])
+        scan(seeker, 1 - 1.0 / FINEST_SHARES, scratch);
+}
+
 /* Decodes from one share of the file to a little past another. */
 static bool scan_for_wrap(Seeker *seeker, double from, double to, LoomEvents scratch,
                           LoomError *error)
@@ -66,8 +132,7 @@ static bool scan_for_wrap(Seeker *seeker, double from, double to, LoomEvents scr
     while (seeker->ordered && !decoder->ended && source_offset(&decoder->source) < end) {
         if (!read_some(seeker, &scratch, error))
             return false;
-        seeker->ordered = !scratch.count ||
-                          decoder->kernels->bounds(&scratch).t_max < seeker->format->counter_range;
+        seeker->ordered = !has_wrapped(seeker, decoder->kernels->bounds(&scratch));
     }
     return true;
 }
@@ -107,11 +172,30 @@ static bool sample_for_wrap(Seeker *seeker, LoomEvents scratch, LoomError *error
 /* Times also rise from probe to probe if the counter makes a whole turn between two. */
 static bool search_for_wrap(Seeker *seeker, LoomEvents scratch, LoomError *error)
 {
-    if (!seeker->ordered || !seeker->format->counter_range)
+    if (!seeker->format->counter_range)
+        return true;
+    seeker->may_fall = false; /* what the probes have seen is a wrap, far more often */
+    if (!seeker->ordered)
         return true;
     return seeker->decoder->source.size <= WRAP_SEARCH_BYTES
                ? scan_for_wrap(seeker, 0, 1, scratch, error)
                : sample_for_wrap(seeker, scratch, error);
+}
+
+/* Three events can hide a wrap, so for a single span no counter is trusted unless all is read. */
+static bool check_order(Seeker *seeker, LoomEvents scratch, LoomError *error)
+{
+    const Decoder *decoder = seeker->decoder;
+    bool many = decoder->options.many_spans;
+    if (decoder_bytes(decoder) <= (many ? NEAR_BYTES : SCANNED_BYTES) && scan(seeker, 0, scratch)) {
+        seeker->may_fall = decoder->facts.clock_reset;
+        return true;
+    }
+    if (many)
+        return search_for_wrap(seeker, scratch, error);
+    seeker->ordered &= !seeker->format->counter_range;
+    sample_for_reset(seeker, scratch);
+    return true;
 }
 
 /* A counter that has wrapped, or a clock that was reset, shows as a fall between probes. */
@@ -123,11 +207,13 @@ static bool survey(Seeker *seeker, LoomEvents scratch, LoomError *error)
         if (!probe(seeker, (double)i / SEEKER_PROBES, scratch, &probes[i], error))
             return false;
         ordered = i == 0 || probes[i] >= probes[i - 1];
+        seeker->may_fall |= i > 0 && falls(probes[i - 1], probes[i]);
     }
     seeker->surveyed = true;
     seeker->ordered = ordered && probes[SEEKER_PROBES - 1] > probes[0];
-    if (!search_for_wrap(seeker, scratch, error))
+    if (!check_order(seeker, scratch, error))
         return false;
+    seeker->ordered &= !seeker->may_fall;
     if (seeker->ordered || !seeker->format->resumable)
         return true;
     seeker->bookmarks =
@@ -185,14 +271,17 @@ static bool skim(Seeker *seeker, int64_t t, LoomError *error)
     return true;
 }
 
-bool seeker_go(Seeker *seeker, int64_t t, int64_t disorder, LoomEvents scratch, LoomError *error)
+bool seeker_go(Seeker *seeker, int64_t from, int64_t to, int64_t disorder, LoomEvents scratch,
+               LoomError *error)
 {
-    if (t <= -EVENT_MAX_TIME || seeker->decoder->source.size < NEAR_BYTES)
-        return resume(seeker, INT64_MIN, error);
-    if (!seeker->surveyed && !survey(seeker, scratch, error))
+    bool from_start = from <= -EVENT_MAX_TIME;
+    if (!seeker->surveyed && !(from_start && to >= EVENT_MAX_TIME) &&
+        !survey(seeker, scratch, error))
         return false;
-    return seeker->ordered ? bisect(seeker, t - disorder, scratch, error)
-                           : resume(seeker, t, error) && skim(seeker, t, error);
+    if (from_start || decoder_bytes(seeker->decoder) < NEAR_BYTES)
+        return resume(seeker, INT64_MIN, error);
+    return seeker->ordered ? bisect(seeker, from - disorder, scratch, error)
+                           : resume(seeker, from, error) && skim(seeker, from, error);
 }
 
 void seeker_passed(Seeker *seeker, int64_t t_max)

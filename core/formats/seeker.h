@@ -8,14 +8,18 @@
 #include "formats/decoder.h"
 
 enum {
-    SEEKER_PROBES = 16
+    SEEKER_PROBES = 16,
+    /* A longer step back in time, in microseconds, is a reset of the clock. */
+    SEEKER_DISORDER = 5000,
 };
 
-/* Zero all but the first two fields. */
+/* Zero all but the first three fields. */
 typedef struct {
     Decoder *decoder;
     const RecordingFormat *format;
+    int64_t watched; /* the latest time since a jump or a reset; at first -EVENT_MAX_TIME */
     bool surveyed, ordered;
+    bool may_fall; /* so that a span may have more events after any time has passed */
     int64_t probes[SEEKER_PROBES]; /* times at even shares of the file */
     struct Bookmark *bookmarks;
     size_t bookmark_count;
@@ -23,10 +27,14 @@ typedef struct {
 } Seeker;
 
 /*
- * Puts the decoder where no event from time `t` on has been passed, given that times step back by
- * at most `disorder`. `scratch` has room for DECODING_MIN_ROOM events.
+ * Puts the decoder where no event from the time `from` on has been passed, given that times step
+ * back by at most `disorder`. `scratch` has room for DECODING_MIN_ROOM events.
  */
-bool seeker_go(Seeker *seeker, int64_t t, int64_t disorder, LoomEvents scratch, LoomError *error);
+bool seeker_go(Seeker *seeker, int64_t from, int64_t to, int64_t disorder, LoomEvents scratch,
+               LoomError *error);
+
+/* Looks for a reset of the clock in the next piece, and notes it in the facts. */
+void seeker_watch(Seeker *seeker, const LoomEvents *piece, Bounds bounds);
 
 /* To be told of the latest time in each piece that the decoder gives. */
 void seeker_passed(Seeker *seeker, int64_t t_max);

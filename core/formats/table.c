@@ -53,11 +53,12 @@ static bool columns_by_option(const TableSample *sample, const char *order, Tabl
 
 typedef struct {
     bool polarity, coordinate, grows;
+    bool near_sensor; /* as coordinates are after undistortion, with fractions */
 } Traits;
 
 static Traits traits_of(const TableSample *sample, int column)
 {
-    size_t falls = 0, rises = 0, strays = 0, signs = 0, rows = sample->rows;
+    size_t falls = 0, rises = 0, strays = 0, far = 0, signs = 0, rows = sample->rows;
     bool fractions = false;
     for (size_t row = 0; row < rows; row++) {
         double value = sample->values[row][column];
@@ -65,6 +66,7 @@ static Traits traits_of(const TableSample *sample, int column)
         falls += step < 0;
         rises += step > 0;
         strays += !(value >= 0 && value < LOOM_MAX_SIDE);
+        far += !(fabs(value) < LOOM_MAX_SIDE);
         signs += fabs(value) == 1 || value == 0;
         fractions |= value != floor(value);
     }
@@ -72,17 +74,22 @@ static Traits traits_of(const TableSample *sample, int column)
     size_t few = MIN(rows / 16, 8);
     return (Traits){.polarity = rows - signs <= few,
                     .coordinate = !fractions && strays <= few,
+                    .near_sensor = far <= few,
                     .grows = rises > 0 && falls <= rises / 4};
 }
 
-/* How well an order of columns fits: 0 not at all, 1 if nothing speaks against it, 2 if t grows. */
+/*
+ * How well an order of columns fits: 0 not at all, 1 if t grows and x and y need rounding, 2 if
+ * nothing speaks against it, and 3 if t grows too.
+ */
 static int fit(const Traits *traits, const int *column)
 {
-    Traits t = traits[column[COLUMN_T]];
-    if (!traits[column[COLUMN_P]].polarity || !traits[column[COLUMN_X]].coordinate ||
-        !traits[column[COLUMN_Y]].coordinate)
+    Traits t = traits[column[COLUMN_T]], x = traits[column[COLUMN_X]], y = traits[column[COLUMN_Y]];
+    if (!traits[column[COLUMN_P]].polarity)
         return 0;
-    return !t.coordinate || (t.grows && !t.polarity) ? 2 : 1;
+    if (!x.coordinate || !y.coordinate)
+        return x.near_sensor && y.near_sensor && t.grows;
+    return !t.coordinate || (t.grows && !t.polarity) ? 3 : 2;
 }
 
 static bool columns_by_values(const TableSample *sample, TableLayout *layout, LoomError *error)
@@ -107,7 +114,7 @@ static bool columns_by_values(const TableSample *sample, TableLayout *layout, Lo
     return (best && !ties) ||
            loom_fail(error,
                      "the values do not show which columns are t, x, y and p%s; " GIVE_COLUMNS,
-                     best ? "" : " (x and y are whole numbers, and polarity is 1, 0 or -1)");
+                     best ? "" : " (x and y are pixels, and polarity is 1, 0 or -1)");
 }
 
 static bool choose_columns(const TableSample *sample, const RecordingOptions *options,
@@ -118,7 +125,7 @@ static bool choose_columns(const TableSample *sample, const RecordingOptions *op
                          sample->columns);
     if (options->columns && *options->columns)
         return columns_by_option(sample, options->columns, layout, error);
-    if (!sample->titled)
+    if (!sample->titled || table_titles_are_numbered(sample->titles, sample->columns))
         return columns_by_values(sample, layout, error);
     ColumnRole roles[TABLE_MAX_COLUMNS];
     for (int i = 0; i < sample->columns; i++)
@@ -128,17 +135,29 @@ static bool choose_columns(const TableSample *sample, const RecordingOptions *op
 
 /* ---- The layout --------------------------------------------------------------------------- */
 
-bool table_choose_layout(const TableSample *sample, const RecordingOptions *options,
-                         TableLayout *layout, LoomError *error)
+/* Rounding those would leave a sensor of two pixels. */
+static bool are_fractions_of_sensor(const TableSample *sample, int column)
+{
+    bool fractions = false;
+    for (size_t row = 0; row < sample->rows; row++) {
+        double value = sample->values[row][column];
+        if (fabs(value) > 1.5)
+            return false;
+        fractions |= fabs(value - floor(value)) > 0;
+    }
+    return fractions;
+}
+
+bool table_choose_layout(Decoder *decoder, const TableSample *sample, TableLayout *layout,
+                         LoomError *error)
 {
     *layout = (TableLayout){0};
-    if (!choose_columns(sample, options, layout, error))
+    if (!choose_columns(sample, &decoder->options, layout, error))
         return false;
-    TimeUnit unit = options->time_unit
-                        ? (TimeUnit)options->time_unit
-                        : table_titled_unit(sample->titles[layout->column[COLUMN_T]]);
-    layout->exponent = 6 - 3 * ((int)unit - TIME_UNIT_S);
-    return unit != TIME_UNIT_AUTO || time_unit_infer(sample, layout, error);
+    if (are_fractions_of_sensor(sample, layout->column[COLUMN_X]) ||
+        are_fractions_of_sensor(sample, layout->column[COLUMN_Y]))
+        return loom_fail(error, "x or y is a fraction of the sensor's side, and not a pixel");
+    return time_unit_choose(decoder, sample, layout, error);
 }
 
 static bool add_rows(Decoder *decoder, TableViewer *view, int64_t first, TableSample *sample,
@@ -158,23 +177,24 @@ static bool add_rows(Decoder *decoder, TableViewer *view, int64_t first, TableSa
     return true;
 }
 
-bool table_survey(Decoder *decoder, int columns, char (*titles)[TABLE_TITLE_BYTES],
-                  TableViewer *view, TableLayout *layout, LoomError *error)
+bool table_survey(Decoder *decoder, const TableHead *head, TableViewer *view, TableLayout *layout,
+                  LoomError *error)
 {
     TableSample sample;
     if (!table_sample_init(&sample, error))
         return false;
-    sample.columns = columns;
-    sample.titled = titles[0][0];
-    memcpy(sample.titles, titles, (size_t)columns * sizeof *titles);
+    sample.columns = head->columns;
+    sample.titled = head->titles[0][0];
+    memcpy(sample.titles, head->titles, sizeof sample.titles);
+    sample.stated_tick = head->stated_tick;
+    sample.microseconds_by_layout = head->microseconds_by_layout;
     bool chosen = add_rows(decoder, view, 0, &sample, error);
     if (chosen && decoder->source.seekable) {
         sample.total_rows = decoder->rows;
         int64_t last = MAX((int64_t)sample.rows, decoder->rows - TABLE_SAMPLE_ROWS / 16);
         chosen = add_rows(decoder, view, last, &sample, error);
     }
-    chosen = chosen && table_choose_layout(&sample, &decoder->options, layout, error);
-    decoder->facts.unit_doubtful = layout->doubtful;
+    chosen = chosen && table_choose_layout(decoder, &sample, layout, error);
     free(sample.values);
     return chosen;
 }
@@ -186,7 +206,7 @@ bool table_refuse(ColumnRole role, double value, LoomError *error)
     if (role == COLUMN_P)
         return loom_fail(error, "the polarity %g is none of 1, 0 and -1", value);
     if (role != COLUMN_T)
-        return loom_fail(error, "%c is %g, which is no whole pixel", ROLE_LETTERS[role], value);
+        return loom_fail(error, "%c is %g, which is no pixel", ROLE_LETTERS[role], value);
     if (!(fabs(value) < 0x1p52))
         return loom_fail(error, "the time %g is impossible", value);
     return loom_fail(error,
@@ -199,8 +219,8 @@ static bool refuse_row(const Column *row, LoomError *error)
 {
     ColumnRole role = COLUMN_P;
     double value = stored_number(row[role].first, row[role].type);
-    while (role > COLUMN_T && value == floor(value) &&
-           fabs(value) <= (role == COLUMN_P ? 1 : 0x1p50)) {
+    while (role > COLUMN_T &&
+           (role == COLUMN_P ? value == 0 || fabs(value) == 1 : fabs(value) <= 0x1p50)) {
         role--;
         value = stored_number(row[role].first, row[role].type);
     }
@@ -232,11 +252,13 @@ bool table_decode(Decoder *decoder, const TableLayout *layout, const Column *col
     for (ColumnRole role = 0; role < COLUMN_ROLES; role++)
         chosen[role] = columns[layout->column[role]];
     LoomEvents trial = *events;
-    if (!layout->exponent && are_plain_records(chosen) &&
+    bool *rounded = &decoder->facts.pixels_rounded;
+    if (layout->tick.factor == 1 && !layout->tick.exponent && are_plain_records(chosen) &&
         kernels->plain_records(chosen[0].first, chosen[0].stride == 16, count, &trial) <= 1) {
         *events = trial;
-    } else if (!kernels->columns(chosen, layout->exponent, layout->whole_times, count, events)) {
-        for (; kernels->columns(chosen, layout->exponent, layout->whole_times, 1, events);
+    } else if (!kernels->columns(chosen, layout->tick, layout->whole_times, count, events,
+                                 rounded)) {
+        for (; kernels->columns(chosen, layout->tick, layout->whole_times, 1, events, rounded);
              decoder->row++) {
             for (ColumnRole role = 0; role < COLUMN_ROLES; role++)
                 chosen[role].first += chosen[role].stride;

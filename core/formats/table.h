@@ -12,40 +12,48 @@ enum {
     TABLE_TITLE_BYTES = 48,
 };
 
+/* What a file says about a table of numbers. */
+typedef struct {
+    int columns;
+    char titles[TABLE_MAX_COLUMNS][TABLE_TITLE_BYTES]; /* empty in a plain matrix */
+    TimeTick stated_tick;
+    bool microseconds_by_layout; /* it is laid out as by evloom, or another that writes those */
+} TableHead;
+
 /* What is known of a table before its layout is chosen. */
 typedef struct {
     int columns;
     bool titled, commented; /* whether it has titles, and they stand in a comment */
     char titles[TABLE_MAX_COLUMNS][TABLE_TITLE_BYTES];
     uint64_t unknown_titles; /* bit n: a line above the text looks like n titles */
+    TimeTick stated_tick;
+    bool microseconds_by_layout;
     /* The first rows and, where the table can be read at will, then its last ones. */
     size_t rows;
     double (*values)[TABLE_MAX_COLUMNS];
-    int decimals;       /* the most that any value is written with, in text */
     int64_t total_rows; /* about; 0 if the sample lacks the last rows */
 } TableSample;
 
 typedef struct {
     int column[COLUMN_ROLES];
-    int exponent;     /* a time times ten to this is microseconds */
+    TimeTick tick;
     bool whole_times; /* the unit was inferred from that, so it must stay so */
-    bool doubtful;    /* its times are taken for microseconds, but look like milliseconds */
 } TableLayout;
 
 /* Gives the sample room for twice TABLE_SAMPLE_ROWS rows. Give `values` to free(). */
 bool table_sample_init(TableSample *sample, LoomError *error);
 
-/* Goes by the options, else the titles, else the values; fails rather than guess. */
-bool table_choose_layout(const TableSample *sample, const RecordingOptions *options,
-                         TableLayout *layout, LoomError *error);
+/* Goes by the options, else the titles, else the values. */
+bool table_choose_layout(Decoder *decoder, const TableSample *sample, TableLayout *layout,
+                         LoomError *error);
 
 /* Shows all the columns from decoder->row on: `wanted` rows if that is easy, and at least one. */
 typedef bool TableViewer(Decoder *decoder, size_t wanted, Column *columns, size_t *count,
                          LoomError *error);
 
-/* Samples a table of decoder->rows rows and chooses its layout. Titles may be empty. */
-bool table_survey(Decoder *decoder, int columns, char (*titles)[TABLE_TITLE_BYTES],
-                  TableViewer *view, TableLayout *layout, LoomError *error);
+/* Samples a table of decoder->rows rows and chooses its layout. */
+bool table_survey(Decoder *decoder, const TableHead *head, TableViewer *view, TableLayout *layout,
+                  LoomError *error);
 
 /* Appends `count` rows, given all the table's columns. Errors count from decoder->row. */
 bool table_decode(Decoder *decoder, const TableLayout *layout, const Column *columns, size_t count,

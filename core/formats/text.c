@@ -1,5 +1,6 @@
 /* Reads events from text and CSV. Plain rows take a fast path, and all others the thorough one. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/numbers.h"
 #include "formats/text_head.h"
@@ -132,7 +133,7 @@ static void take_plain_rows(Text *self, Source *source, LoomEvents *events, size
             if (i && *next++ != (uint8_t)table.separator)
                 next = NULL;
             else if (i == column[COLUMN_T])
-                next = take_plain_time(next, table.layout.exponent, &values[i]);
+                next = take_plain_time(next, table.layout.tick.exponent, &values[i]);
             else
                 next = take_plain_field(next, i == column[COLUMN_P], &values[i]);
         }
@@ -148,19 +149,24 @@ static void take_plain_rows(Text *self, Source *source, LoomEvents *events, size
 
 /* ---- Any row ------------------------------------------------------------------------------ */
 
-static bool take_field(const TableLayout *layout, ColumnRole role, Bytes field, int64_t *value,
+static bool take_field(Decoder *decoder, ColumnRole role, Bytes field, int64_t *value,
                        LoomError *error)
 {
+    const TableLayout *layout = &((const Text *)decoder->state)->table.layout;
     Decimal number;
-    int shown = (int)MIN(field.count, SHOWN_BYTES),
-        exponent = role == COLUMN_T ? layout->exponent : 0;
+    int shown = (int)MIN(field.count, SHOWN_BYTES);
     if (!text_number(field, &number))
         return loom_fail(error, "%c is \"%.*s\", which is not a number", "txyp"[role], shown,
                          field.at);
-    bool exact = false, whole = role != COLUMN_T || layout->whole_times;
-    if (!decimal_round(number, exponent, value, &exact) || (whole && !exact) ||
+    bool exact = false, whole = role == COLUMN_P || (role == COLUMN_T && layout->whole_times);
+    TimeTick scale = role == COLUMN_T ? layout->tick : (TimeTick){.factor = 1};
+    if (!decimal_round_ticks(number, scale, value, &exact) || (whole && !exact) ||
         (role == COLUMN_P && (*value < -1 || *value > 1)))
         return table_refuse(role, decimal_value(number), error);
+    if (role != COLUMN_T && !exact) {
+        *value = llrint(decimal_value(number)); /* halves as in the other tables */
+        decoder->facts.pixels_rounded = true;
+    }
     if (role == COLUMN_T && layout->whole_times && number.scientific && number.exponent > 0 &&
         number.digits >= 10)
         return loom_fail(error,
@@ -170,9 +176,9 @@ static bool take_field(const TableLayout *layout, ColumnRole role, Bytes field, 
     return true;
 }
 
-static bool take_row(const TextTable *table, const TextRow *row, LoomEvents *events,
-                     LoomError *error)
+static bool take_row(Decoder *decoder, const TextRow *row, LoomEvents *events, LoomError *error)
 {
+    const TextTable *table = &((const Text *)decoder->state)->table;
     if (row->count < table->required || row->count > table->columns)
         return loom_fail(error, "it has %d fields, and the table %d%s", row->count, table->columns,
                          row->count > table->columns && table->separator == ','
@@ -180,8 +186,8 @@ static bool take_row(const TextTable *table, const TextRow *row, LoomEvents *eve
                              : "");
     int64_t values[COLUMN_ROLES] = {0};
     for (ColumnRole role = 0; role < COLUMN_ROLES; role++) {
-        if (!take_field(&table->layout, role, row->fields[table->layout.column[role]],
-                        &values[role], error))
+        if (!take_field(decoder, role, row->fields[table->layout.column[role]], &values[role],
+                        error))
             return false;
     }
     append_event(events, values[COLUMN_T], (unsigned)MIN((uint64_t)values[COLUMN_X], UINT16_MAX),
@@ -197,7 +203,7 @@ static bool take_last_row(Decoder *decoder, const TextRow *row, LoomEvents *even
     if (decoder->source.interrupted || row->count < self->table.required ||
         bytes_are(row->fields[row->count - 1], "-"))
         return decoder->facts.truncated = true;
-    if (!take_row(&self->table, row, events, error))
+    if (!take_row(decoder, row, events, error))
         return false;
     if (self->table.layout.column[COLUMN_T] == row->count - 1 &&
         events->t[events->count - 1] < self->t_last - self->t_last / 2) {
@@ -225,7 +231,7 @@ static bool take_any_line(Decoder *decoder, LoomEvents *events, LoomError *error
         char other = text_separator(line); /* typed rows may mix tabs and spaces */
         text_split(line, table->separator == '\t' && other == ' ' ? ' ' : table->separator, &row);
     }
-    if (!row.count || (complete ? take_row(table, &row, events, error)
+    if (!row.count || (complete ? take_row(decoder, &row, events, error)
                                 : take_last_row(decoder, &row, events, error)))
         return true;
     return table->lines > 0 ? loom_fail_in(error, "line %" PRId64, table->lines)
@@ -236,7 +242,9 @@ static bool read_text(Decoder *decoder, LoomEvents *events, size_t room, LoomErr
 {
     Text *self = decoder->state;
     Source *source = &decoder->source;
-    bool may_be_plain = self->table.columns <= PLAIN_FIELDS && self->table.layout.exponent >= 0;
+    TimeTick tick = self->table.layout.tick;
+    bool may_be_plain = self->table.columns <= PLAIN_FIELDS && tick.factor == 1 &&
+                        tick.exponent >= 0 && tick.exponent % 3 == 0;
     do {
         if (may_be_plain)
             take_plain_rows(self, source, events, room);

@@ -159,6 +159,20 @@ static int count_names(const TableSample *found, bool listed)
     return names;
 }
 
+/* Whether the row only counts the columns. `index` gets how many before those have no title. */
+static bool is_numbered(const TextRow *row, int *index)
+{
+    char titles[TABLE_MAX_COLUMNS][TABLE_TITLE_BYTES] = {""};
+    int skipped = row->count && !row->fields[0].count;
+    int count = MIN(row->count, TABLE_MAX_COLUMNS) - skipped;
+    for (int i = 0; i < count; i++)
+        snprintf(titles[i], sizeof *titles, "%.*s", (int)row->fields[skipped + i].count,
+                 row->fields[skipped + i].at);
+    bool numbered = table_titles_are_numbered((const char(*)[TABLE_TITLE_BYTES])titles, count);
+    *index = numbered ? skipped : *index;
+    return numbered;
+}
+
 /* The row that names most roles gives the titles. A comment must name all, and yields to a row. */
 static void take_titles(TableSample *sample, const TextRow *row, bool comment, bool listed)
 {
@@ -168,6 +182,7 @@ static void take_titles(TableSample *sample, const TextRow *row, bool comment, b
                  row->fields[i].at);
     drop_lead_in(&found, row, comment);
     found.values = sample->values;
+    found.microseconds_by_layout = sample->microseconds_by_layout;
     found.commented = comment;
     int roles = MIN(count_roles(&found), COLUMN_ROLES);
     int held = sample->commented ? 0 : MIN(count_roles(sample), COLUMN_ROLES);
@@ -187,7 +202,7 @@ static void take_titles(TableSample *sample, const TextRow *row, bool comment, b
 
 /* Takes all that is above the first row, which it splits. Without one, `row` is empty. */
 static bool take_preamble(Decoder *decoder, TextTable *table, TableSample *sample, TextRow *row,
-                          LoomError *error)
+                          int *margin, LoomError *error)
 {
     for (int titles = 0; titles < MAX_TITLE_LINES; table->lines++) {
         Bytes line;
@@ -202,6 +217,10 @@ static bool take_preamble(Decoder *decoder, TextTable *table, TableSample *sampl
         bool comment = text_is_comment(line);
         table->separator = text_separator(line);
         text_split(line, table->separator, row);
+        if (!sample->titled && !titles && is_numbered(row, margin)) {
+            titles++;
+            continue;
+        }
         int numbers = count_numbers(row);
         if (!comment && numbers >= 3 && (2 * numbers > row->count || sample->titled)) {
             decoder->source.next = line.at;
@@ -212,6 +231,11 @@ static bool take_preamble(Decoder *decoder, TextTable *table, TableSample *sampl
                              table->lines + 1);
         if (!take_size(decoder, line, error))
             return false;
+        /* The first is how evloom begins a file, and the second how Metavision does. */
+        sample->microseconds_by_layout |=
+            !table->lines &&
+            (bytes_are(line, "t,x,y,p") ||
+             bytes_are(bytes_take(&(Bytes){line.at, line.count}, 10), "%geometry:"));
         take_titles(sample, row, comment, table->separator != ' ');
         titles += !comment && row->count;
     }
@@ -232,7 +256,6 @@ static void add_rows(TableSample *sample, Bytes text, const TextTable *table, in
             Decimal number = {0};
             bool read = margin + i < row.count && text_number(row.fields[margin + i], &number);
             sample->values[sample->rows][i] = read ? decimal_value(number) : NAN;
-            sample->decimals = MAX(sample->decimals, -number.exponent);
         }
         sample->rows++;
     }
@@ -285,22 +308,22 @@ static bool check_titles(const Decoder *decoder, const TableSample *sample, cons
 static bool choose_layout(Decoder *decoder, TextTable *table, TableSample *sample, LoomError *error)
 {
     TextRow first;
-    if (!take_preamble(decoder, table, sample, &first, error))
+    int margin = 0; /* an index, or empty columns, before a table without titles */
+    if (!take_preamble(decoder, table, sample, &first, &margin, error))
         return false;
     if (first.count > TABLE_MAX_COLUMNS)
         return loom_fail(error, "it has more columns than the limit of %d", TABLE_MAX_COLUMNS);
     if (!check_titles(decoder, sample, &first, error))
         return false;
     fit_titles(sample, &first);
-    int margin = 0; /* empty columns before a table without titles */
+    margin = sample->titled ? 0 : margin;
     while (!sample->titled && margin < first.count && !first.fields[margin].count)
         margin++;
     if (!sample->titled)
         sample->columns = first.count - margin;
     if (!sample_rows(&decoder->source, sample, table, margin, error) ||
-        !table_choose_layout(sample, &decoder->options, &table->layout, error))
+        !table_choose_layout(decoder, sample, &table->layout, error))
         return false;
-    decoder->facts.unit_doubtful = table->layout.doubtful;
     table->columns = margin + sample->columns;
     table->required = sample->titled ? 0 : table->columns;
     for (ColumnRole role = 0; role < COLUMN_ROLES; role++) {

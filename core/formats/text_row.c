@@ -129,10 +129,17 @@ double decimal_value(Decimal number)
 
 bool decimal_round(Decimal number, int exponent, int64_t *rounded, bool *exact)
 {
+    return decimal_round_ticks(number, (TimeTick){1, exponent}, rounded, exact);
+}
+
+bool decimal_round_ticks(Decimal number, TimeTick scale, int64_t *rounded, bool *exact)
+{
     const uint64_t most = UINT64_C(1) << 61;
-    uint64_t value = number.digits;
-    int power = value ? number.exponent + exponent : 0;
-    *exact = true;
+    unsigned __int128 wide = (unsigned __int128)number.digits * (uint64_t)scale.factor;
+    int power = wide ? number.exponent + scale.exponent : 0;
+    for (*exact = true; wide > UINT64_MAX; wide /= 10, power++)
+        *exact &= wide % 10 == 0;
+    uint64_t value = (uint64_t)wide;
     for (; power > 0 && value <= most / 10; power--)
         value *= 10;
     for (; power < 0; power++) {

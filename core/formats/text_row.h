@@ -29,7 +29,8 @@ bool text_number(Bytes field, Decimal *number);
 
 double decimal_value(Decimal number);
 
-/* Rounds the number times ten to `exponent`. Fails beyond 2^61. */
+/* Rounds the number times ten to `exponent`, or times a tick. Fails beyond 2^61. */
 bool decimal_round(Decimal number, int exponent, int64_t *rounded, bool *exact);
+bool decimal_round_ticks(Decimal number, TimeTick scale, int64_t *rounded, bool *exact);
 
 #endif

@@ -1,116 +1,172 @@
 #include "formats/time_unit.h"
 
-#include <float.h>
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "formats/table_titles.h"
+
+/* Events in a second. Outside the first two, a recording is implausible. */
+#define SLOWEST_RATE 9.0
+#define FASTEST_RATE 1e8
+#define BUSY_RATE 5e4
+
+#define TAKEN_FOR(unit)                                                                            \
+    "its times have no stated unit, and are taken for " unit "; time_unit sets another"
+
+enum {
+    STRETCHES = 15,
+    MAX_FACTOR = 1000000000,
+};
+
+static const TimeTick seconds = {1, 6}, milliseconds = {1, 3}, microseconds = {1, 0},
+                      nanoseconds = {1, -3};
+
+TimeTick time_unit_named(const char *text)
+{
+    TimeTick tick = {.factor = !isdigit((unsigned char)*text) && *text != '.'};
+    for (bool fraction = false; isdigit((unsigned char)*text) || (*text == '.' && !fraction);
+         text++) {
+        fraction |= *text == '.';
+        if (*text != '.') {
+            tick.factor = MIN(tick.factor * 10 + (*text - '0'), MAX_FACTOR + 1);
+            tick.exponent -= fraction;
+        }
+    }
+    TimeTick unit = table_named_unit(text);
+    tick.exponent += unit.exponent;
+    if (!unit.factor || tick.factor > MAX_FACTOR || tick.exponent < -12 ||
+        strpbrk(text, "0123456789-"))
+        return (TimeTick){0};
+    for (; tick.factor && tick.factor % 10 == 0 && tick.exponent < seconds.exponent;
+         tick.exponent++)
+        tick.factor /= 10;
+    return tick;
+}
+
+bool time_unit_option(const char *text, TimeTick *tick, LoomError *error)
+{
+    bool given = text && *text && strcmp(text, "auto") != 0;
+    *tick = given ? time_unit_named(text) : (TimeTick){0};
+    return !given || tick->factor ||
+           loom_fail(error, "time_unit=%.40s is none of s, ms, us and ns, nor a tick such as 100us",
+                     text);
+}
+
+/* What the sampled times show, in their own unit. */
+typedef struct {
+    double first, last;
+    bool whole;
+    bool thousands;   /* they all end in 000, and were not made up at even steps */
+    double usual_gap; /* between events, as a median so that silences do not count; or 0 */
+    double mean_gap;  /* or 0 if the rows are too few to tell */
+} Times;
 
 static int compare_numbers(const void *a, const void *b)
 {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* The time from event to event, as a median so that silences do not count; 0 if rows are few. */
-static double usual_gap(const TableSample *sample, int column)
+static Times describe(const TableSample *sample, int column)
 {
-    double gaps[15];
-    size_t stretch = MIN(sample->rows, TABLE_SAMPLE_ROWS) / (COUNT_OF(gaps) + 1);
+    double(*values)[TABLE_MAX_COLUMNS] = sample->values;
+    size_t rows = sample->rows, head = MIN(rows, TABLE_SAMPLE_ROWS);
+    Times times = {values[0][column], values[rows - 1][column], .whole = true, .thousands = true};
+    bool uneven = false;
+    for (size_t row = 0; row < rows; row++) {
+        double value = values[row][column];
+        times.whole &= value == floor(value);
+        times.thousands &= fmod(value, 1000) == 0;
+        uneven |= row > 1 && row < head / 2 &&
+                  value - values[row - 1][column] != values[1][column] - values[0][column];
+    }
+    size_t stretch = head / (STRETCHES + 1);
+    times.thousands &= uneven && stretch;
     if (!stretch)
-        return 0;
-    for (size_t i = 0; i < COUNT_OF(gaps); i++)
+        return times;
+    double gaps[STRETCHES];
+    for (size_t i = 0; i < STRETCHES; i++)
         gaps[i] =
-            (sample->values[(i + 1) * stretch][column] - sample->values[i * stretch][column]) /
-            (double)stretch;
-    qsort(gaps, COUNT_OF(gaps), sizeof *gaps, compare_numbers);
-    return gaps[COUNT_OF(gaps) / 2];
+            (values[(i + 1) * stretch][column] - values[i * stretch][column]) / (double)stretch;
+    qsort(gaps, STRETCHES, sizeof *gaps, compare_numbers);
+    times.usual_gap = gaps[STRETCHES / 2];
+    times.mean_gap = (times.last - times.first) / (double)MAX(sample->total_rows, (int64_t)rows);
+    return times;
 }
 
-static bool are_whole_milliseconds(const TableSample *sample, int column, double to_microseconds)
+static double in_seconds(double value, TimeTick tick)
 {
-    for (size_t row = 0; row < sample->rows; row++) {
-        double value = sample->values[row][column], t = value * to_microseconds;
-        double rounding =
-            (double)(float)value == value && value != floor(value) ? fabs(t) * FLT_EPSILON : 0;
-        if (fabs(remainder(t, 1000)) > MAX(0.5, rounding))
-            return false;
+    return value * pow(10, tick.exponent - seconds.exponent);
+}
+
+static bool is_too_fast(const Times *times, TimeTick tick)
+{
+    return times->mean_gap > 0 && in_seconds(times->mean_gap, tick) < 1 / FASTEST_RATE;
+}
+
+static bool is_plausible(const Times *times, TimeTick tick)
+{
+    return !is_too_fast(times, tick) && in_seconds(times->usual_gap, tick) < 1 / SLOWEST_RATE &&
+           fabs(in_seconds(times->first, tick)) < 1e11;
+}
+
+/* From 2008 to 2065. */
+static bool is_date(const Times *times, TimeTick tick)
+{
+    return in_seconds(times->first, tick) > 1.2e9 && in_seconds(times->first, tick) < 3e9;
+}
+
+/* Sets `*note` unless the unit is certain. */
+static TimeTick infer(const Times *times, bool microseconds_by_layout, const char **note)
+{
+    if (is_date(times, nanoseconds))
+        return nanoseconds;
+    if (is_date(times, microseconds))
+        return microseconds;
+    if (is_date(times, seconds) && !times->whole)
+        return seconds;
+    bool like_nanoseconds =
+        times->thousands && in_seconds(times->usual_gap, microseconds) > 1 / BUSY_RATE;
+    if (microseconds_by_layout && times->whole) {
+        *note =
+            like_nanoseconds || is_too_fast(times, microseconds) ? TAKEN_FOR("microseconds") : NULL;
+        return microseconds;
     }
-    return true;
-}
-
-/* Such times were made up, and say nothing of a camera's rate. */
-static bool are_evenly_spaced(const TableSample *sample, int column, double to_microseconds)
-{
-    double(*values)[TABLE_MAX_COLUMNS] = sample->values;
-    for (size_t row = 2; row < MIN(sample->rows, TABLE_SAMPLE_ROWS / 4); row++) {
-        double change = values[row][column] - 2 * values[row - 1][column] + values[row - 2][column];
-        if (fabs(change) * to_microseconds > 100)
-            return false;
+    if (like_nanoseconds) {
+        *note = TAKEN_FOR("nanoseconds, since they all end in 000");
+        return nanoseconds;
     }
-    return true;
-}
-
-/* Whether a camera could have given these times. Read in too large a unit, they come too slowly. */
-static bool is_plausible(const TableSample *sample, int column, double to_microseconds)
-{
-    double gap = usual_gap(sample, column) * to_microseconds;
-    double span = sample->values[sample->rows - 1][column] - sample->values[0][column];
-    bool too_fast = span > 0 && (double)sample->total_rows > 3000 * span * to_microseconds;
-    bool dated = sample->values[0][column] * to_microseconds > 1e15;
-    /* Three decimals are how milliseconds, or microseconds grouped in thousands, are written. */
-    bool doubtful = (sample->decimals > 0 && sample->decimals <= 3) ||
-                    (!dated && !are_evenly_spaced(sample, column, to_microseconds));
-    double slowest = doubtful ? 30 : 1100;
-    bool too_slow =
-        gap > 1.1e5 || (gap > slowest && are_whole_milliseconds(sample, column, to_microseconds));
-    return !too_fast && !too_slow;
-}
-
-/*
- * Whole milliseconds, read as microseconds, come a thousand times too fast. No sensor's pixels
- * average over 1.2 kHz. A small region of one may, or a shrunken one, but is still read out a row
- * or two in each microsecond.
- */
-static bool are_too_busy(const TableSample *sample, const int *column)
-{
-    double(*values)[TABLE_MAX_COLUMNS] = sample->values;
-    int t = column[COLUMN_T], x = column[COLUMN_X], y = column[COLUMN_Y];
-    size_t head = MIN(sample->rows, TABLE_SAMPLE_ROWS), row_changes = 0;
-    double width = 1, height = 1;
-    /* A simulator may give each frame from the top, so that only the last rows reach the bottom. */
-    for (size_t i = 1; i < sample->rows; i++) {
-        row_changes += i < head && values[i][y] != values[i - 1][y];
-        width = fmax(width, values[i][x] + 1);
-        height = fmax(height, values[i][y] + 1);
+    /* On a camera's own clock, such microseconds would be weeks, and such nanoseconds minutes. */
+    if (is_date(times, milliseconds) && in_seconds(times->usual_gap, milliseconds) < 1e-3) {
+        *note = TAKEN_FOR("milliseconds since 1970");
+        return milliseconds;
     }
-    double head_span = values[head - 1][t] - values[0][t];
-    double span = sample->total_rows ? values[sample->rows - 1][t] - values[0][t] : head_span;
-    double rate = (double)MAX(sample->total_rows, (int64_t)head) / (span + 1);
-    /* Milliseconds since 1970 would be 14 to 25 days on a camera's clock. */
-    bool dated = values[0][t] > 1.2e12 && values[0][t] < 2.2e12;
-    return head >= 64 && span > 0 && (double)row_changes > 4 * (head_span + 1) &&
-           (dated || (rate > 5 && rate / (width * height) > 1.2e-3));
+    *note = times->whole ? TAKEN_FOR("microseconds") : TAKEN_FOR("seconds");
+    TimeTick tick = times->whole ? microseconds : seconds;
+    return is_plausible(times, tick) ? tick : (TimeTick){0};
 }
 
-bool time_unit_infer(const TableSample *sample, TableLayout *layout, LoomError *error)
+bool time_unit_choose(Decoder *decoder, const TableSample *sample, TableLayout *layout,
+                      LoomError *error)
 {
     int column = layout->column[COLUMN_T];
-    layout->whole_times = true;
-    for (size_t row = 0; row < sample->rows; row++)
-        layout->whole_times &= sample->values[row][column] == floor(sample->values[row][column]);
-    layout->exponent = layout->whole_times ? 0 : 6;
-    if (!sample->rows)
+    if (!time_unit_option(decoder->options.time_unit, &layout->tick, error))
+        return false;
+    if (!layout->tick.factor)
+        layout->tick = table_titled_unit(sample->titles[column]);
+    if (!layout->tick.factor)
+        layout->tick = sample->stated_tick;
+    if (!layout->tick.factor && !sample->rows)
+        layout->tick = microseconds;
+    if (layout->tick.factor)
         return true;
-    double to_microseconds = layout->whole_times ? 1 : 1e6, first = sample->values[0][column];
-    /* This is how evloom writes events, and they may have been thinned or made up at any rate. */
-    bool own = layout->whole_times && column == 0 && strcmp(sample->titles[0], "t") == 0;
-    layout->doubtful = layout->whole_times && are_too_busy(sample, layout->column);
-    if (fabs(first) * to_microseconds < 1e17 &&
-        (own || (!layout->doubtful && is_plausible(sample, column, to_microseconds))))
-        return true;
-    return loom_fail(error,
+    Times times = describe(sample, column);
+    layout->tick = infer(&times, sample->microseconds_by_layout, &decoder->facts.unit_note);
+    layout->whole_times = times.whole && !layout->tick.exponent;
+    return layout->tick.factor ||
+           loom_fail(error,
                      "the unit of time is ambiguous: from %.16g to %.16g, it makes no likely "
                      "recording as %s; give time_unit=s, ms, us or ns",
-                     first, sample->values[sample->rows - 1][column],
-                     layout->whole_times ? "microseconds" : "seconds");
+                     times.first, times.last, times.whole ? "microseconds" : "seconds");
 }

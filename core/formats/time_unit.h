@@ -1,13 +1,17 @@
-/* The unit of a table's times, where neither an option nor a title gives it. */
+/* The one rule for the unit of a table's times, which docs/formats.md gives in words. */
 #ifndef FORMATS_TIME_UNIT_H
 #define FORMATS_TIME_UNIT_H
 
 #include "formats/table.h"
 
-/*
- * Takes fractions for seconds and whole numbers for microseconds, and fails where that makes an
- * unlikely recording. A table that is titled as evloom writes them is only marked as `doubtful`.
- */
-bool time_unit_infer(const TableSample *sample, TableLayout *layout, LoomError *error);
+/* Such as "ms", "seconds" or "100us". The tick is unknown if the text is none of these. */
+TimeTick time_unit_named(const char *text);
+
+/* The same for the option, which may also be NULL, empty or "auto". */
+bool time_unit_option(const char *text, TimeTick *tick, LoomError *error);
+
+/* Sets the layout's tick, given its columns, and says in the facts if that was a guess. */
+bool time_unit_choose(Decoder *decoder, const TableSample *sample, TableLayout *layout,
+                      LoomError *error);
 
 #endif

@@ -111,7 +111,7 @@ static bool tune_copy(const Pipeline *line, const char *path, LoomError *error)
     bool plain = line->draft->node_count == 2;
     if (option_index(reader->type, "report_rest") < 0)
         return true;
-    /* These two state no size, so a file need not be read twice to find it. */
+    /* These two need no size, so a file need not be read twice to find it. */
     bool sizeless = plain && has_extension(path, ".csv|.npy") &&
                     strcmp(reader->values[option_index(reader->type, "path")].text, "-") != 0;
     return set(reader, "report_rest", "true", error) &&

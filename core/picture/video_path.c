@@ -14,7 +14,7 @@
     ".mp4|.m4v|.mov|.mkv|.avi|.webm|.mpg|.mpeg|.gif|.y4m|.ts|.mts|.m2ts|.wmv|.flv|.mjpeg|.mjpg"
 #define RECORDING_EXTENSIONS                                                                       \
     ".raw|.dat|.bin|.es|.csv|.tsv|.txt|.npy|.npz|.mat|.h5|.hdf5|.aedat|.aedat2|.aedat3|.aedat4|"   \
-    ".bag|.db3|.mcap|.gz|.zst|.bz2|.zip"
+    ".bag|.db3|.mcap|.gz|.zst|.zstd|.bz2|.zip"
 
 /* One picture may have strayed into a data set, and a DAVIS's folder has real events too. */
 static bool holds_images(const char *path)

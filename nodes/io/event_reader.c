@@ -31,7 +31,7 @@ typedef struct {
     Recording *recording;
     RecordingBatch in_hand;
     LoomHeader header;
-    bool any_event, ended;
+    bool any_event, ended, cameras_told;
 } EventReader;
 
 static const LoomOption options[] = {
@@ -150,6 +150,22 @@ static bool prepare_live(EventReader *self, LoomNode *node, LoomError *error)
     return self->replay.pace == 0 || prepare_replay(self, node, error);
 }
 
+static const char *shown_path(const EventReader *self)
+{
+    return strcmp(self->path, "-") == 0 ? "standard input" : self->path;
+}
+
+/* Some formats show a second camera only when its events come. */
+static void tell_of_cameras(EventReader *self, LoomNode *node)
+{
+    const RecordingFacts *facts = recording_facts(self->recording);
+    if (facts->stream_count < 2 || loom_given(node, "stream") || self->cameras_told)
+        return;
+    self->cameras_told = true;
+    loom_warn(node, "%s has %d cameras; reading the first, %s (stream=1 is %s)", shown_path(self),
+              facts->stream_count, facts->stream_names[0], facts->stream_names[1]);
+}
+
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
                   LoomError *error)
 {
@@ -173,11 +189,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
         return loom_fail(error, "%.800s is a file, not a camera; pace=1 replays it as one",
                          self->path);
     const RecordingFacts *facts = recording_facts(self->recording);
-    if (facts->stream_count > 1 && !loom_given(node, "stream"))
-        loom_warn(node, "%s has %d cameras; reading the first, %s (stream=1 is %s)", self->path,
-                  facts->stream_count, facts->stream_names[0], facts->stream_names[1]);
-    if (facts->unit_doubtful)
-        loom_warn(node, "%s: " UNIT_DOUBT, self->path);
+    tell_of_cameras(self, node);
+    if (facts->unit_note)
+        loom_note(node, "%s: %s", shown_path(self), facts->unit_note);
     const LoomSensor largest = {LOOM_MAX_SIDE, LOOM_MAX_SIDE};
     LoomSensor sensor = facts->sensor_measured && !self->measure ? largest : facts->sensor;
     LoomSensor grid = self->reading.keep_outside ? largest : sensor;
@@ -269,7 +283,15 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
         if (!process(self, node, NULL, error))
             return false;
     const RecordingFacts *facts = recording_facts(self->recording);
-    const char *path = strcmp(self->path, "-") == 0 ? "standard input" : self->path;
+    const char *path = shown_path(self);
+    tell_of_cameras(self, node);
+    if (facts->clock_reset)
+        loom_warn(node,
+                  "%s: its clock steps back from %" PRId64 " to %" PRId64
+                  " us; start and end take events from both sides of that",
+                  path, facts->reset_from, facts->reset_to);
+    if (facts->pixels_rounded)
+        loom_note(node, "%s: x and y have fractions, and are rounded to the nearest pixel", path);
     if (facts->truncated)
         loom_warn(node, "%s is truncated; the whole events before the cut were read", path);
     if (!self->any_event)

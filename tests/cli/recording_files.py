@@ -89,6 +89,16 @@ def evt21(events: Array, legacy: bool = False) -> bytes:
     return header + records("<u4,<u4", *((words, masks) if legacy else (masks, words)))
 
 
+def evt4(events: Array) -> bytes:
+    """Every third event goes as a vector, whose mask is a word of its own."""
+    vector = np.arange(len(events)) % 3 == 0
+    words, places = evt2_words(events, np.where(vector, events["x"] // 32 * 32, events["x"]))
+    words[words >> 28 == 8] += 6 << 28
+    words[places] += np.where(vector, 12 << 28, 10 << 28).astype("<u4")
+    masks = 1 << events["x"][vector].astype(np.int64) % 32
+    return raw_header("EVT4") + np.insert(words, places[vector] + 1, masks).tobytes()
+
+
 def evt3_words(events: Array, vector_every: int = 20) -> bytes:
     """Some events go as a base and masks of 12, 12 and 8. Gaps must be under 8 s."""
     t, x, y, p = columns(events)
@@ -311,6 +321,7 @@ ENCODERS: dict[str, Callable[[Array], bytes]] = {
     "evt21": evt21,
     "evt21-legacy": lambda events: evt21(events, legacy=True),
     "evt3": evt3,
+    "evt4": evt4,
     "dat": dat,
     "dat-headerless": headerless_dat,
     "aedat2": aedat2_dvs128,
@@ -402,12 +413,13 @@ HDF5_ENCODERS: dict[str, Callable[[Array], bytes]] = {
 
 
 def read(evloom: Evloom, recording: bytes | Path, *settings: str, warning: str = "") -> Array:
-    """Its events as the program gives them, with just that warning."""
+    """Its events as the program gives them, with just that warning, and perhaps a unit's note."""
     if isinstance(recording, bytes):
         (evloom.folder / "recording").write_bytes(recording)
         recording = evloom.folder / "recording"
     result = evloom("convert", recording, "events.npy", *settings)
-    assert warning in result.stderr if warning else not result.stderr, result.stderr
+    said = [line for line in result.stderr.splitlines() if "no stated unit" not in line]
+    assert warning in result.stderr if warning else not said, result.stderr
     return np.load(evloom.folder / "events.npy")
 
 

@@ -42,7 +42,7 @@ def read(evloom: Evloom, *settings: str, status: int = 0) -> Any:
 def warnings(evloom: Evloom, *settings: str) -> str:
     nodes = {"data": {"type": "data_set", "path": "set", "memory": "reset"}}
     said = evloom("run", evloom.graph({"nodes": nodes}), *settings).stderr
-    return "\n".join(line for line in said.splitlines() if "warning" in line)
+    return "\n".join(line for line in said.splitlines() if "warning" in line or "time_unit" in line)
 
 
 def rows(boxes: Array) -> list[Label]:
@@ -265,7 +265,7 @@ def test_times_in_milliseconds_are_named_and_can_be_read(evloom: Evloom) -> None
     (evloom.folder / "set").mkdir()
     np.save(evloom.folder / "set/a.npy", events)
     write_jsonl(evloom.folder / "set/a.jsonl", labels)
-    assert "a.npy: its events come too fast" in warnings(evloom)
+    assert "a.npy states no unit of time" in warnings(evloom)
     assert not warnings(evloom, "data.time_unit=ms")
     assert np.array_equal(read(evloom, "data.time_unit=ms")[0]["t"], 1000 * events["t"])
 

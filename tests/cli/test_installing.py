@@ -177,5 +177,5 @@ def test_the_package(tmp_path: Path) -> None:
     assert "__pycache__" in run("dpkg-deb", "--info", package, "prerm")
     run("dpkg-deb", "--extract", package, tmp_path)
     notices = (tmp_path / "usr/share/doc/evloom/copyright").read_text()
-    assert all(words in notices for words in ("MIT License", "Bitstream", "The HDF Group"))
+    assert all(words in notices for words in ("MIT License", "Bitstream"))
     detect(tmp_path / "usr/bin/evloom")

@@ -152,7 +152,7 @@ def test_doubts_about_samples_are_named(evloom: Evloom, tmp_path: Path) -> None:
         (tmp_path / "set" / folder).mkdir(parents=True)
         (tmp_path / "set" / folder / "a.npy").write_bytes(files.npy(events))
     said = run_pairs(evloom, "set")
-    assert "7/a.npy: its events come too fast" in said
+    assert "7/a.npy states no unit of time" in said
     assert "give no samples: 1, such as set/more" in said
 
 

@@ -109,6 +109,78 @@ def test_start_finds_a_wrap_between_probes(
     assert_array_equal(late, events[events["t"] >= events["t"][-999]])
 
 
+@pytest.mark.parametrize(("kind", "wrap"), [("evt2", 34), ("dat", 32), ("aedat2", 32)])
+@pytest.mark.parametrize("count", [1_100_000, 8_500_000])
+def test_start_finds_a_wrap_that_leaves_no_trace(
+    evloom: Evloom, kind: str, wrap: int, count: int
+) -> None:
+    events = np.zeros(count, files.EVENT)
+    events["t"] = 1000 + np.arange(count)
+    events["t"][311_000:311_003] += np.arange(1, 4) * 2 ** (wrap - 2)
+    events["t"][311_003:] += 2**wrap
+    late = read(evloom, ENCODERS[kind](events), f"start={events['t'][-999]}us", "origin=clock")
+    assert_array_equal(late, events[-999:])
+
+
+@pytest.mark.parametrize("kind", ["text", "npy", "dat", "evt2", "aedat4", "rosbag", "hdf5-v2e"])
+@pytest.mark.parametrize("reset_at", [4000, 20_000, 39_990])
+def test_a_span_has_the_events_on_both_sides_of_a_reset(
+    evloom: Evloom, kind: str, reset_at: int
+) -> None:
+    events = EVENTS.copy()
+    events["t"][reset_at:] -= events["t"][reset_at] - 5000
+    for start, end in (0, 6000), (5010, 6000), (5010, 10**9):
+        span = [f"start={start}us"] * (start > 0) + [f"end={end}us", "origin=clock"]
+        got = read(evloom, ENCODERS[kind](events), *span, warning="clock steps back")
+        assert_array_equal(got, events[(events["t"] >= start) & (events["t"] < end)])
+
+
+@pytest.mark.parametrize("reset_at", [9000, 1_500_000, 2_999_990])
+def test_a_reset_is_found_in_a_file_too_large_to_scan(evloom: Evloom, reset_at: int) -> None:
+    events = np.zeros(3_000_000, files.EVENT)
+    events["t"] = np.concatenate([np.arange(reset_at), np.arange(len(events) - reset_at)])
+    got = read(evloom, files.npy(events), "start=2us", "end=9us", warning="clock steps back")
+    assert_array_equal(got["t"], [*range(2, 9)] * 2)
+
+
+def test_the_rows_of_a_slave_camera_are_a_stream_of_their_own(evloom: Evloom, isa: str) -> None:
+    events = make_events(9000)
+    slave = np.arange(len(events)) // 700 % 3 == 1
+    marked = events.copy()
+    marked["y"][slave] += 2048
+    assert_array_equal(read(evloom, files.evt3(marked), warning="2 cameras"), events[~slave])
+    assert_array_equal(read(evloom, files.evt3(marked), "stream=1"), events[slave])
+
+
+def test_evt21_shows_its_word_order_where_the_header_does_not(evloom: Evloom) -> None:
+    unstated = files.evt21(EVENTS, legacy=True).replace(b";endianness=legacy", b"")
+    assert_array_equal(read(evloom, unstated), EVENTS)
+
+
+@pytest.mark.parametrize(
+    ("size", "shifts", "comment"),
+    [
+        ((346, 260), (12, 22, 11), "created by AEDat2Output in v2e"),
+        ((240, 180), (12, 22, 11), "created by AEDat2Output in v2e"),
+        ((640, 480), (1, 11, 0), "created by AEDat2Output in v2e"),
+        ((640, 480), (1, 11, 0), "AEChip: ch.unizh.ini.jaer.chip.retina.DVS640"),
+    ],
+)
+def test_aedat2_from_v2e_and_the_dvs640(
+    evloom: Evloom, size: tuple[int, int], shifts: tuple[int, int, int], comment: str
+) -> None:
+    events = make_events(9000, size=size)
+    events["x"][:8000] = size[0] - 1 - events["x"][:8000] % 200  # as a smaller sensor's would lie
+    events["y"][:8000] = size[1] - 1 - events["y"][:8000] % 100
+    t, x, y, p = files.columns(events)
+    addresses = size[0] - 1 - x << shifts[0] | size[1] - 1 - y << shifts[1] | p << shifts[2]
+    head = f"#!AER-DAT2.0\r\n# {comment}\r\n".encode()
+    recording = head + files.records(">u4,>u4", addresses, t)
+    assert_array_equal(read(evloom, recording), events)
+    assert f"{size[0]}x{size[1]}" in evloom("info", "recording").stdout
+    assert_array_equal(read(evloom, recording, f"sensor={size[0]}x{size[1]}"), events)
+
+
 def test_stray_events_are_kept_by_a_copy_and_reach_no_other_node(evloom: Evloom) -> None:
     events = make_events(500)
     events["x"][[3, 400]] = 2000
@@ -224,6 +296,8 @@ def test_large_plain_hdf5_is_read_however_it_is_stored(evloom: Evloom, storage: 
 def test_old_raw_files_have_only_a_system_id(evloom: Evloom) -> None:
     described = info(evloom, b"% system_ID 48\n" + files.evt3_words(EVENTS))
     assert (described["format"], described["width"], described["events"]) == ("evt3", 1280, 40_000)
+    described = info(evloom, b"% system_ID 151\n" + files.evt2(EVENTS).partition(b"end\n")[2])
+    assert (described["format"], described["width"], described["events"]) == ("evt2", 640, 40_000)
 
 
 def test_info_is_for_people_too(evloom: Evloom) -> None:
@@ -261,9 +335,9 @@ REFUSED = {
         b"(50,), }" + b" " * 16, b"(900000000000000000,), }"
     ),
     "row 50: the polarity 7": files.npy(np.append(FEW[:-1], np.array((9, 0, 0, 7), files.EVENT))),
-    "no whole pixel": files.hdf5({f"e/{name}": FEW[name] + (name == "x") / 2 for name in "txyp"}),
+    "no pixel": files.hdf5({f"e/{n}": FEW[n] * (np.nan if n == "x" else 1) for n in "txyp"}),
     "no group has x": files.hdf5({"data": np.zeros((2, 20, 4, 4))}),
-    "filter 32015": files.dsec(FEW, **hdf5plugin.Zstd()),
+    "filter 32018": files.dsec(FEW, **hdf5plugin.FciDecomp()),
     "truncated file": files.dsec(FEW)[:-99],
 }
 

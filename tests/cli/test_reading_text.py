@@ -45,12 +45,16 @@ VARIANTS = {
     "true and false": CLEAN.replace(b",1\n", b",TRUE\n").replace(b",0\n", b",False\n"),
     "RPG with a size": text(EVENTS, "{s:.9f} {x} {y} {sign}\n", "128 128\n"),
     "v2e with a noise column": text(EVENTS, "{s} {x} {y} {p} 1\n", "#!events.txt\n# x, y\n"),
+    "numbered titles": text(EVENTS, head="0,1,2,3\n"),
+    "numbered titles and an index": text(EVENTS, "7,{t},{x},{y},{p}\n", ",0,1,2,3\n"),
+    "titles from Power Query": text(EVENTS, head="Column1,Column2,Column3,Column4\n"),
+    "prefixed titles": text(EVENTS, "{t},{y},{x},{p}\n", "ev.ts,ev.y,ev.x,ev.polarity\n"),
+    "On/Off": text(EVENTS, "{sign},{x},{y},{t}\n", "On/Off,X,Y,Timestamp\n"),
     "Metavision": text(EVENTS, "{x},{y},{p},{t}\n", "%geometry:128,128\n"),
 }
 
 AMBIGUOUS = {
-    "time_unit": text(EVENTS, "{ms:.3f} {x} {y} {p}\n", ""),
-    "give time_unit": text(EVENTS, "{ns} {x} {y} {p}\n", ""),
+    "fraction of the sensor": text(EVENTS, "{t},0.{x},0.{y},{p}\n"),
     "columns=": b"100 5 9 1\n",
     "order, such as": text(EVENTS, "{s:.6f},{x},{y},{p}\n", "").replace(b".", b","),
     "no column is named t": text(EVENTS, head="Zeit,x,y,p\n"),
@@ -89,29 +93,19 @@ def test_options_settle_what_is_unclear(evloom: Evloom) -> None:
     assert_array_equal(read(evloom, unclear, "columns=y_xpt", "time_unit=ms"), EVENTS)
 
 
-@pytest.mark.parametrize(
-    ("unit", "scale", "kind"), [("ms", 1e-3, "f8"), ("ms", 1e-3, "f4"), ("ns", 1e3, "i8")]
-)
-def test_a_busy_recording_in_another_unit_is_not_taken_for_a_slow_one(
-    evloom: Evloom, unit: str, scale: float, kind: str
-) -> None:
-    events = make_events(20_000)
-    events["t"] = np.random.default_rng(0).integers(0, 2, len(events)).cumsum()
-    table = np.stack([events["t"] * scale, events["x"], events["y"], events["p"]], 1).astype(kind)
-    assert "give time_unit" in refusal(evloom, npy(table))
-    assert_array_equal(read(evloom, npy(table), f"time_unit={unit}"), events)
+def test_fractions_of_pixels_are_rounded_and_that_is_said(evloom: Evloom) -> None:
+    table = np.stack([EVENTS[name].astype(float) for name in "txyp"], 1)
+    table[:, 1:3] += np.random.default_rng(0).uniform(-0.49, 0.49, (len(table), 2))
+    rows = "".join(f"{t:.0f} {x:.4f} {y:.4f} {p:.0f}\n" for t, x, y, p in table)
+    for stored in npy(table), rows.encode():
+        assert_array_equal(read(evloom, stored, warning="rounded to the nearest pixel"), EVENTS)
 
 
-@pytest.mark.parametrize(("start", "size"), [(0, (128, 128)), (1_700_000_000_000, (1280, 720))])
-def test_whole_milliseconds_do_not_pass_for_microseconds(
-    evloom: Evloom, start: int, size: tuple[int, int]
-) -> None:
-    events = make_events(9000, size=size)
-    events["t"] = start + events["t"] // 1000
-    table = text(events, "{t} {x} {y} {p}\n", "")
-    assert "give time_unit" in refusal(evloom, table)
-    assert_array_equal(read(evloom, table, "time_unit=ms")["t"], 1000 * events["t"])
-    assert_array_equal(read(evloom, text(events), warning="give time_unit=ms"), events)
+def test_fields_that_pad_or_are_numbered_are_no_titles(evloom: Evloom) -> None:
+    padded = np.ones(len(EVENTS), [*EVENTS.dtype.descr, ("_p1", "i2"), ("_p2", "i1")])
+    padded[list("txyp")] = EVENTS
+    assert_array_equal(read(evloom, npy(padded)), EVENTS)
+    assert_array_equal(read(evloom, npy(EVENTS.astype("i8,u2,u2,u1"))), EVENTS)
 
 
 def test_a_busy_region_of_a_sensor_is_in_microseconds(evloom: Evloom) -> None:
@@ -128,14 +122,6 @@ def test_a_simulators_frames_are_in_microseconds(evloom: Evloom) -> None:
     table = npy(np.stack([events[name] for name in "xytp"], 1))
     assert_array_equal(read(evloom, table, "columns=xytp"), events)
     assert "do not show which columns" in refusal(evloom, table)  # x grows too, and t is small
-
-
-def test_made_up_and_dated_times_may_be_whole_milliseconds(evloom: Evloom) -> None:
-    events = EVENTS.copy()
-    steps = np.random.default_rng(0).integers(0, 2, len(events)).cumsum()
-    for milliseconds in np.arange(len(events)), 1_700_000_000_000 + steps:
-        events["t"] = 1000 * milliseconds
-        assert_array_equal(read(evloom, text(events, "{x},{y},{p},{t}\n", "x,y,p,t\n")), events)
 
 
 def test_seconds_are_rounded_to_the_nearest_microsecond(evloom: Evloom) -> None:

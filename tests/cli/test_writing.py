@@ -163,6 +163,15 @@ def test_raw_refuses_a_coordinate_past_its_bits(evloom: Evloom) -> None:
     assert "x=2048" in refusal(evloom, files.npy(events), output="a.raw")
 
 
+def test_npy_keeps_the_size_of_the_sensor(evloom: Evloom) -> None:
+    path = write(evloom, make_events(99), "a.npy")
+    assert "sensor    640x480\n" in evloom("info", path).stdout
+    assert_array_equal(np.load(path, mmap_mode="r"), make_events(99))
+    (evloom.folder / "unsized.csv").write_bytes(files.text(make_events(99)))
+    evloom("convert", "unsized.csv", "b.npy")
+    assert "128x128 (not stated" in evloom("info", "b.npy").stdout
+
+
 def test_csv_holds_any_time(evloom: Evloom) -> None:
     events = make_events(9)
     events["t"] = [-EPOCH_US, -10_000, -1, 0, 9999, 10_000, 10_001, 20_000, 2**59]

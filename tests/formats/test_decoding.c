@@ -50,7 +50,7 @@ static void plain_evt3(const uint16_t *words, Decoded *out)
         if (high < 0)
             continue;
         low = type == 6 ? value : low;
-        y = type == 0 ? value & 2047 : y;
+        y = type != 0 ? y : value >> 11 ? -1 : value;
         base = type == 3 ? value & 2047 : base;
         on = type == 3 ? value >> 11 : on;
         out->triggers += type == 10;
@@ -151,6 +151,7 @@ TEST(evt3_equals_a_plain_loop)
                 bits >> 56 < 3 ? "08"[bits >> 56 & 1] : mix[(bits >> 16 & 0xFFFF) % strlen(mix)];
             unsigned type = (unsigned)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
             unsigned value = (unsigned)bits | (seed & 1 && type == 4 ? 4095 : 0);
+            value &= type == 0 && bits >> 40 & 31 ? 2047 : 4095; /* few rows are the slave's */
             high = bits >> 56 == 1 ? value : high;
             words[i] = (uint16_t)(type << 12 | ((type == 8 ? high : value) & 4095));
         }

@@ -54,7 +54,8 @@ static void write_chunks(hid_t dataset, hsize_t rows, hsize_t chunk_rows, size_t
 
 static void add_dataset(hid_t file, const uint8_t *recipe, Bytes *input)
 {
-    static const H5Z_filter_t filters[] = {0, 32000, 32001, HDF5_FILTER_ECF};
+    static const H5Z_filter_t filters[] = {0,     32000, 32001, HDF5_FILTER_ECF,
+                                           32004, 32008, 32015, 32026};
     H5Z_filter_t filter = filters[recipe[4] % COUNT_OF(filters)];
     hsize_t shape[] = {recipe[2], recipe[3] % 8, recipe[3] / 8 % 4, recipe[3] / 32};
     int rank = 0;
@@ -68,8 +69,9 @@ static void add_dataset(hid_t file, const uint8_t *recipe, Bytes *input)
     H5Pset_create_intermediate_group(linking, true);
     if (*chunk)
         H5Pset_chunk(creation, rank, chunk);
+    unsigned settings[] = {0, 0, (unsigned)H5Tget_size(type), 0, recipe[4] >> 6};
     if (*chunk && filter)
-        H5Pset_filter(creation, filter, H5Z_FLAG_OPTIONAL, 4, (unsigned[]){0, 0, bytes, bytes});
+        H5Pset_filter(creation, filter, H5Z_FLAG_OPTIONAL, COUNT_OF(settings), settings);
     hid_t dataset = H5Dcreate2(file, names[recipe[0] % COUNT_OF(names)], type, space, linking,
                                creation, H5P_DEFAULT);
     if (*chunk)
@@ -85,6 +87,7 @@ static void add_dataset(hid_t file, const uint8_t *recipe, Bytes *input)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     Path path = path_of("made.h5");
     hid_t file = hdf5_open(path.text, true, &(LoomError){0});
     Bytes input = {data, bytes};

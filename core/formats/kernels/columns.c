@@ -1,5 +1,6 @@
 /* Tables of any types: each column is widened to 64 bits, then checked and narrowed. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/numbers.h"
 #include "formats/kernels/decoding.h"
@@ -69,16 +70,18 @@ INLINE int64_t as_bits(double number)
     return (int64_t)get_u64(&number);
 }
 
-/* Turns doubles into integers, and fails unless they are all whole and below 2^51. */
-static bool make_whole(int64_t *values, size_t count)
+/* Rounds doubles to integers, and fails unless they are all below 2^51. */
+static bool make_whole(int64_t *values, size_t count, bool *rounded)
 {
-    int64_t wrong = 0;
+    int64_t large = 0, fractions = 0;
     for (size_t i = 0; i < count; i++) {
         double number = as_double(values[i]), shifted = number + ROUNDER;
-        wrong |= (shifted - ROUNDER != number) | !(fabs(number) < 0x1p51);
+        large |= !(fabs(number) < 0x1p51);
+        fractions |= shifted - ROUNDER != number;
         values[i] = (int64_t)((uint64_t)as_bits(shifted) - (uint64_t)as_bits(ROUNDER));
     }
-    return !wrong;
+    *rounded |= fractions;
+    return !large;
 }
 
 static bool round_times(const int64_t *restrict values, double scale, bool whole, size_t count,
@@ -102,30 +105,43 @@ static bool round_times(const int64_t *restrict values, double scale, bool whole
     return true;
 }
 
-static void scale_times(int exponent, size_t count, int64_t *t)
+/* Halves are rounded away from zero. */
+static void scale_times(TimeTick tick, size_t count, int64_t *t)
 {
-    int64_t factor = exponent == 6 ? 1000000 : 1000, most = HUGE_TIME / factor;
-    for (size_t i = 0; exponent > 0 && i < count; i++)
-        t[i] = MAX(-most, MIN(t[i], most)) * factor;
-    for (size_t i = 0; exponent < 0 && i < count; i++)
-        t[i] = t[i] / 1000 + t[i] % 1000 / 500;
+    int64_t factor = tick.factor, divisor = 1;
+    for (int i = 0; i < abs(tick.exponent); i++)
+        *(tick.exponent > 0 ? &factor : &divisor) *= 10;
+    int64_t most = HUGE_TIME / factor;
+    if (divisor == 1) {
+        for (size_t i = 0; factor > 1 && i < count; i++)
+            t[i] = MAX(-most, MIN(t[i], most)) * factor;
+    } else if (factor == 1 && divisor == 1000) {
+        for (size_t i = 0; i < count; i++)
+            t[i] = t[i] / 1000 + t[i] % 1000 / 500;
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            __int128 exact =
+                ((__int128)t[i] * factor + (t[i] < 0 ? -divisor : divisor) / 2) / divisor;
+            t[i] = (int64_t)MAX(-HUGE_TIME, MIN(exact, HUGE_TIME));
+        }
+    }
 }
 
-static bool take_times(Column column, int exponent, bool whole, size_t first, size_t count,
+static bool take_times(Column column, TimeTick tick, bool whole, size_t first, size_t count,
                        int64_t *t)
 {
     if (column.type.kind != 'f') {
         widen(column, first, count, t);
-        scale_times(exponent, count, t);
+        scale_times(tick, count, t);
         return true;
     }
     int64_t values[BLOCK];
     widen(column, first, count, values);
-    static const double scales[] = {1e-3, 1, 1e3, 1e6};
-    return round_times(values, scales[exponent / 3 + 1], whole, count, t);
+    return round_times(values, (double)tick.factor * pow(10, tick.exponent), whole, count, t);
 }
 
-static bool take_coordinates(Column column, size_t first, size_t count, uint16_t *restrict to)
+static bool take_coordinates(Column column, size_t first, size_t count, uint16_t *restrict to,
+                             bool *rounded)
 {
     if (column.type.bytes == 2 && !column.type.big_endian) {
         const uint8_t *from = column.first + first * column.stride;
@@ -139,7 +155,7 @@ static bool take_coordinates(Column column, size_t first, size_t count, uint16_t
     }
     int64_t values[BLOCK];
     widen(column, first, count, values);
-    if (column.type.kind == 'f' && !make_whole(values, count))
+    if (column.type.kind == 'f' && !make_whole(values, count, rounded))
         return false;
     for (size_t i = 0; i < count; i++)
         to[i] = (uint16_t)MIN((uint64_t)values[i], UINT16_MAX);
@@ -160,7 +176,8 @@ static bool take_polarities(Column column, size_t first, size_t count, uint8_t *
     }
     int64_t values[BLOCK];
     widen(column, first, count, values);
-    if (column.type.kind == 'f' && !make_whole(values, count))
+    bool rounded = false;
+    if (column.type.kind == 'f' && (!make_whole(values, count, &rounded) || rounded))
         return false;
     int64_t wrong = 0;
     for (size_t i = 0; i < count; i++) {
@@ -170,14 +187,14 @@ static bool take_polarities(Column column, size_t first, size_t count, uint8_t *
     return !wrong;
 }
 
-bool KERNELS(decode_columns)(const Column columns[COLUMN_ROLES], int exponent, bool whole_times,
-                             size_t count, LoomEvents *events)
+bool KERNELS(decode_columns)(const Column columns[COLUMN_ROLES], TimeTick tick, bool whole_times,
+                             size_t count, LoomEvents *events, bool *rounded)
 {
     for (size_t first = 0; first < count; first += BLOCK) {
         size_t rows = MIN(count - first, BLOCK), at = events->count + first;
-        if (!take_times(columns[COLUMN_T], exponent, whole_times, first, rows, events->t + at) ||
-            !take_coordinates(columns[COLUMN_X], first, rows, events->x + at) ||
-            !take_coordinates(columns[COLUMN_Y], first, rows, events->y + at) ||
+        if (!take_times(columns[COLUMN_T], tick, whole_times, first, rows, events->t + at) ||
+            !take_coordinates(columns[COLUMN_X], first, rows, events->x + at, rounded) ||
+            !take_coordinates(columns[COLUMN_Y], first, rows, events->y + at, rounded) ||
             !take_polarities(columns[COLUMN_P], first, rows, events->p + at))
             return false;
     }

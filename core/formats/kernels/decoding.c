@@ -130,6 +130,7 @@ const DecodingKernels KERNELS(decoding) = {
     .evt2 = KERNELS(decode_evt2),
     .evt21 = KERNELS(decode_evt21),
     .evt3 = KERNELS(decode_evt3),
+    .evt4 = KERNELS(decode_evt4),
     .skim_evt3 = KERNELS(skim_evt3),
     .dat = dat,
     .plain_records = plain_records,

@@ -23,6 +23,9 @@ typedef struct {
     int64_t triggers;
     int32_t low, y, base; /* of EVT3; `base` has the polarity in bit 16 */
     bool has_time, has_y, has_base;
+    bool slave;       /* EVT3's rows of the second camera are wanted, and not the first's */
+    bool other_rows;  /* some of the camera that is not wanted have come */
+    uint32_t vector;  /* of EVT4: the word whose mask comes next, or 0 */
     bool swapped;     /* EVT2.1's legacy order of halves */
     bool low_carries; /* a fall of EVT3's TIME_LOW moves TIME_HIGH on, as it does in no camera */
 } EvtState;
@@ -42,6 +45,12 @@ typedef struct {
     int x_bits, y_bits;
 } DatLayout;
 
+/* So many microseconds: `factor` times ten to the `exponent`. Zeroed, it is unknown. */
+typedef struct {
+    int64_t factor;
+    int exponent;
+} TimeTick;
+
 typedef enum {
     COLUMN_T,
     COLUMN_X,
@@ -59,7 +68,7 @@ typedef struct {
 typedef struct {
     Bounds (*bounds)(const LoomEvents *events);
     void (*delay)(int64_t *t, size_t count, int64_t by);
-    EvtDecoding *evt2, *evt21, *evt3;
+    EvtDecoding *evt2, *evt21, *evt3, *evt4;
     EvtSkimming *skim_evt3;
 
     /* `t` is the latest time, unwrapped. */
@@ -74,21 +83,21 @@ typedef struct {
     void (*make_records)(const LoomEvents *events, uint8_t *records);
 
     /*
-     * Times are multiplied by ten to the `exponent`, which is 6, 3, 0 or -3, and rounded. Fails,
-     * appending nothing, if some value cannot be what its role says, or if `whole_times` and a time
-     * has a fraction. Coordinates beyond 16 bits become 65535.
+     * Times and coordinates are rounded, and `*rounded` is set if a coordinate had a fraction.
+     * Fails, appending nothing, if some value cannot be what its role says, or if `whole_times` and
+     * a time has a fraction. Coordinates beyond 16 bits become 65535.
      */
-    bool (*columns)(const Column columns[COLUMN_ROLES], int exponent, bool whole_times,
-                    size_t count, LoomEvents *events);
+    bool (*columns)(const Column columns[COLUMN_ROLES], TimeTick tick, bool whole_times,
+                    size_t count, LoomEvents *events, bool *rounded);
 } DecodingKernels;
 
 DECLARE_KERNELS(DecodingKernels, decoding);
 
 /* The parts of that table that have files of their own. */
-EvtDecoding KERNELS(decode_evt2), KERNELS(decode_evt21), KERNELS(decode_evt3);
+EvtDecoding KERNELS(decode_evt2), KERNELS(decode_evt21), KERNELS(decode_evt3), KERNELS(decode_evt4);
 EvtSkimming KERNELS(skim_evt3);
-bool KERNELS(decode_columns)(const Column columns[COLUMN_ROLES], int exponent, bool whole_times,
-                             size_t count, LoomEvents *events);
+bool KERNELS(decode_columns)(const Column columns[COLUMN_ROLES], TimeTick tick, bool whole_times,
+                             size_t count, LoomEvents *events, bool *rounded);
 
 /* Continues a counter of `bits` bits, which has wrapped only if it falls by over half its range. */
 static inline int64_t unwrap(int64_t previous, uint32_t counter, int bits)

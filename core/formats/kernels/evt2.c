@@ -1,4 +1,4 @@
-/* EVT2, and EVT2.1, whose words are EVT2's with a mask of 32 pixels. */
+/* EVT2; EVT2.1, whose words are EVT2's with a mask of 32 pixels; and EVT4, which has both. */
 #include "base/numbers.h"
 #include "formats/kernels/decoding.h"
 #include "formats/kernels/lanes.h"
@@ -88,6 +88,41 @@ size_t KERNELS(decode_evt21)(EvtState *state, const uint8_t *words, size_t count
     for (; i < count && out.count + 32 <= room; i++)
         take_word(&now, get_u32(words + 8 * i + word_at), get_u32(words + 8 * i + 4 - word_at),
                   &out);
+    *state = now;
+    *events = out;
+    return i;
+}
+
+/* EVT4's words are laid out as EVT2's, with other types. */
+size_t KERNELS(decode_evt4)(EvtState *state, const uint8_t *words, size_t count, LoomEvents *events,
+                            size_t room)
+{
+    enum {
+        TRIGGER = 9,
+        OFF,
+        ON,
+        VECTOR_OFF,
+        VECTOR_ON,
+        TIME_HIGH,
+    };
+    EvtState now = *state;
+    LoomEvents out = *events;
+    size_t i = 0;
+    for (; i < count && out.count + 32 <= room; i++) {
+        uint32_t word = get_u32(words + 4 * i), type = word >> 28, rest = word & HIGH_MASK;
+        if (now.vector) {
+            take_word(&now, now.vector & ~(UINT32_C(14) << 28), word, &out);
+            now.vector = 0;
+        } else if (type == OFF || type == ON) {
+            take_word(&now, (type & 1) << 28 | rest, 1, &out);
+        } else if (type == VECTOR_OFF || type == VECTOR_ON) {
+            now.vector = word;
+        } else if (type == TIME_HIGH || type == TRIGGER) {
+            take_word(&now,
+                      (uint32_t)(type == TRIGGER ? TYPE_TRIGGER : TYPE_TIME_HIGH) << 28 | rest, 0,
+                      &out);
+        }
+    }
     *state = now;
     *events = out;
     return i;

@@ -37,7 +37,8 @@ INLINE void take_word(EvtState *state, unsigned word, LoomEvents *events)
                          value >> 11);
     } else if (type == ADDR_Y) {
         state->y = (int32_t)(value & 2047);
-        state->has_y = true;
+        state->has_y = value >> 11 == state->slave;
+        state->other_rows |= !state->has_y;
     } else if (type == TIME_LOW) {
         state->high += state->low_carries && (int32_t)value < state->low;
         state->low = (int32_t)value;
@@ -93,7 +94,7 @@ INLINE Words address_of(Words words)
     return (words & 2047) | (words & 2048) << 5;
 }
 
-/* Takes a vector of words, unless it changes TIME_HIGH or has masks that are not expected. */
+/* Takes a vector of words, unless it changes TIME_HIGH or the camera, or has unexpected masks. */
 INLINE bool take_vector(EvtState *state, Run *run, bool with_masks, const uint8_t *from)
 {
     fetch_ahead(from, 1);
@@ -102,7 +103,8 @@ INLINE bool take_vector(EvtState *state, Run *run, bool with_masks, const uint8_
     uint32_t same_high = TIME_HIGH << 12 | (uint32_t)(state->high & 4095);
     LaneBits wide = lanes_equal(types, VECT_12), narrow = lanes_equal(types, VECT_8);
     LaneBits aside = wide | narrow | lanes_equal(types, VECT_BASE_X);
-    if (lanes_equal(types, TIME_HIGH) != lanes_equal(words, same_high) || (aside && !with_masks))
+    if (lanes_equal(types, TIME_HIGH) != lanes_equal(words, same_high) || (aside && !with_masks) ||
+        lanes_equal(words >> 11, !state->slave))
         return false;
     state->triggers += __builtin_popcount(lanes_equal(types, TRIGGER));
     Words low = latest_lanes(words, lanes_equal(types, TIME_LOW), run->low);

@@ -1,0 +1,111 @@
+#include "formats/table_search.h"
+
+#include <stdio.h>
+
+#include "base/numbers.h"
+#include "formats/table_titles.h"
+
+static const char *last_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* The first array with this role whose path begins as that of `x` does, or NULL. */
+static const ListedArray *sibling(const ArrayList *arrays, const ListedArray *x, ColumnRole role)
+{
+    for (const ListedArray *other = arrays->items; other < arrays->items + arrays->count; other++) {
+        if (other->role == role && other->stem == x->stem &&
+            memcmp(other->path, x->path, x->stem) == 0)
+            return other;
+    }
+    return NULL;
+}
+
+/* Poses have an x too, but no polarities. An ATIS's exposure measurements have both. */
+static bool begins_columns(const ArrayList *arrays, const ListedArray *x)
+{
+    return x->role == COLUMN_X && !(x->stem == 4 && strncmp(x->path, "/EM/", 4) == 0) &&
+           sibling(arrays, x, COLUMN_P);
+}
+
+static bool could_be_columns(int64_t count, int most)
+{
+    return count >= COLUMN_ROLES && count <= most;
+}
+
+/* Without a name that shows it, a matrix counts only where the file has nothing better. */
+static bool is_whole_table(const ListedArray *array, bool last_resort, int most_columns)
+{
+    bool named = last_resort || strcasestr(last_name(array->path), "event");
+    if (array->fields)
+        return array->rank == 1 && array->fields >= COLUMN_ROLES &&
+               (named || array->titled_as_events);
+    return named && array->rank == 2 &&
+           (could_be_columns(array->shape[1], most_columns) ||
+            could_be_columns(array->shape[0], most_columns));
+}
+
+static bool take_columns(const ArrayList *arrays, const ListedArray *x, FoundTable *found,
+                         LoomError *error)
+{
+    found->count = found->head.columns = COLUMN_ROLES;
+    for (ColumnRole role = 0; role < COLUMN_ROLES; role++) {
+        const ListedArray *column = sibling(arrays, x, role);
+        if (!column)
+            return loom_fail(error, "it has %.200s, but no %c beside it", x->path, "txyp"[role]);
+        int along = column->rank == 2 && column->shape[0] == 1;
+        found->rows = role == COLUMN_T ? column->shape[along] : found->rows;
+        if (column->fields || column->rank < 1 || column->rank > 2 ||
+            column->shape[along] != found->rows ||
+            (column->rank == 2 && column->shape[!along] != 1 && found->rows))
+            return loom_fail(error, "%.200s is not a list of numbers as long as the times",
+                             column->path);
+        found->arrays[role] = (size_t)(column - arrays->items);
+        found->along[role] = along;
+        snprintf(found->head.titles[role], TABLE_TITLE_BYTES, "%s", column->path + column->stem);
+    }
+    return true;
+}
+
+/* Gives the array of the chosen stream, or NULL. */
+static const ListedArray *offer_streams(Decoder *decoder, const ArrayList *arrays, bool last_resort,
+                                        int most_columns)
+{
+    const ListedArray *chosen = NULL;
+    for (const ListedArray *array = arrays->items; array < arrays->items + arrays->count; array++) {
+        bool columns = !last_resort && begins_columns(arrays, array);
+        if (array->alias || !(columns || is_whole_table(array, last_resort, most_columns)))
+            continue;
+        char name[256];
+        size_t length = columns ? MAX(array->stem - 1, 1) : strlen(array->path);
+        snprintf(name, sizeof name, "%.*s", (int)length, array->path);
+        chosen = decoder_offer_stream(decoder, name) ? array : chosen;
+    }
+    return chosen;
+}
+
+bool table_search(Decoder *decoder, ArrayList *arrays, FoundTable *found, LoomError *error)
+{
+    for (ListedArray *array = arrays->items; array < arrays->items + arrays->count; array++) {
+        const char *title = table_unprefixed(last_name(array->path));
+        array->role = table_role(title);
+        array->stem = (size_t)(title - array->path);
+    }
+    const char *order = decoder->options.columns;
+    int most_columns = order && *order ? TABLE_MAX_COLUMNS : COLUMN_ROLES + 1;
+    const ListedArray *chosen = offer_streams(decoder, arrays, false, most_columns);
+    if (!decoder->facts.stream_count)
+        chosen = offer_streams(decoder, arrays, true, most_columns);
+    if (!decoder->facts.stream_count)
+        return loom_fail(error, "it holds no events: no group has x, y, t and p, and no array has "
+                                "four columns");
+    if (!chosen)
+        return decoder_require_stream(decoder, error);
+    *found = (FoundTable){.count = 1, .arrays = {(size_t)(chosen - arrays->items)}};
+    if (begins_columns(arrays, chosen))
+        return take_columns(arrays, chosen, found, error);
+    found->along[0] = !chosen->fields && !could_be_columns(chosen->shape[1], most_columns);
+    found->rows = chosen->shape[found->along[0]];
+    return true;
+}
