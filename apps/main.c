@@ -11,6 +11,7 @@
 #include "command.h"
 #include "graph/nearest.h"
 
+extern const Command command_detect;
 extern const Command command_run;
 extern const Command command_check;
 extern const Command command_draw;
@@ -28,6 +29,7 @@ extern const Command command_complete;
 
 /* clang-format off */
 const Command *const commands[] = {
+    &command_detect,
     &command_run,
     &command_check,
     &command_draw,

@@ -22,7 +22,7 @@ $(BUILD)/libevloom.a: $(LIBRARY)
 
 TO = $(DESTDIR)$(PREFIX)
 SHARED_FILES = $(wildcard graphs/*.json graphs/*/*.json sweeps/*.json sweeps/*/*.json schemas/*) \
-               models/demo.safetensors
+               $(wildcard models/*.safetensors)
 DOCUMENTS = README.md CHANGELOG.md LICENSE tools/convert_checkpoint.py $(wildcard docs/*.*) \
             $(filter-out %.so %/__pycache__,$(wildcard examples/*/*))
 # The program holds a font, whose licence asks that its notice go with it.

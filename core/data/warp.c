@@ -15,7 +15,9 @@ CellGrid cell_grid_of(const LoomStream *counts, LoomMapping to_sensor)
     sensor = box_mapped(sensor, mapping_inverse(to_sensor));
     return (CellGrid){.width = counts->width,
                       .height = counts->height,
-                      .cell_bytes = (size_t)counts->bins * (size_t)counts->channels,
+                      .cell_bytes =
+                          (size_t)counts->channels *
+                          (counts->kind == LOOM_TENSOR ? sizeof(float) : (size_t)counts->bins),
                       .used = {(int32_t)fminf(ceilf(sensor.x + sensor.w), (float)counts->width),
                                (int32_t)fminf(ceilf(sensor.y + sensor.h), (float)counts->height)}};
 }

@@ -10,7 +10,7 @@ typedef struct {
     LoomSensor used; /* the top left part that the sensor fills; the rest is padding */
 } CellGrid;
 
-/* The grid of a stream of counts, whose cells `to_sensor` takes to the sensor. */
+/* The grid of a stream of counts or tensors, whose cells `to_sensor` takes to the sensor. */
 CellGrid cell_grid_of(const LoomStream *counts, LoomMapping to_sensor);
 
 /*

@@ -9,7 +9,7 @@
 #include "datasets/lines.h"
 #include "datasets/split.h"
 
-static const Layout *const layouts[] = {&simulated_layout, &rvt_layout, &yolo_layout,
+static const Layout *const layouts[] = {&simulated_layout, &rvt_layout, &yolo_layout, &photo_layout,
                                         &recordings_layout};
 
 static bool add_class(void *context, char *name, LoomError *error)

@@ -28,6 +28,7 @@ typedef enum {
 typedef struct {
     const char *path;         /* a folder, one recording, or "simulated" */
     const char *classes;      /* names between commas; NULL or empty to find them */
+    const char *rename;       /* of photos' categories, as "car:vehicle,bus:vehicle"; or NULL */
     RecordingOptions reading; /* its sensor is the data set's, and is found unless given */
     int label_rule;
     int64_t window_us;
@@ -76,7 +77,7 @@ typedef struct {
     bool lone_windows; /* its windows have no neighbours in time */
 } Layout;
 
-extern const Layout simulated_layout, rvt_layout, yolo_layout, recordings_layout;
+extern const Layout simulated_layout, photo_layout, rvt_layout, yolo_layout, recordings_layout;
 
 /* Zeroed, it is closed. It belongs to one thread at a time. */
 struct DataSet {

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "data/event_room.h"
 #include "data/luma.h"
 #include "data/windower.h"
-#include "datasets/event_room.h"
 #include "picture/video_path.h"
 
 static bool has_labels(const PairSet *set)

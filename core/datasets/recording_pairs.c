@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "data/event_room.h"
 #include "data/windower.h"
-#include "datasets/event_room.h"
 #include "datasets/pair_set.h"
 #include "datasets/timed_images.h"
 #include "picture/image.h"

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "datasets/event_room.h"
+#include "data/event_room.h"
 #include "datasets/split.h"
 #include "formats/hdf5_file.h"
 #include "formats/kernels/decoding.h"

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "data/event_room.h"
 #include "data/message.h"
 #include "datasets/class_set.h"
-#include "datasets/event_room.h"
 #include "datasets/pair_set.h"
 #include "picture/image.h"
 

@@ -1,8 +1,8 @@
 #include "datasets/set_recording.h"
 
 #include "base/numbers.h"
+#include "data/event_room.h"
 #include "data/message.h"
-#include "datasets/event_room.h"
 
 enum {
     BATCH = 1 << 14

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "datasets/event_room.h"
+#include "data/event_room.h"
 #include "datasets/footage.h"
 #include "datasets/pair_set.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 #include "data/class_names.h"
-#include "datasets/event_room.h"
+#include "data/event_room.h"
 #include "datasets/lines.h"
 #include "datasets/split.h"
 #include "datasets/voc.h"

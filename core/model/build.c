@@ -7,9 +7,11 @@ static Value *source_of(Building *building, const ModelLayer *layer, int which)
     return *built(building, layer->sources[which]);
 }
 
-static bool fit_filter(const Building *building, Extent input, Filter *filter, LoomError *error)
+static bool fit_filter(const Building *building, const ModelLayer *layer, Extent input,
+                       Filter *filter, LoomError *error)
 {
-    filter->channels = filter->per_class ? building->classes : filter->channels * building->wider;
+    filter->channels = filter->per_class ? model_class_channels(layer, building->classes)
+                                         : filter->channels * building->wider;
     filter->groups = filter->groups > 1 ? filter->groups * building->wider : 1;
     if (filter->flat) {
         if (input.width != input.height || input.width > MODEL_MAX_FILTER)
@@ -34,7 +36,7 @@ static Value *build_convolution(Building *building, Network *network, const Mode
 {
     Value *input = source_of(building, layer, 0);
     Filter filter = layer->filter;
-    return fit_filter(building, input->extent, &filter, network->error)
+    return fit_filter(building, layer, input->extent, &filter, network->error)
                ? add_named_block(network, layer->name, layer->norm, input, filter)
                : NULL;
 }

@@ -7,7 +7,7 @@
 typedef struct {
     const Model *model;
     int first, last; /* layers */
-    int classes;     /* of a last layer that has one output for each */
+    int classes;     /* of the layers that have outputs for each */
     int wider; /* above 1, multiplies the channels, and adds a layer that gives the old ones */
     /* For each layer, after one for the input. Begin with those that the range reads. */
     Value *values[MODEL_MAX_LAYERS + 1];

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "data/boxes.h"
 #include "graph/nearest.h"
 #include "graph/source.h"
 #include "model/model.h"
@@ -12,7 +13,8 @@
 enum {
     REQUIRED = -1,
     OWN_NAME_BYTES = 64, /* leaves room for what a stage appends */
-    MOST_BLOCKS = 256
+    MOST_BLOCKS = 256,
+    MOST_REACH = 9,
 };
 
 #define BUILT_IN(name)                                                                             \
@@ -24,6 +26,7 @@ BUILT_IN(lenet);
 BUILT_IN(resnet18);
 BUILT_IN(resnet34);
 BUILT_IN(small);
+BUILT_IN(yolo_fastest);
 
 /* An object of the file. Once something is wrong, `failed` is set and the first cause stays. */
 typedef struct {
@@ -189,6 +192,72 @@ static void read_residual(Entry *entry)
     }
 }
 
+/* MobileNetV2's block. It adds its input back wherever the shapes allow. */
+static void read_inverted_residual(Entry *entry)
+{
+    EXPECT_KEYS(entry, "type", "name", "inner", "channels", "blocks", "stride", "activation");
+    const char *name = text_of(entry, "name", NULL);
+    int inner = integer_of(entry, "inner", REQUIRED, 1, MODEL_MAX_CHANNELS);
+    int channels = integer_of(entry, "channels", REQUIRED, 1, MODEL_MAX_CHANNELS);
+    int blocks = integer_of(entry, "blocks", 1, 1, MOST_BLOCKS);
+    int stride = integer_of(entry, "stride", 1, 1, MODEL_MAX_FILTER);
+    Filter expand = {.channels = inner, .size = 1, .stride = 1, .activation = activation_of(entry)};
+    for (int block = 0; block < blocks && !entry->failed; block++, stride = 1) {
+        ModelLayer sum = {MODEL_SUM, .sources[1] = model_last(entry->model), .source_count = 2};
+        snprintf(sum.name, sizeof sum.name, "%s.%d", name, block);
+        Filter depthwise = expand;
+        depthwise.size = 3;
+        depthwise.stride = stride;
+        depthwise.groups = inner;
+        int last = append_normed(entry, sum.name, (const char *[]){"expand", "norm1"},
+                                 sum.sources[1], expand);
+        last =
+            append_normed(entry, sum.name, (const char *[]){"depthwise", "norm2"}, last, depthwise);
+        sum.sources[0] = append_normed(entry, sum.name, (const char *[]){"project", "norm3"}, last,
+                                       (Filter){.channels = channels, .size = 1, .stride = 1});
+        if (stride == 1 && channels == model_channels(entry->model, sum.sources[1]))
+            append(entry, sum);
+    }
+}
+
+static void read_upsample(Entry *entry)
+{
+    EXPECT_KEYS(entry, LAYER_KEYS, "factor");
+    ModelLayer layer = begin_layer(entry, MODEL_UPSAMPLING, 1, 1);
+    layer.factor = integer_of(entry, "factor", 2, 1, MODEL_MAX_FILTER);
+    append(entry, layer);
+}
+
+/* A pointwise convolution, and the layer that says how its outputs are boxes. */
+static void read_yolo(Entry *entry)
+{
+    EXPECT_KEYS(entry, LAYER_KEYS, "classes", "anchors", "reach");
+    ModelLayer predictor = begin_layer(entry, MODEL_CONVOLUTION, 1, 1);
+    ModelLayer layer = {MODEL_YOLO, .source_count = 1};
+    Anchors *anchors = &layer.anchors;
+    anchors->classes = integer_of(entry, "classes", REQUIRED, 1, MODEL_MAX_CLASSES);
+    anchors->reach = (float)integer_of(entry, "reach", 1, 1, MOST_REACH);
+    Place list = place_member(entry->place, "anchors");
+    int numbers = 0;
+    FOR_ONE_OR_MANY (member, list) {
+        double size = number_at(member);
+        if (!(size > 0 && size <= LOOM_MAX_SIDE))
+            REFUSE(entry, member, "expected a number of pixels");
+        else if (numbers++ < 2 * MODEL_MAX_ANCHORS)
+            anchors->sizes[(numbers - 1) / 2][(numbers - 1) % 2] = (float)size;
+    }
+    if (!numbers || numbers % 2 || numbers > 2 * MODEL_MAX_ANCHORS)
+        REFUSE(entry, entry->place, "\"anchors\" must have 1 to %d pairs of width and height",
+               MODEL_MAX_ANCHORS);
+    anchors->count = numbers / 2;
+    predictor.filter = (Filter){.channels = anchors->count * (ANCHOR_CLASSES + anchors->classes),
+                                .size = 1,
+                                .stride = 1,
+                                .bias = true};
+    layer.sources[0] = append(entry, predictor);
+    append(entry, layer);
+}
+
 static void read_add(Entry *entry)
 {
     EXPECT_KEYS(entry, LAYER_KEYS, "activation");
@@ -230,10 +299,13 @@ static void read_layer(Entry *entry)
         {"convolution", read_convolution},
         {"linear", read_linear},
         {"residual", read_residual},
+        {"inverted_residual", read_inverted_residual},
         {"add", read_add},
         {"join", read_join},
         {"max_pool", read_max_pool},
         {"average", read_average},
+        {"upsample", read_upsample},
+        {"yolo", read_yolo},
     };
     Nearest nearest = {.wanted = text_of(entry, "type", NULL)};
     for (size_t i = 0; i < COUNT_OF(types) && !entry->failed; i++) {
@@ -299,7 +371,8 @@ static cJSON *parse_built_in(const char *name, LoomError *error)
     const char *const models[][2] = {{"lenet", model_lenet},
                                      {"resnet18", model_resnet18},
                                      {"resnet34", model_resnet34},
-                                     {"small", model_small}};
+                                     {"small", model_small},
+                                     {"yolo_fastest", model_yolo_fastest}};
     Nearest nearest = {.wanted = name};
     for (size_t i = 0; i < COUNT_OF(models); i++) {
         if (strcmp(name, models[i][0]) == 0)

@@ -57,6 +57,18 @@ int model_channels(const Model *model, int layer)
     return layer == MODEL_INPUT ? model->input.channels : model->layers.items[layer].channels;
 }
 
+int model_class_channels(const ModelLayer *layer, int classes)
+{
+    return layer->per_anchor ? layer->per_anchor * (ANCHOR_CLASSES + classes) : classes;
+}
+
+int model_classes_of(const ModelLayer *layer, int64_t channels)
+{
+    int64_t classes = layer->per_anchor ? channels / layer->per_anchor - ANCHOR_CLASSES : channels;
+    classes = MIN(MAX(classes, 0), MODEL_MAX_CHANNELS);
+    return model_class_channels(layer, (int)classes) == channels ? (int)classes : 0;
+}
+
 int model_find(const Model *model, const char *name)
 {
     int layer = *name ? model_last(model) : MODEL_INPUT;
@@ -103,12 +115,18 @@ static bool measure_join(const Model *model, ModelLayer *layer, LoomError *error
     return true;
 }
 
-static bool measure_yolo(Model *model, const ModelLayer *layer, LoomError *error)
+static bool measure_yolo(Model *model, ModelLayer *layer, LoomError *error)
 {
     const Anchors *anchors = &layer->anchors;
     int needed = anchors->count * (ANCHOR_CLASSES + anchors->classes);
     for (int i = 0; i <= model_last(model); i++)
         model->unit = MAX(model->unit, model->layers.items[i].stride);
+    ModelLayer *source =
+        layer->sources[0] == MODEL_INPUT ? NULL : &model->layers.items[layer->sources[0]];
+    if (source && source->type == MODEL_CONVOLUTION && source->filter.bias) {
+        layer->per_anchor = source->per_anchor = anchors->count;
+        source->filter.per_class = true;
+    }
     return layer->channels == needed ||
            loom_fail(error, "%d anchors with %d classes need %d channels, and it gets %d",
                      anchors->count, anchors->classes, needed, layer->channels);

@@ -15,6 +15,7 @@ enum {
     MODEL_MAX_WEIGHTS = 1 << 29,
     MODEL_MAX_SOURCES = 4,
     MODEL_MAX_ANCHORS = 16,
+    MODEL_MAX_CLASSES = 1000, /* of a detector in JSON */
     MODEL_NAME_BYTES = 96,
 };
 
@@ -51,7 +52,9 @@ typedef struct {
         int factor;
         Anchors anchors;
     };
-    int channels, stride; /* of its output; model_add() works them out */
+    /* model_add() works these out. */
+    int channels, stride; /* of its output */
+    int per_anchor; /* anchors of a [yolo] layer, and of the convolution that feeds it; else 0 */
 } ModelLayer;
 
 typedef struct {
@@ -77,6 +80,12 @@ static inline int model_last(const Model *model)
 
 /* Of a layer's output, or of MODEL_INPUT. */
 int model_channels(const Model *model, int layer);
+
+/* The channels of a layer that is `per_class`, for so many classes. */
+int model_class_channels(const ModelLayer *layer, int classes);
+
+/* The reverse; 0 if no number of classes gives these channels. */
+int model_classes_of(const ModelLayer *layer, int64_t channels);
 
 /* The layer of this name, or else MODEL_INPUT. */
 int model_find(const Model *model, const char *name);

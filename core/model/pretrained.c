@@ -20,6 +20,7 @@ struct Pretrained {
     Arena arena;
     const char *path;
     const Model *model;
+    bool trained_here;        /* the weights of a graph, whose names begin with a node's */
     Safetensors *safetensors; /* or else the rest, for Darknet */
     int descriptor;
     LIST(StoredTensor) tensors;
@@ -46,16 +47,13 @@ static bool list_layer(Pretrained *self, const Model *model, const ModelLayer *l
         if (!list_tensor(self, *layer->norm ? layer->norm : layer->name, norm_vectors[i],
                          (LoomShape){1, {filter->channels}}, error))
             return false;
-    int inputs = model_channels(model, layer->sources[0]) / filter->groups;
+    int inputs = model_channels(model, layer->sources[0]) / MAX(filter->groups, 1);
     return list_tensor(self, layer->name, "weight",
                        weight_spec(filter->channels, inputs, filter->size).shape, error);
 }
 
 static bool open_darknet(Pretrained *self, const Model *model, LoomError *error)
 {
-    if (!model->darknet)
-        return loom_fail(error, "%s: Darknet's weights go with a .cfg file, not with %s",
-                         self->path, model->label);
     uint8_t version[8] = {0};
     struct stat facts;
     self->descriptor = open(self->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -82,8 +80,10 @@ Pretrained *pretrained_open(const Model *model, const char *path, LoomError *err
     self->path = arena_printf(&self->arena, error, "%s", path);
     bool darknet = has_extension(path, ".weights");
     if (self->path && (darknet ? open_darknet(self, model, error)
-                               : (self->safetensors = safetensors_open(path, error)) != NULL))
+                               : (self->safetensors = safetensors_open(path, error)) != NULL)) {
+        self->trained_here = !darknet && safetensors_metadata(self->safetensors, "evloom.format");
         return self;
+    }
     pretrained_close(self);
     return NULL;
 }
@@ -100,12 +100,37 @@ void pretrained_close(Pretrained *pretrained)
     free(pretrained);
 }
 
+/* Without the node's name, if it has one. A checkpoint's KIND/ keeps its tensors apart. */
+static const char *layer_name(const Pretrained *self, const StoredTensor *tensor)
+{
+    const char *end = tensor->name + strcspn(tensor->name, "./");
+    return self->trained_here && *end == '.' ? end + 1 : tensor->name;
+}
+
 static const StoredTensor *find(const Pretrained *self, const char *name)
 {
     for (size_t i = 0; i < self->tensors.count; i++)
         if (strcmp(self->tensors.items[i].name, name) == 0)
             return &self->tensors.items[i];
-    return self->safetensors ? safetensors_find(self->safetensors, name) : NULL;
+    if (!self->trained_here)
+        return self->safetensors ? safetensors_find(self->safetensors, name) : NULL;
+    size_t count;
+    const StoredTensor *tensors = safetensors_list(self->safetensors, &count);
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(layer_name(self, &tensors[i]), name) == 0)
+            return &tensors[i];
+    return NULL;
+}
+
+const char *pretrained_classes(const Pretrained *pretrained, const char *tensor)
+{
+    const StoredTensor *stored = pretrained->trained_here ? find(pretrained, tensor) : NULL;
+    if (!stored)
+        return "";
+    char key[MODEL_NAME_BYTES];
+    snprintf(key, sizeof key, "%.*s.classes", (int)strcspn(stored->name, "."), stored->name);
+    const char *names = safetensors_metadata(pretrained->safetensors, key);
+    return names ? names : "";
 }
 
 const LoomShape *pretrained_shape(const Pretrained *pretrained, const char *name)
@@ -179,7 +204,7 @@ const char *pretrained_unused(const Pretrained *pretrained, size_t *next)
         const StoredTensor *tensor = &tensors[(*next)++];
         bool settled = !strchr(tensor->dtype, 'F');
         for (int index = 0; !settled && index <= model_last(model); index++)
-            settled = takes(&model->layers.items[index], tensor->name);
+            settled = takes(&model->layers.items[index], layer_name(pretrained, tensor));
         if (!settled)
             return tensor->name;
     }

@@ -12,6 +12,9 @@ Pretrained *pretrained_open(const Model *model, const char *path, LoomError *err
 /* NULL is harmless. */
 void pretrained_close(Pretrained *pretrained);
 
+/* The class names that the file records with this tensor, or "". */
+const char *pretrained_classes(const Pretrained *pretrained, const char *tensor);
+
 /* NULL if there is no such tensor. */
 const LoomShape *pretrained_shape(const Pretrained *pretrained, const char *name);
 

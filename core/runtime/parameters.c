@@ -165,6 +165,17 @@ bool loom_stored_shape(const LoomNode *node, const char *pattern, LoomShape *sha
     return false;
 }
 
+bool loom_stored_values(const LoomNode *node, const char *name, const LoomShape *shape,
+                        float *values, LoomError *error)
+{
+    char prefix[WIRE_NAME_BYTES];
+    snprintf(prefix, sizeof prefix, "%s.", node->plan->origin);
+    if (!loom_has_weights(node))
+        return loom_fail(error, "there are no weights to take %s from", name);
+    return load(node->host->stored.weights, prefix, &(Parameter){.name = name, .shape = *shape},
+                values, error);
+}
+
 bool loom_gets_gradients(const LoomNode *node)
 {
     return node->gets_gradients;

@@ -23,6 +23,13 @@ enum {
 
 typedef LIST(uint64_t) Keys;
 
+/* One of the two is given; or neither, after the last frame. */
+typedef struct {
+    const uint8_t *pixels;
+    int channels; /* of those */
+    const float *levels;
+} Frame;
+
 struct EventSensor {
     SensorModel model;
     LoomSensor size;
@@ -33,6 +40,7 @@ struct EventSensor {
     double level_of_luma[WHOLE_LUMAS];
     /* For each pixel; without sigma one row of thresholds serves all rows. */
     double *before, *after, *reference, *thresholds[2];
+    double *deviates; /* normal ones, from which both kinds of threshold are made */
     int64_t *last_event;
     bool begun;
     int64_t t_first, t_before, t;
@@ -51,35 +59,49 @@ static double exponential(EventSensor *self)
     return -log1p(-uniform(self));
 }
 
-static double *draw_thresholds(EventSensor *self, LoomError *error)
+static size_t threshold_count(const EventSensor *self)
 {
-    SensorModel model = self->model;
-    size_t count = (size_t)self->size.width * (model.sigma > 0 ? self->size.height : 1);
-    double *thresholds = arena_alloc(&self->arena, count * sizeof *thresholds, error);
-    for (size_t i = 0; thresholds && i < count; i++) {
-        double radius = sqrt(2 * exponential(self)),
-               normal = radius * cos(2 * M_PI * uniform(self));
-        thresholds[i] = fmax(model.threshold + model.sigma * normal, LEAST_THRESHOLD);
+    return (size_t)self->size.width * (self->model.sigma > 0 ? self->size.height : 1);
+}
+
+/* Sets the thresholds from the deviates, which are taken from `first` on and round again. */
+static void reset_pixels(EventSensor *self, size_t first)
+{
+    size_t count = threshold_count(self);
+    const SensorModel model = self->model;
+    for (int on = 0; on < 2; on++) {
+        const double *deviates = self->deviates + on * count, scale = on ? 1 : 1 + model.off_excess;
+        double *thresholds = self->thresholds[on];
+        for (size_t i = 0, from = first % count; i < count;
+             i++, from = from + 1 < count ? from + 1 : 0)
+            thresholds[i] =
+                MAX(scale * (model.threshold + model.sigma * deviates[from]), LEAST_THRESHOLD);
     }
-    return thresholds;
+    for (size_t i = 0; i < (size_t)self->size.width * self->size.height; i++)
+        self->last_event[i] = LOOM_LONG_AGO;
 }
 
 static bool prepare(EventSensor *self, LoomError *error)
 {
     Arena *arena = &self->arena;
     size_t pixels = (size_t)self->size.width * self->size.height, bytes = pixels * sizeof(double);
+    size_t count = threshold_count(self);
     if (!(self->before = arena_alloc(arena, bytes, error)) ||
         !(self->after = arena_alloc(arena, bytes, error)) ||
         !(self->reference = arena_alloc(arena, bytes, error)) ||
         !(self->last_event = arena_alloc(arena, pixels * sizeof(int64_t), error)) ||
-        !(self->thresholds[0] = draw_thresholds(self, error)) ||
-        !(self->thresholds[1] = draw_thresholds(self, error)))
+        !(self->deviates = arena_alloc(arena, 2 * count * sizeof(double), error)) ||
+        !(self->thresholds[0] = arena_alloc(arena, 2 * count * sizeof(double), error)))
         return false;
+    self->thresholds[1] = self->thresholds[0] + count;
+    for (size_t i = 0; i < 2 * count; i++) {
+        double radius = sqrt(2 * exponential(self));
+        self->deviates[i] = radius * cos(2 * M_PI * uniform(self));
+    }
     for (int luma = 0; luma < WHOLE_LUMAS; luma++)
         self->level_of_luma[luma] =
             luma < LINEAR_BELOW ? luma * log(LINEAR_BELOW) / LINEAR_BELOW : log(luma);
-    for (size_t i = 0; i < pixels; i++)
-        self->last_event[i] = LOOM_LONG_AGO;
+    reset_pixels(self, 0);
     return true;
 }
 
@@ -94,6 +116,15 @@ EventSensor *event_sensor_new(SensorModel model, LoomSensor size, int channels, 
         return self;
     event_sensor_free(self);
     return NULL;
+}
+
+void event_sensor_restart(EventSensor *self, SensorModel model, uint64_t key)
+{
+    self->model = model;
+    self->key = key;
+    self->draws = self->keys.count = self->given = 0;
+    self->begun = false;
+    reset_pixels(self, loom_random(key, self->draws++));
 }
 
 static const double *row_thresholds(const EventSensor *self, bool on, size_t y)
@@ -125,7 +156,7 @@ static bool add_shots(EventSensor *self, size_t until, LoomError *error)
         size_t pixel = (size_t)self->next_shot;
         double late = (self->next_shot - (double)pixel) * (double)(self->t - self->t_before);
         if (!add_event(&self->keys, (int64_t)late, pixel % width, pixel / width,
-                       uniform(self) < 0.5, error))
+                       uniform(self) < 0.5 + self->model.shot_bias, error))
             return false;
     }
     return true;
@@ -157,14 +188,16 @@ static bool fire(EventSensor *self, size_t x, size_t y, LoomError *error)
     return true;
 }
 
-static bool sense_row(EventSensor *self, const void *pixels, int channels, size_t y,
-                      LoomError *error)
+static bool sense_row(EventSensor *self, Frame frame, size_t y, LoomError *error)
 {
     for (size_t width = (size_t)self->size.width, x = 0; x < width; x += LEVELS_RUN) {
         size_t first = y * width + x;
         PixelRun run = {.count = MIN(width - x, LEVELS_RUN),
-                        .pixels = (const uint8_t *)pixels + first * channels,
-                        .channels = channels,
+                        .pixels = frame.pixels ? frame.pixels + first * frame.channels : NULL,
+                        .given = frame.levels ? frame.levels + first : NULL,
+                        .before = self->before + first,
+                        .hysteresis = self->begun ? self->model.hysteresis : 0,
+                        .channels = frame.channels,
                         .level_of_luma = self->level_of_luma,
                         .reference = self->reference + first,
                         .on = row_thresholds(self, true, y) + x,
@@ -178,16 +211,25 @@ static bool sense_row(EventSensor *self, const void *pixels, int channels, size_
     return true;
 }
 
-static bool sense(EventSensor *self, const void *pixels, int channels, LoomError *error)
+static void set_references(EventSensor *self, size_t pixels)
+{
+    memcpy(self->reference, self->after, pixels * sizeof(double));
+    for (size_t i = 0, count = threshold_count(self); self->model.running && i < pixels; i++) {
+        double way = 2 * uniform(self) - 1;
+        self->reference[i] -= way * self->thresholds[way > 0][i < count ? i : i % count];
+    }
+}
+
+static bool sense(EventSensor *self, Frame frame, LoomError *error)
 {
     size_t all = (size_t)self->size.width * self->size.height;
     self->next_shot = 0;
     draw_next_shot(self);
     for (size_t y = 0; y < (size_t)self->size.height; y++)
-        if (!sense_row(self, pixels, channels, y, error))
+        if (!sense_row(self, frame, y, error))
             return false;
     if (!self->begun)
-        memcpy(self->reference, self->after, all * sizeof(double));
+        set_references(self, all);
     self->begun = true;
     double *levels = self->after;
     self->after = self->before;
@@ -237,9 +279,9 @@ static bool sort(EventSensor *self, LoomError *error)
     return true;
 }
 
-static bool see(EventSensor *self, const void *pixels, int channels, int64_t t, size_t *count,
-                LoomError *error)
+static bool see(EventSensor *self, Frame frame, int64_t t, size_t *count, LoomError *error)
 {
+    bool ended = !frame.pixels && !frame.levels;
     Keys *keys = &self->keys;
     keys->count -= self->given;
     for (size_t i = 0; i < keys->count; i++)
@@ -247,13 +289,12 @@ static bool see(EventSensor *self, const void *pixels, int channels, int64_t t, 
     if (!self->begun)
         self->t_first = self->t = t;
     self->t_before = self->t;
-    self->t = pixels ? t : self->t + 1;
+    self->t = ended ? self->t + 1 : t;
     self->given = 0;
     if (self->t < self->t_before || self->t - self->t_before >= LONGEST_GAP_US)
         return loom_fail(error, "a frame of %lld us cannot follow one of %lld us", (long long)t,
                          (long long)self->t_before);
-    bool seen =
-        (!pixels || sense(self, pixels, channels, error)) && (!keys->count || sort(self, error));
+    bool seen = (ended || sense(self, frame, error)) && (!keys->count || sort(self, error));
     *count = self->given;
     return seen;
 }
@@ -261,13 +302,20 @@ static bool see(EventSensor *self, const void *pixels, int channels, int64_t t, 
 bool event_sensor_see(EventSensor *self, const uint8_t *pixels, int64_t t, size_t *count,
                       LoomError *error)
 {
-    return see(self, pixels, self->channels, t, count, error);
+    return see(self, (Frame){.pixels = pixels, .channels = self->channels}, t, count, error);
 }
 
 bool event_sensor_see_luma(EventSensor *self, const float *luma, int64_t t, size_t *count,
                            LoomError *error)
 {
-    return see(self, luma, FLOAT_LUMA, t, count, error);
+    return see(self, (Frame){.pixels = (const uint8_t *)luma, .channels = FLOAT_LUMA}, t, count,
+               error);
+}
+
+bool event_sensor_see_levels(EventSensor *self, const float *levels, int64_t t, size_t *count,
+                             LoomError *error)
+{
+    return see(self, (Frame){.levels = levels}, t, count, error);
 }
 
 void event_sensor_take(const EventSensor *self, LoomEvents events)

@@ -11,6 +11,11 @@ enum {
 typedef struct {
     double threshold, sigma, leak_hz, shot_hz;
     int64_t refractory_us;
+    /* Zeroed, these have no effect. */
+    double off_excess; /* the fraction by which OFF thresholds exceed ON ones */
+    double shot_bias;  /* the fraction of the shots that are ON, less a half */
+    double hysteresis; /* changes of given levels that stay within this are not noticed */
+    bool running;      /* at the first frame, pixels are already on their way to an event */
 } SensorModel;
 
 /* Rows of an option table, for a state whose SensorModel is `field`. */
@@ -47,6 +52,16 @@ bool event_sensor_see(EventSensor *self, const uint8_t *pixels, int64_t t, size_
 /* The same for a frame of more than 8 bits, as its luma from 0 to 1. */
 bool event_sensor_see_luma(EventSensor *self, const float *luma, int64_t t, size_t *count,
                            LoomError *error);
+
+/* The same for a frame that is given as log brightness. */
+bool event_sensor_see_levels(EventSensor *self, const float *levels, int64_t t, size_t *count,
+                             LoomError *error);
+
+/*
+ * Becomes another sensor that has seen nothing yet, at far less cost than a new one. It must have
+ * been made with a sigma.
+ */
+void event_sensor_restart(EventSensor *self, SensorModel model, uint64_t key);
 
 /* Fills the columns with the events just counted, in order of t, y and x. */
 void event_sensor_take(const EventSensor *self, LoomEvents events);

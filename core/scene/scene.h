@@ -10,6 +10,9 @@
 
 #define SCENE_CLASSES "car,person,ball"
 
+/* What weights record if these scenes are all that they have seen; see loom_record(). */
+#define TRAINED_ON_SIMULATION "train.simulated"
+
 enum {
     SCENE_MAX_OBJECTS = 16
 };

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "scene/dice.h"
 
 enum {
     CAR,
@@ -13,21 +14,6 @@ enum {
 
 /* Clutter goes round a loop that is this many units wider than the picture on either side. */
 #define OFFSTAGE 32.0F
-
-typedef struct {
-    uint64_t key, counter;
-} Dice;
-
-static float between(Dice *dice, float low, float high)
-{
-    return low + (high - low) * (float)loom_uniform(dice->key, dice->counter++);
-}
-
-static float either_sign(Dice *dice, float low, float high)
-{
-    float sign = between(dice, -1, 1);
-    return copysignf(between(dice, low, high), sign);
-}
 
 /* ---- Strokes ------------------------------------------------------------------------------ */
 

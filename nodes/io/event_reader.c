@@ -11,6 +11,7 @@
 #include "picture/video_path.h"
 #include "replay.h"
 #include "runtime/lag.h"
+#include "scene/scene.h"
 
 enum {
     EVENTS_PORT,
@@ -190,6 +191,10 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                          self->path);
     const RecordingFacts *facts = recording_facts(self->recording);
     tell_of_cameras(self, node);
+    if (loom_trained(node, TRAINED_ON_SIMULATION))
+        loom_note(node,
+                  "these weights know only simulated scenes, so their boxes on a real recording "
+                  "mean nothing; `evloom detect` finds real people and vehicles");
     if (facts->unit_note)
         loom_note(node, "%s: %s", shown_path(self), facts->unit_note);
     const LoomSensor largest = {LOOM_MAX_SIDE, LOOM_MAX_SIDE};

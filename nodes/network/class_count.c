@@ -12,3 +12,19 @@ int count_classes(KnownClasses known, LoomError *error)
     return count <= known.most ? (int)count
                                : loom_fail(error, "it takes at most %d classes", known.most);
 }
+
+void match_classes(const char *known, int known_count, const char *wanted, int count, int *rows)
+{
+    for (int id = 0; id < count; id++)
+        rows[id] = count == known_count ? id : -1;
+    for (int id = 0; id < count; id++) {
+        char name[LOOM_CLASS_NAMES_BYTES];
+        int row = class_number(known, class_spelt(wanted, id, name));
+        if (row < 0 || row >= known_count)
+            continue;
+        for (int other = 0; other < count; other++)
+            if (rows[other] == row)
+                rows[other] = rows[id];
+        rows[id] = row;
+    }
+}

@@ -15,4 +15,10 @@ typedef struct {
 /* Their number, or 0 with an error. */
 int count_classes(KnownClasses known, LoomError *error);
 
+/*
+ * For each of `count` wanted classes, the known one whose predictor it takes, or -1. That is the
+ * one of its name. If there are as many of each, the others share out the rest.
+ */
+void match_classes(const char *known, int known_count, const char *wanted, int count, int *rows);
+
 #endif

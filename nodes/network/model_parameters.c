@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formats/safetensors.h"
+#include "predictor.h"
 
 static LoomParameter *declare_own(void *context, const LoomParameterSpec *spec, LoomError *error)
 {
@@ -29,28 +30,67 @@ static bool belongs_to(const char *tensor, const char *owner)
     return strncmp(tensor, owner, length) == 0 && strrchr(tensor, '.') == tensor + length;
 }
 
-static bool begins_afresh(const ModelParameters *self, const LoomParameterSpec *spec)
+static const ModelLayer *owner_of(const Model *model, const char *tensor)
+{
+    const ModelLayer *layer = model->layers.items;
+    for (int index = 0; index <= model_last(model); index++, layer++)
+        if (belongs_to(tensor, layer->name) || belongs_to(tensor, layer->norm))
+            return layer;
+    return NULL;
+}
+
+static bool begins_afresh(const ModelParameters *self, const ModelLayer *layer,
+                          const LoomParameterSpec *spec)
 {
     if (!self->file)
         return true;
     const LoomShape *stored = pretrained_shape(self->file, spec->name);
     bool differs = stored && !shapes_equal(stored, &spec->shape);
-    const ModelLayer *layer = self->model->layers.items;
-    for (int index = 0; index <= model_last(self->model); index++, layer++)
-        if (layer->sources[0] == MODEL_INPUT &&
-            (belongs_to(spec->name, layer->name) || belongs_to(spec->name, layer->norm)))
-            return differs || self->role == ROLE_GRAFT;
+    if (layer && layer->sources[0] == MODEL_INPUT)
+        return differs || self->role == ROLE_GRAFT;
     return differs && spec->per_class;
+}
+
+/* A grey input gets what the same grey in every colour would have given. */
+static float *merge_colours(const ModelParameters *self, const LoomParameterSpec *spec,
+                            const LoomShape *stored, LoomError *error)
+{
+    float *values = pretrained_read(self->file, spec->name, stored, error);
+    size_t colours = (size_t)stored->sizes[1], taps = (size_t)(stored->sizes[2] * stored->sizes[3]);
+    for (size_t i = 0; values && i < shape_count(&spec->shape); i++) {
+        float sum = 0;
+        for (size_t colour = 0; colour < colours; colour++)
+            sum += values[(i / taps * colours + colour) * taps + i % taps];
+        values[i] = sum;
+    }
+    return values;
+}
+
+static bool takes_grey(const ModelParameters *self, const LoomParameterSpec *spec,
+                       const LoomShape *stored)
+{
+    if (!stored || self->role != ROLE_TRAIN || stored->rank != 4 || stored->sizes[1] == 1)
+        return false;
+    LoomShape grey = *stored;
+    grey.sizes[1] = 1;
+    const ModelLayer *layer = owner_of(self->model, spec->name);
+    return layer && layer->sources[0] == MODEL_INPUT && shapes_equal(&grey, &spec->shape);
 }
 
 static LoomParameter *declare_trained(void *context, const LoomParameterSpec *spec,
                                       LoomError *error)
 {
     ModelParameters *self = context;
+    const ModelLayer *layer = owner_of(self->model, spec->name);
+    if (layer && layer->per_anchor && loom_learns(self->node) && !loom_round(self->node).step)
+        return declare_predictor(self, layer, spec, error);
+    const LoomShape *stored = self->file ? pretrained_shape(self->file, spec->name) : NULL;
     LoomParameterSpec started = *spec;
     float *values = NULL;
-    if (!begins_afresh(self, spec) &&
-        !(values = pretrained_read(self->file, spec->name, &spec->shape, error)))
+    bool grey = takes_grey(self, spec, stored);
+    if ((grey || !begins_afresh(self, layer, spec)) &&
+        !(values = grey ? merge_colours(self, spec, stored, error)
+                        : pretrained_read(self->file, spec->name, &spec->shape, error)))
         return NULL;
     started.start = values;
     LoomParameter *parameter = loom_parameter(self->node, &started, error);

@@ -15,6 +15,7 @@ typedef struct {
     LoomNode *node;
     const Model *model;
     Role role;
+    const char *known_classes, *classes; /* of the values that training starts from, and its own */
     Pretrained *file;
     LIST(LoomParameter *) own;
 } ModelParameters;

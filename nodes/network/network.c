@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/shipped.h"
 #include "class_count.h"
 #include "data/class_names.h"
 #include "model/build.h"
+#include "model/names.h"
 #include "model/ports.h"
 #include "model_parameters.h"
 #include "network_node.h"
@@ -34,11 +36,13 @@ typedef struct {
 } Described;
 
 static const LoomOption options[] = {
-    LOOM_INPUT(Described, name, "model", NULL,
-               "a Darknet .cfg, a .json description, or lenet, resnet18, resnet34 or small",
-               .recorded = true),
+    LOOM_INPUT(
+        Described, name, "model", NULL,
+        "a Darknet .cfg, a .json description, or lenet, resnet18, resnet34, small or yolo_fastest",
+        .recorded = true),
     LOOM_INPUT(Described, pretrained, "pretrained", "",
-               "its .weights or .safetensors; by default the file of that name beside the model"),
+               "its .weights or .safetensors, which evloom may have trained; by default the file "
+               "of that name beside the model"),
     LOOM_CHOICE(Described, role, "role", "frozen",
                 "a teacher that keeps its pretrained values, a network that the graph trains and "
                 "stores, or such a one as a new front for another kind of input",
@@ -55,8 +59,7 @@ static const LoomOption options[] = {
                  "multiplies a graft's channels; it then starts at random", .min = 1, .max = 8,
                  .recorded = true),
     LOOM_TEXT(Described, classes, "classes", "",
-              "a classifier's classes, between commas; training takes them from its data",
-              .recorded = true),
+              "the classes, between commas; training takes them from its data", .recorded = true),
     LOOM_TEXT(Described, fingerprint, "fingerprint", "",
               "the hash that a frozen network's values must have; training records it",
               .recorded = true),
@@ -94,7 +97,9 @@ static bool open_pretrained(Described *self, LoomNode *node, LoomError *error)
         (self->start == START_RANDOM || self->wider > 1 || loom_stored_shape(node, "?*", NULL)))
         return true;
     char beside[PATH_MAX];
-    const char *path = self->pretrained && *self->pretrained ? self->pretrained : NULL;
+    const char *path = self->pretrained && *self->pretrained
+                           ? shipped_weights(self->pretrained, &self->base.network.arena)
+                           : NULL;
     bool needed = self->role != ROLE_TRAIN;
     if (!path &&
         model_sibling(model, model->darknet ? ".weights" : ".safetensors", beside, sizeof beside) &&
@@ -124,12 +129,36 @@ static bool check_fingerprint(Described *self, LoomNode *node, LoomError *error)
                       self->model.label, self->fingerprint, expected));
 }
 
+/* The last layer of the range that has outputs for each class, or NULL. */
+static const ModelLayer *find_predictor(const Described *self)
+{
+    for (int index = self->building.last; index >= self->building.first; index--) {
+        const ModelLayer *layer = &self->model.layers.items[index];
+        if (layer->type == MODEL_CONVOLUTION && layer->filter.per_class)
+            return layer;
+    }
+    return NULL;
+}
+
+/* The names of the classes that a detector's values are for: the weights', else the file's. */
+static bool find_known_classes(Described *self, const char *bias, int count, LoomError *error)
+{
+    char names[LOOM_CLASS_NAMES_BYTES] = "";
+    const char *known =
+        self->parameters.file ? pretrained_classes(self->parameters.file, bias) : self->classes;
+    if (!*known && self->parameters.file && !names_find(&self->model, count, names, error))
+        return false;
+    self->parameters.known_classes =
+        arena_printf(&self->base.network.arena, error, "%s", *known ? known : names);
+    return self->parameters.known_classes;
+}
+
 /* The names come from the data in training, and their number from the stored tensor otherwise. */
 static bool choose_classes(Described *self, LoomNode *node, const LoomStream *input,
                            LoomError *error)
 {
-    const ModelLayer *last = &self->model.layers.items[self->building.last];
-    if (last->type != MODEL_CONVOLUTION || !last->filter.per_class)
+    const ModelLayer *last = find_predictor(self);
+    if (!last)
         return true;
     char bias[PARAMETER_NAME_BYTES];
     join_names(bias, last->name, "bias");
@@ -140,27 +169,52 @@ static bool choose_classes(Described *self, LoomNode *node, const LoomStream *in
         self->parameters.file ? pretrained_shape(self->parameters.file, bias) : NULL;
     if (shape && shape->rank == 1)
         stored = shape->sizes[0];
-    if (*input->classes &&
-        (learns || (!loom_given(node, "classes") && class_names_count(input->classes) == stored)) &&
-        !(self->classes = arena_printf(&self->base.network.arena, error, "%s", input->classes)))
-        return false;
+    stored = model_classes_of(last, stored);
     self->classes = self->classes ? self->classes : "";
-    KnownClasses known = {self->classes,
-                          bias,
-                          stored,
-                          .may_differ = learns,
-                          .fresh = last->channels,
-                          .most = MODEL_MAX_CHANNELS};
+    if (last->per_anchor && !find_known_classes(self, bias, (int)stored, error))
+        return false;
+    bool as_many = class_names_count(input->classes) == stored;
+    /* A detector knows its own classes, and so also names the numbered ones of its data. */
+    if (last->per_anchor && (!learns || (as_many && !classes_are_named(input->classes))))
+        self->classes = *self->classes ? self->classes : self->parameters.known_classes;
+    else if (*input->classes && (learns || (!loom_given(node, "classes") && as_many)) &&
+             !(self->classes =
+                   arena_printf(&self->base.network.arena, error, "%s", input->classes)))
+        return false;
+    self->parameters.classes = self->classes;
+    KnownClasses known = {
+        self->classes,
+        bias,
+        stored,
+        .may_differ = learns,
+        .fresh = model_classes_of(last, last->channels),
+        .most = model_classes_of(last, MODEL_MAX_CHANNELS -
+                                           MODEL_MAX_CHANNELS % MAX(last->per_anchor, 1))};
     self->building.classes = count_classes(known, error);
     return self->building.classes;
+}
+
+/* The first layer's own values have the last word, since they may have been trained on others. */
+static bool check_channels(const Described *self, const LoomStream *input, LoomError *error)
+{
+    const Model *model = &self->model;
+    if (input->layers || self->role != ROLE_FROZEN)
+        return true;
+    char weight[PARAMETER_NAME_BYTES];
+    const ModelLayer *first = model->layers.items;
+    const LoomShape *shape =
+        pretrained_shape(self->parameters.file, join_names(weight, first->name, "weight"));
+    bool told =
+        shape && shape->rank == 4 && first->type == MODEL_CONVOLUTION && first->filter.groups <= 1;
+    int channels = told ? (int)shape->sizes[1] : model->input.channels;
+    return input->channels == channels ||
+           loom_fail(error, "%s takes %d channels, and its input has %d", model->label, channels,
+                     input->channels);
 }
 
 static bool take_inputs(Described *self, const LoomStream *inputs, LoomError *error)
 {
     const Model *model = &self->model;
-    if (!inputs->layers && self->role == ROLE_FROZEN && inputs->channels != model->input.channels)
-        return loom_fail(error, "%s takes %d channels, and its input has %d", model->label,
-                         model->input.channels, inputs->channels);
     int layers[MODEL_PORTS];
     int count = model_input_layers(model, self->building.first - 1, inputs, layers, error);
     for (int port = 0; port < count; port++) {
@@ -211,8 +265,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->base.fixed = self->role == ROLE_FROZEN;
     return model_read(&self->model, self->name, error) && choose_range(self, inputs, error) &&
            take_inputs(self, inputs, error) && open_pretrained(self, node, error) &&
-           check_fingerprint(self, node, error) && choose_classes(self, node, inputs, error) &&
-           model_build(&self->building, network) && give_outputs(self, node, outputs, error);
+           check_channels(self, inputs, error) && check_fingerprint(self, node, error) &&
+           choose_classes(self, node, inputs, error) && model_build(&self->building, network) &&
+           give_outputs(self, node, outputs, error);
 }
 
 static void stop(void *state)

@@ -2,10 +2,8 @@
 #include "base/numbers.h"
 #include "class_count.h"
 #include "data/class_names.h"
+#include "data/logits.h"
 #include "yolox_block.h"
-
-/* The logit of 0.01, so that training does not begin by unlearning a box in every cell. */
-#define UNLIKELY (-4.59511985F)
 
 enum {
     FRESH_CLASSES = 2,
@@ -48,8 +46,10 @@ static Value *add_level(Network *network, const char *level, Value *features, in
         Filter filter;
     } predictors[] = {
         {"box", for_boxes, {4, 1, 1, .bias = true}},
-        {"objectness", for_boxes, {1, 1, 1, .bias = true, .bias_start = UNLIKELY}},
-        {"classes", for_classes, {classes, 1, 1, true, .bias_start = UNLIKELY, .per_class = true}},
+        {"objectness", for_boxes, {1, 1, 1, .bias = true, .bias_start = UNLIKELY_LOGIT}},
+        {"classes",
+         for_classes,
+         {classes, 1, 1, true, .bias_start = UNLIKELY_LOGIT, .per_class = true}},
     };
     Value *parts[COUNT_OF(predictors)];
     for (size_t i = 0; i < COUNT_OF(predictors); i++) {
@@ -86,27 +86,6 @@ static void release(void *context, LoomParameter *parameter)
     loom_parameter_release(((Head *)context)->node, parameter);
 }
 
-/* A class that the weights know by name keeps its predictor; the others share out the rest. */
-static bool match_classes(Head *self, const char *known, const char *wanted, LoomError *error)
-{
-    int count = class_names_count(wanted);
-    self->rows = loom_alloc(self->node, (size_t)count * sizeof(int), error);
-    if (!self->rows)
-        return false;
-    for (int id = 0; id < count; id++)
-        self->rows[id] = id;
-    for (int id = 0; id < count; id++) {
-        char name[LOOM_CLASS_NAMES_BYTES];
-        int row = class_number(known, class_spelt(wanted, id, name));
-        for (int other = 0; other < count; other++)
-            if (self->rows[other] == row) {
-                self->rows[other] = self->rows[id];
-                self->rows[id] = row;
-            }
-    }
-    return true;
-}
-
 /* Takes the data's names where it should, given as many classes as the weights have. */
 static bool adopt_classes(Head *self, const char *wanted, LoomError *error)
 {
@@ -124,8 +103,12 @@ static bool adopt_classes(Head *self, const char *wanted, LoomError *error)
         return true;
     self->classes = wanted;
     /* A checkpoint has them in the data's order already. */
-    return resumes || class_names_count(known) != class_names_count(wanted) ||
-           match_classes(self, known, wanted, error);
+    int count = class_names_count(wanted);
+    if (resumes || class_names_count(known) != count)
+        return true;
+    if ((self->rows = loom_alloc(self->node, (size_t)count * sizeof(int), error)))
+        match_classes(known, count, wanted, count, self->rows);
+    return self->rows;
 }
 
 /* Settles the names, and returns the number of classes, or 0 with an error. */

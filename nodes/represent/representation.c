@@ -96,6 +96,8 @@ static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomErr
         if (!take_part(state, node, &window->header, &events, error))
             return false;
         self->begun = false;
+        if (self->drawer.complete)
+            self->drawer.complete(state, &self->canvases->tensor);
         if (whole && !self->drawer.fill)
             canvas_remember(self->canvases, self->layout, window);
         tensor = loom_message_keep(&self->canvases->tensor);

@@ -16,6 +16,8 @@ typedef struct {
     void (*fill)(void *state, const LoomMessage *tensor);
     /* Adds at least one event. */
     void (*draw)(void *state, const LoomEvents *events, const LoomMessage *tensor);
+    /* Unless NULL, has the last word on a window. It must leave cells without events at zero. */
+    void (*complete)(void *state, const LoomMessage *tensor);
     bool in_parts; /* whether a window may be drawn in several calls */
 } Drawer;
 

@@ -209,7 +209,9 @@ static void stop(void *state)
 }
 
 static const LoomPort ports[] = {
-    {.name = "counts", .kinds = LOOM_COUNTS, .about = "histograms, sample by sample"},
+    {.name = "counts",
+     .kinds = LOOM_COUNTS | LOOM_TENSOR,
+     .about = "histograms or images, sample by sample"},
     {.name = "labels", .kinds = LOOM_BOXES, .about = "their labels, in the sensor's pixels"},
     {0},
 };

@@ -13,11 +13,13 @@
 enum {
     SAMPLES,
     LABELS,
+    TARGETS,
     PORTS,
 };
 
 typedef struct {
     size_t sequence, sample_bytes;
+    bool has_targets;
     Held held;
     Workspace gradient; /* of the batch */
     size_t owed;        /* its samples that have not had theirs */
@@ -31,6 +33,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     Batch *self = state;
     self->sequence = (size_t)MAX(inputs->sequence, 1);
     self->sample_bytes = message_bytes(inputs, 1);
+    self->has_targets = inputs[TARGETS].channels;
     memcpy(outputs, inputs, PORTS * sizeof *inputs);
     return true;
 }
@@ -38,6 +41,19 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 static const LoomMessage *held_at(const Batch *self, size_t sample, size_t window)
 {
     return &self->held.items[(sample * self->sequence + window) * PORTS];
+}
+
+static bool send_stacked(const Batch *self, LoomNode *node, int port, const LoomHeader *header,
+                         size_t count, size_t window, LoomError *error)
+{
+    LoomMessage message;
+    if (!loom_message_new(node, port, header, (int64_t)count, &message, error))
+        return false;
+    size_t bytes = message.bytes / count;
+    for (size_t sample = 0; sample < count; sample++)
+        memcpy((char *)message.data + sample * bytes, held_at(self, sample, window)[port].data,
+               bytes);
+    return loom_send(node, port, &message, error);
 }
 
 static bool send_window(const Batch *self, LoomNode *node, size_t count, size_t window,
@@ -52,26 +68,22 @@ static bool send_window(const Batch *self, LoomNode *node, size_t count, size_t 
         box_count += inputs[LABELS].header.count;
     }
     LoomMessage message;
-    if (!loom_message_new(node, SAMPLES, &header, (int64_t)count, &message, error))
-        return false;
-    for (size_t sample = 0; sample < count; sample++)
-        memcpy((char *)message.data + sample * self->sample_bytes,
-               held_at(self, sample, window)->data, self->sample_bytes);
-    if (!loom_send(node, SAMPLES, &message, error) ||
+    if (!send_stacked(self, node, SAMPLES, &header, count, window, error) ||
         !loom_message_new(node, LABELS, &header, box_count, &message, error))
         return false;
     LoomBox *boxes = message.data;
     for (size_t sample = 0; sample < count; sample++)
         boxes =
             boxes_copy(boxes, boxes_of(&held_at(self, sample, window)[LABELS]), (int32_t)sample);
-    return loom_send(node, LABELS, &message, error);
+    return loom_send(node, LABELS, &message, error) &&
+           (!self->has_targets || send_stacked(self, node, TARGETS, &header, count, window, error));
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
     Batch *self = state;
     if (!(inputs->header.flags & LOOM_TRAINING))
-        return pass_on(node, inputs, PORTS, error);
+        return pass_on(node, inputs, self->has_targets ? PORTS : TARGETS, error);
     if (inputs->header.count != 1)
         return loom_fail(error, "its input is already a batch");
     if (!hold_inputs(&self->held, inputs, PORTS, error))
@@ -116,6 +128,10 @@ static void stop(void *state)
 static const LoomPort ports[] = {
     {.name = "samples", .kinds = LOOM_COUNTS | LOOM_TENSOR | LOOM_FRAME, .about = "dense windows"},
     {.name = "labels", .kinds = LOOM_BOXES, .about = "their labels"},
+    {.name = "targets",
+     .kinds = LOOM_TENSOR,
+     .about = "what a teacher made of them",
+     .optional = true},
     {0},
 };
 

@@ -4,10 +4,10 @@
 #include "../common/sending.h"
 #include "base/numbers.h"
 #include "data/class_names.h"
+#include "data/event_room.h"
 #include "data/message.h"
 #include "data/windower.h"
 #include "datasets/class_set.h"
-#include "datasets/event_room.h"
 #include "datasets/shuffle.h"
 
 enum {

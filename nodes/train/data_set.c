@@ -45,7 +45,8 @@ typedef struct {
 
 static const LoomOption options[] = {
     LOOM_INPUT(DataSource, settings.path, "path", NULL,
-               "a folder with train, val and test, one recording, or \"simulated\""),
+               "a folder with train, val and test, one of labelled photos, one recording, or "
+               "\"simulated\""),
     LOOM_CHOICE(DataSource, split, "split", "test", "what is sent if the graph does not train",
                 .choices = SPLIT_CHOICES),
     LOOM_INTEGER(DataSource, batch, "batch", "8", "samples in a step", .min = 1, .max = 1024,
@@ -65,7 +66,10 @@ static const LoomOption options[] = {
                 .choices = "carry|reset", .recorded = true),
     LOOM_TEXT(DataSource, settings.classes, "classes", "",
               "the classes' names, between commas; else from classes.txt or the labels"),
-    LOOM_SIZE(DataSource, reading.sensor, "sensor", "", "for recordings that do not say"),
+    LOOM_TEXT(DataSource, settings.rename, "rename", "",
+              "makes classes of photos' categories, as in car:vehicle,bus:vehicle"),
+    LOOM_SIZE(DataSource, reading.sensor, "sensor", "",
+              "for recordings that do not say; for photos 256x224"),
     READING_OPTIONS(DataSource),
     LOOM_CHOICE(DataSource, settings.label_rule, "labels", "all",
                 "use all labels, or those that RVT keeps of Gen1 or Gen4",
@@ -120,6 +124,10 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
         !(trains ? list_for_training(self, error)
                  : list_needed(self, (SplitName)self->split, &self->scored, error)) ||
         !data_set_name_classes(&self->set, error))
+        return false;
+    bool only_simulated = self->set.layout == &simulated_layout &&
+                          (!loom_has_weights(node) || loom_trained(node, TRAINED_ON_SIMULATION));
+    if (trains && only_simulated && !loom_record(node, TRAINED_ON_SIMULATION, "true", error))
         return false;
     remarks_tell(&self->set.remarks, node);
     self->settings = self->set.settings;

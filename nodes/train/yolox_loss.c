@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "../common/sending.h"
-#include "base/list.h"
 #include "base/memory.h"
 #include "data/boxes.h"
 #include "data/labels.h"
+#include "grid_labels.h"
 #include "nn/yolox_loss.h"
 
 enum {
@@ -17,7 +17,7 @@ enum {
 
 typedef struct {
     YoloxBatch batch;
-    LIST(LoomBox) labels;
+    GridLabels labels;
     Workspace unused_gradients; /* of a validation */
 } Loss;
 
@@ -29,23 +29,6 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     Loss *self = state;
     self->batch.classes = inputs->channels - ANCHOR_CLASSES;
     return yolox_levels_of(inputs, self->batch.levels, error);
-}
-
-static bool take_labels(Loss *self, BoxSpan labels, LoomMapping to_sensor, LoomError *error)
-{
-    if (!LIST_RESERVE(&self->labels, labels.count, error))
-        return false;
-    for (size_t i = 0; i < labels.count; i++) {
-        int32_t class_id = labels.boxes[i].class_id;
-        if (class_id == UNLABELLED)
-            return loom_fail(error, "a window has no labels; put a gather node before the head");
-        if (class_id < 0 || class_id >= self->batch.classes)
-            return loom_fail(error, "a label's class %d is unknown to a head of %d classes",
-                             class_id, self->batch.classes);
-        self->labels.items[i] = box_mapped(labels.boxes[i], mapping_inverse(to_sensor));
-    }
-    self->batch.labels = (BoxSpan){self->labels.items, labels.count};
-    return true;
 }
 
 static size_t floats_of(const Loss *self, int level, int64_t samples)
@@ -65,8 +48,10 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     size_t bytes = inputs[0].bytes + inputs[1].bytes + inputs[2].bytes;
     float *gradients = training ? loom_notes(node, bytes, error)
                                 : workspace_reserve(&self->unused_gradients, bytes, error);
-    if (!gradients || !take_labels(self, boxes_of(&inputs[LABELS]), header->to_sensor, error))
+    if (!gradients || !labels_on_grid(&self->labels, &inputs[LABELS], header->to_sensor,
+                                      self->batch.classes, error))
         return false;
+    self->batch.labels = (BoxSpan){self->labels.items, self->labels.count};
     self->batch.samples = (int)header->count;
     for (int level = 0; level < YOLOX_LEVELS; level++) {
         self->batch.levels[level].values = inputs[level].data;

@@ -155,3 +155,46 @@ TEST(thresholds_spread_by_sigma)
     CU_ASSERT_DOUBLE_EQUAL(sqrt(squares / PIXELS), 0.03, 0.003);
     free(film);
 }
+
+/* The mean of ON less OFF events, where every pixel's level changes by `change`. */
+static double events_of_a_step(EventSensor *sensor, SensorModel model, uint64_t key, float change)
+{
+    LoomError error;
+    static float levels[PIXELS];
+    Film *film = new_film();
+    event_sensor_restart(sensor, model, key);
+    for (int frame = 0; frame < 2; frame++) {
+        for (int i = 0; i < PIXELS; i++)
+            levels[i] = 3 + change * (float)frame;
+        MUST(event_sensor_see_levels(sensor, levels, frame * 1000, &film->count, &error));
+    }
+    event_sensor_take(sensor, (LoomEvents){film->count, film->t, film->x, film->y, film->p});
+    double sum = 0;
+    for (size_t i = 0; i < film->count; i++)
+        sum += film->p[i] ? 1 : -1;
+    free(film);
+    return sum / PIXELS;
+}
+
+TEST(a_restarted_sensor_follows_its_new_model)
+{
+    LoomError error;
+    EventSensor *sensor =
+        event_sensor_new((SensorModel){.sigma = 1}, (LoomSensor){WIDTH, HEIGHT}, 1, 7, &error);
+    MUST(sensor);
+    SensorModel model = {.threshold = 0.2, .sigma = 1e-4};
+    REQUIRE(events_of_a_step(sensor, model, 1, 1.1F) == 5);
+    model.off_excess = 1;
+    REQUIRE(events_of_a_step(sensor, model, 1, -1.1F) == -2);
+    model.hysteresis = 0.4;
+    REQUIRE(events_of_a_step(sensor, model, 1, 1.1F) == 3);
+    REQUIRE(events_of_a_step(sensor, model, 1, 0.39F) == 0);
+    /* A running pixel is anywhere between its two thresholds. */
+    model = (SensorModel){.threshold = 0.2, .sigma = 1e-4, .running = true};
+    double fired = events_of_a_step(sensor, model, 1, 0.1F);
+    REQUIRE(fabs(fired - 0.25) < 0.05 && events_of_a_step(sensor, model, 2, 0.1F) != fired);
+    REQUIRE(events_of_a_step(sensor, model, 1, 0.1F) == fired);
+    model = (SensorModel){.threshold = 0.2, .sigma = 1e-4, .shot_hz = 10000, .shot_bias = 0.25};
+    REQUIRE(fabs(events_of_a_step(sensor, model, 1, 0) - 5) < 0.4);
+    event_sensor_free(sensor);
+}

@@ -1,5 +1,6 @@
 #include "scene/kernels/levels.h"
 
+#include "base/numbers.h"
 #include "base/vector.h"
 #include "data/luma.h"
 
@@ -35,10 +36,20 @@ INLINE void find_levels(PixelRun run, int channels, double *restrict levels)
     }
 }
 
+INLINE void follow_levels(PixelRun run, double *restrict levels)
+{
+    for (size_t i = 0; i < run.count; i++) {
+        double level = run.given[i] + run.leaked * run.on[i];
+        levels[i] = MIN(MAX(run.before[i], level - run.hysteresis), level + run.hysteresis);
+    }
+}
+
 static uint64_t sense(const PixelRun *given)
 {
     const PixelRun run = *given;
-    if (run.channels == 1)
+    if (run.given)
+        follow_levels(run, run.levels);
+    else if (run.channels == 1)
         find_levels(run, 1, run.levels);
     else if (run.channels == FLOAT_LUMA)
         find_levels(run, FLOAT_LUMA, run.levels);

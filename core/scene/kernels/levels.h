@@ -19,6 +19,9 @@ typedef struct {
     size_t count;
     const uint8_t *pixels;
     int channels;
+    const float *given; /* levels, in place of the pixels */
+    const double *before;
+    double hysteresis; /* how far a given level may lead the one before without moving it */
     const double *level_of_luma; /* for the whole lumas */
     const double *reference, *on, *off;
     double leaked; /* in ON thresholds */

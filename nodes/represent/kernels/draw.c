@@ -86,6 +86,19 @@ static void stamp(TensorLayout layout, const LoomEvents *events, int64_t now, fl
     }
 }
 
+static void count_signed(TensorLayout layout, const LoomEvents *events, float *image)
+{
+    uint32_t cells[TILE + AHEAD];
+    float signs[TILE];
+    for (size_t first = 0; first < events->count; first += TILE) {
+        const size_t count = locate(layout, 0, events, first, cells);
+        for (size_t i = 0; i < count; i++)
+            signs[i] = (float)(2 * events->p[first + i] - 1);
+        for (size_t i = 0; i < count; i++)
+            image[cells[i]] += signs[i];
+    }
+}
+
 static void count_events(TensorLayout layout, const LoomEvents *events, float *image)
 {
     uint32_t cells[TILE + AHEAD];
@@ -254,4 +267,4 @@ static void draw_volume(TensorLayout layout, const LoomEvents *events, const Vol
     }
 }
 
-const DrawKernels KERNELS(draw) = {fade, stamp, count_events, voxels, draw_volume};
+const DrawKernels KERNELS(draw) = {fade, stamp, count_events, count_signed, voxels, draw_volume};

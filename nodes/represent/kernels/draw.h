@@ -31,6 +31,7 @@ typedef struct {
     void (*stamp)(TensorLayout layout, const LoomEvents *events, int64_t now, float rate,
                   float *surface);
     void (*count)(TensorLayout layout, const LoomEvents *events, float *image);
+    void (*count_signed)(TensorLayout layout, const LoomEvents *events, float *image);
     void (*voxels)(TensorLayout layout, const LoomEvents *events, float *grid);
     void (*volume)(TensorLayout layout, const LoomEvents *events, const Volume *volume,
                    float *tensor);

@@ -1,4 +1,4 @@
-#include "datasets/event_room.h"
+#include "data/event_room.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
-/* Events that a data set holds in memory of its own, on their way into a message. */
-#ifndef DATASETS_EVENT_ROOM_H
-#define DATASETS_EVENT_ROOM_H
+/* Events that a source holds in memory of its own, on their way into a message. */
+#ifndef DATA_EVENT_ROOM_H
+#define DATA_EVENT_ROOM_H
 
 #include <evloom/node.h>
 

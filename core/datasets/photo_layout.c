@@ -1,0 +1,231 @@
+/* Labelled photos as a data set: each window is a new scene, filmed by a new simulated sensor. */
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/numbers.h"
+#include "data/class_names.h"
+#include "datasets/empty_recordings.h"
+#include "datasets/photo_folder.h"
+#include "datasets/split.h"
+#include "datasets/video_photos.h"
+#include "scene/photo_camera.h"
+
+enum {
+    CLIP_WINDOWS = 2000,
+    TRAINING_CLIPS = 10000,
+    ONE_HELD_OUT_IN = 16,
+    FEWEST_TO_HOLD_OUT = 5,
+    ONE_UNDERLAID_IN = 8,
+};
+
+#define DEFAULT_SENSOR ((LoomSensor){256, 224})
+
+typedef struct {
+    Album albums[SPLITS];
+    LIST(CocoPhotos) videos;
+    EmptyRecordings empty;
+    PhotoCamera *camera;
+} Studio;
+
+static bool recognises(const DataSet *set)
+{
+    return has_coco_files(&set->root);
+}
+
+/* The class that `rename`, such as "car:vehicle,bus:vehicle", makes of a category. */
+static bool renamed(const char *rename, const char *category, char name[LOOM_CLASS_NAMES_BYTES],
+                    LoomError *error)
+{
+    snprintf(name, LOOM_CLASS_NAMES_BYTES, "%s", category);
+    for (const char *pair = rename; pair && *(pair += strspn(pair, ", "));) {
+        size_t from = strcspn(pair, ":,"), all = strcspn(pair, ",");
+        if (from + 1 >= all)
+            return loom_fail(error, "rename takes CATEGORY:CLASS, and not \"%.*s\"",
+                             (int)MIN(all, 100), pair);
+        if (strlen(category) == from && strncasecmp(pair, category, from) == 0)
+            snprintf(name, LOOM_CLASS_NAMES_BYTES, "%.*s", (int)(all - from - 1), pair + from + 1);
+        pair += all;
+    }
+    return true;
+}
+
+static bool find_class(void *context, const char *category, int *class_id, LoomError *error)
+{
+    DataSet *set = context;
+    char name[LOOM_CLASS_NAMES_BYTES];
+    if (!renamed(set->settings.rename, category, name, error))
+        return false;
+    *class_id = class_number(set->classes, name);
+    if (*class_id >= 0 || set->classes_fixed)
+        return true;
+    *class_id = set->class_count++;
+    return class_names_add(set->classes, name, error);
+}
+
+/* It goes by the labels, so that it stays when files are renamed or added. */
+static uint64_t lot_of(const Photo *photo)
+{
+    uint64_t lot = UINT64_MAX;
+    for (size_t i = 0; i < photo->object_count; i++) {
+        LoomBox box = photo->objects[i].box;
+        if (box.class_id != OTHER_THING)
+            lot = loom_random(lot, (uint64_t)box.x << 48 | (uint64_t)box.y << 32 |
+                                       (uint64_t)box.w << 16 | (uint64_t)box.h);
+    }
+    return lot;
+}
+
+/* Photos with a lot up to this are held out. Of a few, that is at least one. */
+static uint64_t last_lot_held_out(CocoPhotos found)
+{
+    uint64_t least = UINT64_MAX - 1;
+    for (size_t i = 0; i < found.count; i++)
+        least = MIN(least, lot_of(&found.photos[i]));
+    return MAX(found.count >= FEWEST_TO_HOLD_OUT ? least : 0, UINT64_MAX / ONE_HELD_OUT_IN);
+}
+
+static bool add_photos(DataSet *set, const PhotoFile *file, bool holds_out, LoomError *error)
+{
+    Studio *studio = set->reader;
+    CocoPhotos found = {0};
+    if (file->kind == PHOTO_FILE_VIDEO) {
+        if (!LIST_RESERVE(&studio->videos, 1, error))
+            return false;
+        bool read = video_photos_read(file->path, file->labels, find_class, set, &set->arena,
+                                      &found, error);
+        studio->videos.items[studio->videos.count++] = found;
+        if (!read)
+            return false;
+    } else if (!coco_read(file->path, find_class, set, &set->arena, &found, error) ||
+               !photos_locate(file->path, found.photos, found.count, &set->arena, error)) {
+        return false;
+    }
+    uint64_t last_lot = last_lot_held_out(found);
+    for (Photo *photo = found.photos; photo < found.photos + found.count; photo++) {
+        SplitName split = file->split < SPLITS ? file->split : SPLIT_TRAIN;
+        if (split == SPLIT_TRAIN && holds_out && !photo->earlier && lot_of(photo) <= last_lot)
+            split = SPLIT_VAL;
+        if (!album_add(&studio->albums[split], photo, error))
+            return false;
+    }
+    return true;
+}
+
+static bool add_files(DataSet *set, PhotoFiles files, LoomError *error)
+{
+    Studio *studio = set->reader;
+    bool holds_out = true;
+    for (size_t i = 0; i < files.count; i++)
+        holds_out &= files.items[i].split != SPLIT_VAL;
+    for (const PhotoFile *file = files.items; file < files.items + files.count; file++)
+        if (!(file->kind == PHOTO_FILE_EMPTY_RECORDING
+                  ? empty_recordings_add(&studio->empty, file->path, set->settings.reading, error)
+                  : add_photos(set, file, holds_out, error)))
+            return false;
+    return true;
+}
+
+static bool check_classes(const DataSet *set, const Album *album, LoomError *error)
+{
+    for (int id = 0; album->photos.count && id < MAX(set->class_count, 1); id++) {
+        char name[LOOM_CLASS_NAMES_BYTES];
+        if ((size_t)id >= album->classes.count ||
+            (set->classes_fixed && !album->classes.items[id].in_place.count))
+            return loom_fail(
+                error,
+                "no photo to train on in %.500s shows an object of the class \"%.100s\"; "
+                "rename=CATEGORY:CLASS makes a class of a category",
+                set->settings.path, class_spelt(set->classes, id, name));
+    }
+    return true;
+}
+
+static bool open_studio(DataSet *set, LoomError *error)
+{
+    Studio *studio = set->reader = arena_alloc(&set->arena, sizeof *studio, error);
+    LoomSensor *sensor = &set->settings.reading.sensor;
+    *sensor = sensor->width ? *sensor : DEFAULT_SENSOR;
+    PhotoFiles files = {0};
+    bool opened = studio && (studio->camera = photo_camera_new(*sensor, error)) &&
+                  photo_files_list(&set->root, &set->arena, &files, error) &&
+                  add_files(set, files, error) &&
+                  check_classes(set, &studio->albums[SPLIT_TRAIN], error);
+    free(files.items);
+    return opened;
+}
+
+static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
+{
+    if (!set->reader && !open_studio(set, error))
+        return false;
+    const Studio *studio = set->reader;
+    if (!studio->albums[name].populated.count)
+        return name != SPLIT_VAL ||
+               loom_fail(error,
+                         "%.800s has too few photos to hold some out for validation; add more, or "
+                         "put labels of their own in a folder val",
+                         set->settings.path);
+    Moment *moments = arena_alloc(&set->arena, CLIP_WINDOWS * sizeof *moments, error);
+    if (!moments)
+        return false;
+    for (int64_t i = 0; i < CLIP_WINDOWS; i++)
+        moments[i] = (Moment){.t = (i + 1) * set->settings.window_us, .position = i};
+    for (uint64_t number = 0; number < (name == SPLIT_TRAIN ? TRAINING_CLIPS : 1); number++) {
+        Clip clip = {.path = set->settings.path,
+                     .recording = number * SPLITS + name,
+                     .moments = moments,
+                     .count = CLIP_WINDOWS};
+        if (!split_add(split, clip, error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_scene(DataSet *set, const Clip *clip, LabelledWindow *window, LoomError *error)
+{
+    Studio *studio = set->reader;
+    SplitName split = clip->recording % SPLITS;
+    uint64_t key = loom_random(loom_random(0, clip->recording),
+                               (uint64_t)(window->t_end / set->settings.window_us));
+    /* Drawn people help training, but must not flatter a score. */
+    Shot shot = {.album = &studio->albums[split],
+                 .figure_class =
+                     split == SPLIT_TRAIN ? class_number(set->classes, "person") : NO_FIGURES,
+                 .key = key,
+                 .t_start = window->t_start,
+                 .t_end = window->t_end};
+    if (!photo_camera_shoot(studio->camera, shot, &window->events, &window->labels, error))
+        return false;
+    uint64_t lot = loom_random(key, 2);
+    if (!studio->empty.recordings.count || split != SPLIT_TRAIN || lot % ONE_UNDERLAID_IN)
+        return true;
+    /* A real scene would drown the objects, so it lies only under scenes with none, or alone. */
+    if (window->labels.count)
+        window->events.count = window->labels.count = 0;
+    Underlay underlay = {lot, set->settings.reading.sensor, window->t_start, window->t_end};
+    return empty_recordings_lay_under(&studio->empty, underlay, &window->events, error);
+}
+
+static void close_studio(DataSet *set)
+{
+    Studio *studio = set->reader;
+    for (int split = 0; split < SPLITS; split++)
+        album_free(&studio->albums[split]);
+    for (size_t i = 0; i < studio->videos.count; i++) {
+        CocoPhotos video = studio->videos.items[i];
+        for (Photo *frame = video.photos; frame < video.photos + video.count; frame++) {
+            photo_free_pixels(frame->earlier);
+            photo_free_pixels(frame);
+        }
+    }
+    free(studio->videos.items);
+    empty_recordings_free(&studio->empty);
+    photo_camera_free(studio->camera);
+}
+
+const Layout photo_layout = {.recognises = recognises,
+                             .list = list,
+                             .read = read_scene,
+                             .close = close_studio,
+                             .lone_windows = true};

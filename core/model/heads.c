@@ -1,0 +1,60 @@
+#include "model/heads.h"
+
+#include <math.h>
+
+#include "data/boxes.h"
+#include "data/logits.h"
+
+bool heads_find(const Model *model, const LoomStream *inputs, Heads *heads, LoomError *error)
+{
+    if (inputs->layers)
+        return loom_fail(error, "its input has passed only %d layers of the model", inputs->layers);
+    int layers[MODEL_PORTS];
+    int count = model_input_layers(model, model_last(model), inputs, layers, error);
+    heads->count = 0;
+    for (int port = 0; port < count; port++) {
+        const ModelLayer *layer = &model->layers.items[layers[port]];
+        if (layer->type != MODEL_YOLO)
+            continue;
+        Extent extent = {inputs[port].width, inputs[port].height, inputs[port].channels};
+        Head *head = &heads->items[heads->count++];
+        *head = (Head){port, layer->anchors, extent, (float)layer->stride};
+        head->anchors.classes = extent.channels / head->anchors.count - ANCHOR_CLASSES;
+        if (head->anchors.classes != heads->items->anchors.classes)
+            return loom_fail(error, "the [yolo] layers of %s differ in classes", model->label);
+    }
+    return count && (heads->count || loom_fail(error, "%s has no [yolo] layer", model->label));
+}
+
+void head_cell_centre(const Head *head, size_t place, float *x, float *y)
+{
+    size_t cell = place / head->anchors.count, row = cell / head->extent.width;
+    *x = ((float)(cell % head->extent.width) + 0.5F) * head->stride;
+    *y = ((float)row + 0.5F) * head->stride;
+}
+
+LoomBox head_box(const Head *head, size_t place, const float *terms)
+{
+    const float *size = head->anchors.sizes[place % head->anchors.count];
+    size_t cell = place / head->anchors.count;
+    size_t row = cell / head->extent.width;
+    float reach = head->anchors.reach;
+    float x = (float)(cell % head->extent.width) + reach * (probability(terms[ANCHOR_X]) - 0.5F);
+    float y = (float)row + reach * (probability(terms[ANCHOR_Y]) - 0.5F);
+    LoomBox box = {.w = size[0] * expf(terms[ANCHOR_WIDTH]),
+                   .h = size[1] * expf(terms[ANCHOR_HEIGHT])};
+    box.x = (x + 0.5F) * head->stride - box.w / 2;
+    box.y = (y + 0.5F) * head->stride - box.h / 2;
+    return box;
+}
+
+void head_box_slopes(const Head *head, size_t place, const float *terms, float slopes[4])
+{
+    for (int term = ANCHOR_X; term <= ANCHOR_Y; term++) {
+        float squashed = probability(terms[term]);
+        slopes[term] = head->stride * head->anchors.reach * squashed * (1 - squashed);
+    }
+    LoomBox box = head_box(head, place, terms);
+    slopes[ANCHOR_WIDTH] = box.w;
+    slopes[ANCHOR_HEIGHT] = box.h;
+}
