@@ -129,6 +129,8 @@ static bool make_room(Call *call, size_t words, Arena *arena, LoomError *error)
 bool call_parse(const Command *command, TextList words, Arena *arena, Call *call, LoomError *error)
 {
     *call = (Call){0};
+    if (command->flags & FLAG_STATS) /* it starts nodes */
+        call->request.plugin_policy.before_loading = divert_printing;
     if (!make_room(call, words.count, arena, error))
         return false;
     bool flags_ended = false;

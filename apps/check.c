@@ -1,6 +1,39 @@
 #include <stdio.h>
+#include <string.h>
 
+#include "base/error.h"
+#include "base/extension.h"
+#include "base/output_file.h"
 #include "command.h"
+#include "graph/options.h"
+
+static void announce_plugin(const char *path)
+{
+    fprintf(stderr, "evloom: loading the plugin %s, which runs its code\n", path);
+    divert_printing(path);
+}
+
+static const char *value_of(const PlanNode *node, const char *option)
+{
+    int row = option_index(node->type, option);
+    if (row < 0)
+        return "";
+    return node->values[row] ? node->values[row] : node->type->options[row].fallback;
+}
+
+/* The programs that built-in nodes start with. */
+static void announce_program(const PlanNode *node)
+{
+    const char *type = node->type->name;
+    if (strcmp(type, "subsample_python") == 0)
+        fprintf(stderr, "evloom: %s: starting %s, which runs %s\n", node->name,
+                value_of(node, "interpreter"), value_of(node, "script"));
+    else if (strcmp(type, "viewer") == 0)
+        fprintf(stderr, "evloom: %s: starting ffplay\n", node->name);
+    else if ((strcmp(type, "picture_writer") == 0 || strcmp(type, "side_by_side") == 0) &&
+             has_extension(value_of(node, "path"), ".mp4|.gif"))
+        fprintf(stderr, "evloom: %s: starting ffmpeg\n", node->name);
+}
 
 static Exit check(const Call *call)
 {
@@ -8,17 +41,28 @@ static Exit check(const Call *call)
     const char *path = call->arguments.items[0];
     PlanRequest request = call->request;
     request.allow_unset = true;
+    request.plugin_policy.before_loading = announce_plugin;
     Plan *plan = place_plan(plan_load(path, &request, &error), call, true, &error);
+    bool written;
     if (plan && plan->unset) {
-        printf("%s: the structure is sound; its nodes were not started, for want of: %s\n", path,
-               plan->unset);
+        if (plan->ignored_copy)
+            fprintf(stderr, "evloom: warning: %s\n", plan->ignored_copy);
+        written =
+            dprintf(output_files_standard(),
+                    "%s: the structure is sound; its nodes were not started, for want of: %s\n",
+                    path, plan->unset) > 0;
         plan_free(plan);
-        return EXIT_DONE;
+    } else {
+        for (int i = 0; plan && i < plan->node_count; i++)
+            announce_program(&plan->nodes[i]);
+        Exit status = launch(plan, call, true, &error);
+        if (status != EXIT_DONE)
+            return status;
+        written = dprintf(output_files_standard(),
+                          "%s: the structure is sound, and every node starts\n", path) > 0;
     }
-    Exit status = launch(plan, call, true, &error);
-    if (status == EXIT_DONE)
-        printf("%s: the structure is sound, and every node starts\n", path);
-    return status;
+    fail_errno(&error, "cannot write to standard output");
+    return written ? EXIT_DONE : fail_with(EXIT_FAILED, &error);
 }
 
 const Command command_check = {
@@ -27,8 +71,8 @@ const Command command_check = {
     .about = "find a graph's mistakes without running it",
     .help = "Checks a graph's keys, options, ports, edges and outputs. If every parameter has a\n"
             "value it also starts each node, which finds missing files and weights that do not\n"
-            "fit. Nothing is written. Exit status: 2 for a mistake in the graph, 1 for what a\n"
-            "node refuses.\n\n"
+            "fit. Nothing is written, but plugins and scripts run, and each is named first.\n"
+            "Exit status: 2 for a mistake in the graph, 1 for what a node refuses.\n\n"
             "  evloom check hybrid_detect\n",
     .required = 1,
     .takes_settings = true,

@@ -85,6 +85,10 @@ extern const Command *const commands[];
 /* Prints the cause to standard error and returns `status`. */
 Exit fail_with(Exit status, const LoomError *error);
 
+/* Before a plugin is loaded: what it prints will go to standard error, and results where they did.
+ */
+void divert_printing(const char *plugin);
+
 /* All that a run's other processes do. Returns an Exit. */
 int worker_main(void);
 

@@ -40,7 +40,7 @@ static Exit draw(const Call *call)
 {
     LoomError error;
     PlanRequest request = call->request;
-    request.allow_unset = true;
+    request.allow_unset = request.plugin_policy.only_read = true;
     Plan *plan = plan_load(call->arguments.items[0], &request, &error);
     if (!plan)
         return fail_with(EXIT_WRONG_CALL, &error);

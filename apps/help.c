@@ -33,8 +33,10 @@ void print_parameters(const Command *command, const Call *call, const char *abou
 Exit describe_graph(const Command *command, const Call *call)
 {
     LoomError error;
-    PlanRequest request = {
-        .settings = call->request.settings, .plugins = call->request.plugins, .allow_unset = true};
+    PlanRequest request = {.settings = call->request.settings,
+                           .plugins = call->request.plugins,
+                           .plugin_policy.only_read = true,
+                           .allow_unset = true};
     Plan *plan = plan_load(call->arguments.items[0], &request, &error);
     if (!plan)
         return fail_with(EXIT_WRONG_CALL, &error);

@@ -1,4 +1,5 @@
 /* A run as a person sees it: messages, the progress line and Ctrl-C. */
+#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -9,14 +10,17 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/output_file.h"
 #include "base/stop_signals.h"
 #include "command.h"
 #include "data/confusion.h"
+#include "graph/replacing.h"
 
 /* A signal handler has no other way to reach the run. */
 static LoomRun *_Atomic signalled_run;
 static _Atomic double first_signal_at;
 static char last_words[sizeof(LoomError) + 16];
+static _Atomic int last_status;
 
 typedef struct {
     bool line_shown;
@@ -77,7 +81,7 @@ static void on_alarm(int number)
 {
     (void)number;
     (void)!write(STDERR_FILENO, last_words, strlen(last_words));
-    _exit((int)status_of_failure(signalled_run));
+    _exit(last_status);
 }
 
 /* A node that is deep in its work must not keep a failed run from ending. */
@@ -86,6 +90,7 @@ static void on_failure(void *context, const char *cause)
     const unsigned seconds = 3;
     clear_line(context);
     snprintf(last_words, sizeof last_words, "evloom: %s\n", cause);
+    last_status = (int)status_of_failure(signalled_run);
     signal(SIGALRM, on_alarm);
     alarm(seconds);
 }
@@ -146,6 +151,20 @@ static LoomPlacement placement_of(const Call *call)
     return call->place ? LOOM_PLACE_PROCESSES : LOOM_PLACE_THREADS;
 }
 
+void divert_printing(const char *plugin)
+{
+    (void)plugin;
+    const int beyond_shells = 10; /* which number their redirections up to 9 */
+    int moved = output_files_standard() == STDOUT_FILENO
+                    ? fcntl(STDOUT_FILENO, F_DUPFD, beyond_shells)
+                    : -1;
+    if (moved < 0)
+        return;
+    output_files_set_standard(moved);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    setlinebuf(stdout);
+}
+
 Plan *place_plan(Plan *plan, const Call *call, bool alone, LoomError *error)
 {
     LoomPlacing placing = {call->placement, call->process, placement_of(call), alone};
@@ -157,16 +176,23 @@ Plan *place_plan(Plan *plan, const Call *call, bool alone, LoomError *error)
 
 Exit launch(Plan *plan, const Call *call, bool only_start, LoomError *error)
 {
-    if (!plan)
+    if (!plan || (call->stats && !check_report_replacing(call->stats, error)) ||
+        (call->trace && !check_report_replacing(call->trace, error))) {
+        plan_free(plan);
         return fail_with(EXIT_WRONG_CALL, error);
+    }
     Screen screen = {0};
+    if (plan->ignored_copy)
+        on_warning(&screen, plan->ignored_copy);
+    char results[16];
+    snprintf(results, sizeof results, "%d", output_files_standard());
     LoomRunSettings settings = {
         .threads = (int)call->threads,
         .placement = placement_of(call),
         .stats = call->stats,
         .trace = call->trace,
         .patience = (double)call->patience_us * 1e-6,
-        .worker_command = (const char *const[]){"/proc/self/exe", "worker", NULL},
+        .worker_command = (const char *const[]){"/proc/self/exe", "worker", results, NULL},
         .worker_main = worker_main,
         .context = &screen,
         .on_warning = on_warning,

@@ -1,3 +1,6 @@
+#include <stdlib.h>
+
+#include "base/output_file.h"
 #include "command.h"
 
 int worker_main(void)
@@ -8,13 +11,15 @@ int worker_main(void)
 
 static Exit work(const Call *call)
 {
-    (void)call;
+    if (call->arguments.count)
+        output_files_set_standard((int)strtol(call->arguments.items[0], NULL, 10));
     return (Exit)worker_main();
 }
 
 const Command command_worker = {
     .name = "worker",
-    .usage = "",
+    .usage = "[RESULTS_DESCRIPTOR]",
     .help = "One of a run's processes. The run starts it; it is of no use by hand.\n",
+    .optional = 1,
     .run = work,
 };

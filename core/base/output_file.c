@@ -50,7 +50,20 @@ void output_files_withhold(bool kept)
     keeping_parts = kept;
 }
 
-/* The descriptor that a path stands for, or -1. */
+/* Set before any thread begins, and by the evloom program alone. */
+static int standard_output = STDOUT_FILENO;
+
+int output_files_standard(void)
+{
+    return standard_output;
+}
+
+void output_files_set_standard(int descriptor)
+{
+    standard_output = descriptor;
+}
+
+/* The descriptor that a path spells out, or -1. */
 static int descriptor_named(const char *path)
 {
     static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
@@ -85,6 +98,23 @@ bool output_file_target(const char *path, char target[PATH_MAX])
     }
     errno = ELOOP;
     return false;
+}
+
+int output_file_descriptor(const char *path)
+{
+    char target[PATH_MAX];
+    int named = output_file_target(path, target) ? descriptor_named(target) : -1;
+    return named == STDOUT_FILENO ? standard_output : named;
+}
+
+/* Renaming over a file asks nothing of the file itself, and root may write to any. */
+bool output_file_check(const char *path, LoomError *error)
+{
+    struct stat status;
+    if (output_file_descriptor(path) >= 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return true;
+    return (status.st_mode & 0222 && (access(path, W_OK) == 0 || errno != EACCES)) ||
+           loom_fail(error, "cannot write %.800s: it is write-protected", path);
 }
 
 /* Only one that we were given will do: our own all close on exec. */
@@ -144,12 +174,14 @@ static int open_descriptor(OutputFile *file)
         return -1;
     struct stat existing;
     bool exists = stat(file->path, &existing) == 0;
-    int given = descriptor_named(file->target);
+    int given = output_file_descriptor(file->target);
     file->direct = given >= 0 || (exists && !S_ISREG(existing.st_mode));
     if (!file->direct)
         return open_hidden(file, exists ? &existing : NULL);
-    snprintf(file->working, sizeof file->working, "%s",
-             given == STDOUT_FILENO ? "/dev/stdout" : file->path);
+    if (given >= 0)
+        snprintf(file->working, sizeof file->working, "/dev/fd/%d", given);
+    else
+        snprintf(file->working, sizeof file->working, "%s", file->path);
     Cores *paused = cores_pause();
     int descriptor = given >= 0 ? copy_inherited(given) : open(file->path, O_WRONLY | O_CLOEXEC);
     cores_resume(paused);
@@ -158,6 +190,8 @@ static int open_descriptor(OutputFile *file)
 
 OutputFile *output_file_open(const char *path, LoomError *error)
 {
+    if (!output_file_check(path, error))
+        return NULL;
     OutputFile *file = calloc(1, sizeof *file);
     int descriptor = -1;
     if (file && snprintf(file->path, sizeof file->path, "%s", path) >= PATH_MAX)

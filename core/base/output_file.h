@@ -15,6 +15,16 @@ typedef struct OutputFile OutputFile;
 
 OutputFile *output_file_open(const char *path, LoomError *error);
 
+/* Fails for a write-protected file, as opening it does. */
+bool output_file_check(const char *path, LoomError *error);
+
+/* The open descriptor that a path stands for, or -1. */
+int output_file_descriptor(const char *path);
+
+/* The descriptor that "-" and /dev/stdout stand for: 1, unless the program has moved it. */
+int output_files_standard(void);
+void output_files_set_standard(int descriptor);
+
 /* What this thread opens from now on is written to a temporary file, and never published. */
 void output_files_discard(void);
 

@@ -7,4 +7,7 @@
 /* `name` as seen from the folder that holds `file`; "." gives that folder. */
 const char *path_beside(const char *file, const char *name, Arena *arena, LoomError *error);
 
+/* Whether both lead to one file, which exists. */
+bool same_file(const char *first, const char *second);
+
 #endif

@@ -77,6 +77,32 @@ const char *shipped_unless_there(Shelf shelf, const char *path, const char *name
     return kind_of(shipped) == S_IFREG ? shipped : path;
 }
 
+const char *shipped_name(Shelf shelf, const char *path, Arena *arena)
+{
+    char real[PATH_MAX];
+    const char *folder = shipped_folder(shelf, arena);
+    size_t length = folder ? strlen(folder) : 0;
+    bool inside =
+        folder && realpath(path, real) && strncmp(real, folder, length) == 0 && real[length] == '/';
+    return inside ? arena_printf(arena, &(LoomError){0}, "%s", real + length + 1) : NULL;
+}
+
+const char *shipped_unless_copied(Shelf shelf, const char *path, const char *name,
+                                  const char *naming, const char *own, Arena *arena)
+{
+    LoomError ignored;
+    const char *found = shipped_unless_there(shelf, path, name, arena);
+    /* A copied part names its neighbours, which need not have been copied with it. */
+    const char *part = kind_of(found) ? NULL : arena_printf(arena, &ignored, "parts/%s", name);
+    if (part && !strchr(name, '/') && !same_file(naming, own))
+        found = shipped_unless_there(shelf, path, part, arena);
+    bool spelt_out = found == path && same_file(naming, own);
+    const char *within = spelt_out ? NULL : shipped_name(shelf, found, arena);
+    const char *copy = within ? path_beside(own, within, arena, &ignored) : NULL;
+    bool copied = kind_of(copy) == S_IFREG && !same_file(copy, own) && !same_file(copy, naming);
+    return copied && !shipped_name(shelf, own, arena) ? copy : found;
+}
+
 const char *shipped_weights(const char *path, Arena *arena)
 {
     bool own = strchr(path, '.') && !strchr(path, '/');

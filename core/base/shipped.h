@@ -24,7 +24,18 @@ const char *shipped_module(const char *name, Arena *arena);
  */
 const char *shipped_unless_there(Shelf shelf, const char *path, const char *name, Arena *arena);
 
-/* Likewise for weights; but a missing "demo.safetensors" was meant to be the user's own. */
+/* A shipped file's path within its shelf, such as "parts/hybrid.json"; NULL for any other file. */
+const char *shipped_name(Shelf shelf, const char *path, Arena *arena);
+
+/*
+ * As shipped_unless_there(), for a name in the file `naming`, which the file `own` has led to. A
+ * copy of the shipped file comes first, where it lies beside `own` as it does in the shelf.
+ */
+const char *shipped_unless_copied(Shelf shelf, const char *path, const char *name,
+                                  const char *naming, const char *own, Arena *arena);
+
+/* As shipped_unless_there() for weights; but a missing "demo.safetensors" was meant to be the
+ * user's own. */
 const char *shipped_weights(const char *path, Arena *arena);
 
 #endif

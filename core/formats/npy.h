@@ -6,6 +6,10 @@
 #include "formats/stored_number.h"
 
 #define NPY_MAGIC "\x93NUMPY"
+/* How the headers that are written here end, and NumPy's own do not. */
+#define NPY_OWN_ENDING ",)}"
+/* Its last comma tells a tap's events from a recording, which no tap may replace. */
+#define NPY_TAPPED_EVENTS "[('t', '<i8'), ('x', '<u2'), ('y', '<u2'), ('p', '|u1'),]"
 #define NPY_EVENTS_REMARK "# t in us, sensor "
 
 enum {

@@ -96,31 +96,41 @@ bool catalog_open(Catalog *catalog, LoomError *error)
            (program->first == own.first || add_types(catalog, program, error));
 }
 
-static bool open_plugin(Catalog *catalog, Plugin *plugin, LoomError *error)
+static bool check_list(const LoomCatalog *list, LoomError *error)
+{
+    /* Where a library has no types, the loader gives it our list, or none. */
+    if (!list || (list->interface == LOOM_INTERFACE &&
+                  (list->first == list->end || list->first == loom_types_first)))
+        return loom_fail(error, "it is not an evloom plugin: it defines no node type");
+    return list->interface == LOOM_INTERFACE ||
+           loom_fail(error,
+                     "it was built for interface %d, and this is %d; build it again with this "
+                     "version's node.h, which `evloom new NAME --header` writes",
+                     list->interface, LOOM_INTERFACE);
+}
+
+static bool load_plugin(Plugin *plugin, LoomError *error)
 {
     /* Lazily at first, so that one made for another interface is refused for that reason. */
     void *glance = dlopen(plugin->path, RTLD_LAZY | RTLD_LOCAL);
     if (!glance)
         return loom_fail(error, "%s", dlerror());
-    const LoomCatalog *list = dlsym(glance, "loom_catalog");
-    int interface = list ? list->interface : 0;
-    /* Where a library has no types, the loader gives it our list, or none. */
-    bool typeless =
-        !list || (interface == LOOM_INTERFACE && (!list->first || list->first == loom_types_first));
+    bool fits = check_list(dlsym(glance, "loom_catalog"), error);
     dlclose(glance);
-    if (typeless)
-        return loom_fail(error, "it is not an evloom plugin: it defines no node type");
-    if (interface != LOOM_INTERFACE)
-        return loom_fail(error,
-                         "it was built for interface %d, and this is %d; build it again with this "
-                         "version's node.h, which `evloom new NAME --header` writes",
-                         interface, LOOM_INTERFACE);
+    if (!fits)
+        return false;
     plugin->handle = dlopen(plugin->path, RTLD_NOW | RTLD_LOCAL);
-    list = plugin->handle ? dlsym(plugin->handle, "loom_catalog") : NULL;
-    return list ? add_types(catalog, list, error) : loom_fail(error, "%s", dlerror());
+    plugin->list = plugin->handle ? dlsym(plugin->handle, "loom_catalog") : NULL;
+    return plugin->list || loom_fail(error, "%s", dlerror());
 }
 
-bool catalog_add_plugin(Catalog *catalog, const char *path, LoomError *error)
+static bool read_plugin(Plugin *plugin, LoomError *error)
+{
+    return plugin_image_open(&plugin->image, plugin->path, error) &&
+           check_list(plugin->list = plugin->image.list, error);
+}
+
+bool catalog_add_plugin(Catalog *catalog, const char *path, PluginPolicy policy, LoomError *error)
 {
     if (catalog->plugin_count == CATALOG_MAX_PLUGINS)
         return loom_fail(error, "more than %d plugins", CATALOG_MAX_PLUGINS);
@@ -135,7 +145,22 @@ bool catalog_add_plugin(Catalog *catalog, const char *path, LoomError *error)
     }
     Plugin *plugin = &catalog->plugins[catalog->plugin_count++];
     plugin->path = absolute;
-    return open_plugin(catalog, plugin, error) || loom_fail_in(error, "plugin %s", path);
+    if (policy.before_loading)
+        policy.before_loading(path);
+    return ((policy.only_read ? read_plugin : load_plugin)(plugin, error) &&
+            add_types(catalog, plugin->list, error)) ||
+           loom_fail_in(error, "plugin %s", path);
+}
+
+const char *catalog_plugin_of(const Catalog *catalog, const LoomNodeType *type)
+{
+    for (int i = 0; i < catalog->plugin_count; i++) {
+        const LoomCatalog *list = catalog->plugins[i].list;
+        for (const LoomNodeType *const *own = list->first; own != list->end; own++)
+            if (*own == type)
+                return catalog->plugins[i].path;
+    }
+    return NULL;
 }
 
 const LoomNodeType *catalog_find(const Catalog *catalog, const char *name, LoomError *error)
@@ -158,6 +183,7 @@ void catalog_close(Catalog *catalog)
     for (int i = 0; i < catalog->plugin_count; i++) {
         if (catalog->plugins[i].handle)
             dlclose(catalog->plugins[i].handle);
+        plugin_image_close(&catalog->plugins[i].image);
         free(catalog->plugins[i].path);
     }
     *catalog = (Catalog){0};

@@ -4,15 +4,25 @@
 
 #include <evloom/node.h>
 
+#include "graph/plugin_image.h"
+
 enum {
     CATALOG_MAX_TYPES = 512,
     CATALOG_MAX_PLUGINS = 32,
 };
 
 typedef struct {
-    void *handle;
+    void *handle;      /* if it is loaded */
+    PluginImage image; /* if it is only read */
+    const LoomCatalog *list;
     char *path; /* absolute */
 } Plugin;
+
+/* Zeroed, plugins are simply loaded. */
+typedef struct {
+    bool only_read; /* none of their code runs, and their nodes cannot be started */
+    void (*before_loading)(const char *path); /* may be NULL */
+} PluginPolicy;
 
 typedef struct {
     const LoomNodeType *types[CATALOG_MAX_TYPES]; /* in order of name */
@@ -24,7 +34,10 @@ typedef struct {
 bool catalog_open(Catalog *catalog, LoomError *error);
 
 /* Refuses a plugin built for another interface, or one that reuses a name. Twice is harmless. */
-bool catalog_add_plugin(Catalog *catalog, const char *path, LoomError *error);
+bool catalog_add_plugin(Catalog *catalog, const char *path, PluginPolicy policy, LoomError *error);
+
+/* The path of the plugin that a type comes from, or NULL. */
+const char *catalog_plugin_of(const Catalog *catalog, const LoomNodeType *type);
 
 /* A failure suggests the nearest name. */
 const LoomNodeType *catalog_find(const Catalog *catalog, const char *name, LoomError *error);

@@ -12,6 +12,8 @@ Draft *draft_new(const PlanRequest *request, LoomError *error)
     Draft *draft = calloc(1, sizeof *draft);
     bool made = draft && (draft->plan = calloc(1, sizeof *draft->plan));
     made = made ? catalog_open(&draft->plan->catalog, error) : loom_fail(error, "out of memory");
+    if (made)
+        draft->plugin_policy = request->plugin_policy;
     for (size_t i = 0; made && i < request->plugins.count; i++)
         made =
             draft_add_plugin(draft, request->plugins.items[i], (Place){.label = "--plugin"}, error);
@@ -145,7 +147,8 @@ bool draft_use_file(Draft *draft, const char *path, bool written, Place place, L
 
 bool draft_add_plugin(Draft *draft, const char *path, Place place, LoomError *error)
 {
-    return (catalog_add_plugin(&draft->plan->catalog, path, error) || place_blame(place, error)) &&
+    return (catalog_add_plugin(&draft->plan->catalog, path, draft->plugin_policy, error) ||
+            place_blame(place, error)) &&
            draft_use_file(draft, path, false, place, error);
 }
 

@@ -47,6 +47,7 @@ typedef struct {
     Value weights, seed, unused;
     cJSON *recalled; /* from recall_read(), or NULL */
     FileUse *files;
+    PluginPolicy plugin_policy;
     Arena arena;
 } Draft;
 

@@ -22,8 +22,8 @@ typedef struct {
 static void identify(Identity *file, const FileUse *use)
 {
     *file = (Identity){.use = use, .standard = strcmp(use->path, "-") == 0};
-    if (file->standard ? fstat(use->written ? STDOUT_FILENO : STDIN_FILENO, &file->status) == 0
-                       : stat(use->path, &file->status) == 0)
+    int given = file->standard && !use->written ? STDIN_FILENO : output_file_descriptor(use->path);
+    if ((given >= 0 ? fstat(given, &file->status) : stat(use->path, &file->status)) == 0)
         return;
     const char *path = output_file_target(use->path, file->target) ? file->target : use->path;
     const char *slash = strrchr(path, '/');
@@ -39,7 +39,7 @@ static bool same_inode(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static bool same_file(const Identity *a, const Identity *b)
+static bool same_identity(const Identity *a, const Identity *b)
 {
     if (a->standard && b->standard && a->use->written == b->use->written)
         return true;
@@ -82,7 +82,7 @@ static bool check_pair(const Identity *file, const Identity *other, LoomError *e
     const char *verdict = NULL;
     if (!file->use->written && !other->use->written && file->standard && other->standard)
         verdict = "standard input can be read only once, and is also read";
-    else if (file->use->written && same_file(file, other))
+    else if (file->use->written && same_identity(file, other))
         verdict = other->use->written ? "two outputs go to one file; the other is written"
                                       : "this output would overwrite an input, which is read";
     else if (file->use->written && !other->use->written && replaces_data_in(file, other))

@@ -7,6 +7,7 @@
 #include "graph/nearest.h"
 #include "graph/options.h"
 #include "graph/recall.h"
+#include "graph/replacing.h"
 #include "graph/replicas.h"
 #include "graph/structure.h"
 
@@ -154,6 +155,14 @@ static bool use_files(Draft *draft, TextList paths, bool written, LoomError *err
     return true;
 }
 
+static bool check_what_is_replaced(const Draft *draft, LoomError *error)
+{
+    for (int i = 0; i < draft->plan->tap_count; i++)
+        if (!check_tap_replacing(draft->plan->taps[i].path, error))
+            return false;
+    return check_replacing(draft->files, error);
+}
+
 Plan *draft_finish(Draft *draft, const PlanRequest *request, LoomError *error)
 {
     int order[PLAN_MAX_NODES];
@@ -166,6 +175,8 @@ Plan *draft_finish(Draft *draft, const PlanRequest *request, LoomError *error)
     good = good && use_files(draft, request->inputs, false, error) &&
            use_files(draft, request->outputs, true, error);
     if (!good || !replicas_expand(draft, order, error) || !check_files(draft->files, error))
+        return NULL;
+    if (!request->plugin_policy.only_read && !check_what_is_replaced(draft, error))
         return NULL;
     Plan *plan = draft->plan;
     draft->plan = NULL;

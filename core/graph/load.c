@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/shipped.h"
+#include "graph/copies.h"
 #include "graph/loader.h"
 #include "graph/nearest.h"
 
@@ -80,6 +81,8 @@ static Plan *load_graph(Loader *loader, Scope *scope, const PlanRequest *request
         good = passes_over(scope, request, settings, setting) || !setting->node ||
                draft_apply_setting(draft, setting, error);
     }
+    if (good && !request->plugin_policy.only_read)
+        note_ignored_copy(draft, scope->file.label);
     return good ? draft_finish(draft, request, error) : NULL;
 }
 

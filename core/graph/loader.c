@@ -49,7 +49,12 @@ static const char *find_part(const Scope *scope, Place place, LoomError *error)
 {
     const char *path = expand_path(scope, place, error);
     const char *name = path ? expand_required(scope, place, error) : NULL;
-    return name ? shipped_unless_there(SHELF_GRAPHS, path, name, &scope->draft->arena) : NULL;
+    const Scope *outermost = scope;
+    while (outermost->outer)
+        outermost = outermost->outer;
+    return name ? shipped_unless_copied(SHELF_GRAPHS, path, name, scope->file.label,
+                                        outermost->file.label, &scope->draft->arena)
+                : NULL;
 }
 
 static bool read_process(const Scope *scope, Place node, const char **process, LoomError *error)

@@ -69,6 +69,8 @@ typedef struct LoomGraph {
     const char **train;
     /* Under `allow_unset`, the parameters and a part's inputs that are lacking; else NULL. */
     const char *unset;
+    const char
+        *ignored_copy; /* says that a file of the user's is named as a shipped one; or NULL */
     struct LoomEmbedding *embedding; /* set by loom_embed() before its run begins */
     bool placed;                     /* a placement has moved its nodes */
     /* NULL unless this is one of several processes that were started apart. */
@@ -87,10 +89,11 @@ bool settings_check(TextList settings, LoomError *error);
 
 /* What a caller adds to a graph. Zeroed, it adds nothing. The plan keeps copies. */
 typedef struct {
-    TextList settings;        /* NAME=VALUE or NODE.OPTION=VALUE */
-    TextList plugins;         /* paths */
-    TextList taps;            /* NODE=FILE.npy or NODE.PORT=FILE.npy */
-    TextList inputs, outputs; /* other files of the run, which may not clash with the graph's */
+    TextList settings;          /* NAME=VALUE or NODE.OPTION=VALUE */
+    TextList plugins;           /* paths */
+    TextList taps;              /* NODE=FILE.npy or NODE.PORT=FILE.npy */
+    TextList inputs, outputs;   /* other files of the run, which may not clash with the graph's */
+    PluginPolicy plugin_policy; /* with `only_read`, the plan can be looked at, but not run */
     bool allow_unset; /* parameters may lack values; such a plan can be drawn, but not run */
     /* If not NULL, a setting for a parameter or node that the graph lacks is passed over, and this
      * tells for each setting whether it was used. */

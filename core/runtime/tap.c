@@ -46,7 +46,7 @@ static bool write_header(const Tap *tap, bool again, LoomError *error)
     int64_t shape[NPY_MAX_RANK] = {tap->rows};
     int rank = 1;
     if (stream->kind == LOOM_EVENTS) {
-        descr = "[('t', '<i8'), ('x', '<u2'), ('y', '<u2'), ('p', '|u1')]";
+        descr = NPY_TAPPED_EVENTS;
     } else if (stream->kind == LOOM_BOXES) {
         descr = "[('t', '<i8'), ('x', '<f4'), ('y', '<f4'), ('w', '<f4'), ('h', '<f4'), "
                 "('score', '<f4'), ('class', '<i4'), ('sample', '<i4'), ('track', '<i4')]";

@@ -1,6 +1,5 @@
 #include "sweep/key.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -53,17 +52,6 @@ static bool describe_input(Sweep *sweep, Run *run, cJSON *object, const char *ke
            (cJSON_AddStringToObject(object, key, digest) || loom_fail(error, "out of memory"));
 }
 
-/* The path of the plugin that a type comes from, or NULL. */
-static const char *plugin_of(const Catalog *catalog, const LoomNodeType *type)
-{
-    Dl_info of_type, of_plugin;
-    for (int i = 0; dladdr(type, &of_type) && i < catalog->plugin_count; i++)
-        if (dladdr(dlsym(catalog->plugins[i].handle, "loom_catalog"), &of_plugin) &&
-            of_plugin.dli_fbase == of_type.dli_fbase)
-            return catalog->plugins[i].path;
-    return NULL;
-}
-
 /* The file that an option names: as given, else as the weights record it, else by default. */
 static const char *path_of(const PlanNode *node, int row, const Safetensors *weights)
 {
@@ -94,7 +82,7 @@ static bool describe_plan(Sweep *sweep, Run *run, const Plan *plan, cJSON *all, 
         cJSON *object =
             cJSON_GetObjectItemCaseSensitive(cJSON_GetObjectItem(root, "nodes"), node->origin);
         good = describe_input(sweep, run, object, "its plugin",
-                              plugin_of(&plan->catalog, node->type), error);
+                              catalog_plugin_of(&plan->catalog, node->type), error);
         for (int i = 0; good && i < option_count(node->type); i++) {
             const LoomOption *option = &node->type->options[i];
             if (option->type == LOOM_OPTION_INPUT)

@@ -106,7 +106,8 @@ static bool add_stage(Reading *reading, const char *name, Place graph, Place wit
         return false;
     if (!written)
         return PLACE_FAIL(graph, error, "this needs a value");
-    stage->graph = shipped_unless_there(SHELF_GRAPHS, stage->graph, written, &sweep->arena);
+    stage->graph = shipped_unless_copied(SHELF_GRAPHS, stage->graph, written, graph.label,
+                                         sweep->path, &sweep->arena);
     FOR_MEMBERS (member, with)
         if (!put_member(reading, &stage->with, member, error))
             return false;

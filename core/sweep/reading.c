@@ -35,7 +35,8 @@ bool reading_open(Reading *reading, const char *path, LoomError *error)
             !(path = place_beside(base, name, &reading->sweep->arena, error)))
             return false;
         size_t before = reading->layer_count;
-        path = shipped_unless_there(SHELF_SWEEPS, path, name, &reading->sweep->arena);
+        path = shipped_unless_copied(SHELF_SWEEPS, path, name, base.label, reading->sweep->path,
+                                     &reading->sweep->arena);
         if (!open_layer(reading, path, error))
             return reading->layer_count == before && place_blame(base, error);
     }

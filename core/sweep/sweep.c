@@ -25,7 +25,10 @@ void sweep_free(Sweep *sweep)
 Plan *sweep_load_stage(const Sweep *sweep, size_t stage, TextList settings, bool *used,
                        LoomError *error)
 {
-    PlanRequest request = {.settings = settings, .plugins = sweep->plugins, .used = used};
+    PlanRequest request = {.settings = settings,
+                           .plugins = sweep->plugins,
+                           .plugin_policy.only_read = true,
+                           .used = used};
     return plan_load(sweep->stages[stage].graph, &request, error);
 }
 
