@@ -13,7 +13,7 @@ import pytest
 from paired_files import drifting, write_digits, write_teacher, write_video
 from program import PROGRAM, ROOT, Evloom
 
-GUIDES = "boxes detecting formats grafting networks simulating subsampling tracking training"
+GUIDES = "boxes detecting formats grafting hybrid networks simulating subsampling tracking training"
 PAGES = ["README.md", *(f"docs/{name}.md" for name in GUIDES.split())]
 SHORTER = {
     "hybrid_train": "steps=2 batch=2 data.validation=2",
