@@ -5,8 +5,8 @@
 
 static void print_layers(const Model *model)
 {
-    static const char *const types[] = {"convolution", "add",        "join",    "max_pool",
-                                        "average",     "upsampling", "dropout", "yolo"};
+    static const char *const types[] = {"convolution", "add",     "join",    "max_pool", "average",
+                                        "upsampling",  "scaling", "dropout", "yolo"};
     LoomError none;
     int front = MODEL_INPUT;
     int middle = MODEL_INPUT;

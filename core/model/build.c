@@ -54,6 +54,15 @@ static Value *build_join(Building *building, Network *network, const ModelLayer 
                                    : parts[0];
 }
 
+/* As in Darknet, the first source's channels stay, and each takes the second's if that has it. */
+static Value *build_sum(Building *building, Network *network, const ModelLayer *layer)
+{
+    Value *first = source_of(building, layer, 0), *second = source_of(building, layer, 1);
+    if (second->extent.channels != first->extent.channels)
+        second = add_slice(network, second, 0, first->extent.channels);
+    return add_sum(network, first, second, layer->activation);
+}
+
 static Value *build_layer(Building *building, Network *network, const ModelLayer *layer)
 {
     Value *input = source_of(building, layer, 0);
@@ -61,7 +70,9 @@ static Value *build_layer(Building *building, Network *network, const ModelLayer
     case MODEL_CONVOLUTION:
         return build_convolution(building, network, layer);
     case MODEL_SUM:
-        return add_sum(network, input, source_of(building, layer, 1), layer->activation);
+        return build_sum(building, network, layer);
+    case MODEL_SCALING:
+        return add_scaling(network, input, source_of(building, layer, 1));
     case MODEL_JOIN:
         return build_join(building, network, layer);
     case MODEL_MAX_POOL:

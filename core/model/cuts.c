@@ -57,7 +57,9 @@ static int pick(const Search *search)
     int best = MODEL_INPUT;
     for (int cut = search->first; cut < model_last(search->model); cut++) {
         const ModelLayer *layer = &layers[cut];
-        bool past = layer->stride > search->stride || layer->type == MODEL_AVERAGE ||
+        /* An average on a side branch is squeeze and excitation, and not the network's end. */
+        bool past = layer->stride > search->stride ||
+                    (layer->type == MODEL_AVERAGE && model_front_can_end(search->model, cut)) ||
                     layer->type == MODEL_UPSAMPLING || layer->type == MODEL_YOLO;
         if (past && best >= 0)
             break;

@@ -137,6 +137,15 @@ static void read_route(Section *section, ModelLayer *layer)
     layer->part = integer_of(section, "group_id", 0, 0, MODEL_MAX_CHANNELS);
 }
 
+static void read_scale_channels(Section *section, ModelLayer *layer)
+{
+    layer->source_count = 0;
+    add_sources(section, "from", 1, layer);
+    layer->sources[layer->source_count++] = section->index - 1;
+    if (activation_of(section, "linear") != ACTIVATION_NONE)
+        REFUSE(section, "its activation must be linear");
+}
+
 static void read_maxpool(Section *section, ModelLayer *layer)
 {
     PoolWindow *window = &layer->window;
@@ -180,6 +189,7 @@ static void refuse_extensions(Section *section)
         {"dilation", "1"},   {"stride_x", ""},         {"stride_y", ""},    {"antialiasing", "0"},
         {"share_index", ""}, {"weights_type", "none"}, {"new_coords", "0"}, {"maxpool_depth", "0"},
         {"scale", "1"},      {"binary", "0"},          {"xnor", "0"},       {"flipped", "0"},
+        {"scale_wh", "0"},
     };
     for (size_t i = 0; i < COUNT_OF(extensions); i++) {
         const char *value = find_key(section, extensions[i].key);
@@ -199,6 +209,8 @@ static bool take_layer(Model *model, Section *section)
         {"shortcut", MODEL_SUM, read_shortcut},
         {"route", MODEL_JOIN, read_route},
         {"maxpool", MODEL_MAX_POOL, read_maxpool},
+        {"avgpool", MODEL_AVERAGE, NULL},
+        {"scale_channels", MODEL_SCALING, read_scale_channels},
         {"upsample", MODEL_UPSAMPLING, read_upsample},
         {"dropout", MODEL_DROPOUT, NULL},
         {"yolo", MODEL_YOLO, read_yolo},
@@ -229,6 +241,7 @@ static bool take_section(Model *model, Section *section)
     model->input.width = integer_of(section, "width", 0, 1, LOOM_MAX_SIDE);
     model->input.height = integer_of(section, "height", 0, 1, LOOM_MAX_SIDE);
     model->input.channels = integer_of(section, "channels", 0, 1, MODEL_MAX_CHANNELS);
+    model->letter_box = integer_of(section, "letter_box", 0, 0, 1);
     return !section->failed || loom_fail_in(error, "%s:%d", model->label, section->line);
 }
 

@@ -139,9 +139,13 @@ static bool measure(Model *model, ModelLayer *layer, LoomError *error)
     case MODEL_CONVOLUTION:
         return measure_convolution(model, layer, error);
     case MODEL_SUM:
-        return layer->channels == model_channels(model, layer->sources[1]) ||
+        return model->darknet || layer->channels == model_channels(model, layer->sources[1]) ||
                loom_fail(error, "cannot add %d channels to %d",
                          model_channels(model, layer->sources[1]), layer->channels);
+    case MODEL_SCALING:
+        return layer->channels == model_channels(model, layer->sources[1]) ||
+               loom_fail(error, "cannot scale %d channels by %d factors", layer->channels,
+                         model_channels(model, layer->sources[1]));
     case MODEL_JOIN:
         return measure_join(model, layer, error);
     case MODEL_MAX_POOL:

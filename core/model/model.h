@@ -13,7 +13,7 @@ enum {
     MODEL_MAX_FILTER = 31, /* the size and stride of a convolution, a pool or an upsampling */
     MODEL_MAX_STRIDE = 1024,
     MODEL_MAX_WEIGHTS = 1 << 29,
-    MODEL_MAX_SOURCES = 4,
+    MODEL_MAX_SOURCES = 16,
     MODEL_MAX_ANCHORS = 16,
     MODEL_MAX_CLASSES = 1000, /* of a detector in JSON */
     MODEL_NAME_BYTES = 96,
@@ -26,6 +26,7 @@ typedef enum {
     MODEL_MAX_POOL,
     MODEL_AVERAGE,
     MODEL_UPSAMPLING,
+    MODEL_SCALING, /* the first source times the second, which has one pixel */
     MODEL_DROPOUT, /* the identity */
     MODEL_YOLO,    /* the identity too; what it holds is decoded into boxes */
 } ModelLayerType;
@@ -62,6 +63,7 @@ typedef struct {
     bool built_in, darknet;
     Extent input;                /* that it was made for; other sizes work too */
     float mean[3], deviation[3]; /* of a frame's channels, out of 1, that it expects removed */
+    bool letter_box;             /* it expects frames in their own shape, centred on grey */
     bool compressed;             /* it expects a representation's v as v / sqrt(1 + |v|) */
     int unit;                    /* the input is padded to a multiple of this */
     int cuts[2];                 /* where front and middle had best end; 0 leaves it open */

@@ -8,6 +8,7 @@
 enum {
     WEIGHTS = sizeof(EstWeights) / sizeof(float),
     FIT_STEPS = 1000,
+    SETTLING_STEPS = 200,
     FIT_POINTS = 2000,
 };
 
@@ -167,7 +168,9 @@ void est_kernel_fit(EstKernel *kernel, int bins, uint64_t key)
         est_kernel_set(kernel, &values.weights);
         note_misfit(kernel, bins, loom_random(key, WEIGHTS + (uint64_t)step));
         est_kernel_gradient(kernel, &gradient.weights);
-        optimiser_update(&adam, &(Update){.number = step, .rate = FIT_RATE, .scale = 1}, &all);
+        /* At the full rate, the last step would leave the fit wherever it happened to swing. */
+        double rate = FIT_RATE * MIN((double)(FIT_STEPS + 1 - step) / SETTLING_STEPS, 1);
+        optimiser_update(&adam, &(Update){.number = step, .rate = rate, .scale = 1}, &all);
     }
     est_kernel_set(kernel, &values.weights);
 }

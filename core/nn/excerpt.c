@@ -1,4 +1,4 @@
-/* A copy of some of a value's channels, on a grid that may reach further right and down. */
+/* A copy of some of a value's channels, with zeros where it reaches past them or past the grid. */
 #include <string.h>
 
 #include "base/numbers.h"
@@ -18,15 +18,15 @@ static bool move(Layer *layer, const LayerPass *pass, LoomError *error)
     Extent to = layer->output->extent;
     const ChannelwiseKernels *kernels = PICK_KERNELS(channelwise);
     size_t run_pixels = from.channels == to.channels ? (size_t)from.width : 1;
-    size_t run = run_pixels * to.channels;
-    if (!pass->output_gradient && extent_pixels(to) != extent_pixels(from))
+    int first = ((Excerpt *)layer)->first_channel, shared = MIN(to.channels, from.channels - first);
+    size_t run = run_pixels * shared;
+    if (!pass->output_gradient && extent_floats(to) != extent_pixels(from) * shared)
         memset(pass->output, 0, pass->samples * extent_floats(to) * sizeof(float));
     for (size_t row = 0; row < pass->samples * from.height; row++)
         for (size_t x = 0; x < (size_t)from.width; x += run_pixels) {
             size_t to_row = row / from.height * to.height + row % from.height;
             size_t output = (to_row * to.width + x) * to.channels;
-            size_t input =
-                (row * from.width + x) * from.channels + ((Excerpt *)layer)->first_channel;
+            size_t input = (row * from.width + x) * from.channels + first;
             if (pass->output_gradient)
                 kernels->add(run, pass->output_gradient + output, pass->input_gradients[0] + input);
             else

@@ -5,7 +5,7 @@
 #include "nn/network.h"
 
 enum {
-    LAYER_INPUTS = 4
+    LAYER_INPUTS = 16
 };
 
 typedef struct {

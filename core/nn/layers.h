@@ -27,10 +27,10 @@ Value *add_block(Network *network, const char *name, Value *input, Filter filter
 Value *add_named_block(Network *network, const char *name, const char *norm, Value *input,
                        Filter filter);
 
-/* The channels of up to four values, one after the other. */
+/* The channels of up to 16 values, one after the other. */
 Value *add_concatenation(Network *network, Value *const *inputs, int count);
 
-/* A copy of `channels` of the input's, from `first` on. */
+/* A copy of `channels` of the input's, from `first` on; zeros past its last. */
 Value *add_slice(Network *network, Value *input, int first, int channels);
 
 /* Zeros at the right and the bottom, up to the next multiple of `unit` pixels. */
@@ -38,6 +38,9 @@ Value *add_padding(Network *network, Value *input, int unit);
 
 /* Two values of one extent, added and then activated. */
 Value *add_sum(Network *network, Value *first, Value *second, Activation activation);
+
+/* Each channel of `input` times that of `factors`, which has one pixel. */
+Value *add_scaling(Network *network, Value *input, Value *factors);
 
 /* Repeats each pixel `factor` times along each side. */
 Value *add_upsampling(Network *network, Value *input, int factor);

@@ -10,7 +10,7 @@
 #include "data/class_names.h"
 
 enum {
-    MOST_BOXES = 100,
+    MOST_LABELS = 100,
     /* Counts of one polarity in a cell are told apart up to this. */
     SHADES = 32,
     LEAST_WIDTH = 320, /* that a caption needs */
@@ -231,22 +231,22 @@ void panel_boxes(const Picture *picture, const Panel *panel, const LoomBox *boxe
 {
     float scale = (float)panel->zoom / (float)panel->shrink;
     LoomMapping to_grid = mapping_inverse(to_sensor), to_panel = {scale, scale, 0, 0};
-    Mark marks[MOST_BOXES];
-    size_t shown = 0;
-    for (const LoomBox *box = boxes; box < boxes + MIN(count, MOST_BOXES); box++) {
-        Area area = area_in_view(panel, box_mapped(box_mapped(*box, to_grid), to_panel));
-        if (area.width > 0 && area.height > 0)
-            marks[shown++] =
-                (Mark){box, area,
-                       .colour = class_colours[(uint32_t)box->class_id % COUNT_OF(class_colours)],
-                       .opacity = box->track ? 1 : fminf(0.4F + fmaxf(box->score, 0), 1)};
-    }
+    Mark marks[MOST_LABELS];
     /* The best come first: they end up on top, and choose their labels' places first. */
-    for (size_t i = shown; i-- > 0;)
-        outline(picture, marks[i].area, MAX(panel->text_height / 8, 1), marks[i].colour,
-                marks[i].opacity);
-    for (size_t i = 0; i < shown; i++)
-        label(picture, panel, classes, &marks[i], marks, shown);
+    for (size_t i = count; i-- > 0;) {
+        const LoomBox *box = &boxes[i];
+        Mark mark = {box, area_in_view(panel, box_mapped(box_mapped(*box, to_grid), to_panel)),
+                     .colour = class_colours[(uint32_t)box->class_id % COUNT_OF(class_colours)],
+                     .opacity = box->track ? 1 : fminf(0.4F + fmaxf(box->score, 0), 1)};
+        if (mark.area.width <= 0 || mark.area.height <= 0)
+            mark.area = (Area){0};
+        outline(picture, mark.area, MAX(panel->text_height / 8, 1), mark.colour, mark.opacity);
+        if (i < MOST_LABELS)
+            marks[i] = mark;
+    }
+    for (size_t i = 0; i < MIN(count, MOST_LABELS); i++)
+        if (marks[i].area.width)
+            label(picture, panel, classes, &marks[i], marks, MIN(count, MOST_LABELS));
 }
 
 void panel_caption(const Picture *picture, const Panel *panel, const char *left, const char *right)

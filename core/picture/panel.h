@@ -24,10 +24,10 @@ bool panel_events(const Picture *picture, const Panel *panel, const LoomEvents *
 void panel_frame(const Picture *picture, const Panel *panel, const uint8_t *pixels, int channels);
 
 /*
- * The first 100 boxes, each with its class's colour and name, any track id, and its score unless
- * that is 1. They are in the sensor's pixels, and `to_sensor` takes the grid there. Weak ones
- * without a track are faint. A label that would hide a box or another label is moved, shortened or
- * left out.
+ * Each box in its class's colour, faint if it is weak and has no track. They are in the sensor's
+ * pixels, and `to_sensor` takes the grid there. The first 100 get a label: the class's name, any
+ * track id, and the score unless that is 1. One that would hide a box or another label is moved,
+ * shortened or left out.
  */
 void panel_boxes(const Picture *picture, const Panel *panel, const LoomBox *boxes, size_t count,
                  LoomMapping to_sensor, const char *classes);

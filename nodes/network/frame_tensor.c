@@ -6,7 +6,8 @@
 
 enum {
     FIT_STRETCH,
-    FIT_PAD
+    FIT_PAD,
+    FIT_LETTER_BOX,
 };
 enum {
     COLOURS = 3,
@@ -26,6 +27,8 @@ typedef struct {
     LoomSensor size;
     bool grey, takes_luma;
     Extent from, to;
+    LoomSensor inner; /* the part of the tensor that the frame fills */
+    int left, top;
     float scales[COLOURS], shifts[COLOURS];
     Between *columns, *rows;
     const LoomMessage *frames;
@@ -35,10 +38,12 @@ typedef struct {
 static const LoomOption options[] = {
     LOOM_INPUT(FrameTensor, model, "model", "",
                "the network that reads it, which gives the size, the channels and any mean"),
-    LOOM_CHOICE(FrameTensor, fit, "fit", "stretch",
-                "stretch to the size, or keep the frame's own, which a detector pads to its stride",
-                .choices = "stretch|pad"),
-    LOOM_SIZE(FrameTensor, size, "size", "", "to stretch to, in place of the model's"),
+    LOOM_CHOICE(
+        FrameTensor, fit, "fit", "",
+        "stretch to the size; keep the frame's own, which a detector pads to its stride; or keep "
+        "its shape, centred on grey. By default it stretches, unless the model sets letter_box",
+        .choices = "stretch|pad|letter_box"),
+    LOOM_SIZE(FrameTensor, size, "size", "", "to fit the frame to, in place of the model's"),
     LOOM_SWITCH(FrameTensor, grey, "grey", "false", "give each channel the luma"),
     {0},
 };
@@ -55,11 +60,13 @@ static Between *plan_axis(LoomNode *node, int from, int to, size_t pitch, LoomEr
     return blends;
 }
 
-static bool follow_model(FrameTensor *self, LoomError *error)
+static bool follow_model(FrameTensor *self, const LoomNode *node, LoomError *error)
 {
     Model model = {.input = self->from, .deviation = {1, 1, 1}};
     bool read = !self->model || !*self->model || model_read(&model, self->model, error);
     self->to = model.input;
+    if (model.letter_box && !loom_given(node, "fit"))
+        self->fit = FIT_LETTER_BOX;
     for (int colour = 0; colour < COLOURS; colour++) {
         self->scales[colour] = 1 / (255 * model.deviation[colour]);
         self->shifts[colour] = -model.mean[colour] / model.deviation[colour];
@@ -67,6 +74,19 @@ static bool follow_model(FrameTensor *self, LoomError *error)
     model_free(&model);
     return read && (self->to.channels == 1 || self->to.channels == COLOURS ||
                     loom_fail(error, "frames give 1 channel or 3, not %d", self->to.channels));
+}
+
+/* In whole pixels, as Darknet rounds them. */
+static void place_frame(FrameTensor *self)
+{
+    Extent from = self->from, to = self->to;
+    self->inner = (LoomSensor){to.width, to.height};
+    if (self->fit == FIT_LETTER_BOX && to.width * from.height < to.height * from.width)
+        self->inner.height = MAX(from.height * to.width / from.width, 1);
+    else if (self->fit == FIT_LETTER_BOX)
+        self->inner.width = MAX(from.width * to.height / from.height, 1);
+    self->left = (to.width - self->inner.width) / 2;
+    self->top = (to.height - self->inner.height) / 2;
 }
 
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
@@ -77,8 +97,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     if (!extent_floats(from))
         return loom_fail(error, "the recording has no frames");
     if (self->fit == FIT_PAD && self->size.width)
-        return loom_fail(error, "a size needs fit=stretch");
-    if (!follow_model(self, error))
+        return loom_fail(error, "a size needs fit=stretch or fit=letter_box");
+    if (!follow_model(self, node, error))
         return false;
     LoomSensor size = self->fit == FIT_PAD ? (LoomSensor){from.width, from.height} : self->size;
     if (size.width)
@@ -89,8 +109,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     outputs->channels = self->to.channels;
     outputs->stride = 1;
     size_t pixel = (size_t)from.channels;
-    self->columns = plan_axis(node, from.width, self->to.width, pixel, error);
-    self->rows = plan_axis(node, from.height, self->to.height, from.width * pixel, error);
+    place_frame(self);
+    self->columns = plan_axis(node, from.width, self->inner.width, pixel, error);
+    self->rows = plan_axis(node, from.height, self->inner.height, from.width * pixel, error);
     return self->columns && self->rows;
 }
 
@@ -103,7 +124,7 @@ static int across(const uint8_t *line, Between column)
 /* Grafting's case: a grey frame at its own size, for a network that was trained on colours. */
 static void spread_row(const FrameTensor *self, const uint8_t *line, float *restrict to)
 {
-    for (int x = 0; x < self->to.width; x++) {
+    for (int x = 0; x < self->inner.width; x++) {
         float level = line[x];
         *to++ = level * self->scales[0] + self->shifts[0];
         *to++ = level * self->scales[1] + self->shifts[1];
@@ -114,12 +135,13 @@ static void spread_row(const FrameTensor *self, const uint8_t *line, float *rest
 static void convert_row(const FrameTensor *self, const uint8_t *frame, Between row, float *to)
 {
     size_t colour_step = self->from.channels >= COLOURS;
-    bool stretched = self->from.width != self->to.width || row.share > 0;
+    bool stretched = self->from.width != self->inner.width || row.share > 0;
     if (!stretched && self->from.channels == 1 && self->to.channels == COLOURS) {
         spread_row(self, frame + row.before, to);
         return;
     }
-    for (const Between *column = self->columns; column < self->columns + self->to.width; column++) {
+    for (const Between *column = self->columns; column < self->columns + self->inner.width;
+         column++) {
         float colours[COLOURS];
         for (size_t i = 0; i < COLOURS; i++) {
             const uint8_t *plane = frame + i * colour_step;
@@ -137,6 +159,26 @@ static void convert_row(const FrameTensor *self, const uint8_t *frame, Between r
     }
 }
 
+static void fill_grey(const FrameTensor *self, float *to, int pixels)
+{
+    for (int pixel = 0; pixel < pixels; pixel++)
+        for (int i = 0; i < MIN(self->to.channels, COLOURS); i++)
+            *to++ = 127.5F * self->scales[i] + self->shifts[i];
+}
+
+static void make_row(const FrameTensor *self, const uint8_t *frame, int y, float *to)
+{
+    if (y < self->top || y >= self->top + self->inner.height) {
+        fill_grey(self, to, self->to.width);
+        return;
+    }
+    size_t channels = (size_t)self->to.channels;
+    int right = self->left + self->inner.width;
+    fill_grey(self, to, self->left);
+    convert_row(self, frame, self->rows[y - self->top], to + self->left * channels);
+    fill_grey(self, to + right * channels, self->to.width - right);
+}
+
 static size_t rows_in_batch(const FrameTensor *self)
 {
     return (size_t)self->frames->header.count * self->to.height;
@@ -148,9 +190,9 @@ static void convert_chunk(void *context, size_t chunk)
     size_t height = (size_t)self->to.height;
     for (size_t row = chunk * CHUNK_ROWS; row < MIN((chunk + 1) * CHUNK_ROWS, rows_in_batch(self));
          row++)
-        convert_row(
-            self, (const uint8_t *)self->frames->data + row / height * extent_floats(self->from),
-            self->rows[row % height], self->tensor + row * self->to.width * self->to.channels);
+        make_row(self,
+                 (const uint8_t *)self->frames->data + row / height * extent_floats(self->from),
+                 (int)(row % height), self->tensor + row * self->to.width * self->to.channels);
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
@@ -159,8 +201,11 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     LoomMessage tensor;
     if (!loom_message_new(node, 0, &inputs->header, inputs->header.count, &tensor, error))
         return false;
-    tensor.header.to_sensor.scale_x *= (float)self->from.width / (float)self->to.width;
-    tensor.header.to_sensor.scale_y *= (float)self->from.height / (float)self->to.height;
+    LoomMapping *mapping = &tensor.header.to_sensor;
+    mapping->scale_x *= (float)self->from.width / (float)self->inner.width;
+    mapping->scale_y *= (float)self->from.height / (float)self->inner.height;
+    mapping->shift_x -= (float)self->left * mapping->scale_x;
+    mapping->shift_y -= (float)self->top * mapping->scale_y;
     self->frames = inputs;
     self->tensor = tensor.data;
     loom_parallel(node, DIVIDE_UP(rows_in_batch(self), CHUNK_ROWS), convert_chunk, self);

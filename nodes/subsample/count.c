@@ -88,7 +88,7 @@ static bool prepare(void *state, LoomNode *node, LoomSubsampling *plan, LoomErro
         plan->to_input = (LoomMapping){.scale_x = (float)self->rx, .scale_y = (float)self->ry};
     }
     if (self->keep > 0 && !self->passes_all)
-        loom_warn(node, "keep=%g takes cells of %dx%d, and moves between the nearest steps",
+        loom_note(node, "keep=%g takes cells of %dx%d, and moves between the nearest steps",
                   self->keep, (int)self->rx, (int)self->ry);
     return find_step(self, error);
 }

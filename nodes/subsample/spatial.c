@@ -74,7 +74,7 @@ static bool prepare(void *state, LoomNode *node, LoomSubsampling *plan, LoomErro
         double keep = take_keep(plan);
         Lattice lattice = self->lattice = nearest_lattice(self, keep);
         self->keep = lattice.rx * lattice.ry <= TRIAL_MAX_CELL ? keep : 0;
-        loom_warn(node, "keep=%g takes rx=%u, ry=%u, which is %.3g of the pixels", keep, lattice.rx,
+        loom_note(node, "keep=%g takes rx=%u, ry=%u, which is %.3g of the pixels", keep, lattice.rx,
                   lattice.ry, share_of(self, lattice));
         return (self->told = loom_alloc(node, sizeof *self->told, error));
     }
@@ -105,7 +105,7 @@ static void end_trial(Spatial *self)
     Lattice other = miss > 0.1 + noise ? nearest_lattice(self, self->keep) : self->lattice;
     if (fabs(share_of(self, other) / self->keep - 1) < miss - noise) {
         if (!*self->told)
-            loom_warn(self->node,
+            loom_note(self->node,
                       "the pixels are not equally busy, so after %d events keep=%g takes "
                       "rx=%u, ry=%u",
                       TRIAL_EVENTS, self->keep, other.rx, other.ry);

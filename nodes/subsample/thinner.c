@@ -37,7 +37,7 @@ bool thinner_start(Thinner *thinner, LoomNode *node, const LoomStream *input, Lo
     if (thinner->rule == RULE_NORMALISED && thinner->plan.latency_us)
         return loom_fail(error, "rule=normalised holds events back, and cannot keep a latency");
     if (thinner->rule == RULE_NORMALISED && !thinner->cut)
-        loom_warn(node, "rule=normalised needs the whole recording, and sends nothing until it "
+        loom_note(node, "rule=normalised needs the whole recording, and sends nothing until it "
                         "ends; rule=running is causal");
     return budget_start(&thinner->budget, node, input, thinner->plan.latency_us, error);
 }

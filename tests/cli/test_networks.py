@@ -164,13 +164,16 @@ def test_a_graft_starts_as_asked_and_runs_untold(
 
 def test_resnet34_logits_and_gradients_match_pytorch(evloom: Evloom, plugin: list[str]) -> None:
     save_start(evloom, "resnet34", "net")
-    nodes = {"in": source("160x160", 2, channels=18), "net": network("resnet34", role="train")}
+    images = source("64x64", 2, channels=18, second=5, flat=True)
+    nodes = {"in": images, "net": network("resnet34", role="train")}
     graph = chain(evloom, nodes, weights="start.safetensors")
     assert_close(tapped(evloom, graph, ["net"], *plugin)[0], ORACLE["resnet34.logits"])
     nodes["loss"] = {"type": "squared_error"}
-    evloom("run", chain(evloom, nodes, weights="start.safetensors", train=STEP), *plugin)
-    # A few of its ReLUs are within rounding of their kink, and each moves all gradients before it.
-    assert_step(evloom, "resnet34", "net", 0.03)
+    # With one target for both samples, the batch norms would cancel nearly all of the gradient.
+    edges = ["in -> net -> loss", "in.second -> loss.target"]
+    graph = {"nodes": nodes, "edges": edges, "weights": "start.safetensors", "train": STEP}
+    evloom("run", evloom.graph(graph), *plugin)
+    assert_step(evloom, "resnet34", "net", 1e-3)
 
 
 def test_the_whole_classifier_matches_pytorch(evloom: Evloom) -> None:
@@ -192,7 +195,7 @@ def test_the_whole_classifier_matches_pytorch(evloom: Evloom) -> None:
     evloom("run", ROOT / "graphs/classify_train.json", *given)
     loss = json.loads((evloom.folder / "stats.json").read_text())["metrics"]["loss"]
     assert loss == pytest.approx(ORACLE["classifier.loss"][0], 1e-4)
-    assert_step(evloom, "classifier", "", 0.08)  # as above, with fewer values to a sum
+    assert_step(evloom, "classifier", "", 1e-3)
 
 
 def test_timm_resnet18_gives_pytorchs_logits_on_a_photo(evloom: Evloom) -> None:
@@ -291,7 +294,7 @@ def test_layers_lists_the_valid_cuts(evloom: Evloom, teacher: Path) -> None:
         ("filters=16", "filters", "expected KEY=VALUE"),
         ("activation=mish", "activation=gelu", '"gelu" is unknown'),
         ("from=-3", "from=9", "from must be a whole number from -6 to 5"),
-        ("from=-3", "from=1", "cannot add 40 channels to 32"),
+        ("from=-3", "from=1", "cannot add features of 32x24x32 to features of 16x12x32"),
         ("groups=4\n", "groups=5\n", "5 groups do not divide"),
         ("mask=0", "mask=3", "mask must be a whole number from 0 to 2"),
         ("filters=7", "filters=8", "need 7 channels, and it gets 8"),

@@ -50,7 +50,7 @@ def test_a_comparison_shows_a_silence_for_as_long(evloom: Evloom, tmp_path: Path
 
 @pytest.mark.parametrize(("windows", "columns"), [(0, 1), (1, 1), (4, 2), (500, 3)])
 def test_a_png_is_a_sheet(evloom: Evloom, tmp_path: Path, windows: int, columns: int) -> None:
-    write_events(tmp_path, [200_000 * i for i in range(windows)])
+    write_events(tmp_path, [200_000 * i + 1 for i in range(windows)])
     evloom("convert", "in.npy", "out.png", "sensor=144x20")
     [sheet], _ = read_frames(tmp_path / "out.png")
     assert sheet.shape[1] == columns * 726 - 6

@@ -119,13 +119,11 @@ TEST(the_pieces_equal_the_mlp_forward_and_backward)
     }
 }
 
-/* The published fit keeps its rate to the end, so now and then rounding leaves one mid-stride. */
 TEST(fitted_kernels_are_near_the_triangle)
 {
     EstKernel *kernel = malloc(sizeof *kernel);
     REQUIRE(kernel);
     double unused[WEIGHTS] = {0};
-    int close = 0;
     for (uint64_t key = 1; key <= 8; key++) {
         est_kernel_fit(kernel, 9, key);
         double worst = 0;
@@ -133,9 +131,7 @@ TEST(fitted_kernels_are_near_the_triangle)
             double z = i / 100.0, triangle = fmax(0, 1 - 8 * fabs(z));
             worst = fmax(worst, fabs(plain_kernel(&kernel->weights, z, 0, unused) - triangle));
         }
-        CU_ASSERT(worst < 0.15);
-        close += worst < 0.03;
+        CU_ASSERT(worst < 0.02);
     }
-    CU_ASSERT(close >= 5);
     free(kernel);
 }

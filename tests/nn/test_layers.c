@@ -116,6 +116,13 @@ static Value *down_up_and_joined(Network *network, Value *x)
     return add_concatenation(network, (Value *[]){x, coarse, x}, 3);
 }
 
+static Value *squeezed_and_excited(Network *network, Value *x)
+{
+    Value *factors = add_convolution(network, "a", add_average(network, x),
+                                     (Filter){19, 1, 1, true, .activation = ACTIVATION_LOGISTIC});
+    return add_slice(network, add_scaling(network, x, factors), 2, 21);
+}
+
 typedef struct {
     const char *name;
     Value *(*build)(Network *network, Value *input);
@@ -138,6 +145,7 @@ static const Row rows[] = {
     {"pools and sum", pools_and_sum, {7, 6, 18}},
     {"padding, slice and average", padded_slice_averaged, {5, 3, 7}},
     {"upsampling and concatenation", down_up_and_joined, {6, 4, 3}},
+    {"scaling, and a slice past the end", squeezed_and_excited, {5, 3, 19}},
     {"lstm", add_lstm, {4, 3, 18}},
 };
 

@@ -79,10 +79,10 @@ def resnet34() -> None:
     network = torchvision.models.resnet34(num_classes=5)
     network.conv1 = nn.Conv2d(18, 64, 7, 2, 3, bias=False)
     start = seed("resnet34", network)
-    inputs = batch(1, 2, 18, 160, 160)
+    inputs = batch(1, 2, 18, 64, 64)
     values["resnet34.logits"] = network.eval()(inputs).float().detach().numpy()
     logits = network.train()(inputs)
-    step("resnet34", network, start, (logits - 1).square().mean())
+    step("resnet34", network, start, (logits - batch(2, 2, 5, 1, 1).flatten(1)).square().mean())
 
 
 def classifier() -> None:

@@ -1,6 +1,7 @@
 """Inputs and weights that the oracle and the tests make alike, so that neither is stored."""
 
 import math
+import re
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -56,9 +57,14 @@ def tensor(name: str, shape: Sequence[int]) -> Array:
     noise = 2 * uniform(zlib.crc32(name.encode()), min(math.prod(shape), 100_003)) - 1
     if len(shape) > 1:
         noise *= math.sqrt(3 / math.prod(shape[1:]))
+    elif re.search(r"(bn\d|downsample\.1)\.bias$", name):
+        # Among a ResNet's millions of ReLUs, some would be within rounding of their kink, and each
+        # would move all gradients before it. So most channels are well on, and the rest well off.
+        on = 1.2 if "bn2" in name else 4.5  # the shortcut brings its own margin
+        noise = noise / 4 + np.where(np.arange(len(noise)) % 4 == 3, -5, on)
     else:
         noise = noise / 4 + name.endswith(("weight", "running_var"))
-    return np.resize(noise, shape)
+    return np.resize(noise, shape).astype(np.float32)
 
 
 def tensors(shapes: Mapping[str, Sequence[int]]) -> dict[str, Array]:

@@ -98,6 +98,18 @@ TEST(labels_leave_most_of_every_small_box_in_sight)
     }
 }
 
+TEST(every_box_of_a_crowd_is_drawn)
+{
+    Panel panel = panel_for((LoomSensor){400, 400}, 400);
+    Picture picture = picture_of(panel.width, panel.height);
+    LoomBox boxes[300];
+    for (size_t i = 0; i < COUNT_OF(boxes); i++)
+        boxes[i] = (LoomBox){0, (float)i, 20, 20, .score = 1};
+    panel_boxes(&picture, &panel, boxes, COUNT_OF(boxes), same, "");
+    CU_ASSERT_EQUAL(drawn(&picture).height, 319);
+    picture_free(&picture);
+}
+
 TEST(odd_boxes_and_names_stay_inside_the_panel)
 {
     Panel panel = panel_for((LoomSensor){100, 100}, 400);

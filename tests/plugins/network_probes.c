@@ -6,7 +6,7 @@
 typedef struct {
     LoomSensor size;
     int64_t channels, second, batch, messages;
-    bool learns;
+    bool learns, flat;
     LoomParameter *gain;
     LoomMessage made[2];
     int64_t sent;
@@ -16,6 +16,7 @@ static const LoomOption source_options[] = {
     LOOM_SIZE(Source, size, "size", NULL, "of a sample"),
     LOOM_INTEGER(Source, channels, "channels", "3", "of the first output"),
     LOOM_INTEGER(Source, second, "second", "3", "channels of the second output"),
+    LOOM_SWITCH(Source, flat, "flat", "false", "the second output has one pixel"),
     LOOM_INTEGER(Source, batch, "batch", "1", "samples in a message"),
     LOOM_INTEGER(Source, messages, "messages", "1", "to send, unless the graph trains"),
     LOOM_SWITCH(Source, learns, "learns", "false", "ask for gradients, as a trained input would"),
@@ -32,6 +33,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
         .stride = 1, .window_us = 1};
     outputs[1] = outputs[0];
     outputs[1].channels = (int32_t)self->second;
+    if (self->flat)
+        outputs[1].width = outputs[1].height = 1;
     LoomParameterSpec gain = {"gain", {1, {1}}, .centre = 1};
     return !self->learns || (self->gain = loom_parameter(node, &gain, error));
 }
