@@ -41,7 +41,8 @@ struct BufferPool {
 
 const char *kind_name(LoomKind kind)
 {
-    static const char *const names[] = {"events", "counts", "spikes", "tensor", "boxes", "frame"};
+    static const char *const names[] = {"events", "counts", "spikes", "tensor",
+                                        "boxes",  "frame",  "imu",    "triggers"};
     return names[__builtin_ctz(kind)];
 }
 
@@ -64,6 +65,10 @@ size_t message_bytes(const LoomStream *stream, int64_t count)
         return cells * (size_t)stream->channels * sizeof(float);
     case LOOM_BOXES:
         return (size_t)count * sizeof(LoomBox);
+    case LOOM_IMU:
+        return (size_t)count * sizeof(LoomImu);
+    case LOOM_TRIGGERS:
+        return (size_t)count * sizeof(LoomTrigger);
     case LOOM_FRAME:
         return cells * (size_t)stream->channels;
     }

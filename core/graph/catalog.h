@@ -48,7 +48,7 @@ void catalog_close(Catalog *catalog);
 int port_count(const LoomPort *ports);
 
 enum {
-    ANY_KIND = 2 * LOOM_FRAME - 1, /* the sum of all LoomKind bits */
+    ANY_KIND = 2 * LOOM_TRIGGERS - 1, /* the sum of all LoomKind bits */
     KINDS_TEXT_BYTES = 96,
 };
 

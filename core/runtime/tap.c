@@ -50,6 +50,11 @@ static bool write_header(const Tap *tap, bool again, LoomError *error)
     } else if (stream->kind == LOOM_BOXES) {
         descr = "[('t', '<i8'), ('x', '<f4'), ('y', '<f4'), ('w', '<f4'), ('h', '<f4'), "
                 "('score', '<f4'), ('class', '<i4'), ('sample', '<i4'), ('track', '<i4')]";
+    } else if (stream->kind == LOOM_IMU) {
+        descr = "[('t', '<i8'), ('acceleration', '<f8', (3,)), ('rotation', '<f8', (3,)), "
+                "('magnetic', '<f8', (3,)), ('temperature', '<f8')]";
+    } else if (stream->kind == LOOM_TRIGGERS) {
+        descr = "[('t', '<i8'), ('channel', '<i4'), ('kind', '<i4')]";
     } else {
         if (has_bins(stream))
             shape[rank++] = stream->bins;
@@ -101,6 +106,14 @@ static bool write_boxes(Tap *tap, const LoomMessage *message, LoomError *error)
                                sizeof(BoxRow), error))
             return false;
     return true;
+}
+
+static bool write_records(Tap *tap, const LoomMessage *message, LoomError *error)
+{
+    int64_t count = message->data ? message->header.count : 0;
+    tap->rows += count;
+    return !count ||
+           output_file_write(tap->file, message->data, message_bytes(tap->stream, count), error);
 }
 
 static void gather_plane(Tap *tap, const void *sample, size_t bin, size_t channel)
@@ -157,6 +170,8 @@ bool tap_write(Tap *tap, const LoomMessage *message, LoomError *error)
         return write_events(tap, message, error);
     if (tap->stream->kind == LOOM_BOXES)
         return write_boxes(tap, message, error);
+    if (tap->stream->kind & (LOOM_IMU | LOOM_TRIGGERS))
+        return write_records(tap, message, error);
     if (header->flags & LOOM_BLANK || !header->count) {
         tap->blank_rows += header->windows;
         return true;

@@ -57,7 +57,7 @@ static bool within(int64_t value, int64_t limit)
 bool stream_check(const LoomStream *stream, LoomError *error)
 {
     unsigned kind = stream->kind;
-    if (__builtin_popcount(kind) != 1 || kind > LOOM_FRAME)
+    if (__builtin_popcount(kind) != 1 || kind > LOOM_TRIGGERS)
         return loom_fail(error, "the stream is not of one kind");
     if (!within(stream->width, LOOM_MAX_SIDE) || !within(stream->height, LOOM_MAX_SIDE))
         return loom_fail(error, "a grid of %dx%d is outside the limit of %d a side", stream->width,
