@@ -89,9 +89,6 @@ Exit fail_with(Exit status, const LoomError *error);
  */
 void divert_printing(const char *plugin);
 
-/* All that a run's other processes do. Returns an Exit. */
-int worker_main(void);
-
 /* Takes the arguments after the command's name. The call lasts as long as they and the arena do. */
 bool call_parse(const Command *command, TextList words, Arena *arena, Call *call, LoomError *error);
 

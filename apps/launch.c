@@ -193,7 +193,6 @@ Exit launch(Plan *plan, const Call *call, bool only_start, LoomError *error)
         .trace = call->trace,
         .patience = (double)call->patience_us * 1e-6,
         .worker_command = (const char *const[]){"/proc/self/exe", "worker", results, NULL},
-        .worker_main = worker_main,
         .context = &screen,
         .on_warning = on_warning,
         .on_news = on_news,

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "command.h"
+#include "formats/mapping.h"
 #include "graph/nearest.h"
 
 extern const Command command_detect;
@@ -120,6 +121,7 @@ int main(int argc, char **argv)
 {
     occupy_closed_streams();
     adapt_to_limits();
+    mapping_allow();
     /* A closed pipe or a full quota then fails the write, and unfinished files are removed. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -3,17 +3,12 @@
 #include "base/output_file.h"
 #include "command.h"
 
-int worker_main(void)
-{
-    LoomError error;
-    return loom_work(&error) ? EXIT_DONE : (int)fail_with(EXIT_FAILED, &error);
-}
-
 static Exit work(const Call *call)
 {
     if (call->arguments.count)
         output_files_set_standard((int)strtol(call->arguments.items[0], NULL, 10));
-    return (Exit)worker_main();
+    LoomError error;
+    return loom_work(&error) ? EXIT_DONE : fail_with(EXIT_FAILED, &error);
 }
 
 const Command command_worker = {

@@ -209,20 +209,16 @@ void cores_add(Cores *cores, int count)
 Cores *cores_pause(void)
 {
     Cores *cores = held.cores;
-    if (cores) {
+    if (cores)
         cores_give(cores);
-        pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
-    }
     return cores;
 }
 
 void cores_resume(Cores *paused)
 {
     int reason = errno;
-    if (paused) {
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    if (paused)
         cores_take(paused);
-    }
     errno = reason;
 }
 

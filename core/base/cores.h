@@ -38,10 +38,7 @@ void cores_give(Cores *cores);
 /* Enlarges the budget, for all that share it. */
 void cores_add(Cores *cores, int count);
 
-/*
- * Around a call that may block: gives up this thread's core, if it has one, and takes one again.
- * In between, and only then, a run that has failed may cancel the thread.
- */
+/* Around a call that may block: gives up this thread's core, if any, and takes one again. */
 Cores *cores_pause(void);
 void cores_resume(Cores *paused);
 

@@ -8,11 +8,12 @@
 #include "base/cores.h"
 
 /* Keeping it with the thread lets readers know nothing of the runtime. */
-static _Thread_local int own_bell = -1;
+static _Thread_local int own_bell = -1, own_stop = -1;
 
-void interruption_listen(int bell)
+void interruption_listen(int bell, int stop)
 {
     own_bell = bell;
+    own_stop = stop;
 }
 
 int interruption_bell(void)
@@ -20,24 +21,30 @@ int interruption_bell(void)
     return own_bell;
 }
 
-static int poll_until(struct pollfd *items, nfds_t count, double until)
+static Awaited await_either(int bell, struct pollfd other, double until)
 {
-    double left = fmax(until - clock_seconds(), 0);
-    if (isinf(left))
-        return poll(items, count, -1);
-    struct timespec span = {(time_t)left, (long)(1e9 * fmod(left, 1))};
-    return ppoll(items, count, &span, NULL);
+    struct pollfd items[] = {{.fd = bell, .events = POLLIN}, other};
+    int ready;
+    do {
+        double left = fmax(until - clock_seconds(), 0), finite = isinf(left) ? 0 : left;
+        struct timespec span = {(time_t)finite, (long)(1e9 * fmod(finite, 1))};
+        ready = ppoll(items, 2, isinf(left) ? NULL : &span, NULL);
+    } while (ready < 0 && errno == EINTR);
+    return items[0].revents ? AWAITED_BELL : ready ? AWAITED_INPUT : AWAITED_IN_VAIN;
 }
 
 static Awaited look(int descriptor, double until)
 {
-    struct pollfd items[] = {{.fd = own_bell, .events = POLLIN},
-                             {.fd = descriptor, .events = POLLIN}};
-    int ready;
-    do
-        ready = poll_until(items, 2, until);
-    while (ready < 0 && errno == EINTR);
-    return items[0].revents ? AWAITED_BELL : ready ? AWAITED_INPUT : AWAITED_IN_VAIN;
+    return await_either(own_bell, (struct pollfd){.fd = descriptor, .events = POLLIN}, until);
+}
+
+bool interruption_poll(int descriptor, short events, double seconds)
+{
+    struct pollfd item = {.fd = descriptor, .events = events};
+    if (await_either(own_stop, item, clock_seconds() + seconds) != AWAITED_BELL)
+        return true;
+    errno = ECANCELED;
+    return false;
 }
 
 Awaited interruption_await(int descriptor, double until)

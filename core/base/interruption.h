@@ -1,11 +1,17 @@
-/* Lets an interrupt end a source's wait for input that may never come. */
+/* Lets an interrupt end a source's wait for input, and a failed run any wait of its nodes. */
 #ifndef BASE_INTERRUPTION_H
 #define BASE_INTERRUPTION_H
 
 #include <stdbool.h>
 
-/* From now on this thread's waits for input end once `bell` is readable. */
-void interruption_listen(int bell);
+/* From now on this thread's waits for input end once `bell` is readable, and others at `stop`. */
+void interruption_listen(int bell, int stop);
+
+/*
+ * Waits for these events of poll(), or so many seconds. The descriptor may be -1. It is false, with
+ * ECANCELED, once the run is stopping. The caller has paused its core.
+ */
+bool interruption_poll(int descriptor, short events, double seconds);
 
 /* This thread's bell, or -1, which poll() passes over. */
 int interruption_bell(void);

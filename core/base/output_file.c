@@ -15,6 +15,7 @@
 #include "base/cores.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/pipe_stream.h"
 
 enum {
     MAX_LINKS = 40, /* as the kernel has it */
@@ -183,7 +184,7 @@ static int open_descriptor(OutputFile *file)
     else
         snprintf(file->working, sizeof file->working, "%s", file->path);
     Cores *paused = cores_pause();
-    int descriptor = given >= 0 ? copy_inherited(given) : open(file->path, O_WRONLY | O_CLOEXEC);
+    int descriptor = given >= 0 ? copy_inherited(given) : pipe_open(file->path);
     cores_resume(paused);
     return descriptor;
 }
@@ -203,7 +204,7 @@ OutputFile *output_file_open(const char *path, LoomError *error)
         free(file);
         return NULL;
     }
-    file->stream = fdopen(descriptor, "w");
+    file->stream = pipe_stream_new(descriptor);
     if (!file->stream) {
         fail_errno(error, "cannot write %s", path);
         close(descriptor);
@@ -280,7 +281,8 @@ bool output_file_patch(OutputFile *file, size_t offset, const void *bytes, size_
                        LoomError *error)
 {
     return flush(file, error) &&
-           (pwrite(fileno(file->stream), bytes, count, (off_t)offset) == (ssize_t)count ||
+           ((ftello(file->stream) >= 0 &&
+             pwrite(fileno(file->stream), bytes, count, (off_t)offset) == (ssize_t)count) ||
             fail_errno(error, "cannot complete the header of %s", file->path));
 }
 

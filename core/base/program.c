@@ -1,21 +1,22 @@
 #include "base/program.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/single_threaded.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/cores.h"
 #include "base/error.h"
+#include "base/interruption.h"
 #include "base/numbers.h"
 #include "base/stop_signals.h"
 
@@ -167,70 +168,10 @@ Program *program_start_partner(const char *const *arguments, int shared, LoomErr
     return start(arguments, SAME_NUMBER, (Handover){shared, shared}, error);
 }
 
-bool process_can_fork(void)
-{
-    return __libc_single_threaded;
-}
-
-/* In a fork. If it kept the near end of any line, that line would not close at our death. */
-static bool become_partner(int line, int shared)
-{
-    DIR *descriptors = opendir("/proc/self/fd");
-    if (!descriptors)
-        return false;
-    for (const struct dirent *entry; (entry = readdir(descriptors));) {
-        int number = *entry->d_name == '.' ? line : (int)strtol(entry->d_name, NULL, 10);
-        if (number != line && number != shared && number != dirfd(descriptors) &&
-            fcntl(number, F_GETFD) & FD_CLOEXEC)
-            close(number);
-    }
-    closedir(descriptors);
-    char text[16];
-    snprintf(text, sizeof text, "%d", line);
-    return setenv(LINE_VARIABLE, text, true) == 0;
-}
-
-Program *program_fork_partner(int (*body)(void), int shared, LoomError *error)
-{
-    int far_end = -1;
-    Program *program = prepare(program_invocation_short_name, &far_end, error);
-    if (!program)
-        return NULL;
-    sigset_t blocked = stop_signals(), before;
-    pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    fflush(NULL); /* or both would print what is buffered */
-    program->id = fork();
-    if (program->id == 0) {
-        free(program);
-        exit(become_partner(far_end, shared) ? body() : EXIT_FAILURE);
-    }
-    int reason = program->id < 0 ? errno : 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return confirm(program, far_end, reason, error);
-}
-
 int program_own_line(void)
 {
     const char *number = getenv(LINE_VARIABLE);
     return number ? (int)strtol(number, NULL, 10) : -1;
-}
-
-pid_t program_id(const Program *program)
-{
-    return program->id;
-}
-
-bool process_is_stopped(pid_t id)
-{
-    char path[32], status[128] = "";
-    snprintf(path, sizeof path, "/proc/%d/stat", id);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    /* The state follows the name, which may hold brackets itself. */
-    const char *name_end = read(file, status, sizeof status - 1) > 0 ? strrchr(status, ')') : NULL;
-    close(file);
-    return name_end && strncmp(name_end, ") T", 3) == 0;
 }
 
 int program_line(const Program *program)
@@ -242,8 +183,8 @@ bool program_write(Program *program, const void *bytes, size_t count, LoomError 
 {
     Cores *paused = cores_pause();
     while (count) {
-        ssize_t sent = send(program->line, bytes, count, MSG_NOSIGNAL);
-        if (sent < 0 && errno == EINTR)
+        ssize_t sent = send(program->line, bytes, count, MSG_NOSIGNAL | MSG_DONTWAIT);
+        if (sent < 0 && errno == EAGAIN && interruption_poll(program->line, POLLOUT, INFINITY))
             continue;
         if (sent < 0)
             break;
@@ -264,6 +205,24 @@ static void await(Program *program)
     cores_resume(paused);
 }
 
+/* Its line closes as it ends, unless a child of its own holds that too. */
+static bool await_unless_stopping(Program *program)
+{
+    Cores *paused = cores_pause();
+    bool waiting = true;
+    struct pollfd line = {.fd = program->line};
+    while (waiting && program->id && poll(&line, 1, 0) <= 0) {
+        if (waitpid(program->id, &program->status, WNOHANG) != 0)
+            program->id = 0;
+        else
+            waiting = interruption_poll(program->line, 0, 0.1);
+    }
+    cores_resume(paused);
+    if (waiting)
+        await(program);
+    return waiting;
+}
+
 /* The end of its standard error, on one line. */
 static void read_last_words(const Program *program, char *words, size_t room)
 {
@@ -280,7 +239,8 @@ static void read_last_words(const Program *program, char *words, size_t room)
 bool program_finish(Program *program, LoomError *error)
 {
     shutdown(program->line, SHUT_WR);
-    await(program);
+    if (!await_unless_stopping(program))
+        return fail_errno(error, "cannot wait for %s", program->name);
     int status = program->status;
     if (WIFSIGNALED(status))
         return loom_fail(error, "%s was ended by signal %d (%s)", program->name, WTERMSIG(status),

@@ -3,7 +3,6 @@
 #define BASE_PROGRAM_H
 
 #include <evloom/node.h>
-#include <sys/types.h>
 
 /* Ctrl-C does not reach it, so that it can complete its work while a run drains. */
 typedef struct Program Program;
@@ -20,19 +19,8 @@ Program *program_start(const char *const *arguments, LoomError *error);
  */
 Program *program_start_partner(const char *const *arguments, int shared, LoomError *error);
 
-/* Whether this process has never had a second thread, and so can be forked safely. */
-bool process_can_fork(void);
-
-/* A partner that is a fork, with the descriptors that exec would leave. `body` is its main(). */
-Program *program_fork_partner(int (*body)(void), int shared, LoomError *error);
-
 /* In a partner: its end of the line, or -1. */
 int program_own_line(void);
-
-pid_t program_id(const Program *program);
-
-/* By a signal; a process that a debugger holds is not. */
-bool process_is_stopped(pid_t id);
 
 /* Our end of the line: a socket that becomes readable when the program ends. */
 int program_line(const Program *program);

@@ -3,13 +3,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 
 char *whole_file_read(const char *path, size_t most, size_t *bytes, LoomError *error)
 {
     FILE *file = fopen(path, "re");
+    struct stat status;
+    if (file && fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode) && status.st_size)
+        most = MIN(most, (size_t)status.st_size);
     char *text = file ? memory_new(most + 2, error) : NULL;
     *bytes = text ? fread(text, 1, most + 1, file) : 0;
     if (!file || ferror(file)) {

@@ -1,6 +1,5 @@
 #include "formats/mapping.h"
 
-#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -21,6 +20,7 @@ struct Mapping {
 /* A signal's handler belongs to the process, and so must all that it reads. */
 static Mapping mappings[256];
 static struct sigaction earlier;
+static atomic_bool allowed;
 
 static bool fill_with_zeros(uintptr_t address)
 {
@@ -48,8 +48,10 @@ static void on_bus_error(int number, siginfo_t *fault, void *context)
     raise(number);
 }
 
-static void catch_bus_errors(void)
+void mapping_allow(void)
 {
+    if (atomic_exchange(&allowed, true))
+        return;
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO},
               &earlier);
 }
@@ -68,8 +70,8 @@ static Mapping *enrol(uint8_t *start, size_t bytes)
 
 Mapping *mapping_new(int descriptor, int64_t offset, size_t bytes, const uint8_t **first)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, catch_bus_errors);
+    if (!allowed)
+        return NULL;
     size_t before = (size_t)(offset % sysconf(_SC_PAGESIZE)), length = before + bytes;
     uint8_t *start = mmap(NULL, length, PROT_READ, MAP_SHARED, descriptor, offset - (off_t)before);
     if (start == MAP_FAILED)

@@ -12,6 +12,9 @@
 
 typedef struct Mapping Mapping;
 
+/* For main(): installs that handler, which is not the library's to do. Else nothing is mapped. */
+void mapping_allow(void);
+
 /* Sets `*first` to the byte at `offset`. With NULL the caller must read the file in another way. */
 Mapping *mapping_new(int descriptor, int64_t offset, size_t bytes, const uint8_t **first);
 

@@ -216,24 +216,16 @@ static bool finish(LoomNode *node, LoomError *error)
     return done && reporter_done(&node->reporter, node->round.step, error);
 }
 
-static void stop(LoomNode *node)
-{
-    if (node->started && node->plan->type->stop)
-        node->plan->type->stop(node->state);
-    node->started = false;
-}
-
 void *actor_live(void *actor)
 {
     LoomNode *node = actor;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     plain_locale_enter();
     char name[16];
     snprintf(name, sizeof name, "%.15s", node->plan->name);
     pthread_setname_np(pthread_self(), name);
 
-    if (!node->join.edge_count)
-        interruption_listen(node->host->bell);
+    const Host *host = node->host;
+    interruption_listen(node->join.edge_count ? host->stop_bell : host->bell, host->stop_bell);
     if (node->host->briefing.rank)
         output_files_discard();
 
@@ -242,14 +234,14 @@ void *actor_live(void *actor)
     if (!actor_start(node, &error) || !(node->join.edge_count ? consume : produce)(node, &error) ||
         !finish(node, &error))
         reporter_say(&node->reporter, WIRE_FAILED, error.text);
-    stop(node);
+    if (node->started && node->plan->type->stop)
+        node->plan->type->stop(node->state);
     cores_give(node->host->cores);
     return NULL;
 }
 
 void actor_free(LoomNode *node)
 {
-    stop(node); /* still owed if its thread was cancelled */
     tape_free(&node->tape);
     parameters_free(&node->parameters);
     join_clear(&node->join);

@@ -50,11 +50,12 @@ typedef struct {
     atomic_int signal;    /* that has interrupted the run, or 0 */
     atomic_bool interrupted;
     int bell;                         /* readable from then on */
+    int stop_bell;                    /* likewise for `stopping` */
     LoomNode *actors[PLAN_MAX_NODES]; /* those whose threads run */
     pthread_t threads[PLAN_MAX_NODES];
 } Host;
 
-/* Takes over `cores`, even on failure. Starts nothing. */
+/* `cores` must outlast it. Starts nothing. */
 Host *host_new(const Plan *plan, const Briefing *briefing, Outside outside, Cores *cores,
                LoomError *error);
 

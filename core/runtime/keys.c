@@ -110,7 +110,7 @@ bool key_secure(const Key *key, void *socket, bool binds, LoomError *error)
 }
 
 /* One request of ZAP, which is ZeroMQ's RFC 27. False once the context is shut down. */
-static bool answer_request(const Gate *gate)
+static bool answer_request(const Authenticator *authenticator)
 {
     enum {
         NUMBER = 1,
@@ -118,45 +118,48 @@ static bool answer_request(const Gate *gate)
         FRAMES,
     };
     zmq_msg_t frames[FRAMES];
-    int count = socket_receive_frames(gate->socket, frames, FRAMES, 0);
-    bool admitted =
-        count == FRAMES && zmq_msg_size(&frames[CLIENT_KEY]) == sizeof gate->public &&
-        memcmp(zmq_msg_data(&frames[CLIENT_KEY]), gate->public, sizeof gate->public) == 0;
+    int count = socket_receive_frames(authenticator->socket, frames, FRAMES, 0);
+    bool admitted = count == FRAMES &&
+                    zmq_msg_size(&frames[CLIENT_KEY]) == sizeof authenticator->public &&
+                    memcmp(zmq_msg_data(&frames[CLIENT_KEY]), authenticator->public,
+                           sizeof authenticator->public) == 0;
     if (count >= 0) {
-        zmq_send(gate->socket, "1.0", 3, ZMQ_SNDMORE);
-        zmq_msg_send(&frames[NUMBER], gate->socket, ZMQ_SNDMORE);
-        zmq_send(gate->socket, admitted ? "200" : "400", 3, ZMQ_SNDMORE);
+        zmq_send(authenticator->socket, "1.0", 3, ZMQ_SNDMORE);
+        zmq_msg_send(&frames[NUMBER], authenticator->socket, ZMQ_SNDMORE);
+        zmq_send(authenticator->socket, admitted ? "200" : "400", 3, ZMQ_SNDMORE);
         /* No explanation, user or metadata. */
         for (int left = 2; left >= 0; left--)
-            zmq_send(gate->socket, "", 0, left ? ZMQ_SNDMORE : 0);
+            zmq_send(authenticator->socket, "", 0, left ? ZMQ_SNDMORE : 0);
     }
     socket_close_frames(frames, FRAMES);
     return count >= 0;
 }
 
-static void *keep_gate(void *gate)
+static void *authenticate(void *authenticator)
 {
-    while (answer_request(gate))
+    while (answer_request(authenticator))
         continue;
     return NULL;
 }
 
-bool gate_open(Gate *gate, void *context, const Key *key, LoomError *error)
+bool authenticator_open(Authenticator *authenticator, void *context, const Key *key,
+                        LoomError *error)
 {
-    zmq_z85_decode(gate->public, key->public);
-    gate->socket = socket_new(context, ZMQ_REP, error);
-    if (gate->socket && socket_bind(gate->socket, (Address){"inproc://zeromq.zap.01"}, error) &&
-        thread_start(&gate->thread, keep_gate, gate, error))
+    zmq_z85_decode(authenticator->public, key->public);
+    authenticator->socket = socket_new(context, ZMQ_REP, error);
+    if (authenticator->socket &&
+        socket_bind(authenticator->socket, (Address){"inproc://zeromq.zap.01"}, error) &&
+        thread_start(&authenticator->thread, authenticate, authenticator, error))
         return true;
-    socket_close(gate->socket);
-    gate->socket = NULL;
+    socket_close(authenticator->socket);
+    authenticator->socket = NULL;
     return false;
 }
 
-void gate_close(Gate *gate)
+void authenticator_close(Authenticator *authenticator)
 {
-    if (gate->socket)
-        pthread_join(gate->thread, NULL);
-    socket_close(gate->socket);
-    gate->socket = NULL;
+    if (authenticator->socket)
+        pthread_join(authenticator->thread, NULL);
+    socket_close(authenticator->socket);
+    authenticator->socket = NULL;
 }

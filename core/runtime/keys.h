@@ -25,7 +25,8 @@ bool key_file_make(const char *path, LoomError *error);
 /* NULL is the usual path. Refuses a file that others can read or write. */
 bool key_file_read(Key *key, const char *path, LoomError *error);
 
-/* Before the socket binds, or connects. One that binds admits only those whom a Gate lets in. */
+/* Before the socket binds, or connects. One that binds admits only those whom an Authenticator lets
+ * in. */
 bool key_secure(const Key *key, void *socket, bool binds, LoomError *error);
 
 /* A context's ZAP handler: it lets in the holders of one key. */
@@ -33,11 +34,12 @@ typedef struct {
     void *socket;
     uint8_t public[32];
     pthread_t thread;
-} Gate;
+} Authenticator;
 
-bool gate_open(Gate *gate, void *context, const Key *key, LoomError *error);
+bool authenticator_open(Authenticator *authenticator, void *context, const Key *key,
+                        LoomError *error);
 
-/* After the context has been shut down. Harmless on a zeroed gate. */
-void gate_close(Gate *gate);
+/* After the context has been shut down. Harmless on a zeroed authenticator. */
+void authenticator_close(Authenticator *authenticator);
 
 #endif

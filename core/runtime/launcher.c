@@ -120,22 +120,23 @@ static uint16_t slurm_port(void)
     return (uint16_t)(20000 + (loom_random(0, job) + step) % 12000);
 }
 
-bool launcher_choose_venue(const Placement *placement, Mpi *mpi, Venue *venue, LoomError *error)
+bool launcher_choose_rendezvous(const Placement *placement, Mpi *mpi, Rendezvous *rendezvous,
+                                LoomError *error)
 {
     const char *host = placement->processes[0].host;
-    *venue = (Venue){.port = (uint16_t)placement->port};
-    snprintf(venue->host, sizeof venue->host, "%s", host ? host : "");
+    *rendezvous = (Rendezvous){.port = (uint16_t)placement->port};
+    snprintf(rendezvous->host, sizeof rendezvous->host, "%s", host ? host : "");
     if (placement->starter == STARTED_BY_SLURM) {
         const char *list = getenv("SLURM_STEP_NODELIST");
         if (!host && list && number_in("SLURM_STEP_NUM_NODES") > 1)
-            slurm_first_host(list, venue->host, sizeof venue->host);
-        venue->port = venue->port ? venue->port : slurm_port();
+            slurm_first_host(list, rendezvous->host, sizeof rendezvous->host);
+        rendezvous->port = rendezvous->port ? rendezvous->port : slurm_port();
     } else if (placement->starter == STARTED_BY_MPI && !host) {
-        venue->announced = true;
+        rendezvous->announced = true;
         if (number_in("OMPI_COMM_WORLD_LOCAL_SIZE") != placement->process_count)
-            gethostname(venue->host, sizeof venue->host - 1);
+            gethostname(rendezvous->host, sizeof rendezvous->host - 1);
     }
-    if (!placement->copies && !venue->announced)
+    if (!placement->copies && !rendezvous->announced)
         return true;
     return mpi_start(mpi, placement->own, placement->process_count, error) ||
            loom_fail_in(error, placement->copies
@@ -144,9 +145,10 @@ bool launcher_choose_venue(const Placement *placement, Mpi *mpi, Venue *venue, L
                                      "ranks find each other through MPI");
 }
 
-bool launcher_announce_venue(const Placement *placement, Mpi *mpi, Venue *venue, LoomError *error)
+bool launcher_announce_rendezvous(const Placement *placement, Mpi *mpi, Rendezvous *rendezvous,
+                                  LoomError *error)
 {
-    if (venue->announced && !mpi_broadcast(mpi, venue, sizeof *venue, error))
+    if (rendezvous->announced && !mpi_broadcast(mpi, rendezvous, sizeof *rendezvous, error))
         return false;
     if (!placement->copies)
         mpi_finish(mpi);

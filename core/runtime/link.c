@@ -54,7 +54,8 @@ static bool secure(Link *link, const LinkOptions *options, LoomError *error)
     Key key;
     if (!key_file_read(&key, options->key, error))
         return local ? false : loom_fail_in(error, "any address but 127.0.0.1 needs a key");
-    return (!options->binds || gate_open(&link->gate, link->context, &key, error)) &&
+    return (!options->binds ||
+            authenticator_open(&link->authenticator, link->context, &key, error)) &&
            key_secure(&key, link->wire.socket, options->binds, error);
 }
 
@@ -123,10 +124,10 @@ bool link_open(Link *link, LoomNode *node, const LinkOptions *options, int lifel
 {
     *link = (Link){.node = node,
                    .address = options->address,
-                   .context = zmq_ctx_new(),
+                   .context = context_new(true, error),
                    .lifeline = options->parent ? STDIN_FILENO : lifeline};
     if (!link->context)
-        return wire_fail(error, "start ZeroMQ");
+        return false;
     link->wire.passing = options->memory ? PASS_SLOT : PASS_COPY;
     if (options->memory && !(link->wire.memory = shared_memory_adopt((int)options->memory, error)))
         return false;
@@ -141,7 +142,7 @@ void link_close(Link *link)
     shared_memory_free(link->wire.memory);
     if (link->context)
         zmq_ctx_shutdown(link->context);
-    gate_close(&link->gate);
+    authenticator_close(&link->authenticator);
     context_close(link->context);
     if (link->socket_file)
         unlink(link->socket_file);

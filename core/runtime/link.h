@@ -41,7 +41,7 @@ typedef struct {
     const char *address;
     double hint_due; /* when to tell the user that no program has come */
     void *context;
-    Gate gate;
+    Authenticator authenticator;
     /* Readable once the program has gone, and not the link's own. At -1 the connection tells. */
     int lifeline;
     const char *socket_file; /* to be removed */

@@ -9,13 +9,13 @@
 static bool goes_on(const void *context, LoomError *error)
 {
     const Ranks *ranks = context;
-    return crew_check(ranks->crew, error) &&
+    return cluster_check(ranks->cluster, error) &&
            (!atomic_load(ranks->aborted) || loom_fail(error, "the run was aborted"));
 }
 
 static bool sum(const Ranks *ranks, double *values, size_t count, LoomError *error)
 {
-    return mpi_sum(&ranks->crew->mpi, values, count, goes_on, ranks, error);
+    return mpi_sum(&ranks->cluster->mpi, values, count, goes_on, ranks, error);
 }
 
 /* Sources run ahead by differing amounts, so all end at a step that none has yet passed. */

@@ -2,12 +2,12 @@
 #ifndef RUNTIME_RANKS_H
 #define RUNTIME_RANKS_H
 
-#include "runtime/crew.h"
+#include "runtime/cluster.h"
 #include "runtime/host.h"
 #include "runtime/ledger.h"
 
 typedef struct {
-    Crew *crew; /* NULL unless there are such ranks */
+    Cluster *cluster; /* NULL unless there are such ranks */
     Host *host;
     const atomic_bool *aborted;
 } Ranks;

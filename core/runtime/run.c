@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 #include <zmq.h>
@@ -11,7 +12,8 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/plain_locale.h"
-#include "runtime/meeting.h"
+#include "base/resources.h"
+#include "runtime/rendezvous.h"
 #include "runtime/stats.h"
 #include "runtime/supervisor.h"
 #include "runtime/workers.h"
@@ -24,11 +26,16 @@ enum {
 struct LoomRun {
     const Plan *plan;
     LoomRunSettings settings;
-    int bell; /* wakes the run when one of the next two has been set, or the crew has news */
+    int bell; /* wakes the run when one of the next two has been set, or the cluster has news */
     atomic_bool interrupted, aborted;
     atomic_int signal;
     double progress_at;
-    Crew *crew; /* NULL unless this is one of several processes that were started apart */
+    Briefing briefing;
+    Layout layout;
+    Cores *cores;
+    Cluster *cluster; /* NULL while there is one process */
+    bool is_worker;
+    bool cause_unheard; /* by the first process */
     Host *host;
     Supervisor supervisor; /* zeroed in a process that another supervises */
     Workers workers;
@@ -106,75 +113,134 @@ void loom_run_free(LoomRun *run)
 
 static bool is_first(const LoomRun *run)
 {
-    return !run->crew || !run->crew->placement->own;
+    return !run->cluster || !run->cluster->own;
+}
+
+static bool has_workers(const LoomRun *run)
+{
+    return run->workers.layout;
+}
+
+/* A worker is given what this works out. */
+static bool prepare(LoomRun *run, bool dry, LoomError *error)
+{
+    const LoomRunSettings *settings = &run->settings;
+    const Placement *apart = dry ? NULL : run->plan->placement;
+    if (run->plan->unset)
+        return loom_fail(error, "these parameters have no value: %s", run->plan->unset);
+    Briefing *briefing = &run->briefing;
+    *briefing = (Briefing){.placement = dry ? LOOM_PLACE_THREADS : settings->placement,
+                           .ranks = 1,
+                           .patience = settings->patience,
+                           .dry = dry,
+                           .tracing = settings->trace && !dry};
+    if (apart && apart->copies) {
+        briefing->placement = LOOM_PLACE_THREADS;
+        briefing->rank = apart->own;
+        briefing->ranks = apart->process_count;
+    } else if (apart) {
+        briefing->placement = LOOM_PLACE_AS_DRAWN;
+        briefing->process = apart->own;
+    }
+    int threads = settings->threads > 0 ? settings->threads : cores_available();
+    return (run->cores = cores_new(MIN(threads, CORES_LIMIT), error));
+}
+
+/* For this process, and those that it will start. Each socket and connection is a descriptor. */
+static bool check_resources(const LoomRun *run, bool apart, LoomError *error)
+{
+    const Layout *layout = &run->layout;
+    const Plan *plan = run->plan;
+    int counts[PLAN_MAX_NODES + 1] = {3 * layout->process_count}, most = 0;
+    for (int node = 0; node < plan->node_count; node++) {
+        counts[layout->process[node]] += layout->process[node] ? 5 : 2;
+        counts[0] += layout->process[node] != 0;
+    }
+    for (const PlanEdge *edge = plan->edges; edge < plan->edges + plan->edge_count; edge++) {
+        int from = layout->process[edge->from], to = layout->process[edge->to];
+        counts[from] += from == to ? 1 : 4;
+        counts[to] += from == to ? 1 : 3;
+    }
+    for (int process = 0; process < layout->process_count; process++)
+        most = !apart || process == run->briefing.process ? MAX(most, counts[process]) : most;
+    int workers = apart ? 0 : layout->process_count - 1, contexts = 1 + (apart || workers);
+    int threads = workers ? plan->node_count + (workers + 1) * 2 * CONTEXT_THREADS : 0;
+    return resources_check(most + contexts * CONTEXT_DESCRIPTORS, threads, error);
+}
+
+static bool keeps_waiting(void *context, LoomError *error)
+{
+    LoomRun *run = context;
+    const Cluster *cluster = run->cluster;
+    if (run->aborted || (run->interrupted && cluster->placement))
+        return loom_fail(error, "process \"%s\" was interrupted while it waited for the others",
+                         cluster->names[cluster->own]);
+    if (has_workers(run))
+        return workers_check(&run->workers, error);
+    return !run->is_worker || !worker_is_orphaned() || loom_fail(error, "the run is over");
 }
 
 static bool meet(LoomRun *run, LoomError *error)
 {
     LoomRunSettings *settings = &run->settings;
-    run->crew = crew_new(run->plan, settings, run->bell, error);
-    if (!run->crew || !meeting_hold(run->crew, error))
+    Briefing *briefing = &run->briefing;
+    bool apart = run->plan->placement && !briefing->dry;
+    layout_init(&run->layout, run->plan, briefing->placement);
+    if (!run->is_worker && !check_resources(run, apart, error))
+        return false;
+    if (!apart && run->layout.process_count == 1)
+        return true;
+    if (!apart && !run->is_worker)
+        run->workers = (Workers){.plan = run->plan, .layout = &run->layout};
+    run->cluster =
+        cluster_new(run->plan, &run->layout, briefing->process, settings, run->bell, error);
+    if (!run->cluster || (has_workers(run) && !private_folder_make(&briefing->folder, error)) ||
+        !rendezvous_open(run->cluster, &briefing->folder, error))
+        return false;
+    run->cause_unheard = false;
+    if ((has_workers(run) &&
+         !workers_start(&run->workers, settings->worker_command, *briefing, run->cores, error)) ||
+        !rendezvous_hold(run->cluster, keeps_waiting, run, error))
         return false;
     /* The first process alone speaks for the run. */
     if (!is_first(run))
-        *settings = (LoomRunSettings){.threads = settings->threads,
-                                      .patience = settings->patience,
+        *settings = (LoomRunSettings){.patience = settings->patience,
                                       .context = settings->context,
                                       .on_failure = settings->on_failure};
     return true;
 }
 
-static Host *make_host(LoomRun *run, bool dry, LoomError *error)
+static Outside outside_of(LoomRun *run)
 {
-    const LoomRunSettings *settings = &run->settings;
-    Crew *crew = run->crew;
-    Briefing briefing = {.placement = dry ? LOOM_PLACE_THREADS : settings->placement,
-                         .ranks = 1,
-                         .patience = settings->patience,
-                         .dry = dry,
-                         .tracing = settings->trace && !dry};
-    Outside outside = {.copies = is_first(run) ? NULL : crew->shipment.copies};
-    if (crew && crew->placement->copies) {
-        briefing.placement = LOOM_PLACE_THREADS;
-        briefing.rank = crew->placement->own;
-        briefing.ranks = crew->placement->process_count;
-    } else if (crew) {
-        briefing.placement = LOOM_PLACE_AS_DRAWN;
-        briefing.process = crew->placement->own;
-        briefing.tracing = crew->tcp.directory.tracing;
-        outside.tcp = &crew->tcp;
+    Cluster *cluster = run->cluster;
+    if (!cluster || !cluster->placement)
+        return (Outside){0};
+    Outside outside = {.copies = is_first(run) ? NULL : cluster->transfer.copies};
+    if (!cluster->placement->copies) {
+        run->briefing.tracing = cluster->tcp.directory.tracing;
+        outside.tcp = &cluster->tcp;
     }
-    int threads = settings->threads > 0 ? settings->threads : cores_available();
-    Cores *cores = cores_new(MIN(threads, CORES_LIMIT), error);
-    return cores ? host_new(run->plan, &briefing, outside, cores, error) : NULL;
+    return outside;
 }
 
 static bool open_supervisor(LoomRun *run, LoomError *error)
 {
     const LoomRunSettings *settings = &run->settings;
-    Host *host = run->host;
-    if (host->briefing.ranks > 1)
-        run->supervisor.ranks = (Ranks){run->crew, host, &run->aborted};
+    if (run->briefing.ranks > 1)
+        run->supervisor.ranks = (Ranks){run->cluster, run->host, &run->aborted};
     return (!settings->stats || (run->stats = output_file_open(settings->stats, error))) &&
-           (run->crew || host->layout.process_count == 1 ||
-            private_folder_make(&host->briefing.folder, error)) &&
-           supervisor_open(&run->supervisor, host, settings, error);
+           supervisor_open(&run->supervisor, run->host, settings, error);
 }
 
-static bool launch(LoomRun *run, bool dry, LoomError *error)
+static bool launch(LoomRun *run, LoomError *error)
 {
-    if (run->plan->unset)
-        return loom_fail(error, "these parameters have no value: %s", run->plan->unset);
-    Host *host = run->host = make_host(run, dry, error);
-    if (!host)
-        return false;
-    if (run->crew && ((is_first(run) && !meeting_welcome(run->crew, &host->stored, error)) ||
-                      !crew_watch(run->crew, error)))
-        return false;
-    /* Workers come first, since the supervisor's socket starts ZeroMQ's threads. */
-    return (run->crew || workers_start(&run->workers, host, &run->settings, error)) &&
-           (host->briefing.process || open_supervisor(run, error)) &&
-           (run->crew || workers_greet(&run->workers, host, error)) && host_start(host, error);
+    Outside outside = outside_of(run);
+    Host *host = run->host = host_new(run->plan, &run->briefing, outside, run->cores, error);
+    Cluster *cluster = run->cluster;
+    return host &&
+           (!cluster || ((!is_first(run) || rendezvous_welcome(cluster, &host->stored, error)) &&
+                         cluster_watch(cluster, error))) &&
+           (run->briefing.process || open_supervisor(run, error)) && host_start(host, error);
 }
 
 /* ---- Running ---- */
@@ -182,8 +248,9 @@ static bool launch(LoomRun *run, bool dry, LoomError *error)
 /* The first process passes on what it is told, so a cause says where it arose. */
 static bool fail_here(const LoomRun *run, LoomError *error)
 {
-    const Placement *apart = run->crew ? run->crew->placement : NULL;
-    return apart && loom_fail_in(error, "process \"%s\"", apart->processes[apart->own].name);
+    const Cluster *cluster = run->cluster;
+    return cluster && !has_workers(run) &&
+           loom_fail_in(error, "process \"%s\"", cluster->names[cluster->own]);
 }
 
 static bool answer_bell(LoomRun *run, LoomError *error)
@@ -192,14 +259,13 @@ static bool answer_bell(LoomRun *run, LoomError *error)
     eventfd_read(run->bell, &rings);
     if (atomic_load(&run->aborted))
         return loom_fail(error, "the run was aborted") || fail_here(run, error);
-    if (atomic_load(&run->interrupted) || (run->crew && atomic_load(&run->crew->interrupted))) {
-        if (run->crew)
-            atomic_compare_exchange_strong(&run->signal, &(int){0}, run->crew->signal);
+    if (atomic_load(&run->interrupted) ||
+        (run->cluster && atomic_load(&run->cluster->interrupted))) {
+        if (run->cluster)
+            atomic_compare_exchange_strong(&run->signal, &(int){0}, run->cluster->signal);
         host_interrupt(run->host, run->signal);
-        if (run->crew)
-            crew_interrupt(run->crew, run->signal);
-        else
-            workers_interrupt(&run->workers, run->signal);
+        if (run->cluster)
+            cluster_interrupt(run->cluster, run->signal);
     }
     return true;
 }
@@ -218,56 +284,42 @@ static void show_progress(LoomRun *run)
 
 static bool is_over(const LoomRun *run)
 {
-    return is_first(run) ? supervisor_is_over(&run->supervisor) : atomic_load(&run->crew->ended);
+    return is_first(run) ? supervisor_is_over(&run->supervisor) : atomic_load(&run->cluster->ended);
 }
 
-/* A run in one process sleeps until there is something to do. */
+/* On one host a run sleeps until there is something to do. */
 static long sleep_milliseconds(const LoomRun *run)
 {
     if (run->settings.on_progress)
         return PROGRESS_MILLISECONDS;
-    if (run->host->layout.process_count == 1)
-        return -1;
-    double patience = run->settings.patience;
-    return (long)ceil(1e3 * (run->crew ? beat_seconds(patience) : vigil_seconds(patience)));
+    return run->host->tcp ? (long)ceil(1e3 * beat_seconds(run->settings.patience)) : -1;
 }
 
 static bool check_others(LoomRun *run, LoomError *error)
 {
-    if (!run->crew)
-        return workers_check(&run->workers, run->host, error);
-    return crew_check(run->crew, error) &&
-           (tcp_check(&run->crew->tcp, error) || fail_here(run, error));
+    Cluster *cluster = run->cluster;
+    return !cluster || (cluster_check(cluster, error) &&
+                        (tcp_check(&cluster->tcp, error) || fail_here(run, error)));
 }
 
 static bool supervise(LoomRun *run, LoomError *error)
 {
-    /* The bell stands where process 0 would have its line, and the nodes' socket last. */
-    int lines = run->crew ? 1 : run->host->layout.process_count;
     void *nodes = run->supervisor.socket;
-    zmq_pollitem_t items[PLAN_MAX_NODES + 2] = {{.fd = run->bell, .events = ZMQ_POLLIN}};
-    for (int process = 1; process < lines; process++)
-        items[process] = (zmq_pollitem_t){.fd = program_line(run->workers.programs[process]),
-                                          .events = ZMQ_POLLIN};
-    items[lines] = (zmq_pollitem_t){.socket = nodes, .events = ZMQ_POLLIN};
-
+    zmq_pollitem_t items[] = {{.fd = run->bell, .events = ZMQ_POLLIN},
+                              {.socket = nodes, .events = ZMQ_POLLIN}};
     while (!is_over(run)) {
-        if (zmq_poll(items, lines + (nodes != NULL), sleep_milliseconds(run)) < 0) {
+        if (zmq_poll(items, nodes ? 2 : 1, sleep_milliseconds(run)) < 0) {
             if (errno == EINTR)
                 continue;
             return wire_fail(error, "wait for the nodes");
         }
         if ((items[0].revents && !answer_bell(run, error)) ||
-            (nodes && !supervisor_serve(&run->supervisor, error)))
-            return false;
-        for (int process = 1; process < lines; process++)
-            if (items[process].revents)
-                return workers_explain(&run->workers, run->plan, process, error);
-        if (!is_over(run) && !check_others(run, error))
+            (nodes && !supervisor_serve(&run->supervisor, error)) ||
+            (!is_over(run) && !check_others(run, error)))
             return false;
         show_progress(run);
     }
-    return is_first(run) || crew_check(run->crew, error);
+    return is_first(run) || cluster_check(run->cluster, error);
 }
 
 /* ---- Ending ---- */
@@ -286,26 +338,40 @@ static bool conclude(LoomRun *run, double seconds, LoomError *error)
            (!run->stats || stats_write(&stats, run->stats, error));
 }
 
+static void tell_of_failure(LoomRun *run, LoomError *error)
+{
+    const Cluster *cluster = run->cluster;
+    if (cluster && atomic_load(&cluster->ended) && cluster->lost >= 0) {
+        run->cause_unheard = cluster->silent;
+        if (has_workers(run) && strcmp(error->text, cluster->cause.text) == 0)
+            workers_explain(&run->workers, cluster->lost, cluster->silent, error);
+    }
+    if (run->settings.on_failure)
+        run->settings.on_failure(run->settings.context, error->text);
+}
+
 static bool perform(LoomRun *run, bool dry, LoomError *error)
 {
     locale_t callers = plain_locale_enter();
-    bool done = !run->plan->placement || dry || meet(run, error);
+    bool done = (run->is_worker || prepare(run, dry, error)) && meet(run, error);
     double start = clock_seconds();
-    done = done && (launch(run, dry, error) || fail_here(run, error)) && supervise(run, error) &&
-           (dry || !is_first(run) || conclude(run, clock_seconds() - start, error) ||
-            fail_here(run, error)) &&
-           (dry || !is_first(run) || supervisor_check_whole(&run->supervisor, error));
-    if (!done && run->settings.on_failure)
-        run->settings.on_failure(run->settings.context, error->text);
-    if (run->crew)
-        crew_part(run->crew, done ? NULL : error->text);
+    done = done && (launch(run, error) || fail_here(run, error)) && supervise(run, error);
+    if (done && !dry && is_first(run))
+        done = (conclude(run, clock_seconds() - start, error) || fail_here(run, error)) &&
+               supervisor_check_whole(&run->supervisor, error);
+    if (!done)
+        tell_of_failure(run, error);
+    if (run->cluster)
+        cluster_part(run->cluster, done ? NULL : error->text);
+    private_folder_remove(&run->briefing.folder);
     LoomError later;
     done = workers_close(&run->workers, done, done ? error : &later) && done;
     supervisor_close(&run->supervisor);
     host_free(run->host);
-    if (done && run->crew)
-        mpi_finish(&run->crew->mpi);
-    crew_free(run->crew);
+    if (done && run->cluster)
+        mpi_finish(&run->cluster->mpi);
+    cluster_free(run->cluster);
+    cores_free(run->cores);
     output_file_close(run->stats);
     uselocale(callers);
     return done;
@@ -319,4 +385,36 @@ bool loom_run_execute(LoomRun *run, LoomError *error)
 bool loom_run_check(LoomRun *run, LoomError *error)
 {
     return perform(run, true, error);
+}
+
+/* ---- A worker ---- */
+
+static void limit_leaving(void *context, const char *cause)
+{
+    (void)context, (void)cause;
+    alarm(WORKER_ABANDONING_SECONDS);
+}
+
+bool loom_work(LoomError *error)
+{
+    locale_t callers = plain_locale_enter();
+    Briefing briefing = {0};
+    Cores *cores = NULL;
+    Plan *plan = worker_read_briefing(&briefing, &cores, error);
+    uselocale(callers);
+    LoomRunSettings settings = {.patience = briefing.patience, .on_failure = limit_leaving};
+    LoomRun *run = plan ? loom_run_new(plan, &settings, error) : NULL;
+    bool served = !run && !*error->text;
+    if (run) {
+        run->briefing = briefing;
+        run->cores = cores;
+        run->is_worker = run->cause_unheard = true;
+        /* A failure is the first process's to report, if it can hear of it. */
+        served = perform(run, false, error) || !run->cause_unheard;
+    } else {
+        cores_free(cores);
+    }
+    loom_run_free(run);
+    plan_free(plan);
+    return served;
 }

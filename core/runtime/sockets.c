@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/resources.h"
+#include "graph/plan.h"
 
 bool private_folder_make(PrivateFolder *folder, LoomError *error)
 {
@@ -41,6 +43,20 @@ Address address_of(const PrivateFolder *folder, const char *name, int number)
     return address;
 }
 
+void *context_new(bool networked, LoomError *error)
+{
+    const int max_sockets = 3 * PLAN_MAX_EDGES + 4 * PLAN_MAX_NODES;
+    if (!resources_check(CONTEXT_DESCRIPTORS, CONTEXT_THREADS, error))
+        return NULL;
+    void *context = zmq_ctx_new();
+    if (context && zmq_ctx_set(context, ZMQ_MAX_SOCKETS, max_sockets) == 0 &&
+        zmq_ctx_set(context, ZMQ_IO_THREADS, networked) == 0)
+        return context;
+    wire_fail(error, "start ZeroMQ");
+    context_close(context);
+    return NULL;
+}
+
 bool socket_set(void *socket, int option, int value)
 {
     return zmq_setsockopt(socket, option, &value, sizeof value) == 0;
@@ -70,6 +86,33 @@ bool socket_bind(void *socket, Address address, LoomError *error)
 bool socket_connect(void *socket, Address address, LoomError *error)
 {
     return zmq_connect(socket, address.text) == 0 || wire_fail(error, "connect a socket");
+}
+
+void *socket_dial(void *context, void *socket, Address address, LoomError *error)
+{
+    const int wanted = ZMQ_EVENT_CONNECTED | ZMQ_EVENT_DISCONNECTED |
+                       ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL |
+                       ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH;
+    Address watched;
+    snprintf(watched.text, sizeof watched.text, "inproc://events%p", socket);
+    void *events = socket_new(context, ZMQ_PAIR, error);
+    if (events &&
+        (zmq_socket_monitor(socket, watched.text, wanted) == 0 ||
+         wire_fail(error, "watch a socket")) &&
+        socket_connect(events, watched, error) && socket_connect(socket, address, error))
+        return events;
+    socket_close(events);
+    return NULL;
+}
+
+int socket_next_event(void *events)
+{
+    zmq_msg_t frames[2];
+    uint16_t event = 0;
+    if (socket_receive_frames(events, frames, 2, ZMQ_DONTWAIT) > 0)
+        memcpy(&event, zmq_msg_data(frames), sizeof event);
+    socket_close_frames(frames, 2);
+    return event;
 }
 
 int socket_receive_frames(void *socket, zmq_msg_t *frames, int room, int flags)

@@ -6,6 +6,12 @@
 
 #include "runtime/wire.h"
 
+/* What a context takes with its first few sockets. ZeroMQ aborts the program if it lacks them. */
+enum {
+    CONTEXT_DESCRIPTORS = 10,
+    CONTEXT_THREADS = 3,
+};
+
 /* Only its owner can reach it, and its path leaves room for a socket's name. */
 typedef struct {
     char path[80];
@@ -23,6 +29,9 @@ typedef struct {
 /* In the folder, or within this process if that is NULL. */
 Address address_of(const PrivateFolder *folder, const char *name, int number);
 
+/* A context for any plan's sockets. One whose sockets are all `inproc` needs no `networked`. */
+void *context_new(bool networked, LoomError *error);
+
 /* A socket of a ZMQ_ type. Credits bound its queues, and closing it discards them. */
 void *socket_new(void *context, int type, LoomError *error);
 
@@ -32,6 +41,13 @@ bool socket_set(void *socket, int option, int value);
 /* Either of these two may come first. */
 bool socket_bind(void *socket, Address address, LoomError *error);
 bool socket_connect(void *socket, Address address, LoomError *error);
+
+/* Connects, and gives a socket for socket_next_event(), to be closed after the context's shutdown.
+ */
+void *socket_dial(void *context, void *socket, Address address, LoomError *error);
+
+/* What has next happened to a connection, as a ZMQ_EVENT_; 0 for nothing. It never waits. */
+int socket_next_event(void *events);
 
 /*
  * Takes one whole message, and keeps its first `room` frames. Returns how many it had, or -1 if

@@ -137,7 +137,7 @@ static bool close_rounds(Supervisor *supervisor, LoomError *error)
     for (Page *page; (page = ledger_complete(&supervisor->ledger));) {
         int64_t kind = page->entries[0].report.round.kind;
         Envelope envelope = {.type = WIRE_UPDATE};
-        if (kind == ROUND_STEP && supervisor->ranks.crew &&
+        if (kind == ROUND_STEP && supervisor->ranks.cluster &&
             !ranks_close_step(&supervisor->ranks, page, error))
             return false;
         if (!trainer_close_round(&supervisor->trainer, page, &envelope.update, error))

@@ -19,7 +19,7 @@ void tcp_init(Tcp *tcp, const Placement *placement, double patience)
 static bool listen_for(Tcp *tcp, int connection, uint32_t host, LoomError *error)
 {
     Endpoint endpoint = {host, (uint16_t)tcp->placement->min_port};
-    tcp->listeners[connection] = ports_listen(&endpoint, (int)tcp->placement->max_port, error);
+    tcp->listeners[connection] = endpoint_listen(&endpoint, (int)tcp->placement->max_port, error);
     tcp->directory.ports[connection] = endpoint.port;
     return tcp->listeners[connection] >= 0;
 }
@@ -40,7 +40,7 @@ bool tcp_listen(Tcp *tcp, const Plan *plan, uint32_t host, LoomError *error)
 bool tcp_enter(Tcp *tcp, void *context, LoomError *error)
 {
     tcp->context = context;
-    return gate_open(&tcp->gate, context, &tcp->directory.key, error);
+    return authenticator_open(&tcp->authenticator, context, &tcp->directory.key, error);
 }
 
 /*
@@ -62,21 +62,21 @@ bool tcp_attach(Tcp *tcp, void *socket, int peer, int connection, bool binds, Lo
 {
     const Directory *directory = &tcp->directory;
     if (binds)
-        return ports_serve(socket, &tcp->listeners[connection], &directory->key, error);
+        return endpoint_serve(socket, &tcp->listeners[connection], &directory->key, error);
     uint32_t host = directory->hosts[peer] ? directory->hosts[peer] : tcp->first_host;
     Dialled dialled = {.peer = peer,
                        .endpoint = {host, directory->ports[connection]},
                        .deadline = clock_seconds() + tcp->patience};
     if (!LIST_RESERVE(&tcp->dialled, 1, error) || !make_watchful(tcp, socket, error))
         return false;
-    dialled.events = ports_dial(tcp->context, socket, dialled.endpoint, &directory->key, error);
+    dialled.events = endpoint_dial(tcp->context, socket, dialled.endpoint, &directory->key, error);
     return dialled.events && LIST_ADD(&tcp->dialled, dialled, error);
 }
 
 /* If the peer has died or failed, the first process is given a moment to say so, and why. */
 static void follow_events(Dialled *dialled, double moment)
 {
-    for (int event; !dialled->lost && (event = ports_next_event(dialled->events));) {
+    for (int event; !dialled->lost && (event = socket_next_event(dialled->events));) {
         dialled->connected = event == ZMQ_EVENT_CONNECTED || event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED;
         dialled->lost = !dialled->connected;
         dialled->deadline = clock_seconds() + moment;
@@ -102,7 +102,7 @@ void tcp_leave(Tcp *tcp)
 {
     while (tcp->dialled.count)
         socket_close(tcp->dialled.items[--tcp->dialled.count].events);
-    gate_close(&tcp->gate);
+    authenticator_close(&tcp->authenticator);
 }
 
 void tcp_close(Tcp *tcp)

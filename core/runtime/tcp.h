@@ -6,7 +6,7 @@
 
 #include "base/list.h"
 #include "graph/placement.h"
-#include "runtime/ports.h"
+#include "runtime/tcp_listen.h"
 
 /* A connection is known by the index of its edge. */
 enum {
@@ -37,7 +37,7 @@ typedef struct {
     Directory directory;
     int listeners[CONNECTION_COUNT]; /* -1 once a socket has it, or if it is not ours */
     void *context;
-    Gate gate;
+    Authenticator authenticator;
     LIST(Dialled) dialled;
     /* In the first process: how far its clock is ahead of each of the others'. */
     _Atomic double clock_leads[PLACEMENT_MAX_PROCESSES];

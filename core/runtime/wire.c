@@ -185,7 +185,7 @@ static bool send_data(Wire *wire, Envelope envelope, const LoomStream *stream,
     uint32_t count = list_parts(stream, message, parts);
     char *slot = find_slot(wire, wire->sent, stream, message->header.count);
     for (uint32_t i = 0; slot && i < count; i++)
-        if (parts[i].bytes)
+        if (parts[i].data)
             slot = mempcpy(slot, parts[i].data, parts[i].bytes);
     if (slot)
         count = 0;

@@ -1,42 +1,41 @@
 /*
- * The other processes of a run. Each has a line to the supervisor, on which it gets the plan and
- * then a byte if the run is interrupted, and another once it is done. When the line closes, at
- * either end, the worker's part ends.
+ * Starts the other processes of a run on this host, as srun would elsewhere. Each is told its plan
+ * and where to call, and from then on is one of the cluster.
  */
 #ifndef RUNTIME_WORKERS_H
 #define RUNTIME_WORKERS_H
-
-#include <evloom/run.h>
 
 #include "base/program.h"
 #include "runtime/host.h"
 
 typedef struct {
+    const Plan *plan;
     const Layout *layout;
     Program *programs[PLAN_MAX_NODES + 1]; /* by process; the first is ourselves, and NULL */
-    int stopped_looks[PLAN_MAX_NODES + 1];
-    double next_look;
 } Workers;
 
-/* They wait to be greeted. Whether or not it fails, end with workers_close(). */
-bool workers_start(Workers *workers, const Host *host, const LoomRunSettings *settings,
+/* `command` may be NULL. Whether or not it fails, end with workers_close(). */
+bool workers_start(Workers *workers, const char *const *command, Briefing briefing, Cores *cores,
                    LoomError *error);
 
-/* Gives each the plan and its briefing. */
-bool workers_greet(Workers *workers, const Host *host, LoomError *error);
+/* Before they have met: fails if one has ended. */
+bool workers_check(Workers *workers, LoomError *error);
 
-void workers_interrupt(Workers *workers, int signal);
+/* Adds to the cause of a worker's loss its nodes, and how it ended. A `silent` one is killed. */
+bool workers_explain(Workers *workers, int process, bool silent, LoomError *error);
 
-/* How often the processes of one host look whether one of them has been stopped. */
-double vigil_seconds(double patience);
-
-/* Fails if one has been stopped for longer than the run's patience. Call it at least that often. */
-bool workers_check(Workers *workers, const Host *host, LoomError *error);
-
-/* For a worker whose line has stirred before its time: sets the cause, and returns false. */
-bool workers_explain(Workers *workers, const Plan *plan, int process, LoomError *error);
-
-/* Tells them to stop, and waits. Those that take too long are killed. Fails if one had failed. */
+/* Waits for them to leave, and kills those that take too long. Fails if one has failed. */
 bool workers_close(Workers *workers, bool done, LoomError *error);
+
+/* What a worker has for leaving a run that has failed. */
+enum {
+    WORKER_ABANDONING_SECONDS = 2
+};
+
+/* In a worker: what it was told. Without a plan, `error` is empty if the run has given up. */
+Plan *worker_read_briefing(Briefing *briefing, Cores **cores, LoomError *error);
+
+/* In a worker: whether the first process has gone, or given up. */
+bool worker_is_orphaned(void);
 
 #endif

@@ -124,7 +124,7 @@ static bool find_key(Sweep *sweep, Run *run, char key[SWEEP_KEY_BYTES], LoomErro
     char *text = good ? cJSON_PrintUnformatted(all) : NULL;
     cJSON_Delete(all);
     if (text)
-        digest_of_text(text, key);
+        memcpy(key, digest_of_text(text).text, SWEEP_KEY_BYTES);
     free(text);
     return good && (text || loom_fail(error, "out of memory"));
 }

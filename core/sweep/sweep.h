@@ -3,6 +3,7 @@
 #define SWEEP_SWEEP_H
 
 #include "base/list.h"
+#include "datasets/digest.h"
 #include "graph/plan.h"
 #include "graph/source.h"
 
@@ -11,7 +12,7 @@ enum {
     SWEEP_MAX_STAGES = 8,
     SWEEP_MAX_SETTINGS = 64, /* in one "with", and in a method together with its grids */
     SWEEP_MAX_METRICS = 8,   /* on the page */
-    SWEEP_KEY_BYTES = 33,
+    SWEEP_KEY_BYTES = sizeof(Digest),
 };
 
 /* Stands for a run's own folder until it starts, since the folder's name depends on the rest. */
@@ -61,8 +62,8 @@ typedef struct {
 /* A file or folder that runs read. */
 typedef struct {
     const char *path;
-    char digest[SWEEP_KEY_BYTES]; /* of the contents */
-    char stamp[SWEEP_KEY_BYTES];  /* of sizes and times, which is quick to take again */
+    Digest digest; /* of the contents */
+    Digest stamp;  /* of sizes and times, which is quick to take again */
 } Input;
 
 /* What the page shows. Any text may be NULL. */

@@ -260,8 +260,8 @@ def ctrl_z(hosts: Cluster, probes: Path) -> None:
 def test_faults_on_one_host(tmp_path: Path, probes: Path) -> None:
     in_a_long_call = ["middle.pause=600s", "first.loud=true"]
     trials = [
-        signalled("middle", signal.SIGSTOP, 'process "middle" is stopped'),
-        signalled("evloom", signal.SIGSTOP, "the first process is stopped"),
+        signalled("middle", signal.SIGSTOP, 'middle: process "middle" has been silent'),
+        signalled("evloom", signal.SIGSTOP, 'process "evloom" has been silent'),
         signalled("middle", signal.SIGKILL, 'process "middle" died'),
         signalled("evloom", signal.SIGKILL, "", *in_a_long_call),
         signalled("last", signal.SIGKILL, 'process "last" died', *in_a_long_call),

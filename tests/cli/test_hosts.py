@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import socket
 import struct
@@ -15,11 +16,12 @@ from pathlib import Path
 import pytest
 import zmq
 from cluster import NAMES, Cluster, chain, cluster, eventually, windows
-from evloom.wire import VERSION
 from program import PROGRAM, Evloom
 from safetensors.numpy import save_file
 from spread_jobs import JOBS, write_inputs
 from test_runtime_training import GRAPH
+
+VERSION = 3  # of the control channel
 
 
 @pytest.fixture
@@ -269,6 +271,34 @@ def test_a_peer_that_differs_is_refused_and_the_run_waits(hosts: Cluster, probes
     hosts.start("three", *call)
     hosts.finish()
     assert windows(hosts) == list(range(5))
+
+
+def test_a_host_whose_copy_of_a_file_differs_is_refused(hosts: Cluster, probes: Path) -> None:
+    """The first has no recording, and does not run the plugin's nodes."""
+    nodes = {name: {"type": "event_reader", "path": "in.csv", "sensor": "9x9"} for name in "ab"}
+    hosts.write("graph.json", {"plugins": ["probes.so"], "nodes": nodes})
+    hosts.place("a", "b")
+    for name in NAMES:
+        shutil.copy(probes, hosts.folder / name)
+    for name, x in (("two", 1), ("three", 2)):
+        (hosts.folder / name / "in.csv").write_text(f"t,x,y,p\n5,{x},1,1\n")
+    with (hosts.folder / "two/probes.so").open("ab") as plugin:
+        plugin.write(b"stale")
+    hosts.start("one", "graph.json")
+    hosts.start("two", "graph.json")
+    hosts.finish("two", status=1, words="probes.so, or of a file that is read from beside")
+    shutil.copy(probes, hosts.folder / "two")
+    before = len(hosts.said("one"))
+    hosts.start("two", "graph.json")
+    hosts.start("three", "graph.json")
+    eventually(lambda: "its copy of in.csv" in hosts.said("one")[before:])
+    late, early = (
+        ("two", "three") if '"two" is refused' in hosts.said("one")[before:] else ("three", "two")
+    )
+    hosts.finish(late, status=1, words=f'differs from that of process "{early}"')
+    shutil.copy(hosts.folder / early / "in.csv", hosts.folder / late)
+    hosts.start(late, "graph.json")
+    hosts.finish()
 
 
 def send_raw(port: int, data: bytes) -> bytes:

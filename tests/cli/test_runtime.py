@@ -252,29 +252,9 @@ def test_the_process_key_groups_nodes(rig: Rig) -> None:
     assert "last" in thread_names(process.pid)
 
 
-THREADED_PLUGIN = """
-#include <evloom/node.h>
-#include <pthread.h>
-static void *idle(void *nothing) { return nothing; }
-__attribute__((constructor)) static void load(void)
-{
-    pthread_t thread;
-    pthread_create(&thread, NULL, idle, NULL);
-    pthread_join(thread, NULL);
-}
-static bool process(void *state, LoomNode *node, const LoomMessage *in, LoomError *error)
-{
-    return true;
-}
-LOOM_NODE(unused, int, .about = "Nothing.", .process = process);
-"""
-
-
 @only_processes
-def test_a_program_that_has_had_threads_is_not_forked(rig: Rig) -> None:
-    (rig.evloom.folder / "threaded.c").write_text(THREADED_PLUGIN)
-    plugin = build_plugin(rig.evloom.folder / "threaded.so", rig.evloom.folder / "threaded.c")
-    process = rig.start(*chain(rig, source(), relay(), sink(pause="1ms")), "--plugin", plugin)
+def test_workers_are_programs_of_their_own_and_no_forks(rig: Rig) -> None:
+    process = rig.start(*chain(rig, source(), relay(), sink(pause="1ms")))
     await_flow(process)
     calls = [Path(f"/proc/{pid}/cmdline").read_bytes() for pid in children(process)]
     assert calls == [b"/proc/self/exe\0worker\0"] * 3
@@ -356,9 +336,7 @@ def test_a_failure_stops_a_node_that_waits_on_a_pipe(rig: Rig) -> None:
         "middle": relay(fault="start"),
     }
     call = rig.call(nodes, ["first -> stuck", "first -> middle"])
-    # A cancelled thread loses what it had half built, and leaves ASan's marks on its stack.
-    env = {"ASAN_OPTIONS": "detect_leaks=0:use_sigaltstack=0"}
-    assert "asked to fail" in rig.evloom(*call, status=1, env=env, timeout=30).stderr
+    assert "asked to fail" in rig.evloom(*call, status=1, timeout=30).stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "formats/event_file.h"
+#include "formats/mapping.h"
 #include "support/suite.h"
 
 enum {
@@ -89,6 +90,7 @@ TEST(a_file_that_is_shortened_meanwhile_is_an_error)
     int64_t t[ROOM];
     uint16_t x[ROOM], y[ROOM];
     uint8_t p[ROOM];
+    mapping_allow();
     for (int round = 0; round < 14; round++) {
         Recording *recording = write_and_open("events", 1 + round / 2, 5000);
         RecordingBatch batch = {.events = {0, t, x, y, p}};

@@ -9,8 +9,8 @@
 #include "base/numbers.h"
 #include "formats/bytes.h"
 #include "fuzz_input.h"
-#include "runtime/crew.h"
 #include "runtime/edge.h"
+#include "runtime/rendezvous.h"
 #include "runtime/supervisor.h"
 
 enum {
@@ -154,10 +154,12 @@ static void listen_as_trainer(LoomError *error)
 static void listen_on_line(int process, LoomError *error)
 {
     rig.placement->own = process;
-    Crew *crew = crew_new(rig.plan, &rig.settings, -1, error);
-    crew->line = (Line){.socket = rig.receiver, .events = process ? rig.silent : NULL};
-    crew_serve(crew, crew->nudge);
-    crew_free(crew);
+    Cluster *cluster = cluster_new(rig.plan, NULL, 0, &rig.settings, -1, error);
+    cluster->channel =
+        (ControlChannel){.socket = rig.receiver, .events = process ? rig.silent : NULL};
+    cluster->greet = rendezvous_greet;
+    cluster_serve(cluster);
+    cluster_free(cluster);
 }
 
 static void listen_as_first_process(LoomError *error)

@@ -57,6 +57,7 @@ def main() -> None:
 
 Frames = list[tuple[int, bytes]]
 WIRE_VERSION = 2
+CONTROL_VERSION = 3
 
 
 def packet(kind: int, sequence: int, body: bytes = b"", parts: Frames | None = None) -> Frames:
@@ -103,7 +104,7 @@ def reports() -> Frames:
 
 
 def note(kind: int, body: bytes = b"", offset: int = 0, flags: int = 0) -> Frames:
-    return [(1, struct.pack("<HHIQd", WIRE_VERSION, kind, 0, offset, 0)), (flags, body)]
+    return [(1, struct.pack("<HHIQd", CONTROL_VERSION, kind, 0, offset, 0)), (flags, body)]
 
 
 def wire(events: files.Array) -> dict[str, bytes]:
@@ -114,7 +115,7 @@ def wire(events: files.Array) -> dict[str, bytes]:
     }
     plan = {"plugins": [], "seed": "0", "nodes": nodes, "taps": []}
     plan |= {"edges": ["camera.events ~> cut.events"], "processes": {"camera": "", "cut": "far"}}
-    hello = struct.pack("<64s3i2052x", b"far", 1, 2, 0) + json.dumps(plan).encode()
+    hello = struct.pack("<64s3i2056x", b"far", 1, 2, 0) + json.dumps(plan).encode()
     calls = [note(1, hello), note(3), note(7), note(8, b"a cause")]
     answers = [note(4, offset=8), note(5, b"weights"), note(6, b"key", flags=4), note(2, b"no")]
     credit = struct.pack("<2q", 1, 1)

@@ -2,10 +2,13 @@
 #include <evloom/run.h>
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <locale.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/program.h"
@@ -77,6 +80,33 @@ TEST(an_aborted_run_leaves_nothing_and_an_interrupted_one_its_output)
     CU_ASSERT(access(scratch_path("boxes.jsonl"), F_OK) != 0);
     MUST(run_until(loom_run_interrupt, &error));
     CU_ASSERT(access(scratch_path("boxes.jsonl"), F_OK) == 0);
+}
+
+static void abort_when_stuck(void *run, const LoomProgress *progress)
+{
+    if (progress->seconds > 0.3)
+        loom_run_abort(*(LoomRun **)run);
+}
+
+TEST(a_run_whose_output_nobody_reads_can_be_aborted_and_leaves_the_signals_alone)
+{
+    struct sigaction before[NSIG] = {0}, after;
+    for (int number = 1; number < NSIG; number++)
+        sigaction(number, NULL, &before[number]);
+    LoomError error;
+    LoomGraph *graph = load_camera("camera.duration=36000s");
+    REQUIRE(mkfifo(scratch_path("boxes.jsonl"), 0600) == 0);
+    int unread = open(scratch_path("boxes.jsonl"), O_RDONLY | O_NONBLOCK);
+    REQUIRE(unread >= 0 && fcntl(unread, F_SETPIPE_SZ, 4096) > 0);
+    LoomRun *run = NULL;
+    LoomRunSettings how = {.context = &run, .on_progress = abort_when_stuck};
+    MUST(run = loom_run_new(graph, &how, &error));
+    MUST_FAIL(loom_run_execute(run, &error), "aborted");
+    loom_run_free(run);
+    loom_graph_free(graph);
+    close(unread);
+    for (int number = 1; number < NSIG; number++)
+        CU_ASSERT(sigaction(number, NULL, &after) || after.sa_handler == before[number].sa_handler);
 }
 
 static void write_decimals_with_commas(void)

@@ -8,6 +8,10 @@
 #include <unistd.h>
 #include <zmq.h>
 
+enum {
+    ENVELOPE_BYTES = 96
+};
+
 static _Thread_local struct {
     uint16_t type;
     size_t bytes;
@@ -18,7 +22,7 @@ static void note_frame(void *socket, const char *data, size_t bytes, int flags)
 {
     int kind = -1;
     zmq_getsockopt(socket, ZMQ_TYPE, &kind, &(size_t){sizeof kind});
-    if (kind != ZMQ_PAIR)
+    if (kind != ZMQ_PAIR || (!packet.bytes && bytes != ENVELOPE_BYTES)) /* or a monitor's event */
         return;
     if (!packet.bytes)
         memcpy(&packet.type, data + sizeof(uint16_t), sizeof packet.type);

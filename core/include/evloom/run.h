@@ -55,11 +55,7 @@ typedef struct {
      * {"evloom", "worker"}, found on PATH.
      */
     const char *const *worker_command;
-    /*
-     * Optional: calls loom_work(), and returns an exit status. While the program has only ever had
-     * one thread, workers are then forks that run this, and start twice as fast.
-     */
-    int (*worker_main)(void);
+    int (*worker_main)(void); /* ignored; workers always run `worker_command` */
 
     void *context;
     void (*on_warning)(void *context, const char *text);

@@ -1,4 +1,4 @@
-#include "runtime/shipment.h"
+#include "runtime/weights_transfer.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -19,12 +19,12 @@ static const Safetensors *file_of(const Stored *stored, int file)
     return file == STORED_WEIGHTS ? stored->weights : stored->checkpoint;
 }
 
-void shipment_init(Shipment *shipment)
+void weights_transfer_init(WeightsTransfer *transfer)
 {
-    *shipment = (Shipment){.copies = {-1, -1}};
+    *transfer = (WeightsTransfer){.copies = {-1, -1}};
 }
 
-bool shipment_load(Shipment *shipment, const Stored *stored, LoomError *error)
+bool weights_transfer_load(WeightsTransfer *transfer, const Stored *stored, LoomError *error)
 {
     for (int file = 0; file < STORED_FILES; file++) {
         const Safetensors *open = file_of(stored, file);
@@ -37,8 +37,8 @@ bool shipment_load(Shipment *shipment, const Stored *stored, LoomError *error)
                                                        : MAP_FAILED;
         if (mapped == MAP_FAILED)
             return fail_errno(error, "cannot read %s", safetensors_path(open));
-        shipment->mapped[file] = mapped;
-        shipment->bytes[file] = (size_t)status.st_size;
+        transfer->mapped[file] = mapped;
+        transfer->bytes[file] = (size_t)status.st_size;
     }
     return true;
 }
@@ -59,54 +59,57 @@ static bool is_needed(const StoredTensor *tensor, const Plan *plan, int process)
     return false;
 }
 
-static void send_range(const Shipment *shipment, uint32_t file, size_t offset, size_t bytes,
-                       Line *line, const Caller *caller)
+static void send_range(const WeightsTransfer *transfer, uint32_t file, size_t offset, size_t bytes,
+                       ControlChannel *channel, const Caller *caller)
 {
     for (size_t end = offset + bytes; offset < end; offset += PIECE_BYTES)
-        line_send(line, caller, (NoteHead){.type = NOTE_PIECE, .file = file, .offset = offset},
-                  shipment->mapped[file] + offset, MIN(PIECE_BYTES, end - offset));
+        control_send(channel, caller,
+                     (ControlHead){.type = CONTROL_PIECE, .file = file, .offset = offset},
+                     transfer->mapped[file] + offset, MIN(PIECE_BYTES, end - offset));
 }
 
-void shipment_send(const Shipment *shipment, const Stored *stored, const Plan *plan, int process,
-                   Line *line, const Caller *caller)
+void weights_transfer_send(const WeightsTransfer *transfer, const Stored *stored, const Plan *plan,
+                           int process, ControlChannel *channel, const Caller *caller)
 {
     for (uint32_t file = 0; file < STORED_FILES; file++) {
-        if (!shipment->mapped[file])
+        if (!transfer->mapped[file])
             continue;
-        size_t count, header_bytes = shipment->bytes[file];
+        size_t count, header_bytes = transfer->bytes[file];
         const StoredTensor *tensors = safetensors_list(file_of(stored, (int)file), &count);
-        line_send(line, caller, (NoteHead){.type = NOTE_FILE, .file = file, .offset = header_bytes},
-                  NULL, 0);
+        control_send(channel, caller,
+                     (ControlHead){.type = CONTROL_FILE, .file = file, .offset = header_bytes},
+                     NULL, 0);
         for (const StoredTensor *tensor = tensors; tensor < tensors + count; tensor++) {
             header_bytes = MIN(header_bytes, tensor->offset);
             if (is_needed(tensor, plan, process))
-                send_range(shipment, file, tensor->offset, tensor->bytes, line, caller);
+                send_range(transfer, file, tensor->offset, tensor->bytes, channel, caller);
         }
-        send_range(shipment, file, 0, header_bytes, line, caller);
+        send_range(transfer, file, 0, header_bytes, channel, caller);
     }
 }
 
-bool shipment_take(Shipment *shipment, const Note *note, LoomError *error)
+bool weights_transfer_take(WeightsTransfer *transfer, const ControlMessage *message,
+                           LoomError *error)
 {
-    const NoteHead *head = &note->head;
-    bool begins = head->type == NOTE_FILE;
-    if (head->file >= STORED_FILES || begins != (shipment->copies[head->file] < 0))
+    const ControlHead *head = &message->head;
+    bool begins = head->type == CONTROL_FILE;
+    if (head->file >= STORED_FILES || begins != (transfer->copies[head->file] < 0))
         return loom_fail(error, "a piece of the weights came out of turn");
-    int *copy = &shipment->copies[head->file];
+    int *copy = &transfer->copies[head->file];
     if (begins)
         *copy = memfd_create("evloom-weights", MFD_CLOEXEC);
     return (begins ? *copy >= 0 && ftruncate(*copy, (off_t)head->offset) == 0
-                   : pwrite(*copy, note->body, note->bytes, (off_t)head->offset) ==
-                         (ssize_t)note->bytes) ||
+                   : pwrite(*copy, message->body, message->bytes, (off_t)head->offset) ==
+                         (ssize_t)message->bytes) ||
            fail_errno(error, "cannot keep the weights");
 }
 
-void shipment_close(Shipment *shipment)
+void weights_transfer_close(WeightsTransfer *transfer)
 {
     for (int file = 0; file < STORED_FILES; file++) {
-        if (shipment->mapped[file])
-            munmap(shipment->mapped[file], shipment->bytes[file]);
-        if (shipment->copies[file] >= 0)
-            close(shipment->copies[file]);
+        if (transfer->mapped[file])
+            munmap(transfer->mapped[file], transfer->bytes[file]);
+        if (transfer->copies[file] >= 0)
+            close(transfer->copies[file]);
     }
 }

@@ -1,4 +1,4 @@
-#include "runtime/ports.h"
+#include "runtime/tcp_listen.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -43,7 +43,7 @@ static bool is_own_name(const char *name)
            strncasecmp(name, "localhost", length) != 0;
 }
 
-bool ports_resolve(const char *name, uint32_t *host, LoomError *error)
+bool ipv4_resolve(const char *name, uint32_t *host, LoomError *error)
 {
     *host = INADDR_LOOPBACK;
     if (!name)
@@ -59,7 +59,7 @@ bool ports_resolve(const char *name, uint32_t *host, LoomError *error)
     return true;
 }
 
-bool ports_own_address(uint32_t host, uint32_t *own, LoomError *error)
+bool ipv4_route_source(uint32_t host, uint32_t *own, LoomError *error)
 {
     struct sockaddr_in address = system_address((Endpoint){host, 1});
     int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -87,7 +87,7 @@ static int listen_at(Endpoint endpoint)
     return -1;
 }
 
-int ports_listen(Endpoint *endpoint, int last, LoomError *error)
+int endpoint_listen(Endpoint *endpoint, int last, LoomError *error)
 {
     int listener;
     while ((listener = listen_at(*endpoint)) < 0 && errno == EADDRINUSE && endpoint->port < last)
@@ -116,7 +116,7 @@ static bool prepare(void *socket, const Key *key, bool binds, LoomError *error)
             wire_fail(error, "open a socket"));
 }
 
-bool ports_serve(void *socket, int *listener, const Key *key, LoomError *error)
+bool endpoint_serve(void *socket, int *listener, const Key *key, LoomError *error)
 {
     bool bound = prepare(socket, key, true, error) &&
                  (socket_set(socket, ZMQ_USE_FD, *listener) || wire_fail(error, "open a socket")) &&
@@ -126,30 +126,10 @@ bool ports_serve(void *socket, int *listener, const Key *key, LoomError *error)
     return bound;
 }
 
-void *ports_dial(void *context, void *socket, Endpoint endpoint, const Key *key, LoomError *error)
+void *endpoint_dial(void *context, void *socket, Endpoint endpoint, const Key *key,
+                    LoomError *error)
 {
-    const int wanted = ZMQ_EVENT_CONNECTED | ZMQ_EVENT_DISCONNECTED |
-                       ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL |
-                       ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH;
-    Address watched;
-    snprintf(watched.text, sizeof watched.text, "inproc://events%p", socket);
-    void *events = socket_new(context, ZMQ_PAIR, error);
-    if (events && prepare(socket, key, false, error) &&
-        (zmq_socket_monitor(socket, watched.text, wanted) == 0 ||
-         wire_fail(error, "watch a socket")) &&
-        socket_connect(events, watched, error) &&
-        socket_connect(socket, tcp_address(endpoint), error))
-        return events;
-    socket_close(events);
-    return NULL;
-}
-
-int ports_next_event(void *events)
-{
-    zmq_msg_t frames[2];
-    uint16_t event = 0;
-    if (socket_receive_frames(events, frames, 2, ZMQ_DONTWAIT) > 0)
-        memcpy(&event, zmq_msg_data(frames), sizeof event);
-    socket_close_frames(frames, 2);
-    return event;
+    return prepare(socket, key, false, error)
+               ? socket_dial(context, socket, tcp_address(endpoint), error)
+               : NULL;
 }
