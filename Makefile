@@ -1,5 +1,5 @@
 # make            the program, $(BUILD)/evloom
-# make demo       the detector on the simulated camera, as a video
+# make demo       `evloom detect` on a simulated street, as a video
 # make test       the CUnit suite under each instruction set, then the program's tests
 # make bench      speed and memory beside other tools; AREA=formats runs one script
 # make fuzz       each parser under libFuzzer; AREA=graph runs one, for FUZZ_SECONDS
@@ -155,7 +155,8 @@ export EVLOOM = $(abspath $(BUILD)/evloom)
 export TSAN_OPTIONS = suppressions=$(abspath tools/tsan.supp)
 
 demo: $(BUILD)/evloom
-	$(BUILD)/evloom run graphs/demo.json output=$(BUILD)/demo.mp4
+	$< run simulate output=$(BUILD)/street.raw camera.size=640x480
+	$< detect $(BUILD)/street.raw $(BUILD)/demo.mp4
 	@echo 'The video is $(BUILD)/demo.mp4'
 
 # EMULATOR runs the unit tests of a build for another processor.

@@ -35,6 +35,15 @@ static void announce_program(const PlanNode *node)
         fprintf(stderr, "evloom: %s: starting ffmpeg\n", node->name);
 }
 
+/* What the graph needs before its nodes can start, or NULL. */
+static const char *lacking(const Plan *plan)
+{
+    for (int i = 0; !plan->unset && i < plan->node_count; i++)
+        if (strcmp(plan->nodes[i].type->name, "program_source") == 0)
+            return "a program that embeds it";
+    return plan->unset;
+}
+
 static Exit check(const Call *call)
 {
     LoomError error;
@@ -44,13 +53,13 @@ static Exit check(const Call *call)
     request.plugin_policy.before_loading = announce_plugin;
     Plan *plan = place_plan(plan_load(path, &request, &error), call, true, &error);
     bool written;
-    if (plan && plan->unset) {
+    if (plan && lacking(plan)) {
         if (plan->ignored_copy)
             fprintf(stderr, "evloom: warning: %s\n", plan->ignored_copy);
         written =
             dprintf(output_files_standard(),
                     "%s: the structure is sound; its nodes were not started, for want of: %s\n",
-                    path, plan->unset) > 0;
+                    path, lacking(plan)) > 0;
         plan_free(plan);
     } else {
         for (int i = 0; plan && i < plan->node_count; i++)

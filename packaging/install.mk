@@ -23,7 +23,7 @@ $(BUILD)/libevloom.a: $(LIBRARY)
 TO = $(DESTDIR)$(PREFIX)
 SHARED_FILES = $(wildcard graphs/*.json graphs/*/*.json sweeps/*.json sweeps/*/*.json schemas/*) \
                $(wildcard models/*.safetensors)
-DOCUMENTS = README.md CHANGELOG.md LICENSE tools/convert_checkpoint.py $(wildcard docs/*.*) \
+DOCUMENTS = README.md CHANGELOG.md LICENSE tools/convert_checkpoint.py tools/label_photos.py $(wildcard docs/*.*) \
             $(filter-out %.so %/__pycache__,$(wildcard examples/*/*))
 # The program holds a font, whose licence asks that its notice go with it.
 NOTICES = fonts-dejavu-core

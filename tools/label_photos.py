@@ -4,7 +4,7 @@
     label_photos.py FOLDER OUT.json     FOLDER has instances.json and images/
     label_photos.py VIDEO OUT.jsonl [--every N] [--only CLASS]
 
-DETR adds the objects that a photo's labels lack, and Segment Anything outlines each box. Photos
+DETR adds the objects that a photo's labels lack, and SAM 2 outlines each box. Photos
 marked "complete" stay as they are. What is added is marked "model_labelled".
 It needs torch, transformers, timm and opencv-python-headless.
 """
@@ -19,11 +19,13 @@ import numpy as np
 import torch
 from torch import Tensor
 from torchvision.ops import box_convert, box_iou, nms
-from transformers import DetrForObjectDetection, SamModel
+from transformers import DetrForObjectDetection, Sam2Config, Sam2Model
 
+PERSON = 1  # among COCO's categories
 CONFIDENCE = 0.8
-DETECTOR_HEIGHT = 448
-OUTLINER_SIDE = 448  # Segment Anything was made for 1024, which takes five times as long
+DETECTOR_HEIGHT = 384
+OUTLINER = "facebook/sam2.1-hiera-tiny"
+OUTLINER_SIDE = 384  # it was made for 1024, which takes seven times as long
 LEAST_OUTLINED = 24  # pixels, of a box's longer side
 Record = dict[str, Any]
 
@@ -46,11 +48,10 @@ class Detector:
         """Confident objects, by COCO's category numbers."""
         height, width = picture.shape[:2]
         pixels = as_input(picture, DETECTOR_HEIGHT * width // height, DETECTOR_HEIGHT)
-        with torch.autocast("cpu", torch.bfloat16):
-            hidden = self.model.model(pixel_values=pixels).last_hidden_state[0].float()
-        beliefs = self.model.class_labels_classifier(hidden).softmax(1)
+        found = self.model(pixel_values=pixels)
+        beliefs = found.logits[0].softmax(1)
         scores, categories = 1 - beliefs[:, -1], beliefs[:, :-1].argmax(1)
-        boxes = box_convert(self.model.bbox_predictor(hidden).sigmoid(), "cxcywh", "xyxy")
+        boxes = box_convert(found.pred_boxes[0], "cxcywh", "xyxy")
         boxes = boxes.clamp(0, 1) * torch.tensor([width, height] * 2)
         return [
             {
@@ -65,24 +66,18 @@ class Detector:
 
 class Outliner:
     def __init__(self) -> None:
-        self.model = SamModel.from_pretrained("facebook/sam-vit-base").eval()
-        cells = OUTLINER_SIDE // 16
-        encoder, prompts = self.model.vision_encoder, self.model.prompt_encoder
-        places = encoder.pos_embed.data.permute(0, 3, 1, 2)
-        places = torch.nn.functional.interpolate(places, (cells, cells), mode="bicubic")
-        encoder.pos_embed.data = places.permute(0, 2, 3, 1)
-        encoder.patch_embed.image_size = (OUTLINER_SIDE, OUTLINER_SIDE)
-        prompts.input_image_size, prompts.image_embedding_size = OUTLINER_SIDE, (cells, cells)
-        self.model.config.prompt_encoder_config.image_embedding_size = cells
-        encoder.bfloat16()
+        config = Sam2Config.from_pretrained(OUTLINER)
+        config.prompt_encoder_config.image_size = OUTLINER_SIDE
+        config.vision_config.backbone_feature_sizes = [[OUTLINER_SIDE // s] * 2 for s in (4, 8, 16)]
+        self.model = Sam2Model.from_pretrained(OUTLINER, config=config).eval()
 
     def outline(self, picture: np.ndarray, marks: list[Record]) -> None:
         """Gives each mark a segmentation, unless what is found does not fit its box."""
         height, width = picture.shape[:2]
-        pixels = as_input(picture, OUTLINER_SIDE, OUTLINER_SIDE).bfloat16()
+        pixels = as_input(picture, OUTLINER_SIDE, OUTLINER_SIDE)
         boxes = corners([mark["bbox"] for mark in marks])
         masks = self.model(
-            image_embeddings=self.model.get_image_embeddings(pixels).float(),
+            pixel_values=pixels,
             input_boxes=(boxes * OUTLINER_SIDE / torch.tensor([width, height] * 2))[None],
             multimask_output=False,
         ).pred_masks[0, :, 0]
@@ -98,6 +93,13 @@ class Outliner:
                 mark["model_outlined"] = True
 
 
+def is_among(found: Record, marks: list[Record]) -> bool:
+    """A car and a truck in one place are one object, but a rider and a motorcycle are two."""
+    is_person = found["category_id"] == PERSON
+    alike = [mark["bbox"] for mark in marks if (mark["category_id"] == PERSON) == is_person]
+    return bool((box_iou(corners([found["bbox"]]), corners(alike)) > 0.5).any())
+
+
 def complete_folder(folder: Path, output: Path) -> None:
     coco = json.loads((folder / "instances.json").read_text())
     marks_of: dict[int, list[Record]] = {image["id"]: [] for image in coco["images"]}
@@ -107,10 +109,11 @@ def complete_folder(folder: Path, output: Path) -> None:
     detector, outliner = Detector(), Outliner()
     for image in (image for image in coco["images"] if not image.get("complete")):
         picture = cv2.imread(str(folder / "images" / image["file_name"]))
+        if picture is None:
+            raise SystemExit(f"cannot read the photo {image['file_name']} in {folder / 'images'}")
         marks = marks_of[image["id"]]
-        given = corners([mark["bbox"] for mark in marks])
         for found in detector.find(picture):
-            if not (box_iou(corners([found["bbox"]]), given) > 0.5).any():
+            if not is_among(found, [mark for mark in marks if not mark.get("model_labelled")]):
                 found |= {"id": next_id, "image_id": image["id"], "model_labelled": True}
                 marks.append(found)
                 next_id += 1

@@ -3,7 +3,7 @@
  * for a camera's driver.
  *
  *   cc detect.c $(pkg-config --cflags --libs evloom) -o detect
- *   evloom convert street.raw - | ./detect 304 240 weights=demo
+ *   evloom convert street.raw - | ./detect 304 240
  */
 #include <evloom/run.h>
 
@@ -23,8 +23,9 @@ static void print_boxes(void *context, const char *node, const LoomStream *strea
     (void)stream; /* its `classes` has the names */
     const LoomBox *boxes = message->data;
     for (int64_t i = 0; boxes && i < message->header.count; i++)
-        printf("%" PRId64 " %d %.3f %.1f %.1f %.1f %.1f\n", message->header.t_end,
-               boxes[i].class_id, boxes[i].score, boxes[i].x, boxes[i].y, boxes[i].w, boxes[i].h);
+        printf("%" PRId64 " %d %.3f %.1f %.1f %.1f %.1f %d\n", message->header.t_end,
+               boxes[i].class_id, boxes[i].score, boxes[i].x, boxes[i].y, boxes[i].w, boxes[i].h,
+               (int)boxes[i].track);
 }
 
 /* False at the end. A line that is no event, such as the title, is passed over. */
@@ -52,15 +53,15 @@ static bool push_all(LoomEmbedding *embedding, LoomError *error)
 
 int main(int argc, char **argv)
 {
-    if (argc < 4) {
-        fputs("usage: detect WIDTH HEIGHT weights=FILE [NAME=VALUE...] < EVENTS.csv\n", stderr);
+    if (argc < 3) {
+        fputs("usage: detect WIDTH HEIGHT [NAME=VALUE...] < EVENTS.csv\n", stderr);
         return 2;
     }
     LoomEmbeddingSettings settings = {.sensor = {atoi(argv[1]), atoi(argv[2])},
                                       .on_message = print_boxes};
     LoomError error;
     LoomGraph *graph =
-        loom_graph_load("hybrid_embedded", (const char *const *)argv + 3, (size_t)argc - 3, &error);
+        loom_graph_load("detect_embedded", (const char *const *)argv + 3, (size_t)argc - 3, &error);
     LoomEmbedding *embedding = graph ? loom_embed(graph, &settings, &error) : NULL;
     bool done =
         embedding && push_all(embedding, &error) && loom_embedding_finish(embedding, &error);

@@ -10,13 +10,19 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from coco_files import write_album
+from labelled import write_blocks
 from paired_files import drifting, write_digits, write_teacher, write_video
 from program import PROGRAM, ROOT, Evloom
 
-GUIDES = "boxes detecting formats grafting hybrid networks simulating subsampling tracking training"
+GUIDES = """
+    boxes detecting formats grafting hybrid networks own-classes simulating subsampling tracking
+    training
+"""
 PAGES = ["README.md", *(f"docs/{name}.md" for name in GUIDES.split())]
 SHORTER = {
     "hybrid_train": "steps=2 batch=2 data.validation=2",
+    "detect_train": "steps=2 batch=2 data.validation=2",
     "hybrid_eval": "data.size=32x32",
     "nga_train": "steps=2",
 }
@@ -43,6 +49,9 @@ def bring_files(evloom: Evloom, page: str) -> None:
     (folder / "build/evloom").symlink_to(PROGRAM)
     shutil.copy(ROOT / "models/demo.safetensors", folder / "model.safetensors")
     evloom("run", "simulate", "output=street.raw", "camera.size=96x64", "camera.duration=2.1s")
+    if page.endswith("own-classes.md"):
+        write_album(folder / "photos")
+        write_blocks(folder / "recordings", scenes=3)
     if page.endswith("grafting.md"):
         for suffix in (".cfg", ".weights"):
             shutil.copy(write_teacher(folder).with_suffix(suffix), folder / f"yolo{suffix}")

@@ -69,7 +69,7 @@ def detect(program: Path) -> list[tuple[int, float, float]]:
         "camera.duration=0.3s",
         "camera.size=160x120",
     )
-    run(program, "run", "hybrid_detect", "input=scene.csv", "sensor=160x120", "weights=demo")
+    run(program, "detect", "scene.csv", "boxes.jsonl", "sensor=160x120")
     lines = map(json.loads, Path("boxes.jsonl").read_text().splitlines())
     found = [(line["t"], box["score"], box["x"]) for line in lines for box in line["boxes"]]
     assert found
@@ -104,11 +104,11 @@ def test_the_embedded_detector_finds_what_the_program_does(prefix: Path, static:
         Path("share").symlink_to(prefix / "share")
     expected = detect(prefix / "bin/evloom")
     events = Path("scene.csv").read_text()
-    lines = run("bin/program", 160, 120, "weights=demo", stdin=events).splitlines()
+    lines = run("bin/program", 160, 120, stdin=events).splitlines()
     assert len(lines) == len(expected)
     for line, box in zip(map(str.split, lines), expected, strict=True):
         assert (int(line[0]), float(line[2]), float(line[3])) == pytest.approx(box, abs=0.06)
-    assert "inside 100x120" in run("bin/program", 100, 120, "weights=demo", stdin=events, status=1)
+    assert "inside 100x120" in run("bin/program", 100, 120, stdin=events, status=1)
     assert "absent" in run("bin/program", 160, 120, "weights=absent", stdin=events, status=1)
 
 

@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "data/class_names.h"
 #include "datasets/class_set.h"
+#include "datasets/coco.h"
 #include "datasets/split.h"
 #include "datasets/timed_images.h"
 #include "formats/bytes.h"
@@ -99,6 +100,27 @@ static void fuzz_npz(const char *path)
     free(array);
 }
 
+static bool class_by_letter(void *context, const char *category, int *class_id, LoomError *error)
+{
+    (void)context;
+    (void)error;
+    *class_id = *category % 2 ? 0 : OTHER_THING;
+    return true;
+}
+
+static void fuzz_coco(const char *path)
+{
+    Arena arena = {0};
+    CocoPhotos found = {0};
+    if (is_coco_file(path) &&
+        coco_read(path, class_by_letter, NULL, &arena, &found, &(LoomError){0}))
+        for (const Photo *photo = found.photos; photo != found.photos + found.count; photo++)
+            for (size_t i = 0; i < photo->object_count; i++)
+                if (!(photo->objects[i].box.w > 0 && photo->objects[i].box.h > 0))
+                    abort();
+    arena_free(&arena);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
     Bytes input = {data, bytes};
@@ -112,6 +134,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         fuzz_timed_images(input);
     else if (parser == 'g')
         fuzz_gestures(input);
+    else if (parser == 'c')
+        fuzz_coco(file.path);
     else if (parser == 'n')
         fuzz_names(file.path);
     else if (parser == 'z')

@@ -142,6 +142,11 @@ def labels() -> dict[str, bytes]:
         "<a><size><width>96</width><height>64</height></size><object><name>cat</name></object></a>"
     )
     box = [("t", "<u8"), *[(name, "<f4") for name in "xywh"], ("class_id", "u1")]
+    coco = (
+        'c{"images":[{"id":1,"file_name":"a.png","width":64,"height":48}],'
+        '"annotations":[{"image_id":1,"category_id":3,"bbox":[4,4,20,9.5],"iscrowd":0,'
+        '"segmentation":[[4,4,24,4,9,13]]}],"categories":[{"id":3,"name":"cat"}]}'
+    )
     archive = io.BytesIO()
     np.savez(archive, labels=np.ones(2, box))
     return {
@@ -149,6 +154,7 @@ def labels() -> dict[str, bytes]:
         "yolo-classes": f'y1;0,5;0,5;1;1\r\n\f{voc}\f# Pets\n"cat",\ndog'.encode(),
         "yolo-no-boxes": f"y\f{voc}".encode(),
         "timed-images": b"t# time image\n0.04 images/2.png\n1.png,0.02\n",
+        "coco": coco.encode(),
         "names": b"ncat\n traffic light, red\n",
         "gestures": b"gclass,startTime_usec,endTime_usec\n1,5,9007199254740999\n11,6,7.0\n",
         "npz": b"z" + archive.getvalue(),
