@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/numbers.h"
 #include "datasets/folder.h"
 #include "datasets/timed_images.h"
 #include "picture/image.h"
@@ -11,12 +12,18 @@
 
 #define STILL_INTERVAL_US 1e6
 
+enum {
+    WHITE_OF_12_BITS = 4095
+};
+
 struct Footage {
     Video *video;
     TimedImages images; /* unless there is a video */
     FootageFacts facts;
     double rate;
-    size_t frames; /* given so far */
+    size_t frames;      /* given so far */
+    int bits;           /* 0 unless they were set */
+    unsigned brightest; /* of deep frames, until one is over WHITE_OF_12_BITS */
     Raster frame, scaled;
     Scaler scaler;
     Arena arena;
@@ -82,6 +89,31 @@ static bool next_image(Footage *self, int64_t *t_us, LoomError *error)
                      size.width, size.height, first.width, first.height);
 }
 
+void footage_set_bits(Footage *self, int bits)
+{
+    self->bits = bits;
+}
+
+static bool use_range(Footage *self, LoomError *error)
+{
+    if (!self->frame.deep || (!self->bits && self->brightest > WHITE_OF_12_BITS))
+        return true;
+    unsigned brightest = raster_brightest(&self->frame), white = (1U << self->bits) - 1;
+    self->brightest = MAX(self->brightest, brightest);
+    if (!self->bits)
+        return true;
+    if (brightest > white)
+        return loom_fail(error, "frame %zu has the value %u, which does not fit bits=%d",
+                         self->frames, brightest, self->bits);
+    raster_stretch(&self->frame, white);
+    return true;
+}
+
+bool footage_lacks_range(const Footage *self)
+{
+    return !self->bits && self->brightest && self->brightest <= WHITE_OF_12_BITS;
+}
+
 bool footage_next(Footage *self, LoomSensor size, const Raster **frame, int64_t *t_us,
                   LoomError *error)
 {
@@ -92,6 +124,8 @@ bool footage_next(Footage *self, LoomSensor size, const Raster **frame, int64_t 
         return false;
     if (!self->frame.pixels)
         return true;
+    if (!use_range(self, error))
+        return false;
     if (self->rate > 0)
         *t_us = llround((double)self->frames * self->facts.interval_us);
     self->frames++;

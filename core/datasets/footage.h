@@ -21,6 +21,12 @@ Footage *footage_open(const char *path, double rate, FootageFacts *facts, LoomEr
 bool footage_next(Footage *self, LoomSensor size, const Raster **frame, int64_t *t_us,
                   LoomError *error);
 
+/* Before the first frame: 16-bit frames use only so many bits, and are scaled to full range. */
+void footage_set_bits(Footage *self, int bits);
+
+/* After the last frame: whether 16-bit frames used at most 12 bits, and that was not set. */
+bool footage_lacks_range(const Footage *self);
+
 /* After the last frame: the sign that a video is cut short or damaged, or NULL. */
 const char *footage_damage(const Footage *self);
 

@@ -6,6 +6,7 @@ static const char *const texts[REMARK_KINDS] = {
     [REMARK_UNSEEN_BOX] = "boxes that are left out, since they cover no part of the sensor",
     [REMARK_DAMAGED] = " is cut short or has events outside its sensor; the rest of it is used",
     [REMARK_DAMAGED_VIDEO] = " is truncated or damaged; the frames that could be read are used",
+    [REMARK_DARK_VIDEO] = " uses at most 12 of its 16 bits; convert it to .aedat4 with bits=12",
     [REMARK_UNIT] = " states no unit of time, so one is guessed; time_unit sets it",
     [REMARK_CAMERAS] = " has several cameras; reading the first (stream=1 is the second)",
     [REMARK_SILENT_LABEL] =

@@ -12,6 +12,7 @@ typedef enum {
     /* These come to light in reading. */
     REMARK_DAMAGED,
     REMARK_DAMAGED_VIDEO,
+    REMARK_DARK_VIDEO,
     REMARK_UNIT,
     REMARK_CAMERAS,
     REMARK_SILENT_LABEL,

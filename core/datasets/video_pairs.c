@@ -60,6 +60,8 @@ static bool load(PairSet *set, LoomError *error)
     }
     if (!frame && footage_damage(self->footage))
         remark(&set->remarks, REMARK_DAMAGED_VIDEO, set->settings.path);
+    if (!frame && footage_lacks_range(self->footage))
+        remark(&set->remarks, REMARK_DARK_VIDEO, set->settings.path);
     if (!(deep ? event_sensor_see_luma(self->sensor, self->luma, t, &count, error)
                : event_sensor_see(self->sensor, pixels, t, &count, error)) ||
         !room_resize(&set->events, 0, count, error))

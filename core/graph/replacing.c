@@ -60,7 +60,7 @@ bool check_report_replacing(const char *path, LoomError *error)
 {
     Head head;
     read_head(path, &head);
-    return !head.count || has_extension(path, ".json") || has_text(&head, "\"peak_rss_bytes\"") ||
+    return !head.count || has_text(&head, "\"peak_rss_bytes\"") ||
            has_text(&head, "\"traceEvents\"") ||
            fail_in_the_way(path, "a file that holds no stats or trace", error);
 }

@@ -1,5 +1,6 @@
 #include "picture/raster.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -93,6 +94,23 @@ void raster_luma(const Raster *raster, float *luma)
     const uint16_t *rgb = raster->pixels;
     for (size_t i = 0, count = pixel_count(raster); i < count; i++, rgb += COLOURS)
         luma[i] = (float)(luma_of_colours(rgb[0], rgb[1], rgb[2]) / (1.0 * LUMA_UNIT * UINT16_MAX));
+}
+
+unsigned raster_brightest(const Raster *raster)
+{
+    const uint16_t *values = raster->pixels;
+    uint16_t brightest = 0;
+    for (size_t i = 0, count = pixel_count(raster) * COLOURS; i < count; i++)
+        brightest = MAX(brightest, values[i]);
+    return brightest;
+}
+
+void raster_stretch(Raster *raster, unsigned white)
+{
+    uint16_t *values = raster->pixels;
+    float factor = (float)UINT16_MAX / (float)white;
+    for (size_t i = 0, count = pixel_count(raster) * COLOURS; i < count; i++)
+        values[i] = (uint16_t)lrintf((float)values[i] * factor);
 }
 
 void raster_free(Raster *raster)

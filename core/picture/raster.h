@@ -35,6 +35,12 @@ void raster_colours(const Raster *raster, Colour *colours);
 /* A deep raster's luma, from 0 to 1. */
 void raster_luma(const Raster *raster, float *luma);
 
+/* A deep raster's highest value in any colour. */
+unsigned raster_brightest(const Raster *raster);
+
+/* Scales a deep raster's values, none of which is over `white`, so that this becomes 65535. */
+void raster_stretch(Raster *raster, unsigned white);
+
 void raster_free(Raster *raster);
 
 #endif

@@ -182,7 +182,7 @@ static void hint_if_alone(Link *link)
     if (clock_seconds() < link->hint_due)
         return;
     link->hint_due = INFINITY;
-    loom_warn(link->node,
+    loom_note(link->node,
               "still waiting for the other program at %s; one end must bind, and both need the "
               "same key if there is one",
               link->address);

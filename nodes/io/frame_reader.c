@@ -12,6 +12,7 @@ typedef struct {
     const char *path;
     LoomSensor size;
     double rate;
+    int64_t bits;
     LoomMapping to_sensor;
     Footage *footage;
     int64_t frames;
@@ -23,6 +24,9 @@ static const LoomOption options[] = {
     LOOM_NUMBER(FrameReader, rate, "rate", "",
                 "frames a second, in place of their own times: for slow motion or untimed images",
                 .min = 1e-3, .max = 1e6),
+    LOOM_INTEGER(FrameReader, bits, "bits", "",
+                 "the bits that 16-bit frames really use, such as a camera's 12", .min = 8,
+                 .max = 16),
     {0},
 };
 
@@ -36,6 +40,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->footage = footage_open(self->path, self->rate, &facts, error);
     if (!self->footage)
         return false;
+    footage_set_bits(self->footage, (int)self->bits);
     if (!self->size.width)
         self->size = facts.size;
     self->to_sensor = (LoomMapping){(float)facts.size.width / (float)self->size.width,
@@ -70,6 +75,11 @@ static void end(const FrameReader *self, LoomNode *node)
     if (damage)
         loom_warn(node, "%s is truncated or damaged (%s); %lld frames were read", self->path,
                   damage, (long long)self->frames);
+    if (footage_lacks_range(self->footage))
+        loom_warn(node,
+                  "%s uses at most 12 of its 16 bits, so it is read as nearly black; give bits=12 "
+                  "for a 12-bit camera, or bits=16 for a dark scene",
+                  self->path);
     loom_end(node);
 }
 
@@ -104,7 +114,7 @@ static void stop(void *state)
 
 static const LoomPort outputs[] = {
     {"frames", LOOM_FRAME, .about = "RGB, one at a time"},
-    {"luma", LOOM_TENSOR, .about = "from 0 to 1, of a frame with more than 8 bits; else blank",
+    {"luma", LOOM_TENSOR, .about = "from 0 to 1, of a frame with more than 8 bits; else empty",
      .optional = true},
     {0},
 };

@@ -83,7 +83,7 @@ static void tell_remarks(ClassSource *self, LoomNode *node, bool trains)
     ClassSet *set = &self->set;
     remarks_tell(&set->remarks, node);
     if (set->unsplit && (trains || self->split != ALL_SPLITS))
-        loom_warn(node, "there are no splits, so %zu samples are train, %zu val and %zu test",
+        loom_note(node, "there are no splits, so %zu samples are train, %zu val and %zu test",
                   range_of(set, SPLIT_TRAIN).count, range_of(set, SPLIT_VAL).count,
                   range_of(set, SPLIT_TEST).count);
 }

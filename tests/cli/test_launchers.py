@@ -42,8 +42,10 @@ def _surroundings(evloom: Evloom, monkeypatch: pytest.MonkeyPatch) -> None:
 
 
 def need_mpi() -> None:
-    if not shutil.which("mpirun") or not PROGRAM.with_name("evloom-mpi.so").exists():
-        pytest.skip("Open MPI is not installed, or evloom was built without it")
+    found = subprocess.run(["pkg-config", "--exists", "ompi-c"], check=False).returncode == 0
+    if not found or not shutil.which("mpirun") or os.environ.get("MPI") == "":
+        pytest.skip("Open MPI is not installed, or `make MPI=` leaves it out")
+    assert PROGRAM.with_name("evloom-mpi.so").exists()
 
 
 @pytest.fixture

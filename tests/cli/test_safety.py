@@ -96,6 +96,8 @@ def test_stats_traces_and_taps_replace_only_their_own_kind(evloom: Evloom) -> No
         for name in ("b.npy", "table.npy"):
             assert_kept(evloom, name, "would replace", *copy, flag + name)
     assert_kept(evloom, "b.npy", "would replace", "convert", "a.dat", "b.npy", "voxel_grid")
+    (evloom.folder / "coco.json").write_text('{"annotations": []}')
+    assert_kept(evloom, "coco.json", "would replace", *copy, "--stats=coco.json")
     for _ in range(2):
         evloom(*copy, "--stats=stats", "--trace=trace", "--tap=reader=tapped.npy")
     evloom("convert", "tapped.npy", "again.npy")
@@ -196,3 +198,17 @@ def test_a_sweep_uses_the_copies_beside_it(evloom: Evloom) -> None:
     evloom("sweep", "quick.json", "--list")
     evloom.graph(train, "classify_train.json")
     assert "nodes.edited" in evloom("sweep", "quick.json", "--list", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("stage", "note"),
+    [
+        ("subsample_spatial:keep=0.25", "takes rx="),
+        ("subsample_count:keep=0.25", "takes cells"),
+        ("subsample_density:rule=normalised,theta=0.25", "whole recording"),
+    ],
+)
+def test_a_routine_note_is_no_warning(evloom: Evloom, stage: str, note: str) -> None:
+    record(evloom, "a.dat")
+    lines = evloom("convert", "a.dat", "b.dat", stage).stderr.splitlines()
+    assert ["warning" in line for line in lines if note in line] == [False]

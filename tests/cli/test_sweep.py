@@ -288,15 +288,17 @@ def test_it_goes_on_after_a_kill(evloom: Evloom, stop: signal.Signals) -> None:
 
 def test_a_killed_training_resumes_to_the_same_weights(evloom: Evloom, probes: Path) -> None:
     graph = json.loads((ROOT / "examples/trainable/train.json").read_text())
+    graph["nodes"]["gate"] = {"type": "sweep_gate"}
+    graph["edges"].append("data.truth -> gate")
     evloom.graph({key: value for key, value in graph.items() if key != "plugins"}, "train.json")
-    settings = {"train.output": "${run}/w.safetensors", "train.log": "", "train.steps": 1500}
-    write(evloom, graph="train.json", plugins=[str(probes)], **{"with": settings})
+    settings = {"train.output": "${run}/w.safetensors", "train.log": "", "train.steps": 300}
+    write(evloom, graph="train.json", plugins=[str(probes), "probe.so"], **{"with": settings})
     sweep = evloom.start("sweep", "s.json")
-    until(lambda: list(evloom.folder.glob("s-results/runs/*/*.checkpoint")) or sweep.poll() == 0)
+    until(lambda: list(evloom.folder.glob("s-results/runs/*/*.checkpoint")) or sweep.poll())
     sweep.kill()
     sweep.wait()
-    if not made(evloom):
-        pytest.skip("the training finished before the kill")
+    (evloom.folder / "gate").touch()
+    assert made(evloom) == 1
     made(evloom, "output=unbroken")
     resumed, unbroken = (next(evloom.folder.glob(f"{n}*/runs/*")) for n in ("s-", "unbroken"))
     assert "resuming after step" in (resumed / "log").read_text()

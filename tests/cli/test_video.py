@@ -143,6 +143,17 @@ def test_sixteen_bits_reach_the_events(evloom: Evloom, name: str, colour: bool) 
     np.testing.assert_allclose(times, np.arange(1, 11) * 0.01 / 0.0021 * 40000, atol=5000, rtol=0)
 
 
+def test_twelve_bits_in_a_file_of_sixteen(evloom: Evloom) -> None:
+    levels = np.round(2000 * np.exp(0.021 * np.arange(20))).astype("<u2")
+    frames = np.broadcast_to(levels[:, None, None], (20, 8, 16))
+    encode(evloom, frames, "-c:v", "ffv1", "a.mkv")
+    assert "give bits=12" in evloom("convert", "a.mkv", "a.npy").stderr
+    assert not evloom("convert", "a.mkv", "a.npy", "bits=16").stderr
+    assert "not fit bits=11" in evloom("convert", "a.mkv", "a.npy", "bits=11", status=1).stderr
+    found = read(evloom, "a.mkv", "luma", bits=12)[..., 0]
+    np.testing.assert_allclose(found * 4095, frames, atol=0.1, rtol=0)
+
+
 @pytest.mark.parametrize("name", ["images", "sequence"])
 def test_a_folder_of_images_keeps_its_times(evloom: Evloom, name: str) -> None:
     inner = "sequence/imgs" if name == "sequence" else name

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "formats/safetensors.h"
 #include "nn/feature_loss.h"
@@ -117,11 +118,12 @@ TEST(losses_and_gradients_match_the_golden_values)
     const char *data = getenv("EVLOOM_DATA");
     char path[4096];
     snprintf(path, sizeof path, "%s/golden/nga/nga.safetensors", data ? data : "../shared/data");
-    Safetensors *file = safetensors_open(path, &(LoomError){0});
-    if (!file) {
+    if (access(path, F_OK) != 0) {
         puts("skipped: no golden values of grafting; EVLOOM_DATA names their folder");
         return;
     }
+    Safetensors *file = safetensors_open(path, &(LoomError){0});
+    REQUIRE(file);
     Arena arena = {0};
     for (int i = 0; i < 4; i++) {
         LoomShape shape;

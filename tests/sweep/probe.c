@@ -1,4 +1,4 @@
-/* A source that only sets metrics, for the tests of sweeps. */
+/* For the tests of sweeps: a source that only sets metrics, and a sink that holds a training. */
 #include <evloom/node.h>
 
 #include <signal.h>
@@ -57,3 +57,25 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 
 LOOM_NODE(sweep_probe, Probe, .about = "Sets metrics.", .outputs = outputs, .options = options,
           .start = start, .process = process);
+
+typedef struct {
+    bool validated;
+} Gate;
+
+static bool wait_at_gate(void *state, LoomNode *node, const LoomMessage *input, LoomError *error)
+{
+    (void)node;
+    (void)error;
+    Gate *self = state;
+    bool training = input->header.flags & LOOM_TRAINING;
+    self->validated |= !training;
+    while (training && self->validated && access("gate", F_OK) != 0)
+        usleep(10000);
+    return true;
+}
+
+static const LoomPort gate_inputs[] = {{.name = "any", .kinds = LOOM_TENSOR, .about = "any"}, {0}};
+
+LOOM_NODE(sweep_gate, Gate,
+          .about = "After a validation, holds the training until the file `gate` is there.",
+          .inputs = gate_inputs, .process = wait_at_gate);
