@@ -58,7 +58,7 @@ static Exit check(const Call *call)
             fprintf(stderr, "evloom: warning: %s\n", plan->ignored_copy);
         written =
             dprintf(output_files_standard(),
-                    "%s: the structure is sound; its nodes were not started, for want of: %s\n",
+                    "%s: the graph is valid; its nodes were not started, since it lacks: %s\n",
                     path, lacking(plan)) > 0;
         plan_free(plan);
     } else {
@@ -68,7 +68,7 @@ static Exit check(const Call *call)
         if (status != EXIT_DONE)
             return status;
         written = dprintf(output_files_standard(),
-                          "%s: the structure is sound, and every node starts\n", path) > 0;
+                          "%s: the graph is valid, and every node starts\n", path) > 0;
     }
     fail_errno(&error, "cannot write to standard output");
     return written ? EXIT_DONE : fail_with(EXIT_FAILED, &error);

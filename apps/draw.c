@@ -55,7 +55,7 @@ const Command command_draw = {
     .name = "draw",
     .usage = "GRAPH [NAME=VALUE...] [-o FILE]",
     .about = "draw a graph",
-    .help = "Prints the graph as DOT, with its parts laid open, or makes a picture of it through\n"
+    .help = "Prints the graph as DOT, with its parts expanded, or makes a picture of it through\n"
             "Graphviz. Parameters need no values.\n\n"
             "  evloom draw hybrid_detect -o detector.svg\n",
     .required = 1,

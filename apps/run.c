@@ -13,8 +13,8 @@ const Command command_run = {
     .about = "run a graph",
     .help = "Runs a graph: a file, or one of those that `evloom graphs` lists.\n"
             "NAME is one of its parameters, `seed`, or NODE.OPTION;\n"
-            "`evloom run GRAPH --help` lists them. Ctrl-C ends a live run well, and a training\n"
-            "with a checkpoint. A file's run then replaces no output.\n\n"
+            "`evloom run GRAPH --help` lists them. On Ctrl-C, a live run completes its outputs,\n"
+            "a training saves a checkpoint, and a run on a file writes nothing.\n\n"
             "  evloom run hybrid_detect input=street.raw \\\n"
             "      weights=model.safetensors output=boxes.jsonl\n",
     .required = 1,

@@ -25,6 +25,10 @@ SHARED_FILES = $(wildcard graphs/*.json graphs/*/*.json sweeps/*.json sweeps/*/*
                $(wildcard models/*.safetensors)
 DOCUMENTS = README.md CHANGELOG.md LICENSE tools/convert_checkpoint.py tools/label_photos.py $(wildcard docs/*.*) \
             $(filter-out %.so %/__pycache__,$(wildcard examples/*/*))
+# What else the manual links to. Folders that are installed elsewhere get a link beside it.
+LINKED_FOLDERS = graphs sweeps schemas models
+LINKED_FILES = packages.txt $(filter-out $(LINKED_FOLDERS:%=%/%) examples/% $(LINKED_FOLDERS), \
+               $(shell grep -ohP '\]\(\.\./\K[\w./-]+' docs/*.md | sort -u))
 # The program holds a font, whose licence asks that its notice go with it.
 NOTICES = fonts-dejavu-core
 
@@ -47,8 +51,9 @@ install: all libraries
 	@install -Dm 644 -t '$(TO)/share/man/man1' $(BUILD)/evloom.1
 	@install -Dm 644 packaging/completion.bash '$(TO)/share/bash-completion/completions/evloom'
 	@for file in $(SHARED_FILES); do install -Dm 644 $$file '$(TO)/share/evloom/'$$file || exit; done
-	@for file in $(DOCUMENTS); do [ -x $$file ] && mode=755 || mode=644; \
+	@for file in $(DOCUMENTS) $(LINKED_FILES); do [ -x $$file ] && mode=755 || mode=644; \
 	  install -Dm $$mode $$file '$(TO)/share/doc/evloom/'$$file || exit; done
+	@for name in $(LINKED_FOLDERS); do ln -sfn ../../evloom/$$name '$(TO)/share/doc/evloom/'$$name || exit; done
 	@for name in $(NOTICES); do notice=/usr/share/doc/$$name/copyright; \
 	  if [ -f $$notice ]; then install -Dm 644 $$notice '$(TO)/share/doc/evloom/notices/'$$name; \
 	  else echo "There is no $$notice; add that notice before you pass the program on."; fi; done

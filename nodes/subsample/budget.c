@@ -14,7 +14,7 @@ bool budget_start(Budget *self, LoomNode *node, const LoomStream *input, int64_t
     if (!latency_us)
         return true;
     if (!input->window_us)
-        return loom_fail(error, "latency thins and drops whole windows; put a window node first");
+        return loom_fail(error, "latency works on whole windows; put a window node first");
     if (loom_is_live(node))
         self->governor.budget = 1e-6 * (double)latency_us;
     else

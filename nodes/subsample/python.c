@@ -135,7 +135,7 @@ static void stop(void *state)
 }
 
 LOOM_NODE(subsample_python, Python,
-          .about = "Keeps the events that a Python function marks, or favours by their scores.",
+          .about = "Keeps the events that a Python function selects, by a mask or by scores.",
           .inputs = thinner_inputs, .outputs = thinner_outputs, .options = options,
           .traits = LOOM_SEES_BLANKS, .start = start, .process = process, .finish = finish,
           .stop = stop);

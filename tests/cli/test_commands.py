@@ -228,7 +228,7 @@ def test_a_tap_to_a_pipe_is_refused_before_the_run(evloom: Evloom, folder: Path)
 
 def test_check_starts_the_nodes_and_leaves_nothing(evloom: Evloom, folder: Path) -> None:
     before = contents(folder)
-    assert "not started, for want of: input" in evloom("check", "copy.json").stdout
+    assert "not started, since it lacks: input" in evloom("check", "copy.json").stdout
     assert "every node starts" in evloom("check", "copy.json", "input=in.csv").stdout
     assert "absent.csv" in evloom("check", "copy.json", "input=absent.csv", status=1).stderr
     assert contents(folder) == before

@@ -129,6 +129,14 @@ def test_a_program_may_add_node_types_and_plugins(
     run("bin/program")
 
 
+def test_the_installed_manuals_links_lead_to_files(prefix: Path) -> None:
+    pages = list((prefix / "share/doc/evloom").rglob("*.md"))
+    assert len(pages) > 20
+    for page in pages:
+        for name in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / name).exists(), f"{page.name}: {name}"
+
+
 def test_the_man_page_has_every_command_and_flag(prefix: Path) -> None:
     page = (prefix / "share/man/man1/evloom.1").read_text().replace("\\-", "-").replace("\\&", "")
     commands = re.findall(r"^  (\w+) ", run(PROGRAM, "--help"), re.MULTILINE)

@@ -117,7 +117,7 @@ def test_looking_at_a_graph_runs_none_of_its_code(evloom: Evloom, noisy: Path) -
     assert not (evloom.folder / "ran").exists()
     checked = evloom("check", "graph.json")
     assert checked.stderr.startswith(f"evloom: loading the plugin {noisy}")
-    assert checked.stdout == "graph.json: the structure is sound, and every node starts\n"
+    assert checked.stdout == "graph.json: the graph is valid, and every node starts\n"
 
 
 @pytest.mark.parametrize("flags", [["-s"], ["-Wl,-z,pack-relative-relocs"], ["-O0", "-g"]])
