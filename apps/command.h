@@ -85,6 +85,9 @@ extern const Command *const commands[];
 /* Prints the cause to standard error and returns `status`. */
 Exit fail_with(Exit status, const LoomError *error);
 
+/* Under a sweep: logs the libraries that are loaded, and the files that are opened from now on. */
+void log_reads(void);
+
 /* Before a plugin is loaded: what it prints will go to standard error, and results where they did.
  */
 void divert_printing(const char *plugin);

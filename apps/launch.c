@@ -200,11 +200,13 @@ Exit launch(Plan *plan, const Call *call, bool only_start, LoomError *error)
         .on_metric = on_metric,
         .on_failure = on_failure,
     };
+    log_reads();
     LoomRun *run = loom_run_new(plan, &settings, error);
     if (run)
         handle_signals(run);
     bool done = run && (only_start ? loom_run_check(run, error) : loom_run_execute(run, error));
     alarm(0);
+    log_reads();
     signalled_run = NULL;
     clear_line(&screen);
     Exit failure = status_of_failure(run);

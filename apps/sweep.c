@@ -11,6 +11,7 @@
 #include "sweep/report.h"
 #include "sweep/results.h"
 #include "sweep/schedule.h"
+#include "sweep/verdict.h"
 #include "sweep/warnings.h"
 
 typedef struct {
@@ -61,7 +62,7 @@ static void on_progress(void *context, const Tally *tally, const Run *run, const
     fputc('\n', stderr);
 }
 
-static Exit list(const Sweep *sweep, Shard shard)
+static Exit list(Sweep *sweep, Shard shard)
 {
     for (size_t turn = shard.index; turn < sweep->runs.count; turn += shard.count) {
         Run *run = sweep_run_in_turn(sweep, turn);
@@ -79,8 +80,10 @@ static Exit list(const Sweep *sweep, Shard shard)
 static void warn_of_idle_plugins(const Sweep *sweep, TextList plugins)
 {
     for (size_t i = 0; i < plugins.count; i++) {
-        char path[PATH_MAX];
-        if (realpath(plugins.items[i], path) && inputs_find(sweep, path) == sweep->inputs.count)
+        bool used = false;
+        for (size_t run = 0; !used && run < sweep->runs.count; run++)
+            used = run_uses_plugin(sweep, &sweep->runs.items[run], plugins.items[i]);
+        if (!used)
             fprintf(stderr,
                     "evloom: warning: no run uses a node type of %s; `evloom sweep %s --help` "
                     "lists the parameters that may name one\n",
@@ -114,7 +117,7 @@ static bool print_ranking(Sweep *sweep, LoomError *error)
         return true;
     fprintf(stderr, "\nnAUC of %s", sweep->report.metrics[0]);
     if (ranking.shared.high > ranking.shared.low && isfinite(ranking.shared.high))
-        fprintf(stderr, "; the curves share %s from %.4g to %.4g", sweep->report.axis,
+        fprintf(stderr, "; all curves cover %s from %.4g to %.4g", sweep->report.axis,
                 ranking.shared.low, ranking.shared.high);
     fprintf(stderr, "\n%-17s%-17smethod\n", "shared range", "own range");
     for (const Standing *next = ranking.items; next < ranking.items + ranking.count; next++) {
@@ -139,15 +142,22 @@ static Exit execute(Sweep *sweep, const Call *call, Shard shard)
     int jobs = call->jobs ? MIN((int)call->jobs, threads) : threads;
     SweepSchedule schedule = {shard, threads, jobs, &watch, on_progress};
     Tally tally;
-    if (!sweep_execute(sweep, &schedule, &tally, &error) || !sweep_report(sweep, &error))
+    const char *earlier;
+    if (!sweep_execute(sweep, &schedule, &tally, &error) || !sweep_report(sweep, &earlier, &error))
         return fail_with(EXIT_FAILED, &error);
+    if (earlier)
+        fprintf(stderr, "the report of another build of evloom is kept in %s\n", earlier);
     print_warnings(sweep);
-    if (!print_ranking(sweep, &error))
+    Verdicts verdicts;
+    if (!print_ranking(sweep, &error) || !verdicts_reach(sweep, &verdicts, &error))
         return fail_with(EXIT_FAILED, &error);
     printf("%s/" SWEEP_PAGE "\n%s/" SWEEP_TABLE "\n", sweep->folder, sweep->folder);
+    for (size_t i = 0; i < verdicts.count; i++)
+        printf("%s %s\n", verdicts.items[i].figures, verdicts.items[i].method);
+    fflush(stdout);
     size_t lacking = tally.runs - tally.reused - tally.finished;
     if (lacking > tally.failed)
-        loom_fail(&error, "stopped with %zu runs still to make; the same command goes on", lacking);
+        loom_fail(&error, "stopped with %zu runs still to make; the same command resumes", lacking);
     else if (lacking)
         loom_fail(&error, "%zu of %zu runs failed; the same command tries them again", lacking,
                   tally.runs);
@@ -190,10 +200,10 @@ const Command command_sweep = {
     .name = "sweep",
     .usage = "SWEEP [NAME=VALUE...]",
     .about = "run a graph over a grid of parameters, with a report",
-    .help = "Makes each run that the sweep file lists, on all cores, and writes report.html and\n"
-            "results.csv into the folder `output`. A finished run is kept for as long as its\n"
-            "graphs, settings, plugins, scripts, data and the program stay the same, so the same\n"
-            "command goes on after a kill. `evloom sweep SWEEP --help` lists the parameters.\n\n"
+    .help = "Runs a graph over the settings and seeds of a sweep file, on all cores, and writes\n"
+            "report.html and results.csv into the folder `output`. A finished run is reused until\n"
+            "its settings, the files that it read or evloom itself change, so the same command\n"
+            "resumes after a kill. `evloom sweep SWEEP --help` lists the parameters.\n\n"
             "  evloom sweep quick\n"
             "  evloom sweep n_cars_small data=n-cars mine=refractory --plugin refractory.so\n",
     .required = 1,

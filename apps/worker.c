@@ -7,6 +7,7 @@ static Exit work(const Call *call)
 {
     if (call->arguments.count)
         output_files_set_standard((int)strtol(call->arguments.items[0], NULL, 10));
+    log_reads();
     LoomError error;
     return loom_work(&error) ? EXIT_DONE : fail_with(EXIT_FAILED, &error);
 }

@@ -19,7 +19,13 @@ typedef struct Verdict {
     int32_t class_id;
     uint32_t order; /* of arrival, which breaks ties */
     uint32_t hits;  /* a bit for each threshold at which it matched a label */
+    uint32_t image;
 } Verdict;
+
+typedef struct Truth {
+    int32_t class_id;
+    uint32_t image;
+} Truth;
 
 static int by_class_and_score(const void *first, const void *second)
 {
@@ -57,13 +63,16 @@ static uint32_t match(const LoomBox *detection, const LoomBox *labels, size_t co
     return hits;
 }
 
-static bool count_labels(Tally *tally, const LoomBox *labels, size_t count, LoomError *error)
+static bool count_labels(Tally *tally, uint32_t image, const LoomBox *labels, size_t count,
+                         LoomError *error)
 {
     for (const LoomBox *label = labels; label < labels + count; label++) {
         while (tally->labels.count <= (size_t)label->class_id)
             if (!LIST_ADD(&tally->labels, 0, error))
                 return false;
         tally->labels.items[label->class_id]++;
+        if (!LIST_ADD(&tally->truths, ((Truth){label->class_id, image}), error))
+            return false;
     }
     return true;
 }
@@ -71,7 +80,8 @@ static bool count_labels(Tally *tally, const LoomBox *labels, size_t count, Loom
 bool tally_add(Tally *tally, const LoomBox *detections, size_t detection_count,
                const LoomBox *labels, size_t label_count, LoomError *error)
 {
-    if (!count_labels(tally, labels, label_count, error) ||
+    uint32_t image = tally->images++;
+    if (!count_labels(tally, image, labels, label_count, error) ||
         !LIST_RESERVE(&tally->verdicts, detection_count, error))
         return false;
     if (!detection_count)
@@ -83,7 +93,7 @@ bool tally_add(Tally *tally, const LoomBox *detections, size_t detection_count,
 
     Verdict *fresh = tally->verdicts.items + tally->verdicts.count;
     for (uint32_t i = 0; i < detection_count; i++)
-        fresh[i] = (Verdict){detections[i].score, detections[i].class_id, i, 0};
+        fresh[i] = (Verdict){detections[i].score, detections[i].class_id, i, 0, image};
     qsort(fresh, detection_count, sizeof *fresh, by_class_and_score);
     int32_t class_id = -1;
     for (size_t i = 0, rank = 0; i < detection_count; i++) {
@@ -149,8 +159,31 @@ Precision tally_precision(Tally *tally, Precision *by_class)
     return (Precision){sum.map / classes, sum.ap50 / classes, sum.ap75 / classes};
 }
 
+bool tally_precision_without(const Tally *tally, uint32_t first, uint32_t end, Precision *mean,
+                             LoomError *error)
+{
+    Tally rest = {0};
+    bool good = LIST_RESERVE(&rest.verdicts, tally->verdicts.count, error);
+    for (size_t i = 0; good && i < tally->labels.count; i++)
+        good = LIST_ADD(&rest.labels, 0, error);
+    for (size_t i = 0; good && i < tally->truths.count; i++) {
+        Truth truth = tally->truths.items[i];
+        rest.labels.items[truth.class_id] += truth.image < first || truth.image >= end;
+    }
+    for (size_t i = 0; good && i < tally->verdicts.count; i++) {
+        Verdict verdict = tally->verdicts.items[i];
+        if (verdict.image < first || verdict.image >= end)
+            rest.verdicts.items[rest.verdicts.count++] = verdict;
+    }
+    if (good)
+        *mean = tally_precision(&rest, NULL);
+    tally_free(&rest);
+    return good;
+}
+
 void tally_free(Tally *tally)
 {
+    free(tally->truths.items);
     free(tally->verdicts.items);
     free(tally->labels.items);
     *tally = (Tally){0};

@@ -6,10 +6,12 @@
 
 #include "base/list.h"
 
-/* Zeroed, it has seen no image. It keeps 16 bytes for each detection. */
+/* Zeroed, it has seen no image. It keeps 20 bytes for each detection. */
 typedef struct {
     LIST(struct Verdict) verdicts;
     LIST(int64_t) labels; /* how many of each class, as far as the highest that has any */
+    LIST(struct Truth) truths;
+    uint32_t images;
 } Tally;
 
 /* The mean over the IoU thresholds 0.50, 0.55 ... 0.95, and the figures at two of them. */
@@ -26,6 +28,10 @@ bool tally_add(Tally *tally, const LoomBox *detections, size_t detection_count,
  * room for tally->labels.count, and gets NaN for a class without labels.
  */
 Precision tally_precision(Tally *tally, Precision *by_class);
+
+/* That mean, had the images from `first` to before `end` not been added. */
+bool tally_precision_without(const Tally *tally, uint32_t first, uint32_t end, Precision *mean,
+                             LoomError *error);
 
 /* Leaves it zeroed. */
 void tally_free(Tally *tally);

@@ -83,6 +83,15 @@ static bool add_contents(Walk *walk, const char *path, off_t bytes, LoomError *e
     return whole;
 }
 
+bool digest_of_file(const char *path, Digest *digest, LoomError *error)
+{
+    Walk walk = {.depth = DIGEST_CONTENTS};
+    XXH3_128bits_reset(&walk.state);
+    bool good = add_contents(&walk, path, 0, error);
+    *digest = spell(XXH3_128bits_digest(&walk.state));
+    return good;
+}
+
 static bool in_word(char letter)
 {
     return isalnum((unsigned char)letter) || letter == '_';

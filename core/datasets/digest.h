@@ -19,6 +19,9 @@ typedef enum {
 
 Digest digest_of_text(const char *text);
 
+/* Of one file's bytes alone. */
+bool digest_of_file(const char *path, Digest *digest, LoomError *error);
+
 /*
  * Of what is at a path: all of a folder; a file with the labels, weights or names that are read
  * from beside it; a script with the modules and files beside it that it names.

@@ -98,28 +98,61 @@ static void draw_band(Page *page, const Frame *frame, const Band *band)
     }
 }
 
-void page_bands(Page *page, const char *title, const char *caption, const Band *bands, size_t count)
+static void draw_level(Page *page, const Frame *frame, const BandChart *chart)
 {
-    double left = INFINITY, right = 0, low = INFINITY, high = -INFINITY;
-    for (const Band *band = bands; band < bands + count; band++)
+    double left = frame_x(frame, frame->across.low), y = frame_y(frame, chart->level);
+    bool at_top = axis_share(&frame->up, chart->level) > 0.95;
+    fprintf(page->html,
+            "<line class=\"level\" x1=\"%.1f\" x2=\"%.1f\" y1=\"%.1f\" y2=\"%.1f\"/>"
+            "<text class=\"level\" x=\"%.1f\" y=\"%.1f\">",
+            left, frame_x(frame, frame->across.high), y, y, left + 8, y + (at_top ? 16 : -6));
+    page_text(page, chart->level_name);
+    fputs(": ", page->html);
+    page_number(page, chart->level);
+    fputs("</text>\n", page->html);
+}
+
+/* False if there is no point. */
+static bool fit_frame(const BandChart *chart, Frame *frame)
+{
+    double left = INFINITY, right = 0, low = chart->level, high = chart->level;
+    for (const Band *band = chart->bands; band < chart->bands + chart->count; band++)
         for (const BandPoint *point = band->points; point < band->points + band->count; point++) {
             left = fmin(left, point->x);
             right = fmax(right, point->x);
             low = fmin(low, fmax(point->y.mean - point->y.deviation, point->y.least));
             high = fmax(high, fmin(point->y.mean + point->y.deviation, point->y.most));
         }
-    if (right == 0)
+    if (right > 0)
+        *frame = (Frame){960, 460, axis_logarithmic(left, right), axis_linear(low, high, 0, true)};
+    return right > 0;
+}
+
+void page_bands(Page *page, const BandChart *chart)
+{
+    const Band *bands = chart->bands;
+    Frame frame;
+    if (!fit_frame(chart, &frame))
         return;
-    Frame frame = {960, 460, axis_logarithmic(left, right), axis_linear(low, high, 0, true)};
     fputs("<figure class=\"bands\"><figcaption><b>", page->html);
-    page_text(page, title);
+    page_text(page, chart->title);
     fputs("</b> ", page->html);
-    for (size_t i = 0; i < count; i++)
+    bool any_strong = false;
+    for (size_t i = 0; i < chart->count; i++) {
+        any_strong |= bands[i].strong;
+        fputs(bands[i].strong ? "<span class=\"strong\">" : "<span>", page->html);
         page_key(page, i, bands[i].name);
+        fputs("</span>", page->html);
+    }
     fputs("</figcaption>\n", page->html);
-    frame_open(page, &frame, caption);
-    for (size_t i = count; i-- > 0;) { /* so that the first lies on top */
-        fputs("<g class=\"", page->html);
+    frame_open(page, &frame, chart->caption);
+    if (!isnan(chart->level))
+        draw_level(page, &frame, chart);
+    for (size_t i = chart->count; i-- > 0;) { /* so that the first lies on top */
+        fprintf(page->html, "<g class=\"%s",
+                bands[i].strong ? "strong "
+                : any_strong    ? "faint "
+                                : "");
         write_class(page, i);
         fputs("\">", page->html);
         draw_band(page, &frame, &bands[i]);
@@ -142,14 +175,19 @@ void page_strip_ticks(Page *page, const Axis *axis)
     fputs("</svg>", page->html);
 }
 
-void page_strip(Page *page, const Axis *axis, double *values, size_t count)
+static void open_strip(Page *page, const Axis *axis, const char *classes)
 {
-    Spread spread = spread_of(values, count);
-    fputs("<svg class=\"chart c0\" role=\"img\">", page->html);
+    fprintf(page->html, "<svg class=\"%s\" role=\"img\">", classes);
     for (int i = 0; i < axis->tick_count; i++) {
         double x = percent_of(axis, axis->ticks[i]);
         fprintf(page->html, "<line x1=\"%.2f%%\" x2=\"%.2f%%\" y2=\"100%%\"/>", x, x);
     }
+}
+
+void page_strip(Page *page, const Axis *axis, double *values, size_t count)
+{
+    Spread spread = spread_of(values, count);
+    open_strip(page, axis, "chart c0");
     for (size_t i = 0; i < spread.count; i++)
         fprintf(page->html,
                 "<circle cx=\"%.2f%%\" cy=\"50%%\" r=\"4\"><title>%.4g</title></circle>",
@@ -160,4 +198,16 @@ void page_strip(Page *page, const Axis *axis, double *values, size_t count)
                 "<line class=\"mean\" x1=\"%.2f%%\" x2=\"%.2f%%\" y1=\"15%%\" y2=\"85%%\"/>", mean,
                 mean);
     fputs("</svg>", page->html);
+}
+
+void page_strip_interval(Page *page, const Axis *axis, double value, double margin)
+{
+    double zero = percent_of(axis, 0);
+    open_strip(page, axis, "chart interval");
+    fprintf(page->html,
+            "<line class=\"zero\" x1=\"%.2f%%\" x2=\"%.2f%%\" y2=\"100%%\"/>"
+            "<line class=\"bar\" x1=\"%.2f%%\" x2=\"%.2f%%\" y1=\"50%%\" y2=\"50%%\"/>"
+            "<circle cx=\"%.2f%%\" cy=\"50%%\" r=\"5\"/></svg>",
+            zero, zero, percent_of(axis, value - margin), percent_of(axis, value + margin),
+            percent_of(axis, value));
 }

@@ -32,14 +32,25 @@ typedef struct {
     const char *name;
     const BandPoint *points; /* finite, in order of x, which is above 0 */
     size_t count;
+    bool strong; /* stands out from the others */
 } Band;
 
+typedef struct {
+    const char *title, *caption; /* of the axis up, and of that across */
+    const Band *bands;
+    size_t count;
+    double level; /* a dashed line across the chart, unless it is NAN */
+    const char *level_name;
+} BandChart;
+
 /* A figure of lines through the means, in bands of one deviation, over a logarithmic axis. */
-void page_bands(Page *page, const char *title, const char *caption, const Band *bands,
-                size_t count);
+void page_bands(Page *page, const BandChart *chart);
 
 /* For a table's cells: an axis's ticks, and under them a dot for each value and the mean's bar. */
 void page_strip_ticks(Page *page, const Axis *axis);
 void page_strip(Page *page, const Axis *axis, double *values, size_t count);
+
+/* Or a dot on a bar that reaches `margin` to either side, and a line at 0. */
+void page_strip_interval(Page *page, const Axis *axis, double value, double margin);
 
 #endif

@@ -116,6 +116,25 @@ bool variant_is_curve(const Sweep *sweep, const Variant *variant)
     return sweep->report.against && variant->levels > 1;
 }
 
+bool variant_is_judged(const Sweep *sweep, const Variant *variant)
+{
+    bool rival = false;
+    for (size_t i = 0; sweep->report.baselines && !rival && i < sweep->variants.count; i++)
+        rival =
+            sweep->variants.items[i].baseline && variant_is_curve(sweep, &sweep->variants.items[i]);
+    return rival && !variant->baseline && variant_is_curve(sweep, variant);
+}
+
+size_t curve_index(const Sweep *sweep, const Variant *variant)
+{
+    const Variant *first = sweep->variants.items, *end = first + sweep->variants.count;
+    size_t index = 0;
+    for (const Variant *other = first; other < end; other++)
+        index += variant_is_curve(sweep, other) &&
+                 (other->baseline == variant->baseline ? other < variant : variant->baseline);
+    return index;
+}
+
 const Run *variant_runs(const Sweep *sweep, const Variant *variant, size_t level)
 {
     return &sweep->runs.items[variant->first_run + level * sweep->seeds];
@@ -189,7 +208,7 @@ static int by_standing(const void *first, const void *second)
 {
     const Standing *a = first, *b = second;
     double ours = fmax(a->shared.mean, -INFINITY), theirs = fmax(b->shared.mean, -INFINITY);
-    return ours != theirs ? (ours < theirs) - (ours > theirs) : (int)a->index - (int)b->index;
+    return ours != theirs ? (ours < theirs) - (ours > theirs) : (int)(a->variant - b->variant);
 }
 
 bool rank_curves(Sweep *sweep, const char *metric, Ranking *ranking, LoomError *error)
@@ -204,7 +223,7 @@ bool rank_curves(Sweep *sweep, const char *metric, Ranking *ranking, LoomError *
     for (const Variant *variant = first; variant < end; variant++) {
         if (!variant_is_curve(sweep, variant))
             continue;
-        items[count] = (Standing){variant, count, .levels = fewest_points(sweep, variant, metric)};
+        items[count] = (Standing){variant, .levels = fewest_points(sweep, variant, metric)};
         items[count].own = area_over_seeds(sweep, variant, metric, WHOLE_RANGE, areas);
         items[count++].shared = area_over_seeds(sweep, variant, metric, shared, areas);
     }

@@ -36,6 +36,12 @@ double run_state_bytes(const Sweep *sweep, const Run *run);
 /* Whether the report draws it as a curve. */
 bool variant_is_curve(const Sweep *sweep, const Variant *variant);
 
+/* Whether it is a curve that gets a verdict: it is no baseline, and another curve is. */
+bool variant_is_judged(const Sweep *sweep, const Variant *variant);
+
+/* A curve's place among the chart's colours. The baselines come last. */
+size_t curve_index(const Sweep *sweep, const Variant *variant);
+
 /* A variant's first run at a level; the other seeds follow it. */
 const Run *variant_runs(const Sweep *sweep, const Variant *variant, size_t level);
 
@@ -49,7 +55,6 @@ Interval shared_range(const Sweep *sweep);
 /* A curve's nAUC over the seeds that have finished. */
 typedef struct {
     const Variant *variant;
-    size_t index; /* among the curves, in the sweep's order */
     Spread own, shared;
     size_t levels; /* the fewest that gave one of those seeds a point */
 } Standing;

@@ -21,7 +21,7 @@ typedef struct {
     Reading *reading;
     Dimension dimensions[SWEEP_MAX_SETTINGS]; /* the sweep's, then those of the method in hand */
     size_t dimension_count;
-    Dimension levels;
+    Dimension levels, baselines;
     Parameter *level;
     Assignments scratch;
 } Lister;
@@ -187,17 +187,25 @@ static bool add_run(Lister *lister, Place method, Run run, LoomError *error)
            LIST_ADD(&sweep->runs, run, error);
 }
 
+static bool is_named(const char *pattern, const char *name)
+{
+    return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
+}
+
 static bool add_variant(Lister *lister, Place method, const char *name, bool levelled,
                         LoomError *error)
 {
     Sweep *sweep = lister->reading->sweep;
+    bool baseline = false;
+    for (size_t i = 0; i < lister->baselines.values.count; i++)
+        baseline |= is_named(lister->baselines.values.items[i], name);
     for (size_t i = 0; name && i < lister->dimension_count; i++) {
         const Dimension *dimension = &lister->dimensions[i];
         name = arena_printf(&sweep->arena, error, "%.300s%s%.100s=%.200s", name, *name ? ", " : "",
                             dimension->name, dimension->values.items[dimension->at]);
     }
     Dimension *levels = &lister->levels;
-    Variant variant = {name, sweep->runs.count, levelled ? levels->values.count : 0};
+    Variant variant = {name, sweep->runs.count, levelled ? levels->values.count : 0, baseline};
     Run run = {.variant = sweep->variants.count};
     bool good = name && LIST_ADD(&sweep->variants, variant, error);
     for (levels->at = 0; good && levels->at < (levelled ? variant.levels : 1); levels->at++) {
@@ -261,8 +269,7 @@ static bool choose_methods(Reading *reading, const char **names, size_t count, L
         Nearest nearest = {.wanted = patterns.values.items[at]};
         bool found = false;
         for (size_t i = 0; i < count; i++) {
-            if (names[i] &&
-                (!strcmp(nearest.wanted, names[i]) || !fnmatch(nearest.wanted, names[i], 0)))
+            if (names[i] && is_named(nearest.wanted, names[i]))
                 found = chosen[i] = true;
             else if (names[i])
                 nearest_offer(&nearest, names[i]);
@@ -305,10 +312,13 @@ bool reading_list_runs(Reading *reading, LoomError *error)
 {
     Lister lister = {.reading = reading};
     Place levels = reading_key(reading, "levels");
+    Assignment baselines = {"baselines", reading->sweep->report.baselines,
+                            .place = reading_key(reading, "report")};
     Places grid, methods;
     bool good = reading_members(reading, "grid", &grid, error) &&
                 reading_members(reading, "methods", &methods, error) &&
                 assignments_new(reading, &lister.scratch, error) &&
+                (!baselines.text || split_values(reading, &baselines, &lister.baselines, error)) &&
                 (!levels.item || read_values(reading, levels, &lister.levels, error));
     for (size_t i = 0; good && i < grid.count; i++)
         good = add_dimension(&lister, grid.items[i], error);

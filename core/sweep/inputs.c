@@ -1,5 +1,7 @@
 #include "sweep/inputs.h"
 
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 size_t inputs_find(const Sweep *sweep, const char *path)
@@ -38,4 +40,13 @@ bool inputs_check(const Sweep *sweep, const Run *run, LoomError *error)
                              input->path);
     }
     return true;
+}
+
+bool run_uses_plugin(const Sweep *sweep, const Run *run, const char *plugin)
+{
+    char path[PATH_MAX];
+    bool found = realpath(plugin, path), used = false;
+    for (size_t i = 0; found && i < run->inputs.count; i++)
+        used |= strcmp(sweep->inputs.items[run->inputs.items[i]].path, path) == 0;
+    return used;
 }

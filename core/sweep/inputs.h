@@ -16,4 +16,7 @@ size_t inputs_find(const Sweep *sweep, const char *path);
 /* Fails if one of the run's inputs has been touched since it was read. */
 bool inputs_check(const Sweep *sweep, const Run *run, LoomError *error);
 
+/* Whether the run has a node of one of this plugin's types. */
+bool run_uses_plugin(const Sweep *sweep, const Run *run, const char *plugin);
+
 #endif

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
@@ -15,7 +16,9 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "datasets/folder.h"
+#include "sweep/inputs.h"
 #include "sweep/key.h"
+#include "sweep/reads.h"
 #include "sweep/results.h"
 #include "sweep/shell_line.h"
 #include "sweep/warnings.h"
@@ -63,7 +66,8 @@ static const char **command_of(const Job *job, const Sweep *sweep, Arena *arena,
     words[count++] = arena_printf(arena, error, "--threads=%d", job->threads);
     words[count++] = arena_printf(arena, error, "--stats=%s", run_path(sweep, run, STATS).text);
     for (size_t i = 0; i < sweep->plugins.count; i++)
-        words[count++] = arena_printf(arena, error, "--plugin=%s", sweep->plugins.items[i]);
+        if (run_uses_plugin(sweep, run, sweep->plugins.items[i]))
+            words[count++] = arena_printf(arena, error, "--plugin=%s", sweep->plugins.items[i]);
     words[count++] = "--";
     words[count++] = sweep->stages[stage].graph;
     for (size_t i = 0; i < settings.count; i++)
@@ -79,7 +83,7 @@ static const char **command_of(const Job *job, const Sweep *sweep, Arena *arena,
 }
 
 /* posix_spawn() cannot tie a child's life to its parent's. */
-static pid_t spawn(const char *const *words, int log)
+static pid_t spawn(const char *const *words, int log, const char *reads)
 {
     pid_t parent = getpid(), child = fork();
     if (child != 0)
@@ -87,7 +91,7 @@ static pid_t spawn(const char *const *words, int log)
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
         dup2(nothing, STDIN_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 &&
-        dup2(log, STDERR_FILENO) >= 0)
+        dup2(log, STDERR_FILENO) >= 0 && setenv(READS_VARIABLE, reads, true) == 0)
         execv(OWN_PROGRAM, (char *const *)words);
     _exit(127);
 }
@@ -120,8 +124,10 @@ static JobState start_stage(Job *job, const Sweep *sweep, LoomError *error)
     const char *line = words ? shell_line(words, &arena, error) : NULL;
     if (line)
         dprintf(job->log, "$ %s\n", line);
-    bool started = line && ((job->child = spawn(words, job->log)) > 0 ||
-                            fail_errno(error, "cannot start a process"));
+    RunPath reads = run_path(sweep, job->run, READS_FILE);
+    bool started = line && reads_begin(sweep, job->run, error) &&
+                   ((job->child = spawn(words, job->log, reads.text)) > 0 ||
+                    fail_errno(error, "cannot start a process"));
     arena_free(&arena);
     return started ? JOB_RUNNING : fail(job, sweep, false, error);
 }
@@ -142,6 +148,10 @@ JobState job_begin(Job *job, Sweep *sweep, Run *run, int threads, LoomError *err
     result_read(sweep, run);
     if (!result_is_whole(sweep, run) && !run_check_key(sweep, run, error))
         return fail(job, sweep, false, error);
+    if (!result_is_whole(sweep, run) && !reads_check(sweep, run, &(LoomError){0})) {
+        remove_matching(sweep, run, "!(log)"); /* its stages and checkpoints are stale */
+        result_read(sweep, run);
+    }
     return start_stage(job, sweep, error);
 }
 
@@ -174,7 +184,7 @@ static double seconds_of(struct timeval time)
 JobState job_continue(Job *job, Sweep *sweep, int status, const struct rusage *usage,
                       LoomError *error)
 {
-    if (!run_check_key(sweep, job->run, error))
+    if (!run_check_key(sweep, job->run, error) || !reads_check(sweep, job->run, error))
         return fail(job, sweep, true, error);
     if (status != 0) {
         explain(job, sweep, status, error);

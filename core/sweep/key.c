@@ -1,5 +1,6 @@
 #include "sweep/key.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +66,34 @@ static const char *path_of(const PlanNode *node, int row, const Safetensors *wei
     return path ? path : option->fallback;
 }
 
+static void describe_variable(cJSON *object, const char *name)
+{
+    const char *value = getenv(name);
+    if (value && *value)
+        cJSON_AddStringToObject(object, name, value);
+}
+
+/* Another Python, or another search path, has other files for the same imports. */
+static void describe_python(const PlanNode *node, cJSON *object)
+{
+    int row = option_index(node->type, "interpreter");
+    if (row < 0)
+        return;
+    describe_variable(object, "PYTHONPATH");
+    const char *name = node->values[row] ? node->values[row] : node->type->options[row].fallback;
+    const char *folders = name && !strchr(name, '/') ? getenv("PATH") : NULL;
+    for (const char *folder = folders; folder && *folder; folder += strspn(folder, ":")) {
+        char path[PATH_MAX];
+        int length = (int)strcspn(folder, ":");
+        snprintf(path, sizeof path, "%.*s/%s", length, folder, name);
+        if (access(path, X_OK) == 0) {
+            cJSON_AddStringToObject(object, "its interpreter", path);
+            return;
+        }
+        folder += length;
+    }
+}
+
 /* Only the plugins that it uses count, so that a new method leaves the others' results good. */
 static bool describe_plan(Sweep *sweep, Run *run, const Plan *plan, cJSON *all, LoomError *error)
 {
@@ -74,6 +103,7 @@ static bool describe_plan(Sweep *sweep, Run *run, const Plan *plan, cJSON *all, 
     if (!cJSON_AddItemToArray(all, root))
         return loom_fail(error, "out of memory");
     cJSON_DeleteItemFromObjectCaseSensitive(root, "plugins");
+    describe_variable(root, "EVLOOM_ISA");
     /* What is wrong with the weights is left for the run to say. */
     Safetensors *weights = plan->weights ? safetensors_open(plan->weights, &(LoomError){0}) : NULL;
     bool good = describe_input(sweep, run, root, "weights", plan->weights, error);
@@ -81,6 +111,7 @@ static bool describe_plan(Sweep *sweep, Run *run, const Plan *plan, cJSON *all, 
          node++) {
         cJSON *object =
             cJSON_GetObjectItemCaseSensitive(cJSON_GetObjectItem(root, "nodes"), node->origin);
+        describe_python(node, object);
         good = describe_input(sweep, run, object, "its plugin",
                               catalog_plugin_of(&plan->catalog, node->type), error);
         for (int i = 0; good && i < option_count(node->type); i++) {

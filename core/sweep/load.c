@@ -191,9 +191,11 @@ static bool load_metrics(Reading *reading, Place list, LoomError *error)
 
 static bool load_report(Reading *reading, LoomError *error)
 {
-    static const char *const keys[] = {"against", "axis", "cost", "cases", "metrics", NULL};
+    static const char *const keys[] = {"against",   "axis",      "cost",    "cases",
+                                       "baselines", "reference", "metrics", NULL};
     ReportSettings *report = &reading->sweep->report;
-    const char **texts[] = {&report->against, &report->axis, &report->cost, &report->cases};
+    const char **texts[] = {&report->against, &report->axis,      &report->cost,
+                            &report->cases,   &report->baselines, &report->reference};
     Places members;
     bool good = reading_members(reading, "report", &members, error) &&
                 reading_text(reading, reading_key(reading, "title"), &report->title, error);

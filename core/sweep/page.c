@@ -8,6 +8,7 @@
 #include "sweep/report.h"
 #include "sweep/results.h"
 #include "sweep/shell_line.h"
+#include "sweep/verdict.h"
 #include "sweep/warnings.h"
 
 enum {
@@ -108,7 +109,7 @@ static void write_summary(Writer *self, const char *command)
 static void write_cost_titles(Writer *self)
 {
     if (self->report->cost)
-        markup(self, "<th>ns an event</th><th>state</th>");
+        markup(self, "<th>ns per event</th><th>state</th>");
     markup(self, "<th>run's time</th><th>run's memory</th></tr>\n");
 }
 
@@ -137,8 +138,8 @@ static void write_cost_note(Writer *self)
 {
     markup(self, "<p><small>");
     if (self->report->cost)
-        markup(self, "The time for an event is the subsampler's own in its quickest run, with its "
-                     "fresh start on each sample; its state is the memory that it allocates. ");
+        markup(self, "The time per event is the subsampler's own, in its fastest run. It includes "
+                     "the reset before each sample. State is the memory that it allocates. ");
     markup(self, "A run's time is the median of processor time, and its memory the highest peak."
                  "</small></p>\n");
 }
@@ -153,9 +154,14 @@ static int by_x(const void *first, const void *second)
 
 static void write_bands(Writer *self, const char *metric)
 {
-    size_t count = 0;
+    const char *reference = self->report->reference;
+    BandChart chart = {metric, self->report->axis, self->bands, .level = NAN};
     BandPoint *next = self->points;
     FOR_VARIANTS (variant, self->sweep) {
+        if (reference && !variant->levels && strcmp(variant->name, reference) == 0) {
+            chart.level = over_seeds(self, variant, 0, metric).mean;
+            chart.level_name = reference;
+        }
         if (!variant_is_curve(self->sweep, variant))
             continue;
         BandPoint *first = next;
@@ -165,9 +171,11 @@ static void write_bands(Writer *self, const char *metric)
             next += next->x > 0 && next->y.count;
         }
         qsort(first, (size_t)(next - first), sizeof *first, by_x);
-        self->bands[count++] = (Band){variant->name, first, (size_t)(next - first)};
+        self->bands[curve_index(self->sweep, variant)] = (Band){
+            variant->name, first, (size_t)(next - first), variant_is_judged(self->sweep, variant)};
+        chart.count++;
     }
-    page_bands(&self->page, metric, self->report->axis, self->bands, count);
+    page_bands(&self->page, &chart);
 }
 
 /* Says so where a figure rests on fewer seeds than the others. */
@@ -197,8 +205,9 @@ static void write_areas(Writer *self, const char *metric, Ranking ranking)
     write_cost_titles(self);
     for (const Standing *next = ranking.items; next < ranking.items + ranking.count; next++) {
         const Variant *variant = next->variant;
-        markup(self, "<tr><td>");
-        page_key(&self->page, next->index, variant->name);
+        bool strong = variant_is_judged(sweep, variant);
+        markup(self, strong ? "<tr class=\"strong\"><td>" : "<tr><td>");
+        page_key(&self->page, curve_index(sweep, variant), variant->name);
         if (next->levels < variant->levels)
             fprintf(self->page.html, "<small class=\"c7\">(%zu of %zu levels)</small>",
                     next->levels, variant->levels);
@@ -245,7 +254,7 @@ static bool write_curves(Writer *self, LoomError *error)
             return false;
         if (!ranking.count)
             break;
-        element(self, "<h2>", metric, " against ");
+        element(self, "<h2>Curves of ", metric, " against ");
         element(self, "", self->report->axis,
                 "</h2>\n<p>A point is the mean over the seeds. Its band, like each &plusmn; below, "
                 "is their standard deviation. Point at a line to see it alone.</p>\n");
@@ -353,10 +362,12 @@ bool sweep_write_page(Sweep *sweep, OutputFile *file, LoomError *error)
     };
     const char *title = sweep->report.title ? sweep->report.title : basename(sweep->path);
     const char *command = command_of(sweep, error);
+    Verdicts verdicts;
     if (!command || !writer.values || !writer.bands || !writer.points ||
-        !page_open(&writer.page, title, error))
+        !verdicts_reach(sweep, &verdicts, error) || !page_open(&writer.page, title, error))
         return false;
     write_summary(&writer, command);
+    page_verdicts(&writer.page, verdicts);
     bool written = write_curves(&writer, error);
     write_cases(&writer);
     write_cost_note(&writer);

@@ -8,8 +8,11 @@
 #define SWEEP_PAGE "report.html"
 #define SWEEP_TABLE "results.csv"
 
-/* Writes both files into the sweep's folder. */
-bool sweep_report(Sweep *sweep, LoomError *error);
+/*
+ * Writes both files into the sweep's folder. Those of another build of evloom, whose runs this one
+ * cannot report again, first move into the folder `earlier`, which is otherwise NULL.
+ */
+bool sweep_report(Sweep *sweep, const char **earlier, LoomError *error);
 
 /* Its two halves, once the figures are gathered. Each commits its file. */
 bool sweep_write_page(Sweep *sweep, OutputFile *file, LoomError *error);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include "base/output_file.h"
 #include "base/text_file.h"
 #include "sweep/inputs.h"
+#include "sweep/reads.h"
 
 #define RESULT "result.json"
 
@@ -55,7 +57,15 @@ static cJSON *stages_of(const Run *run)
     return cJSON_GetObjectItem(run->result, "stages");
 }
 
-void result_read(const Sweep *sweep, Run *run)
+static bool is_fresh(Sweep *sweep, const Run *run)
+{
+    const char *stored = cJSON_GetStringValue(cJSON_GetObjectItem(run->result, "reads"));
+    Digest now;
+    return stored && reads_digest(sweep, run, &now, &(LoomError){0}) &&
+           strcmp(stored, now.text) == 0;
+}
+
+void result_read(Sweep *sweep, Run *run)
 {
     cJSON_Delete(run->result);
     run->result = read_json(run_path(sweep, run, RESULT).text, &(LoomError){0});
@@ -64,7 +74,7 @@ void result_read(const Sweep *sweep, Run *run)
         cJSON_IsArray(stages_of(run)) && result_stages(run) <= sweep->stage_count;
     for (size_t i = 0; sound && i < result_stages(run); i++)
         sound = cJSON_IsObject(cJSON_GetObjectItem(result_of_stage(run, i), "metrics"));
-    if (!sound) {
+    if (!sound || (result_is_whole(sweep, run) && !is_fresh(sweep, run))) {
         cJSON_Delete(run->result);
         run->result = NULL;
     }
@@ -120,18 +130,22 @@ static bool store(const Sweep *sweep, const Run *run, bool whole, LoomError *err
     return stored;
 }
 
-bool result_add_stage(const Sweep *sweep, Run *run, const char *stats, double cpu_seconds,
+bool result_add_stage(Sweep *sweep, Run *run, const char *stats, double cpu_seconds,
                       cJSON *warnings, LoomError *error)
 {
     size_t stage = result_stages(run);
     TextList words = run->settings[stage];
-    cJSON *figures = renew(run, false) ? read_json(stats, error) : NULL;
+    bool last = stage + 1 == sweep->stage_count;
+    Digest reads;
+    bool ready = !last || (reads_end(sweep, run, error) && reads_digest(sweep, run, &reads, error));
+    cJSON *figures = ready && renew(run, false) ? read_json(stats, error) : NULL;
     if (!figures) {
         cJSON_Delete(warnings);
         return false;
     }
     cJSON_AddItemToArray(stages_of(run), figures);
     bool whole = cJSON_AddItemToObject(figures, "warnings", warnings) &&
+                 (!last || cJSON_AddStringToObject(run->result, "reads", reads.text)) &&
                  cJSON_AddNumberToObject(figures, "cpu_seconds", cpu_seconds) &&
                  cJSON_AddStringToObject(figures, "name", sweep->stages[stage].name) &&
                  cJSON_AddStringToObject(figures, "graph", sweep->stages[stage].graph) &&

@@ -20,8 +20,8 @@ RunPath run_path(const Sweep *sweep, const Run *run, const char *name);
 /* Makes the sweep's folder, unless it is there. */
 bool results_make_folder(const Sweep *sweep, LoomError *error);
 
-/* Reads what is stored of a run. A file that is damaged, or of another format, counts as none. */
-void result_read(const Sweep *sweep, Run *run);
+/* Reads what is stored of a run. A result that is damaged, stale or of another format is none. */
+void result_read(Sweep *sweep, Run *run);
 
 /* How many of its stages have finished. */
 size_t result_stages(const Run *run);
@@ -38,7 +38,7 @@ const char *result_failure(const Run *run);
 const cJSON *result_of_stage(const Run *run, size_t stage);
 
 /* Stores the next stage's figures, from the file that it wrote. It takes over `warnings`. */
-bool result_add_stage(const Sweep *sweep, Run *run, const char *stats, double cpu_seconds,
+bool result_add_stage(Sweep *sweep, Run *run, const char *stats, double cpu_seconds,
                       cJSON *warnings, LoomError *error);
 
 /* Stores a failure. With `forget`, the stages that had finished go too. */

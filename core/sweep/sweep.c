@@ -1,9 +1,15 @@
 #include "sweep/sweep.h"
 
 #include <inttypes.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+static void leave_to_arena(void *item)
+{
+    (void)item;
+}
 
 void sweep_free(Sweep *sweep)
 {
@@ -17,6 +23,7 @@ void sweep_free(Sweep *sweep)
     free(sweep->variants.items);
     free(sweep->inputs.items);
     free(sweep->parameters.items);
+    tdestroy(sweep->known_files, leave_to_arena);
     cJSON_Delete(sweep->documents);
     arena_free(&sweep->arena);
     free(sweep);

@@ -57,6 +57,7 @@ typedef struct {
     const char *name;
     size_t first_run;
     size_t levels; /* 0 if it runs once for each seed */
+    bool baseline;
 } Variant;
 
 /* A file or folder that runs read. */
@@ -74,6 +75,8 @@ typedef struct {
     const char *against, *axis; /* the curves' metric across, and its caption */
     const char *cost;           /* the subsampler's node */
     const char *cases;          /* the heading over what has no curve */
+    const char *baselines;      /* methods' names or shell patterns, between commas */
+    const char *reference;      /* the method that is a level line on the chart */
 } ReportSettings;
 
 typedef struct {
@@ -87,6 +90,7 @@ typedef struct {
     LIST(Variant) variants;
     LIST(Run) runs;
     LIST(Input) inputs;
+    void *known_files; /* a tree of tsearch(), with the digests of what runs turned out to read */
     LIST(PlanParameter) parameters;
     ReportSettings report;
     cJSON *documents; /* places point into them */

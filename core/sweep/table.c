@@ -6,6 +6,7 @@
 
 #include "base/csv_cell.h"
 #include "base/numbers.h"
+#include "data/jackknife.h"
 #include "sweep/figures.h"
 #include "sweep/report.h"
 #include "sweep/results.h"
@@ -56,7 +57,8 @@ static bool find_columns(Table *table, LoomError *error)
             const cJSON *metrics = metrics_of(run, stage);
             for (const cJSON *metric = metrics ? metrics->child : NULL; metric;
                  metric = metric->next)
-                if (!add_column(&table->metrics, &next, (Column){metric->string, stage}, error))
+                if (!strstr(metric->string, JACKKNIFE_MARK) &&
+                    !add_column(&table->metrics, &next, (Column){metric->string, stage}, error))
                     return false;
         }
     return true;

@@ -1,7 +1,9 @@
 /* Scores a classifier by its top class. */
 #include <evloom/node.h>
 
+#include "base/numbers.h"
 #include "data/confusion.h"
+#include "data/jackknife.h"
 #include "data/labels.h"
 #include "data/logits.h"
 
@@ -18,17 +20,19 @@ enum {
 };
 
 typedef struct {
-    bool confusion, told_of_stranger;
+    bool confusion, jackknife, told_of_stranger;
     size_t classes;
     char names[LOOM_CLASS_NAMES_BYTES];
     int64_t right[PORTS], judged[PORTS];
-    int64_t *cells; /* [truth][found], of the latest validation */
+    int64_t right_in_group[JACKKNIFE_GROUPS]; /* samples are dealt out, as classes come in runs */
+    int64_t *cells;                           /* [truth][found], of the latest validation */
 } Accuracy;
 
 static const LoomOption options[] = {
     LOOM_SWITCH(
         Accuracy, confusion, "confusion", "false",
         "at the end, also set accuracy/CLASS, and confusion/TRUE/FOUND where that is not 0"),
+    JACKKNIFE_OPTION(Accuracy),
     {0},
 };
 
@@ -64,6 +68,8 @@ static int32_t top_class(const Accuracy *self, const LoomMessage *logits, int32_
 
 static void judge(Accuracy *self, int port, int32_t found, int32_t wanted)
 {
+    if (port == LABELS)
+        self->right_in_group[self->judged[port] % JACKKNIFE_GROUPS] += found == wanted;
     self->judged[port] += wanted != UNLABELLED;
     self->right[port] += found == wanted;
     if (self->cells && port == LABELS && (size_t)wanted < self->classes)
@@ -106,10 +112,22 @@ static void set_class_metrics(const Accuracy *self, LoomNode *node, int truth, b
         loom_metric(node, name, (double)row[truth] / (double)samples);
 }
 
+static void set_jackknife(const Accuracy *self, LoomNode *node)
+{
+    int64_t samples = self->judged[LABELS];
+    for (int group = 0; samples > 1 && group < MIN(samples, JACKKNIFE_GROUPS); group++) {
+        int64_t right = self->right[LABELS] - self->right_in_group[group];
+        int64_t left = samples - DIVIDE_UP(samples - group, JACKKNIFE_GROUPS);
+        loom_metric(node, jackknife_name("accuracy", group).text, (double)right / (double)left);
+    }
+}
+
 static bool finish(void *state, LoomNode *node, LoomError *error)
 {
     (void)error;
     Accuracy *self = state;
+    if (self->jackknife)
+        set_jackknife(self, node);
     close_round(self, node);
     if (!self->cells)
         return true;

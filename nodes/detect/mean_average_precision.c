@@ -9,6 +9,7 @@
 #include "data/average_precision.h"
 #include "data/boxes.h"
 #include "data/class_names.h"
+#include "data/jackknife.h"
 #include "data/labels.h"
 
 enum {
@@ -34,7 +35,7 @@ typedef struct {
     float least_scale;
     char known[LOOM_CLASS_NAMES_BYTES];    /* the detector's classes */
     char labelled[LOOM_CLASS_NAMES_BYTES]; /* the labels' */
-    bool by_name;
+    bool by_name, jackknife;
     Boxes kept[2];
     Tally tally;
     int64_t images, detections;
@@ -45,6 +46,7 @@ static const LoomOption options[] = {
                 "prophesee leaves out the first half second, small boxes, and windows that then "
                 "have no label",
                 .choices = "coco|prophesee"),
+    JACKKNIFE_OPTION(Scorer),
     {0},
 };
 
@@ -120,6 +122,22 @@ static void set_class_metrics(const Scorer *self, LoomNode *node, const Precisio
     }
 }
 
+/* A group is a run of windows, since neighbours show the same objects. */
+static bool set_jackknife(const Tally *tally, LoomNode *node, LoomError *error)
+{
+    uint64_t images = tally->images, groups = MIN(images, JACKKNIFE_GROUPS);
+    for (int group = 0; groups > 1 && group < (int)groups; group++) {
+        Precision mean;
+        if (!tally_precision_without(tally, (uint32_t)(images * group / groups),
+                                     (uint32_t)(images * (group + 1) / groups), &mean, error))
+            return false;
+        loom_metric(node, jackknife_name("map", group).text, mean.map);
+        loom_metric(node, jackknife_name("ap50", group).text, mean.ap50);
+        loom_metric(node, jackknife_name("ap75", group).text, mean.ap75);
+    }
+    return true;
+}
+
 static bool set_metrics(Scorer *self, LoomNode *node, LoomError *error)
 {
     size_t classes = self->tally.labels.count;
@@ -135,8 +153,9 @@ static bool set_metrics(Scorer *self, LoomNode *node, LoomError *error)
     if (classes > 1 || class_names_count(self->known) > 1)
         set_class_metrics(self, node, by_class.items);
     free(by_class.items);
+    bool good = !self->jackknife || set_jackknife(&self->tally, node, error);
     tally_free(&self->tally);
-    return true;
+    return good;
 }
 
 static int32_t last_sample(BoxSpan boxes)

@@ -107,8 +107,9 @@ static void end_sample(Thinner *thinner)
 static void report_samples(const Thinner *thinner, LoomNode *node)
 {
     loom_metric(node, "events_seen", (double)thinner->seen);
-    loom_metric(node, "events_per_sample",
-                (double)thinner->full_kept / (double)MAX(thinner->full_samples, 1));
+    if (thinner->in_samples)
+        loom_metric(node, "events_per_sample",
+                    (double)thinner->full_kept / (double)MAX(thinner->full_samples, 1));
     if (thinner->state_bytes)
         loom_metric(node, "state_bytes", (double)(thinner->state_bytes + thinner->most_held_bytes));
 }
@@ -120,6 +121,7 @@ static bool send_passing(Thinner *thinner, LoomNode *node, const LoomMessage *in
     size_t count = decide(thinner, &events, scores);
     thinner->seen += (int64_t)events.count;
     thinner->kept += (int64_t)count;
+    thinner->in_data_set |= (input->header.flags & (LOOM_SAMPLE_END | LOOM_STEP_END)) != 0;
     if (input->header.flags & LOOM_SAMPLE_END)
         end_sample(thinner);
     if ((double)count > thinner->budget.allowed)
@@ -260,7 +262,7 @@ bool thinner_finish(Thinner *thinner, LoomNode *node, double asked, LoomError *e
     int64_t passed = thinner->kept - thinner->budget.events_thinned;
     if (offered)
         loom_metric(node, "kept", (double)passed / (double)offered);
-    if (thinner->in_samples && !loom_round(node).steps)
+    if (thinner->in_data_set && !loom_round(node).steps)
         report_samples(thinner, node);
     double expected = asked * (double)thinner->seen;
     bool missed = fabs((double)thinner->kept - expected) > 0.15 * expected;

@@ -41,7 +41,7 @@ typedef struct {
     size_t most_held_bytes;
 
     /* Of a data set's samples. */
-    bool in_samples;
+    bool in_data_set, in_samples;
     int64_t kept_before;             /* the one in hand */
     int64_t full_samples, full_kept; /* those that keep THINNER_FULL_SAMPLE events or more */
 
@@ -57,17 +57,18 @@ typedef struct {
 
 /* Rows of an option table, for a Thinner that is the field `thinner` of a node's state. */
 #define SHARE_OPTIONS(State)                                                                       \
-    LOOM_NUMBER(State, thinner.plan.keep, "keep", "", "the share of the events to let through",    \
+    LOOM_NUMBER(State, thinner.plan.keep, "keep", "", "the fraction of events to keep",            \
                 .min = 1e-6, .max = 1),                                                            \
         LOOM_NUMBER(State, thinner.plan.max_rate, "max_rate", "",                                  \
-                    "events a second; thins further, only while the stream is above it", .min = 1, \
-                    .max = 1e12),                                                                  \
-        LOOM_DURATION(State, thinner.plan.latency_us, "latency", "",                               \
-                      "how soon a live window's result is due; under overload it thins further, "  \
-                      "and then drops windows",                                                    \
-                      .min = 1000, .max = 60e6, .unbound = true),                                  \
+                    "the most events per second; only a faster stream is subsampled further",      \
+                    .min = 1, .max = 1e12),                                                        \
+        LOOM_DURATION(                                                                             \
+            State, thinner.plan.latency_us, "latency", "",                                         \
+            "how soon a live window's result is due; under overload it keeps fewer events, "       \
+            "and then drops windows",                                                              \
+            .min = 1000, .max = 60e6, .unbound = true),                                            \
         LOOM_NUMBER(State, thinner.budget.governor.least_share, "least", "0.1",                    \
-                    "the least share of a window that latency leaves; at 1 it only drops windows", \
+                    "the least fraction of a window that latency keeps; 1 only drops windows",     \
                     .min = 1e-3, .max = 1, .unbound = true)
 #define SCORE_OPTIONS(State)                                                                       \
     LOOM_NUMBER(State, thinner.plan.theta, "theta", "",                                            \

@@ -14,6 +14,7 @@ import numpy as np
 import zmq
 from numpy.typing import NDArray
 
+from evloom.read_log import log_reads
 from evloom.wire import Flag, Type, Wire, events_of, stream_of
 
 
@@ -80,6 +81,7 @@ def end_with(parent: int) -> None:
 
 def main(address: str, script: str, settings: str) -> None:
     os.dup2(2, 1)  # standard output may carry the graph's results
+    log_reads()
     threading.Thread(target=end_with, args=[os.getppid()], daemon=True).start()
     with zmq.Context() as context:
         wire = Wire(context, address)

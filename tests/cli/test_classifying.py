@@ -261,6 +261,11 @@ def test_the_metrics_follow_from_the_logits(evloom: Evloom, data: Path) -> None:
         assert "Confusion matrix" in text
         assert "<b>&low" not in text
     assert 'title="1 taken for high">1</td><td>0.833<' in (evloom.folder / "r.html").read_text()
+    left_out = metrics_of(evloom, EVAL, *SCORE, "score.jackknife=true")
+    right = logits.argmax(axis=1) == truth
+    for group in range(10):
+        expected = np.delete(right, group).mean()
+        assert left_out[f"accuracy/without group {group}"] == pytest.approx(expected)
 
     # Classes go by name, whichever of them the data has.
     for split in ("Train", "Test"):

@@ -20,6 +20,7 @@ import jsonschema
 import numpy as np
 import pytest
 from program import PROGRAM, ROOT, Evloom, build_plugin
+from scipy import stats
 
 SCHEMA = json.loads((ROOT / "schemas/sweep.schema.json").read_text())
 BASE = {"graph": "graph.json", "plugins": ["probe.so"]}
@@ -140,12 +141,48 @@ def test_curves_are_ranked_and_their_gaps_are_shown(evloom: Evloom) -> None:
         "0.250 0.250 low",
         "- - broken (0 of 1 seeds)",
     ]
-    assert "share x from 10 to 100" in said
+    assert "cover x from 10 to 100" in said
     page = Page(evloom.folder / "s-results/report.html").text
     assert re.search(r"\|high\|0.500\|0.750.*\|emptied\(2 of 3 levels\).*\|low\|0.250", page, re.S)
     assert [rows(evloom)[9][title] for title in ("nauc", "nauc_shared")] == ["0.5", "0.75"]
     write(evloom, methods={"plain": {}}, report={"metrics": "y", "against": "only curves have it"})
     assert "nAUC" not in evloom("sweep", "s.json").stderr
+
+
+def test_the_verdict_has_an_interval_over_seeds_and_samples(evloom: Evloom) -> None:
+    def around(middle: float) -> dict[str, Any]:
+        return {"x": "${level}", "probe.y": {"uniform": [middle - middle / 20, middle + 0.01]}}
+
+    methods = {
+        "low": around(0.2),
+        "near": {"x": "${level}", "probe.y": 0.501},
+        "high": around(0.8),
+        "mine": around(0.5),
+    }
+    methods |= {"short": {"x": [100, 0]}, "all": {"probe.y": 0.875}}
+    report = {"metrics": "y", "against": "x", "baselines": "low,near,h*,short", "reference": "all"}
+    write(evloom, levels=[100, 1], methods=methods, seeds=3, report=report)
+    for jackknife, over in ((True, "3 seeds and the test samples"), (False, "3 seeds alone")):
+        last = evloom("sweep", "s.json", f"probe.jackknife={jackknife}".lower()).stdout
+        y = np.array([float(row["y"]) for row in rows(evloom)[:24]]).reshape(4, 2, 3).mean(1)
+        cells = []
+        for difference in y[3] - y[:3]:
+            groups = difference.mean() * (0.98 + 0.01 * np.arange(5))
+            variances = np.array([stats.sem(difference) ** 2, 4 * groups.var() * jackknife])
+            degrees = variances.sum() ** 2 / (variances**2 / [2, 4]).sum()
+            margin = stats.t.ppf(0.975, degrees) * np.sqrt(variances.sum())
+            cells.append(f"({difference.mean():+.3f} +- {margin:.3f})")
+        assert last.splitlines()[-1] == (
+            "mine beats low {}; ties with near {}; loses to high {}; ".format(*cells)
+            + "cannot be compared with short. "
+            + f"Differences in the nAUC of y, with 95% intervals over {over}."
+        )
+        assert not any("group" in title for title in rows(evloom)[0])
+    path = evloom.folder / "s-results/report.html"
+    assert "mine beats low; ties with near; loses to high;" in Page(path).text
+    assert "all: 0.875" in Page(path).text
+    assert re.findall(r'<g class="strong[^>]*><title>(\w+)', path.read_text()) == ["mine"]
+    assert "needs" in evloom("sweep", "s.json", "seeds=1").stdout.splitlines()[-1]
 
 
 def test_warnings_reach_the_reader_even_from_kept_runs(evloom: Evloom) -> None:
@@ -243,6 +280,90 @@ def test_a_changed_part_plugin_or_program_is_run_again(evloom: Evloom) -> None:
             file.write(ending)
         listed = subprocess.check_output([copy, "sweep", "s.json", "--list"], cwd=evloom.folder)
         assert listed.startswith(status)
+
+
+def test_a_file_that_a_plugin_opens_by_itself_counts(evloom: Evloom) -> None:
+    write(evloom, grid={"probe.opens": ["table", None]})
+    assert (made(evloom), made(evloom)) == (2, 0)
+    for text in "ab":
+        (evloom.folder / "table").write_text(text)
+        assert (made(evloom), rows(evloom)[0]["byte"]) == (1, str(ord(text)))
+    (evloom.folder / "table").touch()
+    assert made(evloom) == 0
+    assert "pending" in evloom("sweep", "s.json", "--list", env={"EVLOOM_ISA": "baseline"}).stdout
+
+
+def test_a_file_that_changes_under_a_run_fails_it(evloom: Evloom) -> None:
+    table = evloom.folder / "table"
+    table.write_text("a")
+    write(evloom, **{"with": {"x": 3, "probe.gate": "gate", "probe.opens": "table"}})
+    sweep = evloom.start("sweep", "s.json")
+    until(lambda: any(b"rtable" in log.read_bytes() for log in evloom.folder.glob("*/*/*/.reads")))
+    (began,) = evloom.folder.glob("s-results/runs/*/.began")
+    until(lambda: table.write_text("b") and table.stat().st_ctime > began.stat().st_mtime)
+    (evloom.folder / "gate").touch()
+    assert sweep.wait() == 1
+    assert "table has changed" in rows(evloom)[0]["failure"]
+    assert made(evloom) == 1
+
+
+def test_a_plugins_own_library_counts(evloom: Evloom) -> None:
+    library = evloom.folder / "libaid.so"
+    subprocess.run(["gcc", "-shared", "-xc", "/dev/null", "-o", library], check=True)
+    build_plugin(
+        evloom.folder / "probe.so",
+        ROOT / "tests/sweep/probe.c",
+        Path("-Wl,--no-as-needed"),
+        library,
+    )
+    write(evloom)
+    assert (made(evloom), made(evloom)) == (1, 0)
+    library.write_bytes(library.read_bytes() + b"\0")
+    assert made(evloom) == 1
+
+
+def test_whatever_a_script_imports_or_opens_counts(
+    evloom: Evloom, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    files = {"site/lab.py": "LIMIT = 1\n", "tables/1.txt": "1"}
+    files["code/mine.py"] = (
+        "import sys; sys.path.append('site'); import lab\n"
+        "open(f'tables/{lab.LIMIT}.txt').read(); open('notes', 'a').write('.'); open('notes')\n"
+        "def subsample(t, x, y, p): return p == 0\n"
+    )
+    files["set/a/1.csv"] = "t,x,y,p\n1,2,3,0\n"
+    for name, text in files.items():
+        (evloom.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (evloom.folder / name).write_text(text)
+    settings = {"data": "set", "subsampler": "subsample_python", "thin.script": "code/mine.py"}
+    write(evloom, graph="subsample_measure", **{"with": settings})
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
+    assert made(evloom) == 1
+
+    def status(**variables: str) -> str:
+        return evloom("sweep", "s.json", "--list", env=variables).stdout.split()[0]
+
+    for name in ("site/lab.py", "tables/1.txt"):
+        (evloom.folder / name).write_text(files[name] + " ")
+        assert status() == "pending"
+        (evloom.folder / name).write_text(files[name])
+    (evloom.folder / "notes").unlink()
+    assert status() == "finished"
+    assert status(PATH="/usr/bin") == status(PYTHONPATH="elsewhere") == "pending"
+
+
+def test_the_results_of_0_1_0_stay_whole(evloom: Evloom) -> None:
+    old = {".sweep": "", "results.csv": "name\n", "report.html": "<p>", "runs/0a/result.json": "{}"}
+    (evloom.folder / "s-results/runs/0a").mkdir(parents=True)
+    for name, text in old.items():
+        (evloom.folder / "s-results" / name).write_text(text)
+    write(evloom)
+    assert "is kept in s-results/earlier-" in evloom("sweep", "s.json").stderr
+    assert made(evloom) == 0
+    (earlier,) = evloom.folder.glob("s-results/earlier-*")
+    assert all((earlier / name).read_text() == old[name] for name in ("results.csv", "report.html"))
+    assert (evloom.folder / "s-results/runs/0a/result.json").read_text() == "{}"
 
 
 def test_data_may_move_and_may_hold_the_results(evloom: Evloom) -> None:
@@ -513,6 +634,26 @@ def test_a_study_with_a_plugin_and_a_script(evloom: Evloom) -> None:
     assert 34 * 34 * 8 <= float(whole["measure.state_bytes"]) < 34 * 34 * 8 + 100
     assert (evloom.folder / "s-results" / whole["folder"] / "weights.safetensors").is_file()
     assert not list(evloom.folder.glob("s-results/runs/*/*.checkpoint"))
+    result = json.loads((evloom.folder / "s-results" / whole["folder"] / "result.json").read_text())
+    assert sum("without group" in name for name in result["stages"][2]["metrics"]) == 8
+
+
+def test_subsamplers_are_scored_by_detection(evloom: Evloom) -> None:
+    scene = ["camera.size=160x120", "camera.duration=0.15s", "labels=a.jsonl"]
+    evloom("run", "simulate", "output=a.npy", *scene)
+    lines = [json.loads(line) for line in (evloom.folder / "a.jsonl").read_text().splitlines()]
+    for line in lines:
+        line["boxes"] = [box for box in line["boxes"] if box["name"] == "person"]
+    (evloom.folder / "a.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    evloom.graph({"extends": "detection", "levels": [0.5, 0.25], "seeds": 1}, "s.json")
+    settings = ["data=a.npy", "mine=subsample_random", "methods=*random,all events"]
+    last = evloom("sweep", "s.json", *settings).stdout.splitlines()[-1]
+    assert last.startswith("subsample_random ties with random (+0.000 +- 0.000)")
+    assert last.endswith("over the test samples alone, with one seed.")
+    table = rows(evloom)
+    assert [float(row["kept"]) for row in table[:2]] == pytest.approx([0.5, 0.25], abs=0.03)
+    assert float(table[0]["ns_per_event"]) > 0
+    assert f"map: {float(table[-1]['map']):.6g}" in evloom("run", "detect_eval", settings[0]).stderr
 
 
 def test_the_page_on_sweeps(evloom: Evloom) -> None:

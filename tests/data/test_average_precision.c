@@ -40,3 +40,24 @@ TEST(only_an_images_best_hundred_of_a_class_count)
         tally_free(&tally);
     }
 }
+
+TEST(leaving_images_out_is_like_never_adding_them)
+{
+    LoomError error;
+    Tally all = {0}, rest = {0};
+    for (int image = 0; image < 12; image++) {
+        LoomBox labels[2], found[3];
+        for (int i = 0; i < 3; i++)
+            found[i] = square((float)(300 * i + 40 * loom_uniform(1, 3 * image + i)), i % 2,
+                              (float)loom_uniform(2, 3 * image + i));
+        for (int i = 0; i < 2; i++)
+            labels[i] = square(300 * (float)i, i, 1);
+        MUST(tally_add(&all, found, image % 4, labels, 2, &error));
+        MUST((image >= 3 && image < 7) || tally_add(&rest, found, image % 4, labels, 2, &error));
+    }
+    Precision whole = tally_precision(&all, NULL), expected = tally_precision(&rest, NULL), mean;
+    MUST(tally_precision_without(&all, 3, 7, &mean, &error));
+    CU_ASSERT(mean.map == expected.map && mean.ap50 == expected.ap50 && mean.map != whole.map);
+    tally_free(&all);
+    tally_free(&rest);
+}

@@ -2,12 +2,14 @@
 #include <evloom/node.h>
 
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 typedef struct {
     double x, y;
-    const char *label, *reads, *writes, *gate;
+    bool jackknife;
+    const char *label, *reads, *writes, *opens, *gate;
 } Probe;
 
 static const LoomOption options[] = {
@@ -17,6 +19,8 @@ static const LoomOption options[] = {
               "\"crash\", \"fail\" and \"warn\" do that; any other names a metric"),
     LOOM_INPUT(Probe, reads, "reads", "", "is not read"),
     LOOM_OUTPUT(Probe, writes, "writes", "", "is not written"),
+    LOOM_TEXT(Probe, opens, "opens", "", "this file's first byte becomes the metric byte"),
+    LOOM_SWITCH(Probe, jackknife, "jackknife", "false", "set y without each of five groups"),
     LOOM_TEXT(Probe, gate, "gate", "", "where x is 3, the run waits until this file is there"),
     {0},
 };
@@ -28,6 +32,16 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     loom_metric(node, "x", self->x);
     loom_metric(node, "y", self->y);
     loom_metric(node, "lot", loom_uniform(loom_seed(node), 0));
+    FILE *file = self->opens ? fopen(self->opens, "re") : NULL;
+    if (file) {
+        loom_metric(node, "byte", fgetc(file));
+        fclose(file);
+    }
+    for (int group = 0; self->jackknife && group < 5; group++) {
+        char name[32];
+        snprintf(name, sizeof name, "y/without group %d", group);
+        loom_metric(node, name, self->y * (0.98 + 0.01 * group));
+    }
     if (self->gate && self->x == 3 && access(self->gate, F_OK) != 0)
         return usleep(10000) == 0;
     if (self->label && strcmp(self->label, "crash") == 0)

@@ -3,6 +3,7 @@
 #include "report/spread.h"
 #include "support/suite.h"
 #include "sweep/figures.h"
+#include "sweep/verdict.h"
 
 TEST(nauc_of_the_published_spatial_curve)
 {
@@ -46,4 +47,11 @@ TEST(an_axis_holds_its_values_and_has_a_few_ticks)
             REQUIRE(axes[i].tick_count >= 2 && axes[i].tick_count <= 11);
         }
     }
+}
+
+TEST(students_factor_is_that_of_the_tables)
+{
+    const double table[][2] = {{1, 12.7062}, {2, 4.3027}, {5, 2.5706}, {30, 2.0423}, {1e9, 1.96}};
+    for (size_t i = 0; i < sizeof table / sizeof *table; i++)
+        CU_ASSERT_DOUBLE_EQUAL(student_factor(table[i][0]), table[i][1], 2e-3);
 }
