@@ -28,7 +28,7 @@ DOCUMENTS = README.md CHANGELOG.md LICENSE tools/convert_checkpoint.py tools/lab
 # What else the manual links to. Folders that are installed elsewhere get a link beside it.
 LINKED_FOLDERS = graphs sweeps schemas models
 LINKED_FILES = packages.txt $(filter-out $(LINKED_FOLDERS:%=%/%) examples/% $(LINKED_FOLDERS), \
-               $(shell grep -ohP '\]\(\.\./\K[\w./-]+' docs/*.md | sort -u))
+               $(shell grep -ohP '\].\.\./\K[\w./-]+' docs/*.md | sort -u))
 # The program holds a font, whose licence asks that its notice go with it.
 NOTICES = fonts-dejavu-core
 
