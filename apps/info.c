@@ -24,7 +24,7 @@ typedef struct {
 
 static bool apply_settings(TextList texts, Settings *settings, LoomError *error)
 {
-    static const LoomOption options[] = {RECORDING_OPTIONS(Settings), {0}};
+    static const LoomOption options[] = {RECORDING_OPTIONS(Settings), TOPICS_OPTION(Settings), {0}};
     static const LoomNodeType type = {.name = "info", .options = options};
     if (!settings_check(texts, error))
         return false;
@@ -95,6 +95,22 @@ static void add_integer(cJSON *object, const char *name, int64_t value, bool kno
     cJSON_AddRawToObject(object, name, known ? text : "null");
 }
 
+static cJSON *calibration_json(const RecordingCalibration *camera)
+{
+    if (!camera->size.width)
+        return cJSON_CreateNull();
+    cJSON *object = cJSON_CreateObject();
+    add_integer(object, "width", camera->size.width, true);
+    add_integer(object, "height", camera->size.height, true);
+    cJSON_AddStringToObject(object, "distortion_model", camera->model);
+    cJSON_AddItemToObject(object, "d",
+                          cJSON_CreateDoubleArray(camera->distortion, camera->distortion_count));
+    cJSON_AddItemToObject(object, "k", cJSON_CreateDoubleArray(camera->k, COUNT_OF(camera->k)));
+    cJSON_AddItemToObject(object, "r", cJSON_CreateDoubleArray(camera->r, COUNT_OF(camera->r)));
+    cJSON_AddItemToObject(object, "p", cJSON_CreateDoubleArray(camera->p, COUNT_OF(camera->p)));
+    return object;
+}
+
 static bool print_json(const RecordingFacts *facts, const Totals *totals, LoomError *error)
 {
     cJSON *object = cJSON_CreateObject();
@@ -117,6 +133,11 @@ static bool print_json(const RecordingFacts *facts, const Totals *totals, LoomEr
     cJSON *streams = cJSON_AddArrayToObject(object, "streams");
     for (int i = 0; streams && i < facts->stream_count; i++)
         cJSON_AddItemToArray(streams, cJSON_CreateString(facts->stream_names[i]));
+    cJSON *topics = cJSON_AddArrayToObject(object, "topics");
+    for (size_t i = 0; topics && i < COUNT_OF(facts->topics); i++)
+        if (facts->topics[i])
+            cJSON_AddItemToArray(topics, cJSON_CreateString(facts->topics[i]));
+    cJSON_AddItemToObject(object, "camera_info", calibration_json(&facts->calibration));
     char *text = cJSON_PrintUnformatted(object);
     bool printed = text && puts(text) >= 0;
     cJSON_free(text);
@@ -158,6 +179,13 @@ static void print_summary(const RecordingFacts *facts, const Totals *totals)
     for (int i = 0; i < facts->stream_count; i++)
         printf("stream %d  %s%s\n", i, facts->stream_names[i],
                i == facts->stream && facts->stream_count > 1 ? " (described above)" : "");
+    for (size_t i = 0; i < COUNT_OF(facts->topics); i++)
+        if (facts->topics[i])
+            printf("topic     %s\n", facts->topics[i]);
+    const RecordingCalibration *camera = &facts->calibration;
+    if (camera->size.width)
+        printf("camera    %s, fx %g, fy %g, cx %g, cy %g\n", camera->model, camera->k[0],
+               camera->k[4], camera->k[2], camera->k[5]);
 }
 
 static Exit info(const Call *call)
@@ -194,7 +222,7 @@ const Command command_info = {
     .about = "describe a recording",
     .help = "Reads the whole recording, whose format it finds from the content, and gives its\n"
             "sensor, events, duration, rate, frames and streams; `-` is standard input. NAME is\n"
-            "sensor, stream, columns or time_unit, as in `evloom nodes event_reader`.\n\n"
+            "sensor, stream, topics, columns or time_unit; see `evloom nodes event_reader`.\n\n"
             "  evloom info street.raw\n"
             "  evloom info stereo.aedat4 stream=1 --json\n",
     .required = 1,

@@ -7,7 +7,7 @@
 #include "datasets/window_reader.h"
 
 #define LABELS "*@(.jsonl|_bbox.npy)"
-#define MEMBERS "@(" RECORDING_NAMES "|" LABELS ")"
+#define MEMBERS "@(" POSSIBLE_RECORDING_NAMES "|" LABELS ")"
 
 /* A recording or a label file, and the part of its name that the two share. */
 typedef struct {
@@ -30,6 +30,9 @@ static bool add_member(DataSet *set, Members *members, const char *path, LoomErr
     char *extension = strrchr(basename(stem), '.');
     if (extension)
         *extension = 0;
+    if (name_matches(path, "*." ARCHIVE_ENDINGS) &&
+        name_matches(basename(stem), POSSIBLE_RECORDING_NAMES))
+        *strrchr(stem, '.') = 0;
     if (name_matches(stem, "*_@(td|bbox)"))
         *strrchr(stem, '_') = 0;
     Member member = {path, stem, name_matches(path, LABELS)};
@@ -147,10 +150,27 @@ static bool list_members(DataSet *set, SplitName name, Members *members, LoomErr
     return true;
 }
 
+/* An archive or a file of arrays is a recording only if it alone goes with some labels. */
+static void drop_bystanders(Members *members)
+{
+    size_t kept = 0;
+    const char *earlier = "";
+    const Member *end = members->items + members->count;
+    for (const Member *member = members->items; member < end; member++) {
+        bool alone = strcmp(earlier, member->stem) != 0 && member + 1 < end &&
+                     member[1].is_labels && strcmp(member[1].stem, member->stem) == 0;
+        earlier = member->stem;
+        if (alone || member->is_labels || name_matches(basename(member->path), RECORDING_NAMES))
+            members->items[kept++] = *member;
+    }
+    members->count = kept ? kept : members->count;
+}
+
 /* Sorts them into pairs of a recording and its labels. */
 static bool pair_up(Members *members, LoomError *error)
 {
     qsort(members->items, members->count, sizeof(Member), by_stem_then_role);
+    drop_bystanders(members);
     const Member *end = members->items + members->count;
     for (const Member *member = members->items; member < end; member += 2) {
         size_t count = 1;

@@ -1,9 +1,11 @@
 /* Reads jAER's AEDAT 1 and 2: big-endian addresses and times, with y counted from the bottom. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/numbers.h"
 #include "formats/aedat_header.h"
 #include "formats/decoder.h"
+#include "formats/imu_units.h"
 
 #define NO_EVENT_OF_DVS128 0x80008000U
 #define NO_EVENT_OF_DAVIS 0x80000400U
@@ -15,6 +17,11 @@ enum {
     HAS_SIGNAL = 1 << 11,
 };
 
+/* An IMU sample is a record for each of acceleration, temperature and rotation. */
+enum {
+    IMU_RECORDS = 7
+};
+
 typedef struct {
     LoomSensor size;
     bool davis, dvs640; /* how the addresses are laid out; with neither, as a DVS128's */
@@ -23,6 +30,9 @@ typedef struct {
     uint16_t *pixels;
     int64_t resets, signals; /* pixels in each state */
     int64_t first_reset, first_signal;
+    double full_gravities, full_degrees; /* the IMU's ranges, or 0 if the header has none */
+    int16_t imu[IMU_RECORDS];
+    unsigned imu_count;
 } Aedat2;
 
 static bool recognises(const Decoder *decoder)
@@ -96,8 +106,18 @@ static bool identify_camera(Decoder *decoder, const char *chip, bool by_v2e, Loo
         return loom_fail(error, "its camera (%s) is unknown; if it is a DAVIS, give sensor=WxH",
                          *chip ? chip : "the header has no AEChip");
     decoder->facts.sensor = decoder->facts.frame_size = self->size;
+    decoder->facts.has_triggers = !by_v2e;
+    decoder->facts.has_imu = self->davis && self->full_gravities > 0 && self->full_degrees > 0;
     decoder->may_have_frames = self->davis && !by_v2e;
     return true;
+}
+
+/* jAER's settings follow as lines of XML, such as value="ImuAccelScaleG8". */
+static void take_range(const char *line, const char *prefix, double *range)
+{
+    const char *found = strstr(line, prefix);
+    if (found)
+        *range = (double)strtol(found + strlen(prefix), NULL, 10);
 }
 
 static bool open_aedat2(Decoder *decoder, LoomError *error)
@@ -114,6 +134,8 @@ static bool open_aedat2(Decoder *decoder, LoomError *error)
         if (!aedat_next_line(source, line, error))
             return false;
         by_v2e |= strstr(line, "AEDat2Output") != NULL;
+        take_range(line, "\"ImuAccelScaleG", &self->full_gravities);
+        take_range(line, "\"GyroFullScaleDegPerSec", &self->full_degrees);
         const char *colon = strchr(line, ':');
         if (strncasecmp(line, "# AEChip:", strlen("# AEChip:")) == 0 && colon)
             snprintf(chip, sizeof chip, "%s", colon + 1 + strspn(colon + 1, " "));
@@ -185,17 +207,45 @@ static bool take_sample(Decoder *decoder, uint32_t address, LoomError *error)
     return !corner || self->signals < (int64_t)width * height || complete_frame(decoder, error);
 }
 
+static bool take_imu(Decoder *decoder, uint32_t address, LoomError *error)
+{
+    Aedat2 *self = decoder->state;
+    unsigned place = address >> 28 & 7;
+    if (!decoder->facts.has_imu) {
+        decoder->facts.imu_samples += place == 0;
+        return true;
+    }
+    self->imu_count = place == 0 || place == self->imu_count ? place + 1 : 0;
+    if (self->imu_count)
+        self->imu[place] = (int16_t)(address >> 12);
+    if (self->imu_count < IMU_RECORDS)
+        return true;
+    self->imu_count = 0;
+    LoomImu sample = {
+        .t = self->t, .magnetic = {NAN, NAN, NAN}, .temperature = self->imu[3] / 340.0 + 35};
+    for (int axis = 0; axis < 3; axis++) {
+        sample.acceleration[axis] = self->imu[axis] / 32768.0 * self->full_gravities * IMU_GRAVITY;
+        sample.rotation[axis] = self->imu[4 + axis] / 32768.0 * self->full_degrees * IMU_DEGREE;
+    }
+    return decoder_take_imu(decoder, &sample, error);
+}
+
+static int trigger_kind(const Aedat2 *self, uint32_t address)
+{
+    unsigned edge = self->davis ? address & 7 : 0;
+    return edge == 2 ? LOOM_FALLING : edge == 3 ? LOOM_RISING : LOOM_PULSE;
+}
+
 static bool take_other(Decoder *decoder, uint32_t address, LoomError *error)
 {
     const Aedat2 *self = decoder->state;
     unsigned kind = address >> 10 & 3;
     if (!self->davis || !(address >> 31))
-        decoder->facts.triggers++;
-    else if (kind == 3)
-        decoder->facts.imu_samples += (address >> 28 & 7) == 0;
-    else if (kind < 2)
-        return take_sample(decoder, address, error);
-    return true;
+        return decoder_take_trigger(
+            decoder, (LoomTrigger){.t = self->t, .kind = trigger_kind(self, address)}, error);
+    if (kind == 3)
+        return take_imu(decoder, address, error);
+    return kind == 2 || take_sample(decoder, address, error);
 }
 
 /* Takes events up to the first record of another kind, and returns how many they were. */
@@ -255,7 +305,7 @@ static bool read_aedat2(Decoder *decoder, LoomEvents *events, size_t room, LoomE
 static bool jump(Decoder *decoder, double share, LoomError *error)
 {
     Aedat2 *self = decoder->state;
-    self->t = 0;
+    self->t = self->imu_count = 0;
     forget_frame(self);
     return decoder_jump_records(decoder, share, self->record_bytes, error);
 }

@@ -5,6 +5,7 @@
 #include "formats/aedat_header.h"
 #include "formats/bytes.h"
 #include "formats/decoder.h"
+#include "formats/imu_units.h"
 
 enum {
     SPECIAL,
@@ -43,12 +44,14 @@ static bool take_line(Decoder *decoder, const char *line, LoomError *error)
         self->source = strtol(line + strlen("#Source "), NULL, 10);
         decoder->facts.sensor = decoder->facts.frame_size = aedat_camera_size(value);
         decoder->may_have_frames = strcasestr(value, "DAVIS");
+        decoder->facts.has_imu = !strcasestr(value, "DVS128");
     }
     return true;
 }
 
 static bool open_aedat3(Decoder *decoder, LoomError *error)
 {
+    decoder->facts.has_triggers = true;
     char line[AEDAT_LINE_BYTES];
     do {
         if (!aedat_next_line(&decoder->source, line, error) || !take_line(decoder, line, error))
@@ -128,6 +131,23 @@ static bool take_frame(Decoder *decoder, Bytes record, LoomError *error)
     return decoder_take_frame(decoder, &frame, error);
 }
 
+/* Floats follow the time: acceleration, rotation, temperature, and perhaps a compass. */
+static bool take_imu(Decoder *decoder, Bytes record, int64_t t, LoomError *error)
+{
+    double values[10];
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        values[i] = 12 + 4 * i <= record.count
+                        ? stored_number(record.at + 8 + 4 * i, (NumberType){'f', 4, false})
+                        : NAN;
+    LoomImu sample = {.t = t, .temperature = values[6]};
+    for (int axis = 0; axis < 3; axis++) {
+        sample.acceleration[axis] = values[axis] * IMU_GRAVITY;
+        sample.rotation[axis] = values[3 + axis] * IMU_DEGREE;
+        sample.magnetic[axis] = values[7 + axis] * IMU_MICROTESLA;
+    }
+    return decoder_take_imu(decoder, &sample, error);
+}
+
 static void take_events(Aedat3 *self, LoomEvents *events, size_t room)
 {
     const PacketHeader packet = self->packet;
@@ -157,8 +177,12 @@ static bool read_aedat3(Decoder *decoder, LoomEvents *events, size_t room, LoomE
     if (!record.at || !(record.at[0] & 1))
         return true;
     int kind = record.at[0] >> 1;
-    decoder->facts.triggers += type == SPECIAL && kind >= 2 && kind <= 4;
-    decoder->facts.imu_samples += type == IMU_6 || type == IMU_9;
+    int64_t t = time_at(&self->packet, record.at + self->packet.time_offset);
+    if (type == SPECIAL && kind >= 2 && kind <= 4)
+        return decoder_take_trigger(decoder, (LoomTrigger){.t = t, .kind = kind - 2 + LOOM_RISING},
+                                    error);
+    if (type == IMU_6 || type == IMU_9)
+        return take_imu(decoder, record, t, error);
     return type != FRAME || take_frame(decoder, record, error);
 }
 

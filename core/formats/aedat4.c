@@ -6,10 +6,13 @@
 #include "formats/aedat4_streams.h"
 #include "formats/decoder.h"
 #include "formats/flatbuffer.h"
+#include "formats/imu_units.h"
 #include "formats/unpacker.h"
 
 enum {
-    PACKET_HEADER_BYTES = 8
+    PACKET_HEADER_BYTES = 8,
+    MOST_PEEKED_BYTES = 8 << 20,
+    FORMAT_SLOT = 5,
 };
 
 typedef struct {
@@ -63,12 +66,49 @@ static bool choose_streams(Decoder *decoder, LoomError *error)
         if (is_of_camera(decoder, stream, "FRME"))
             self->frames = stream;
     }
+    for (const Aedat4Stream *stream = first; stream < end; stream++) {
+        decoder->facts.has_imu |= is_of_camera(decoder, stream, "IMUS");
+        decoder->facts.has_triggers |= is_of_camera(decoder, stream, "TRIG");
+    }
     if (self->frames &&
         !decoder_set_sensor(decoder, self->frames->width, self->frames->height, error))
         return false;
     decoder->facts.frame_size = decoder->facts.sensor;
     decoder->may_have_frames = self->frames;
     return decoder_set_sensor(decoder, self->events->width, self->events->height, error);
+}
+
+static FlatTable packet_root(Bytes bytes)
+{
+    bytes_take(&bytes, sizeof(uint32_t)); /* its size */
+    return flat_root(bytes);
+}
+
+/* A pipe cannot be read twice, so the window is widened to see whether its frames have colour. */
+static bool peek_at_frame(Decoder *decoder, LoomError *error)
+{
+    Aedat4 *self = decoder->state;
+    Source *source = &decoder->source;
+    for (size_t at = 0, end = PACKET_HEADER_BYTES; end <= MOST_PEEKED_BYTES;) {
+        if (!source_fill(source, end, error))
+            return false;
+        if (source_left(source) < end)
+            break;
+        Bytes packed = {source->next + at + PACKET_HEADER_BYTES, get_u32(source->next + at + 4)};
+        if (end < at + PACKET_HEADER_BYTES + packed.count) {
+            end += packed.count;
+        } else if ((int32_t)get_u32(source->next + at) != self->frames->id) {
+            at = end;
+            end += PACKET_HEADER_BYTES;
+        } else {
+            bool read = self->packing == PACKING_NONE ||
+                        packer_try_unpack(&self->unpacker.packets->packer, self->packing, &packed);
+            FlatTable frame = packet_root(read ? packed : (Bytes){0});
+            decoder->facts.frame_channels = flat_integer(&frame, FORMAT_SLOT, 1, 0) >= 8 ? 3 : 1;
+            break;
+        }
+    }
+    return true;
 }
 
 static bool open_aedat4(Decoder *decoder, LoomError *error)
@@ -91,11 +131,16 @@ static bool open_aedat4(Decoder *decoder, LoomError *error)
     if (compression < 0 || compression > 4)
         return loom_fail(error, "AEDAT4 compression %" PRId64 " is unknown", compression);
     self->packing = !compression ? PACKING_NONE : compression <= 2 ? PACKING_LZ4 : PACKING_ZSTD;
-    decoder->facts.compression = packing_name(self->packing);
+    if (self->packing != PACKING_NONE)
+        decoder->facts.compression = packing_name(self->packing);
     source->next += prefix + bytes;
     if (self->packets_end < source_offset(source))
         self->packets_end = -1;
-    return aedat4_parse_streams(xml, &self->streams, error) && choose_streams(decoder, error);
+    if (!aedat4_parse_streams(xml, &self->streams, error) || !choose_streams(decoder, error))
+        return false;
+    bool live = source->idler.call;
+    return source->seekable || live || !self->frames || !decoder->options.frames ||
+           peek_at_frame(decoder, error);
 }
 
 /* Shows the next packet's header, unless the packets have ended. */
@@ -128,7 +173,7 @@ static bool skip_packet(Decoder *decoder, LoomError *error)
 static bool take_frame(Decoder *decoder, FlatTable *table, LoomError *error)
 {
     /* The format is OpenCV's: the depth, 0 for 8 bits and 2 for 16, plus 8 * (channels - 1). */
-    int format = (uint8_t)flat_integer(table, 5, 1, 0);
+    int format = (uint8_t)flat_integer(table, FORMAT_SLOT, 1, 0);
     Bytes pixels = flat_vector(table, 10, 1);
     StoredFrame frame = {
         .t = flat_integer(table, 0, 8, 0),
@@ -153,6 +198,43 @@ static bool take_frame(Decoder *decoder, FlatTable *table, LoomError *error)
     return table->damaged || decoder_take_frame(decoder, &frame, error);
 }
 
+static double flat_float(FlatTable *table, size_t slot)
+{
+    int64_t bits = flat_integer(table, slot, 4, 0);
+    return stored_number(&bits, (NumberType){'f', 4, false});
+}
+
+static bool take_imu(Decoder *decoder, FlatTable *table, LoomError *error)
+{
+    LoomImu sample = {.t = flat_integer(table, 0, 8, 0), .temperature = flat_float(table, 1)};
+    for (size_t axis = 0; decoder->options.imu && axis < 3; axis++) {
+        sample.acceleration[axis] = flat_float(table, 2 + axis) * IMU_GRAVITY;
+        sample.rotation[axis] = flat_float(table, 5 + axis) * IMU_DEGREE;
+        sample.magnetic[axis] = flat_float(table, 8 + axis) * IMU_MICROTESLA;
+    }
+    return decoder_take_imu(decoder, &sample, error);
+}
+
+static bool take_trigger(Decoder *decoder, FlatTable *table, LoomError *error)
+{
+    LoomTrigger trigger = {.t = flat_integer(table, 0, 8, 0),
+                           .kind = (int32_t)flat_integer(table, 1, 1, 0)};
+    return decoder_take_trigger(decoder, trigger, error);
+}
+
+/* A packet of IMU samples or of triggers has a table for each. */
+static bool take_samples(Decoder *decoder, FlatTable *packet, bool imu, LoomError *error)
+{
+    Bytes places = flat_vector(packet, 0, sizeof(uint32_t));
+    for (size_t at = 0; at < places.count && !packet->damaged; at += sizeof(uint32_t)) {
+        FlatTable table = flat_element(packet, places.at + at);
+        if (!(imu ? take_imu : take_trigger)(decoder, &table, error))
+            return false;
+        packet->damaged = table.damaged;
+    }
+    return true;
+}
+
 static const Aedat4Stream *find_stream(const Aedat4 *self, int32_t id)
 {
     for (int i = 0; i < self->streams.count; i++) {
@@ -174,15 +256,13 @@ static Bytes take_coming_packet(const void *context, Bytes *rest)
     const Decoder *decoder = context;
     const Aedat4Stream *stream = find_stream(decoder->state, (int32_t)bytes_take_number(rest, 4));
     Bytes payload = bytes_take(rest, bytes_take_number(rest, 4));
-    return stream && is_wanted(decoder, stream) ? payload : (Bytes){0};
+    bool skipping = source_offset(&decoder->source) < decoder->skip_before;
+    return stream && !skipping && is_wanted(decoder, stream) ? payload : (Bytes){0};
 }
 
 static bool take_packet(Decoder *decoder, const Aedat4Stream *stream, Bytes bytes, LoomError *error)
 {
     Aedat4 *self = decoder->state;
-    int64_t *counter = is_type(stream, "IMUS")   ? &decoder->facts.imu_samples
-                       : is_type(stream, "TRIG") ? &decoder->facts.triggers
-                                                 : NULL;
     bool frame = stream == self->frames && decoder->options.frames;
     decoder->facts.frames += stream == self->frames && !frame;
     if (!is_wanted(decoder, stream))
@@ -190,13 +270,11 @@ static bool take_packet(Decoder *decoder, const Aedat4Stream *stream, Bytes byte
     if (!unpacker_unpack(&self->unpacker, self->packing, &decoder->source, take_coming_packet,
                          decoder, &bytes, error))
         return false;
-    size_t prefix = MIN(bytes.count, sizeof(uint32_t));
-    FlatTable table = flat_root((Bytes){bytes.at + prefix, bytes.count - prefix});
-    if (counter)
-        *counter += (int64_t)(flat_vector(&table, 0, sizeof(uint32_t)).count / sizeof(uint32_t));
-    else if (!frame)
+    FlatTable table = packet_root(bytes);
+    if (stream == self->events)
         self->pending = flat_vector(&table, 0, AEDAT4_EVENT_BYTES);
-    else if (!take_frame(decoder, &table, error))
+    else if (!(frame ? take_frame(decoder, &table, error)
+                     : take_samples(decoder, &table, is_type(stream, "IMUS"), error)))
         return false;
     return !table.damaged || loom_fail(error, "a packet is damaged");
 }
@@ -205,13 +283,18 @@ static bool next_packet(Decoder *decoder, LoomError *error)
 {
     const Aedat4 *self = decoder->state;
     Source *source = &decoder->source;
-    if (!fill_header(decoder, error) ||
-        (!decoder->ended && !decoder_fill_packet(decoder, packet_bytes(source), error)))
+    if (!fill_header(decoder, error))
         return false;
     if (decoder->ended)
         return true;
     int64_t offset = source_offset(source);
     const Aedat4Stream *stream = find_stream(self, (int32_t)get_u32(source->next));
+    if (offset < decoder->skip_before && (stream == self->events || stream == self->frames))
+        return skip_packet(decoder, error);
+    if (!decoder_fill_packet(decoder, packet_bytes(source), error))
+        return false;
+    if (decoder->ended)
+        return true;
     Bytes payload = {source->next + PACKET_HEADER_BYTES,
                      packet_bytes(source) - PACKET_HEADER_BYTES};
     source->next = payload.at + payload.count;
@@ -249,4 +332,5 @@ const RecordingFormat aedat4_format = {
     .read = read_aedat4,
     .jump = jump,
     .close = close_aedat4,
+    .samples_stray = true, /* DV holds them back until it has a packet's worth */
 };

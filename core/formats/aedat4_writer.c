@@ -1,4 +1,5 @@
-/* Writes AEDAT 4: events, frames, and the table of packets by which DV seeks. */
+/* Writes AEDAT 4: events, frames, IMU samples, triggers, and the table of packets by which DV
+ * seeks. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -6,19 +7,24 @@
 #include "base/numbers.h"
 #include "formats/aedat4_streams.h"
 #include "formats/encoder.h"
+#include "formats/imu_units.h"
 #include "formats/packing.h"
 #include "formats/stored_number.h"
 
 enum {
     EVENT_STREAM,
     FRAME_STREAM,
+    IMU_STREAM,
+    TRIGGER_STREAM,
+    PACKET_SAMPLES = 1024,
     PACKET_EVENTS = 32768,
     /* A packet also ends after so long, so that a slow stream reaches a pipe in time. */
     PACKET_US = 1000000,
     EVENTS_AT = 32,
     PIXELS_AT = 92,
     TABLE_POSITION_AT = 54,
-    ENTRY_BYTES = 48,
+    VTABLE_ENTRIES = 16,
+    TABLE_LEAD_BYTES = 8, /* the way to its vtable, and padding */
 };
 
 typedef struct {
@@ -28,10 +34,35 @@ typedef struct {
 } Entry;
 
 typedef struct {
+    int64_t t;
+    float temperature, acceleration[3], rotation[3], magnetic[3];
+} StoredImu;
+
+typedef struct {
+    int64_t t, kind;
+} StoredTrigger;
+
+/* How a struct is stored as one of the tables in a vector. */
+typedef struct {
+    const char *identifier;
+    size_t bytes;
+    uint16_t vtable[VTABLE_ENTRIES];
+} TableType;
+
+static const TableType entry_type = {"FTAB", sizeof(Entry), {14, 48, 8, 16, 24, 32, 40}},
+                       imu_type = {"IMUS",
+                                   sizeof(StoredImu),
+                                   {26, 56, 8, 16, 20, 24, 28, 32, 36, 40, 44, 48, 52}},
+                       trigger_type = {"TRIG", sizeof(StoredTrigger), {8, 24, 8, 16}};
+
+typedef struct {
     Packer packer;
     int64_t offset; /* of the next byte in the file */
     LIST(Entry) entries;
     uint8_t *frame;
+    StoredImu imu[PACKET_SAMPLES];
+    StoredTrigger triggers[PACKET_SAMPLES];
+    size_t imu_count, trigger_count;
     size_t held; /* events in `packet` */
     uint8_t packet[EVENTS_AT + PACKET_EVENTS * AEDAT4_EVENT_BYTES];
 } Aedat4Writer;
@@ -48,21 +79,25 @@ static uint8_t *put_vtable(uint8_t *to, const uint16_t *entries, size_t count)
 
 static char *describe_stream(char *to, int id, LoomSensor size, const char *compression)
 {
-    bool events = id == EVENT_STREAM;
-    return to + snprintf(to, 1024,
-                         "<node name=\"%d\" path=\"/outInfo/%d/\">"
-                         "<attr key=\"compression\" type=\"string\">%s</attr>"
-                         "<attr key=\"originalModuleName\" type=\"string\">evloom</attr>"
-                         "<attr key=\"originalOutputName\" type=\"string\">%s</attr>"
-                         "<attr key=\"typeDescription\" type=\"string\">%s</attr>"
-                         "<attr key=\"typeIdentifier\" type=\"string\">%s</attr>"
-                         "<node name=\"info\" path=\"/outInfo/%d/info/\">"
-                         "<attr key=\"sizeX\" type=\"int\">%d</attr>"
-                         "<attr key=\"sizeY\" type=\"int\">%d</attr>"
-                         "<attr key=\"source\" type=\"string\">evloom</attr></node></node>",
-                         id, id, compression, events ? "events" : "frames",
-                         events ? "Polarity events." : "Frames.", events ? "EVTS" : "FRME", id,
-                         size.width, size.height);
+    static const char *const texts[][3] = {{"events", "Polarity events.", "EVTS"},
+                                           {"frames", "Frames.", "FRME"},
+                                           {"imu", "IMU samples.", "IMUS"},
+                                           {"triggers", "Triggers.", "TRIG"}};
+    to += snprintf(to, 768,
+                   "<node name=\"%d\" path=\"/outInfo/%d/\">"
+                   "<attr key=\"compression\" type=\"string\">%s</attr>"
+                   "<attr key=\"originalModuleName\" type=\"string\">evloom</attr>"
+                   "<attr key=\"originalOutputName\" type=\"string\">%s</attr>"
+                   "<attr key=\"typeDescription\" type=\"string\">%s</attr>"
+                   "<attr key=\"typeIdentifier\" type=\"string\">%s</attr>"
+                   "<node name=\"info\" path=\"/outInfo/%d/info/\">",
+                   id, id, compression, texts[id][0], texts[id][1], texts[id][2], id);
+    if (id <= FRAME_STREAM)
+        to += snprintf(to, 128,
+                       "<attr key=\"sizeX\" type=\"int\">%d</attr>"
+                       "<attr key=\"sizeY\" type=\"int\">%d</attr>",
+                       size.width, size.height);
+    return stpcpy(to, "<attr key=\"source\" type=\"string\">evloom</attr></node></node>");
 }
 
 static bool begin(Encoder *encoder, LoomError *error)
@@ -79,6 +114,10 @@ static bool begin(Encoder *encoder, LoomError *error)
     end = describe_stream(end, EVENT_STREAM, options->sensor, name);
     if (options->frame_channels)
         end = describe_stream(end, FRAME_STREAM, options->frame_size, name);
+    if (options->imu)
+        end = describe_stream(end, IMU_STREAM, options->sensor, name);
+    if (options->triggers)
+        end = describe_stream(end, TRIGGER_STREAM, options->sensor, name);
     uint32_t length = (uint32_t)(stpcpy(end, "</node></dv>") - xml), padding = 4 - length % 4;
 
     uint8_t *to = put_u32(put_text(encoder->bytes, AEDAT4_MAGIC), 48 + length + padding);
@@ -117,10 +156,76 @@ static uint8_t *put_vector_root(uint8_t *to, const char *identifier, size_t coun
     return put_u32(put_u32(put_u32(to, 6), 4), (uint32_t)count);
 }
 
+static size_t tables_bytes(const TableType *type, size_t count)
+{
+    return ROUND_UP(4 * count, 8) + sizeof type->vtable + count * (TABLE_LEAD_BYTES + type->bytes);
+}
+
+/* The vector's offsets, one vtable for all, and then the tables, each aligned to 8 bytes. */
+static Bytes compose_tables(const TableType *type, const void *items, size_t count, uint8_t *buffer)
+{
+    uint8_t *first = put_vector_root(buffer, type->identifier, count, tables_bytes(type, count));
+    put_u32(first + 4 * count, 0);
+    uint8_t *vtable = first + ROUND_UP(4 * count, 8);
+    uint8_t *to = put_vtable(vtable, type->vtable, VTABLE_ENTRIES);
+    for (size_t i = 0; i < count; i++) {
+        put_u32(first + 4 * i, (uint32_t)(to - (first + 4 * i)));
+        to = put_u64(to, (uint64_t)(to - vtable));
+        to = mempcpy(to, (const char *)items + i * type->bytes, type->bytes);
+    }
+    return (Bytes){buffer, (size_t)(to - buffer)};
+}
+
+/* Each item begins with its time. */
+static bool flush_tables(Encoder *encoder, int stream, const void *items, size_t *held,
+                         LoomError *error)
+{
+    const TableType *type = stream == IMU_STREAM ? &imu_type : &trigger_type;
+    size_t count = *held;
+    if (!count)
+        return true;
+    *held = 0;
+    Entry entry = {.stream = stream,
+                   .elements = (int64_t)count,
+                   .t_first = (int64_t)get_u64(items),
+                   .t_last = (int64_t)get_u64((const char *)items + (count - 1) * type->bytes)};
+    return write_packet(encoder, compose_tables(type, items, count, encoder->bytes), entry, error);
+}
+
+static bool flush_samples(Encoder *encoder, LoomError *error)
+{
+    Aedat4Writer *self = encoder->state;
+    return flush_tables(encoder, IMU_STREAM, self->imu, &self->imu_count, error) &&
+           flush_tables(encoder, TRIGGER_STREAM, self->triggers, &self->trigger_count, error);
+}
+
+static bool write_imu(Encoder *encoder, const LoomImu *sample, LoomError *error)
+{
+    Aedat4Writer *self = encoder->state;
+    StoredImu *stored = &self->imu[self->imu_count++];
+    *stored = (StoredImu){.t = sample->t, .temperature = (float)sample->temperature};
+    for (int axis = 0; axis < 3; axis++) {
+        stored->acceleration[axis] = (float)(sample->acceleration[axis] / IMU_GRAVITY);
+        stored->rotation[axis] = (float)(sample->rotation[axis] / IMU_DEGREE);
+        stored->magnetic[axis] = (float)(sample->magnetic[axis] / IMU_MICROTESLA);
+    }
+    return self->imu_count < PACKET_SAMPLES || flush_samples(encoder, error);
+}
+
+static bool write_trigger(Encoder *encoder, const LoomTrigger *trigger, LoomError *error)
+{
+    Aedat4Writer *self = encoder->state;
+    self->triggers[self->trigger_count++] = (StoredTrigger){trigger->t, (uint8_t)trigger->kind};
+    return self->trigger_count < PACKET_SAMPLES || flush_samples(encoder, error);
+}
+
+/* The samples of their time go before them. */
 static bool flush_events(Encoder *encoder, LoomError *error)
 {
     Aedat4Writer *self = encoder->state;
     size_t count = self->held, bytes = count * AEDAT4_EVENT_BYTES;
+    if (!flush_samples(encoder, error))
+        return false;
     if (!count)
         return true;
     self->held = 0;
@@ -174,20 +279,6 @@ static bool write_frame(Encoder *encoder, const RecordingFrame *frame, LoomError
            write_packet(encoder, (Bytes){self->frame, PIXELS_AT + bytes}, entry, error);
 }
 
-/* The vector's offsets, one vtable for all, and then the entries, each aligned to 8 bytes. */
-static Bytes compose_table(const Aedat4Writer *self, uint8_t *buffer)
-{
-    size_t count = self->entries.count, offsets = ROUND_UP(4 * count, 8), vtable = 16;
-    uint8_t *first = put_vector_root(buffer, "FTAB", count, offsets + vtable + count * ENTRY_BYTES);
-    uint8_t *to = put_vtable(first + offsets, (const uint16_t[]){14, 48, 8, 16, 24, 32, 40, 0}, 8);
-    for (size_t i = 0; i < count; i++) {
-        put_u32(first + 4 * i, (uint32_t)(to - (first + 4 * i)));
-        to = put_u64(to, (uint64_t)(to - (first + offsets)));
-        to = mempcpy(to, &self->entries.items[i], sizeof(Entry));
-    }
-    return (Bytes){buffer, (size_t)(to - buffer)};
-}
-
 static bool end(Encoder *encoder, LoomError *error)
 {
     Aedat4Writer *self = encoder->state;
@@ -195,11 +286,12 @@ static bool end(Encoder *encoder, LoomError *error)
         return false;
     if (output_file_is_direct(encoder->file))
         return true;
-    uint8_t *buffer = arena_alloc(
-        &encoder->arena, 2 * (size_t)EVENTS_AT + self->entries.count * (ENTRY_BYTES + 4), error);
+    size_t count = self->entries.count;
+    uint8_t *buffer =
+        arena_alloc(&encoder->arena, EVENTS_AT + tables_bytes(&entry_type, count), error);
     if (!buffer)
         return false;
-    Bytes table = compose_table(self, buffer);
+    Bytes table = compose_tables(&entry_type, self->entries.items, count, buffer);
     return packer_pack(&self->packer, (Packing)encoder->options.compression, &table, error) &&
            output_file_write(encoder->file, table.at, table.count, error) &&
            output_file_patch(encoder->file, TABLE_POSITION_AT, &self->offset, sizeof self->offset,
@@ -217,9 +309,12 @@ const EventFileFormat aedat4_writer = {
     .name = "AEDAT4",
     .extensions = {".aedat4"},
     .state_size = sizeof(Aedat4Writer),
+    .trigger_channels = 1,
     .begin = begin,
     .write = write_events,
     .write_frame = write_frame,
+    .write_imu = write_imu,
+    .write_trigger = write_trigger,
     .end = end,
     .close = close_writer,
 };

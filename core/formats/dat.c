@@ -51,7 +51,7 @@ static bool read_type(Decoder *decoder, LoomError *error)
         return loom_fail(error, "the DAT file is truncated within its header");
     int type = source->next[0], bytes = source->next[1];
     source->next += 2;
-    self->triggers = type == TYPE_TRIGGER;
+    decoder->facts.has_triggers = self->triggers = type == TYPE_TRIGGER;
     if ((type != TYPE_EVENT_2D && type != TYPE_CD && !self->triggers) || bytes != RECORD_BYTES)
         return loom_fail(error, "DAT records of type %d and %d bytes are not camera events", type,
                          bytes);
@@ -79,9 +79,16 @@ static bool read_dat(Decoder *decoder, LoomEvents *events, size_t room, LoomErro
     if (!decoder_fill_records(decoder, RECORD_BYTES, &count, error))
         return false;
     count = MIN(count, room - events->count);
-    if (self->triggers)
-        decoder->facts.triggers += (int64_t)count;
-    else
+    for (size_t i = 0; self->triggers && i < count; i++) {
+        const uint8_t *record = decoder->source.next + i * RECORD_BYTES;
+        uint32_t word = get_u32(record + 4);
+        self->t = unwrap(self->t, get_u32(record), 32);
+        LoomTrigger trigger = {self->t, (int32_t)(word >> 26),
+                               word & 1 ? LOOM_RISING : LOOM_FALLING};
+        if (!decoder_take_trigger(decoder, trigger, error))
+            return false;
+    }
+    if (!self->triggers)
         decoder->kernels->dat(self->layout, &self->t, decoder->source.next, count, events);
     decoder->source.next += count * RECORD_BYTES;
     return true;

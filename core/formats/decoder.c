@@ -47,6 +47,13 @@ bool decoder_jump_records(Decoder *decoder, double share, size_t record_bytes, L
     return source_seek(&decoder->source, decoder->data_offset + bytes, error);
 }
 
+bool decoder_jump_rows(Decoder *decoder, double share, LoomError *error)
+{
+    (void)error;
+    decoder->row = (int64_t)(share * (double)decoder->rows);
+    return true;
+}
+
 bool decoder_jump_packets(Decoder *decoder, double share, bool (*skip)(Decoder *, LoomError *),
                           LoomError *error)
 {
@@ -57,8 +64,9 @@ bool decoder_jump_packets(Decoder *decoder, double share, bool (*skip)(Decoder *
         decoder->packet_offsets = arena_alloc(&decoder->arena, parts * sizeof(int64_t), error);
         if (!decoder->packet_offsets)
             return false;
-        decoder->packet_offsets[decoder->packet_offset_count++] = decoder->data_offset;
     }
+    if (!decoder->packet_offset_count)
+        decoder->packet_offsets[decoder->packet_offset_count++] = decoder->data_offset;
     int64_t *offsets = decoder->packet_offsets;
     int64_t part_bytes = source->size / parts + 1, target = (int64_t)(share * (double)source->size);
     size_t part = MIN((size_t)(target / part_bytes), decoder->packet_offset_count - 1);
@@ -237,5 +245,48 @@ bool decoder_take_frame(Decoder *decoder, const StoredFrame *frame, LoomError *e
         return false;
     decoder->frame =
         (RecordingFrame){frame->t, frame->exposure_start, frame->exposure_end, decoder->canvas};
+    return true;
+}
+
+bool decoder_take_imu(Decoder *decoder, const LoomImu *sample, LoomError *error)
+{
+    if (sample->t < decoder->frames_from || sample->t >= decoder->samples_to)
+        return true;
+    decoder->facts.imu_samples++;
+    if (!decoder->options.imu)
+        return true;
+    return is_time(sample->t) ? LIST_ADD(&decoder->imu, *sample, error)
+                              : loom_fail(error, "an IMU sample has an impossible time");
+}
+
+bool decoder_take_trigger(Decoder *decoder, LoomTrigger trigger, LoomError *error)
+{
+    trigger.t += decoder->origin;
+    if (trigger.t < decoder->frames_from || trigger.t >= decoder->samples_to)
+        return true;
+    decoder->facts.triggers++;
+    if (!decoder->options.triggers)
+        return true;
+    return is_time(trigger.t) ? LIST_ADD(&decoder->triggers, trigger, error)
+                              : loom_fail(error, "a trigger has an impossible time");
+}
+
+bool decoder_take_words(Decoder *decoder, EvtDecoding *decode, EvtState *state, Bytes *words,
+                        size_t word_bytes, LoomEvents *events, size_t room, LoomError *error)
+{
+    LoomTrigger heard[2048];
+    size_t count = words->count / word_bytes;
+    bool selecting = decoder->frames_from > INT64_MIN || decoder->samples_to < INT64_MAX;
+    bool hearing = (decoder->options.triggers || selecting) && decoder->frames_from < INT64_MAX;
+    state->heard = hearing ? heard : NULL;
+    state->triggers = 0;
+    count = decode(state, words->at, hearing ? MIN(count, COUNT_OF(heard)) : count, events, room);
+    state->heard = NULL;
+    bytes_take(words, count * word_bytes);
+    decoder->facts.triggers += hearing ? 0 : state->triggers;
+    for (int64_t i = 0; hearing && i < state->triggers; i++) {
+        if (!decoder_take_trigger(decoder, heard[i], error))
+            return false;
+    }
     return true;
 }

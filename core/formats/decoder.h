@@ -2,7 +2,9 @@
 #ifndef FORMATS_DECODER_H
 #define FORMATS_DECODER_H
 
+#include "base/list.h"
 #include "base/memory.h"
+#include "formats/bytes.h"
 #include "formats/kernels/decoding.h"
 #include "formats/recording.h"
 #include "formats/source.h"
@@ -11,11 +13,23 @@ enum {
     /* The window holds so much of the file, if it has it, when its format is sought. */
     DECODER_HEAD_BYTES = 4096,
     DECODER_RESUMABLE_BYTES = 128,
+    /* The first of the option `encoding` are those of RAW words. */
+    RAW_ENCODINGS = 4,
 };
+
+/* One of the files of a zip archive, at its place in the unpacked source. */
+typedef struct {
+    const char *name;
+    int64_t offset, bytes;
+} ArchiveMember;
 
 typedef struct {
     Source source;
     const char *path;
+    const char *file_path;    /* of the source, for a library that opens it by name */
+    LIST(const char *) parts; /* the files, if `path` is a folder */
+    int64_t parts_bytes;
+    LIST(ArchiveMember) members;
     RecordingOptions options;
     RecordingFacts facts; /* `open` sets the sensor that the file states, if any */
     const DecodingKernels *kernels;
@@ -24,10 +38,13 @@ typedef struct {
     int64_t data_offset; /* where the source stood after `open` */
     int64_t row, rows;   /* the place, for a format that counts rows and not bytes */
     int64_t origin;      /* which decoder_read() adds to the times that `read` gives */
-    int64_t other_bytes; /* of a recording's files but the one that is open */
     bool may_have_frames;
     bool ended;
-    int64_t frames_from;  /* earlier frames need not be read */
+    int64_t frames_from; /* earlier frames, IMU samples and triggers need not be read */
+    int64_t samples_to;  /* nor IMU samples and triggers from this time on */
+    int64_t skip_before; /* the offset before which only IMU samples and triggers are wanted */
+    LIST(LoomImu) imu;   /* those that are wanted, and not yet given */
+    LIST(LoomTrigger) triggers;
     RecordingFrame frame; /* set by decoder_take_frame() */
     uint8_t *canvas;
     bool looking_ahead;                       /* what is read now will be read again */
@@ -66,17 +83,20 @@ typedef struct {
     /* A copy of the state and the source's offset are all that is needed to come back later. */
     bool resumable;
 
+    /* Its IMU samples and triggers may lie anywhere among the events. It heeds `skip_before`. */
+    bool samples_stray;
+
     /* The microseconds after which its counter begins again, if a jump cannot know how often. */
     int64_t counter_range;
 } RecordingFormat;
 
-extern const RecordingFormat aedat2_format, aedat3_format, aedat4_format, dat_format,
-    event_stream_format, hdf5_format, nmnist_format, npy_format, raw_format, rosbag_format,
-    text_format;
+extern const RecordingFormat aedat2_format, aedat3_format, aedat4_format, dat_format, bag_format,
+    datagrams_format, event_stream_format, hdf5_format, matlab_format, nmnist_format, npy_format,
+    npz_format, raw_format, text_format;
 
 static inline int64_t decoder_bytes(const Decoder *decoder)
 {
-    return decoder->source.size + decoder->other_bytes;
+    return decoder->parts.count > 1 ? decoder->parts_bytes : decoder->source.size;
 }
 
 /* The format's `read`, with times on the file's clock. */
@@ -94,6 +114,9 @@ bool decoder_fill_packet(Decoder *decoder, size_t bytes, LoomError *error);
 
 /* A `jump` for records of one size that run from data_offset to the end. */
 bool decoder_jump_records(Decoder *decoder, double share, size_t record_bytes, LoomError *error);
+
+/* A `jump` for a format that counts rows. */
+bool decoder_jump_rows(Decoder *decoder, double share, LoomError *error);
 
 /* A `jump` for packets. `skip` passes over one without unpacking it, or sets `ended`. */
 bool decoder_jump_packets(Decoder *decoder, double share, bool (*skip)(Decoder *, LoomError *),
@@ -114,6 +137,14 @@ bool decoder_offer_stream(Decoder *decoder, const char *name);
 
 /* Fails, listing the cameras, if none of those offered was the one to read. */
 bool decoder_require_stream(const Decoder *decoder, LoomError *error);
+
+/* These count one and, if such are wanted, keep it. */
+bool decoder_take_imu(Decoder *decoder, const LoomImu *sample, LoomError *error);
+bool decoder_take_trigger(Decoder *decoder, LoomTrigger trigger, LoomError *error);
+
+/* Decodes some of the words, with their triggers, and takes those that it has used. */
+bool decoder_take_words(Decoder *decoder, EvtDecoding *decode, EvtState *state, Bytes *words,
+                        size_t word_bytes, LoomEvents *events, size_t room, LoomError *error);
 
 /* A frame as a file has it: a region of the sensor, with 1, 3 or 4 channels of 8 or 16 bits. */
 typedef struct {

@@ -20,7 +20,7 @@ typedef struct {
     void *state;    /* the format's own; zeroed before `begin` */
     uint8_t *bytes; /* room for ENCODER_EVENT_BYTES for each event of a piece */
     int64_t count;  /* of the events written so far */
-    int64_t t_last; /* of the last of them, or 0 */
+    int64_t t_last; /* of the last of them, or of a trigger among them; or 0 */
 } Encoder;
 
 /* The callbacks but `begin` and `write` are optional. */
@@ -30,6 +30,8 @@ typedef struct {
     size_t state_size;
     bool seeks;   /* so that a pipe gets the file only when it is complete */
     int max_side; /* or 0 for any */
+    int trigger_channels;
+    bool trigger_words; /* its triggers are edges alone, and on the events' counter */
 
     /* Whether a reader will get `t` back after `previous`. It must within any 2^22 us from 0 on. */
     bool (*can_follow)(int64_t previous, int64_t t);
@@ -38,12 +40,14 @@ typedef struct {
     /* Gets from 1 to ENCODER_PIECE_EVENTS events, all of which fit. */
     bool (*write)(Encoder *encoder, const LoomEvents *events, LoomError *error);
     bool (*write_frame)(Encoder *encoder, const RecordingFrame *frame, LoomError *error);
+    bool (*write_imu)(Encoder *encoder, const LoomImu *sample, LoomError *error);
+    bool (*write_trigger)(Encoder *encoder, const LoomTrigger *trigger, LoomError *error);
     bool (*end)(Encoder *encoder, LoomError *error);
     void (*close)(Encoder *encoder);
 } EventFileFormat;
 
 extern const EventFileFormat csv_writer, npy_writer, evt3_writer, evt2_writer, dat_writer,
-    aedat4_writer, hdf5_writer;
+    aedat4_writer, hdf5_writer, mcap_writer;
 
 /* Writes encoder->bytes up to `end`. */
 static inline bool encoder_emit(Encoder *encoder, const uint8_t *end, LoomError *error)

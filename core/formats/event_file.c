@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/list.h"
 #include "base/numbers.h"
 #include "formats/descriptor.h"
 #include "formats/encoder.h"
@@ -14,7 +15,12 @@
 /* In the order of EVENT_FILE_FORMATS, after "auto". */
 static const EventFileFormat *const formats[] = {&csv_writer,  &npy_writer, &evt3_writer,
                                                  &evt2_writer, &dat_writer, &aedat4_writer,
-                                                 &hdf5_writer};
+                                                 &hdf5_writer, &mcap_writer};
+
+enum {
+    /* More IMU samples than this do not wait for their events. */
+    MOST_WAITING = 4096
+};
 
 struct EventFile {
     Encoder encoder;
@@ -23,6 +29,10 @@ struct EventFile {
     bool has_origin;
     int64_t origin;
     EventFileLosses losses;
+    /* These wait for the events of their time. Those before `next` have been written. */
+    LIST(LoomImu) imu;
+    LIST(LoomTrigger) triggers;
+    size_t next_imu, next_trigger;
     /* A piece that had to be shifted or thinned. */
     int64_t t[ENCODER_PIECE_EVENTS];
     uint16_t x[ENCODER_PIECE_EVENTS], y[ENCODER_PIECE_EVENTS];
@@ -41,6 +51,20 @@ static const EventFileFormat *choose_format(const char *path, int choice)
         }
     }
     return formats[0];
+}
+
+unsigned event_file_kinds(const char *path, const char *name)
+{
+    int choice = 0;
+    const char *list = EVENT_FILE_FORMATS;
+    for (int i = 0; name && *list; i++, list += *list == '|') {
+        size_t length = strcspn(list, "|");
+        choice = length == strlen(name) && strncmp(list, name, length) == 0 ? i : choice;
+        list += length;
+    }
+    const EventFileFormat *format = choose_format(path, choice);
+    return LOOM_EVENTS | (format->write_frame ? LOOM_FRAME : 0) |
+           (format->write_imu ? LOOM_IMU : 0) | (format->write_trigger ? LOOM_TRIGGERS : 0);
 }
 
 static bool open_output(EventFile *self, const char *path, LoomError *error)
@@ -141,12 +165,112 @@ static bool make_fit(EventFile *self, LoomEvents *piece, LoomError *error)
     return true;
 }
 
+static bool fits_in_time(const EventFile *self, int64_t t)
+{
+    return !self->format->can_follow || self->format->can_follow(self->encoder.t_last, t);
+}
+
+static bool write_imu(EventFile *self, LoomImu sample, LoomError *error)
+{
+    sample.t = shifted(self, sample.t);
+    bool fits = fits_in_time(self, sample.t);
+    self->losses.imu_samples += !fits;
+    return !fits || self->format->write_imu(&self->encoder, &sample, error);
+}
+
+static bool write_trigger(EventFile *self, LoomTrigger trigger, LoomError *error)
+{
+    const EventFileFormat *format = self->format;
+    trigger.t = shifted(self, trigger.t);
+    bool edge = trigger.kind == LOOM_RISING || trigger.kind == LOOM_FALLING;
+    if (!fits_in_time(self, trigger.t) || (format->trigger_words && !edge)) {
+        self->losses.triggers++;
+        return true;
+    }
+    if (trigger.channel < 0 || trigger.channel >= format->trigger_channels) {
+        self->losses.channels++;
+        trigger.channel = 0;
+    }
+    if (format->trigger_words)
+        self->encoder.t_last = trigger.t;
+    return format->write_trigger(&self->encoder, &trigger, error);
+}
+
+static int64_t imu_due(const EventFile *self)
+{
+    return self->next_imu < self->imu.count ? self->imu.items[self->next_imu].t : INT64_MAX;
+}
+
+static int64_t trigger_due(const EventFile *self)
+{
+    return self->next_trigger < self->triggers.count ? self->triggers.items[self->next_trigger].t
+                                                     : INT64_MAX;
+}
+
+/* Writes the samples that wait with a time up to `t`. */
+static bool write_waiting(EventFile *self, int64_t t, LoomError *error)
+{
+    while (MIN(imu_due(self), trigger_due(self)) <= t)
+        if (imu_due(self) <= trigger_due(self)
+                ? !write_imu(self, self->imu.items[self->next_imu++], error)
+                : !write_trigger(self, self->triggers.items[self->next_trigger++], error))
+            return false;
+    return true;
+}
+
+static void forget_written(void *items, size_t item_bytes, size_t *count, size_t *next)
+{
+    if (*next <= *count / 2)
+        return;
+    *count -= *next;
+    memmove(items, (char *)items + *next * item_bytes, *count * item_bytes);
+    *next = 0;
+}
+
+bool event_file_add_imu(EventFile *self, const LoomImu *sample, LoomError *error)
+{
+    if (!self->format->write_imu || !self->encoder.options.imu) {
+        self->losses.imu_samples++;
+        return true;
+    }
+    forget_written(self->imu.items, sizeof *sample, &self->imu.count, &self->next_imu);
+    return LIST_ADD(&self->imu, *sample, error) &&
+           (self->imu.count - self->next_imu <= MOST_WAITING ||
+            write_imu(self, self->imu.items[self->next_imu++], error));
+}
+
+bool event_file_add_trigger(EventFile *self, const LoomTrigger *trigger, LoomError *error)
+{
+    if (!self->format->write_trigger || !self->encoder.options.triggers) {
+        self->losses.triggers++;
+        return true;
+    }
+    forget_written(self->triggers.items, sizeof *trigger, &self->triggers.count,
+                   &self->next_trigger);
+    return LIST_ADD(&self->triggers, *trigger, error);
+}
+
+/* The events from `at` on that come before the next sample which waits. */
+static LoomEvents next_piece(const EventFile *self, const LoomEvents *events, size_t at)
+{
+    size_t most = MIN(events->count - at, ENCODER_PIECE_EVENTS);
+    int64_t due = MIN(imu_due(self), trigger_due(self));
+    size_t count = due == INT64_MAX ? most : 1;
+    while (count < most && events->t[at + count] < due)
+        count++;
+    return events_part(*events, at, count);
+}
+
 bool event_file_write(EventFile *self, const LoomEvents *events, LoomError *error)
 {
     Encoder *encoder = &self->encoder;
-    for (size_t at = 0; at < events->count; at += ENCODER_PIECE_EVENTS) {
-        LoomEvents piece = {MIN(events->count - at, ENCODER_PIECE_EVENTS), events->t + at,
-                            events->x + at, events->y + at, events->p + at};
+    if (events->count)
+        shifted(self, events->t[0]); /* so that time counts from an event, and not a sample */
+    for (size_t at = 0; at < events->count;) {
+        if (!write_waiting(self, events->t[at], error))
+            return false;
+        LoomEvents piece = next_piece(self, events, at);
+        at += piece.count;
         if ((encoder->options.shift || !all_fit(self, &piece)) && !make_fit(self, &piece, error))
             return false;
         if (!piece.count)
@@ -162,7 +286,7 @@ bool event_file_write(EventFile *self, const LoomEvents *events, LoomError *erro
 
 bool event_file_write_frame(EventFile *self, const RecordingFrame *frame, LoomError *error)
 {
-    if (!self->format->write_frame) {
+    if (!self->format->write_frame || !fits_in_time(self, shifted(self, frame->t))) {
         self->losses.frames++;
         return true;
     }
@@ -191,7 +315,8 @@ static bool pour(const char *path, OutputFile *pipe, LoomError *error)
 bool event_file_commit(EventFile *self, LoomError *error)
 {
     Encoder *encoder = &self->encoder;
-    if (self->format->end && !self->format->end(encoder, error))
+    if (!write_waiting(self, INT64_MAX - 1, error) ||
+        (self->format->end && !self->format->end(encoder, error)))
         return false;
     return self->pipe ? pour(output_file_working_path(encoder->file), self->pipe, error)
                       : output_file_commit(encoder->file, error);
@@ -205,6 +330,8 @@ void event_file_close(EventFile *self)
         self->format->close(&self->encoder);
     output_file_close(self->encoder.file);
     output_file_close(self->pipe);
+    free(self->imu.items);
+    free(self->triggers.items);
     Arena arena = self->encoder.arena;
     arena_free(&arena);
 }

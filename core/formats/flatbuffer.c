@@ -14,14 +14,24 @@ static int64_t number_at(FlatTable *table, size_t place, char kind, size_t bytes
     return holds(table, place, bytes) ? stored_integer(table->buffer.at + place, type) : 0;
 }
 
+static FlatTable follow(Bytes buffer, size_t pointer)
+{
+    FlatTable found = {.buffer = buffer};
+    found.table = pointer + (size_t)number_at(&found, pointer, 'u', 4);
+    found.vtable = found.table - (size_t)number_at(&found, found.table, 'i', 4);
+    size_t entries = (size_t)number_at(&found, found.vtable, 'u', 2) / 2;
+    found.slots = entries > 2 ? entries - 2 : 0;
+    return found;
+}
+
 FlatTable flat_root(Bytes buffer)
 {
-    FlatTable root = {.buffer = buffer};
-    root.table = (size_t)number_at(&root, 0, 'u', 4);
-    root.vtable = root.table - (size_t)number_at(&root, root.table, 'i', 4);
-    size_t entries = (size_t)number_at(&root, root.vtable, 'u', 2) / 2;
-    root.slots = entries > 2 ? entries - 2 : 0;
-    return root;
+    return follow(buffer, 0);
+}
+
+FlatTable flat_element(const FlatTable *parent, const uint8_t *element)
+{
+    return follow(parent->buffer, (size_t)(element - parent->buffer.at));
 }
 
 /* 0 if the field is absent. */

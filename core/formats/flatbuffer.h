@@ -1,4 +1,4 @@
-/* Reading the root table of a FlatBuffer, with every offset checked. */
+/* Reading the tables of a FlatBuffer, with every offset checked. */
 #ifndef FORMATS_FLATBUFFER_H
 #define FORMATS_FLATBUFFER_H
 
@@ -11,6 +11,9 @@ typedef struct {
 } FlatTable;
 
 FlatTable flat_root(Bytes buffer);
+
+/* The table that an element of one of the parent's vectors points to. */
+FlatTable flat_element(const FlatTable *parent, const uint8_t *element);
 
 /* A signed number of 1, 2, 4 or 8 bytes. */
 int64_t flat_integer(FlatTable *table, size_t slot, size_t bytes, int64_t fallback);

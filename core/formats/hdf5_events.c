@@ -21,6 +21,11 @@ typedef struct {
     Hdf5Array images, image_times;
     uint8_t *image;
     int64_t next_image, next_image_t;
+
+    /* Prophesee's triggers, likewise. */
+    Hdf5Array triggers;
+    Column trigger_fields[3]; /* t, p and id, each with its place in a record as `stride` */
+    int64_t next_trigger;
 } Hdf5Events;
 
 /* MATLAB puts a block of its own before the signature. */
@@ -35,9 +40,8 @@ static bool open_file(Decoder *decoder, LoomError *error)
 {
     Hdf5Events *self = decoder->state;
     char copy[PATH_MAX] = "";
-    const char *path = strcmp(decoder->path, "-") == 0 ? "/dev/stdin" : decoder->path;
     if (source_make_seekable(&decoder->source, copy, error))
-        self->file = hdf5_open(*copy ? copy : path, false, error);
+        self->file = hdf5_open(*copy ? copy : decoder->file_path, false, error);
     if (*copy)
         unlink(copy);
     return self->file > 0;
@@ -128,6 +132,32 @@ static bool open_images(Decoder *decoder, int64_t *width, int64_t *height, LoomE
     return read_image_time(self, error);
 }
 
+static bool open_triggers(Decoder *decoder, LoomError *error)
+{
+    static const char *const names[] = {"t", "p", "id"};
+    Hdf5Events *self = decoder->state;
+    const char *path = "/EXT_TRIGGER/events";
+    if (!hdf5_has_array(self->file, path))
+        return true;
+    if (!hdf5_array_open(&self->triggers, self->file, path, error))
+        return false;
+    char titles[TABLE_MAX_COLUMNS][TABLE_TITLE_BYTES];
+    NumberType types[TABLE_MAX_COLUMNS];
+    size_t offsets[TABLE_MAX_COLUMNS], found = 0;
+    int count = hdf5_list_fields(self->triggers.type, titles, types, offsets);
+    for (size_t field = 0; field < COUNT_OF(names); field++) {
+        for (int i = 0; i < count; i++) {
+            if (strcmp(titles[i], names[field]) != 0 || types[i].kind == 'f')
+                continue;
+            self->trigger_fields[field] = (Column){.stride = offsets[i], .type = types[i]};
+            found |= 1U << field;
+        }
+    }
+    decoder->facts.has_triggers = found == 7 && self->triggers.shape[0] &&
+                                  self->triggers.shape[0] / 10000 <= (hsize_t)decoder->source.size;
+    return true;
+}
+
 static bool view_rows(Decoder *decoder, size_t wanted, Column *columns, size_t *count,
                       LoomError *error)
 {
@@ -143,7 +173,8 @@ static bool open_hdf5(Decoder *decoder, LoomError *error)
     if (!open_file(decoder, error) || !hdf5_table_open(table, decoder, self->file, error))
         return false;
     decoder->rows = table->rows;
-    decoder->facts.compression = table->arrays[0].filters.name;
+    if (table->arrays[0].filters.name)
+        decoder->facts.compression = table->arrays[0].filters.name;
     int64_t width = 0, height = 0;
     table->head.stated_tick = stated_tick(self);
     table->head.microseconds_by_layout = is_published_layout(self);
@@ -156,7 +187,7 @@ static bool open_hdf5(Decoder *decoder, LoomError *error)
     if (self->t_offset <= -EVENT_MAX_TIME || self->t_offset >= EVENT_MAX_TIME)
         return loom_fail(error, "its t_offset is impossible");
     self->t_latest = INT64_MIN;
-    return open_images(decoder, &width, &height, error) &&
+    return open_images(decoder, &width, &height, error) && open_triggers(decoder, error) &&
            hdf5_read_integer(self->file, beside_events(self, "width").text, &width, error) &&
            hdf5_read_integer(self->file, beside_events(self, "height").text, &height, error) &&
            decoder_set_sensor(decoder, width, height, error);
@@ -186,15 +217,26 @@ static bool take_image(Decoder *decoder, LoomError *error)
     return decoder_take_frame(decoder, &frame, error) && read_image_time(self, error);
 }
 
-static int64_t count_triggers(hid_t file)
+/* Takes the next trigger if it is due by `until`. */
+static bool take_trigger(Decoder *decoder, int64_t until, bool *taken, LoomError *error)
 {
-    Hdf5Array triggers = {0};
-    LoomError ignored;
-    const char *path = "/EXT_TRIGGER/events";
-    bool found = hdf5_has_array(file, path) && hdf5_array_open(&triggers, file, path, &ignored);
-    int64_t count = found ? (int64_t)triggers.shape[0] : 0;
-    hdf5_array_close(&triggers);
-    return count;
+    Hdf5Events *self = decoder->state;
+    Hdf5Rows held;
+    if (!decoder->facts.has_triggers || self->next_trigger == (int64_t)self->triggers.shape[0])
+        return true;
+    if (!hdf5_array_view(&self->triggers, self->next_trigger, &held, error))
+        return false;
+    const uint8_t *record =
+        held.at + (size_t)(self->next_trigger - held.first) * self->triggers.row_bytes;
+    int64_t values[COUNT_OF(self->trigger_fields)];
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        values[i] =
+            stored_integer(record + self->trigger_fields[i].stride, self->trigger_fields[i].type);
+    *taken = values[0] <= until;
+    self->next_trigger += *taken;
+    LoomTrigger trigger = {values[0], (int32_t)values[2],
+                           values[1] == 1 ? LOOM_RISING : LOOM_FALLING};
+    return !*taken || decoder_take_trigger(decoder, trigger, error);
 }
 
 static bool read_hdf5(Decoder *decoder, LoomEvents *events, size_t room, LoomError *error)
@@ -204,9 +246,12 @@ static bool read_hdf5(Decoder *decoder, LoomEvents *events, size_t room, LoomErr
     if (self->next_image < (int64_t)self->images.shape[0] &&
         (!more_events || self->next_image_t <= self->t_latest))
         return take_image(decoder, error);
-    if (!more_events) {
-        decoder->facts.triggers = count_triggers(self->file);
-        return decoder->ended = true;
+    bool taken = false;
+    if (!take_trigger(decoder, more_events ? self->t_latest : INT64_MAX, &taken, error))
+        return false;
+    if (taken || !more_events) {
+        decoder->ended = !taken;
+        return true;
     }
     Column columns[TABLE_MAX_COLUMNS];
     size_t count = 0, first = events->count;
@@ -224,13 +269,14 @@ static bool jump(Decoder *decoder, double share, LoomError *error)
     Hdf5Events *self = decoder->state;
     decoder->row = (int64_t)(share * (double)decoder->rows);
     self->t_latest = INT64_MIN;
-    self->next_image = 0;
+    self->next_image = self->next_trigger = 0;
     return read_image_time(self, error);
 }
 
 static void close_hdf5(Decoder *decoder)
 {
     Hdf5Events *self = decoder->state;
+    hdf5_array_close(&self->triggers);
     hdf5_array_close(&self->images);
     hdf5_array_close(&self->image_times);
     hdf5_table_close(&self->table);

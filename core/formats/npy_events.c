@@ -145,18 +145,11 @@ static bool read_npy(Decoder *decoder, LoomEvents *events, size_t room, LoomErro
                                   events, error);
 }
 
-static bool jump(Decoder *decoder, double share, LoomError *error)
-{
-    (void)error;
-    decoder->row = (int64_t)(share * (double)decoder->rows);
-    return true;
-}
-
 const RecordingFormat npy_format = {
     .name = "npy",
     .state_size = sizeof(NpyEvents),
     .recognises = recognises,
     .open = open_npy,
     .read = read_npy,
-    .jump = jump,
+    .jump = decoder_jump_rows,
 };

@@ -26,32 +26,52 @@ static bool evt2_can_follow(int64_t previous, int64_t t)
 
 static bool begin_evt2(Encoder *encoder, LoomError *error)
 {
+    *(int64_t *)encoder->state = -1; /* the last TIME_HIGH that was sent */
     return begin_raw(encoder, 2, error);
+}
+
+static uint32_t evt2_time_high(int64_t t)
+{
+    return UINT32_C(8) << 28 | ((uint32_t)(t >> 6) & 0x0FFFFFFF);
+}
+
+static bool write_evt2_trigger(Encoder *encoder, const LoomTrigger *trigger, LoomError *error)
+{
+    *(int64_t *)encoder->state = trigger->t >> 6;
+    uint32_t word = UINT32_C(10) << 28 | (uint32_t)(trigger->t & 63) << 22 |
+                    (uint32_t)trigger->channel << 8 | (trigger->kind == LOOM_RISING);
+    return encoder_emit(encoder, put_u32(put_u32(encoder->bytes, evt2_time_high(trigger->t)), word),
+                        error);
 }
 
 static bool write_evt2(Encoder *encoder, const LoomEvents *piece, LoomError *error)
 {
     const LoomEvents events = *piece;
     uint8_t *to = encoder->bytes;
-    int64_t high = encoder->count ? encoder->t_last >> 6 : -1;
+    int64_t high = *(int64_t *)encoder->state;
     for (size_t i = 0; i < events.count; i++) {
         int64_t t = events.t[i];
         /* Every word is stored, and stays only if it is needed: branches would be mispredicted. */
-        put_u32(to, UINT32_C(8) << 28 | ((uint32_t)(t >> 6) & 0x0FFFFFFF));
+        put_u32(to, evt2_time_high(t));
         to += t >> 6 != high ? 4 : 0;
         high = t >> 6;
         to = put_u32(to, (uint32_t)events.p[i] << 28 | (uint32_t)(t & 63) << 22 |
                              (uint32_t)events.x[i] << 11 | events.y[i]);
     }
+    *(int64_t *)encoder->state = high;
     return encoder_emit(encoder, to, error);
 }
 
 const EventFileFormat evt2_writer = {
     .name = "EVT2",
+    .state_size = sizeof(int64_t),
     .max_side = 2048,
+    .trigger_channels = 32,
+    .trigger_words = true,
     .can_follow = evt2_can_follow,
     .begin = begin_evt2,
     .write = write_evt2,
+    .write_trigger = write_evt2_trigger,
 };
 
 /* ---- EVT3 --------------------------------------------------------------------------------- */
@@ -116,14 +136,30 @@ static bool write_evt3(Encoder *encoder, const LoomEvents *piece, LoomError *err
     return encoder_emit(encoder, to, error);
 }
 
+static bool write_evt3_trigger(Encoder *encoder, const LoomTrigger *trigger, LoomError *error)
+{
+    Evt3 *sent = encoder->state;
+    uint8_t *to = encoder->bytes;
+    int64_t high = trigger->t >> 12;
+    if (high != sent->high && !send_highs(encoder, sent->high, high, &to, error))
+        return false;
+    *sent = (Evt3){high, (int)(trigger->t & 4095), -1};
+    to = put_u16(to, (uint16_t)(0x6000 | sent->low));
+    to = put_u16(to, (uint16_t)(0xA000 | trigger->channel << 8 | (trigger->kind == LOOM_RISING)));
+    return encoder_emit(encoder, to, error);
+}
+
 const EventFileFormat evt3_writer = {
     .name = "EVT3",
     .extensions = {".raw"},
     .state_size = sizeof(Evt3),
     .max_side = 2048,
+    .trigger_channels = 16,
+    .trigger_words = true,
     .can_follow = evt3_can_follow,
     .begin = begin_evt3,
     .write = write_evt3,
+    .write_trigger = write_evt3_trigger,
 };
 
 /* ---- DAT ---------------------------------------------------------------------------------- */

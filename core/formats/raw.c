@@ -19,7 +19,6 @@ typedef enum {
     EVT21,
     EVT3,
     EVT4,
-    ENCODINGS,
 } Encoding;
 
 typedef struct {
@@ -58,6 +57,8 @@ static bool choose_encoding(Decoder *decoder, const PropheseeHeader *header, Loo
 {
     Raw *self = decoder->state;
     const char *name = header->encoding;
+    if (decoder->options.encoding > RAW_ENCODINGS)
+        return loom_fail(error, "the encodings of faery and AEStream are for udp:// alone");
     if (!*name && decoder->options.encoding)
         name = encodings[decoder->options.encoding - 1].name;
     int64_t board = header->system_id & ~(int64_t)KIT_BIT;
@@ -69,9 +70,10 @@ static bool choose_encoding(Decoder *decoder, const PropheseeHeader *header, Loo
     }
     if (!*name)
         return loom_fail(error, "its RAW header names neither an encoding nor a known system_ID");
-    while (self->encoding < ENCODINGS && strcasecmp(name, encodings[self->encoding].name) != 0)
+    while (self->encoding < (Encoding)RAW_ENCODINGS &&
+           strcasecmp(name, encodings[self->encoding].name) != 0)
         self->encoding++;
-    if (self->encoding == ENCODINGS)
+    if (self->encoding == (Encoding)RAW_ENCODINGS)
         return loom_fail(error, "the encoding %s is unknown; EVT2, EVT21, EVT3 and EVT4 are read",
                          name);
     decoder->facts.format = encodings[self->encoding].format;
@@ -110,6 +112,7 @@ static bool open_raw(Decoder *decoder, LoomError *error)
     if (!decoder_offer_stream(decoder, "events") && self->encoding == EVT3)
         self->first_words.slave = decoder_offer_stream(decoder, EVT3_SLAVE);
     self->words = self->first_words;
+    decoder->facts.has_triggers = true;
     return prophesee_apply_header(decoder, &header, error);
 }
 
@@ -121,11 +124,11 @@ static bool read_raw(Decoder *decoder, LoomEvents *events, size_t room, LoomErro
         return false;
     const DecodingKernels *kernels = decoder->kernels;
     EvtDecoding *const decodings[] = {kernels->evt2, kernels->evt21, kernels->evt3, kernels->evt4};
-    self->words.triggers = 0;
-    size_t used =
-        decodings[self->encoding](&self->words, decoder->source.next, count, events, room);
-    decoder->source.next += used * word_bytes;
-    decoder->facts.triggers += self->words.triggers;
+    Bytes words = {decoder->source.next, count * word_bytes};
+    if (!decoder_take_words(decoder, decodings[self->encoding], &self->words, &words, word_bytes,
+                            events, room, error))
+        return false;
+    decoder->source.next = words.at;
     if (self->words.other_rows && decoder->facts.stream_count == 1)
         decoder_offer_stream(decoder, EVT3_SLAVE);
     return true;

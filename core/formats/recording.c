@@ -5,6 +5,8 @@
 
 #include "base/numbers.h"
 #include "data/message.h"
+#include "formats/camera_socket.h"
+#include "formats/parts.h"
 #include "formats/seeker.h"
 #include "formats/time_unit.h"
 
@@ -12,15 +14,17 @@ enum {
     /* Events are decoded and checked in pieces that stay in the nearest cache. */
     PIECE_EVENTS = 2048,
     LARGEST_RECORD = 64,
-    /* How far a frame may stand from the events of its time, in microseconds. */
+    /* A batch ends once it has so many IMU samples and triggers. */
+    MOST_SAMPLES = 4096,
+    /* How far frames and samples may stand from the events of their time, in microseconds. */
     FRAME_DISORDER = 1000000,
 };
 
 /* Formats with a sure sign come first. */
 static const RecordingFormat *const formats[] = {
-    &npy_format,    &hdf5_format,   &rosbag_format, &event_stream_format,
-    &aedat4_format, &aedat3_format, &aedat2_format, &dat_format,
-    &raw_format,    &text_format,   &nmnist_format,
+    &npz_format,          &bag_format,    &npy_format,    &hdf5_format,   &matlab_format,
+    &event_stream_format, &aedat4_format, &aedat3_format, &aedat2_format, &dat_format,
+    &raw_format,          &text_format,   &nmnist_format,
 };
 
 struct Recording {
@@ -29,19 +33,30 @@ struct Recording {
     Seeker seeker;
     int64_t from, to;
     bool past_selection;
+    bool gathering; /* the selection's samples are sought in the whole file */
     bool measuring;
 
     /* Events wait here, unsifted, for a caller that has less room than a decoder needs. */
     LoomEvents held;
     size_t held_next;
-    int64_t held_t[DECODING_MIN_ROOM];
-    uint16_t held_x[DECODING_MIN_ROOM], held_y[DECODING_MIN_ROOM];
-    uint8_t held_p[DECODING_MIN_ROOM];
+    DecodingRoom held_room;
 };
 
+static bool gives_samples(const Decoder *decoder)
+{
+    return (decoder->options.imu && decoder->facts.has_imu) ||
+           (decoder->options.triggers && decoder->facts.has_triggers);
+}
+
+/* How far in time a selection is sought beyond its ends. */
 static int64_t disorder(const Recording *self)
 {
-    return self->decoder.facts.frame_channels ? FRAME_DISORDER : SEEKER_DISORDER;
+    const Decoder *decoder = &self->decoder;
+    if (gives_samples(decoder) && decoder->source.seekable)
+        return decoder_bytes(decoder) <= SEEKER_SCANNED_BYTES ? EVENT_MAX_TIME : FRAME_DISORDER;
+    bool apart =
+        decoder->facts.frame_channels || (gives_samples(decoder) && self->format->samples_stray);
+    return apart ? FRAME_DISORDER : SEEKER_DISORDER;
 }
 
 static bool is_selecting(const Recording *self)
@@ -78,11 +93,12 @@ static void give_held(Recording *self, LoomEvents *piece, size_t room)
 static void sift(Recording *self, LoomEvents *piece, LoomSensor sensor, LoomSensor grid)
 {
     size_t count = piece->count;
+    int64_t margin = disorder(self);
     piece->count = 0;
     for (size_t i = 0; i < count && !self->past_selection; i++) {
         int64_t t = piece->t[i];
         uint16_t x = piece->x[i], y = piece->y[i];
-        self->past_selection = t - disorder(self) >= self->to && !self->seeker.may_fall;
+        self->past_selection = t - margin >= self->to && !self->seeker.may_fall;
         if (t < self->from || t >= self->to)
             continue;
         self->decoder.facts.outside += x >= sensor.width || y >= sensor.height;
@@ -142,31 +158,75 @@ static bool read_piece(Recording *self, RecordingBatch *batch, size_t room, Loom
 
 static bool has_more(const Recording *self)
 {
-    return !self->past_selection && (!self->decoder.ended || self->held_next < self->held.count);
+    return (!self->past_selection || self->gathering) &&
+           (!self->decoder.ended || self->held_next < self->held.count);
 }
 
 /* A pipe gives what it has rather than wait for more. */
 static bool is_complete(const Recording *self, size_t count, size_t room)
 {
     const Source *source = &self->decoder.source;
-    return count && (room - count < DECODING_MIN_ROOM ||
-                     (!source->seekable && source_left(source) < LARGEST_RECORD));
+    size_t samples = self->decoder.imu.count + self->decoder.triggers.count;
+    bool dry = !source->seekable && source_left(source) < (source->datagrams ? 1 : LARGEST_RECORD);
+    return samples >= MOST_SAMPLES ||
+           ((count || samples) && (room - count < DECODING_MIN_ROOM || dry));
+}
+
+/* Each item begins with its time. Gives the count of those that are selected. */
+static size_t keep_selected(const Recording *self, void *items, size_t count, size_t item_bytes)
+{
+    size_t kept = 0;
+    for (uint8_t *item = items; count; count--, item += item_bytes) {
+        int64_t t = (int64_t)get_u64(item);
+        if (t >= self->from && t < self->to)
+            memmove((uint8_t *)items + kept++ * item_bytes, item, item_bytes);
+    }
+    return kept;
+}
+
+static bool fill_batch(Recording *self, RecordingBatch *batch, size_t room, LoomError *error)
+{
+    Decoder *decoder = &self->decoder;
+    while (has_more(self) && !batch->frame.pixels &&
+           !is_complete(self, batch->events.count, room)) {
+        decoder->frame.pixels = NULL;
+        decoder->skip_before = self->past_selection ? INT64_MAX : decoder->skip_before;
+        if (!read_piece(self, batch, room, error))
+            return false;
+        if (decoder->frame.pixels && decoder->frame.t < self->to)
+            batch->frame = decoder->frame;
+    }
+    batch->imu = decoder->imu.items;
+    batch->triggers = decoder->triggers.items;
+    batch->imu_count = keep_selected(self, decoder->imu.items, decoder->imu.count, sizeof(LoomImu));
+    batch->trigger_count =
+        keep_selected(self, decoder->triggers.items, decoder->triggers.count, sizeof(LoomTrigger));
+    decoder->imu.count = decoder->triggers.count = 0;
+    return true;
 }
 
 static bool read_batch(Recording *self, RecordingBatch *batch, size_t room, LoomError *error)
 {
-    RecordingFrame *frame = &self->decoder.frame;
-    batch->events.count = 0;
-    batch->frame = (RecordingFrame){0};
-    while (has_more(self) && !batch->frame.pixels &&
-           !is_complete(self, batch->events.count, room)) {
-        frame->pixels = NULL;
-        if (!read_piece(self, batch, room, error))
+    *batch = (RecordingBatch){.events = events_part(batch->events, 0, 0)};
+    do {
+        if (!fill_batch(self, batch, room, error))
             return false;
-        if (frame->pixels && frame->t < self->to)
-            batch->frame = *frame;
-    }
+    } while (recording_batch_is_empty(batch) && has_more(self));
     return true;
+}
+
+static bool seek(Recording *self, LoomError *error)
+{
+    Decoder *decoder = &self->decoder;
+    decoder->skip_before = 0;
+    if (!seeker_go(&self->seeker, self->from, self->to, disorder(self), self->held, error))
+        return false;
+    self->gathering = self->format->samples_stray && gives_samples(decoder) && is_selecting(self);
+    if (!self->gathering)
+        return true;
+    decoder->skip_before = source_offset(&decoder->source);
+    decoder->ended = false;
+    return self->format->jump(decoder, 0, error);
 }
 
 static bool select_times(Recording *self, int64_t from, int64_t to, LoomError *error)
@@ -176,16 +236,18 @@ static bool select_times(Recording *self, int64_t from, int64_t to, LoomError *e
     self->to = to;
     if (decoder->source.seekable) {
         decoder->frames_from = INT64_MAX;
-        if (!seeker_go(&self->seeker, from, to, disorder(self), self->held, error))
+        if (!seek(self, error))
             return false;
         self->held.count = self->held_next = 0;
         self->past_selection = false;
         RecordingFacts *facts = &decoder->facts;
         facts->outside = facts->dropped = facts->frames = facts->frames_reduced = 0;
         facts->triggers = facts->imu_samples = 0;
-        facts->truncated = false;
+        facts->truncated = decoder->source.cut;
+        decoder->imu.count = decoder->triggers.count = 0;
     }
     decoder->frames_from = from;
+    decoder->samples_to = to;
     return true;
 }
 
@@ -198,7 +260,8 @@ static bool look_ahead(Recording *self, LoomError *error)
     bool for_frames = decoder->options.frames && decoder->may_have_frames;
     decoder->options.frames = for_frames;
     if (!decoder->source.seekable) {
-        facts->frame_channels = for_frames && facts->frame_size.width;
+        facts->frame_channels =
+            for_frames && facts->frame_size.width ? MAX(facts->frame_channels, 1) : 0;
         decoder->options.frames = facts->frame_channels;
         return !for_size ||
                loom_fail(error, "the stream does not state its sensor's size, and a pipe cannot be "
@@ -211,7 +274,8 @@ static bool look_ahead(Recording *self, LoomError *error)
     uint16_t x[PIECE_EVENTS], y[PIECE_EVENTS];
     uint8_t p[PIECE_EVENTS];
     RecordingBatch batch = {.events = {0, t, x, y, p}};
-    while (has_more(self) && (for_size || !facts->frame_channels || decoder->frames_seem_narrow)) {
+    while (has_more(self) && (for_size || !(facts->frame_channels || *facts->unread_images) ||
+                              decoder->frames_seem_narrow)) {
         if (!read_batch(self, &batch, PIECE_EVENTS, error))
             return false;
     }
@@ -225,6 +289,8 @@ static bool look_ahead(Recording *self, LoomError *error)
 
 static const RecordingFormat *find_format(const Decoder *decoder, LoomError *error)
 {
+    if (datagrams_format.recognises(decoder))
+        return &datagrams_format;
     if (decoder->options.encoding)
         return &raw_format;
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
@@ -241,16 +307,15 @@ static bool open_decoder(Recording *self, const char *path, LoomError *error)
 {
     Decoder *decoder = &self->decoder;
     RecordingFacts *facts = &decoder->facts;
-    if (!source_open(&decoder->source, path, error) ||
-        !time_unit_option(decoder->options.time_unit, &(TimeTick){0}, error))
-        return false;
-    decoder->source.idler = decoder->options.idler;
-    if (!(decoder->path = arena_printf(&decoder->arena, error, "%s", path)) ||
-        !source_peek(&decoder->source, DECODER_HEAD_BYTES, error))
+    if (!time_unit_option(decoder->options.time_unit, &(TimeTick){0}, error) ||
+        !(decoder->path = arena_printf(&decoder->arena, error, "%s", path)) ||
+        !parts_open_first(decoder, error))
         return false;
     const RecordingFormat *format = find_format(decoder, error);
     if (!format || !(decoder->state = arena_alloc(&decoder->arena, format->state_size, error)))
         return false;
+    if (decoder->options.topics && *decoder->options.topics && format != &bag_format)
+        return loom_fail(error, "it is not a ROS bag, and so has no topics");
     self->format = format;
     self->seeker = (Seeker){.decoder = decoder, .format = format, .watched = -EVENT_MAX_TIME};
     facts->format = format->name;
@@ -258,6 +323,7 @@ static bool open_decoder(Recording *self, const char *path, LoomError *error)
     if (format->open && !format->open(decoder, error))
         return false;
     decoder->data_offset = source_offset(&decoder->source);
+    facts->truncated |= decoder->source.cut;
     if (!facts->stream_count)
         decoder_offer_stream(decoder, "events");
     if (decoder->options.sensor.width)
@@ -277,10 +343,13 @@ Recording *recording_open(const char *path, const RecordingOptions *options, Loo
     if (!self)
         return NULL;
     *self = (Recording){
-        .decoder = {.kernels = PICK_KERNELS(decoding), .frames_from = INT64_MIN},
+        .decoder = {.source.descriptor = -1,
+                    .kernels = PICK_KERNELS(decoding),
+                    .frames_from = INT64_MIN,
+                    .samples_to = INT64_MAX},
         .from = INT64_MIN,
         .to = INT64_MAX,
-        .held = {0, self->held_t, self->held_x, self->held_y, self->held_p},
+        .held = decoding_room_events(&self->held_room),
     };
     if (options)
         self->decoder.options = *options;
@@ -299,6 +368,8 @@ const RecordingFacts *recording_facts(const Recording *self)
 bool recording_read(Recording *self, RecordingBatch *batch, size_t room, LoomError *error)
 {
     bool read = read_batch(self, batch, room, error);
+    if (self->decoder.source.datagrams && !has_more(self))
+        self->decoder.facts.lost_datagrams = camera_socket_losses(self->decoder.source.descriptor);
     return (source_check(&self->decoder.source, !read || !has_more(self), error) && read) ||
            name_path(self->decoder.path, error);
 }
@@ -327,7 +398,7 @@ double recording_progress(const Recording *self)
 {
     const Decoder *decoder = &self->decoder;
     if (decoder->rows)
-        return (double)decoder->row / (double)decoder->rows;
+        return MAX(0, MIN(1, (double)decoder->row / (double)decoder->rows));
     const Source *source = &decoder->source;
     return source->size ? MIN(1, (double)source_offset(source) / (double)source->size) : 0;
 }
@@ -339,6 +410,10 @@ void recording_close(Recording *self)
     if (self->format && self->format->close)
         self->format->close(&self->decoder);
     source_close(&self->decoder.source);
+    free(self->decoder.parts.items);
+    free(self->decoder.members.items);
+    free(self->decoder.imu.items);
+    free(self->decoder.triggers.items);
     arena_free(&self->decoder.arena);
     free(self);
 }

@@ -13,12 +13,14 @@ typedef struct {
     const char *stream;    /* which camera of several: a number from 0, or part of its name */
     const char *columns;   /* the order in a table, such as "xytp"; '_' skips a column */
     const char *time_unit; /* of a table's times, such as "ms" or "100us" */
-    int encoding;          /* of RAW words that have no header: from 1, EVT2, 2.1, 3 or 4 */
-    bool frames;           /* give frames too */
-    bool keep_outside;     /* give events beyond the sensor too, as far as LOOM_MAX_SIDE */
-    bool size_optional;    /* let an unstated size grow while reading, rather than read twice */
-    bool many_spans;       /* so samples must do to show that the file can be bisected */
-    Idler idler;           /* for a live camera; its format is found from what it sends at once */
+    int encoding;          /* of words that have no header: an index into the option's choices */
+    const char *topics;    /* a bag's, between commas, to be read with the events; or "none" */
+    bool frames, imu, triggers; /* give these too */
+    bool calibration;   /* look ahead for it in a bag; else it is known once it has been met */
+    bool keep_outside;  /* give events beyond the sensor too, as far as LOOM_MAX_SIDE */
+    bool size_optional; /* let an unstated size grow while reading, rather than read twice */
+    bool many_spans;    /* so samples must do to show that the file can be bisected */
+    Idler idler;        /* for a live camera; its format is found from what it sends at once */
 } RecordingOptions;
 
 /* Rows of an option table, for a state whose RecordingOptions are named `reading`. */
@@ -33,10 +35,24 @@ typedef struct {
         LOOM_TEXT(State, reading.columns, "columns", "",                                           \
                   "the order of a table's columns, such as xytp; _ skips one"),                    \
         LOOM_CHOICE(State, reading.encoding, "encoding", "auto",                                   \
-                    "of a camera's raw words that come without a header",                          \
-                    .choices = "auto|evt2|evt21|evt3|evt4"),                                       \
+                    "of raw words or datagrams, which have no header",                             \
+                    .choices =                                                                     \
+                        "auto|evt2|evt21|evt3|evt4|faery|faery32|aestream|aestream_untimed"),      \
         LOOM_TEXT(State, reading.time_unit, "time_unit", "auto",                                   \
                   "of a table's times: s, ms, us, ns, or any tick, such as 100us")
+
+#define TOPICS_OPTION(State)                                                                       \
+    LOOM_TEXT(State, reading.topics, "topics", "",                                                 \
+              "a bag's topics of images, IMU, triggers and camera info, between commas, or none; " \
+              "by default those whose names are nearest to that of the events")
+
+/* As in ROS's sensor_msgs/CameraInfo. The matrices are stored row by row. */
+typedef struct {
+    LoomSensor size; /* zero if there is none */
+    char model[32];  /* such as "plumb_bob" or "equidistant" */
+    int distortion_count;
+    double distortion[14], k[9], r[9], p[12];
+} RecordingCalibration;
 
 typedef struct {
     const char *format;
@@ -47,9 +63,13 @@ typedef struct {
     bool pixels_rounded;   /* some x or y had a fraction */
     int64_t time_shift; /* which the file says that Metavision's readers subtract; these do not */
     LoomSensor frame_size;
-    int frame_channels;       /* 1 or 3 (RGB); 0 unless frames were asked for and there are some */
-    int stream_count, stream; /* the cameras in the file, and which is being read */
+    int frame_channels; /* 1 or 3 (RGB); 0 unless frames were asked for and there are some */
+    bool has_imu, has_triggers; /* it may have some that can be given */
+    int stream_count, stream;   /* the cameras in the file, and which is being read */
     char stream_names[8][64];
+    const char *topics[4];  /* a bag's that are read with the events; any may be NULL */
+    char unread_images[24]; /* the encoding of a bag's images, if they cannot be read */
+    RecordingCalibration calibration;
 
     /* The first step back in time that a selection has met, which is then sought on both sides. */
     bool clock_reset;
@@ -59,8 +79,10 @@ typedef struct {
     int64_t outside; /* events beyond the sensor */
     int64_t dropped; /* those of them that were not given */
     int64_t frames, triggers, imu_samples;
-    int64_t frames_reduced; /* to 8 bits, or to the channels of the first */
-    bool truncated;         /* the file ends within an event or a packet */
+    int64_t frames_reduced;  /* to 8 bits, or to the channels of the first */
+    int64_t lost_datagrams;  /* for want of room; known at the end */
+    int64_t stray_datagrams; /* which were not whole events */
+    bool truncated;          /* the file ends within an event or a packet */
 } RecordingFacts;
 
 typedef struct {
@@ -69,17 +91,27 @@ typedef struct {
     const uint8_t *pixels; /* [height][width][channels] until the next read, or NULL */
 } RecordingFrame;
 
-/* What one read gives. With neither events nor a frame, the recording or selection has ended. */
+/* What one read gives. With nothing in it, the recording or selection has ended. */
 typedef struct {
     LoomEvents events;
     int64_t t_min, t_max; /* of those events */
     RecordingFrame frame; /* it follows them in the file */
+    /* Those that were met among the events. They last until the next read. */
+    const LoomImu *imu;
+    const LoomTrigger *triggers;
+    size_t imu_count, trigger_count;
 } RecordingBatch;
+
+static inline bool recording_batch_is_empty(const RecordingBatch *batch)
+{
+    return !batch->events.count && !batch->frame.pixels && !batch->imu_count &&
+           !batch->trigger_count;
+}
 
 /* It belongs to one thread at a time. Errors name the path. */
 typedef struct Recording Recording;
 
-/* "-" is standard input. `options` may be NULL. */
+/* "-" is standard input, and a folder a ROS 2 bag. `options` may be NULL. */
 Recording *recording_open(const char *path, const RecordingOptions *options, LoomError *error);
 
 const RecordingFacts *recording_facts(const Recording *recording);

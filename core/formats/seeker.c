@@ -8,8 +8,6 @@ enum {
     /* Decoding so many bytes takes about as long as finding the way past them. */
     NEAR_BYTES = 64 << 10,
     MAX_BOOKMARKS = 4096,
-    /* A file up to this size is read whole to learn whether its times are in order. */
-    SCANNED_BYTES = 32 << 20,
     FINEST_SHARES = 4096,
     WRAP_SEARCH_BYTES = 4 << 20,
     /* A lull that hides a wrap looks at least so long, unless it lasts whole turns to within this.
@@ -187,7 +185,8 @@ static bool check_order(Seeker *seeker, LoomEvents scratch, LoomError *error)
 {
     const Decoder *decoder = seeker->decoder;
     bool many = decoder->options.many_spans;
-    if (decoder_bytes(decoder) <= (many ? NEAR_BYTES : SCANNED_BYTES) && scan(seeker, 0, scratch)) {
+    if (decoder_bytes(decoder) <= (many ? NEAR_BYTES : SEEKER_SCANNED_BYTES) &&
+        scan(seeker, 0, scratch)) {
         seeker->may_fall = decoder->facts.clock_reset;
         return true;
     }

@@ -11,6 +11,8 @@ enum {
     SEEKER_PROBES = 16,
     /* A longer step back in time, in microseconds, is a reset of the clock. */
     SEEKER_DISORDER = 5000,
+    /* A file up to this size is read whole to learn whether its times are in order. */
+    SEEKER_SCANNED_BYTES = 32 << 20,
 };
 
 /* Zero all but the first three fields. */

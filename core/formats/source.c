@@ -50,6 +50,8 @@ bool source_open(Source *source, const char *path, LoomError *error)
     *source = (Source){.appetite = FIRST_READ};
     if (camera_socket_is_named(path)) {
         source->descriptor = camera_socket_connect(path, error);
+        source->datagrams = camera_socket_is_udp(path);
+        source->appetite = source->datagrams ? LARGEST_READ : FIRST_READ;
         return source->descriptor >= 0 && reserve(source, (size_t)2 * LARGEST_READ, error);
     }
     /* Without O_NONBLOCK, opening a named pipe would wait for its writer, deaf to interrupts. */
@@ -89,6 +91,17 @@ static bool map(Source *source, size_t bytes)
     source->end = source->next + (end - offset);
     source->end_offset = end;
     return true;
+}
+
+void source_adopt(Source *source, int descriptor, int64_t size)
+{
+    unmap(source);
+    close(source->descriptor);
+    source->descriptor = descriptor;
+    source->seekable = source->nameless = true;
+    source->size = size;
+    source->next = source->end = source->buffer;
+    source->end_offset = source->sought = 0;
 }
 
 void source_close(Source *source)
@@ -131,15 +144,23 @@ bool source_fill(Source *source, size_t bytes, LoomError *error)
             continue;
         if (got < 0)
             return fail_errno(error, "cannot read it");
-        if (source->interrupted && !source->end_offset)
+        if (source->interrupted && !source->end_offset && !source->datagrams)
             return loom_fail(error, "the run was interrupted before anything came");
-        if (got == 0)
+        if (got == 0 && (!source->datagrams || source->interrupted))
             break;
         source->end += got;
         source->end_offset += got;
         source->appetite = MIN(2 * source->appetite, LARGEST_READ);
     }
     return true;
+}
+
+void source_take_waiting(Source *source)
+{
+    ssize_t got = read(source->descriptor, source->buffer, source->capacity);
+    source->next = source->buffer;
+    source->end = source->buffer + MAX(got, 0);
+    source->end_offset += MAX(got, 0);
 }
 
 bool source_peek(Source *source, size_t bytes, LoomError *error)
@@ -200,7 +221,7 @@ static bool drain_into(Source *source, int descriptor, LoomError *error)
     while (source_left(source)) {
         if (!descriptor_write(descriptor, source_offset(source), source->next, source_left(source),
                               error))
-            return loom_fail_in(error, "the pipe's copy in $TMPDIR");
+            return loom_fail_in(error, "its copy in $TMPDIR");
         source->next = source->end;
         if (!source_fill(source, 1, error))
             return false;
@@ -210,7 +231,7 @@ static bool drain_into(Source *source, int descriptor, LoomError *error)
 
 bool source_make_seekable(Source *source, char *named, LoomError *error)
 {
-    if (source->seekable)
+    if (source->seekable && !(named && source->nameless))
         return true;
     char room[PATH_MAX], *path = named ? named : room;
     int copy = temporary_file(path, error);
@@ -219,9 +240,6 @@ bool source_make_seekable(Source *source, char *named, LoomError *error)
     if (!named)
         unlink(path);
     bool copied = drain_into(source, copy, error);
-    close(source->descriptor);
-    source->descriptor = copy;
-    source->seekable = true;
-    source->size = source->end_offset;
-    return copied && source_seek(source, 0, error);
+    source_adopt(source, copy, source->end_offset);
+    return copied && source_fill(source, FIRST_READ, error);
 }

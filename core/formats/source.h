@@ -15,6 +15,9 @@ typedef struct {
     const uint8_t *next, *end; /* the window; a reader moves `next` on */
     int descriptor;
     bool seekable;
+    bool datagrams; /* the window then holds the rest of one, and only a fill of 1 may widen it */
+    bool nameless;  /* it is not the file at its path, but a copy or what that unpacks to */
+    bool cut;       /* of an archive that was cut short */
     Idler idler;
     bool interrupted;   /* a pipe was given up, and so may seem to end anywhere */
     int64_t size;       /* of a seekable file */
@@ -28,6 +31,9 @@ typedef struct {
 
 /* "-" is standard input, and a socket is connected to. Close it even if this fails. */
 bool source_open(Source *source, const char *path, LoomError *error);
+
+/* Closes its file, and reads this one, which has no name, from the start. */
+void source_adopt(Source *source, int descriptor, int64_t size);
 
 void source_close(Source *source);
 
@@ -44,7 +50,10 @@ static inline int64_t source_offset(const Source *source)
 /* Widens the window to at least `bytes`; it stays narrower only at the end of the input. */
 bool source_fill(Source *source, size_t bytes, LoomError *error);
 
-/* The same, for a look ahead: from a live camera, which has an idler, less will do. */
+/* Puts a datagram that has come already into the empty window, and never waits for one. */
+void source_take_waiting(Source *source);
+
+/* As source_fill(), for a look ahead: from a live camera, which has an idler, less will do. */
 bool source_peek(Source *source, size_t bytes, LoomError *error);
 
 /*
@@ -61,7 +70,8 @@ bool source_seek(Source *source, int64_t offset, LoomError *error);
 
 /*
  * Copies a pipe of which nothing has been taken to a temporary file, which becomes the source. The
- * file has no name unless `named`, of PATH_MAX bytes, is given: the caller must then unlink it.
+ * file has no name unless `named`, of PATH_MAX bytes, is given: the caller must then unlink it. For
+ * the sake of that name, a nameless file is copied too.
  */
 bool source_make_seekable(Source *source, char *named, LoomError *error);
 

@@ -200,7 +200,7 @@ static bool take_last_row(Decoder *decoder, const TextRow *row, LoomEvents *even
                           LoomError *error)
 {
     const Text *self = decoder->state;
-    if (decoder->source.interrupted || row->count < self->table.required ||
+    if (decoder->source.interrupted || decoder->source.cut || row->count < self->table.required ||
         bytes_are(row->fields[row->count - 1], "-"))
         return decoder->facts.truncated = true;
     if (!take_row(decoder, row, events, error))

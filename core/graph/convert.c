@@ -3,27 +3,59 @@
 #include <string.h>
 
 #include "base/extension.h"
+#include "formats/event_file.h"
 #include "graph/nearest.h"
 #include "graph/options.h"
 #include "graph/wiring.h"
 #include "picture/video_path.h"
 
 /* The first that takes the last stage's kind and knows the extension is the sink. */
-static const char *const writers[] = {"event_writer", "box_writer", "picture_writer", NULL};
+static const char *const writers[] = {"event_writer", "box_writer", "picture_writer",
+                                      "sample_writer", NULL};
 
 typedef struct {
     Draft *draft;
     DraftNode *reader, *writer; /* there is no writer for dense kinds */
     DraftNode *last;
+    int port;          /* the last one's output that the pipeline follows */
     DraftNode *cutter; /* the node with which the last one keeps step, if any */
 } Pipeline;
+
+static bool join_ports(Draft *draft, const DraftNode *from, const char *output, const DraftNode *to,
+                       const char *input, LoomError *error)
+{
+    Block blocks[] = {block_of_node(draft, from), block_of_node(draft, to)};
+    return wire(draft, (End){&blocks[0], output, false}, (End){&blocks[1], input, false}, to->place,
+                error);
+}
 
 static bool join(Draft *draft, const DraftNode *from, const char *port, const DraftNode *to,
                  LoomError *error)
 {
-    Block blocks[] = {block_of_node(draft, from), block_of_node(draft, to)};
-    return wire(draft, (End){&blocks[0], port, false}, (End){&blocks[1], port, false}, to->place,
-                error);
+    return join_ports(draft, from, port, to, port, error);
+}
+
+/* -1 if there is none, or no node. */
+static int output_index(const DraftNode *node, const char *name)
+{
+    int port = node ? port_count(node->type->outputs) - 1 : -1;
+    while (port >= 0 && strcmp(node->type->outputs[port].name, name) != 0)
+        port--;
+    return port;
+}
+
+/* Feeds the loose inputs of these kinds from the node with which the stages before keep step. */
+static bool join_past_stages(Draft *draft, const DraftNode *cutter, const DraftNode *node,
+                             unsigned kinds, LoomError *error)
+{
+    for (int port = 0; port < port_count(node->type->inputs); port++) {
+        const LoomPort *input = &node->type->inputs[port];
+        if (node->input_edges[port] == PLAN_LOOSE && input->kinds & kinds &&
+            output_index(cutter, input->name) >= 0 &&
+            !join(draft, cutter, input->name, node, error))
+            return false;
+    }
+    return true;
 }
 
 /* A node goes by its type's name, and a later one of that type by TYPE_2 and so on. */
@@ -43,8 +75,10 @@ static DraftNode *append(Pipeline *line, const char *name, const char *type_name
         name = number == 1 ? type->name
                            : arena_printf(&draft->arena, error, "%s_%d", type->name, number);
     DraftNode *node = name ? draft_add_node(draft, name, type, place, error) : NULL;
-    if (!node || (line->last && !join(draft, line->last, port, node, error)))
+    const char *output = line->port ? line->last->type->outputs[line->port].name : port;
+    if (!node || (line->last && !join_ports(draft, line->last, output, node, port, error)))
         return NULL;
+    line->port = 0;
     if (type->traits & (LOOM_CUTS_WINDOWS | LOOM_OUTPUTS_IN_STEP | LOOM_UNCUTS))
         line->cutter = type->traits & (LOOM_CUTS_WINDOWS | LOOM_OUTPUTS_IN_STEP) ? node : NULL;
     return line->last = node;
@@ -69,9 +103,17 @@ static char *split_value(char *value)
 
 static bool append_stage(Pipeline *line, const char *text, LoomError *error)
 {
+    int port = output_index(line->last, text);
+    if (port > 0 && line->last->type->outputs[port].kinds & (LOOM_IMU | LOOM_TRIGGERS)) {
+        line->port = port;
+        return line->last != line->reader || set(line->reader, "measure", "false", error);
+    }
     Place place = {.label = text};
+    const DraftNode *cutter = line->cutter;
     char *rest = arena_printf(&line->draft->arena, error, "%s", text);
     DraftNode *node = rest ? append(line, NULL, strsep(&rest, ":"), NULL, place, error) : NULL;
+    if (node && !join_past_stages(line->draft, cutter, node, LOOM_FRAME | LOOM_TRIGGERS, error))
+        return false;
     while (node && rest && *rest) {
         const char *name = strsep(&rest, "=");
         if (!rest)
@@ -116,22 +158,31 @@ static bool tune_copy(const Pipeline *line, const char *path, LoomError *error)
                     strcmp(reader->values[option_index(reader->type, "path")].text, "-") != 0;
     return set(reader, "report_rest", "true", error) &&
            (!sizeless || set(reader, "measure", "false", error)) &&
-           (!plain || set(reader, "outside", "keep", error)) &&
-           (line->cutter != reader || !has_extension(path, ".aedat4") ||
-            join(line->draft, reader, "frames", line->last, error));
+           (!plain || set(reader, "outside", "keep", error));
+}
+
+/* Once the writer's format is known. */
+static bool join_companions(const Pipeline *line, const char *path, LoomError *error)
+{
+    const DraftNode *writer = line->writer;
+    if (!writer || strcmp(writer->type->name, "event_writer") != 0)
+        return true;
+    unsigned kinds =
+        event_file_kinds(path, writer->values[option_index(writer->type, "format")].text);
+    return join_past_stages(line->draft, line->cutter, writer, kinds, error);
 }
 
 static bool append_writer(Pipeline *line, const char *type_name, const char *path, LoomError *error)
 {
-    /* Nobody misses a video's frames in a format that cannot hold them. */
-    bool events_only = strcmp(line->last->type->name, "video_to_events") == 0 &&
-                       strcmp(type_name, "event_writer") == 0 && !has_extension(path, ".aedat4");
-    DraftNode *writer = append(line, "writer", type_name, events_only ? "events" : NULL,
-                               (Place){.label = "OUT"}, error);
+    bool of_events = strcmp(type_name, "event_writer") == 0;
+    DraftNode *writer =
+        append(line, "writer", type_name,
+               of_events && output_index(line->last, "events") >= 0 ? "events" : NULL,
+               (Place){.label = "OUT"}, error);
     line->writer = writer;
     if (!writer || !set(writer, "path", path, error))
         return false;
-    if (strcmp(type_name, "event_writer") == 0)
+    if (of_events)
         return tune_copy(line, path, error);
     /* Boxes are drawn over the events of their windows. */
     return writer->input_edges[0] != PLAN_LOOSE || !line->cutter ||
@@ -144,13 +195,14 @@ static bool append_sink(Pipeline *line, const char *path, const char **tap, Loom
     const DraftNode *last = line->last;
     if (!port_count(last->type->outputs))
         return PLACE_FAIL(last->place, error, "%s gives nothing to write", last->name);
-    unsigned kinds = last->type->outputs[0].kinds;
+    const LoomPort *output = &last->type->outputs[line->port];
+    unsigned kinds = output->kinds;
     char known[400] = "";
     for (const char *const *name = writers; *name; name++) {
         const LoomNodeType *type = catalog_find(&line->draft->plan->catalog, *name, error);
         unsigned taken = 0;
         for (int port = 0; type && port < port_count(type->inputs); port++)
-            taken |= type->inputs[port].kinds;
+            taken |= type->inputs[port].kinds & ~(port ? LOOM_IMU | LOOM_TRIGGERS : 0U);
         if (!(taken & kinds))
             continue;
         const LoomOption *option = &type->options[option_index(type, "path")];
@@ -162,7 +214,8 @@ static bool append_sink(Pipeline *line, const char *path, const char **tap, Loom
     }
     if (!(kinds & (LOOM_EVENTS | LOOM_BOXES))) {
         if (has_extension(path, ".npy"))
-            return (*tap = arena_printf(&line->draft->arena, error, "%s=%s", last->name, path));
+            return (*tap = arena_printf(&line->draft->arena, error, "%s.%s=%s", last->name,
+                                        output->name, path));
         list_append(known, sizeof known, ".npy");
     }
     char names[KINDS_TEXT_BYTES];
@@ -239,7 +292,7 @@ Plan *plan_convert(const char *input, const char *output, TextList stages, int c
         good = append_stage(&line, stages.items[i], error);
     const char *tap = NULL;
     good = good && append_sink(&line, output, &tap, error) &&
-           apply_settings(&line, request->settings, error);
+           apply_settings(&line, request->settings, error) && join_companions(&line, output, error);
     Plan *plan = good ? finish_with_tap(line.draft, *request, tap, error) : NULL;
     draft_free(line.draft);
     return plan;

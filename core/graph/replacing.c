@@ -51,6 +51,7 @@ bool check_tap_replacing(const char *path, LoomError *error)
     NpyHeader header;
     if (!npy_parse_header(head.bytes, head.count, &header, &(LoomError){0}) ||
         has_text(&head, NPY_TAPPED_EVENTS) || npy_field(&header, "sample") ||
+        npy_field(&header, "channel") || has_text(&head, "('magnetic'") ||
         !(header.structured || header.rank == 2))
         return true;
     return fail_in_the_way(path, "a recording or its labels", error);

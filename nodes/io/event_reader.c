@@ -16,6 +16,8 @@
 enum {
     EVENTS_PORT,
     FRAMES_PORT,
+    IMU_PORT,
+    TRIGGERS_PORT,
     FROM_FIRST_EVENT = 0,
     OUTSIDE_KEEP = 1,
 };
@@ -37,9 +39,11 @@ typedef struct {
 
 static const LoomOption options[] = {
     LOOM_INPUT(EventReader, path, "path", NULL,
-               "a recording of any format; - is standard input; tcp://HOST:PORT or a local "
-               "socket is a camera's server"),
+               "a recording of any format, or a ROS 2 bag's folder; - is standard input; "
+               "tcp://HOST:PORT or a local socket is a camera's server; udp://HOST:PORT is where "
+               "to listen"),
     RECORDING_OPTIONS(EventReader),
+    TOPICS_OPTION(EventReader),
     LOOM_DURATION(EventReader, start_us, "start", "", "skip what comes before this time"),
     LOOM_DURATION(EventReader, end_us, "end", "", "stop at this time"),
     LOOM_CHOICE(EventReader, origin, "origin", "first_event",
@@ -85,7 +89,7 @@ static bool select_times(EventReader *self, LoomNode *node, LoomError *error)
     return recording_select(self->recording, from, to, error);
 }
 
-/* Sends a message of no frames or of one, so that the two outputs keep step. */
+/* Sends a message of no frames or of one, so that the outputs keep step. */
 static bool send_frame(const EventReader *self, LoomNode *node, const RecordingFrame *frame,
                        LoomError *error)
 {
@@ -105,10 +109,26 @@ static bool send_frame(const EventReader *self, LoomNode *node, const RecordingF
     return loom_send(node, FRAMES_PORT, &message, error);
 }
 
-/* After each message of events: sends what goes with it on the other output. */
-static bool keep_step(EventReader *self, const RecordingFrame *frame, LoomError *error)
+static bool send_samples(const EventReader *self, int port, const void *samples, size_t count,
+                         size_t bytes_each, LoomError *error)
 {
-    if (self->reading.frames && !send_frame(self, self->node, frame, error))
+    LoomMessage message;
+    if (!loom_wanted(self->node, port))
+        return true;
+    if (!loom_message_new(self->node, port, &self->header, (int64_t)count, &message, error))
+        return false;
+    if (count)
+        memcpy(message.data, samples, count * bytes_each);
+    return loom_send(self->node, port, &message, error);
+}
+
+/* After each message of events: sends what goes with it on the other outputs. */
+static bool keep_step(EventReader *self, const RecordingBatch *batch, LoomError *error)
+{
+    if ((self->reading.frames && !send_frame(self, self->node, &batch->frame, error)) ||
+        !send_samples(self, IMU_PORT, batch->imu, batch->imu_count, sizeof(LoomImu), error) ||
+        !send_samples(self, TRIGGERS_PORT, batch->triggers, batch->trigger_count,
+                      sizeof(LoomTrigger), error))
         return false;
     self->header.window++;
     self->header.flags = 0;
@@ -122,7 +142,7 @@ static double send_tick(void *state, int64_t t, double at)
         return 0;
     LoomError ignored;
     double wait = live_send_tick(self->node, &self->header, t, at);
-    return keep_step(self, &(RecordingFrame){0}, &ignored) ? wait : IDLER_GIVES_UP;
+    return keep_step(self, &(RecordingBatch){0}, &ignored) ? wait : IDLER_GIVES_UP;
 }
 
 static bool prepare_replay(EventReader *self, LoomNode *node, LoomError *error)
@@ -167,12 +187,34 @@ static void tell_of_cameras(EventReader *self, LoomNode *node)
               facts->stream_count, facts->stream_names[0], facts->stream_names[1]);
 }
 
+static void describe_outputs(const EventReader *self, LoomStream *outputs)
+{
+    const RecordingFacts *facts = recording_facts(self->recording);
+    const LoomSensor largest = {LOOM_MAX_SIDE, LOOM_MAX_SIDE};
+    LoomSensor sensor = facts->sensor_measured && !self->measure ? largest : facts->sensor;
+    LoomSensor grid = self->reading.keep_outside ? largest : sensor;
+    LoomSensor frame = facts->frame_channels ? facts->frame_size : sensor;
+    outputs[EVENTS_PORT] = (LoomStream){
+        .kind = LOOM_EVENTS, .sensor = sensor, .width = grid.width, .height = grid.height};
+    outputs[FRAMES_PORT] = (LoomStream){.kind = LOOM_FRAME,
+                                        .sensor = sensor,
+                                        .width = frame.width,
+                                        .height = frame.height,
+                                        .channels = facts->frame_channels};
+    outputs[IMU_PORT] =
+        (LoomStream){.kind = LOOM_IMU, .sensor = sensor, .channels = facts->has_imu};
+    outputs[TRIGGERS_PORT] =
+        (LoomStream){.kind = LOOM_TRIGGERS, .sensor = sensor, .channels = facts->has_triggers};
+}
+
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
                   LoomError *error)
 {
     (void)inputs;
     EventReader *self = state;
     self->reading.frames = loom_wanted(node, FRAMES_PORT);
+    self->reading.imu = loom_wanted(node, IMU_PORT);
+    self->reading.triggers = loom_wanted(node, TRIGGERS_PORT);
     self->reading.keep_outside = self->outside == OUTSIDE_KEEP;
     self->reading.size_optional = !self->measure;
     if (!prepare_live(self, node, error))
@@ -197,17 +239,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                   "mean nothing; `evloom detect` finds real people and vehicles");
     if (facts->unit_note)
         loom_note(node, "%s: %s", shown_path(self), facts->unit_note);
-    const LoomSensor largest = {LOOM_MAX_SIDE, LOOM_MAX_SIDE};
-    LoomSensor sensor = facts->sensor_measured && !self->measure ? largest : facts->sensor;
-    LoomSensor grid = self->reading.keep_outside ? largest : sensor;
-    LoomSensor frame = facts->frame_channels ? facts->frame_size : sensor;
-    outputs[EVENTS_PORT] = (LoomStream){
-        .kind = LOOM_EVENTS, .sensor = sensor, .width = grid.width, .height = grid.height};
-    outputs[FRAMES_PORT] = (LoomStream){.kind = LOOM_FRAME,
-                                        .sensor = sensor,
-                                        .width = frame.width,
-                                        .height = frame.height,
-                                        .channels = facts->frame_channels};
+    describe_outputs(self, outputs);
     self->header = (LoomHeader){.windows = 1, .to_sensor = {1, 1, 0, 0}, .flags = LOOM_RESET};
     return true;
 }
@@ -256,7 +288,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     *batch = (RecordingBatch){.events = loom_events(&message)};
     batch->events.count = 0;
     bool read = next_batch(self, error);
-    if (!read || (!batch->events.count && !batch->frame.pixels)) {
+    if (!read || recording_batch_is_empty(batch)) {
         loom_message_drop(&message);
         self->ended = true;
         loom_end(node);
@@ -265,19 +297,39 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     header->count = (int64_t)batch->events.count;
     if (header->count)
         header->t_start = batch->events.t[0];
-    else if (!self->live && self->replay.pace == 0) /* else the frame's time would be a tick */
+    else if (batch->frame.pixels && !self->live && self->replay.pace == 0) /* live, it is a tick */
         header->t_start = batch->frame.t;
     header->t_end = header->count ? batch->t_max + 1 : header->t_start;
     self->any_event |= header->count > 0;
     loom_progress(node, recording_progress(self->recording));
     message.header = *header;
-    return loom_send(node, EVENTS_PORT, &message, error) && keep_step(self, &batch->frame, error);
+    return loom_send(node, EVENTS_PORT, &message, error) && keep_step(self, batch, error);
 }
 
-static void report_rest(LoomNode *node, const char *path, int64_t count, const char *what)
+static void report(const EventReader *self, int64_t count, const char *what)
 {
     if (count)
-        loom_warn(node, "%s: %" PRId64 " %s", path, count, what);
+        loom_warn(self->node, "%s: %" PRId64 " %s", shown_path(self), count, what);
+}
+
+static void report_losses(const EventReader *self, const RecordingFacts *facts)
+{
+    report(self, facts->lost_datagrams,
+           "datagrams came too fast and were lost; a larger net.core.rmem_max gives them room");
+    report(self, facts->stray_datagrams, "datagrams were not events, and were passed over");
+    if (self->reading.frames && *facts->unread_images)
+        loom_warn(self->node, "%s: images in the encoding %s are not read; topics= chooses others",
+                  shown_path(self), facts->unread_images);
+    if (self->reading.imu && !facts->has_imu)
+        report(self, facts->imu_samples, "IMU samples are left out, as their scale is not stated");
+    if (!self->report_rest)
+        return;
+    report(self, facts->frame_channels ? 0 : facts->frames, "frames are left out");
+    report(self, facts->frames_reduced, "frames are reduced to 8-bit grey or RGB");
+    report(self, self->reading.triggers ? 0 : facts->triggers, "triggers are left out");
+    report(self, self->reading.imu ? 0 : facts->imu_samples, "IMU samples are left out");
+    if (facts->calibration.size.width)
+        loom_warn(self->node, "%s: its camera info is left out", shown_path(self));
 }
 
 static bool finish(void *state, LoomNode *node, LoomError *error)
@@ -299,7 +351,7 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
         loom_note(node, "%s: x and y have fractions, and are rounded to the nearest pixel", path);
     if (facts->truncated)
         loom_warn(node, "%s is truncated; the whole events before the cut were read", path);
-    if (!self->any_event)
+    if (!self->any_event && loom_wanted(node, EVENTS_PORT))
         loom_warn(node, "%s gave no events", path);
     if (facts->outside)
         loom_warn(node,
@@ -307,12 +359,7 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
                   " of them were dropped; sensor=WxH gives another size",
                   path, facts->outside, facts->sensor.width, facts->sensor.height, facts->dropped);
     loom_dropped(node, facts->dropped);
-    if (self->report_rest) {
-        report_rest(node, path, facts->frame_channels ? 0 : facts->frames, "frames are left out");
-        report_rest(node, path, facts->frames_reduced, "frames are reduced to 8-bit grey or RGB");
-        report_rest(node, path, facts->triggers, "triggers are left out");
-        report_rest(node, path, facts->imu_samples, "IMU samples are left out");
-    }
+    report_losses(self, facts);
     return true;
 }
 
@@ -326,6 +373,8 @@ static const LoomPort outputs[] = {
     {.name = "frames",
      .kinds = LOOM_FRAME,
      .about = "none or one with each message of events; without any, the stream has no channels"},
+    {.name = "imu", .kinds = LOOM_IMU, .about = "those met among each message's events; likewise"},
+    {.name = "triggers", .kinds = LOOM_TRIGGERS, .about = "likewise"},
     {0},
 };
 

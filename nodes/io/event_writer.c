@@ -1,4 +1,4 @@
-/* Writes events, and frames where the format has them. */
+/* Writes events, with the frames, IMU samples and triggers that the format can hold. */
 #include <inttypes.h>
 
 #include "base/numbers.h"
@@ -7,6 +7,8 @@
 enum {
     EVENTS_PORT,
     FRAMES_PORT,
+    IMU_PORT,
+    TRIGGERS_PORT,
     UNFIT_DROP = 1,
 };
 
@@ -23,7 +25,7 @@ static const LoomOption options[] = {
     LOOM_CHOICE(EventWriter, writing.format, "format", "auto",
                 "by default the extension's: .raw is evt3, and - is csv",
                 .choices = EVENT_FILE_FORMATS),
-    LOOM_CHOICE(EventWriter, writing.compression, "compression", "lz4", "of AEDAT4's packets",
+    LOOM_CHOICE(EventWriter, writing.compression, "compression", "lz4", "of AEDAT 4 and MCAP",
                 .choices = COMPRESSION_CHOICES),
     LOOM_SWITCH(EventWriter, writing.shift, "shift", "false",
                 "count time from the first event, so that it fits a short counter"),
@@ -44,9 +46,24 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                                         MIN(events->height, events->sensor.height)};
     self->writing.frame_size = (LoomSensor){frames->width, frames->height};
     self->writing.frame_channels = frames->channels;
+    self->writing.imu = inputs[IMU_PORT].channels;
+    self->writing.triggers = inputs[TRIGGERS_PORT].channels;
     self->writing.drop_unfit = self->unfit == UNFIT_DROP;
     self->file = event_file_create(self->path, &self->writing, error);
     return self->file;
+}
+
+static bool add_samples(EventFile *file, const LoomMessage *inputs, LoomError *error)
+{
+    const LoomImu *samples = inputs[IMU_PORT].data;
+    for (int64_t i = 0; samples && i < inputs[IMU_PORT].header.count; i++)
+        if (!event_file_add_imu(file, &samples[i], error))
+            return false;
+    const LoomTrigger *triggers = inputs[TRIGGERS_PORT].data;
+    for (int64_t i = 0; triggers && i < inputs[TRIGGERS_PORT].header.count; i++)
+        if (!event_file_add_trigger(file, &triggers[i], error))
+            return false;
+    return true;
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
@@ -54,7 +71,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     (void)node;
     EventWriter *self = state;
     LoomEvents events = loom_events(&inputs[EVENTS_PORT]);
-    if (!event_file_write(self->file, &events, error))
+    if (!add_samples(self->file, inputs, error) || !event_file_write(self->file, &events, error))
         return false;
     const LoomMessage *frames = &inputs[FRAMES_PORT];
     const LoomHeader *header = &frames->header;
@@ -67,17 +84,25 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     return event_file_write_frame(self->file, &frame, error);
 }
 
+static void report(LoomNode *node, int64_t count, const char *what)
+{
+    if (count)
+        loom_warn(node, "%" PRId64 " %s", count, what);
+}
+
 static bool finish(void *state, LoomNode *node, LoomError *error)
 {
     EventWriter *self = state;
+    if (!event_file_commit(self->file, error))
+        return false;
     EventFileLosses losses = event_file_losses(self->file);
-    if (losses.events)
-        loom_warn(node, "%" PRId64 " events did not fit the format and are left out",
-                  losses.events);
-    if (losses.frames)
-        loom_warn(node, "%" PRId64 " frames are left out: only AEDAT4 holds them", losses.frames);
+    report(node, losses.events, "events did not fit the format and are left out");
+    report(node, losses.frames, "frames are left out; .aedat4 holds any");
+    report(node, losses.imu_samples, "IMU samples are left out; .aedat4 holds any");
+    report(node, losses.triggers, "triggers are left out; .aedat4 holds any");
+    report(node, losses.channels, "triggers have lost their channel's number; .mcap holds it");
     loom_dropped(node, losses.events);
-    return event_file_commit(self->file, error);
+    return true;
 }
 
 static void stop(void *state)
@@ -87,7 +112,9 @@ static void stop(void *state)
 
 static const LoomPort inputs[] = {
     {.name = "events", .kinds = LOOM_EVENTS, .about = "written in the order in which they come"},
-    {.name = "frames", .kinds = LOOM_FRAME, .about = "for AEDAT4", .optional = true},
+    {.name = "frames", .kinds = LOOM_FRAME, .about = "for AEDAT 4 and MCAP", .optional = true},
+    {.name = "imu", .kinds = LOOM_IMU, .about = "for AEDAT 4 and MCAP", .optional = true},
+    {.name = "triggers", .kinds = LOOM_TRIGGERS, .about = "for those and RAW", .optional = true},
     {0},
 };
 

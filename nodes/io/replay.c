@@ -72,6 +72,11 @@ double replay_next(Replay *self, RecordingBatch *batch)
     events_copy(batch->events, 0, ahead, first, end - first);
     batch->events.count = end - first;
     self->next = end;
-    batch->frame = replay_is_drained(self) ? self->ahead.frame : (RecordingFrame){0};
+    const RecordingBatch rest = replay_is_drained(self) ? self->ahead : (RecordingBatch){0};
+    batch->frame = rest.frame;
+    batch->imu = rest.imu;
+    batch->imu_count = rest.imu_count;
+    batch->triggers = rest.triggers;
+    batch->trigger_count = rest.trigger_count;
     return self->begun ? due(self, self->played_t) : clock_seconds();
 }

@@ -26,7 +26,8 @@ static inline bool replay_is_drained(const Replay *replay)
 
 /*
  * Waits until the next events are due, unless the run is interrupted, and copies them to a batch
- * with as much room as `ahead`. The last ones bring its frame. Gives when they were due.
+ * with as much room as `ahead`. The last ones bring its frame and samples. Gives when they were
+ * due.
  */
 double replay_next(Replay *replay, RecordingBatch *batch);
 

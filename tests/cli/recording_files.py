@@ -1,8 +1,10 @@
 """Events, and encoders for them written from the formats' descriptions alone."""
 
 import bz2
+import gzip
 import io
 import struct
+import zipfile
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -406,6 +408,47 @@ HDF5_ENCODERS: dict[str, Callable[[Array], bytes]] = {
             "e/ts": events["t"] / 1e6,
         }
     ),
+}
+
+
+# ---- Archives, and files of named arrays -------------------------------------------------------
+
+
+def npz(arrays: dict[str, Any], compressed: bool = False) -> bytes:
+    memory = io.BytesIO()
+    (np.savez_compressed if compressed else np.savez)(memory, **arrays)
+    return memory.getvalue()
+
+
+def matlab(arrays: dict[str, Any], compressed: bool = False) -> bytes:
+    import scipy.io  # which is slow, and which few tests need
+
+    memory = io.BytesIO()
+    scipy.io.savemat(memory, arrays, do_compression=compressed)
+    return memory.getvalue()
+
+
+def zipped(members: dict[str, bytes], method: int = zipfile.ZIP_DEFLATED) -> bytes:
+    memory = io.BytesIO()
+    with zipfile.ZipFile(memory, "w", method, compresslevel=1) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return memory.getvalue()
+
+
+def by_name(events: Array) -> dict[str, Array]:
+    return {name: events[name] for name in "xytp"}
+
+
+ARCHIVE_ENCODERS: dict[str, Callable[[Array], bytes]] = {
+    "npz-columns": lambda events: npz(by_name(events) | {"label": "cat"}),
+    "npz-records": lambda events: npz({"label": 3, "event_data": events}, compressed=True),
+    "npy-in-npz": lambda events: npz({"arr_0": seconds_table(events)}, compressed=True),
+    "matlab-struct": lambda events: matlab({"note": "hi", "TD": by_name(events)}, compressed=True),
+    "matlab-matrix": lambda events: matlab({"data": np.stack(columns(events), axis=1) * 1.0}),
+    "text-gzip": lambda events: gzip.compress(text(events), 1),
+    "evt3-zip": lambda events: zipped({"a/": b"", "a/b.raw": evt3(events), "__MACOSX/b": b"x"}),
+    "hdf5-bzip2": lambda events: bz2.compress(dsec(events), 1),
 }
 
 

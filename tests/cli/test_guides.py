@@ -10,14 +10,15 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import ros_files
 from coco_files import write_album
 from labelled import write_blocks
 from paired_files import drifting, write_digits, write_teacher, write_video
 from program import PROGRAM, ROOT, Evloom
 
 GUIDES = """
-    boxes detecting formats grafting hybrid networks own-classes simulating subsampling tracking
-    training
+    boxes detecting formats grafting hybrid networks own-classes robots simulating subsampling
+    tracking training
 """
 PAGES = ["README.md", *(f"docs/{name}.md" for name in GUIDES.split())]
 SHORTER = {
@@ -49,6 +50,8 @@ def bring_files(evloom: Evloom, page: str) -> None:
     (folder / "build/evloom").symlink_to(PROGRAM)
     shutil.copy(ROOT / "models/demo.safetensors", folder / "model.safetensors")
     evloom("run", "simulate", "output=street.raw", "camera.size=96x64", "camera.duration=2.1s")
+    if page.endswith("robots.md"):
+        ros_files.write_drive(folder / "drive")
     if page.endswith("own-classes.md"):
         write_album(folder / "photos")
         write_blocks(folder / "recordings", scenes=3)

@@ -14,11 +14,12 @@ import hdf5plugin
 import numpy as np
 import pytest
 import recording_files as files
+import ros_files
 from numpy.testing import assert_array_equal
 from program import PROGRAM, Evloom
 from recording_files import Array, make_events, read, refusal
 
-ENCODERS = files.ENCODERS | files.HDF5_ENCODERS
+ENCODERS = files.ENCODERS | files.HDF5_ENCODERS | files.ARCHIVE_ENCODERS | ros_files.ENCODERS
 EVENTS = make_events(40_000)
 
 
@@ -325,7 +326,7 @@ REFUSED = {
     "compression 9": files.aedat4(FEW)[:46] + b"\x09" + files.aedat4(FEW)[47:],
     "lz4 data is damaged": files.aedat4(FEW).replace(b"\x04\x22\x4d\x18", bytes(4)),
     '"xz"': files.bag(FEW, "xz"),
-    '"mono"': files.bag(FEW, as_evt3=True).replace(b"evt3", b"mono"),
+    '"evt9"': files.bag(FEW, as_evt3=True).replace(b"evt3", b"evt9"),
     "PNGFrames": files.aedat3(FEW).replace(b"RAW", b"PNGFrames"),
     "Cochlea": files.aedat2_davis(FEW).replace(b"davis.DAVIS240C", b"Cochlea"),
     "colour": b"Event Stream\x02\x00\x00\x04" + bytes(9),
@@ -365,16 +366,23 @@ def summary(events: Array) -> dict[str, int]:
     return sums | {"on": int(events["p"].sum()), "events": len(events)}
 
 
-@pytest.mark.parametrize("folder", ["recordings", "edge-cases"])
+@pytest.mark.parametrize("folder", ["recordings", "edge-cases", "../cases/files", "../cases/real"])
 def test_real_recordings_give_their_values(evloom: Evloom, shared_data: Path, folder: str) -> None:
+    if not (shared_data / folder).is_dir():
+        pytest.skip(f"there is no {folder}")
     for name, expected in json.loads((shared_data / folder / "expected.json").read_text()).items():
         path = shared_data / folder / name
         if "error" in expected:
             assert expected["error"] in evloom("info", path, status=1).stderr
             continue
+        settings = []
+        if "asks" in expected:
+            assert expected["asks"] in evloom("info", path).stderr
+            settings = [f"time_unit={expected['time_unit']}"]
         expected["sum_y"] = expected.get("sum_y_top_left", expected["sum_y"])
-        assert expected.get("warning", "") in evloom("convert", path, "events.npy").stderr
-        got = json.loads(evloom("info", path, "--json").stdout)
+        said = evloom("convert", path, "events.npy", *settings).stderr
+        assert expected.get("warning", "") in said
+        got = json.loads(evloom("info", path, "--json", *settings).stdout)
         got |= summary(np.load(evloom.folder / "events.npy"))
         if "frame_pixel_sum" in expected:
             frames = frames_of(evloom, path.read_bytes())

@@ -18,7 +18,7 @@ from recording_files import EVENT, Array, make_events, read, refusal
 
 EVENTS = make_events(70_000, start=2**24 - 100_000, size=(640, 480))
 EPOCH_US = 1_700_000_000_000_000
-TARGETS = ["a.csv", "a.npy", "a.raw", "a.raw format=evt2", "a.dat", "a.aedat4", "a.h5"]
+TARGETS = ["a.csv", "a.npy", "a.raw", "a.raw format=evt2", "a.dat", "a.aedat4", "a.h5", "a.mcap"]
 
 
 def joined(packets: Iterable[Array]) -> Array:
@@ -135,7 +135,7 @@ def test_no_events_make_a_valid_file(evloom: Evloom, target: str) -> None:
     assert not len(read(evloom, write(evloom, EVENTS[:0], target), warning="no events"))
 
 
-@pytest.mark.parametrize("name", ["csv", "npy", "evt2", "evt3", "dat", "aedat4", "hdf5"])
+@pytest.mark.parametrize("name", ["csv", "npy", "evt2", "evt3", "dat", "aedat4", "hdf5", "mcap"])
 def test_any_format_goes_down_a_pipe(evloom: Evloom, name: str) -> None:
     events, spool = make_events(2000), evloom.folder / "spool"
     spool.mkdir()

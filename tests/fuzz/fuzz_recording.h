@@ -2,6 +2,8 @@
 #ifndef FUZZ_RECORDING_H
 #define FUZZ_RECORDING_H
 
+#include <string.h>
+
 #include "formats/recording.h"
 #include "fuzz_input.h"
 
@@ -22,7 +24,7 @@ static inline uint64_t hash_events(Recording *recording, size_t room)
     LoomError error;
     uint64_t hash = 1;
     while (recording_read(recording, &batch, room, &error)) {
-        if (!batch.events.count && !batch.frame.pixels)
+        if (recording_batch_is_empty(&batch))
             return hash;
         for (size_t i = first; i < first + batch.events.count; i++) {
             if (x[i] >= facts->sensor.width || y[i] >= facts->sensor.height || p[i] > 1 ||

@@ -19,6 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     if (bytes_are(bytes_take(&rest, strlen("ECF")), "ECF"))
         fuzz_ecf(rest);
     else if (!memmem(data, bytes, "\x89HDF", strlen("\x89HDF")))
-        fuzz_recording(data, bytes, (RecordingOptions){.frames = true});
+        fuzz_recording(data, bytes,
+                       (RecordingOptions){.frames = true, .imu = true, .triggers = true});
     return 0;
 }

@@ -1,10 +1,12 @@
 """Writes the seeds of most fuzzers into the folders beside it."""
 
+import gzip
 import io
 import json
 import struct
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ import safetensors.numpy
 sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
 
 import recording_files as files
+import ros_files
 from program import Evloom
 
 HERE = Path(__file__).resolve().parent
@@ -49,10 +52,49 @@ def main() -> None:
     weights = {"two.safetensors": safetensors.numpy.save(tensors, {"voxels.window": "50ms"})}
     folders = {"recordings": recordings, "text": texts, "weights": weights, "wire": wire(events)}
     folders |= {"labels": labels(), "hdf5": hdf5_recipes(events)}
+    folders |= {"bags": bags(events), "archives": archives(events), "datagrams": datagrams(events)}
+    recordings["aedat4-samples"] = copy_as_aedat4(folders["bags"]["mcap-topics"], "none")
     for folder, seeds in folders.items():
         (HERE / folder).mkdir(exist_ok=True)
         for name, data in seeds.items():
             (HERE / folder / name).write_bytes(data)
+
+
+def bags(events: files.Array) -> dict[str, bytes]:
+    seeds = {name: encode(events) for name, encode in ros_files.ENCODERS.items()}
+    for container in ("rosbag", "mcap"):
+        ros = ros_files.messages(1 if container == "rosbag" else 2)
+        others = {
+            "imu": ros.imu(1100, [1, 2, 3], [4, 5, 6]),
+            "image_raw": ros.image(1100, np.ones((2, 4), np.uint8)),
+            "camera_info": ros.camera_info(1100, np.ones(5), np.ones(9)),
+            "trigger": ros.packet(1100, 1100, "trigger", ros_files.trigger_word(True)),
+        }
+        entries = [*ros.events(events, "evt3", size=20)]
+        entries += [(f"/cam/{name}", 1100, message) for name, message in others.items()]
+        seeds[f"{container}-topics"] = ros_files.as_bytes(entries, container)
+    return seeds
+
+
+def archives(events: files.Array) -> dict[str, bytes]:
+    seeds = {name: encode(events) for name, encode in files.ARCHIVE_ENCODERS.items()}
+    del seeds["hdf5-bzip2"]
+    return seeds | {
+        "matlab-plain-struct": files.matlab({"a": {"TD": files.by_name(events), "width": 128}}),
+        "stored-gzip": files.zipped({"a": gzip.compress(files.dat(events))}, zipfile.ZIP_STORED),
+    }
+
+
+def datagrams(events: files.Array) -> dict[str, bytes]:
+    t, x, y, p = files.columns(events)
+    layouts = {
+        "faery": events.tobytes(),
+        "faery32": files.records("<u4,<u2,<u2", t, x, y << 1 | p),
+        "aestream": files.records("<u4,<u4", x << 16 | p << 15 | y, t),
+    }
+    return {
+        name: b"\0" + (struct.pack("<H", len(data)) + data) * 2 for name, data in layouts.items()
+    }
 
 
 Frames = list[tuple[int, bytes]]

@@ -12,6 +12,18 @@ enum {
     DECODING_MIN_ROOM = 288
 };
 
+/* The columns for a few events that are only looked at. */
+typedef struct {
+    int64_t t[DECODING_MIN_ROOM];
+    uint16_t x[DECODING_MIN_ROOM], y[DECODING_MIN_ROOM];
+    uint8_t p[DECODING_MIN_ROOM];
+} DecodingRoom;
+
+static inline LoomEvents decoding_room_events(DecodingRoom *room)
+{
+    return (LoomEvents){0, room->t, room->x, room->y, room->p};
+}
+
 typedef struct {
     int64_t t_min, t_max;
     uint16_t x_max, y_max;
@@ -21,6 +33,7 @@ typedef struct {
 typedef struct {
     int64_t high; /* the last TIME_HIGH, with the wraps above it */
     int64_t triggers;
+    LoomTrigger *heard;   /* if not NULL, gets each trigger at the place that `triggers` counts */
     int32_t low, y, base; /* of EVT3; `base` has the polarity in bit 16 */
     bool has_time, has_y, has_base;
     bool slave;       /* EVT3's rows of the second camera are wanted, and not the first's */
@@ -29,6 +42,15 @@ typedef struct {
     bool swapped;     /* EVT2.1's legacy order of halves */
     bool low_carries; /* a fall of EVT3's TIME_LOW moves TIME_HIGH on, as it does in no camera */
 } EvtState;
+
+/* All of the encodings have the edge in the lowest bit. */
+static inline void hear_trigger(EvtState *state, int64_t t, unsigned channel, unsigned word)
+{
+    if (state->heard)
+        state->heard[state->triggers] =
+            (LoomTrigger){t, (int32_t)channel, word & 1 ? LOOM_RISING : LOOM_FALLING};
+    state->triggers++;
+}
 
 /* Stops when `room` is nearly reached, and returns how many of the words it has used. */
 typedef size_t EvtDecoding(EvtState *state, const uint8_t *words, size_t count, LoomEvents *events,

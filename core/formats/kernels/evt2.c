@@ -23,18 +23,21 @@ INLINE void take_word(EvtState *state, uint32_t word, uint32_t mask, LoomEvents 
     } else if (type == TYPE_TIME_HIGH) {
         state->high = unwrap(state->high, word & HIGH_MASK, HIGH_BITS);
         state->has_time = true;
-    } else if (type == TYPE_TRIGGER) {
-        state->triggers += state->has_time;
+    } else if (type == TYPE_TRIGGER && state->has_time) {
+        hear_trigger(state, state->high * 64 + (word >> 22 & 63), word >> 8 & 31, word);
     }
 }
 
 #if LANES >= 8
-/* Takes a vector of words, unless their time leaps or wraps. */
+/* Takes a vector of words, unless their time leaps or wraps, or a trigger is to be heard. */
 INLINE bool take_vector(EvtState *state, const uint8_t *from, LoomEvents *events)
 {
     fetch_ahead(from, 1);
     Words words = load_words(from);
     LaneBits highs = lanes_equal(words >> 28, TYPE_TIME_HIGH);
+    LaneBits triggers = lanes_equal(words >> 28, TYPE_TRIGGER);
+    if (triggers && state->heard)
+        return false;
     Words offsets = words >> 22 & 63;
     int64_t base = state->high * 64;
     if (highs) {
@@ -45,7 +48,7 @@ INLINE bool take_vector(EvtState *state, const uint8_t *from, LoomEvents *events
         uint32_t last = get_u32(from + sizeof last * (size_t)(31 - __builtin_clz(highs)));
         state->high = (state->high & ~(int64_t)HIGH_MASK) | (last & HIGH_MASK);
     }
-    state->triggers += __builtin_popcount(lanes_equal(words >> 28, TYPE_TRIGGER));
+    state->triggers += __builtin_popcount(triggers);
     LaneBits chosen = lanes_equal(words >> 29, 0);
     words = compress_lanes(words, chosen);
     size_t at = events->count;

@@ -52,8 +52,8 @@ INLINE void take_word(EvtState *state, unsigned word, LoomEvents *events)
         state->low = fall ? 0 : state->low;
         state->high += (fall >= 2048 ? 4096 : 0) - fall;
         state->has_time = true;
-    } else {
-        state->triggers += type == TRIGGER;
+    } else if (type == TRIGGER) {
+        hear_trigger(state, state->high * 4096 + state->low, value >> 8, value);
     }
 }
 
@@ -106,7 +106,10 @@ INLINE bool take_vector(EvtState *state, Run *run, bool with_masks, const uint8_
     if (lanes_equal(types, TIME_HIGH) != lanes_equal(words, same_high) || (aside && !with_masks) ||
         lanes_equal(words >> 11, !state->slave))
         return false;
-    state->triggers += __builtin_popcount(lanes_equal(types, TRIGGER));
+    LaneBits triggers = lanes_equal(types, TRIGGER);
+    if (triggers && state->heard)
+        return false;
+    state->triggers += __builtin_popcount(triggers);
     Words low = latest_lanes(words, lanes_equal(types, TIME_LOW), run->low);
     Words y = latest_lanes(words, lanes_equal(types, ADDR_Y), run->y);
     run->low = spread_lane(low, LANES - 1);
