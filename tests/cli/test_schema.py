@@ -37,7 +37,7 @@ def test_a_shipped_graph_is_valid_and_passes_check(path: Path, tmp_path: Path) -
         schema = json.loads(evloom("nodes", "--schema", *flags).stdout)
     jsonschema.Draft7Validator(schema).validate(graph)
     if "plugins" not in graph:
-        assert "sound" in evloom("check", path, *flags).stdout
+        assert "valid" in evloom("check", path, *flags).stdout
 
 
 @pytest.mark.parametrize(
