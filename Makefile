@@ -20,7 +20,7 @@ PKG_CONFIG_NAMES += libcjson
 PKG_CONFIG_NAMES += libpng
 PKG_CONFIG_NAMES += stb
 PKG_CONFIG_NAMES += libturbojpeg
-PKG_CONFIG_NAMES += expat
+PKG_CONFIG_NAMES += expat yaml-0.1
 PKG_CONFIG_NAMES += libxxhash
 PKG_CONFIG_NAMES += blosc liblzf liblz4 libzstd libdeflate libisal zlib minizip
 # These are loaded only when a file needs them. HDF5 alone would double every command's start-up.

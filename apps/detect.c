@@ -45,6 +45,8 @@ const Command command_detect = {
         "  track=false         the network's own boxes\n"
         "  line=X1,Y1,X2,Y2    count the tracks that cross this line\n"
         "  sensor=WxH          for a recording that does not say\n"
+        "  rotate=90           for a camera on its side\n"
+        "  calibration=FILE    undistort a wide lens first\n"
         "  model=spiking       the model with a spiking front\n"
         "  weights=FILE        your own, from the graph detect_train\n\n"
         "and `evloom run detect --help` lists them all.\n\n"

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "data/boxes.h"
+#include "data/view.h"
 
 enum {
     USUAL_CELL_BYTES = 20 /* ten bins of two polarities */
@@ -12,7 +13,8 @@ enum {
 CellGrid cell_grid_of(const LoomStream *counts, LoomMapping to_sensor)
 {
     LoomBox sensor = {.w = (float)counts->sensor.width, .h = (float)counts->sensor.height};
-    sensor = box_mapped(sensor, mapping_inverse(to_sensor));
+    /* An undistorted picture has the sensor's size. */
+    sensor = box_to_grid(sensor, to_sensor, &(LoomView){.transposed = counts->view.transposed});
     return (CellGrid){.width = counts->width,
                       .height = counts->height,
                       .cell_bytes =

@@ -10,6 +10,7 @@
 #include "graph/replacing.h"
 #include "graph/replicas.h"
 #include "graph/structure.h"
+#include "graph/wiring.h"
 
 static bool copy_text(Plan *plan, const char *text, const char **copy, LoomError *error)
 {
@@ -167,6 +168,7 @@ Plan *draft_finish(Draft *draft, const PlanRequest *request, LoomError *error)
 {
     int order[PLAN_MAX_NODES];
     recall_settings(draft);
+    remove_idle_edges(draft);
     bool good = check_structure(draft, order, error) && copy_run_values(draft, error) &&
                 copy_graph(draft, order, error) && recall_check(draft, error) &&
                 recall_record(draft, order, error);

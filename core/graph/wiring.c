@@ -139,3 +139,32 @@ bool wire(Draft *draft, End from, End to, Place place, LoomError *error)
                       from.block->name, describe(draft, &outputs, OUTPUTS, gives, sizeof gives),
                       to.block->name, describe(draft, &inputs, INPUTS, takes, sizeof takes));
 }
+
+static bool is_idle(const Draft *draft, PlanEdge edge)
+{
+    const DraftNode *from = &draft->nodes[edge.from];
+    const LoomPort *output = &from->type->outputs[edge.from_port];
+    if (!(from->type->traits & LOOM_AUGMENTS) || !output->optional ||
+        !draft->nodes[edge.to].type->inputs[edge.to_port].optional)
+        return false;
+    for (int port = 0; port < port_count(from->type->inputs); port++)
+        if (strcmp(from->type->inputs[port].name, output->name) == 0)
+            return from->input_edges[port] == PLAN_LOOSE && !(from->open_inputs >> port & 1);
+    return false;
+}
+
+void remove_idle_edges(Draft *draft)
+{
+    for (int before = 0; before != draft->edge_count;) {
+        before = draft->edge_count;
+        draft->edge_count = 0;
+        for (int i = 0; i < before; i++) {
+            PlanEdge edge = draft->edges[i];
+            bool idle = is_idle(draft, edge);
+            draft->nodes[edge.to].input_edges[edge.to_port] = idle ? PLAN_LOOSE : draft->edge_count;
+            draft->edge_places[draft->edge_count] = draft->edge_places[i];
+            draft->edges[draft->edge_count] = edge;
+            draft->edge_count += !idle;
+        }
+    }
+}

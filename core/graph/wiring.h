@@ -51,4 +51,10 @@ bool terminals_are_one(const Terminals *terminals);
 /* Joins all ports of the same name if there are any, or else the one pair whose kinds agree. */
 bool wire(Draft *draft, End from, End to, Place place, LoomError *error);
 
+/*
+ * An augmentation's optional output passes on the input of its name. Where nothing feeds that, this
+ * removes the output's edges to optional inputs, so that a chain of such nodes needs no labels.
+ */
+void remove_idle_edges(Draft *draft);
+
 #endif

@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "data/boxes.h"
 #include "data/class_names.h"
+#include "data/view.h"
 
 enum {
     MOST_LABELS = 100,
@@ -230,14 +231,16 @@ void panel_boxes(const Picture *picture, const Panel *panel, const LoomBox *boxe
                  LoomMapping to_sensor, const char *classes)
 {
     float scale = (float)panel->zoom / (float)panel->shrink;
-    LoomMapping to_grid = mapping_inverse(to_sensor), to_panel = {scale, scale, 0, 0};
+    LoomMapping to_panel = {scale, scale, 0, 0};
     Mark marks[MOST_LABELS];
     /* The best come first: they end up on top, and choose their labels' places first. */
     for (size_t i = count; i-- > 0;) {
         const LoomBox *box = &boxes[i];
-        Mark mark = {box, area_in_view(panel, box_mapped(box_mapped(*box, to_grid), to_panel)),
-                     .colour = class_colours[(uint32_t)box->class_id % COUNT_OF(class_colours)],
-                     .opacity = box->track ? 1 : fminf(0.4F + fmaxf(box->score, 0), 1)};
+        Mark mark = {
+            box,
+            area_in_view(panel, box_mapped(box_to_grid(*box, to_sensor, &panel->view), to_panel)),
+            .colour = class_colours[(uint32_t)box->class_id % COUNT_OF(class_colours)],
+            .opacity = box->track ? 1 : fminf(0.4F + fmaxf(box->score, 0), 1)};
         if (mark.area.width <= 0 || mark.area.height <= 0)
             mark.area = (Area){0};
         outline(picture, mark.area, MAX(panel->text_height / 8, 1), mark.colour, mark.opacity);

@@ -10,6 +10,7 @@ typedef struct {
     int view_height;   /* the caption excluded */
     int text_height;
     LoomSensor grid;
+    LoomView view;    /* of the stream, if the caller sets it; boxes are drawn through it */
     int zoom, shrink; /* a pixel of the grid takes zoom / shrink pixels; one of the two is 1 */
 } Panel;
 

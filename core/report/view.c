@@ -4,6 +4,7 @@
 
 #include "data/boxes.h"
 #include "data/class_names.h"
+#include "data/view.h"
 #include "data/warp.h"
 
 enum {
@@ -32,12 +33,12 @@ static Colour colour_of(const LoomStream *stream, const void *data, size_t pixel
 }
 
 /* A label's name goes at its bottom, and a detection's at its top, so that the two seldom meet. */
-static void draw_boxes(Page *page, NamedBoxes named, bool found, LoomMapping to_grid,
-                       const Picture *picture)
+static void draw_boxes(Page *page, NamedBoxes named, bool found, LoomMapping to_sensor,
+                       const LoomView *view, const Picture *picture)
 {
     float letters = (float)picture->width / 22;
     for (size_t i = 0; i < named.boxes.count && i < MOST_BOXES; i++) {
-        LoomBox box = box_mapped(named.boxes.boxes[i], to_grid);
+        LoomBox box = box_to_grid(named.boxes.boxes[i], to_sensor, view);
         if (!box_clip(&box, (float)picture->width, (float)picture->height))
             continue;
         fprintf(page->html,
@@ -73,8 +74,8 @@ bool page_view(Page *page, const LoomStream *stream, const LoomMessage *message,
     bool shown = page_picture(page, &picture,
                               stream->kind == LOOM_FRAME ? "a frame" : "a window's events", error);
     fprintf(page->html, "<svg viewBox=\"0 0 %d %d\">\n", picture.width, picture.height);
-    draw_boxes(page, labels, false, mapping_inverse(header->to_sensor), &picture);
-    draw_boxes(page, detections, true, mapping_inverse(header->to_sensor), &picture);
+    draw_boxes(page, labels, false, header->to_sensor, &stream->view, &picture);
+    draw_boxes(page, detections, true, header->to_sensor, &stream->view, &picture);
     fprintf(page->html, "</svg></div><figcaption>%s %lld at %.2f s</figcaption></figure>\n",
             stream->kind == LOOM_COUNTS  ? "clip"
             : stream->kind == LOOM_FRAME ? "frame"

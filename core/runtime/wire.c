@@ -317,8 +317,15 @@ bool wire_take_stream(Wire *wire, const Envelope *envelope, LoomStream *stream, 
 {
     if (envelope->type != WIRE_STREAM)
         return loom_fail(error, "a packet of type %d came before the stream's", envelope->type);
-    return take_part(wire, (Part){stream, sizeof *stream}, true, error) &&
-           stream_check(stream, error);
+    zmq_msg_t frame;
+    bool taken =
+        take_frame(wire, &frame, true, error) && (zmq_msg_size(&frame) == sizeof *stream ||
+                                                  has_size(&frame, WIRE_PLAIN_STREAM_BYTES, error));
+    *stream = (LoomStream){0};
+    if (taken)
+        memcpy(stream, zmq_msg_data(&frame), zmq_msg_size(&frame));
+    zmq_msg_close(&frame);
+    return taken && stream_check(stream, error);
 }
 
 static bool take_frames(Wire *wire, uint32_t frames, const LoomStream *stream, BufferPool *pool,

@@ -198,6 +198,9 @@ bool wire_take_stream(Wire *wire, const Envelope *envelope, LoomStream *stream, 
 bool wire_take_message(Wire *wire, const Envelope *envelope, const LoomStream *stream,
                        BufferPool *pool, LoomMessage *message, LoomError *error);
 
+/* What other programs send and get of a stream: all but its view. */
+#define WIRE_PLAIN_STREAM_BYTES offsetof(LoomStream, view)
+
 /* Whether the stream is of one kind, with sizes within the limits. */
 bool stream_check(const LoomStream *stream, LoomError *error);
 

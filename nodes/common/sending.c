@@ -26,6 +26,7 @@ void describe_boxes(LoomStream *stream)
     stream->height = stream->sensor.height;
     stream->channels = stream->bins = 0;
     stream->stride = 1;
+    stream->view = (LoomView){0};
 }
 
 bool send_events(LoomNode *node, int port, const LoomHeader *header, const LoomEvents *events,

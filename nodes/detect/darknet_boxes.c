@@ -5,6 +5,7 @@
 #include "data/boxes.h"
 #include "data/class_names.h"
 #include "data/logits.h"
+#include "data/view.h"
 #include "model/heads.h"
 #include "model/names.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     bool clip;
     Heads heads;
     LoomSensor sensor;
+    LoomView view;
     bool *unwanted;    /* for each class */
     float least_logit; /* that either factor of a score must pass */
     LIST(LoomBox) boxes;
@@ -68,6 +70,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 {
     DarknetBoxes *self = state;
     self->sensor = inputs->sensor;
+    self->view = inputs->view;
     self->least_logit = least_logit((float)self->confidence);
     describe_boxes(outputs);
     Model model;
@@ -89,7 +92,8 @@ static bool add_candidates(DarknetBoxes *self, const Head *head, const LoomMessa
         for (int id = 0; terms[ANCHOR_OBJECTNESS] > self->least_logit && id < classes; id++) {
             if (terms[ANCHOR_CLASSES + id] <= self->least_logit || self->unwanted[id])
                 continue;
-            LoomBox box = box_mapped(head_box(head, place, terms), input->header.to_sensor);
+            LoomBox box =
+                box_to_sensor(head_box(head, place, terms), input->header.to_sensor, &self->view);
             box.score =
                 probability(terms[ANCHOR_OBJECTNESS]) * probability(terms[ANCHOR_CLASSES + id]);
             box.class_id = id;

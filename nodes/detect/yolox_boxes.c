@@ -6,6 +6,7 @@
 #include "../common/sending.h"
 #include "base/list.h"
 #include "data/boxes.h"
+#include "data/view.h"
 #include "data/yolox.h"
 
 enum {
@@ -18,6 +19,7 @@ typedef struct {
     int ranking;
     bool through_silence;
     YoloxRule rule;
+    LoomView view;
     YoloxLevel levels[YOLOX_LEVELS];
     size_t anchors;
     LIST(LoomBox) boxes;
@@ -60,6 +62,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                              .score_by_class = self->ranking == RANKING_PROPHESEE};
     if (inputs->sequence)
         self->through_silence = inputs->sequence > 1;
+    self->view = inputs->view;
     describe_boxes(outputs);
     return true;
 }
@@ -79,8 +82,11 @@ static bool detect(YoloxBoxes *self, const LoomMessage *inputs, int32_t sample, 
     if (!yolox_detect(&self->rule, self->levels, inputs->header.to_sensor,
                       self->boxes.items + self->boxes.count, &found, error))
         return false;
-    for (size_t i = 0; i < found; i++)
-        self->boxes.items[self->boxes.count++].sample = sample;
+    for (size_t i = 0; i < found; i++) {
+        LoomBox *box = &self->boxes.items[self->boxes.count++];
+        *box = box_from_view(*box, &self->view);
+        box->sample = sample;
+    }
     return true;
 }
 

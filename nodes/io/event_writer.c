@@ -1,7 +1,6 @@
 /* Writes events, with the frames, IMU samples and triggers that the format can hold. */
 #include <inttypes.h>
 
-#include "base/numbers.h"
 #include "formats/event_file.h"
 
 enum {
@@ -41,9 +40,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     (void)outputs;
     EventWriter *self = state;
     const LoomStream *events = &inputs[EVENTS_PORT], *frames = &inputs[FRAMES_PORT];
-    /* A cropped grid is the new sensor; one that was widened to keep stray events is not. */
-    self->writing.sensor = (LoomSensor){MIN(events->width, events->sensor.width),
-                                        MIN(events->height, events->sensor.height)};
+    /* A cropped or turned grid is the new sensor; one widened to keep stray events is not. */
+    bool widened = events->width == LOOM_MAX_SIDE && events->height == LOOM_MAX_SIDE;
+    self->writing.sensor = widened ? events->sensor : (LoomSensor){events->width, events->height};
     self->writing.frame_size = (LoomSensor){frames->width, frames->height};
     self->writing.frame_channels = frames->channels;
     self->writing.imu = inputs[IMU_PORT].channels;

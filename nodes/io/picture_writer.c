@@ -117,6 +117,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     PictureWriter *self = state;
     self->box_stream = inputs[BOXES];
     self->panel = panel_for((LoomSensor){inputs->width, inputs->height}, SIDE);
+    self->panel.view = inputs->view;
     if (inputs->kind == LOOM_FRAME) {
         self->frame_channels = inputs->channels;
         if (!inputs->channels)

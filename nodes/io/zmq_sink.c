@@ -26,7 +26,7 @@ static bool prepare_to_send(ZmqSink *self, LoomNode *node, LoomError *error)
     Envelope stream = {.type = WIRE_STREAM, .terms.live = loom_is_live(node)};
     return link_await_program(&self->link, error) &&
            (self->link.wire.sent ||
-            wire_send(&self->link.wire, stream, &self->stream, sizeof self->stream, error));
+            wire_send(&self->link.wire, stream, &self->stream, WIRE_PLAIN_STREAM_BYTES, error));
 }
 
 static bool await_credits(ZmqSink *self, int unanswered, LoomError *error)

@@ -68,9 +68,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
     if (!self->program || !link_open(&self->link, node, &(LinkOptions){.address = address.text},
                                      program_line(self->program), error))
         return false;
-    bool ready =
-        wire_send(&self->link.wire, (Envelope){.type = WIRE_STREAM}, input, sizeof *input, error) &&
-        link_expect(&self->link, WIRE_READY, error);
+    bool ready = wire_send(&self->link.wire, (Envelope){.type = WIRE_STREAM}, input,
+                           WIRE_PLAIN_STREAM_BYTES, error) &&
+                 link_expect(&self->link, WIRE_READY, error);
     private_folder_remove(&self->folder);
     return ready || blame_script(self, error);
 }

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/message.h"
+#include "data/view.h"
 
 enum {
     DRAWS_PER_KEY = 1 << 20,
@@ -88,13 +89,6 @@ static size_t tighten(Thinner *thinner, const LoomMessage *window, size_t marked
     return kept;
 }
 
-static LoomMapping compose(LoomMapping first, LoomMapping then)
-{
-    return (LoomMapping){first.scale_x * then.scale_x, first.scale_y * then.scale_y,
-                         first.shift_x * then.scale_x + then.shift_x,
-                         first.shift_y * then.scale_y + then.shift_y};
-}
-
 static void end_sample(Thinner *thinner)
 {
     int64_t kept = thinner->kept - thinner->kept_before;
@@ -138,7 +132,7 @@ static bool send_passing(Thinner *thinner, LoomNode *node, const LoomMessage *in
         if (thinner->move)
             thinner->move(thinner->mover, &kept);
     }
-    output.header.to_sensor = compose(thinner->plan.to_input, input->header.to_sensor);
+    output.header.to_sensor = mapping_composed(thinner->plan.to_input, input->header.to_sensor);
     if (thinner->cut && !count && !(input->header.flags & LOOM_BLANK))
         output.header.flags |= LOOM_SILENT;
     return loom_send(node, 0, &output, error);

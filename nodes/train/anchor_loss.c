@@ -15,6 +15,7 @@ typedef struct {
     const char *model;
     Heads heads;
     GridLabels labels;
+    LoomView view;
 } Loss;
 
 static const LoomOption options[] = {
@@ -28,6 +29,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     (void)node;
     (void)outputs;
     Loss *self = state;
+    self->view = inputs->view;
     Model model;
     bool started =
         model_read(&model, self->model, error) && heads_find(&model, inputs, &self->heads, error);
@@ -51,7 +53,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     const LoomHeader *header = &inputs->header;
     char *gradients = loom_notes(node, bytes_before(inputs, MODEL_PORTS), error);
     if (!gradients || !check_batches(inputs, heads->items[heads->count - 1].port + 1, error) ||
-        !labels_on_grid(&self->labels, &inputs[LABELS], header->to_sensor,
+        !labels_on_grid(&self->labels, &inputs[LABELS], header->to_sensor, &self->view,
                         heads->items->anchors.classes, error))
         return false;
     memset(gradients, 0, bytes_before(inputs, MODEL_PORTS));

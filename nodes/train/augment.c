@@ -6,6 +6,7 @@
 
 #include "../common/sending.h"
 #include "data/boxes.h"
+#include "data/view.h"
 #include "data/warp.h"
 
 enum {
@@ -40,6 +41,7 @@ typedef struct {
 typedef struct {
     CellGrid grid;
     LoomMapping to_sensor, warp;
+    const LoomView *view;
     bool emptied, erased;
 } Change;
 
@@ -72,7 +74,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 
 static LoomBox warped(const Change *change, LoomBox label)
 {
-    return box_mapped(box_mapped(label, mapping_inverse(change->to_sensor)), change->warp);
+    return box_mapped(box_to_grid(label, change->to_sensor, change->view), change->warp);
 }
 
 /* One of the sample's latest boxes, as warped so far; without any, the whole view. */
@@ -118,6 +120,7 @@ static Change draw_change(const Augment *self, uint64_t seed, const LoomHeader *
     double content = loom_uniform(key, DRAW_CONTENT);
     Change change = {.grid = cell_grid_of(&self->stream, header->to_sensor),
                      .to_sensor = header->to_sensor,
+                     .view = &self->stream.view,
                      .warp = {.scale_x = 1, .scale_y = 1},
                      .emptied = content < self->empty,
                      .erased = content < self->empty + self->erase};
@@ -177,7 +180,7 @@ static bool send_labels(LoomNode *node, const Change *change, const LoomMessage 
     for (size_t i = 0; i < labels.count && !change->erased; i++) {
         LoomBox box = warped(change, labels.boxes[i]);
         if (box_clip(&box, (float)change->grid.used.width, (float)change->grid.used.height))
-            boxes[moved.header.count++] = box_mapped(box, change->to_sensor);
+            boxes[moved.header.count++] = box_to_sensor(box, change->to_sensor, change->view);
     }
     return loom_send(node, LABELS, &moved, error);
 }

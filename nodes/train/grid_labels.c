@@ -1,10 +1,10 @@
 #include "grid_labels.h"
 
-#include "data/boxes.h"
 #include "data/labels.h"
+#include "data/view.h"
 
-bool labels_on_grid(GridLabels *list, const LoomMessage *labels, LoomMapping to_sensor, int classes,
-                    LoomError *error)
+bool labels_on_grid(GridLabels *list, const LoomMessage *labels, LoomMapping to_sensor,
+                    const LoomView *view, int classes, LoomError *error)
 {
     BoxSpan given = boxes_of(labels);
     list->count = 0;
@@ -17,7 +17,7 @@ bool labels_on_grid(GridLabels *list, const LoomMessage *labels, LoomMapping to_
         if (class_id < 0 || class_id >= classes)
             return loom_fail(error, "a label's class %d is unknown to a head of %d classes",
                              class_id, classes);
-        list->items[list->count++] = box_mapped(given.boxes[i], mapping_inverse(to_sensor));
+        list->items[list->count++] = box_to_grid(given.boxes[i], to_sensor, view);
     }
     return true;
 }

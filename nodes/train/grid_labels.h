@@ -7,7 +7,7 @@
 typedef LIST(LoomBox) GridLabels;
 
 /* Replaces the list. It refuses an unlabelled window, and a class that the detector lacks. */
-bool labels_on_grid(GridLabels *list, const LoomMessage *labels, LoomMapping to_sensor, int classes,
-                    LoomError *error);
+bool labels_on_grid(GridLabels *list, const LoomMessage *labels, LoomMapping to_sensor,
+                    const LoomView *view, int classes, LoomError *error);
 
 #endif

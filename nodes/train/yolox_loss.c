@@ -18,6 +18,7 @@ enum {
 typedef struct {
     YoloxBatch batch;
     GridLabels labels;
+    LoomView view;
     Workspace unused_gradients; /* of a validation */
 } Loss;
 
@@ -27,6 +28,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     (void)node;
     (void)outputs;
     Loss *self = state;
+    self->view = inputs->view;
     self->batch.classes = inputs->channels - ANCHOR_CLASSES;
     return yolox_levels_of(inputs, self->batch.levels, error);
 }
@@ -49,7 +51,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     float *gradients = training ? loom_notes(node, bytes, error)
                                 : workspace_reserve(&self->unused_gradients, bytes, error);
     if (!gradients || !labels_on_grid(&self->labels, &inputs[LABELS], header->to_sensor,
-                                      self->batch.classes, error))
+                                      &self->view, self->batch.classes, error))
         return false;
     self->batch.labels = (BoxSpan){self->labels.items, self->labels.count};
     self->batch.samples = (int)header->count;

@@ -26,8 +26,11 @@ typedef struct {
     size_t (*decide)(const float *scores, size_t count, Threshold threshold, Draws draws,
                      uint8_t *marks);
     size_t (*thin)(uint8_t *marks, size_t count, float chance, Draws draws);
-    /* May read 64 marks past the end. `kept` needs room for the marked events alone. */
-    void (*compact)(const LoomEvents *events, const uint8_t *marks, const LoomEvents *kept);
+    /*
+     * Copies the marked events to `room`, whose count must suffice, and returns their number. It
+     * may read 64 marks past the end, and overwrite the rest of the room.
+     */
+    size_t (*compact)(const LoomEvents *events, const uint8_t *marks, const LoomEvents *room);
 } SelectKernels;
 
 DECLARE_KERNELS(SelectKernels, select);

@@ -1,0 +1,59 @@
+"""The mask, the refractory filter and the removal of flicker."""
+
+import cv2
+import lamps
+import numpy as np
+import pytest
+from event_samples import HEIGHT, SENSOR, WIDTH, moving_blob, through
+
+
+@pytest.mark.parametrize(("name", "light"), [("m.png", 255), ("m.png", 1), ("m.bmp", 200)])
+def test_a_mask_keeps_its_light_pixels(evloom, tmp_path, name, light):
+    events = moving_blob(3000)
+    picture = np.random.default_rng(0).random((HEIGHT, WIDTH)) < 0.4
+    cv2.imwrite(str(tmp_path / name), picture.astype(np.uint8) * light)
+    passes = picture[events["y"], events["x"]]
+    assert np.array_equal(through(evloom, events, f"mask:path={name}"), events[passes])
+    assert np.array_equal(through(evloom, events, f"mask:path={name},invert=true"), events[~passes])
+
+
+def test_a_mask_of_another_size_is_refused_and_a_plain_one_noticed(evloom, tmp_path):
+    np.save(tmp_path / "in.npy", moving_blob(10))
+    cv2.imwrite(str(tmp_path / "m.png"), np.zeros((HEIGHT, WIDTH), np.uint8))
+    command = ("convert", "in.npy", "out.npy", "mask:path=m.png")
+    assert "lets no pixel pass" in evloom(*command, SENSOR).stderr
+    assert "has 41x29 pixels" in evloom(*command, "sensor=64x64", status=1).stderr
+
+
+@pytest.mark.parametrize("after", ["kept", "any"])
+def test_the_refractory_filter(evloom, after):
+    events = moving_blob(5000)
+    last, passes = {}, []
+    for t, x, y, _ in events.tolist():
+        passes.append(t - last.get((x, y), 0) > 300)
+        if passes[-1] or after == "any":
+            last[x, y] = t
+    kept = through(evloom, events, f"refractory_filter:period=300us,after={after}", "batch=777")
+    assert 0.5 < np.mean(passes) < 0.9
+    assert np.array_equal(kept, events[passes])
+
+
+def steady(evloom, events, options=""):
+    sensor = f"sensor={lamps.WIDTH}x{lamps.HEIGHT}"
+    return through(evloom, events, "flicker_filter" + options, "time_unit=us", sensor=sensor)
+
+
+@pytest.mark.parametrize(
+    ("frequency", "depth", "options"),
+    [(100, 0.8, ""), (120, 0.3, ""), (250, 0.5, ":frequency=250")],
+)
+def test_a_lamp_goes(evloom, frequency, depth, options):
+    lamp = lamps.film(frequency, depth, 0, seconds=1)
+    assert len(lamp) > 50_000
+    assert len(steady(evloom, lamp, options)) < 0.05 * len(lamp)
+
+
+@pytest.mark.parametrize("speed", [100, 1000])
+def test_a_moving_object_stays(evloom, speed):
+    scene = lamps.film(100, 0, speed, seconds=0.5)
+    assert len(steady(evloom, scene)) > 0.9 * len(scene) > 5000
