@@ -50,7 +50,7 @@ FLAGS_avx2 := -mavx2 -mfma -mbmi -mbmi2 -mpopcnt -mlzcnt
 FLAGS_avx512 := $(FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 
 KERNELS := $(wildcard core/*/kernels/*.c nodes/*/kernels/*.c)
-LIBRARY := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard core/*/*.c nodes/*/*.c)) \
+LIBRARY := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard core/*/*.c core/runtime/*/*.c nodes/*/*.c)) \
            $(foreach isa,$(ISAS),$(KERNELS:%.c=$(BUILD)/objects/%.$(isa).o))
 APP := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard apps/*.c))
 TESTS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c tests/*/test_*.c))
@@ -79,7 +79,7 @@ show = $(if $(V),,@echo '$(1)';)
 $(BUILD)/evloom: $(APP) $(LIBRARY)
 	$(call show,link $@) $(LINK) -o $@ $^ $(LIBRARIES)
 
-$(BUILD)/evloom-mpi.so: core/runtime/mpi_module/module.c core/runtime/mpi.h
+$(BUILD)/evloom-mpi.so: core/runtime/cluster/mpi_module/module.c core/runtime/cluster/mpi.h
 	@mkdir -p $(@D)
 	$(call show,link $@) $(CC) $(LANGUAGE) $(MPI_INCLUDES) -shared -fPIC $(CFLAGS) $(WERROR) \
 	  $(LDFLAGS) -o $@ $< $(shell pkg-config --libs $(MPI))
@@ -216,7 +216,7 @@ lint-c: $(TIDIED) | $(SET_UP)
 	$(call show,clang-format) clang-format --dry-run --Werror $(C_FILES)
 	$(call show,check_folders) tools/check_folders $(C_FILES)
 
-build/tidied/core/runtime/mpi_module/module: LANGUAGE += $(MPI_INCLUDES)
+build/tidied/core/runtime/cluster/mpi_module/module: LANGUAGE += $(MPI_INCLUDES)
 
 # Headers are checked with the files that include them, and kernels in their widest form.
 build/tidied/%: %.c .clang-tidy $(wildcard core/*/*.h core/*/*/*.h nodes/*/*.h) | $(SET_UP)

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "command.h"
-#include "runtime/keys.h"
+#include "runtime/transport/keys.h"
 
 static Exit make_keys(const Call *call)
 {

@@ -1,6 +1,7 @@
 #include "base/interruption.h"
 
 #include <errno.h>
+#include <evloom/live.h>
 #include <math.h>
 #include <poll.h>
 
@@ -70,5 +71,18 @@ bool interruption_await_input(int descriptor, Idler idler)
         *idler.woken = clock_seconds();
         cores_resume(paused);
     }
+    return awaited != AWAITED_BELL;
+}
+
+double loom_now(void)
+{
+    return clock_seconds();
+}
+
+bool loom_wait(int descriptor, double until, bool *readable)
+{
+    Awaited awaited = interruption_await(descriptor, until);
+    if (readable)
+        *readable = awaited == AWAITED_INPUT;
     return awaited != AWAITED_BELL;
 }

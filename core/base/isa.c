@@ -29,7 +29,7 @@ static Isa isa_allowed(void)
 }
 
 /* Kernels are picked for each row of an image, so the answer is found only once. */
-Isa isa_best(void)
+Isa loom_isa_best(void)
 {
     static atomic_int known = -1;
     if (known < 0)
@@ -40,7 +40,7 @@ Isa isa_best(void)
 bool isa_has_bfloat16(void)
 {
 #ifdef __x86_64__
-    return isa_best() == ISA_AVX512 && __builtin_cpu_supports("avx512bf16");
+    return loom_isa_best() == ISA_AVX512 && __builtin_cpu_supports("avx512bf16");
 #else
     return false;
 #endif

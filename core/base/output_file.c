@@ -1,6 +1,7 @@
 #include "base/output_file.h"
 
 #include <errno.h>
+#include <evloom/output.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -353,3 +354,10 @@ void output_file_close(OutputFile *file)
         unlink(file->working);
     free(file);
 }
+
+/* The same functions, as plugins know them. */
+__typeof__(output_file_open) loom_output_open __attribute__((alias("output_file_open")));
+__typeof__(output_file_write) loom_output_write __attribute__((alias("output_file_write")));
+__typeof__(output_file_printf) loom_output_printf __attribute__((alias("output_file_printf")));
+__typeof__(output_file_commit) loom_output_commit __attribute__((alias("output_file_commit")));
+__typeof__(output_file_close) loom_output_close __attribute__((alias("output_file_close")));

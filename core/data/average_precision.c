@@ -49,7 +49,7 @@ static uint32_t match(const LoomBox *detection, const LoomBox *labels, size_t co
     for (size_t label = 0; label < count; label++) {
         if (labels[label].class_id != detection->class_id)
             continue;
-        float overlap = box_iou(detection, &labels[label]);
+        float overlap = loom_box_iou(detection, &labels[label]);
         for (int threshold = 0; threshold < THRESHOLDS; threshold++)
             if (overlap >= best[threshold] && !(taken[label] >> threshold & 1)) {
                 best[threshold] = overlap;

@@ -25,13 +25,13 @@ float box_intersection(const LoomBox *a, const LoomBox *b)
     return MAX(w, 0) * MAX(h, 0);
 }
 
-float box_iou(const LoomBox *a, const LoomBox *b)
+float loom_box_iou(const LoomBox *a, const LoomBox *b)
 {
     float shared = box_intersection(a, b);
     return shared / (a->w * a->h + b->w * b->h - shared + 1e-16F);
 }
 
-LoomBox box_mapped(LoomBox box, LoomMapping mapping)
+LoomBox loom_box_mapped(LoomBox box, LoomMapping mapping)
 {
     /* A mirror has a negative scale, and swaps the box's sides. */
     float w = box.w * mapping.scale_x, h = box.h * mapping.scale_y;
@@ -53,7 +53,7 @@ static bool clip_span(float *start, float *size, float limit)
     return *size > 0;
 }
 
-bool box_clip(LoomBox *box, float width, float height)
+bool loom_box_clip(LoomBox *box, float width, float height)
 {
     return clip_span(&box->x, &box->w, width) && clip_span(&box->y, &box->h, height);
 }
@@ -169,7 +169,7 @@ static bool is_covered(const Strips *strips, const OverlapKernels *kernels, cons
     return false;
 }
 
-bool boxes_suppress(LoomBox *boxes, size_t *count, float overlap, LoomError *error)
+bool loom_nms(LoomBox *boxes, size_t *count, float overlap, LoomError *error)
 {
     if (*count < 2)
         return true;

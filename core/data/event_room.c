@@ -9,8 +9,8 @@
 
 bool check_window_size(size_t count, LoomError *error)
 {
-    return count <= WINDOWER_MAX_EVENTS ||
-           loom_fail(error, "a window is past the limit of %d events", WINDOWER_MAX_EVENTS);
+    return count <= LOOM_MAX_WINDOW_EVENTS ||
+           loom_fail(error, "a window is past the limit of %d events", LOOM_MAX_WINDOW_EVENTS);
 }
 
 bool room_resize(LoomMessage *room, size_t kept, size_t count, LoomError *error)

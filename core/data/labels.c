@@ -30,3 +30,21 @@ bool is_labelled(BoxSpan sample)
 {
     return !sample.count || sample.boxes->class_id != UNLABELLED;
 }
+
+LoomLabel loom_label(const LoomMessage *labels, int32_t sample)
+{
+    BoxSpan rest = boxes_of(labels);
+    boxes_take_sample(&rest, sample - 1);
+    BoxSpan own = boxes_take_sample(&rest, sample);
+    int32_t class_id = own.count ? own.boxes->class_id : LOOM_NO_CLASS;
+    if (!labels->header.windows || labels->header.flags & LOOM_DROPPED || !is_labelled(own))
+        return (LoomLabel){.kind = LOOM_UNLABELLED, .class_id = LOOM_NO_CLASS};
+    if (own.count == 1 && own.boxes->w == 0 && own.boxes->h == 0)
+        return (LoomLabel){.kind = LOOM_CLASS_LABEL, .class_id = class_id};
+    return (LoomLabel){LOOM_BOX_LABELS, class_id, own.boxes, own.count};
+}
+
+LoomBox loom_class_label(int32_t class_id, int32_t sample)
+{
+    return (LoomBox){.score = 1, .class_id = class_id, .sample = sample};
+}

@@ -5,10 +5,10 @@
 #ifndef DATA_LABELS_H
 #define DATA_LABELS_H
 
-#include <evloom/node.h>
+#include <evloom/boxes.h>
 
 enum {
-    UNLABELLED = -1
+    UNLABELLED = LOOM_NO_CLASS
 };
 
 typedef struct {

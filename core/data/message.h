@@ -23,17 +23,16 @@ static inline int spike_words(int channels)
 }
 
 /* What is sent in place of a window that is dropped. */
-static inline LoomMessage marker_for(LoomHeader header)
+static inline LoomMessage dropped_window(LoomHeader header)
 {
     header.count = 0;
-    header.flags = (header.flags & ~(uint32_t)LOOM_SILENT) | LOOM_BLANK;
+    header.flags = (header.flags & ~(uint32_t)LOOM_SILENT) | LOOM_BLANK | LOOM_DROPPED;
     return (LoomMessage){.header = header};
 }
 
-/* Whether a header is such a marker's, and not a silence's. */
 static inline bool is_dropped(const LoomHeader *header)
 {
-    return (header->flags & (LOOM_BLANK | LOOM_SILENT)) == LOOM_BLANK;
+    return header->flags & LOOM_DROPPED;
 }
 
 /* The bytes of a message of `count` events, boxes or samples. */

@@ -28,7 +28,7 @@ static LoomBox through_lens(LoomBox box, const LoomView *view, bool to_sensor)
     const Matrix3 to_ray = matrix_inverse(projection);
     Point low = {INFINITY, INFINITY}, high = {-INFINITY, -INFINITY};
     /* A calibration says nothing of what lies beyond the picture. */
-    bool seen = box_clip(&box, (float)lens->size.width, (float)lens->size.height);
+    bool seen = loom_box_clip(&box, (float)lens->size.width, (float)lens->size.height);
     for (int i = 0; seen && i < ELLIPSE_POINTS; i++) {
         double angle = 2 * M_PI * i / ELLIPSE_POINTS;
         Point from = {box.x + box.w * (1 + cos(angle)) / 2 - 0.5,
@@ -58,14 +58,14 @@ LoomBox box_from_view(LoomBox box, const LoomView *view)
 
 LoomBox box_to_sensor(LoomBox box, LoomMapping to_sensor, const LoomView *view)
 {
-    return box_from_view(box_mapped(box, to_sensor), view);
+    return box_from_view(loom_box_mapped(box, to_sensor), view);
 }
 
 LoomBox box_to_grid(LoomBox box, LoomMapping to_sensor, const LoomView *view)
 {
     if (view->lens.model)
         box = through_lens(box, view, false);
-    return box_mapped(view->transposed ? transposed(box) : box, mapping_inverse(to_sensor));
+    return loom_box_mapped(view->transposed ? transposed(box) : box, mapping_inverse(to_sensor));
 }
 
 LoomMapping mapping_composed(LoomMapping first, LoomMapping then)

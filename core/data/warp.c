@@ -66,7 +66,7 @@ void warp_cells(const CellGrid *grid, LoomMapping warp, const uint8_t *from, uin
 
 void clear_cells(const CellGrid *grid, LoomBox box, uint8_t *cells)
 {
-    if (!box_clip(&box, (float)grid->width, (float)grid->height))
+    if (!loom_box_clip(&box, (float)grid->width, (float)grid->height))
         return;
     size_t left = (size_t)box.x, right = (size_t)fminf(ceilf(box.x + box.w), (float)grid->width);
     size_t bottom = (size_t)fminf(ceilf(box.y + box.h), (float)grid->height);

@@ -26,9 +26,9 @@ typedef struct {
 } Event;
 
 struct Windower {
-    WindowRule rule;
+    LoomWindowRule rule;
     int64_t input_window_us;
-    WindowTaker *take;
+    LoomWindowTaker *take;
     PartTaker *take_part;
     void *state;
     LoomNode *node;
@@ -59,8 +59,8 @@ static int64_t within_reach(int64_t t)
     return MAX(-FARTHEST_US, MIN(t, FARTHEST_US));
 }
 
-Windower *windower_new(WindowRule rule, const LoomStream *input, WindowTaker *take, void *state,
-                       LoomNode *node, LoomError *error)
+Windower *windower_new(LoomWindowRule rule, const LoomStream *input, LoomWindowTaker *take,
+                       void *state, LoomNode *node, LoomError *error)
 {
     Windower *self = memory_new(sizeof *self, error);
     if (!self)
@@ -108,11 +108,11 @@ static bool make_room(Windower *self, size_t more, LoomError *error)
     size_t needed = held.count + more;
     if (self->open.data && needed <= self->room)
         return true;
-    if (needed > WINDOWER_MAX_EVENTS)
+    if (needed > LOOM_MAX_WINDOW_EVENTS)
         return loom_fail(error,
                          "the window from %" PRId64 " us holds more than %d events; use a shorter "
                          "window, or thin the stream",
-                         self->t_start, WINDOWER_MAX_EVENTS);
+                         self->t_start, LOOM_MAX_WINDOW_EVENTS);
     while (self->room < needed)
         self->room *= 2;
     LoomMessage larger = {.header.count = (int64_t)held.count};
@@ -312,12 +312,12 @@ static bool judge_waiting(Windower *self, bool all, LoomError *error)
 
 /* ---- Live streams ------------------------------------------------------------------------- */
 
-WindowRhythm windower_rhythm(const Windower *self)
+WindowDeadline windower_deadline(const Windower *self)
 {
     if (!self->live || self->input_window_us || self->rule.events)
-        return (WindowRhythm){0};
+        return (WindowDeadline){0};
     int64_t window_us = self->rule.window_us;
-    return (WindowRhythm){window_us, self->running ? window_phase(self->t_start, window_us) : -1};
+    return (WindowDeadline){window_us, self->running ? window_phase(self->t_start, window_us) : -1};
 }
 
 static bool tick(Windower *self, int64_t t, LoomError *error)

@@ -19,48 +19,17 @@
 #ifndef DATA_WINDOWER_H
 #define DATA_WINDOWER_H
 
-#include <evloom/node.h>
+#include <evloom/windows.h>
 
 enum {
     WINDOWER_STEP_US = 20000,
     WINDOWER_LATE_US = 1000000,
-    WINDOWER_WITNESSES = 8,        /* events that vote on whether a leap in time was real */
-    WINDOWER_MAX_EVENTS = 1 << 26, /* in one window; more is an error */
+    WINDOWER_WITNESSES = 8, /* events that vote on whether a leap in time was real */
     WINDOWER_MAX_JUMP_WINDOWS = 1 << 24,
     WINDOWS_BY_COUNT = -1, /* the window_us of a stream whose windows have no one duration */
 };
 
 #define WINDOWER_MAX_JUMP_US (INT64_C(24) * 3600 * 1000000)
-
-typedef struct {
-    int64_t window_us;
-    int64_t events; /* if not 0, each window holds this many, and window_us is not used */
-    /*
-     * For this long, empty windows come one by one, for nodes that remember. The rest of a silence
-     * is one blank, and the window after it has LOOM_RESET.
-     */
-    int64_t forget_us;
-    bool reset_each; /* every window has LOOM_RESET, and every silence is one blank */
-} WindowRule;
-
-/* The rows of an option table for a WindowRule that is the field `rule` of a node's state. */
-#define WINDOW_OPTION(State, ...)                                                                  \
-    LOOM_DURATION(State, rule.window_us, "window", "50ms",                                         \
-                  "the length of a window, unless the input is already cut", .min = 1,             \
-                  .max = 3600e6, __VA_ARGS__)
-#define WINDOW_FORGET_OPTION(State, ...)                                                           \
-    LOOM_DURATION(State, rule.forget_us, "forget", "2s",                                           \
-                  "the silence after which carried state is reset", .min = 0, .max = 3600e6,       \
-                  __VA_ARGS__)
-#define WINDOW_EVENTS_OPTION(State, ...)                                                           \
-    LOOM_INTEGER(State, rule.events, "events", "", "cut by this many events instead of by time",   \
-                 .min = 1, .max = WINDOWER_MAX_EVENTS, __VA_ARGS__)
-
-/*
- * Takes one window: a blank, or an events message whose times never step back. An empty one has
- * LOOM_SILENT. To pass it on, send loom_message_keep(window).
- */
-typedef bool WindowTaker(void *state, LoomNode *node, const LoomMessage *window, LoomError *error);
 
 /* Takes some of a window's events ahead of the rest. The header's count and index are not set. */
 typedef bool PartTaker(void *state, LoomNode *node, const LoomHeader *window,
@@ -72,12 +41,12 @@ typedef struct Windower Windower;
  * For a node with the traits LOOM_CUTS_WINDOWS | LOOM_SEES_BLANKS. `node` is told of clock changes
  * and stray times; it may be NULL.
  */
-Windower *windower_new(WindowRule rule, const LoomStream *input, WindowTaker *take, void *state,
-                       LoomNode *node, LoomError *error);
+Windower *windower_new(LoomWindowRule rule, const LoomStream *input, LoomWindowTaker *take,
+                       void *state, LoomNode *node, LoomError *error);
 
 /*
  * For a node that needs each event only once. A busy window by time then comes in parts, in order,
- * and is never gathered: its WindowTaker gets the last of its events, at least one.
+ * and is never gathered: its LoomWindowTaker gets the last of its events, at least one.
  */
 void windower_allow_parts(Windower *self, PartTaker *take_part);
 
@@ -88,7 +57,7 @@ int64_t windower_window_us(const Windower *self);
 typedef struct {
     int64_t window_us;
     int64_t phase_us; /* window_phase() of their ends; -1 until the first event */
-} WindowRhythm;
+} WindowDeadline;
 
 static inline int64_t window_phase(int64_t t, int64_t window_us)
 {
@@ -96,7 +65,7 @@ static inline int64_t window_phase(int64_t t, int64_t window_us)
     return rest < 0 ? rest + window_us : rest;
 }
 
-WindowRhythm windower_rhythm(const Windower *self);
+WindowDeadline windower_deadline(const Windower *self);
 
 /* Hands over the windows that this input completes. */
 bool windower_push(Windower *self, const LoomMessage *input, LoomError *error);

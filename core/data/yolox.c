@@ -25,7 +25,7 @@ static size_t find_candidates(const YoloxRule *rule, const YoloxLevel *level, Lo
             if (!(score >= rule->confidence))
                 continue;
             LoomBox *box = &boxes[count];
-            *box = box_mapped(anchor_box(anchor, column, row, level->stride), to_sensor);
+            *box = loom_box_mapped(anchor_box(anchor, column, row, level->stride), to_sensor);
             box->score = score;
             box->class_id = class_id;
             memcpy(&box->track, &belief, sizeof belief);
@@ -41,7 +41,7 @@ bool yolox_detect(const YoloxRule *rule, const YoloxLevel levels[YOLOX_LEVELS],
     *count = 0;
     for (int level = 0; level < YOLOX_LEVELS; level++)
         *count += find_candidates(rule, &levels[level], to_sensor, boxes + *count);
-    if (!boxes_suppress(boxes, count, rule->overlap, error))
+    if (!loom_nms(boxes, count, rule->overlap, error))
         return false;
     for (LoomBox *box = boxes; box < boxes + *count; box++) {
         if (rule->score_by_class)

@@ -189,7 +189,7 @@ static bool add_object(Reader *self, const cJSON *mark, Photo *photos, BoxCounts
     counts->all++;
     counts->fractions += box->x + box->w <= 2 && box->y + box->h <= 2;
     counts->outside += box->x + box->w > 1.1F * width || box->y + box->h > 1.1F * height;
-    if (!box_clip(box, width, height) || fminf(box->w, box->h) < 1)
+    if (!loom_box_clip(box, width, height) || fminf(box->w, box->h) < 1)
         return true;
     if (!read_outline(self, member(mark, "segmentation"), photo->size, &object))
         return false;

@@ -188,7 +188,7 @@ BoxSpan pair_labels(const PairSet *set, const Pair *pair, LoomBox *room)
         const BoxMoment *moment = &set->labels.moments[pair->frame];
         return (BoxSpan){moment->count ? set->labels.boxes + moment->first : NULL, moment->count};
     }
-    *room = (LoomBox){.score = 1, .class_id = pair->class_id};
+    *room = loom_class_label(pair->class_id, 0);
     return (BoxSpan){room, 1};
 }
 

@@ -106,7 +106,7 @@ static bool open_recording(PairSet *set, LoomError *error)
     self->latest = INT64_MIN;
     LoomStream stream = {LOOM_EVENTS, set->sensor, .width = set->grid.width,
                          .height = set->grid.height};
-    self->windower = windower_new((WindowRule){.window_us = 1, .events = BATCH}, &stream,
+    self->windower = windower_new((LoomWindowRule){.window_us = 1, .events = BATCH}, &stream,
                                   store_window, set, NULL, error);
     return self->windower && (settings->window_us || settings->events || find_interval(set, error));
 }

@@ -34,8 +34,9 @@ static bool keeps_box(const DataSettings *settings, SplitName name, LoomBox *box
     float width = (float)settings->reading.sensor.width,
           height = (float)settings->reading.sensor.height;
     if (settings->label_rule == LABELS_ALL)
-        return box_clip(box, width, height);
-    if (!box_clip(box, width - 1, height - 1) || (name == SPLIT_TRAIN && box->w > 0.9F * width))
+        return loom_box_clip(box, width, height);
+    if (!loom_box_clip(box, width - 1, height - 1) ||
+        (name == SPLIT_TRAIN && box->w > 0.9F * width))
         return false;
     if (settings->label_rule == LABELS_GEN1)
         return box_is_large(box, 1);

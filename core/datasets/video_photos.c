@@ -34,7 +34,7 @@ static bool read_objects(Reader *self, const BoxMoment *moment, Photo *photo)
         if (!self->find_class(self->context, class_spelt(self->names, box.class_id, name),
                               &box.class_id, self->error))
             return false;
-        if (box_clip(&box, (float)self->size.width, (float)self->size.height))
+        if (loom_box_clip(&box, (float)self->size.width, (float)self->size.height))
             objects[photo->object_count++] = (PhotoObject){.box = box};
     }
     return objects;

@@ -102,11 +102,13 @@ static bool fail_join(const Draft *draft, const DraftNode *node, const int ports
         names[i] = cutters[i] == UNCUT         ? "no node"
                    : cutters[i] == CUT_OUTSIDE ? "the graph that includes this one"
                                                : draft->nodes[cutters[i]].name;
-    return PLACE_FAIL(node->place, error,
-                      "%s can join only streams that one node has cut into windows, but its input "
-                      "\"%s\" is cut by %s and \"%s\" by %s; take both from behind the same node",
-                      node->name, node->type->inputs[ports[0]].name, names[0],
-                      node->type->inputs[ports[1]].name, names[1]);
+    return PLACE_FAIL(
+        node->place, error,
+        "%s can join only streams that one node has cut into windows, but its input "
+        "\"%s\" is cut by %s and \"%s\" by %s; take both from behind the same node, such as "
+        "an align node for events of two cameras",
+        node->name, node->type->inputs[ports[0]].name, names[0], node->type->inputs[ports[1]].name,
+        names[1]);
 }
 
 static bool makes_windows(const Draft *draft, int cutter)
@@ -121,7 +123,8 @@ static bool follow_cut(const Draft *draft, int index, int *cutters, LoomError *e
     const DraftNode *node = &draft->nodes[index];
     int first_port = -1;
     int shared = UNCUT;
-    for (int port = 0; port < LOOM_MAX_PORTS; port++) {
+    unsigned traits = node->type->traits;
+    for (int port = 0; port < LOOM_MAX_PORTS && !(traits & LOOM_PULLS); port++) {
         int edge = node->input_edges[port];
         if (edge == PLAN_LOOSE && !(node->open_inputs >> port & 1))
             continue;
@@ -132,7 +135,6 @@ static bool follow_cut(const Draft *draft, int index, int *cutters, LoomError *e
         first_port = port;
         shared = cutter;
     }
-    unsigned traits = node->type->traits;
     if (traits & LOOM_UNCUTS)
         shared = UNCUT;
     bool cuts =
@@ -161,6 +163,10 @@ static bool check_training(const Draft *draft, LoomError *error)
     bool has_loss = false;
     for (int i = 0; i < draft->node_count; i++) {
         sources += port_count(draft->nodes[i].type->inputs) == 0;
+        if (draft->nodes[i].type->traits & LOOM_PULLS)
+            return PLACE_FAIL(draft->nodes[i].place, error,
+                              "a graph that trains cannot join by time, as %s does",
+                              draft->nodes[i].name);
         has_loss |= (draft->nodes[i].type->traits & LOOM_LOSS) != 0;
     }
     if (sources != 1)

@@ -59,7 +59,7 @@ static void assign(Anchor *anchors, size_t count, const LoomBox *label)
         if (!reaches(anchor, label))
             continue;
         LoomBox box = head_box(anchor->head, anchor->place, anchor->terms);
-        float overlap = box_iou(&box, label), square = overlap * overlap;
+        float overlap = loom_box_iou(&box, label), square = overlap * overlap;
         float merit = sqrtf(score_of(anchor, label->class_id) + 1e-3F) * square * square;
         offer(best, (Candidate){anchor, merit, overlap});
     }

@@ -94,7 +94,7 @@ static size_t price_pool(Candidate *pool, size_t count, const LoomBox *label, in
 {
     float best[BEST_OVERLAPS] = {0};
     for (Candidate *candidate = pool; candidate < pool + count; candidate++) {
-        float overlap = box_iou(&candidate->box, label);
+        float overlap = loom_box_iou(&candidate->box, label);
         float right = belief(candidate->anchor, label->class_id);
         float mismatch = candidate->rejection - surprise(1 - right) + surprise(right);
         candidate->cost = mismatch - 3 * logf(overlap + 1e-8F);

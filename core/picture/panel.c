@@ -236,11 +236,11 @@ void panel_boxes(const Picture *picture, const Panel *panel, const LoomBox *boxe
     /* The best come first: they end up on top, and choose their labels' places first. */
     for (size_t i = count; i-- > 0;) {
         const LoomBox *box = &boxes[i];
-        Mark mark = {
-            box,
-            area_in_view(panel, box_mapped(box_to_grid(*box, to_sensor, &panel->view), to_panel)),
-            .colour = class_colours[(uint32_t)box->class_id % COUNT_OF(class_colours)],
-            .opacity = box->track ? 1 : fminf(0.4F + fmaxf(box->score, 0), 1)};
+        Mark mark = {box,
+                     area_in_view(panel, loom_box_mapped(box_to_grid(*box, to_sensor, &panel->view),
+                                                         to_panel)),
+                     .colour = class_colours[(uint32_t)box->class_id % COUNT_OF(class_colours)],
+                     .opacity = box->track ? 1 : fminf(0.4F + fmaxf(box->score, 0), 1)};
         if (mark.area.width <= 0 || mark.area.height <= 0)
             mark.area = (Area){0};
         outline(picture, mark.area, MAX(panel->text_height / 8, 1), mark.colour, mark.opacity);

@@ -39,7 +39,7 @@ static void draw_boxes(Page *page, NamedBoxes named, bool found, LoomMapping to_
     float letters = (float)picture->width / 22;
     for (size_t i = 0; i < named.boxes.count && i < MOST_BOXES; i++) {
         LoomBox box = box_to_grid(named.boxes.boxes[i], to_sensor, view);
-        if (!box_clip(&box, (float)picture->width, (float)picture->height))
+        if (!loom_box_clip(&box, (float)picture->width, (float)picture->height))
             continue;
         fprintf(page->html,
                 "<g class=\"%s\" opacity=\"%.2f\"><rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" "

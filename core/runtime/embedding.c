@@ -12,7 +12,7 @@
 #include "base/interruption.h"
 #include "base/thread.h"
 #include "data/message.h"
-#include "runtime/actor.h"
+#include "runtime/actor/actor.h"
 
 /* Descriptors rather than a condition, since a source's wait must also hear of an interrupt. */
 enum {
@@ -39,7 +39,7 @@ struct LoomEmbedding {
 
 LoomEmbedding *embedding_of(const LoomNode *node, LoomError *error)
 {
-    LoomEmbedding *embedding = node->host->plan->embedding;
+    LoomEmbedding *embedding = actor_plan(node)->embedding;
     if (!embedding)
         loom_fail(error, "it runs only in the process of a program that has called loom_embed()");
     return embedding;
@@ -69,7 +69,7 @@ void embedding_deliver(const LoomEmbedding *embedding, const LoomNode *node,
 {
     const LoomEmbeddingSettings *settings = &embedding->settings;
     if (settings->on_message)
-        settings->on_message(settings->run.context, node->plan->name, stream, message);
+        settings->on_message(settings->run.context, actor_name(node), stream, message);
 }
 
 /* ---- The program's side ---- */

@@ -13,10 +13,11 @@
 #include "base/numbers.h"
 #include "base/plain_locale.h"
 #include "base/resources.h"
-#include "runtime/rendezvous.h"
-#include "runtime/stats.h"
+#include "runtime/actor/actor.h"
+#include "runtime/cluster/rendezvous.h"
+#include "runtime/cluster/workers.h"
+#include "runtime/observe/stats.h"
 #include "runtime/supervisor.h"
-#include "runtime/workers.h"
 
 enum {
     PROGRESS_MILLISECONDS = 100,
@@ -238,9 +239,10 @@ static bool launch(LoomRun *run, LoomError *error)
     Host *host = run->host = host_new(run->plan, &run->briefing, outside, run->cores, error);
     Cluster *cluster = run->cluster;
     return host &&
-           (!cluster || ((!is_first(run) || rendezvous_welcome(cluster, &host->stored, error)) &&
-                         cluster_watch(cluster, error))) &&
-           (run->briefing.process || open_supervisor(run, error)) && host_start(host, error);
+           (!cluster ||
+            ((!is_first(run) || rendezvous_welcome(cluster, &host->training.stored, error)) &&
+             cluster_watch(cluster, error))) &&
+           (run->briefing.process || open_supervisor(run, error)) && actors_start(host, error);
 }
 
 /* ---- Running ---- */
@@ -292,7 +294,7 @@ static long sleep_milliseconds(const LoomRun *run)
 {
     if (run->settings.on_progress)
         return PROGRESS_MILLISECONDS;
-    return run->host->tcp ? (long)ceil(1e3 * beat_seconds(run->settings.patience)) : -1;
+    return run->host->transport.tcp ? (long)ceil(1e3 * beat_seconds(run->settings.patience)) : -1;
 }
 
 static bool check_others(LoomRun *run, LoomError *error)
@@ -333,7 +335,8 @@ static bool conclude(LoomRun *run, double seconds, LoomError *error)
         run->settings.on_metric(run->settings.context,
                                 history_label(history, &history->curves[i]).text,
                                 curve_last(&history->curves[i]).value);
-    Stats stats = {run->plan, &run->host->layout, seconds, supervisor->totals, history, !whole};
+    Stats stats = {run->plan, &run->host->transport.layout, seconds, supervisor->totals, history,
+                   !whole};
     return (!supervisor->trace.file || trace_commit(&supervisor->trace, error)) &&
            (!run->stats || stats_write(&stats, run->stats, error));
 }
@@ -367,6 +370,7 @@ static bool perform(LoomRun *run, bool dry, LoomError *error)
     LoomError later;
     done = workers_close(&run->workers, done, done ? error : &later) && done;
     supervisor_close(&run->supervisor);
+    actors_stop(run->host);
     host_free(run->host);
     if (done && run->cluster)
         mpi_finish(&run->cluster->mpi);

@@ -9,9 +9,9 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "runtime/parameters.h"
-#include "runtime/reporter.h"
-#include "runtime/rhythm.h"
+#include "runtime/live/deadline.h"
+#include "runtime/observe/reporter.h"
+#include "runtime/train/parameters.h"
 
 enum {
     /* So that a flood of packets cannot keep a run from hearing Ctrl-C. */
@@ -21,15 +21,15 @@ enum {
 static bool listen_for_nodes(Supervisor *supervisor, LoomError *error)
 {
     const Host *host = supervisor->host;
-    void *socket = socket_new(host->context, ZMQ_ROUTER, error);
+    void *socket = socket_new(host->transport.context, ZMQ_ROUTER, error);
     supervisor->socket = socket;
     for (int node = 0; node < host->plan->node_count; node++)
-        supervisor->peers[node] = (Peer){.wire.socket = socket, .share = -1};
+        supervisor->peers[node] = (NodeChannel){.wire.socket = socket, .fraction = -1};
     return socket &&
            (socket_set(socket, ZMQ_ROUTER_MANDATORY, 1) || wire_fail(error, "open a socket")) &&
-           host_attach(host, socket, 0, CONNECTION_TO_SUPERVISOR, true, error) &&
-           (host->layout.process_count == 1 ||
-            host_attach(host, socket, 1, CONNECTION_TO_SUPERVISOR, true, error));
+           transport_attach(&host->transport, socket, 0, CONNECTION_TO_SUPERVISOR, true, error) &&
+           (host->transport.layout.process_count == 1 ||
+            transport_attach(&host->transport, socket, 1, CONNECTION_TO_SUPERVISOR, true, error));
 }
 
 bool supervisor_open(Supervisor *supervisor, const Host *host, const LoomRunSettings *settings,
@@ -37,10 +37,12 @@ bool supervisor_open(Supervisor *supervisor, const Host *host, const LoomRunSett
 {
     supervisor->host = host;
     supervisor->settings = settings;
-    supervisor->ledger.node_count = host->plan->node_count;
-    return trainer_open(&supervisor->trainer, host, settings, error) &&
-           (!host->briefing.tracing ||
-            trace_open(&supervisor->trace, settings->trace, host->plan, &host->layout, error)) &&
+    supervisor->latency = (LatencyTracker){.plan = host->plan, .layout = &host->transport.layout};
+    supervisor->rounds.node_count = host->plan->node_count;
+    return trainer_open(&supervisor->trainer, &host->training, settings, error) &&
+           (!host->transport.briefing.tracing ||
+            trace_open(&supervisor->trace, settings->trace, host->plan, &host->transport.layout,
+                       error)) &&
            listen_for_nodes(supervisor, error);
 }
 
@@ -49,11 +51,12 @@ void supervisor_close(Supervisor *supervisor)
     socket_close(supervisor->socket);
     output_file_close(supervisor->trace.file);
     trainer_close(&supervisor->trainer);
-    ledger_free(&supervisor->ledger);
-    lag_book_free(&supervisor->lags);
+    open_rounds_free(&supervisor->rounds);
+    latency_free(&supervisor->latency);
 }
 
-/* A node that cannot be reached is in a process that has died, which its line will tell better. */
+/* A node that cannot be reached is in a process that has died, which the cluster will tell better.
+ */
 static bool answer(Supervisor *supervisor, int node, Envelope envelope, const void *attached,
                    size_t bytes, LoomError *error)
 {
@@ -77,26 +80,26 @@ static void tell(const Supervisor *supervisor, void (*listener)(void *, const ch
 static bool let_sources_go(Supervisor *supervisor, LoomError *error)
 {
     const Host *host = supervisor->host;
-    if (!parameters_check_owners(host->plan, host->stored.weights, error))
+    if (!parameters_check_owners(host->plan, host->training.stored.weights, error))
         return loom_fail_in(error, "weights");
     int learners = 0;
     for (int node = 0; node < host->plan->node_count; node++)
         learners += supervisor->peers[node].learns;
-    if (host->train.steps && !learners)
+    if (host->training.settings.steps && !learners)
         return loom_fail(error, "train: nothing learns: no node that leads to a loss has "
                                 "parameters and is not frozen");
-    if (host->briefing.dry)
+    if (host->transport.briefing.dry)
         return true;
     if (!trainer_begin(&supervisor->trainer, error))
         return false;
-    if (supervisor->parameters && !host->stored.weights && !host->train.steps)
+    if (supervisor->parameters && !host->training.stored.weights && !host->training.settings.steps)
         tell(supervisor, supervisor->settings->on_warning, "weights",
              "none were given, so the model is untrained");
     /* Every connection has been made. With the folder gone, not even kill -9 leaves it behind. */
-    private_folder_remove(&host->briefing.folder);
+    private_folder_remove(&host->transport.briefing.folder);
     supervisor->flowing_since = clock_seconds();
     for (int node = 0; node < host->plan->node_count; node++)
-        if (layout_is_source(&host->layout, node) &&
+        if (layout_is_source(&host->transport.layout, node) &&
             !answer(supervisor, node, (Envelope){.type = WIRE_GO}, NULL, 0, error))
             return false;
     return true;
@@ -118,36 +121,36 @@ static bool answer_history(Supervisor *supervisor, LoomError *error)
     return answered;
 }
 
-static bool answer_lag(Supervisor *supervisor, int node, LoomError *error)
+static bool answer_completions(Supervisor *supervisor, int node, LoomError *error)
 {
-    LagNews news;
-    return lag_book_answer(&supervisor->lags, supervisor->host->plan, node, &news, error) &&
-           answer(supervisor, node, (Envelope){.type = WIRE_LAG}, news.steps,
+    Completions news;
+    return latency_answer(&supervisor->latency, node, &news, error) &&
+           answer(supervisor, node, (Envelope){.type = WIRE_COMPLETIONS}, news.steps,
                   news.count * sizeof *news.steps, error);
 }
 
 static bool answer_wait(Supervisor *supervisor, int node, int64_t t, LoomError *error)
 {
-    double seconds = rhythm_wait(supervisor->rhythms, supervisor->host->plan->node_count, t);
+    double seconds = deadline_wait(supervisor->deadlines, supervisor->host->plan->node_count, t);
     return answer(supervisor, node, (Envelope){.type = WIRE_WAIT, .time = seconds}, NULL, 0, error);
 }
 
 static bool close_rounds(Supervisor *supervisor, LoomError *error)
 {
-    for (Page *page; (page = ledger_complete(&supervisor->ledger));) {
-        int64_t kind = page->entries[0].report.round.kind;
+    for (RoundReports *reports; (reports = open_rounds_complete(&supervisor->rounds));) {
+        int64_t kind = reports->nodes[0].report.round.kind;
         Envelope envelope = {.type = WIRE_UPDATE};
         if (kind == ROUND_STEP && supervisor->ranks.cluster &&
-            !ranks_close_step(&supervisor->ranks, page, error))
+            !ranks_close_step(&supervisor->ranks, reports, error))
             return false;
-        if (!trainer_close_round(&supervisor->trainer, page, &envelope.update, error))
+        if (!trainer_close_round(&supervisor->trainer, reports, &envelope.update, error))
             return false;
-        for (int node = 0; kind == ROUND_STEP && node < page->reported; node++)
+        for (int node = 0; kind == ROUND_STEP && node < reports->reported; node++)
             if (supervisor->peers[node].learns &&
                 !answer(supervisor, node, envelope, NULL, 0, error))
                 return false;
         supervisor->all_reported = kind == ROUND_REST;
-        ledger_drop_oldest(&supervisor->ledger);
+        open_rounds_drop_oldest(&supervisor->rounds);
     }
     return answer_history(supervisor, error);
 }
@@ -158,7 +161,7 @@ static bool blame(const Host *host, int node, const char *cause, LoomError *erro
     const char *name = host->plan->nodes[node].name;
     if (!apart)
         return loom_fail(error, "%s: %s", name, cause);
-    int process = host->tcp ? host->layout.process[node] : apart->own;
+    int process = host->transport.tcp ? host->transport.layout.process[node] : apart->own;
     return loom_fail(error, "%s: in process \"%s\": %s", name, apart->processes[process].name,
                      cause);
 }
@@ -167,7 +170,9 @@ static bool add_spans(Supervisor *supervisor, int node, const Span *spans, size_
                       LoomError *error)
 {
     const Host *host = supervisor->host;
-    double lead = host->tcp ? host->tcp->clock_leads[host->layout.process[node]] : 0;
+    double lead = host->transport.tcp
+                      ? host->transport.tcp->clock_leads[host->transport.layout.process[node]]
+                      : 0;
     return !supervisor->trace.file ||
            trace_add(&supervisor->trace, node, lead, spans, count, error);
 }
@@ -176,7 +181,7 @@ static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, v
                    size_t bytes, LoomError *error)
 {
     const Plan *plan = supervisor->host->plan;
-    Peer *peer = &supervisor->peers[node];
+    NodeChannel *peer = &supervisor->peers[node];
     switch (envelope->type) {
     case WIRE_READY:
         peer->learns = envelope->ready.learns;
@@ -194,7 +199,7 @@ static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, v
         tell(supervisor, supervisor->settings->on_news, plan->nodes[node].name, attached);
         return true;
     case WIRE_PROGRESS:
-        peer->share = fmin(1, envelope->share);
+        peer->fraction = fmin(1, envelope->fraction);
         return true;
     case WIRE_SPANS:
         return add_spans(supervisor, node, attached, bytes / sizeof(Span), error);
@@ -204,15 +209,15 @@ static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, v
         peer->awaits_history = true;
         return answer_history(supervisor, error);
     case WIRE_FINISHED:
-        lag_book_note(&supervisor->lags, plan, node, envelope->windows);
+        latency_note(&supervisor->latency, node, envelope->windows);
         return true;
-    case WIRE_ASK_LAG:
-        return answer_lag(supervisor, node, error);
+    case WIRE_ASK_COMPLETIONS:
+        return answer_completions(supervisor, node, error);
     case WIRE_ASK_TIME:
         return answer(supervisor, node, (Envelope){.type = WIRE_TIME, .time = clock_seconds()},
                       NULL, 0, error);
-    case WIRE_RHYTHM:
-        supervisor->rhythms[node] = envelope->rhythm;
+    case WIRE_DEADLINE:
+        supervisor->deadlines[node] = envelope->deadline;
         return true;
     case WIRE_ASK_WAIT:
         return answer_wait(supervisor, node, envelope->t, error);
@@ -240,7 +245,7 @@ static bool hear(Supervisor *supervisor, int node, LoomError *error)
     if (!attached)
         return loom_fail_in(error, "%s", supervisor->host->plan->nodes[node].name);
     if (envelope.type == WIRE_TENSOR || envelope.type == WIRE_REPORT)
-        return ledger_file(&supervisor->ledger, node, &envelope, attached, bytes, error) &&
+        return open_rounds_add(&supervisor->rounds, node, &envelope, attached, bytes, error) &&
                close_rounds(supervisor, error);
     bool done = act_on(supervisor, node, &envelope, attached, bytes, error);
     free(attached);
@@ -265,7 +270,8 @@ bool supervisor_serve(Supervisor *supervisor, LoomError *error)
 bool supervisor_is_over(const Supervisor *supervisor)
 {
     const Host *host = supervisor->host;
-    return (host->briefing.dry ? supervisor->ready : supervisor->done) == host->plan->node_count;
+    return (host->transport.briefing.dry ? supervisor->ready : supervisor->done) ==
+           host->plan->node_count;
 }
 
 bool supervisor_check_whole(const Supervisor *supervisor, LoomError *error)
@@ -279,11 +285,11 @@ bool supervisor_check_whole(const Supervisor *supervisor, LoomError *error)
                          completeness == STREAM_PART
                              ? "unfinished files were removed, and earlier ones left alone"
                              : "what came until then is in each output's NAME.partial");
-    if (host->signal && step < host->train.steps)
+    if (host->signal && step < host->training.settings.steps)
         return loom_fail(error,
                          "interrupted after step %" PRId64 " of %" PRId64
                          "; train.resume=true continues from the checkpoint",
-                         step, host->train.steps);
+                         step, host->training.settings.steps);
     return !*supervisor->cut_short.text ||
            loom_fail(error, "%.900s; the outputs hold what came until then",
                      supervisor->cut_short.text);
@@ -296,16 +302,16 @@ LoomProgress supervisor_progress(const Supervisor *supervisor)
     LoomProgress progress = {.seconds = clock_seconds() - supervisor->flowing_since,
                              .share = -1,
                              .step = trainer->step,
-                             .steps = host->train.steps,
+                             .steps = host->training.settings.steps,
                              .loss = trainer->loss,
                              .rate = trainer->rate};
     double first_share = 0;
     if (progress.steps) {
         progress.share = (double)progress.step / (double)progress.steps;
-        first_share = (double)host->stored.first_step / (double)progress.steps;
+        first_share = (double)host->training.stored.first_step / (double)progress.steps;
     }
     for (int node = 0; !progress.steps && node < host->plan->node_count; node++) {
-        double share = supervisor->peers[node].share;
+        double share = supervisor->peers[node].fraction;
         if (share >= 0 && (progress.share < 0 || share < progress.share))
             progress.share = share;
     }

@@ -2,34 +2,34 @@
 #ifndef RUNTIME_SUPERVISOR_H
 #define RUNTIME_SUPERVISOR_H
 
-#include "runtime/deadlock.h"
-#include "runtime/lag.h"
-#include "runtime/ranks.h"
-#include "runtime/trace.h"
-#include "runtime/trainer.h"
+#include "runtime/cluster/ranks.h"
+#include "runtime/live/latency.h"
+#include "runtime/observe/deadlock.h"
+#include "runtime/observe/trace.h"
+#include "runtime/train/trainer.h"
 
 typedef struct {
     Wire wire;
     bool learns;
     bool awaits_history;
-    double share; /* negative until it has told its progress */
-} Peer;
+    double fraction; /* negative until it has told its progress */
+} NodeChannel;
 
 typedef struct {
     const Host *host;
     const LoomRunSettings *settings;
     void *socket;
-    Peer peers[PLAN_MAX_NODES];
+    NodeChannel peers[PLAN_MAX_NODES];
     Totals totals[PLAN_MAX_NODES];
     int ready, done; /* how many nodes are */
     int64_t parameters;
     bool all_reported;
     double flowing_since; /* 0 until the sources have been let go */
     Waits waits;
-    LagBook lags;
-    WindowRhythm rhythms[PLAN_MAX_NODES];
+    LatencyTracker latency;
+    WindowDeadline deadlines[PLAN_MAX_NODES];
     LoomError cut_short; /* why a live stream was, or empty */
-    Ledger ledger;
+    OpenRounds rounds;
     Trainer trainer;
     Trace trace;
     Ranks ranks;

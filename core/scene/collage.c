@@ -36,7 +36,7 @@ void collage_add_target(Collage *self, Target target)
 {
     LoomBox seen = target.box;
     if (self->target_count < COLLAGE_TARGETS && target.last < self->sprite_count &&
-        box_clip(&seen, (float)self->view.width, (float)self->view.height))
+        loom_box_clip(&seen, (float)self->view.width, (float)self->view.height))
         self->targets[self->target_count++] = target;
 }
 
@@ -47,7 +47,7 @@ static bool is_bare(const Photo *photo, LoomBox part)
                   part.y + part.h <= (float)photo->size.height;
     for (size_t i = 0; i < photo->object_count; i++)
         if (photo->objects[i].box.class_id != OTHER_THING &&
-            (!inside || box_iou(&photo->objects[i].box, &part) > 0))
+            (!inside || loom_box_iou(&photo->objects[i].box, &part) > 0))
             return false;
     return true;
 }

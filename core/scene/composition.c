@@ -205,7 +205,7 @@ static void add_photo(Composer *self, Photo *photo, Affine to_view)
          object++) {
         Target target = {object_in_view(object, to_view), whole, whole, .in_place = true};
         LoomBox seen = target.box;
-        if (!box_clip(&seen, self->width, self->height) || object->crowd)
+        if (!loom_box_clip(&seen, self->width, self->height) || object->crowd)
             continue;
         bool wanted = target.box.class_id != OTHER_THING;
         /* Another thing that moved would hide the objects that stand before it. */
@@ -270,7 +270,7 @@ static bool holds_target(Pick pick)
 {
     for (size_t i = 0; i < pick.photo->object_count; i++) {
         const LoomBox *other = &pick.photo->objects[i].box;
-        if (other->class_id != OTHER_THING && box_iou(other, &pick.object->box) > 0.15F)
+        if (other->class_id != OTHER_THING && loom_box_iou(other, &pick.object->box) > 0.15F)
             return true;
     }
     return false;

@@ -151,7 +151,7 @@ static void aim_crop(PhotoCamera *self, Dice *dice)
         return;
     LoomBox box = collage->targets[one_of(dice, (size_t)collage->target_count)].box;
     box = box_grown(box, between(dice, -0.05F, 0.2F) * fminf(box.w, box.h));
-    if (box_clip(&box, (float)collage->view.width, (float)collage->view.height))
+    if (loom_box_clip(&box, (float)collage->view.width, (float)collage->view.height))
         *crop = box;
 }
 
@@ -276,7 +276,7 @@ static bool find_box(const PhotoCamera *self, const Chip *chip, const Target *ta
     LoomBox box = target->box, crop = settings->crop;
     box.x -= crop.x;
     box.y -= crop.y;
-    if (!box_clip(&box, crop.w, crop.h))
+    if (!loom_box_clip(&box, crop.w, crop.h))
         return false;
     box.x += crop.x;
     box.y += crop.y;

@@ -118,10 +118,10 @@ static bool room_for_events(Scene *self, size_t more, LoomError *error)
 {
     /* There is always some room, so that the columns are never NULL. */
     more += self->event_count + 1;
-    if (more > WINDOWER_MAX_EVENTS)
+    if (more > LOOM_MAX_WINDOW_EVENTS)
         return loom_fail(error,
                          "a window would hold more than %d events; shorten it, or lower the noise",
-                         WINDOWER_MAX_EVENTS);
+                         LOOM_MAX_WINDOW_EVENTS);
     return LIST_RESERVE(&self->t, more, error) && LIST_RESERVE(&self->x, more, error) &&
            LIST_RESERVE(&self->y, more, error) && LIST_RESERVE(&self->p, more, error);
 }

@@ -146,7 +146,7 @@ bool sprite_cut(Sprite *sprite, const SpritePlan *plan, const Canvas *view, Work
         reach += hypotf(plan->bends[i].shift.x, plan->bends[i].shift.y);
     Affine to_view_at_start = affine_then(plan->to_view, affine_inverse(plan->motion));
     LoomBox covered = box_grown(swept(plan->bounds, to_view_at_start, plan->to_view), reach);
-    if (!box_clip(&covered, (float)view->width, (float)view->height))
+    if (!loom_box_clip(&covered, (float)view->width, (float)view->height))
         return true;
 
     GreyImage image = fitting_level(plan);

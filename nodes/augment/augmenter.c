@@ -86,7 +86,7 @@ bool augmenter_send(const Augmenter *self, LoomNode *node, LoomMessage *events,
                     const LoomMessage *inputs, LoomError *error)
 {
     return loom_send(node, EVENTS, events, error) &&
-           (!self->has_labels || send_same(node, LABELS, &inputs[LABELS], error));
+           (!self->has_labels || loom_forward(node, LABELS, &inputs[LABELS], error));
 }
 
 bool augmenter_pass(const Augmenter *self, LoomNode *node, const LoomMessage *inputs,
@@ -109,7 +109,7 @@ bool augmenter_send_labels(const Augmenter *self, LoomNode *node, const LoomMess
 {
     BoxSpan labels = boxes_of(&inputs[LABELS]);
     if (!labels.count)
-        return !self->has_labels || send_same(node, LABELS, &inputs[LABELS], error);
+        return !self->has_labels || loom_forward(node, LABELS, &inputs[LABELS], error);
     LoomMessage changed;
     if (!loom_message_new(node, LABELS, &inputs[LABELS].header, (int64_t)labels.count, &changed,
                           error))
@@ -138,8 +138,8 @@ typedef struct {
 static bool move_box(const void *context, LoomBox *box)
 {
     const BoxMove *move = context;
-    *box = box_mapped(*box, move->forward);
-    return !move->clips || box_clip(box, (float)move->grid.width, (float)move->grid.height);
+    *box = loom_box_mapped(*box, move->forward);
+    return !move->clips || loom_box_clip(box, (float)move->grid.width, (float)move->grid.height);
 }
 
 bool augmenter_send_moved(const Augmenter *self, LoomNode *node, const LoomMessage *inputs,

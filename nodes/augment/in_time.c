@@ -47,11 +47,11 @@ static bool hold(InTime *self, const LoomMessage *input, LoomError *error)
     LoomHeader header = self->held.header.count ? self->held.header : input->header;
     LoomEvents events = loom_events(input);
     size_t before = (size_t)self->held.header.count;
-    if (before + events.count > WINDOWER_MAX_EVENTS)
+    if (before + events.count > LOOM_MAX_WINDOW_EVENTS)
         return loom_fail(error,
                          "it holds a whole recording, and this one has over %d events; "
                          "put a window node first",
-                         WINDOWER_MAX_EVENTS);
+                         LOOM_MAX_WINDOW_EVENTS);
     if (!room_resize(&self->held, before, before + events.count, error))
         return false;
     events_copy(loom_events(&self->held), before, &events, 0, events.count);

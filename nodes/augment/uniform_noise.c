@@ -14,10 +14,10 @@ typedef struct {
 
 static const LoomOption options[] = {
     LOOM_INTEGER(UniformNoise, count, "count", "", "events to add to each sample or window",
-                 .min = 0, .max = WINDOWER_MAX_EVENTS),
+                 .min = 0, .max = LOOM_MAX_WINDOW_EVENTS),
     LOOM_INTEGER(UniformNoise, max_count, "max_count", "",
                  "if given, each sample draws its count from between the two", .min = 0,
-                 .max = WINDOWER_MAX_EVENTS),
+                 .max = LOOM_MAX_WINDOW_EVENTS),
     LOOM_NUMBER(UniformNoise, rate, "rate", "", "events a second for each pixel, instead", .min = 0,
                 .max = 1e6),
     PROBABILITY_OPTION("1"),
@@ -32,7 +32,7 @@ static size_t count_for(const UniformNoise *self, const TimeSpan *span)
     int64_t more =
         self->max_count ? augmenter_up_to(augmenter, 0, self->max_count - self->count) : 0;
     return (size_t)(self->count + more) +
-           (size_t)fmin(expected + loom_uniform(~span->key, 0), WINDOWER_MAX_EVENTS);
+           (size_t)fmin(expected + loom_uniform(~span->key, 0), LOOM_MAX_WINDOW_EVENTS);
 }
 
 static bool add_noise(void *state, LoomNode *node, const TimeSpan *span, LoomMessage *output,

@@ -163,7 +163,7 @@ bool mark_cutter_start(MarkCutter *self, LoomNode *node, const LoomStream *input
         outputs[FRAMES_PORT] = inputs[FRAMES_PORT];
     for (int port = 0; port <= self->sends_frames; port++)
         outputs[port].window_us = WINDOWS_BY_COUNT;
-    return cutter_start(&self->slices, node, inputs, outputs, 0, take_slice, error);
+    return loom_cutter_start(&self->slices, node, inputs, outputs, 0, take_slice, error);
 }
 
 bool mark_cutter_add(MarkCutter *self, int64_t t, const LoomMessage *events,
@@ -192,7 +192,7 @@ bool mark_cutter_add(MarkCutter *self, int64_t t, const LoomMessage *events,
 
 bool mark_cutter_push(MarkCutter *self, LoomNode *node, const LoomMessage *events, LoomError *error)
 {
-    return cutter_process(self, node, events, error) && send_due(self, node, false, error);
+    return loom_cutter_process(self, node, events, error) && send_due(self, node, false, error);
 }
 
 bool mark_cutter_finish(void *state, LoomNode *node, LoomError *error)
@@ -200,14 +200,14 @@ bool mark_cutter_finish(void *state, LoomNode *node, LoomError *error)
     MarkCutter *self = state;
     if (!self->any_mark)
         return loom_fail(error, "no %s came", self->marks);
-    return cutter_finish(self, node, error) && send_due(self, node, true, error) &&
+    return loom_cutter_finish(self, node, error) && send_due(self, node, true, error) &&
            send_rest(self, node, error);
 }
 
 void mark_cutter_stop(void *state)
 {
     MarkCutter *self = state;
-    cutter_stop(self);
+    loom_cutter_stop(self);
     for (size_t i = self->next_mark; i < self->waiting.count; i++)
         loom_message_drop(&self->waiting.items[i].frame);
     free(self->waiting.items);

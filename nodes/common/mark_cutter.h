@@ -6,7 +6,7 @@
 #define COMMON_MARK_CUTTER_H
 
 #include "base/list.h"
-#include "cutter.h"
+#include "data/windower.h"
 
 typedef struct {
     int64_t t;
@@ -16,7 +16,7 @@ typedef struct {
 
 /* It begins the state of a node whose first input and output are events. */
 typedef struct {
-    Cutter slices;     /* short windows, in which the events' time has been made to run forward */
+    LoomCutter slices; /* short windows, in which the events' time has been made to run forward */
     const char *marks; /* what they are, for messages */
     bool sends_frames; /* on the second output */
     LIST(Mark) waiting;

@@ -49,16 +49,10 @@ bool send_boxes(LoomNode *node, int port, const LoomHeader *header, BoxSpan boxe
     return loom_send(node, port, &message, error);
 }
 
-bool send_same(LoomNode *node, int port, const LoomMessage *message, LoomError *error)
-{
-    LoomMessage same = loom_message_keep(message);
-    return loom_send(node, port, &same, error);
-}
-
 bool pass_on(LoomNode *node, const LoomMessage *inputs, int ports, LoomError *error)
 {
     for (int port = 0; port < ports; port++)
-        if (!send_same(node, port, &inputs[port], error))
+        if (!loom_forward(node, port, &inputs[port], error))
             return false;
     return true;
 }

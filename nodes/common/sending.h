@@ -22,10 +22,7 @@ bool send_events(LoomNode *node, int port, const LoomHeader *header, const LoomE
 bool send_boxes(LoomNode *node, int port, const LoomHeader *header, BoxSpan boxes,
                 LoomError *error);
 
-/* Sends a message on, uncopied. The caller's reference stays. */
-bool send_same(LoomNode *node, int port, const LoomMessage *message, LoomError *error);
-
-/* Does so for each of the first `ports` inputs, to the output of the same number. */
+/* Forwards each of the first `ports` inputs to the output of the same number. */
 bool pass_on(LoomNode *node, const LoomMessage *inputs, int ports, LoomError *error);
 
 /* The inputs of earlier calls, call by call. */

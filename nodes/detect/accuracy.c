@@ -1,10 +1,9 @@
 /* Scores a classifier by its top class. */
-#include <evloom/node.h>
+#include <evloom/boxes.h>
 
 #include "base/numbers.h"
 #include "data/confusion.h"
 #include "data/jackknife.h"
-#include "data/labels.h"
 #include "data/logits.h"
 
 enum {
@@ -70,7 +69,7 @@ static void judge(Accuracy *self, int port, int32_t found, int32_t wanted)
 {
     if (port == LABELS)
         self->right_in_group[self->judged[port] % JACKKNIFE_GROUPS] += found == wanted;
-    self->judged[port] += wanted != UNLABELLED;
+    self->judged[port] += wanted != LOOM_NO_CLASS;
     self->right[port] += found == wanted;
     if (self->cells && port == LABELS && (size_t)wanted < self->classes)
         self->cells[(size_t)wanted * self->classes + (size_t)found]++;
@@ -151,11 +150,9 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
         return true;
     if (self->cells && !self->judged[LABELS])
         memset(self->cells, 0, self->classes * self->classes * sizeof *self->cells);
-    BoxSpan labels = boxes_of(&inputs[LABELS]);
     for (int32_t sample = 0; sample < header->count; sample++) {
         int32_t found = top_class(self, inputs, sample);
-        BoxSpan label = boxes_take_sample(&labels, sample);
-        int32_t truth = label.count ? label.boxes->class_id : UNLABELLED;
+        int32_t truth = loom_label(&inputs[LABELS], sample).class_id;
         check_label(self, node, truth);
         judge(self, LABELS, found, truth);
         if (sample < inputs[TEACHER].header.count)
@@ -168,7 +165,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
 
 static const LoomPort inputs[] = {
     {"logits", LOOM_TENSOR, .about = "a value for each class"},
-    {"labels", LOOM_BOXES, "a box for each sample, with its class", true},
+    {"labels", LOOM_BOXES, "each sample's class", true},
     {"teacher", LOOM_TENSOR, "another classifier's logits", true},
     {0},
 };

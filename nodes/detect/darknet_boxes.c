@@ -100,7 +100,7 @@ static bool add_candidates(DarknetBoxes *self, const Head *head, const LoomMessa
             box.sample = sample;
             if (box.score > self->confidence && box_is_finite(&box) &&
                 (!self->clip ||
-                 box_clip(&box, (float)self->sensor.width, (float)self->sensor.height)) &&
+                 loom_box_clip(&box, (float)self->sensor.width, (float)self->sensor.height)) &&
                 !LIST_ADD(&self->boxes, box, error))
                 return false;
         }
@@ -115,7 +115,7 @@ static bool detect(DarknetBoxes *self, const LoomMessage *inputs, int32_t sample
         if (!add_candidates(self, head, &inputs[head->port], sample, error))
             return false;
     size_t count = self->boxes.count - first;
-    if (count && !boxes_suppress(self->boxes.items + first, &count, (float)self->overlap, error))
+    if (count && !loom_nms(self->boxes.items + first, &count, (float)self->overlap, error))
         return false;
     self->boxes.count = first + count;
     return true;

@@ -10,7 +10,6 @@
 #include "formats/camera_socket.h"
 #include "picture/video_path.h"
 #include "replay.h"
-#include "runtime/lag.h"
 #include "scene/scene.h"
 
 enum {
@@ -265,14 +264,14 @@ static bool next_batch(EventReader *self, LoomError *error)
             if (!read_batch(self, &replay->ahead, error))
                 return false;
         }
-        self->header.stamp_us = lag_stamp(self->node, replay_next(replay, &self->in_hand));
+        self->header.stamp_us = loom_stamp(self->node, replay_next(replay, &self->in_hand));
         return true;
     }
     if (!read_batch(self, &self->in_hand, error))
         return false;
     if (self->live && self->in_hand.events.count)
         self->header.stamp_us =
-            lag_stamp(self->node, live_clock_hear(&self->clock, &self->in_hand.events));
+            loom_stamp(self->node, live_clock_hear(&self->clock, &self->in_hand.events));
     return true;
 }
 

@@ -1,27 +1,27 @@
 #include "live_clock.h"
 
+#include <evloom/live.h>
 #include <math.h>
 
 #include "base/clock.h"
-#include "runtime/actor.h"
-#include "runtime/rhythm.h"
 
 double live_send_tick(LoomNode *node, LoomHeader *header, int64_t t, double at)
 {
     header->t_start = header->t_end = t;
-    header->stamp_us = lag_stamp(node, at);
+    header->stamp_us = loom_stamp(node, at);
     LoomMessage tick;
     LoomError ignored;
     double wait = 0;
     bool sent = loom_message_new(node, 0, header, 0, &tick, &ignored) &&
-                loom_send(node, 0, &tick, &ignored) && rhythm_ask(node, t, &wait, &ignored);
+                loom_send(node, 0, &tick, &ignored) &&
+                loom_until_deadline(node, t, &wait, &ignored);
     return sent ? wait : IDLER_GIVES_UP;
 }
 
 bool live_cut_short(const LiveClock *clock, LoomNode *node, const LoomError *cause)
 {
     if (clock->heard)
-        reporter_say(&node->reporter, WIRE_CUT_SHORT, cause->text);
+        loom_cut_short(node, cause);
     return clock->heard;
 }
 

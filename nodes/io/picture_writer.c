@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "../common/cutter.h"
 #include "data/message.h"
+#include "data/windower.h"
 #include "picture/panel.h"
 #include "picture/picture_file.h"
 
@@ -18,7 +18,7 @@ enum {
 };
 
 typedef struct {
-    Cutter cutter;            /* which has no windower for frames */
+    LoomCutter cutter;        /* which has no windower for frames */
     const char *path, *title; /* one of the two */
     PictureFile *file;
     Panel panel;
@@ -33,13 +33,13 @@ static const LoomOption options[] = {
     LOOM_OUTPUT(PictureWriter, path, "path", NULL,
                 "a video with a frame for each window, or a PNG of nine spread over the stream",
                 .extensions = PICTURE_EXTENSIONS),
-    WINDOW_OPTION(Cutter, ),
+    LOOM_WINDOW_OPTION(LoomCutter, ),
     {0},
 };
 
 static const LoomOption viewer_options[] = {
     LOOM_TEXT(PictureWriter, title, "title", "evloom", "of the window on the screen"),
-    WINDOW_OPTION(Cutter, ),
+    LOOM_WINDOW_OPTION(LoomCutter, ),
     {0},
 };
 
@@ -128,7 +128,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
         (!inputs[EVENTS].window_us || inputs[EVENTS].window_us != inputs[BOXES].window_us))
         return loom_fail(error, "events and boxes must be of the same windows; take the events "
                                 "from the node that cut them, such as the histogram");
-    return cutter_start(&self->cutter, node, &inputs[EVENTS], NULL, 0, take, error) &&
+    return loom_cutter_start(&self->cutter, node, &inputs[EVENTS], NULL, 0, take, error) &&
            open_file(self, windower_window_us(self->cutter.windower), error);
 }
 
@@ -136,7 +136,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
 {
     PictureWriter *self = state;
     self->boxes = &inputs[BOXES];
-    bool pushed = self->cutter.windower ? cutter_process(self, node, &inputs[EVENTS], error)
+    bool pushed = self->cutter.windower ? loom_cutter_process(self, node, &inputs[EVENTS], error)
                                         : !inputs->header.count || take(self, node, inputs, error);
     self->boxes = NULL;
     return pushed;
@@ -145,14 +145,14 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
 static bool finish(void *state, LoomNode *node, LoomError *error)
 {
     PictureWriter *self = state;
-    return (!self->cutter.windower || cutter_finish(self, node, error)) &&
+    return (!self->cutter.windower || loom_cutter_finish(self, node, error)) &&
            picture_file_commit(self->file, error);
 }
 
 static void stop(void *state)
 {
     PictureWriter *self = state;
-    cutter_stop(self);
+    loom_cutter_stop(self);
     picture_file_close(self->file);
 }
 

@@ -1,15 +1,15 @@
 /* Hands messages to another program, over ZeroMQ. */
 #include "graph/catalog.h"
-#include "runtime/link.h"
+#include "runtime/live/external_peer.h"
 
 typedef struct {
-    LinkOptions linking;
-    Link link;
+    PeerOptions peering;
+    ExternalPeer peer;
     LoomStream stream;
     int unanswered;
 } ZmqSink;
 
-static const LoomOption options[] = {LINK_OPTIONS(ZmqSink), {0}};
+static const LoomOption options[] = {PEER_OPTIONS(ZmqSink), {0}};
 
 static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStream *outputs,
                   LoomError *error)
@@ -17,22 +17,22 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
     (void)outputs;
     ZmqSink *self = state;
     self->stream = *input;
-    return link_open(&self->link, node, &self->linking, -1, error);
+    return peer_open(&self->peer, node, &self->peering, -1, error);
 }
 
 /* The program is first awaited here and not in `start`, so that `check` does without it. */
 static bool prepare_to_send(ZmqSink *self, LoomNode *node, LoomError *error)
 {
     Envelope stream = {.type = WIRE_STREAM, .terms.live = loom_is_live(node)};
-    return link_await_program(&self->link, error) &&
-           (self->link.wire.sent ||
-            wire_send(&self->link.wire, stream, &self->stream, WIRE_PLAIN_STREAM_BYTES, error));
+    return peer_await(&self->peer, error) &&
+           (self->peer.wire.sent ||
+            wire_send(&self->peer.wire, stream, &self->stream, WIRE_PLAIN_STREAM_BYTES, error));
 }
 
 static bool await_credits(ZmqSink *self, int unanswered, LoomError *error)
 {
     for (; self->unanswered > unanswered; self->unanswered--)
-        if (!link_expect(&self->link, WIRE_CREDIT, error))
+        if (!peer_expect(&self->peer, WIRE_CREDIT, error))
             return false;
     return true;
 }
@@ -42,7 +42,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomE
     ZmqSink *self = state;
     self->unanswered++;
     return prepare_to_send(self, node, error) &&
-           wire_send_message(&self->link.wire, WIRE_MESSAGE, &self->stream, input, error) &&
+           wire_send_message(&self->peer.wire, WIRE_MESSAGE, &self->stream, input, error) &&
            await_credits(self, WIRE_SLOTS - 1, error);
 }
 
@@ -53,14 +53,14 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
     if (!await_credits(self, 0, error))
         return false;
     return (prepare_to_send(self, node, error) &&
-            wire_send(&self->link.wire, (Envelope){.type = WIRE_END}, NULL, 0, error) &&
-            link_expect(&self->link, WIRE_END, error)) ||
-           (self->link.gone && !self->linking.parent);
+            wire_send(&self->peer.wire, (Envelope){.type = WIRE_END}, NULL, 0, error) &&
+            peer_expect(&self->peer, WIRE_END, error)) ||
+           (self->peer.gone && !self->peering.parent);
 }
 
 static void stop(void *state)
 {
-    link_close(&((ZmqSink *)state)->link);
+    peer_close(&((ZmqSink *)state)->peer);
 }
 
 static const LoomPort inputs[] = {

@@ -3,22 +3,21 @@
 
 #include "base/clock.h"
 #include "live_clock.h"
-#include "runtime/lag.h"
-#include "runtime/link.h"
+#include "runtime/live/external_peer.h"
 
 typedef struct {
-    LinkOptions linking;
+    PeerOptions peering;
     bool live;
     LiveClock clock;
     LoomNode *node;
-    Link link;
+    ExternalPeer peer;
     LoomStream stream;
     LoomHeader last;
     BufferPool *pool;
 } ZmqSource;
 
 static const LoomOption options[] = {
-    LINK_OPTIONS(ZmqSource),
+    PEER_OPTIONS(ZmqSource),
     LOOM_SWITCH(ZmqSource, live, "live", "",
                 "whether the events come as they happen; by default as the other program says"),
     LIVE_HOLD_OPTION(ZmqSource),
@@ -39,9 +38,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     ZmqSource *self = state;
     Envelope envelope;
     self->pool = buffer_pool_new(error);
-    if (!self->pool || !link_open(&self->link, node, &self->linking, -1, error) ||
-        !link_receive(&self->link, &envelope, error) ||
-        !wire_take_stream(&self->link.wire, &envelope, &self->stream, error))
+    if (!self->pool || !peer_open(&self->peer, node, &self->peering, -1, error) ||
+        !peer_receive(&self->peer, &envelope, error) ||
+        !wire_take_stream(&self->peer.wire, &envelope, &self->stream, error))
         return false;
     if (self->stream.kind != LOOM_EVENTS || !self->stream.width || !self->stream.height)
         return loom_fail(error, "expected a stream of events with a sensor's size");
@@ -56,7 +55,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->node = node;
     self->clock.send_tick = self->stream.window_us ? NULL : send_tick;
     self->clock.owner = self;
-    self->link.idler = live_clock_idler(&self->clock);
+    self->peer.idler = live_clock_idler(&self->clock);
     return true;
 }
 
@@ -65,12 +64,12 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     (void)inputs;
     ZmqSource *self = state;
     Envelope envelope = {0};
-    if (!link_receive(&self->link, &envelope, error) && !self->link.interrupted) {
+    if (!peer_receive(&self->peer, &envelope, error) && !self->peer.interrupted) {
         loom_end(node);
-        return !self->linking.parent && live_cut_short(&self->clock, node, error);
+        return !self->peering.parent && live_cut_short(&self->clock, node, error);
     }
     if (envelope.type == WIRE_END)
-        link_answer(&self->link, WIRE_END);
+        peer_answer(&self->peer, WIRE_END);
     if (envelope.type == WIRE_END || !envelope.type) {
         loom_end(node);
         return true;
@@ -78,23 +77,23 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     if (envelope.type != WIRE_MESSAGE)
         return loom_fail(error, "a packet of type %d came out of turn", envelope.type);
     LoomMessage message;
-    if (!wire_take_message(&self->link.wire, &envelope, &self->stream, self->pool, &message, error))
+    if (!wire_take_message(&self->peer.wire, &envelope, &self->stream, self->pool, &message, error))
         return false;
     LoomEvents events = loom_events(&message);
     if (self->live)
-        message.header.stamp_us = lag_stamp(
+        message.header.stamp_us = loom_stamp(
             node, events.count ? live_clock_hear(&self->clock, &events) : clock_seconds());
     self->last = message.header;
     if (!loom_send(node, 0, &message, error))
         return false;
-    link_answer(&self->link, WIRE_CREDIT);
+    peer_answer(&self->peer, WIRE_CREDIT);
     return true;
 }
 
 static void stop(void *state)
 {
     ZmqSource *self = state;
-    link_close(&self->link);
+    peer_close(&self->peer);
     buffer_pool_close(self->pool);
 }
 

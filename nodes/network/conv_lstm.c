@@ -37,7 +37,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     if (self->enabled)
         return check_replica_forgets(node, &inputs->header, error) &&
                network_node_process(state, node, inputs, error);
-    return send_same(node, 0, inputs, error);
+    return loom_forward(node, 0, inputs, error);
 }
 
 static bool backward(void *state, LoomNode *node, const LoomBackward *pass, LoomError *error)

@@ -1,20 +1,22 @@
 /* Each window's ON minus OFF events, scaled by the window's own typical edge. */
+#include <evloom/representation.h>
+
+#include "kernels/draw.h"
 #include "kernels/edges.h"
-#include "representation.h"
 
 typedef struct {
-    Representation base;
+    LoomRepresentation base;
     LoomSensor size;
     const EdgeKernels *kernels;
     float *spare;
 } EdgeImage;
 
-static const LoomOption options[] = {REPRESENTATION_OPTIONS, {0}};
+static const LoomOption options[] = {LOOM_REPRESENTATION_OPTIONS, {0}};
 
 static void draw(void *state, const LoomEvents *events, const LoomMessage *tensor)
 {
-    const Representation *base = state;
-    base->kernels->count_signed(base->layout, events, tensor->data);
+    const LoomRepresentation *base = state;
+    PICK_KERNELS(draw)->count_signed(base->layout, events, tensor->data);
 }
 
 static void complete(void *state, const LoomMessage *tensor)
@@ -29,11 +31,11 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
     EdgeImage *self = state;
     self->size = (LoomSensor){input->width, input->height};
     self->kernels = PICK_KERNELS(edges);
-    const Drawer drawer = {.draw = draw, .complete = complete, .in_parts = true};
-    return representation_start(state, node, input, outputs, 1, drawer, error) &&
+    const LoomDrawer drawer = {.draw = draw, .complete = complete, .in_parts = true};
+    return loom_representation_start(state, node, input, outputs, 1, drawer, error) &&
            (self->spare = loom_alloc(node, edges_spare_floats(self->size) * sizeof(float), error));
 }
 
-LOOM_NODE(edge_image, EdgeImage, REPRESENTATION_NODE,
+LOOM_NODE(edge_image, EdgeImage, LOOM_REPRESENTATION_NODE,
           .about = "ON minus OFF events by pixel, from -1 to 1 whatever the sensor's thresholds.",
           .options = options, .start = start);

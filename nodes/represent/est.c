@@ -1,11 +1,12 @@
 /* The Event Spike Tensor, whose kernel over time trains together with the network behind it. */
+#include <evloom/numbers.h>
+#include <evloom/representation.h>
+
 #include <string.h>
 
 #include "../common/node_parameters.h"
-#include "base/numbers.h"
 #include "nn/est.h"
 #include "nn/optimiser.h"
-#include "representation.h"
 
 enum {
     TENSOR,
@@ -26,7 +27,7 @@ static const struct {
 };
 
 typedef struct {
-    Representation base;
+    LoomRepresentation base;
     int64_t bins;
     Est est;
     LoomParameter *parameters[COUNT_OF(tensors)];
@@ -35,7 +36,7 @@ typedef struct {
 } SpikeTensor;
 
 static const LoomOption options[] = {
-    REPRESENTATION_OPTIONS,
+    LOOM_REPRESENTATION_OPTIONS,
     LOOM_INTEGER(SpikeTensor, bins, "bins", "9",
                  "time bins, from the window's start to its last event", .min = 2,
                  .max = EST_MAX_BINS, .recorded = true),
@@ -68,8 +69,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
         if (!(self->parameters[i] = loom_parameter(node, &spec, error)))
             return false;
     }
-    return representation_start(&self->base, node, input, outputs, 2 * self->bins,
-                                (Drawer){.draw = draw}, error);
+    return loom_representation_start(&self->base, node, input, outputs, 2 * self->bins,
+                                     (LoomDrawer){.draw = draw}, error);
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomError *error)
@@ -84,7 +85,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomE
             return false;
     }
     self->awaited += (input->header.flags & LOOM_TRAINING) != 0;
-    return cutter_process(state, node, input, error);
+    return loom_cutter_process(state, node, input, error);
 }
 
 /* A step's samples only add to the pieces' sums. The MLP is gone through once, after the last. */
@@ -109,11 +110,11 @@ static bool backward(void *state, LoomNode *node, const LoomBackward *pass, Loom
 
 static void stop(void *state)
 {
-    representation_stop(state);
+    loom_representation_stop(state);
     est_free(&((SpikeTensor *)state)->est);
 }
 
-LOOM_NODE(est, SpikeTensor, CUTTER_NODE,
+LOOM_NODE(est, SpikeTensor, LOOM_CUTTER_NODE,
           .about = "Spreads each event over time bins by a learnt kernel: OFF's bins, then ON's.",
-          .outputs = representation_outputs, .options = options, .start = start, .process = process,
-          .backward = backward, .stop = stop);
+          .outputs = loom_representation_outputs, .options = options, .start = start,
+          .process = process, .backward = backward, .stop = stop);

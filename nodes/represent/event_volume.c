@@ -1,5 +1,7 @@
 /* The input of grafted networks: signed polarities, summed in slices of time. */
-#include "representation.h"
+#include <evloom/representation.h>
+
+#include "kernels/draw.h"
 
 enum {
     MODE_BILINEAR,
@@ -7,14 +9,14 @@ enum {
 };
 
 typedef struct {
-    Representation base;
+    LoomRepresentation base;
     int64_t slices;
     int mode;
     Volume volume;
 } EventVolume;
 
 static const LoomOption options[] = {
-    REPRESENTATION_OPTIONS,
+    LOOM_REPRESENTATION_OPTIONS,
     LOOM_INTEGER(EventVolume, slices, "slices", "3",
                  "slices of time, from the window's first event to its last", .min = 1, .max = 256,
                  .recorded = true),
@@ -30,15 +32,15 @@ static const LoomOption options[] = {
 static void draw(void *state, const LoomEvents *events, const LoomMessage *tensor)
 {
     const EventVolume *self = state;
-    self->base.kernels->volume(self->base.layout, events, &self->volume, tensor->data);
+    PICK_KERNELS(draw)->volume(self->base.layout, events, &self->volume, tensor->data);
 }
 
 static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStream *outputs,
                   LoomError *error)
 {
     EventVolume *self = state;
-    if (!representation_start(&self->base, node, input, outputs, self->slices,
-                              (Drawer){.draw = draw}, error))
+    if (!loom_representation_start(&self->base, node, input, outputs, self->slices,
+                                   (LoomDrawer){.draw = draw}, error))
         return false;
     Volume *volume = &self->volume;
     size_t blocks = self->base.layout.cells / VOLUME_BLOCK + 1;
@@ -49,6 +51,6 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
     return volume->spills && volume->touched && volume->list;
 }
 
-LOOM_NODE(event_volume, EventVolume, REPRESENTATION_NODE,
+LOOM_NODE(event_volume, EventVolume, LOOM_REPRESENTATION_NODE,
           .about = "Sums each window's polarities, as +1 and -1, in slices of time.",
           .options = options, .start = start);

@@ -1,10 +1,8 @@
 /* The hybrid detector's input: each window's events, counted by pixel, time bin and polarity. */
-#include <evloom/node.h>
+#include <evloom/numbers.h>
+#include <evloom/windows.h>
 
-#include "../common/cutter.h"
-#include "../common/sending.h"
-#include "base/numbers.h"
-#include "data/histogram.h"
+#include "histogram.h"
 
 enum {
     COUNTS,
@@ -29,21 +27,21 @@ enum {
 };
 
 typedef struct {
-    Cutter cutter;
+    LoomCutter cutter;
     int64_t bins;
     int memory, halve, halving;
     HistogramShape shape;
 } StackedHistogram;
 
 static const LoomOption options[] = {
-    WINDOW_OPTION(Cutter, .recorded = true),
+    LOOM_WINDOW_OPTION(LoomCutter, .recorded = true),
     LOOM_INTEGER(StackedHistogram, bins, "bins", "10",
                  "time bins in a window; unless given, as many as the weights need", .min = 1,
                  .max = HISTOGRAM_MAX_BINS, .recorded = true),
     LOOM_CHOICE(StackedHistogram, memory, "memory", "carry",
                 "whether the nodes behind it carry their state from window to window",
                 .choices = "carry|reset", .recorded = true),
-    WINDOW_FORGET_OPTION(Cutter, .recorded = true),
+    LOOM_FORGET_OPTION(LoomCutter, .recorded = true),
     LOOM_CHOICE(StackedHistogram, halve, "halve", "auto",
                 "whether to halve width and height; auto does from about 1280x720 up",
                 .choices = "auto|always|never", .recorded = true),
@@ -73,7 +71,7 @@ static bool send_counts(StackedHistogram *self, LoomNode *node, const LoomMessag
 
 static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomError *error)
 {
-    return send_counts(state, node, window, error) && send_same(node, EVENTS, window, error);
+    return send_counts(state, node, window, error) && loom_forward(node, EVENTS, window, error);
 }
 
 /* A size that was found from the events falls short where the last rows are silent. */
@@ -127,7 +125,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     counts->bins = shape.bins;
     counts->channels = 2;
     counts->stride = 1;
-    return cutter_start(&self->cutter, node, inputs, outputs, PORTS, take, error);
+    return loom_cutter_start(&self->cutter, node, inputs, outputs, PORTS, take, error);
 }
 
 static const LoomPort outputs[] = {
@@ -138,7 +136,7 @@ static const LoomPort outputs[] = {
     {0},
 };
 
-LOOM_NODE(stacked_histogram, StackedHistogram, CUTTER_NODE,
+LOOM_NODE(stacked_histogram, StackedHistogram, LOOM_CUTTER_NODE,
           .about = "Counts each window's events by pixel, time bin and polarity.",
-          .outputs = outputs, .options = options, .start = start, .process = cutter_process,
-          .stop = cutter_stop);
+          .outputs = outputs, .options = options, .start = start, .process = loom_cutter_process,
+          .stop = loom_cutter_stop);

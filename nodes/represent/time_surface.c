@@ -1,19 +1,21 @@
 /* How recently each pixel fired, as of each window's end. */
+#include <evloom/numbers.h>
+#include <evloom/representation.h>
+
 #include <math.h>
 #include <string.h>
 
-#include "base/numbers.h"
-#include "representation.h"
+#include "kernels/draw.h"
 
 typedef struct {
-    Representation base;
+    LoomRepresentation base;
     int64_t tau_us;
     const float *previous; /* the surface that was sent last */
     int64_t previous_end;
 } TimeSurface;
 
 static const LoomOption options[] = {
-    REPRESENTATION_OPTIONS,
+    LOOM_REPRESENTATION_OPTIONS,
     LOOM_DURATION(TimeSurface, tau_us, "tau", "30ms", "the time in which a pixel fades to 1/e",
                   .min = 1, .max = 3600e6, .recorded = true),
     {0},
@@ -22,12 +24,12 @@ static const LoomOption options[] = {
 static void fill(void *state, const LoomMessage *tensor)
 {
     TimeSurface *self = state;
-    const Representation *base = &self->base;
+    const LoomRepresentation *base = &self->base;
     const int64_t now = tensor->header.t_end;
     const double rate = 1 / (double)self->tau_us, elapsed = (double)(now - self->previous_end);
     if (self->previous && !(tensor->header.flags & LOOM_RESET))
-        base->kernels->fade(base->layout, self->previous, (float)exp(-MAX(elapsed, 0) * rate),
-                            tensor->data);
+        PICK_KERNELS(draw)->fade(base->layout, self->previous, (float)exp(-MAX(elapsed, 0) * rate),
+                                 tensor->data);
     else
         memset(tensor->data, 0, tensor->bytes);
     self->previous = tensor->data;
@@ -37,7 +39,7 @@ static void fill(void *state, const LoomMessage *tensor)
 static void draw(void *state, const LoomEvents *events, const LoomMessage *tensor)
 {
     const TimeSurface *self = state;
-    self->base.kernels->stamp(self->base.layout, events, tensor->header.t_end,
+    PICK_KERNELS(draw)->stamp(self->base.layout, events, tensor->header.t_end,
                               (float)(1 / (double)self->tau_us), tensor->data);
 }
 
@@ -45,14 +47,14 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
                   LoomError *error)
 {
     TimeSurface *self = state;
-    WindowRule *rule = &self->base.cutter.rule;
+    LoomWindowRule *rule = &self->base.cutter.rule;
     if (!loom_given(node, "forget")) /* a slow surface outlives the usual silence */
         rule->forget_us = MAX(rule->forget_us, 16 * self->tau_us);
-    const Drawer drawer = {.fill = fill, .draw = draw, .in_parts = true};
-    return representation_start(&self->base, node, input, outputs, 2, drawer, error);
+    const LoomDrawer drawer = {.fill = fill, .draw = draw, .in_parts = true};
+    return loom_representation_start(&self->base, node, input, outputs, 2, drawer, error);
 }
 
-LOOM_NODE(time_surface, TimeSurface, REPRESENTATION_NODE,
+LOOM_NODE(time_surface, TimeSurface, LOOM_REPRESENTATION_NODE,
           .about =
               "Gives exp(-age / tau) of each pixel's latest event at each window's end, in two "
               "channels: OFF and ON.",

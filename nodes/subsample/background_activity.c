@@ -1,7 +1,6 @@
 /* Removes noise: events that no neighbouring pixel has announced. */
 #include <evloom/node.h>
-
-#include "base/numbers.h"
+#include <evloom/numbers.h>
 
 enum {
     AHEAD = 12 /* events between a prefetch and its use */

@@ -1,6 +1,7 @@
 /* Favours events at corners, by the Harris response of a threshold-ordinal surface. */
+#include <evloom/numbers.h>
+
 #include "kernels/corner.h"
-#include "base/numbers.h"
 #include "setting.h"
 
 typedef struct {

@@ -1,9 +1,10 @@
 /* Sums the polarities in each cell of a coarser grid, and makes an event at each step of it. */
+#include <evloom/numbers.h>
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/numbers.h"
 #include "kernels/gates.h"
 #include "setting.h"
 

@@ -1,7 +1,8 @@
 /* Favours events with many recent neighbours of their own polarity. */
+#include <evloom/numbers.h>
+
 #include <math.h>
 
-#include "base/numbers.h"
 #include "kernels/density.h"
 #include "setting.h"
 

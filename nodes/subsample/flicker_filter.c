@@ -4,8 +4,7 @@
  * rest, which something else has caused, pass.
  */
 #include <evloom/node.h>
-
-#include "base/numbers.h"
+#include <evloom/numbers.h>
 
 enum {
     AHEAD = 16, /* events between a prefetch and its use */

@@ -1,7 +1,6 @@
 /* Mutes pixels for as long as they fire too fast. */
 #include <evloom/node.h>
-
-#include "base/numbers.h"
+#include <evloom/numbers.h>
 
 enum {
     AHEAD = 16 /* events between a prefetch and its use */

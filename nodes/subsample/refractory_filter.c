@@ -1,7 +1,6 @@
 /* Drops the events that follow another of their pixel too soon. */
 #include <evloom/node.h>
-
-#include "base/numbers.h"
+#include <evloom/numbers.h>
 
 enum {
     AHEAD = 16 /* events between a prefetch and its use */

@@ -1,8 +1,9 @@
 /* Keeps the events of a lattice of pixels. */
+#include <evloom/numbers.h>
+
 #include <math.h>
 #include <string.h>
 
-#include "base/numbers.h"
 #include "kernels/gates.h"
 #include "setting.h"
 

@@ -1,7 +1,8 @@
 /* Keeps one slot of time in each window. */
+#include <evloom/numbers.h>
+
 #include <math.h>
 
-#include "base/numbers.h"
 #include "kernels/gates.h"
 #include "setting.h"
 

@@ -83,7 +83,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomE
     self->previous = *header;
     self->holding = !blank;
     if (blank)
-        return send_same(node, 0, input, error);
+        return loom_forward(node, 0, input, error);
     if (header->flags & (LOOM_SAMPLE_END | LOOM_STEP_END))
         return flush(self, node, error);
     return self->look_ahead || send_held(self, node, 0, error);

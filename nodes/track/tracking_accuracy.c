@@ -90,7 +90,7 @@ static bool find_overlaps(Scorer *self, BoxSpan boxes, BoxSpan labels, LoomError
     self->pairs.count = 0;
     for (int row = 0; row < (int)labels.count; row++) {
         for (int column = 0; column < (int)boxes.count; column++) {
-            float iou = box_iou(&labels.boxes[row], &boxes.boxes[column]);
+            float iou = loom_box_iou(&labels.boxes[row], &boxes.boxes[column]);
             if (!(iou >= (float)self->overlap))
                 continue;
             uint64_t key = (uint64_t)id_of(labels, row) << 32 | id_of(boxes, column);

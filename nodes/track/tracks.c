@@ -127,7 +127,7 @@ static bool take_boxes(Sightings *window, BoxSpan boxes, LoomError *error)
         bool twin = false;
         for (const Sighting *better = window->items; better < window->items + kept; better++) {
             twin |= better->box.class_id != sighting.box.class_id &&
-                    box_iou(&better->box, &sighting.box) > TWIN_IOU;
+                    loom_box_iou(&better->box, &sighting.box) > TWIN_IOU;
             sighting.covered |= one_covers_other(&better->box, &sighting.box);
         }
         if (!twin)

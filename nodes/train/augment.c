@@ -74,7 +74,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 
 static LoomBox warped(const Change *change, LoomBox label)
 {
-    return box_mapped(box_to_grid(label, change->to_sensor, change->view), change->warp);
+    return loom_box_mapped(box_to_grid(label, change->to_sensor, change->view), change->warp);
 }
 
 /* One of the sample's latest boxes, as warped so far; without any, the whole view. */
@@ -179,7 +179,7 @@ static bool send_labels(LoomNode *node, const Change *change, const LoomMessage 
     moved.header.count = 0;
     for (size_t i = 0; i < labels.count && !change->erased; i++) {
         LoomBox box = warped(change, labels.boxes[i]);
-        if (box_clip(&box, (float)change->grid.used.width, (float)change->grid.used.height))
+        if (loom_box_clip(&box, (float)change->grid.used.width, (float)change->grid.used.height))
             boxes[moved.header.count++] = box_to_sensor(box, change->to_sensor, change->view);
     }
     return loom_send(node, LABELS, &moved, error);

@@ -178,7 +178,7 @@ static bool send_sample(ClassSource *self, LoomNode *node, size_t index, int64_t
     events.header.flags |= header.count ? 0 : LOOM_SILENT;
     self->events_read += header.count;
     self->sent = last ? 0 : self->sent + 1;
-    LoomBox label = {.score = 1, .class_id = sample->class_id};
+    LoomBox label = loom_class_label(sample->class_id, 0);
     return loom_send(node, EVENTS, &events, error) &&
            send_boxes(node, LABELS, &header, (BoxSpan){&label, 1}, error);
 }
@@ -223,7 +223,7 @@ static void stop(void *state)
 
 static const LoomPort outputs[] = {
     {"events", LOOM_EVENTS, .about = "a window for each sample, even an empty one"},
-    {"labels", LOOM_BOXES, .about = "a box without area, which has its class"},
+    {"labels", LOOM_BOXES, .about = "each sample's class"},
     {0},
 };
 

@@ -1,9 +1,7 @@
 /* A classifier's loss. */
-#include <evloom/node.h>
+#include <evloom/boxes.h>
 
 #include <math.h>
-
-#include "data/labels.h"
 
 enum {
     LOGITS,
@@ -40,15 +38,14 @@ static double soft_maximum(const float *logits, size_t count)
 static bool compare(const CrossEntropy *self, const LoomMessage *inputs, double *loss,
                     float *gradient, LoomError *error)
 {
-    BoxSpan labels = boxes_of(&inputs[LABELS]);
     double samples = (double)inputs->header.count;
     *loss = 0;
     for (int32_t sample = 0; sample < inputs->header.count; sample++) {
-        BoxSpan label = boxes_take_sample(&labels, sample);
-        if (label.count != 1 || (size_t)label.boxes->class_id >= self->classes)
+        LoomLabel label = loom_label(&inputs[LABELS], sample);
+        if (label.count > 1 || (size_t)label.class_id >= self->classes)
             return loom_fail(error, "each sample needs one label, of a class from 0 to %zu",
                              self->classes - 1);
-        size_t truth = (size_t)label.boxes->class_id, first = (size_t)sample * self->classes;
+        size_t truth = (size_t)label.class_id, first = (size_t)sample * self->classes;
         const float *logits = (const float *)inputs->data + first;
         double total = soft_maximum(logits, self->classes);
         *loss += (total - logits[truth]) / samples;
@@ -76,7 +73,7 @@ static bool backward(void *state, LoomNode *node, const LoomBackward *pass, Loom
 
 static const LoomPort inputs[] = {
     {"logits", LOOM_TENSOR, .about = "a value for each class"},
-    {"labels", LOOM_BOXES, .about = "a box for each sample, with its class"},
+    {"labels", LOOM_BOXES, .about = "each sample's class"},
     {0},
 };
 

@@ -71,7 +71,7 @@ static bool send_gathered(Gather *self, LoomNode *node, const LoomMessage *last,
     release_held(&self->held);
     self->rows = 0;
     self->box_count = 0;
-    return !last[VIEW].data || send_same(node, VIEW, &last[VIEW], error);
+    return !last[VIEW].data || loom_forward(node, VIEW, &last[VIEW], error);
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)

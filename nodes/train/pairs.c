@@ -40,7 +40,7 @@ static const LoomOption options[] = {
         .min = 2, .max = 60e6, .recorded = true),
     LOOM_INTEGER(PairSource, settings.events, "events", "",
                  "give a frame this many events around it instead", .min = 2,
-                 .max = WINDOWER_MAX_EVENTS, .recorded = true),
+                 .max = LOOM_MAX_WINDOW_EVENTS, .recorded = true),
     LOOM_SIZE(PairSource, settings.size, "size", "",
               "what a video is scaled to, by default at most 512 a side; or samples centred on",
               .recorded = true),

@@ -11,16 +11,16 @@ TEST(iou_uses_real_coordinates)
 {
     LoomBox a = {.w = 4, .h = 2}, b = {.x = 2, .y = 1, .w = 4, .h = 2},
             beside = {.x = 4, .w = 4, .h = 2}, flat = {0};
-    CU_ASSERT_DOUBLE_EQUAL(box_iou(&a, &b), 2.0 / 14, 1e-7);
-    CU_ASSERT_EQUAL(box_iou(&a, &a), 1);
-    CU_ASSERT_EQUAL(box_iou(&a, &beside), 0);
-    CU_ASSERT_EQUAL(box_iou(&flat, &flat), 0);
+    CU_ASSERT_DOUBLE_EQUAL(loom_box_iou(&a, &b), 2.0 / 14, 1e-7);
+    CU_ASSERT_EQUAL(loom_box_iou(&a, &a), 1);
+    CU_ASSERT_EQUAL(loom_box_iou(&a, &beside), 0);
+    CU_ASSERT_EQUAL(loom_box_iou(&flat, &flat), 0);
 }
 
 TEST(a_mirror_keeps_the_top_left_corner_top_left)
 {
     LoomBox box =
-        box_mapped((LoomBox){.x = 1, .y = 2, .w = 3, .h = 4}, (LoomMapping){-2, 2, 100, 5});
+        loom_box_mapped((LoomBox){.x = 1, .y = 2, .w = 3, .h = 4}, (LoomMapping){-2, 2, 100, 5});
     CU_ASSERT(box.x == 92 && box.y == 9 && box.w == 6 && box.h == 8);
 }
 
@@ -33,7 +33,7 @@ static size_t suppress_plainly(LoomBox *boxes, size_t count, float overlap, Loom
             best = boxes[i].score > best->score ? &boxes[i] : best;
         bool covered = false;
         for (size_t i = 0; i < kept_count; i++)
-            covered |= kept[i].class_id == best->class_id && box_iou(&kept[i], best) > overlap;
+            covered |= kept[i].class_id == best->class_id && loom_box_iou(&kept[i], best) > overlap;
         if (!covered)
             kept[kept_count++] = *best;
         best->score = -INFINITY;
@@ -63,7 +63,7 @@ TEST(suppression_matches_a_plain_loop)
         float overlap = overlaps[trial % COUNT_OF(overlaps)];
         size_t kept = suppress_plainly(memcpy(copy, boxes, sizeof copy), count, overlap, expected);
         LoomError error;
-        MUST(boxes_suppress(boxes, &count, overlap, &error));
+        MUST(loom_nms(boxes, &count, overlap, &error));
         REQUIRE(count == kept);
         for (size_t i = 0; i < kept; i++)
             REQUIRE(boxes[i].track == expected[i].track);

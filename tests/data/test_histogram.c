@@ -1,7 +1,7 @@
 #include <string.h>
 
+#include "../../nodes/represent/histogram.h"
 #include "base/numbers.h"
-#include "data/histogram.h"
 #include "support/floats.h"
 #include "support/suite.h"
 

@@ -58,7 +58,7 @@ static void push(Windower *windower, LoomHeader header, const int64_t *t, size_t
     buffer_pool_close(pool);
 }
 
-static Windower *begin(WindowRule rule, int64_t input_window_us, Record *record)
+static Windower *begin(LoomWindowRule rule, int64_t input_window_us, Record *record)
 {
     LoomError error;
     memset(record, 0, sizeof *record);
@@ -76,7 +76,7 @@ static void end(Windower *windower)
 }
 
 /* Feeds the times in messages of random sizes up to `largest`. */
-static void cut(WindowRule rule, const int64_t *t, size_t count, int largest, Record *record)
+static void cut(LoomWindowRule rule, const int64_t *t, size_t count, int largest, Record *record)
 {
     Windower *windower = begin(rule, 0, record);
     uint64_t seed = (uint64_t)largest;
@@ -108,7 +108,7 @@ static bool have_same_windows(const Record *a, const Record *b)
 
 static Record record, other;
 static int64_t times[MOST];
-static const WindowRule usual = {.window_us = 50000, .forget_us = 100000};
+static const LoomWindowRule usual = {.window_us = 50000, .forget_us = 100000};
 
 static void count_up(int64_t from, int64_t step, size_t first, size_t end)
 {
@@ -146,7 +146,7 @@ TEST(hours_of_silence_are_the_remembered_windows_and_one_blank)
     CU_ASSERT(is_window(record.headers[4], 5 * HOUR, 5 * HOUR + 50000, 1, LOOM_RESET));
     CU_ASSERT_EQUAL(record.headers[4].window, 5 * HOUR / 50000);
 
-    WindowRule forgetful = {.window_us = 50000, .forget_us = 100000, .reset_each = true};
+    LoomWindowRule forgetful = {.window_us = 50000, .forget_us = 100000, .reset_each = true};
     cut(forgetful, (int64_t[]){0, 50000, 150000}, 3, 2, &record);
     REQUIRE(record.window_count == 4);
     CU_ASSERT_EQUAL(record.headers[1].flags, LOOM_RESET);
@@ -179,7 +179,7 @@ TEST(a_change_of_clock_starts_afresh)
         CU_ASSERT(is_window(record.headers[2], origin + 50000, origin + 100000, 500, 0));
         CU_ASSERT_EQUAL(record.headers[2].window, 2);
     }
-    cut((WindowRule){.window_us = 1}, (int64_t[]){0, HOUR}, 2, 2, &record);
+    cut((LoomWindowRule){.window_us = 1}, (int64_t[]){0, HOUR}, 2, 2, &record);
     CU_ASSERT_EQUAL(record.window_count, 2);
 }
 
@@ -198,7 +198,7 @@ TEST(another_sample_starts_afresh)
 TEST(windows_by_count_hold_that_many)
 {
     count_up(5, 1000, 0, 250);
-    cut((WindowRule){.events = 100}, times, 250, 70, &record);
+    cut((LoomWindowRule){.events = 100}, times, 250, 70, &record);
     REQUIRE(record.window_count == 3);
     CU_ASSERT(is_window(record.headers[1], 100005, 199006, 100, 0));
     CU_ASSERT(is_window(record.headers[2], 200005, 249006, 50, 0));
@@ -244,7 +244,7 @@ TEST(windows_match_a_plain_loop)
 {
     for (uint64_t seed = 0; seed < 60; seed++) {
         make_times(seed, false);
-        WindowRule rule = {.window_us = 20000 + 997 * (int64_t)seed, .forget_us = 100000};
+        LoomWindowRule rule = {.window_us = 20000 + 997 * (int64_t)seed, .forget_us = 100000};
         cut(rule, times, MOST, 2000, &record);
         int64_t latest = times[0], wrong = 0;
         const LoomHeader *header = record.headers;
@@ -264,7 +264,7 @@ TEST(wild_times_give_the_same_ordered_windows_however_they_are_cut)
 {
     for (uint64_t seed = 0; seed < 60; seed++) {
         make_times(seed, true);
-        WindowRule rule = {.window_us = 30000, .events = seed % 3 ? 0 : 1 + 9 * (int64_t)seed};
+        LoomWindowRule rule = {.window_us = 30000, .events = seed % 3 ? 0 : 1 + 9 * (int64_t)seed};
         cut(rule, times, MOST, 1, &record);
         cut(rule, times, MOST, 50 + 200 * (int)seed, &other);
         CU_ASSERT(have_same_windows(&record, &other) &&

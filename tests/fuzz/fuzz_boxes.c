@@ -14,7 +14,7 @@ static void check(BoxList *list)
         if (!box_is_finite(&list->boxes[i]))
             abort();
     LoomError error;
-    if (boxes != list->box_count || !boxes_suppress(list->boxes, &boxes, 0.45F, &error))
+    if (boxes != list->box_count || !loom_nms(list->boxes, &boxes, 0.45F, &error))
         abort();
 }
 

@@ -9,9 +9,9 @@
 #include "base/numbers.h"
 #include "formats/bytes.h"
 #include "fuzz_input.h"
-#include "runtime/edge.h"
-#include "runtime/rendezvous.h"
+#include "runtime/cluster/rendezvous.h"
 #include "runtime/supervisor.h"
+#include "runtime/transport/edge.h"
 
 enum {
     MORE_FOLLOW = 1,
@@ -50,8 +50,10 @@ static void set_up(void)
     rig.plan->placement = rig.placement =
         placement_apply(rig.plan, NULL, LOOM_PLACE_AS_DRAWN, &error);
     rig.settings.patience = 5;
-    rig.host = (Host){.plan = rig.plan, .tcp = &rig.tcp, .briefing.ranks = 1};
-    layout_init(&rig.host.layout, rig.plan, LOOM_PLACE_AS_DRAWN);
+    rig.host = (Host){.plan = rig.plan,
+                      .transport = {.plan = rig.plan, .tcp = &rig.tcp, .briefing.ranks = 1},
+                      .training = {.plan = rig.plan, .ranks = 1}};
+    layout_init(&rig.host.transport.layout, rig.plan, LOOM_PLACE_AS_DRAWN);
 }
 
 static void send_frames(void *socket, Bytes input)
@@ -86,9 +88,8 @@ static void check(const LoomStream *stream, const LoomMessage *message)
 static Edge edge_end(bool upper)
 {
     LoomError error;
-    rig.host.briefing.process = !upper;
     return (Edge){.wire.socket = rig.receiver,
-                  .host = &rig.host,
+                  .plan = rig.plan,
                   .own = &rig.plan->nodes[!upper],
                   .peer = &rig.plan->nodes[upper],
                   .upper = upper,
@@ -129,14 +130,14 @@ static void listen_as_upper_end(LoomError *error)
 
 static void listen_as_supervisor(LoomError *error)
 {
-    rig.host.briefing.process = 0;
     Supervisor supervisor = {.host = &rig.host,
                              .settings = &rig.settings,
                              .socket = rig.receiver,
-                             .ledger.node_count = rig.plan->node_count};
+                             .latency = {.plan = rig.plan, .layout = &rig.host.transport.layout},
+                             .rounds.node_count = rig.plan->node_count};
     for (int node = 0; node < rig.plan->node_count; node++)
         supervisor.peers[node].wire.socket = rig.receiver;
-    if (trainer_open(&supervisor.trainer, &rig.host, &rig.settings, error))
+    if (trainer_open(&supervisor.trainer, &rig.host.training, &rig.settings, error))
         supervisor_serve(&supervisor, error);
     supervisor.socket = NULL;
     supervisor_close(&supervisor);
@@ -145,13 +146,13 @@ static void listen_as_supervisor(LoomError *error)
 /* As a rank other than the first, which writes no files. */
 static void listen_as_trainer(LoomError *error)
 {
-    rig.host.train.steps = 10;
-    rig.host.briefing.rank = 1;
+    rig.host.training.settings.steps = 10;
+    rig.host.training.rank = 1;
     listen_as_supervisor(error);
-    rig.host.train.steps = rig.host.briefing.rank = 0;
+    rig.host.training.settings.steps = rig.host.training.rank = 0;
 }
 
-static void listen_on_line(int process, LoomError *error)
+static void listen_on_control_channel(int process, LoomError *error)
 {
     rig.placement->own = process;
     Cluster *cluster = cluster_new(rig.plan, NULL, 0, &rig.settings, -1, error);
@@ -164,12 +165,12 @@ static void listen_on_line(int process, LoomError *error)
 
 static void listen_as_first_process(LoomError *error)
 {
-    listen_on_line(0, error);
+    listen_on_control_channel(0, error);
 }
 
 static void listen_as_other_process(LoomError *error)
 {
-    listen_on_line(1, error);
+    listen_on_control_channel(1, error);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)

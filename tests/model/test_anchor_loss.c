@@ -89,7 +89,7 @@ TEST(a_label_takes_only_anchors_that_can_reach_it)
     AnchorLoss loss = loss_of(&test);
     LoomBox small = {.x = 34, .y = 15, .w = 12, .h = 18},
             large = {.x = 23, .y = -4, .w = 50, .h = 40};
-    double wanted = (1 - box_iou(&small, &label)) + (1 - box_iou(&large, &label));
+    double wanted = (1 - loom_box_iou(&small, &label)) + (1 - loom_box_iou(&large, &label));
     REQUIRE(fabs(loss.boxes - 2 * wanted / (3 + ANCHORS_A_LABEL)) < 1e-6);
     const float *exact = test.gradients + (FINE + (6 + 2) * 2 + 1) * TERMS;
     REQUIRE(exact[ANCHOR_CLASSES + 1] < 0 && exact[ANCHOR_CLASSES] > 0);

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime/history.h"
+#include "runtime/observe/history.h"
 #include "support/suite.h"
 
 static History sample_history(void)

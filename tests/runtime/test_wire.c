@@ -5,7 +5,7 @@
 #include <unistd.h>
 #include <zmq.h>
 
-#include "runtime/sockets.h"
+#include "runtime/transport/sockets.h"
 #include "support/suite.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "../../nodes/subsample/governor.h"
+#include "subsample/governor.h"
 #include "support/suite.h"
 
 enum {

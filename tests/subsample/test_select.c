@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "../../nodes/subsample/kernels/select.h"
+#include "subsample/kernels/select.h"
 #include "support/floats.h"
 #include "support/suite.h"
 

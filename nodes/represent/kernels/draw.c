@@ -4,10 +4,10 @@
  */
 #include "draw.h"
 
-#include <math.h>
+#include <evloom/numbers.h>
+#include <evloom/vector.h>
 
-#include "base/numbers.h"
-#include "base/vector.h"
+#include <math.h>
 
 enum {
     TILE = 1024,
@@ -24,7 +24,7 @@ typedef struct {
 } Steps;
 
 /* Finds the first cell of each event's polarity, for a tile and what is ahead of it. */
-INLINE size_t locate(TensorLayout layout, uint32_t polarity_cells, const LoomEvents *events,
+INLINE size_t locate(LoomTensorLayout layout, uint32_t polarity_cells, const LoomEvents *events,
                      size_t first, uint32_t cells[restrict TILE + AHEAD])
 {
     const uint16_t *x = events->x + first, *y = events->y + first;
@@ -58,7 +58,7 @@ INLINE void find_steps(Steps steps, const int64_t *times, size_t count, uint32_t
     }
 }
 
-static void fade(TensorLayout layout, const float *from, float factor, float *to)
+static void fade(LoomTensorLayout layout, const float *from, float factor, float *to)
 {
     for (size_t i = 0; i < layout.cells; i += LANES) {
         int some = (int)(layout.cells - i);
@@ -67,7 +67,7 @@ static void fade(TensorLayout layout, const float *from, float factor, float *to
     }
 }
 
-static void stamp(TensorLayout layout, const LoomEvents *events, int64_t now, float rate,
+static void stamp(LoomTensorLayout layout, const LoomEvents *events, int64_t now, float rate,
                   float *surface)
 {
     uint32_t cells[TILE + AHEAD];
@@ -86,7 +86,7 @@ static void stamp(TensorLayout layout, const LoomEvents *events, int64_t now, fl
     }
 }
 
-static void count_signed(TensorLayout layout, const LoomEvents *events, float *image)
+static void count_signed(LoomTensorLayout layout, const LoomEvents *events, float *image)
 {
     uint32_t cells[TILE + AHEAD];
     float signs[TILE];
@@ -99,7 +99,7 @@ static void count_signed(TensorLayout layout, const LoomEvents *events, float *i
     }
 }
 
-static void count_events(TensorLayout layout, const LoomEvents *events, float *image)
+static void count_events(LoomTensorLayout layout, const LoomEvents *events, float *image)
 {
     uint32_t cells[TILE + AHEAD];
     for (size_t first = 0; first < events->count; first += TILE)
@@ -109,7 +109,7 @@ static void count_events(TensorLayout layout, const LoomEvents *events, float *i
         }
 }
 
-static void voxels(TensorLayout layout, const LoomEvents *events, float *grid)
+static void voxels(LoomTensorLayout layout, const LoomEvents *events, float *grid)
 {
     const uint32_t bins = layout.channels / 2;
     const Steps steps = steps_of(events, bins - 1);
@@ -154,7 +154,7 @@ INLINE void add_whole(Sums *sums, size_t cell, int64_t share)
 }
 
 /* Adds +-span for each event, whole or in two parts. Returns the span. */
-INLINE double add_signs(TensorLayout layout, const LoomEvents *events, Sums *sums)
+INLINE double add_signs(LoomTensorLayout layout, const LoomEvents *events, Sums *sums)
 {
     const bool shared = sums->volume.bilinear && layout.channels > 1;
     const Steps steps = steps_of(events, layout.channels - shared);
@@ -234,7 +234,7 @@ INLINE void find_spread(const Sums *all, double *mean, double *deviation)
     }
 }
 
-static void draw_volume(TensorLayout layout, const LoomEvents *events, const Volume *parts,
+static void draw_volume(LoomTensorLayout layout, const LoomEvents *events, const Volume *parts,
                         float *tensor)
 {
     const Volume volume = *parts;

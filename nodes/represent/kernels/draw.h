@@ -2,18 +2,12 @@
 #ifndef REPRESENT_KERNELS_DRAW_H
 #define REPRESENT_KERNELS_DRAW_H
 
-#include <evloom/node.h>
-
-#include "base/isa.h"
+#include <evloom/kernels.h>
+#include <evloom/representation.h>
 
 enum {
     VOLUME_BLOCK = 16 /* cells that one flag of `touched` covers */
 };
-
-/* Of a tensor, [y][x][channel]. */
-typedef struct {
-    uint32_t width, channels, cells;
-} TensorLayout;
 
 typedef struct {
     bool bilinear, standardise;
@@ -26,14 +20,14 @@ typedef struct {
 /* The last two draw at least one event on a tensor of zeros. */
 typedef struct {
     /* to = from * factor, but zero where that is next to nothing. The two may be the same. */
-    void (*fade)(TensorLayout layout, const float *from, float factor, float *to);
+    void (*fade)(LoomTensorLayout layout, const float *from, float factor, float *to);
     /* Sets each event's cell to exp((t - now) * rate). */
-    void (*stamp)(TensorLayout layout, const LoomEvents *events, int64_t now, float rate,
+    void (*stamp)(LoomTensorLayout layout, const LoomEvents *events, int64_t now, float rate,
                   float *surface);
-    void (*count)(TensorLayout layout, const LoomEvents *events, float *image);
-    void (*count_signed)(TensorLayout layout, const LoomEvents *events, float *image);
-    void (*voxels)(TensorLayout layout, const LoomEvents *events, float *grid);
-    void (*volume)(TensorLayout layout, const LoomEvents *events, const Volume *volume,
+    void (*count)(LoomTensorLayout layout, const LoomEvents *events, float *image);
+    void (*count_signed)(LoomTensorLayout layout, const LoomEvents *events, float *image);
+    void (*voxels)(LoomTensorLayout layout, const LoomEvents *events, float *grid);
+    void (*volume)(LoomTensorLayout layout, const LoomEvents *events, const Volume *volume,
                    float *tensor);
 } DrawKernels;
 

@@ -1,6 +1,6 @@
 #include "edges.h"
 
-#include "base/vector.h"
+#include <evloom/vector.h>
 
 /* Sums of whole numbers, so that every instruction set gives the same. */
 typedef struct {

@@ -2,9 +2,8 @@
 #ifndef REPRESENT_KERNELS_EDGES_H
 #define REPRESENT_KERNELS_EDGES_H
 
+#include <evloom/kernels.h>
 #include <evloom/node.h>
-
-#include "base/isa.h"
 
 enum {
     EDGES_REACH = 2, /* how far away a pixel's neighbours are taken */

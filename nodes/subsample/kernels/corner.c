@@ -1,7 +1,7 @@
 #include "corner.h"
 
-#include "base/numbers.h"
-#include "base/vector.h"
+#include <evloom/numbers.h>
+#include <evloom/vector.h>
 
 enum {
     TILE = 256,

@@ -8,9 +8,8 @@
 #ifndef SUBSAMPLE_KERNELS_CORNER_H
 #define SUBSAMPLE_KERNELS_CORNER_H
 
+#include <evloom/kernels.h>
 #include <evloom/node.h>
-
-#include "base/isa.h"
 
 enum {
     CORNER_MAX_SIZE = 31,

@@ -1,9 +1,9 @@
 #include "density.h"
 
-#include <math.h>
+#include <evloom/numbers.h>
+#include <evloom/vector.h>
 
-#include "base/numbers.h"
-#include "base/vector.h"
+#include <math.h>
 
 enum {
     TILE = 512,

@@ -9,9 +9,8 @@
 #ifndef SUBSAMPLE_KERNELS_DENSITY_H
 #define SUBSAMPLE_KERNELS_DENSITY_H
 
+#include <evloom/kernels.h>
 #include <evloom/node.h>
-
-#include "base/isa.h"
 
 enum {
     DENSITY_MAX_SIZE = 31,

@@ -2,9 +2,8 @@
 #ifndef SUBSAMPLE_KERNELS_GATES_H
 #define SUBSAMPLE_KERNELS_GATES_H
 
+#include <evloom/kernels.h>
 #include <evloom/node.h>
-
-#include "base/isa.h"
 
 /* One column in rx and one row in ry, from the pixel (ox, oy). */
 typedef struct {

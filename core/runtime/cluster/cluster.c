@@ -1,0 +1,261 @@
+#include "runtime/cluster/cluster.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/thread.h"
+
+enum {
+    /* So that a flood of messages cannot hold up the beats. */
+    MESSAGES_IN_A_TURN = 256,
+    /* A first process that is just leaving may break off one or two with the right key. */
+    MAX_REBUFFS = 3,
+};
+
+Cluster *cluster_new(const Plan *plan, const Layout *layout, int own,
+                     const LoomRunSettings *settings, int bell, LoomError *error)
+{
+    Cluster *cluster = calloc(1, sizeof *cluster);
+    int nudge = cluster ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
+    if (nudge < 0) {
+        fail_errno(error, "cannot start");
+        free(cluster);
+        return NULL;
+    }
+    cluster->plan = plan;
+    const Placement *placement = cluster->placement = plan->placement;
+    cluster->own = placement ? placement->own : own;
+    cluster->count = placement ? placement->process_count : layout->process_count;
+    for (int process = 0; process < cluster->count; process++)
+        cluster->names[process] =
+            placement ? placement->processes[process].name : layout->process_names[process];
+    cluster->lost = -1;
+    cluster->settings = settings;
+    cluster->bell = bell;
+    cluster->nudge = nudge;
+    tcp_init(&cluster->tcp, plan->placement, settings->patience);
+    weights_transfer_init(&cluster->transfer);
+    return cluster;
+}
+
+void cluster_free(Cluster *cluster)
+{
+    if (!cluster)
+        return;
+    control_close(&cluster->channel);
+    weights_transfer_close(&cluster->transfer);
+    input_files_free(&cluster->files);
+    tcp_close(&cluster->tcp);
+    close(cluster->nudge);
+    free(cluster);
+}
+
+/* ---- Ending ---- */
+
+void cluster_end(Cluster *cluster, const char *cause)
+{
+    if (atomic_load(&cluster->ended))
+        return;
+    loom_fail(&cluster->cause, "%s", cause);
+    atomic_store(&cluster->ended, true);
+    eventfd_write(cluster->bell, 1);
+}
+
+bool cluster_check(const Cluster *cluster, LoomError *error)
+{
+    return !atomic_load(&cluster->ended) || !*cluster->cause.text ||
+           loom_fail(error, "%s", cluster->cause.text);
+}
+
+static void lose(Cluster *cluster, int process, bool silent, const char *how)
+{
+    LoomError cause;
+    loom_fail(&cause, "process \"%s\" %s", cluster->names[process], how);
+    if (!atomic_load(&cluster->ended)) {
+        cluster->lost = process;
+        cluster->silent = silent;
+    }
+    cluster->peers[process].has_stopped = true;
+    cluster_end(cluster, cause.text);
+}
+
+static void lose_to_hang_up(Cluster *cluster, int process)
+{
+    lose(cluster, process, false, "died: its connection closed");
+}
+
+/* ---- Serving ---- */
+
+static void tell_all(Cluster *cluster, ControlType type, const char *text)
+{
+    ControlHead head = {.type = type, .offset = (uint64_t)cluster->signal};
+    for (int process = 0; process < cluster->count; process++) {
+        ClusterPeer *peer = &cluster->peers[process];
+        if (peer->present &&
+            !control_send(&cluster->channel, &peer->caller, head, text, strlen(text)))
+            lose_to_hang_up(cluster, process);
+    }
+}
+
+static void spread_interrupt(Cluster *cluster)
+{
+    if (atomic_exchange(&cluster->interrupted, true))
+        return;
+    tell_all(cluster, CONTROL_INTERRUPT, "");
+    eventfd_write(cluster->bell, 1);
+}
+
+static int find_peer(const Cluster *cluster, const Caller *caller)
+{
+    for (int process = 0; process < cluster->count; process++)
+        if (cluster->peers[process].present &&
+            memcmp(&cluster->peers[process].caller, caller, sizeof *caller) == 0)
+            return process;
+    return -1;
+}
+
+static void hear(Cluster *cluster, const ControlMessage *message)
+{
+    if (cluster->own)
+        cluster->peers[0].present = true;
+    int process = find_peer(cluster, &message->caller);
+    if (cluster->greet && (!cluster->met || process < 0))
+        cluster->greet(cluster, message, process);
+    if (process < 0)
+        return;
+    cluster->peers[process].silent_beats = 0;
+    /* The quickest message says most about the clocks. */
+    _Atomic double *lead = &cluster->tcp.clock_leads[process];
+    if (message->head.type == CONTROL_BEAT)
+        *lead = fmin(*lead, clock_seconds() - message->head.clock);
+    if (message->head.type == CONTROL_INTERRUPT) {
+        atomic_compare_exchange_strong(&cluster->signal, &(int){0},
+                                       (int)(message->head.offset % NSIG));
+        spread_interrupt(cluster);
+    }
+    if (message->head.type == CONTROL_STOP) {
+        cluster->peers[process].has_stopped = true;
+        if (message->bytes || process == 0)
+            cluster_end(cluster, control_message_text(message).text);
+        else
+            lose(cluster, process, false, "left before the run was done");
+    }
+}
+
+static bool hear_messages(Cluster *cluster)
+{
+    ControlMessage message;
+    for (int count = 0; count < MESSAGES_IN_A_TURN; count++) {
+        if (!control_receive(&cluster->channel, &message))
+            return true;
+        hear(cluster, &message);
+        control_message_close(&message);
+    }
+    return false;
+}
+
+static void follow_connection(Cluster *cluster, int event)
+{
+    cluster->connected |= event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED;
+    if (cluster->connected && event == ZMQ_EVENT_DISCONNECTED) {
+        /* Its last words come before. */
+        while (!hear_messages(cluster))
+            continue;
+        lose_to_hang_up(cluster, 0);
+    }
+    if (!cluster->placement)
+        return;
+    if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH || event == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL ||
+        (event == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL && ++cluster->rebuffs == MAX_REBUFFS)) {
+        char how[128];
+        snprintf(how, sizeof how, "at %s does not accept this host's key; all need the same one",
+                 endpoint_text(cluster->first).text);
+        lose(cluster, 0, false, how);
+    }
+}
+
+/* Beats are counted, not timed, so that processes which were all suspended together can go on. */
+static void beat(Cluster *cluster)
+{
+    double patience = cluster->tcp.patience, period = beat_seconds(patience);
+    cluster->next_beat = clock_seconds() + period;
+    tell_all(cluster, CONTROL_BEAT, "");
+    for (int process = 0; process < cluster->count; process++) {
+        ClusterPeer *peer = &cluster->peers[process];
+        if (!peer->present || peer->has_stopped || peer->silent_beats++ * period < patience)
+            continue;
+        char how[128];
+        snprintf(how, sizeof how, "has been silent for %g s: it is stopped, or cut off", patience);
+        lose(cluster, process, true, how);
+    }
+}
+
+void cluster_serve(Cluster *cluster)
+{
+    zmq_pollitem_t items[] = {{.fd = cluster->nudge, .events = ZMQ_POLLIN},
+                              {.socket = cluster->channel.socket, .events = ZMQ_POLLIN},
+                              {.socket = cluster->channel.events, .events = ZMQ_POLLIN}};
+    double left = fmax(0, cluster->next_beat - clock_seconds());
+    zmq_poll(items, cluster->channel.events ? 3 : 2, (long)ceil(left * 1e3));
+    hear_messages(cluster);
+    for (int event;
+         cluster->channel.events && (event = socket_next_event(cluster->channel.events));)
+        follow_connection(cluster, event);
+    if (clock_seconds() >= cluster->next_beat)
+        beat(cluster);
+}
+
+static void *watch(void *argument)
+{
+    Cluster *cluster = argument;
+    pthread_setname_np(pthread_self(), "cluster");
+    while (!atomic_load(&cluster->parting)) {
+        if (atomic_load(&cluster->interrupting))
+            spread_interrupt(cluster);
+        cluster_serve(cluster);
+        eventfd_read(cluster->nudge, &(eventfd_t){0});
+    }
+    return NULL;
+}
+
+bool cluster_watch(Cluster *cluster, LoomError *error)
+{
+    return cluster->watching = thread_start(&cluster->thread, watch, cluster, error);
+}
+
+void cluster_interrupt(Cluster *cluster, int signal)
+{
+    atomic_compare_exchange_strong(&cluster->signal, &(int){0}, signal);
+    if (!atomic_exchange(&cluster->interrupting, true))
+        eventfd_write(cluster->nudge, 1);
+}
+
+static bool all_have_stopped(const Cluster *cluster)
+{
+    for (int process = 0; process < cluster->count; process++)
+        if (cluster->peers[process].present && !cluster->peers[process].has_stopped)
+            return false;
+    return true;
+}
+
+/* Closing a connection may discard what it still holds, so each side waits for the other's word. */
+void cluster_part(Cluster *cluster, const char *cause)
+{
+    atomic_store(&cluster->parting, true);
+    eventfd_write(cluster->nudge, 1);
+    if (cluster->watching)
+        pthread_join(cluster->thread, NULL);
+    eventfd_read(cluster->nudge, &(eventfd_t){0});
+    cluster_end(cluster, cause ? cause : "");
+    tell_all(cluster, CONTROL_STOP, cause ? cause : "");
+    double deadline = clock_seconds() + (cause ? 1 : cluster->tcp.patience);
+    while (!all_have_stopped(cluster) && clock_seconds() < deadline)
+        cluster_serve(cluster);
+}
