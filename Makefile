@@ -12,7 +12,8 @@
 #
 # BUILD=build/asan builds with ASan and UBSan, and BUILD=build/tsan with TSan.
 
-BUILD ?= build
+# Not from the environment, in which conda's compilers set BUILD to the machine's name.
+BUILD = build
 CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
 
 PKG_CONFIG_NAMES += libzmq

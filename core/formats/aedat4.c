@@ -198,19 +198,15 @@ static bool take_frame(Decoder *decoder, FlatTable *table, LoomError *error)
     return table->damaged || decoder_take_frame(decoder, &frame, error);
 }
 
-static double flat_float(FlatTable *table, size_t slot)
-{
-    int64_t bits = flat_integer(table, slot, 4, 0);
-    return stored_number(&bits, (NumberType){'f', 4, false});
-}
-
 static bool take_imu(Decoder *decoder, FlatTable *table, LoomError *error)
 {
-    LoomImu sample = {.t = flat_integer(table, 0, 8, 0), .temperature = flat_float(table, 1)};
-    for (size_t axis = 0; decoder->options.imu && axis < 3; axis++) {
-        sample.acceleration[axis] = flat_float(table, 2 + axis) * IMU_GRAVITY;
-        sample.rotation[axis] = flat_float(table, 5 + axis) * IMU_DEGREE;
-        sample.magnetic[axis] = flat_float(table, 8 + axis) * IMU_MICROTESLA;
+    float values[10] = {0};
+    flat_floats(table, 1, decoder->options.imu ? COUNT_OF(values) : 0, values);
+    LoomImu sample = {.t = flat_integer(table, 0, 8, 0), .temperature = values[0]};
+    for (int axis = 0; axis < 3; axis++) {
+        sample.acceleration[axis] = values[1 + axis] * IMU_GRAVITY;
+        sample.rotation[axis] = values[4 + axis] * IMU_DEGREE;
+        sample.magnetic[axis] = values[7 + axis] * IMU_MICROTESLA;
     }
     return decoder_take_imu(decoder, &sample, error);
 }

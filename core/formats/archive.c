@@ -131,7 +131,9 @@ static bool is_clutter(const char *name)
 
 static bool add_member(Decoder *decoder, Spool *spool, ZipMember *zipped, LoomError *error)
 {
-    ArchiveMember member = {.name = zipped->name, .offset = spool->size};
+    int64_t start = spool->size;
+    ArchiveMember member = {.name = zipped->name,
+                            .offset = spool->block ? start : source_offset(&decoder->source)};
     const ArchiveMember *first = decoder->members.items;
     bool clutter = is_clutter(member.name);
     if (decoder->members.count && !clutter &&
@@ -141,9 +143,9 @@ static bool add_member(Decoder *decoder, Spool *spool, ZipMember *zipped, LoomEr
             first->name + 1, member.name + 1);
     if (!unpack_member(spool, &decoder->source, zipped, error))
         return loom_fail_in(error, "%.200s", member.name + 1);
-    member.bytes = spool->size - member.offset;
+    member.bytes = spool->size - start;
     if (clutter)
-        spool->size = member.offset;
+        spool->size = start;
     return clutter || LIST_ADD(&decoder->members, member, error);
 }
 
@@ -165,13 +167,45 @@ static bool unpack_zip(Decoder *decoder, Spool *spool, LoomError *error)
     return true;
 }
 
+/* Whether it is a .npz as numpy.savez writes it, whose arrays can be read where they lie. */
+static bool is_plain_npz(Decoder *decoder, bool *plain, LoomError *error)
+{
+    Source *source = &decoder->source;
+    *plain = true;
+    for (int count = 0; *plain && source_starts_with(source, ZIP_MEMBER); count++) {
+        ZipMember member;
+        if (!take_zip_header(decoder, &member, error))
+            return false;
+        *plain = count < MOST_MEMBERS && member.name && has_extension(member.name, ".npy") &&
+                 !is_clutter(member.name) && !member.method && !(member.flags & ZIP_SIZES_FOLLOW);
+        int64_t end = source_offset(source) + (int64_t)MIN(member.bytes, (uint64_t)source->size);
+        if (!source_seek(source, end, error) || !source_fill(source, ZIP_HEADER_BYTES, error))
+            return false;
+    }
+    return source_seek(source, 0, error) && source_fill(source, ZIP_HEADER_BYTES, error);
+}
+
+static bool check_in_place(Decoder *decoder, LoomError *error)
+{
+    Spool spool = {.descriptor = -1, .limit = INT64_MAX};
+    decoder->facts.compression = NULL;
+    bool checked = unpack_zip(decoder, &spool, error);
+    decoder->source.cut |= spool.cut;
+    return checked && source_seek(&decoder->source, 0, error);
+}
+
 static bool unpack(Decoder *decoder, SpoolCodec codec, LoomError *error)
 {
     Source *source = &decoder->source;
     if (!source_make_seekable(source, NULL, error) || !source_fill(source, ZIP_HEADER_BYTES, error))
         return false;
-    Spool spool;
     decoder->members.count = 0;
+    bool plain = false;
+    if (codec == SPOOL_DEFLATE && !is_plain_npz(decoder, &plain, error))
+        return false;
+    if (plain)
+        return check_in_place(decoder, error);
+    Spool spool;
     bool unpacked = spool_open(&spool, source, error) &&
                     (codec == SPOOL_DEFLATE ? unpack_zip(decoder, &spool, error)
                                             : unpack_streams(&spool, source, codec, error)) &&
@@ -188,9 +222,16 @@ static bool is_wrapped(const Source *source, size_t wrapper)
             (source_left(source) > 10 && memcmp(source->next + 4, "1AY&SY", 6) == 0));
 }
 
+/* An array that is read in place lies behind its header, and an unpacked file at 0. */
+bool archive_has_arrays(const Decoder *decoder)
+{
+    const size_t count = decoder->members.count;
+    return count > 1 || (count && decoder->members.items->offset);
+}
+
 bool archive_unwrap(Decoder *decoder, LoomError *error)
 {
-    for (int layer = 0; decoder->members.count < 2; layer++) {
+    for (int layer = 0; !archive_has_arrays(decoder); layer++) {
         size_t i = 0;
         while (i < COUNT_OF(wrappers) && !is_wrapped(&decoder->source, i))
             i++;

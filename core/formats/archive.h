@@ -4,10 +4,10 @@
 
 #include "formats/decoder.h"
 
-/*
- * If the source is an archive, replaces it by what that holds, with the head in its window. The
- * arrays of a .npz then follow one another, and are listed in decoder->members.
- */
+/* If the source is an archive, replaces it by what that holds, with the head in its window. */
 bool archive_unwrap(Decoder *decoder, LoomError *error);
+
+/* Whether the source is then not one file, but the arrays that decoder->members lists. */
+bool archive_has_arrays(const Decoder *decoder);
 
 #endif

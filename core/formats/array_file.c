@@ -7,7 +7,7 @@
 #include "formats/descriptor.h"
 
 enum {
-    STRIP_ROWS = 4096
+    STRIP_ROWS = 16384
 };
 
 bool array_file_add(Decoder *decoder, ListedArray listed, StoredArray stored, LoomError *error)

@@ -124,8 +124,7 @@ static bool list_topics(Decoder *decoder, LoomError *error)
     return jump(decoder, 0, error);
 }
 
-/* Only the messages state the sensor's size and the events' clock. A pipe keeps what it has read.
- */
+/* Only messages state the sensor's size and the events' clock. A pipe keeps what it has read. */
 static bool read_to_first_events(Decoder *decoder, LoomError *error)
 {
     BagReader *self = decoder->state;

@@ -4,6 +4,8 @@
 #include "formats/decoder.h"
 
 #define SPIF_UNTIMED 0x80000000U
+/* A datagram waits so long for others, so that a busy camera does not wake the graph for each. */
+#define GATHERING_SECONDS 0.0003
 
 typedef enum {
     UNKNOWN,
@@ -121,8 +123,11 @@ static bool read_datagrams(Decoder *decoder, LoomEvents *events, size_t room, Lo
 {
     Datagrams *self = decoder->state;
     Source *source = &decoder->source;
+    bool waits = !source_left(source);
     if (!source_fill(source, 1, error))
         return false;
+    if (waits)
+        interruption_await(-1, clock_seconds() + GATHERING_SECONDS);
     decoder->ended = !source_left(source);
     if (decoder->ended)
         return true;

@@ -8,7 +8,8 @@ static bool holds(FlatTable *table, size_t place, size_t bytes)
     return !table->damaged;
 }
 
-static int64_t number_at(FlatTable *table, size_t place, char kind, size_t bytes)
+static inline __attribute__((always_inline)) int64_t number_at(FlatTable *table, size_t place,
+                                                               char kind, size_t bytes)
 {
     NumberType type = {kind, (uint8_t)bytes, false};
     return holds(table, place, bytes) ? stored_integer(table->buffer.at + place, type) : 0;
@@ -35,7 +36,7 @@ FlatTable flat_element(const FlatTable *parent, const uint8_t *element)
 }
 
 /* 0 if the field is absent. */
-static size_t place_of(FlatTable *table, size_t slot)
+static inline size_t place_of(FlatTable *table, size_t slot)
 {
     size_t offset =
         slot < table->slots ? (size_t)number_at(table, table->vtable + 4 + 2 * slot, 'u', 2) : 0;
@@ -46,6 +47,17 @@ int64_t flat_integer(FlatTable *table, size_t slot, size_t bytes, int64_t fallba
 {
     size_t place = place_of(table, slot);
     return place ? number_at(table, place, 'i', bytes) : fallback;
+}
+
+void flat_floats(FlatTable *table, size_t first_slot, size_t count, float *values)
+{
+    FlatTable copy = *table; /* which stays in registers */
+    for (size_t i = 0; i < count; i++) {
+        size_t place = place_of(&copy, first_slot + i);
+        uint32_t bits = place ? (uint32_t)number_at(&copy, place, 'u', sizeof bits) : 0;
+        memcpy(&values[i], &bits, sizeof bits);
+    }
+    table->damaged = copy.damaged;
 }
 
 Bytes flat_vector(FlatTable *table, size_t slot, size_t element_bytes)

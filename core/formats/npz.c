@@ -1,14 +1,10 @@
-/* Reads events from a .npz of several arrays. One of a single array is a .npy in a zip file. */
+/* Reads events from a .npz. One of a single compressed array is read as a .npy in a zip file. */
 #include <stdio.h>
 
 #include "base/numbers.h"
+#include "formats/archive.h"
 #include "formats/array_file.h"
 #include "formats/table_titles.h"
-
-static bool recognises(const Decoder *decoder)
-{
-    return decoder->members.count > 1;
-}
 
 /* Arrays of texts or pickles are passed over. */
 static bool add_member(Decoder *decoder, const ArchiveMember *member, LoomError *error)
@@ -54,4 +50,4 @@ static bool open_npz(Decoder *decoder, LoomError *error)
 }
 
 const RecordingFormat npz_format = {
-    .name = "npz", .recognises = recognises, .open = open_npz, ARRAY_FILE_FORMAT};
+    .name = "npz", .recognises = archive_has_arrays, .open = open_npz, ARRAY_FILE_FORMAT};

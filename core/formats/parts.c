@@ -1,5 +1,6 @@
 #include "formats/parts.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -13,7 +14,16 @@ static int is_part(const struct dirent *entry)
     return *entry->d_name != '.' && has_extension(entry->d_name, ".mcap|.db3|.zstd");
 }
 
-/* rosbag2 numbers the files. One that lies unpacked beside its compressed self is taken once. */
+/* rosbag2 names a bag's files NAME_0.mcap, NAME_1.mcap and so on. */
+static bool are_of_one_bag(const char *path, const char *other)
+{
+    const char *mark = strrchr(basename(path), '_');
+    size_t stem = mark ? (size_t)(mark + 1 - path) : 0;
+    return stem && strncmp(path, other, stem) == 0 && isdigit((unsigned char)path[stem]) &&
+           isdigit((unsigned char)other[stem]) && !strchr(other + stem, '_');
+}
+
+/* A file that lies unpacked beside its compressed self is taken once. */
 static bool add_part(Decoder *decoder, const char *name, LoomError *error)
 {
     const char *path = arena_printf(&decoder->arena, error, "%s/%s", decoder->path, name);
@@ -23,6 +33,10 @@ static bool add_part(Decoder *decoder, const char *name, LoomError *error)
     const char *last = decoder->parts.count ? decoder->parts.items[decoder->parts.count - 1] : NULL;
     if (last && strncmp(last, path, strlen(last)) == 0 && strcmp(path + strlen(last), ".zstd") == 0)
         return true;
+    if (last && !are_of_one_bag(last, path))
+        return loom_fail(error,
+                         "%.200s and %.200s in it are not files of one bag; name one of them",
+                         basename(last), name);
     decoder->parts_bytes += status.st_size;
     return LIST_ADD(&decoder->parts, path, error);
 }

@@ -1,6 +1,7 @@
 #include "formats/ros_events.h"
 
 #include "base/numbers.h"
+#include "formats/kernels/ros_words.h"
 
 enum {
     PACKED_EVENT_BYTES = 13,
@@ -71,8 +72,7 @@ static void give_array(RosEvents *pending, size_t stride, LoomEvents *events, si
     size_t count = MIN(DIVIDE_UP(pending->bytes.count, stride), room - out.count);
     const uint8_t *event =
         bytes_take(&pending->bytes, MIN(count * stride, pending->bytes.count)).at;
-    /* In CDR, each x but the first follows the last polarity closely, and so lies two bytes early.
-     */
+    /* In CDR, each x but the first follows the last polarity closely, two bytes early. */
     size_t early = stride == ALIGNED_EVENT_BYTES ? 2 : 0, lead = pending->at_first ? 0 : early;
     for (; event && count; count--, event += stride, lead = early)
         append_event(&out, ros_microseconds(get_u64(event + 4)), get_u16(event - lead),
@@ -88,16 +88,9 @@ static int64_t after_base(uint64_t base_ns, uint32_t nanoseconds)
 
 static void give_mono(RosEvents *pending, LoomEvents *events, size_t room)
 {
-    LoomEvents out = *events;
-    size_t count = MIN(pending->bytes.count / 8, room - out.count);
-    const uint8_t *event = bytes_take(&pending->bytes, 8 * count).at;
-    const uint64_t base_ns = pending->base_ns;
-    for (; event && count; count--, event += 8) {
-        uint64_t word = get_u64(event);
-        append_event(&out, after_base(base_ns, (uint32_t)word), word >> 32 & 0xFFFF,
-                     word >> 48 & 0x7FFF, word >> 63);
-    }
-    *events = out;
+    size_t count = MIN(pending->bytes.count / 8, room - events->count);
+    const uint8_t *words = bytes_take(&pending->bytes, 8 * count).at;
+    PICK_KERNELS(ros_words)->mono(pending->base_ns, words, count, events);
 }
 
 /* Records as in AEDAT 3.1, whose counter of 31 bits may wrap within a message. */

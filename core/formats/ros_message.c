@@ -93,8 +93,7 @@ static void take_doubles(RosMessage *message, double *values, size_t count)
     }
 }
 
-/* Takes three numbers, and then the nine of their covariance, whose first is -1 if there are none.
- */
+/* Takes three numbers and their covariance, which begins with -1 if they are not given. */
 static void take_vector(RosMessage *message, double *vector)
 {
     double covariance[9];

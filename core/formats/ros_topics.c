@@ -6,11 +6,9 @@
 #include "base/numbers.h"
 
 enum {
-    /* Stamps within this of the events' times are on their clock, and a larger change is a reset.
-     */
+    /* Stamps within this of the events' times are on their clock. A larger change is a reset. */
     SAME_CLOCK_US = 1000000,
-    /* Stamps jitter far more than two clocks drift, so the lead follows them at most this slowly.
-     */
+    /* Stamps jitter far more than two clocks drift, so the lead follows them this slowly. */
     SLEW_DIVISOR = 1000,
 };
 

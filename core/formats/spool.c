@@ -136,7 +136,8 @@ static bool write_block(Spool *spool, Bytes block, LoomError *error)
         return loom_fail(error, "the run was interrupted while it was being unpacked");
     if (!spool_check_room(spool, block.count, error))
         return false;
-    if (!descriptor_write(spool->descriptor, spool->size, block.at, block.count, error))
+    if (spool->block &&
+        !descriptor_write(spool->descriptor, spool->size, block.at, block.count, error))
         return loom_fail_in(error, "its unpacked copy in $TMPDIR");
     spool->size += (int64_t)block.count;
     return true;

@@ -20,6 +20,7 @@ typedef enum {
     SPOOL_BZIP2,
 } SpoolCodec;
 
+/* With a descriptor of -1 and no block, it keeps nothing, and only checks stored streams. */
 typedef struct {
     int descriptor;
     int64_t size, limit;

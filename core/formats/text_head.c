@@ -305,6 +305,18 @@ static bool check_titles(const Decoder *decoder, const TableSample *sample, cons
                      "the titles do not show which columns are t, x, y and p; " GIVE_COLUMNS);
 }
 
+/* faery's titles state the sensor: x@640 and y@480. */
+static bool take_titled_size(Decoder *decoder, const TableSample *sample, LoomError *error)
+{
+    int64_t sides[2] = {0};
+    for (int i = 0; i < sample->columns; i++) {
+        const char *title = sample->titles[i];
+        if ((*title == 'x' || *title == 'y') && title[1] == '@')
+            sides[*title == 'y'] = strtoll(title + 2, NULL, 10);
+    }
+    return decoder_set_sensor(decoder, sides[0], sides[1], error);
+}
+
 static bool choose_layout(Decoder *decoder, TextTable *table, TableSample *sample, LoomError *error)
 {
     TextRow first;
@@ -313,7 +325,7 @@ static bool choose_layout(Decoder *decoder, TextTable *table, TableSample *sampl
         return false;
     if (first.count > TABLE_MAX_COLUMNS)
         return loom_fail(error, "it has more columns than the limit of %d", TABLE_MAX_COLUMNS);
-    if (!check_titles(decoder, sample, &first, error))
+    if (!check_titles(decoder, sample, &first, error) || !take_titled_size(decoder, sample, error))
         return false;
     fit_titles(sample, &first);
     margin = sample->titled ? 0 : margin;

@@ -199,7 +199,7 @@ bool mark_cutter_finish(void *state, LoomNode *node, LoomError *error)
 {
     MarkCutter *self = state;
     if (!self->any_mark)
-        return loom_fail(error, "no %s came", self->marks);
+        return loom_fail(error, "no %s came%s", self->marks, self->advice ? self->advice : "");
     return loom_cutter_finish(self, node, error) && send_due(self, node, true, error) &&
            send_rest(self, node, error);
 }

@@ -16,9 +16,10 @@ typedef struct {
 
 /* It begins the state of a node whose first input and output are events. */
 typedef struct {
-    LoomCutter slices; /* short windows, in which the events' time has been made to run forward */
-    const char *marks; /* what they are, for messages */
-    bool sends_frames; /* on the second output */
+    LoomCutter slices;  /* short windows, in which the events' time has been made to run forward */
+    const char *marks;  /* what they are, for messages */
+    const char *advice; /* for when none has come, or NULL */
+    bool sends_frames;  /* on the second output */
     LIST(Mark) waiting;
     size_t next_mark, frame_bytes;
     LoomMessage held, spare; /* rooms for the events that no window has yet */

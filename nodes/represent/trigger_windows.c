@@ -37,7 +37,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 {
     TriggerWindows *self = state;
     self->any_channel = !loom_given(node, "channel");
-    self->cutter.marks = "triggers of that kind";
+    self->cutter.marks = "triggers";
+    self->cutter.advice = "; `at` and `channel` choose which count";
     return mark_cutter_start(&self->cutter, node, inputs, outputs, error);
 }
 

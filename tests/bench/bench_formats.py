@@ -1,6 +1,6 @@
 """Decoding and writing each format on one core, through the command line, beside the peers.
 
-evloom's time is that of a whole `evloom info`, with its start-up. A peer's is
+evloom's is the processor time of a whole `evloom info`, with its start-up. A peer's is
 that of the library's call alone. Arguments choose rows by part of their names. The input
 files, 6.4 GB in all, are kept for the next run in $BENCH_FILES, by default build/bench-formats.
 """
@@ -8,6 +8,7 @@ files, 6.4 GB in all, are kept for the next run in $BENCH_FILES, by default buil
 import ctypes
 import json
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -20,6 +21,7 @@ from typing import Any
 import aedat
 import dv_processing as dv
 import event_stream
+import eventcv
 import evt3
 import expelliarmus
 import faery
@@ -66,6 +68,10 @@ def by_faery(path: Path) -> None:
     drain(faery.events_stream_from_file(path, dimensions_fallback=SIZE))
 
 
+def by_eventcv(path: Path, **options: str) -> None:
+    eventcv.load(str(path), sensor_size=SIZE, **options)
+
+
 def by_expelliarmus(encoding: str) -> Peer:
     """In chunks, which spares it the page faults of one large array and is its fastest way."""
     return lambda path: drain(expelliarmus.Wizard(encoding, path, chunk_size=65536).read_chunk())
@@ -95,13 +101,23 @@ def by_tonic_aedat2(path: Path) -> None:
     )
 
 
-def seconds(job: Callable[[], object], tidy: Callable[[], object] = lambda: None) -> float:
+def processor_time() -> float:
+    """That of this process, and of those that it has waited for."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def seconds(
+    job: Callable[[], object],
+    tidy: Callable[[], object] = lambda: None,
+    clock: Callable[[], float] = processor_time,
+) -> float:
     """The best of up to five runs that begin within a second."""
     times: list[float] = []
     while len(times) < 5 and sum(times) < 1:
-        start = time.perf_counter()
+        start = clock()
         job()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
         tidy()
     return min(times)
 
@@ -206,17 +222,14 @@ def write_ecf(source: str, path: Path) -> None:
             table.id.write_direct_chunk((first,), chunks[i % 3])
 
 
-def write_bag(source: str, path: Path) -> None:
-    path.write_bytes(files.bag(np.load(source), packet=50_000))
-
-
 def prophesee_peers(encoding: str) -> dict[str, Peer]:
-    return {"expelliarmus": by_expelliarmus(encoding), "faery": by_faery}
+    return {"expelliarmus": by_expelliarmus(encoding), "faery": by_faery, "eventcv": by_eventcv}
 
 
 AEDAT4_PEERS: dict[str, Peer] = {
     "aedat": lambda path: drain(aedat.Decoder(path)),
     "dv-processing": by_dv,
+    "eventcv": by_eventcv,
     "faery": by_faery,
 }
 EVT3_PEERS = prophesee_peers("evt3") | {"evt3": lambda path: evt3.decode_file(str(path))}
@@ -226,6 +239,7 @@ ES_PEERS: dict[str, Peer] = {
 }
 TEXT_PEERS: dict[str, Peer] = {
     "numpy": lambda path: np.loadtxt(path, files.EVENT, delimiter=",", skiprows=1),
+    "eventcv": by_eventcv,
     "faery": by_faery,
 }
 
@@ -244,10 +258,9 @@ ROWS = [
     Row("nmnist.bin", encoded(files.nmnist, 5), {"tonic": by_tonic_nmnist}),
     Row("all.npy", converted(), {"numpy": np.load}, copy_alone),
     Row("events.csv", converted(), TEXT_PEERS),
-    Row("plain.h5", converted(), {"h5py": by_h5py}, copy_alone),
+    Row("plain.h5", converted(), {"h5py": by_h5py, "eventcv": by_eventcv}, copy_alone),
     Row("blosc.h5", write_dsec, {"h5py": by_h5py}, blosc_alone),
     Row("ecf.h5", write_ecf, {}),
-    Row("events.bag", write_bag, {}),
 ]
 
 
@@ -259,7 +272,7 @@ def report(job: str, ours: float, peers: Mapping[str, float], floor: float | Non
     """All times are for COUNT events."""
     line = f"{job:19} evloom {rate(COUNT, ours):>4} M/s"
     line += "".join(f", {name} {rate(COUNT, took)}" for name, took in peers.items())
-    ratio = min(peers.values(), default=np.inf) / ours
+    ratio = min(peers.values(), default=0 if floor else np.inf) / ours
     line += f"; {ratio:.1f}x" if peers else "; no peer reads it"
     if floor:
         line += f", {ours / floor:.2f} of the floor's time ({rate(COUNT, floor)} M/s)"
@@ -273,13 +286,13 @@ def kept(name: str, make: Callable[[Path], object]) -> Path:
     if not path.exists():
         make(Path("unfinished-" + name))
         Path("unfinished-" + name).rename(path)
-    evloom("info", path)  # into the page cache
+    evloom("info", path, "time_unit=us")  # into the page cache
     return path
 
 
 def on_all_cores(job: Callable[[], object]) -> float:
     os.sched_setaffinity(0, CORES)
-    took = seconds(job)
+    took = seconds(job, clock=time.perf_counter)
     os.sched_setaffinity(0, {min(CORES)})
     return took
 
@@ -357,13 +370,17 @@ def is_chosen(job: str) -> bool:
     return len(sys.argv) == 1 or any(part in job for part in sys.argv[1:])
 
 
-def main() -> int:
+def enter_folder() -> None:
     os.sched_setaffinity(0, {min(CORES)})
     print(f"{COUNT:,} events; reading should be {TARGET}x the fastest peer, or within 1.25 of its")
     print(f"floor (decompressing or copying alone), in under {MOST_MEGABYTES} MB")
     folder = Path(os.environ.get("BENCH_FILES", ROOT / "build" / "bench-formats")) / str(COUNT)
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
+
+
+def main() -> int:
+    enter_folder()
     for name, count in ("all.npy", COUNT), ("few.npy", FEW), ("small.npy", 5000):
         kept(name, partial(save_events, count))
     met = [time_reading(row) for row in ROWS if is_chosen("read " + row.name)]

@@ -443,6 +443,7 @@ def by_name(events: Array) -> dict[str, Array]:
 ARCHIVE_ENCODERS: dict[str, Callable[[Array], bytes]] = {
     "npz-columns": lambda events: npz(by_name(events) | {"label": "cat"}),
     "npz-records": lambda events: npz({"label": 3, "event_data": events}, compressed=True),
+    "npz-matrix": lambda events: npz({"arr_0": seconds_table(events)}),
     "npy-in-npz": lambda events: npz({"arr_0": seconds_table(events)}, compressed=True),
     "matlab-struct": lambda events: matlab({"note": "hi", "TD": by_name(events)}, compressed=True),
     "matlab-matrix": lambda events: matlab({"data": np.stack(columns(events), axis=1) * 1.0}),

@@ -130,16 +130,18 @@ WORDS: dict[str, Callable[[Array, int], bytes]] = {
 }
 
 
+def new_writer(path: Path, container: str) -> Any:
+    if container == "rosbag":
+        return rosbag1.Writer(path)
+    plugin = rosbag2.StoragePlugin["MCAP" if container == "mcap" else "SQLITE3"]
+    return rosbag2.Writer(path, version=9, storage_plugin=plugin)
+
+
 def write(path: Path, entries: Iterable[Entry], container: str, compression: str = "") -> Path:
     """A ROS 1 file, or a ROS 2 folder. `compression` is FILE, MESSAGE or STORAGE."""
     store = messages(1 if container == "rosbag" else 2).store
-    writer: Any
-    if container == "rosbag":
-        writer, serialize = rosbag1.Writer(path), store.serialize_ros1
-    else:
-        plugin = rosbag2.StoragePlugin["MCAP" if container == "mcap" else "SQLITE3"]
-        writer = rosbag2.Writer(path, version=9, storage_plugin=plugin)
-        serialize = store.serialize_cdr
+    writer = new_writer(path, container)
+    serialize = store.serialize_ros1 if container == "rosbag" else store.serialize_cdr
     if compression:
         writer.set_compression(rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD)
     connections = {}

@@ -82,6 +82,7 @@ REFUSED: dict[str, Callable[[], bytes]] = {
     "only deflate": lambda: files.zipped({"a.dat": DAT}, zipfile.ZIP_LZMA),
     "compressed data is damaged": lambda: flipped(gzip.compress(DAT), 9000),
     "a: its data is damaged": lambda: flipped(WRAPPINGS["stored zip"](DAT), 9000),
+    "x.npy: its data is damaged": lambda: flipped(files.npz(files.by_name(EVENTS)), 9000),
     "no group has x": lambda: files.npz({"frames": np.zeros((2, 3, 5)), "label": 1}),
     "as long as the times": lambda: files.matlab(files.by_name(EVENTS) | {"p": EVENTS["p"][1:]}),
 }

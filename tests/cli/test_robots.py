@@ -90,6 +90,15 @@ def test_a_cameras_topics_come_out_on_the_clock_of_its_events(
     assert (described["camera_info"]["d"], described["camera_info"]["k"]) == ([*D], [*K])
 
 
+def test_nanoseconds_go_to_the_nearest_microsecond(evloom: Evloom, isa: str) -> None:
+    offsets = np.sort(np.append(np.random.default_rng(0).integers(0, 2**32, 999), 2**32 - 1))
+    for base in (0, 499, EPOCH_US * 1000 + 999):
+        packet = messages(2).packet(0, 0, "mono", files.records("<u4,<u4", offsets, 0))
+        packet.time_base = base
+        got = read(evloom, ros_files.as_bytes([("/events", 0, packet)], "mcap"))
+        assert_array_equal(got["t"], (base + offsets + 500) // 1000)
+
+
 def test_other_topics_can_be_named(evloom: Evloom, bag: Path) -> None:
     assert samples(evloom, bag, "imu", "topics=/arm/imu")["rotation"].tolist() == [[8] * 3]
     assert_array_equal(read(evloom, bag, "topics=none"), EVENTS)
@@ -113,6 +122,8 @@ def test_the_files_of_a_folder_are_one_recording(
     assert_array_equal(read(evloom, folder), events)
     late = read(evloom, folder, f"start={2**24 + 9000}us", "origin=clock")
     assert_array_equal(late, events[events["t"] >= 2**24 + 9000])
+    evloom("convert", folder, folder / "copy.mcap")
+    assert "not files of one bag" in evloom("info", folder, status=1).stderr
 
 
 @pytest.mark.parametrize("kind", ["mcap-array", "mcap-libcaer_cmp", "db3-mono", "db3-libcaer"])
@@ -355,6 +366,6 @@ def test_every_trigger_ends_a_window_through_silence_and_a_reset(evloom: Evloom)
 
 def test_windows_without_their_marks_are_refused(evloom: Evloom, bag: Path) -> None:
     assert "has no frames" in refusal(evloom, files.dat(EVENTS), "frame_windows")
-    assert "no triggers of that kind came" in refusal(evloom, files.evt3(EVENTS), "trigger_windows")
+    assert "no triggers came" in refusal(evloom, files.evt3(EVENTS), "trigger_windows")
     said = evloom("convert", bag, "a.npy", "trigger_windows:channel=3", status=1).stderr
     assert "no triggers" in said

@@ -89,6 +89,7 @@ def test_what_faery_writes_is_read(evloom: Evloom, name: str) -> None:
     stream = faery.events_stream_from_array(events.astype(faery.EVENTS_DTYPE), (640, 480))
     stream.to_file(evloom.folder / name, version=name[:4] if "raw" in name else None)
     assert_array_equal(read(evloom, evloom.folder / name), events)
+    assert "sensor    640x480\n" in evloom("info", name).stdout
 
 
 @pytest.mark.parametrize("encoding", ["evt2", "evt3", "dat"])

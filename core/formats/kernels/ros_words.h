@@ -1,0 +1,16 @@
+/* Events that take a word of 64 bits each in event_camera_msgs. */
+#ifndef FORMATS_KERNELS_ROS_WORDS_H
+#define FORMATS_KERNELS_ROS_WORDS_H
+
+#include <evloom/node.h>
+
+#include "base/isa.h"
+
+typedef struct {
+    /* Appends `count` events of the encoding `mono`, to the nearest microsecond. */
+    void (*mono)(uint64_t base_ns, const uint8_t *words, size_t count, LoomEvents *events);
+} RosWordKernels;
+
+DECLARE_KERNELS(RosWordKernels, ros_words);
+
+#endif
