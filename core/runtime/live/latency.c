@@ -112,6 +112,11 @@ bool latency_answer(LatencyTracker *tracker, int node, Completions *news, LoomEr
         *watch = (Watch){0};
         find_ends(tracker, node, watch->ends);
     }
+    for (int end = node; end < tracker->plan->node_count; end++)
+        if (watch->ends[end] && tracker->plan->nodes[end].type->traits & LOOM_PULLS)
+            return loom_fail(error,
+                             "%s: give latency to a subsampler behind %s, which joins by time",
+                             tracker->plan->nodes[node].name, tracker->plan->nodes[end].name);
     *news = watch->news;
     watch->news.count = 0;
     return true;

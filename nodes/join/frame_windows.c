@@ -1,5 +1,5 @@
 /* Cuts events into windows that end at the frames' times. */
-#include "../common/mark_cutter.h"
+#include "mark_cutter.h"
 
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
                   LoomError *error)

@@ -1,5 +1,5 @@
 /* Cuts events into windows that end at triggers. */
-#include "../common/mark_cutter.h"
+#include "mark_cutter.h"
 
 typedef struct {
     MarkCutter cutter;

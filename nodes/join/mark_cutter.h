@@ -2,8 +2,8 @@
  * Cuts events into windows that end at given times, or marks, such as those of triggers or frames.
  * Each mark ends one window, even an empty one. The events after the last make one more.
  */
-#ifndef COMMON_MARK_CUTTER_H
-#define COMMON_MARK_CUTTER_H
+#ifndef JOIN_MARK_CUTTER_H
+#define JOIN_MARK_CUTTER_H
 
 #include "base/list.h"
 #include "data/windower.h"

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../common/sending.h"
 #include "base/numbers.h"
 #include "data/event_room.h"
 #include "data/message.h"
-#include "sending.h"
 
 enum {
     EVENTS_PORT,
