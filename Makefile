@@ -102,7 +102,7 @@ $(BUILD)/objects/core/formats/hdf5_library.o build/tidied/core/formats/hdf5_libr
 $(BUILD)/fuzz_hdf5: LIBRARIES += $(shell pkg-config --libs hdf5)
 
 # `evloom new` holds these files as text.
-$(BUILD)/objects/apps/new.o: $(wildcard $(addprefix examples/*subsampler/,*.c *.py *.json Makefile))
+$(BUILD)/objects/apps/new.o: $(wildcard core/include/evloom/*.h $(addprefix examples/*/,*.c *.py *.json Makefile))
 
 $(BUILD)/objects/core/model/json.o: $(wildcard models/*.json)
 

@@ -1,6 +1,6 @@
-# A plugin needs the one header evloom/node.h, and no library.
+# A plugin needs the headers in evloom/, and no library.
 INCLUDE ?= ../../core/include
 CFLAGS ?= -O2 -g -Wall -Wextra
 
-refractory.so: refractory.c $(INCLUDE)/evloom/node.h
+refractory.so: refractory.c $(wildcard $(INCLUDE)/evloom/*.h)
 	$(CC) -std=c11 -shared -fPIC -I$(INCLUDE) $(CFLAGS) -o $@ $< -lm

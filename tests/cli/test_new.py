@@ -1,4 +1,4 @@
-"""A new subsampler from a fresh folder, by the very commands of docs/writing-nodes.md."""
+"""A new node from a fresh folder, by the very commands of docs/writing-nodes.md."""
 
 import json
 import os
@@ -120,3 +120,36 @@ def test_new_replaces_nothing_and_checks_the_name(evloom: Evloom) -> None:
     for name in ("../up", "two words", "7up", "crop"):
         evloom("new", name, status=2)
     assert os.listdir(evloom.folder) == ["mine"]
+
+
+def made(evloom: Evloom, kind: str) -> str:
+    """The graph of a new plugin of that kind, once it is built."""
+    assert f"evloom new mine {kind}" in PAGE
+    evloom("new", "mine", kind)
+    make = ["make", "-s", "-C", evloom.folder / "mine", "CFLAGS=-Wall -Wextra -Werror"]
+    subprocess.run(make, check=True)
+    np.save(evloom.folder / "in.npy", moving_blob(20_000))
+    return "mine/graph.json"
+
+
+def test_a_new_representation(evloom: Evloom) -> None:
+    evloom("run", made(evloom, "representation"), "input=in.npy", "--tap", "draw=drawn.npy")
+    drawn, events = np.load(evloom.folder / "drawn.npy"), np.load(evloom.folder / "in.npy")
+    expected = np.zeros_like(drawn)
+    for t, x, y, p in events.tolist():
+        expected[(t - events["t"][0]) // 50_000, 0, 0, y, x] = 1 if p else -1
+    assert np.array_equal(drawn, expected)
+
+
+def test_a_new_source(evloom: Evloom) -> None:
+    evloom("run", made(evloom, "source"), "camera.duration=20ms")
+    events = np.loadtxt(evloom.folder / "events.csv", EVENT, delimiter=",", skiprows=1)
+    assert events["t"].tolist() == list(range(0, 20_000, 100))
+
+
+def test_a_new_sink(evloom: Evloom) -> None:
+    evloom("run", made(evloom, "sink"), "input=in.npy")
+    t = np.load(evloom.folder / "in.npy")["t"]
+    rows = np.loadtxt(evloom.folder / "counts.csv", np.int64, delimiter=",")
+    assert rows[:, 1].tolist() == np.bincount((t - t[0]) // 50_000).tolist()
+    assert "the kinds are" in evloom("new", "other", "filter", status=2).stderr

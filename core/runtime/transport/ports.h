@@ -10,11 +10,13 @@ typedef struct {
     Join join;
 } Ports;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `edge` is declared here. */
 #define EACH_INPUT(edge, ports)                                                                    \
     for (Edge *edge = (ports)->edges; edge != (ports)->edges + (ports)->input_count; edge++)
 #define EACH_OUTPUT(edge, ports)                                                                   \
     for (Edge *edge = (ports)->edges + (ports)->input_count;                                       \
          edge != (ports)->edges + (ports)->count; edge++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* `ports` is zeroed. Whether or not it fails, end with ports_close(). */
 bool ports_open(Ports *ports, const Transport *transport, int node, LoomError *error);
