@@ -8,6 +8,7 @@
 #include "command.h"
 #include "formats/recording.h"
 #include "graph/options.h"
+#include "report/event_rate.h"
 
 enum {
     BATCH = 2048
@@ -15,16 +16,22 @@ enum {
 
 typedef struct {
     RecordingOptions reading;
+    const char *plot;
 } Settings;
 
 typedef struct {
     int64_t events, on;
     int64_t t_first, t_last, t_min, t_max;
+    EventRate *rate; /* or NULL */
 } Totals;
 
 static bool apply_settings(TextList texts, Settings *settings, LoomError *error)
 {
-    static const LoomOption options[] = {RECORDING_OPTIONS(Settings), TOPICS_OPTION(Settings), {0}};
+    static const LoomOption options[] = {
+        RECORDING_OPTIONS(Settings),
+        TOPICS_OPTION(Settings),
+        LOOM_OUTPUT(Settings, plot, "plot", "", "the event rate", .extensions = ".png"),
+        {0}};
     static const LoomNodeType type = {.name = "info", .options = options};
     if (!settings_check(texts, error))
         return false;
@@ -70,6 +77,8 @@ static bool add_batches(Recording *recording, Totals *totals, LoomError *error)
         totals->t_max = MAX(totals->t_max, batch.t_max);
         totals->events += (int64_t)batch.events.count;
         totals->on += count_on(&batch.events);
+        if (totals->rate)
+            event_rate_add(totals->rate, &batch.events, batch.t_min, batch.t_max);
     }
     return false;
 }
@@ -188,6 +197,22 @@ static void print_summary(const RecordingFacts *facts, const Totals *totals)
                camera->k[4], camera->k[2], camera->k[5]);
 }
 
+static bool plot_rate(const EventRate *rate, const char *path, bool beside_json, LoomError *error)
+{
+    if (strcmp(path, "-") == 0) {
+        event_rate_print(rate, beside_json ? stderr : stdout);
+        return true;
+    }
+    Picture picture;
+    OutputFile *file =
+        event_rate_draw(rate, &picture, error) ? output_file_open(path, error) : NULL;
+    bool written =
+        file && picture_write_png(&picture, file, error) && output_file_commit(file, error);
+    output_file_close(file);
+    picture_free(&picture);
+    return written;
+}
+
 static Exit info(const Call *call)
 {
     LoomError error;
@@ -196,7 +221,8 @@ static Exit info(const Call *call)
         return fail_with(EXIT_WRONG_CALL, &error);
     const char *path = call->arguments.items[0];
     Recording *recording = recording_open(path, &settings.reading, &error);
-    Totals totals = {0};
+    EventRate rate = {0};
+    Totals totals = {.rate = settings.plot ? &rate : NULL};
     bool done = recording && add_up(recording, &totals, &error);
     if (done) {
         const RecordingFacts *facts = recording_facts(recording);
@@ -211,6 +237,8 @@ static Exit info(const Call *call)
             done = print_json(facts, &totals, &error);
         else
             print_summary(facts, &totals);
+        if (done && settings.plot)
+            done = plot_rate(&rate, settings.plot, call->flags & FLAG_JSON, &error);
     }
     recording_close(recording);
     return done ? EXIT_DONE : fail_with(EXIT_FAILED, &error);
@@ -222,8 +250,9 @@ const Command command_info = {
     .about = "describe a recording",
     .help = "Reads the whole recording, whose format it finds from the content, and gives its\n"
             "sensor, events, duration, rate, frames and streams; `-` is standard input. NAME is\n"
-            "sensor, stream, topics, columns or time_unit; see `evloom nodes event_reader`.\n\n"
-            "  evloom info street.raw\n"
+            "sensor, stream, topics, columns or time_unit; see `evloom nodes event_reader`.\n"
+            "plot=FILE.png draws the event rate over time, and plot=- prints it.\n\n"
+            "  evloom info street.raw plot=-\n"
             "  evloom info stereo.aedat4 stream=1 --json\n",
     .required = 1,
     .takes_settings = true,

@@ -1,11 +1,15 @@
 #include "formats/calibration.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/extension.h"
 #include "base/numbers.h"
 #include "formats/calibration_entries.h"
 #include "formats/document.h"
+#include "formats/recording.h"
 
 typedef struct {
     const CalibrationRequest *request;
@@ -162,7 +166,7 @@ static bool compute_rectification(const Calibration *self, int index, IdealCamer
     int first = MIN(index, other), second = MAX(index, other);
     Pose pose = {.rotation = MATRIX_IDENTITY};
     for (int next = first + 1; next <= second; next++) {
-        Pose step;
+        Pose step = {0};
         if (!read_pose(self, next, &step, error))
             return false;
         Vector3 moved = matrix_apply(&step.rotation, pose.translation), t = step.translation;
@@ -228,12 +232,55 @@ static bool add_entries(cJSON *root, const char *path, LoomError *error)
     return more;
 }
 
+static void add_list(cJSON *object, const char *name, const double *values, int count)
+{
+    char text[ENTRY_MAX_NUMBERS * 32] = "";
+    for (int i = 0; i < count; i++)
+        snprintf(text + strlen(text), sizeof text - strlen(text), "%.17g ", values[i]);
+    cJSON_AddStringToObject(object, name, text);
+}
+
+/* A bag's camera info, as if it had been saved to a file. */
+static cJSON *read_bag(const CalibrationRequest *request, LoomError *error)
+{
+    RecordingOptions options = {
+        .stream = request->camera, .calibration = true, .size_optional = true};
+    Recording *bag = recording_open(request->path, &options, error);
+    if (!bag)
+        return NULL;
+    const RecordingFacts *facts = recording_facts(bag);
+    const RecordingCalibration *info = &facts->calibration;
+    cJSON *root = NULL;
+    if (facts->stream_count > 1 && !request->camera)
+        loom_fail(error, "%.800s has several cameras; choose one with camera=", request->path);
+    else if (!info->size.width || !(root = cJSON_CreateObject()))
+        loom_fail(error, "%.800s has no camera info", request->path);
+    add_list(root, "resolution", (double[]){info->size.width, info->size.height}, 2);
+    add_list(root, "k", info->k, COUNT_OF(info->k));
+    add_list(root, "d", info->distortion, info->distortion_count);
+    add_list(root, "r", info->r, COUNT_OF(info->r));
+    add_list(root, "p", info->p, COUNT_OF(info->p));
+    cJSON_AddStringToObject(root, "distortion_model", *info->model ? info->model : "none");
+    recording_close(bag);
+    return root;
+}
+
+static bool is_bag(const char *path)
+{
+    struct stat status;
+    return has_extension(path, ".bag|.mcap|.db3") ||
+           (!stat(path, &status) && S_ISDIR(status.st_mode));
+}
+
 bool calibration_read(const CalibrationRequest *request, LoomLens *lens, IdealCamera *ideal,
                       LoomError *error)
 {
-    cJSON *root = document_read(request->path, error);
+    bool bag = is_bag(request->path);
+    cJSON *root = bag ? read_bag(request, error) : document_read(request->path, error);
+    CalibrationRequest rest = *request;
+    rest.camera = bag ? NULL : request->camera;
     bool read = root && (!request->extrinsics || add_entries(root, request->extrinsics, error)) &&
-                (read_camera(request, root, lens, ideal, error) ||
+                (read_camera(&rest, root, lens, ideal, error) ||
                  loom_fail_in(error, "%.300s", request->path));
     cJSON_Delete(root);
     return read;

@@ -6,12 +6,13 @@
 #include "formats/event_file.h"
 #include "graph/nearest.h"
 #include "graph/options.h"
+#include "graph/recall.h"
 #include "graph/wiring.h"
 #include "picture/video_path.h"
 
 /* The first that takes the last stage's kind and knows the extension is the sink. */
-static const char *const writers[] = {"event_writer", "box_writer", "picture_writer",
-                                      "sample_writer", NULL};
+static const char *const writers[] = {"event_writer",   "box_writer",    "picture_writer",
+                                      "heatmap_writer", "sample_writer", NULL};
 
 typedef struct {
     Draft *draft;
@@ -169,6 +170,9 @@ static bool join_companions(const Pipeline *line, const char *path, LoomError *e
         return true;
     unsigned kinds =
         event_file_kinds(path, writer->values[option_index(writer->type, "format")].text);
+    /* Frames would no longer fit events that a stage may have moved. */
+    for (const DraftNode *stage = line->cutter; stage && ++stage < writer;)
+        kinds &= is_subsampler(stage->type) ? ~0U : ~(unsigned)LOOM_FRAME;
     return join_past_stages(line->draft, line->cutter, writer, kinds, error);
 }
 

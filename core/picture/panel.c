@@ -20,7 +20,7 @@ enum {
 /* How much of its colour a lone event keeps, however busy the rest is. */
 #define FAINTEST 0.2F
 
-static const Colour backdrop = {24, 29, 40}, off = {58, 132, 232}, on = {240, 244, 250};
+static const Colour backdrop = {24, 29, 40};
 static const Colour class_colours[] = {{255, 176, 32}, {64, 224, 128},  {255, 104, 176},
                                        {255, 240, 88}, {192, 144, 255}, {255, 104, 80},
                                        {64, 232, 232}, {184, 232, 64}};
@@ -55,7 +55,7 @@ static void make_palette(const Tally *tallies, size_t cells, Colour palette[SHAD
     for (int offs = 0; offs < SHADES; offs++) {
         for (int ons = 0; ons < SHADES; ons++) {
             float count = (float)(offs + ons);
-            Colour hue = colour_mixed(off, on, (float)ons / MAX(count, 1));
+            Colour hue = colour_mixed(COLOUR_OFF, COLOUR_ON, (float)ons / MAX(count, 1));
             float light = count > 0 ? 1 - (1 - FAINTEST) * expf(-count / usual) : 0;
             palette[offs][ons] = colour_mixed(backdrop, hue, light);
         }

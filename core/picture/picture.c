@@ -62,3 +62,12 @@ void *picture_png(const Picture *picture, size_t *bytes, LoomError *error)
     *bytes = size;
     return png;
 }
+
+bool picture_write_png(const Picture *picture, OutputFile *file, LoomError *error)
+{
+    size_t bytes;
+    void *png = picture_png(picture, &bytes, error);
+    bool written = png && output_file_write(file, png, bytes, error);
+    free(png);
+    return written;
+}

@@ -2,7 +2,7 @@
 #ifndef PICTURE_PICTURE_H
 #define PICTURE_PICTURE_H
 
-#include <evloom/node.h>
+#include "base/output_file.h"
 
 typedef struct {
     uint8_t red, green, blue;
@@ -10,6 +10,8 @@ typedef struct {
 
 #define COLOUR_FRAME ((Colour){10, 12, 17})
 #define COLOUR_TEXT ((Colour){205, 212, 224})
+#define COLOUR_OFF ((Colour){58, 132, 232})
+#define COLOUR_ON ((Colour){240, 244, 250})
 
 typedef struct {
     int x, y, width, height;
@@ -39,5 +41,7 @@ void picture_text(const Picture *picture, Area area, const char *text, Colour co
 
 /* The bytes of a PNG file, for free(). */
 void *picture_png(const Picture *picture, size_t *bytes, LoomError *error);
+
+bool picture_write_png(const Picture *picture, OutputFile *file, LoomError *error);
 
 #endif

@@ -1,13 +1,13 @@
 #include "picture/picture_file.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/extension.h"
 #include "base/memory.h"
-#include "base/numbers.h"
 #include "base/output_file.h"
 #include "base/program.h"
 #include "picture/sheet.h"
@@ -27,8 +27,12 @@ struct PictureFile {
     Program *ffmpeg;    /* or ffplay; NULL for a sheet, and once a window is closed */
     Sheet sheet;
     Picture frame;
-    int64_t frame_us, idle_us;
-    bool has_frames;
+    double frame_us, idle_us; /* of the video's time */
+    Playback playback;        /* its speed is 0 unless it follows the clock */
+    double owed;              /* frames, less than one */
+    int64_t repeats;          /* of the frame at hand */
+    int64_t t_end;            /* of the latest window */
+    bool has_frames, begun;
 };
 
 /* clang-format off */
@@ -54,7 +58,7 @@ static bool start_program(PictureFile *file, const char *name, const char *const
 {
     char size[32], rate[32];
     snprintf(size, sizeof size, "%dx%d", file->frame.width, file->frame.height);
-    snprintf(rate, sizeof rate, "1000000/%d", (int)file->frame_us);
+    snprintf(rate, sizeof rate, "%.12g", 1e6 / file->frame_us);
     const char *arguments[48] = {
         name,          "-v", "error",      "-f", "rawvideo", "-pixel_format", "rgb24",
         "-video_size", size, "-framerate", rate, "-i",       "pipe:0"};
@@ -84,16 +88,33 @@ static const char *const *encoding_of(const char *path)
     return has_extension(path, ".gif") ? gif_arguments : NULL;
 }
 
-PictureFile *picture_file_create(const char *path, int width, int height, int64_t window_us,
-                                 LoomError *error)
+static double frame_us_of(int64_t window_us, Playback playback)
 {
+    if (playback.fps > 0)
+        return 1e6 / playback.fps;
+    double frame_us = (double)window_us / (playback.speed > 0 ? playback.speed : 1);
+    return window_us > 0 ? fmin(fmax(frame_us, SHORTEST_FRAME_US), LONGEST_FRAME_US)
+                         : USUAL_FRAME_US;
+}
+
+PictureFile *picture_file_create(const char *path, int width, int height, int64_t window_us,
+                                 Playback playback, LoomError *error)
+{
+    if (playback.fps * SHORTEST_FRAME_US > 1e6 && has_extension(path, ".gif")) {
+        loom_fail(error, "a GIF has at most 50 frames a second; an MP4 can have more");
+        return NULL;
+    }
+    if (playback.speed == 0 && (playback.fps > 0 || playback.keeps_pauses))
+        playback.speed = 1;
     PictureFile *file = memory_new(sizeof *file, error);
     if (!file)
         return NULL;
-    int64_t frame_us = window_us > 0 ? window_us : USUAL_FRAME_US;
     *file = (PictureFile){.output = output_file_open(path, error),
                           .sheet.tiles = width > WIDEST_SMALL_FRAME ? 4 : SHEET_MOST_TILES,
-                          .frame_us = MAX(SHORTEST_FRAME_US, MIN(frame_us, LONGEST_FRAME_US))};
+                          .frame_us = frame_us_of(window_us, playback),
+                          .playback = playback,
+                          .owed = 0.5,
+                          .repeats = 1};
     const char *const *encoding = encoding_of(path);
     if (file->output && picture_create(&file->frame, width, height, error) &&
         (!encoding || start_ffmpeg(file, encoding, error)))
@@ -112,7 +133,7 @@ PictureFile *picture_file_show(const char *title, int width, int height, LoomErr
     PictureFile *file = memory_new(sizeof *file, error);
     if (!file)
         return NULL;
-    *file = (PictureFile){.frame_us = SHORTEST_FRAME_US};
+    *file = (PictureFile){.frame_us = SHORTEST_FRAME_US, .repeats = 1};
     if (picture_create(&file->frame, width, height, error) &&
         start_program(file, "ffplay", window_arguments, title, error))
         return file;
@@ -120,15 +141,32 @@ PictureFile *picture_file_show(const char *title, int width, int height, LoomErr
     return NULL;
 }
 
-const Picture *picture_file_next(PictureFile *file, bool idle)
+/* A frame or a window by count stands for the time since the one before. */
+static double frames_due(PictureFile *file, const LoomHeader *header)
+{
+    bool follows = file->begun && !(header->flags & LOOM_RESET) && header->t_end >= file->t_end;
+    double span_us = (double)header->t_end - (double)(follows ? file->t_end : header->t_start);
+    file->owed += span_us / file->playback.speed / file->frame_us;
+    double due = fmax(floor(file->owed), !file->begun);
+    file->owed -= due;
+    file->t_end = header->t_end;
+    file->begun = true;
+    return due;
+}
+
+const Picture *picture_file_next(PictureFile *file, const LoomHeader *header, bool idle)
 {
     if (!file->output)
         return file->ffmpeg ? &file->frame : NULL;
     if (!file->ffmpeg)
         return !idle && sheet_wants_next(&file->sheet) ? &file->frame : NULL;
-    if (idle && file->idle_us >= LONGEST_IDLE_US)
+    double frames = file->playback.speed > 0 ? frames_due(file, header) : (double)header->windows;
+    if (idle && !file->playback.keeps_pauses)
+        frames = fmin(frames, ceil((LONGEST_IDLE_US - file->idle_us) / file->frame_us));
+    file->idle_us = idle ? file->idle_us + frames * file->frame_us : 0;
+    if (frames < 1)
         return NULL;
-    file->idle_us = idle ? file->idle_us + file->frame_us : 0;
+    file->repeats = (int64_t)fmin(frames, 1e18);
     return &file->frame;
 }
 
@@ -139,7 +177,10 @@ bool picture_file_add(PictureFile *file, LoomError *error)
     if (!file->ffmpeg)
         return sheet_add(&file->sheet, frame, error);
     size_t bytes = (size_t)frame->width * (size_t)frame->height * sizeof(Colour);
-    if (program_write(file->ffmpeg, frame->pixels, bytes, error))
+    int64_t written = 0;
+    while (written < file->repeats && program_write(file->ffmpeg, frame->pixels, bytes, error))
+        written++;
+    if (written == file->repeats)
         return true;
     LoomError ignored;
     if (file->output || !program_finish(file->ffmpeg, &ignored))
@@ -154,10 +195,7 @@ static bool write_sheet(PictureFile *file, LoomError *error)
     Picture picture;
     if (!sheet_compose(&file->sheet, &picture, error))
         return false;
-    size_t bytes;
-    void *png = picture_png(&picture, &bytes, error);
-    bool written = png && output_file_write(file->output, png, bytes, error);
-    free(png);
+    bool written = picture_write_png(&picture, file->output, error);
     picture_free(&picture);
     return written;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "data/message.h"
 #include "data/view.h"
 
 static bool scales(AxisMove axis)
@@ -58,6 +59,24 @@ static void move_block(const void *context, Block *block)
     sieve_keep_inside(self->sieve, block);
 }
 
+/* Where nobody else holds the events, their times need no copy. */
+static void move_in_place(const AxisKernels *kernels, const Move *move, LoomEvents events)
+{
+    bool moves_x = move->transposed || moves(move->x), moves_y = move->transposed || moves(move->y);
+    uint16_t old_x[BLOCK_EVENTS];
+    for (size_t first = 0; first < events.count; first += BLOCK_EVENTS) {
+        LoomEvents part = events_part(events, first, MIN(events.count - first, BLOCK_EVENTS));
+        if (move->transposed)
+            memcpy(old_x, part.x, part.count * sizeof *part.x);
+        if (moves_x)
+            move_axis(kernels, move->x, move->transposed ? part.y : part.x, part.count, part.x);
+        if (moves_y)
+            move_axis(kernels, move->y, move->transposed ? old_x : part.y, part.count, part.y);
+        if (move->inverts_polarity)
+            kernels->invert(part.p, part.count, part.p);
+    }
+}
+
 bool move_events(const Sieve *sieve, LoomNode *node, const Move *move, const LoomMessage *input,
                  LoomMessage *output, LoomError *error)
 {
@@ -67,6 +86,11 @@ bool move_events(const Sieve *sieve, LoomNode *node, const Move *move, const Loo
         return sieve_events(sieve, node, input, move_block, &moving, output, error);
     if (!from.count ||
         !(move->transposed || moves(move->x) || moves(move->y) || move->inverts_polarity)) {
+        *output = loom_message_keep(input);
+        return true;
+    }
+    if (!message_is_shared(input)) {
+        move_in_place(sieve->axes, move, from);
         *output = loom_message_keep(input);
         return true;
     }

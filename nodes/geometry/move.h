@@ -26,7 +26,10 @@ static inline AxisMove axis_mirrored(bool mirrored, int side)
 /* Takes a place after the move to the place before, but for the transposition. */
 LoomMapping move_undone(const Move *move);
 
-/* Makes a message for the first output, under the input's header. Send it or drop it. */
+/*
+ * Makes a message for the first output, under the input's header. Send it or drop it. An input that
+ * nobody else holds may be changed.
+ */
 bool move_events(const Sieve *sieve, LoomNode *node, const Move *move, const LoomMessage *input,
                  LoomMessage *output, LoomError *error);
 

@@ -21,7 +21,7 @@ typedef struct {
 
 #define SHARED_OPTIONS                                                                             \
     LOOM_INPUT(Undistort, request.path, "calibration", NULL,                                       \
-               "a file of OpenCV's, Kalibr's or ROS's"),                                           \
+               "a file of OpenCV's, Kalibr's or ROS's, or a bag"),                                 \
         LOOM_TEXT(Undistort, request.camera, "camera", "",                                         \
                   "which of its cameras, by name or by number from 0"),                            \
         LOOM_CHOICE(Undistort, model, "model", "auto", "the distortion, if the file does not say", \

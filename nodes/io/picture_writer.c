@@ -1,6 +1,7 @@
 /* Shows each window's events, or each frame, with its boxes: in a file, or on the screen. */
 #include <evloom/node.h>
 
+#include <math.h>
 #include <stdio.h>
 
 #include "data/message.h"
@@ -20,6 +21,7 @@ enum {
 typedef struct {
     LoomCutter cutter;        /* which has no windower for frames */
     const char *path, *title; /* one of the two */
+    Playback playback;
     PictureFile *file;
     Panel panel;
     int frame_channels;
@@ -34,6 +36,7 @@ static const LoomOption options[] = {
                 "a video with a frame for each window, or a PNG of nine spread over the stream",
                 .extensions = PICTURE_EXTENSIONS),
     LOOM_WINDOW_OPTION(LoomCutter, ),
+    PLAYBACK_OPTIONS(PictureWriter),
     {0},
 };
 
@@ -80,34 +83,39 @@ static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomErr
     size_t box_count = self->boxes && self->boxes->data ? (size_t)self->boxes->header.count : 0;
     /* The screen keeps its last picture through dropped windows, where it would flicker. */
     bool whole = !is_dropped(header) && !(self->boxes && is_dropped(&self->boxes->header));
-    int64_t frames = self->path ? header->windows : whole;
-    for (int64_t i = 0; i < frames; i++) {
-        const Picture *frame =
-            picture_file_next(self->file, !has_frame && events.count + box_count == 0);
-        if (!frame)
-            break;
-        picture_fill(frame, (Area){0, 0, frame->width, frame->height}, COLOUR_FRAME, 1);
-        if (has_frame)
-            panel_frame(frame, &self->panel, window->data, self->frame_channels);
-        else if (!panel_events(frame, &self->panel, &events, error))
-            return false;
-        if (box_count)
-            panel_boxes(frame, &self->panel, self->boxes->data, box_count, header->to_sensor,
-                        self->box_stream.classes);
-        caption(self, frame, header);
-        if (!picture_file_add(self->file, error))
-            return false;
-    }
-    return true;
+    const Picture *frame =
+        self->path || whole
+            ? picture_file_next(self->file, header, !has_frame && events.count + box_count == 0)
+            : NULL;
+    if (!frame)
+        return true;
+    picture_fill(frame, (Area){0, 0, frame->width, frame->height}, COLOUR_FRAME, 1);
+    if (has_frame)
+        panel_frame(frame, &self->panel, window->data, self->frame_channels);
+    else if (!panel_events(frame, &self->panel, &events, error))
+        return false;
+    if (box_count)
+        panel_boxes(frame, &self->panel, self->boxes->data, box_count, header->to_sensor,
+                    self->box_stream.classes);
+    caption(self, frame, header);
+    return picture_file_add(self->file, error);
 }
 
 static bool open_file(PictureWriter *self, int64_t window_us, LoomError *error)
 {
     int width = self->panel.width, height = self->panel.height;
-    self->file = self->path
-                     ? picture_file_create(self->path, width, height, window_us, error)
-                     : picture_file_show(self->title ? self->title : "", width, height, error);
+    self->file =
+        self->path
+            ? picture_file_create(self->path, width, height, window_us, self->playback, error)
+            : picture_file_show(self->title ? self->title : "", width, height, error);
     return self->file;
+}
+
+/* The length that gives each frame of the video a window of its own. */
+static int64_t window_for(Playback playback, int64_t usual_us)
+{
+    double frame_us = playback.fps > 0 ? 1e6 / playback.fps : (double)usual_us;
+    return llround(fmin(fmax(frame_us * (playback.speed > 0 ? playback.speed : 1), 1), 3600e6));
 }
 
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
@@ -128,6 +136,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
         (!inputs[EVENTS].window_us || inputs[EVENTS].window_us != inputs[BOXES].window_us))
         return loom_fail(error, "events and boxes must be of the same windows; take the events "
                                 "from the node that cut them, such as the histogram");
+    if (!loom_given(node, "window"))
+        self->cutter.rule.window_us = window_for(self->playback, self->cutter.rule.window_us);
     return loom_cutter_start(&self->cutter, node, &inputs[EVENTS], NULL, 0, take, error) &&
            open_file(self, windower_window_us(self->cutter.windower), error);
 }

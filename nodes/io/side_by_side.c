@@ -25,6 +25,8 @@ typedef struct {
 
 typedef struct {
     const char *path, *labels;
+    bool kept;
+    Playback playback;
     bool still; /* a picture of the busiest window, rather than a video of all */
     View views[STREAMS];
     int view_count;
@@ -39,14 +41,37 @@ static const LoomOption options[] = {
                 .extensions = PICTURE_EXTENSIONS),
     LOOM_TEXT(SideBySide, labels, "labels", "all,a,b,c,d,e,f",
               "a name for each input, between commas"),
+    LOOM_SWITCH(SideBySide, kept, "kept", "true",
+                "show each input as a fraction of the first; false suits separate cameras"),
+    PLAYBACK_OPTIONS(SideBySide),
     {0},
 };
 
-static Panel placed(Panel panel, int place)
+/* Returns the size that every view fits. */
+static Area make_views(SideBySide *self, const LoomStream *inputs)
 {
-    panel.x = GAP + place % COLUMNS * (panel.width + GAP);
-    panel.y = GAP + place / COLUMNS * (panel.height + GAP);
-    return panel;
+    Area cell = {0};
+    const char *label = self->labels ? self->labels : "";
+    for (int port = 0; port < STREAMS; port++) {
+        int length = (int)strcspn(label, ",");
+        if (inputs[port].kind) {
+            View *view = &self->views[self->view_count++];
+            LoomSensor grid = {inputs[port].width, inputs[port].height};
+            *view = (View){.port = port, .panel = panel_for(grid, SIDE)};
+            snprintf(view->label, sizeof view->label, "%.*s", length, label);
+            cell.width = MAX(cell.width, view->panel.width);
+            cell.height = MAX(cell.height, view->panel.height);
+        }
+        label += length + (label[length] == ',');
+    }
+    return cell;
+}
+
+static Area placed(Area cell, int place)
+{
+    cell.x = GAP + place % COLUMNS * (cell.width + GAP);
+    cell.y = GAP + place / COLUMNS * (cell.height + GAP);
+    return cell;
 }
 
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
@@ -57,35 +82,35 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     SideBySide *self = state;
     if (!inputs->window_us)
         return loom_fail(error, "the events must be cut into windows; put a window node first");
-    const Panel cell = panel_for((LoomSensor){inputs->width, inputs->height}, SIDE);
-    const char *label = self->labels ? self->labels : "";
-    for (int port = 0; port < STREAMS; port++) {
-        int length = (int)strcspn(label, ",");
-        if (inputs[port].kind) {
-            if (inputs[port].width != inputs->width || inputs[port].height != inputs->height)
-                return loom_fail(error,
-                                 "the inputs must have one size, and \"%.*s\" is %dx%d, not %dx%d",
-                                 length, label, inputs[port].width, inputs[port].height,
-                                 inputs->width, inputs->height);
-            View *view = &self->views[self->view_count];
-            *view = (View){.port = port, .panel = placed(cell, self->view_count++)};
-            snprintf(view->label, sizeof view->label, "%.*s", length, label);
-        }
-        label += length + (label[length] == ',');
+    const Area cell = make_views(self, inputs);
+    for (int i = 0; i < self->view_count; i++) {
+        self->views[i].panel.x = placed(cell, i).x;
+        self->views[i].panel.y = placed(cell, i).y;
     }
-    Panel last = placed(cell, self->view_count);
-    self->summary = (Area){last.x, last.y, last.width, last.height};
+    self->summary = placed(cell, self->view_count);
     self->still = has_extension(self->path, ".png");
-    int columns = MIN(self->view_count + 1, COLUMNS);
-    self->file = picture_file_create(self->path, GAP + columns * (cell.width + GAP),
-                                     last.y + last.height + GAP, inputs->window_us, error);
+    int cells = self->view_count + self->kept;
+    self->file = picture_file_create(self->path, GAP + MIN(cells, COLUMNS) * (cell.width + GAP),
+                                     GAP + DIVIDE_UP(cells, COLUMNS) * (cell.height + GAP),
+                                     inputs->window_us, self->playback, error);
     return self->file;
 }
 
-static void describe(char *text, size_t room, int64_t count, int64_t all)
+static void describe(const SideBySide *self, char *text, size_t room, int64_t count, int64_t all)
 {
-    snprintf(text, room, "%lld  (%.1f%%)", (long long)count,
-             100 * (double)count / (double)MAX(all, 1));
+    if (self->kept)
+        snprintf(text, room, "%lld  (%.1f%%)", (long long)count,
+                 100 * (double)count / (double)MAX(all, 1));
+    else
+        snprintf(text, room, "%lld event%s", (long long)count, count == 1 ? "" : "s");
+}
+
+static size_t count_events(const SideBySide *self, const LoomMessage *windows)
+{
+    size_t count = 0;
+    for (int i = 0; i < (self->kept ? 1 : self->view_count); i++)
+        count += loom_events(&windows[self->views[i].port]).count;
+    return count;
 }
 
 static void draw_summary(const SideBySide *self, const Picture *frame)
@@ -96,7 +121,7 @@ static void draw_summary(const SideBySide *self, const Picture *frame)
     picture_text(frame, line, self->still ? "Kept in all" : "Kept so far", COLOUR_TEXT);
     for (const View *view = self->views; view < self->views + self->view_count; view++) {
         char amount[64];
-        describe(amount, sizeof amount, view->total, self->views->total);
+        describe(self, amount, sizeof amount, view->total, self->views->total);
         int width = picture_text_width(amount, height);
         line.y += height * 5 / 4;
         picture_text(frame, (Area){line.x, line.y, line.width - width, height}, view->label,
@@ -117,31 +142,26 @@ static bool draw(const SideBySide *self, const Picture *frame, const LoomMessage
         if (!panel_events(frame, &view->panel, &events, error))
             return false;
         char amount[64];
-        describe(amount, sizeof amount, (int64_t)events.count, all);
+        describe(self, amount, sizeof amount, (int64_t)events.count, all);
         panel_caption(frame, &view->panel, view->label, amount);
     }
-    draw_summary(self, frame);
+    if (self->kept)
+        draw_summary(self, frame);
     return picture_file_add(self->file, error);
 }
 
-/* A blank stands for many windows, of which the file takes the first few. */
 static bool add_frames(const SideBySide *self, const LoomMessage *windows, LoomError *error)
 {
-    for (int64_t i = 0; i < MAX(windows->header.windows, 1); i++) {
-        const Picture *frame = picture_file_next(self->file, !loom_events(windows).count);
-        if (!frame)
-            break;
-        if (!draw(self, frame, windows, error))
-            return false;
-    }
-    return true;
+    const Picture *frame =
+        picture_file_next(self->file, &windows->header, !count_events(self, windows));
+    return !frame || draw(self, frame, windows, error);
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
     (void)node;
     SideBySide *self = state;
-    bool busiest = self->still && loom_events(inputs).count > loom_events(self->busiest).count;
+    bool busiest = self->still && count_events(self, inputs) > count_events(self, self->busiest);
     for (View *view = self->views; view < self->views + self->view_count; view++) {
         view->total += (int64_t)loom_events(&inputs[view->port]).count;
         if (busiest) {
@@ -168,24 +188,25 @@ static void stop(void *state)
     picture_file_close(self->file);
 }
 
-#define THINNED(port)                                                                              \
+#define OTHER(port)                                                                                \
     {                                                                                              \
-        .name = (port), .kinds = LOOM_EVENTS, .about = "the same windows, thinned",                \
-        .optional = true                                                                           \
+        .name = (port), .kinds = LOOM_EVENTS,                                                      \
+        .about = "the same windows, thinned or of another camera", .optional = true                \
     }
 
 static const LoomPort inputs[] = {
     {.name = "all", .kinds = LOOM_EVENTS, .about = "windows, with which the others are compared"},
-    THINNED("a"),
-    THINNED("b"),
-    THINNED("c"),
-    THINNED("d"),
-    THINNED("e"),
-    THINNED("f"),
+    OTHER("a"),
+    OTHER("b"),
+    OTHER("c"),
+    OTHER("d"),
+    OTHER("e"),
+    OTHER("f"),
     {0},
 };
 
-LOOM_NODE(side_by_side, SideBySide,
-          .about = "Draws a stream beside up to six thinned ones, with what each has kept.",
-          .inputs = inputs, .options = options, .traits = LOOM_SEES_BLANKS, .start = start,
-          .process = process, .finish = finish, .stop = stop);
+LOOM_NODE(
+    side_by_side, SideBySide,
+    .about = "Draws up to seven streams side by side: cameras, or what subsamplers have kept.",
+    .inputs = inputs, .options = options, .traits = LOOM_SEES_BLANKS, .start = start,
+    .process = process, .finish = finish, .stop = stop);

@@ -14,6 +14,7 @@ typedef struct {
     Tracks *tracks;
     LoomHeader previous;
     bool holding; /* the previous window has not been sent */
+    int64_t boxes_left_out;
 } Tracker;
 
 static const LoomOption options[] = {
@@ -73,6 +74,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomE
         ((breaks || blank || header->flags & LOOM_SILENT) && !flush(self, node, error)) ||
         (breaks && !tracks_end_all(self->tracks, error)))
         return false;
+    self->boxes_left_out += MAX((int64_t)boxes.count - TRACKS_MAX_BOXES, 0);
     /* A video's frame is an instant, which stands for the time since the last. */
     int64_t window_us =
         MAX((header->t_end - header->t_start) / header->windows, self->stream.window_us);
@@ -92,6 +94,13 @@ static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomE
 static bool finish(void *state, LoomNode *node, LoomError *error)
 {
     Tracker *self = state;
+    loom_dropped(node, self->boxes_left_out);
+    if (self->boxes_left_out)
+        loom_warn(node, "%lld weak boxes were left out, since a window may have %d",
+                  (long long)self->boxes_left_out, TRACKS_MAX_BOXES);
+    if (tracks_crowded_out(self->tracks))
+        loom_warn(node, "%lld tracks ended early, since %d are followed at once; shorten rest",
+                  (long long)tracks_crowded_out(self->tracks), TRACKS_MAX);
     return flush(self, node, error) && tracks_end_all(self->tracks, error) &&
            census_report(&self->census, node, self->stream.classes, error);
 }

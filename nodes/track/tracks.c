@@ -61,6 +61,7 @@ typedef struct {
 typedef LIST(Sighting) Sightings;
 
 struct Tracks {
+    int64_t crowded_out;
     TrackRules rules;
     Census *census;
     LIST(Track) list;
@@ -346,8 +347,10 @@ static int latest_first(const void *first, const void *second)
 
 static bool age_tracks(Tracks *self, int64_t window_us, LoomError *error)
 {
-    if (self->list.count > TRACKS_MAX)
+    if (self->list.count > TRACKS_MAX) {
         qsort(self->list.items, self->list.count, sizeof(Track), latest_first);
+        self->crowded_out += (int64_t)self->list.count - TRACKS_MAX;
+    }
     for (size_t i = 0; i < self->list.count; i++) {
         Track *track = &self->list.items[i];
         int64_t patience_us = motion_patience_us(&track->motion, window_us, self->rules.rest_us);
@@ -379,6 +382,11 @@ void tracks_settle(Tracks *self)
     for (size_t i = 0; i < self->list.count; i++)
         if (self->list.items[i].step == self->step)
             judge(self, &self->list.items[i], false);
+}
+
+int64_t tracks_crowded_out(const Tracks *self)
+{
+    return self->crowded_out;
 }
 
 bool tracks_end_all(Tracks *self, LoomError *error)

@@ -38,6 +38,9 @@ void tracks_settle(Tracks *self);
  */
 BoxSpan tracks_boxes(Tracks *self, int age);
 
+/* How many tracks have ended early, for want of room. */
+int64_t tracks_crowded_out(const Tracks *self);
+
 /* Ends every track. Later ones get new ids. */
 bool tracks_end_all(Tracks *self, LoomError *error);
 

@@ -5,8 +5,12 @@ import json
 import calibrations as rig
 import numpy as np
 import pytest
+import ros_files
 from event_samples import through
 from subsampling import EVENT
+from test_robots import D as BAG_D
+from test_robots import K as BAG_K
+from test_robots import robot
 
 SENSOR = "sensor={}x{}".format(*rig.SIZE)
 PIXELS = np.indices(rig.SIZE).reshape(2, -1).T
@@ -133,3 +137,15 @@ def test_refusals(evloom, tmp_path, text, stages, message):
     np.save(tmp_path / "in.npy", np.zeros(1, EVENT))
     stages = f"{stages}:calibration=a.yml".split()
     assert message in evloom("convert", "in.npy", "out.npy", *stages, SENSOR, status=1).stderr
+
+
+def test_the_camera_info_of_a_bag(evloom, tmp_path):
+    ros_files.write(tmp_path / "drive", robot(2), "mcap")
+    np.savetxt(tmp_path / "calib.txt", [[*BAG_K[[0, 4, 2, 5]], *BAG_D]])
+    said = evloom("convert", "drive", "a.aedat4", "undistort:calibration=drive").stderr
+    assert "2 frames are left out" in said
+    evloom("convert", "drive", "b.aedat4", "undistort:calibration=calib.txt")
+    assert (tmp_path / "a.aedat4").read_bytes() == (tmp_path / "b.aedat4").read_bytes()
+    evloom("convert", "a.aedat4", "a.mcap")
+    refusal = evloom("convert", "drive", "c.npy", "undistort:calibration=a.mcap", status=1)
+    assert "has no camera info" in refusal.stderr

@@ -109,3 +109,20 @@ def test_boxes_map_back_through_a_chain_on_several_processes(evloom):
         for line in lines
     ]
     assert found(swapped, truth) >= 0.75
+
+
+def test_a_move_leaves_another_readers_events_alone(evloom, tmp_path):
+    events = moving_blob(5000)
+    np.save(tmp_path / "in.npy", events)
+    nodes = {
+        "camera": {"type": "event_reader", "path": "in.npy", "sensor": "41x29", "batch": 500},
+        "turn": {"type": "rotate"},
+        "back": {"type": "rotate", "degrees": "270"},
+        "plain": {"type": "event_writer", "path": "plain.npy"},
+        "save": {"type": "event_writer", "path": "back.npy"},
+    }
+    edges = ["camera -> turn -> back -> save", "camera.events -> plain"]
+    for place in ("threads", "processes"):
+        evloom("run", evloom.graph({"nodes": nodes, "edges": edges}), "--place", place)
+        assert np.array_equal(np.load(tmp_path / "plain.npy"), events)
+        assert np.array_equal(np.load(tmp_path / "back.npy"), events)

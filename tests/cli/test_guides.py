@@ -9,6 +9,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 import ros_files
 from coco_files import write_album
@@ -17,8 +19,8 @@ from paired_files import drifting, write_digits, write_teacher, write_video
 from program import PROGRAM, ROOT, Evloom
 
 GUIDES = """
-    boxes detecting formats grafting hybrid networks own-classes robots simulating subsampling
-    tracking training
+    augmenting boxes detecting formats grafting hybrid networks own-classes robots simulating
+    subsampling tracking training
 """
 PAGES = ["README.md", *(f"docs/{name}.md" for name in GUIDES.split())]
 SHORTER = {
@@ -52,6 +54,8 @@ def bring_files(evloom: Evloom, page: str) -> None:
     evloom("run", "simulate", "output=street.raw", "camera.size=96x64", "camera.duration=2.1s")
     if page.endswith("robots.md"):
         ros_files.write_drive(folder / "drive")
+        (folder / "calib.txt").write_text("90 90 48 32 -0.2 0.05 0 0 0")
+        cv2.imwrite(str(folder / "road.png"), np.tri(64, 96, dtype=np.uint8))
     if page.endswith("own-classes.md"):
         write_album(folder / "photos")
         write_blocks(folder / "recordings", scenes=3)

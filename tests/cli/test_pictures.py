@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import pytest
 from numpy.typing import NDArray
@@ -85,3 +86,74 @@ def test_a_failing_ffmpeg_is_quoted_and_leaves_no_file(evloom: Evloom, tmp_path:
     refusal = evloom("run", SIMULATE, "output=out.mp4", env={"PATH": str(tmp_path)}, status=1)
     assert "no such encoder" in refusal.stderr
     assert list(tmp_path.iterdir()) == [broken]
+
+
+@pytest.mark.parametrize(
+    ("settings", "count", "seconds", "last_lit"),
+    [
+        (["fps=25"], 15, 0.6, 14),
+        (["fps=25", "pauses=keep"], 51, 2.04, 50),
+        (["fps=10", "window=20ms", "pauses=keep"], 20, 2, None),
+        (["fps=40", "window=100ms", "speed=2", "pauses=keep"], 42, 1.05, 41),
+        (["window=5ms", "pauses=keep"], 100, 2, None),
+    ],
+    ids=str,
+)
+def test_a_videos_frame_rate_speed_and_pauses(
+    evloom: Evloom, settings: list[str], count: int, seconds: float, last_lit: int | None
+) -> None:
+    write_events(evloom.folder, [1, 2_000_002])
+    evloom("convert", "in.npy", "out.mp4", "sensor=144x6", *settings)
+    frames, duration = read_frames(evloom.folder / "out.mp4")
+    assert (len(frames), duration) == (count, pytest.approx(seconds, abs=0.002))
+    lit = np.flatnonzero(frames[:, 5:20, 5:20].mean((1, 2, 3)) > 120)
+    assert lit[0] == 0 and last_lit in (None, lit[-1])
+
+
+def drawn(evloom: Evloom, *arguments: str) -> NDArray[Any]:
+    evloom("convert", "in.npy", "out.png", *arguments, "time_unit=us")
+    return cv2.imread(str(evloom.folder / "out.png")).astype(int)
+
+
+@pytest.mark.parametrize("name", ["viridis", "magma"])
+def test_a_tensor_is_drawn_in_opencvs_colours(evloom: Evloom, name: str) -> None:
+    counts = np.arange(256).reshape(8, 32)
+    y, x = np.repeat(np.indices(counts.shape).reshape(2, -1), counts.ravel(), axis=1)
+    np.save(evloom.folder / "in.npy", np.rec.fromarrays([x * 0 + 1, x, y, y % 2], names="t,x,y,p"))
+    picture = drawn(evloom, "count_image", "channels=sum", "limit=255", f"colormap={name}")
+    table = getattr(cv2, f"COLORMAP_{name.upper()}")
+    expected = cv2.applyColorMap(counts.astype(np.uint8), table)
+    assert np.abs(picture[11 : 8 * 22 : 22, 11::22] - expected).max() <= 8
+
+
+def test_each_channel_has_a_tile_and_signs_have_two_colours(evloom: Evloom) -> None:
+    rows = [(1, 0, 0, 0), (2, 1, 0, 1), (90, 2, 0, 1)]
+    np.save(evloom.folder / "in.npy", np.array(rows, [(name, "<i8") for name in "txyp"]))
+    volume = "event_volume:slices=2,mode=sum,standardise=false"
+    row = drawn(evloom, volume, "sensor=4x1")[45, 45::91]
+    blue, red, grey = [192, 76, 59], [38, 4, 180], [220, 220, 221]
+    assert row.tolist() == [blue, red, grey, grey, grey, grey, red, grey]
+    counts = drawn(
+        evloom, "stacked_histogram:bins=2", "sensor=32x32", "channels=3,0", "colormap=gray"
+    )
+    assert np.flatnonzero(counts[5, 5::11, 0] == 255).tolist() == [2, 32]
+    refusal = evloom("convert", "in.npy", "out.png", "count_image", "channels=2", status=1)
+    assert "from 0 to 1" in refusal.stderr
+
+
+def test_info_draws_the_event_rate(evloom: Evloom) -> None:
+    """10,000 events a second, and then a pause and 40,000."""
+    times = np.r_[1:1_000_000:100, 2_000_000:3_000_000:25] + 1_700_000_000_000_000
+    zeros = np.zeros_like(times)
+    events = np.rec.fromarrays([times, zeros, zeros, np.arange(len(times)) % 2], names="t,x,y,p")
+    np.save(evloom.folder / "in.npy", events)
+    rows = [row for row in evloom("info", "in.npy", "plot=-").stdout.splitlines() if "│" in row]
+    assert rows[0].split()[0].startswith("40")
+    bars = np.array([list(row.split("│")[1]) for row in rows])
+    assert (bars[:, [5, 22, 40]] == "█").sum(0).tolist() in ([1, 0, 8], [2, 0, 8])
+    evloom("info", "in.npy", "plot=rate.png")
+    picture = cv2.imread(str(evloom.folder / "rate.png"))
+    off = (picture == (232, 132, 58)).all(2)[:, [200, 500, 750]].sum(0)
+    on = (picture == (250, 244, 240)).all(2)[:, [200, 500, 750]].sum(0)
+    assert off == pytest.approx([off[2] / 4, 0, on[2]], abs=2) and off[2] > 100
+    assert "ending in .png" in evloom("info", "in.npy", "plot=in.npy", status=2).stderr

@@ -183,6 +183,8 @@ def test_a_flood_of_boxes_is_cut_to_the_best(evloom: Evloom) -> None:
     ]
     tracked, _ = track(evloom, windows)
     assert len(tracked[0]) == 1000
+    said = evloom(*TRACK).stderr
+    assert "1200 weak boxes were left out" in said and "tracks ended early" in said
     assert all(len({b["track"] for b in boxes}) == len(boxes) for boxes in tracked)
 
 

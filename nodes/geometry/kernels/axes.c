@@ -1,8 +1,7 @@
 #include "axes.h"
 
 /* The ratio has 32 bits after the point, in two halves. That is exact for any two sides. */
-static void scale(const uint16_t *from, size_t count, int numerator, int denominator,
-                  uint16_t *restrict to)
+static void scale(const uint16_t *from, size_t count, int numerator, int denominator, uint16_t *to)
 {
     const uint32_t ratio = (uint32_t)(((uint64_t)numerator << 32) / (uint64_t)denominator + 1);
     const uint32_t high = ratio >> 16, low = ratio & UINT16_MAX;
@@ -10,15 +9,14 @@ static void scale(const uint16_t *from, size_t count, int numerator, int denomin
         to[i] = (uint16_t)((from[i] * high + (from[i] * low >> 16)) >> 16);
 }
 
-static void shift(const uint16_t *from, size_t count, bool mirrored, int offset,
-                  uint16_t *restrict to)
+static void shift(const uint16_t *from, size_t count, bool mirrored, int offset, uint16_t *to)
 {
     const uint16_t sign = mirrored ? UINT16_MAX : 0, addend = (uint16_t)(offset + mirrored);
     for (size_t i = 0; i < count; i++)
         to[i] = (uint16_t)((from[i] ^ sign) + addend);
 }
 
-static void invert(const uint8_t *polarities, size_t count, uint8_t *restrict to)
+static void invert(const uint8_t *polarities, size_t count, uint8_t *to)
 {
     for (size_t i = 0; i < count; i++)
         to[i] = polarities[i] ^ 1;

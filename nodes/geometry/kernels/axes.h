@@ -6,6 +6,7 @@
 
 #include "base/isa.h"
 
+/* The first three can work in place. */
 typedef struct {
     /* from * numerator / denominator, rounded down. The numerator is the smaller. */
     void (*scale)(const uint16_t *from, size_t count, int numerator, int denominator, uint16_t *to);

@@ -1,0 +1,236 @@
+"""Filters, geometry and augmentations on one core, beside EventCV, dv-processing, faery and tonic.
+
+Where tonic or EventCV define the same result, it must be equal too. Arguments choose jobs by name.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import timeit
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import dv_processing as dv
+import eventcv
+import faery
+import numpy as np
+import tonic.transforms as tonic
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+ROOT = Path(__file__).resolve().parents[2]
+EVLOOM = os.environ.get("EVLOOM", str(ROOT / "build/evloom"))
+TARGET, RUNS = 2, 5
+# The peers reuse warm memory from their second run on, and evloom from its first few messages on.
+REPEATS = 16
+WIDTH, HEIGHT, COUNT = 640, 480, 500_000
+SIZE = (WIDTH, HEIGHT, 2)
+LENS = {"fx": 550.0, "fy": 548.0, "cx": 322.0, "cy": 236.0}
+DISTORTION = {"k1": -0.3, "k2": 0.1, "p1": 0.001, "p2": -0.002, "k3": 0.0}
+
+
+@dataclass(frozen=True)
+class Job:
+    stage: str
+    peers: Mapping[str, Callable[[], Any]]
+    same_as: tuple[str, ...] = ()
+
+
+def convert(folder: Path, *arguments: str) -> None:
+    command = [
+        EVLOOM,
+        "convert",
+        *arguments,
+        f"sensor={WIDTH}x{HEIGHT}",
+        "--threads",
+        "1",
+        "--stats",
+        "stats.json",
+    ]
+    subprocess.run(command, cwd=folder, check=True, stderr=subprocess.DEVNULL)
+
+
+def film(folder: Path) -> Array:
+    scene = [f"camera.size={WIDTH}x{HEIGHT}", "camera.clutter=2", "camera.duration=0.6s"]
+    subprocess.run([EVLOOM, "run", "simulate", "output=scene.npy", *scene], cwd=folder, check=True)
+    events = np.load(folder / "scene.npy")[:COUNT]
+    events["t"] -= events["t"][0]
+    np.save(folder / "in.npy", events)
+    long = np.tile(events, REPEATS)
+    long["t"] += np.repeat(np.arange(REPEATS) * (events["t"][-1] + 1), len(events))
+    np.save(folder / "long.npy", long)
+    return events
+
+
+def dv_filter(store: Any, make: Callable[[], Any]) -> Callable[[], Any]:
+    """A filter remembers, so each run gets a new one. Making it is not timed."""
+    filters = [make() for _ in range(RUNS)]
+
+    def run() -> Any:
+        filters[-1].accept(store)
+        return filters.pop().generateEvents()
+
+    return run
+
+
+def jobs(folder: Path, events: Array) -> list[Job]:
+    table = np.stack([events[name].astype(np.int64) for name in "xytp"], 1)
+    cv = eventcv.from_numpy(table, time_unit="us", sensor_size=(WIDTH, HEIGHT))
+    rows = np.zeros(len(events), [("x", "i2"), ("y", "i2"), ("t", "i8"), ("p", "?")])
+    for name in "txyp":
+        rows[name] = events[name]
+    array = faery.events_stream_from_array(events.astype(faery.EVENTS_DTYPE), (WIDTH, HEIGHT))
+    store = dv.EventStore()
+    for t, x, y, p in events.tolist():
+        store.push_back(t, x, y, bool(p))
+
+    mask = np.zeros((HEIGHT, WIDTH), np.uint8)
+    cv2.circle(mask, (WIDTH // 2, HEIGHT // 2), 220, (255,), -1)
+    cv2.imwrite(str(folder / "mask.png"), mask)
+    marked = mask > 0
+    np.savetxt(folder / "lens.txt", [[*LENS.values(), *DISTORTION.values()]])
+    camera = eventcv.Camera(*LENS.values(), **DISTORTION)
+    model = dv.camera.DistortionModel.RADIAL_TANGENTIAL
+    geometry = dv.camera.CameraGeometry(list(DISTORTION.values()), *LENS.values(), SIZE[:2], model)
+
+    def by_tonic(transform: Callable[[Array], Array]) -> dict[str, Callable[[], Any]]:
+        return {"tonic": lambda: transform(rows)}
+
+    def by_faery(action: Any) -> dict[str, Callable[[], Any]]:
+        return {"faery": lambda: list(array.transpose(action))}
+
+    both = ("tonic", "EventCV")
+    return [
+        Job("flip", {"EventCV": cv.flip_x} | by_faery("flip_left_right"), ("EventCV",)),
+        Job(
+            "rotate",
+            {"EventCV": lambda: cv.rotate90(1)} | by_faery("rotate_90_counterclockwise"),
+            ("EventCV",),
+        ),
+        Job("transpose", {"EventCV": cv.transpose} | by_faery("flip_up_diagonal"), ("EventCV",)),
+        Job(
+            "downscale",
+            {
+                "EventCV": lambda: cv.resize(WIDTH // 2, HEIGHT // 2),
+                "dv": lambda: dv.scale(store, 2, 2),
+            }
+            | by_tonic(tonic.Downsample(spatial_factor=0.5)),
+            both,
+        ),
+        Job(
+            "undistort:calibration=lens.txt",
+            {
+                "EventCV": lambda: cv.undistort(camera),
+                "dv": lambda: geometry.undistortEvents(store),
+            },
+        ),
+        Job(
+            "mask:path=mask.png",
+            {
+                "EventCV": lambda: cv.mask(marked),
+                "faery": lambda: list(array.mask(marked)),
+                "dv": dv_filter(store, lambda: dv.EventMaskFilter(mask)),
+            },
+            ("EventCV",),
+        ),
+        Job(
+            "refractory_filter",
+            {
+                "EventCV": lambda: cv.refractory_filter(1000),
+                "dv": dv_filter(store, lambda: dv.noise.LowPassFilter(SIZE[:2], 1000)),
+            },
+        ),
+        Job(
+            "flicker_filter",
+            {"dv": dv_filter(store, lambda: dv.noise.BandCutFilter(SIZE[:2], 90, 130))},
+        ),
+        Job(
+            "random_flip:x=1",
+            {"EventCV": lambda: cv.random_flip_x(1)} | by_tonic(tonic.RandomFlipLR(SIZE, 1)),
+            both,
+        ),
+        Job(
+            "random_flip:polarity=1",
+            {"EventCV": lambda: cv.random_polarity_flip(1)} | by_tonic(tonic.RandomFlipPolarity(1)),
+            both,
+        ),
+        Job("random_shift:x=20", {"EventCV": lambda: cv.translate(10, -10)}),
+        Job(
+            "random_crop:size=512x384,p=0",
+            {"EventCV": lambda: cv.crop(64, 48, 512, 384)}
+            | by_tonic(tonic.CenterCrop(SIZE, (512, 384))),
+            both,
+        ),
+        Job(
+            "spatial_jitter",
+            {"EventCV": cv.spatial_jitter}
+            | by_tonic(tonic.SpatialJitter(SIZE, clip_outliers=True)),
+        ),
+        Job(
+            "time_jitter",
+            {"EventCV": lambda: cv.time_jitter(1)}
+            | by_tonic(tonic.TimeJitter(1000, clip_negative=False)),
+        ),
+        Job("drop_events", {"EventCV": cv.event_drop} | by_tonic(tonic.DropEvent(0.1))),
+        Job("drop_pixels", {"EventCV": cv.pixel_dropout}),
+        Job("drop_by_time", by_tonic(tonic.DropEventByTime())),
+        Job("drop_by_area", by_tonic(tonic.DropEventByArea(SIZE))),
+        Job("uniform_noise:count=10000", by_tonic(tonic.UniformNoise(SIZE, 10_000))),
+        Job(
+            "time_reversal:p=1",
+            {"EventCV": lambda: cv.time_reversal(1)} | by_tonic(tonic.RandomTimeReversal(1)),
+            ("tonic",),
+        ),
+    ]
+
+
+def is_same(ours: Array, theirs: Any) -> bool:
+    if isinstance(theirs, eventcv.EventStream):
+        theirs = dict(zip("xytp", theirs.numpy().T, strict=True))
+    return all(np.array_equal(ours[name], theirs[name]) for name in "txyp")
+
+
+def measure(folder: Path, job: Job, count: int) -> bool:
+    """Windows of 50 ms are the samples for what needs one; they spare it a copy of the whole."""
+    name = job.stage.split(":")[0]
+    cut = ["window"] if name.startswith(("time_", "uniform_", "drop_by_time")) else []
+    busy = []
+    for _ in range(2):
+        convert(folder, "long.npy", "out.npy", *cut, job.stage, "crop:width=1")
+        busy.append(json.loads((folder / "stats.json").read_text())["nodes"][name]["busy_seconds"])
+    busy = [seconds / REPEATS for seconds in busy]
+    for peer in job.same_as:
+        convert(folder, "in.npy", "out.npy", job.stage)
+        assert is_same(np.load(folder / "out.npy"), job.peers[peer]()), f"{peer} differs"
+    times = {
+        peer: min(timeit.repeat(run, number=1, repeat=RUNS)) for peer, run in job.peers.items()
+    }
+    ratio = min(times.values()) / min(busy)
+    each = ", ".join(
+        f"{who} {s / count * 1e9:.2f}" for who, s in {"evloom": min(busy), **times}.items()
+    )
+    verdict = "met" if ratio >= TARGET else "MISSED"
+    print(f"{job.stage}: ns an event: {each}; {ratio:.1f}x, target {TARGET}x {verdict}")
+    return ratio >= TARGET
+
+
+def main() -> int:
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        events = film(folder)
+        print(f"{len(events)} simulated events of {WIDTH}x{HEIGHT} in {events['t'][-1]} us")
+        chosen = [
+            job for job in jobs(folder, events) if job.stage.startswith(tuple(sys.argv[1:] or [""]))
+        ]
+        met = [measure(folder, job, len(events)) for job in chosen]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
