@@ -8,6 +8,7 @@
 # make reference  writes schemas/graph.schema.json and docs/nodes.md from the option tables
 # make install    into PREFIX, by default /usr/local, under DESTDIR; `make uninstall` undoes it
 # make deb        a Debian package, in $(BUILD)
+# make python     the Python package, in $(BUILD)/python; `make wheel` packs it with its libraries
 # make packages   installs what packages.txt lists for building and running
 #
 # BUILD=build/asan builds with ASan and UBSan, and BUILD=build/tsan with TSan.
@@ -61,7 +62,7 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 MAKEFLAGS += --no-builtin-rules
 .DELETE_ON_ERROR:
-.PHONY: all packages demo test test-unit test-program bench fuzz lint lint-c lint-python format \
+.PHONY: all packages demo test test-unit test-program test-python bench fuzz lint lint-c lint-python format \
         reference reference-is-current clean
 
 # ---- Building ---------------------------------------------------------------------------------
@@ -127,8 +128,8 @@ include packaging/install.mk
 # ---- Set-up -----------------------------------------------------------------------------------
 
 # The goals that do their own set-up, by the group of packages.txt that they need.
-PACKAGE_GROUPS := $(if $(filter packages demo deb test% bench fuzz lint% format,$(MAKECMDGOALS)),build) \
-                  $(if $(filter test% bench lint% format,$(MAKECMDGOALS)),test) \
+PACKAGE_GROUPS := $(if $(filter packages demo deb wheel test% bench fuzz lint% format,$(MAKECMDGOALS)),build) \
+                  $(if $(filter wheel test% bench lint% format,$(MAKECMDGOALS)),test) \
                   $(if $(filter lint% format,$(MAKECMDGOALS)),lint) \
                   $(filter bench fuzz deb,$(MAKECMDGOALS))
 SET_UP := $(if $(strip $(PACKAGE_GROUPS)),packages)
@@ -144,11 +145,14 @@ ready = $(patsubst %/bin/python,%/ready,$(filter build/%/bin/python,$(1)))
 
 build/venv/ready: tests/requirements.txt
 build/bench-venv/ready: tests/bench/requirements.txt
-build/venv/ready build/bench-venv/ready: | $(SET_UP)
+build/wheel-venv/ready: tests/python/requirements.txt
+build/venv/ready build/bench-venv/ready build/wheel-venv/ready: | $(SET_UP)
 	@echo 'Installing the Python packages of $^ into $(@D)'
 	python3 -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $^
 	@touch $@
+
+include packaging/python.mk
 
 # ---- Running ----------------------------------------------------------------------------------
 
@@ -162,7 +166,7 @@ demo: $(BUILD)/evloom
 
 # EMULATOR runs the unit tests of a build for another processor.
 # UNIT=TEXT runs only the suites and tests whose names hold it; PYTEST gives pytest's arguments.
-test: test-unit test-program
+test: test-unit test-program $(if $(PYTEST),,test-python)
 TESTED_ISAS ?= $(ISAS)
 test-unit: $(TESTED_ISAS:%=test-unit-%)
 
@@ -173,8 +177,16 @@ test-unit-%: $(BUILD)/tests
 test-program: $(BUILD)/evloom $(MPI_MODULE) $(call ready,$(TEST_PYTHON)) | $(if $(filter test,$(MAKECMDGOALS)),test-unit)
 	$(TEST_PYTHON) -m pytest --numprocesses=auto --maxprocesses=8 $(PYTEST)
 
+# Python itself is not built with a sanitizer, whose library must then be loaded first.
+PRELOAD = $(if $(SANITIZE),ASAN_OPTIONS=detect_leaks=0 \
+            LD_PRELOAD="$$($(CC) -print-file-name=lib$(notdir $(BUILD)).so) libstdc++.so.6")
+test-python: python $(call ready,$(TEST_PYTHON)) | $(if $(filter test,$(MAKECMDGOALS)),test-program)
+	PYTHONPATH=$(abspath $(BUILD)/python) $(PRELOAD) \
+	  $(TEST_PYTHON) -m pytest --numprocesses=auto --maxprocesses=8 tests/python $(PYTEST)
+
 AREA ?= *
-bench: $(BUILD)/evloom $(MPI_MODULE) $(call ready,$(BENCH_PYTHON))
+bench: export PYTHONPATH = $(abspath $(BUILD)/python)
+bench: python $(MPI_MODULE) $(call ready,$(BENCH_PYTHON))
 	@status=0; for script in tests/bench/bench_$(AREA).py; do \
 	  echo "== $$script"; $(BENCH_PYTHON) $$script || status=1; done; exit $$status
 
@@ -202,11 +214,11 @@ reference-is-current: $(BUILD)/evloom
 
 # ---- Style ------------------------------------------------------------------------------------
 
-FILES ?= $(shell find $(wildcard apps core examples nodes python tests tools) -name build -prune \
+FILES ?= $(shell find $(wildcard apps core examples nodes packaging python tests tools) -name build -prune \
                  -o -name '*.[ch]' -print -o -name '*.py' -print)
 C_FILES := $(filter %.c %.h,$(FILES))
 PYTHON_FILES := $(filter %.py,$(FILES))
-TYPED_FILES := $(filter-out tests/cli/% tests/oracle/%,$(PYTHON_FILES))
+TYPED_FILES := $(filter-out tests/cli/% tests/oracle/% tests/python/% python/setup.py,$(PYTHON_FILES))
 # GStreamer's headers come only with the benchmarks' packages.
 TIDIED := $(patsubst %.c,build/tidied/%,$(filter-out %/gstreamer.c,$(filter %.c,$(C_FILES))))
 TIDIED := $(if $(MPI),$(TIDIED),$(filter-out %/mpi_module/module,$(TIDIED)))

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/cores.h"
+#include "base/extension.h"
 #include "base/numbers.h"
 #include "command.h"
 #include "graph/nearest.h"
@@ -152,6 +153,9 @@ bool call_parse(const Command *command, TextList words, Arena *arena, Call *call
                              command->name, command->usage);
         }
     }
+    for (size_t i = 0; i < call->request.plugins.count; i++)
+        call->request.plugin_policy.runs_python |=
+            has_extension(call->request.plugins.items[i], ".py");
     return call->arguments.count >= command->required || (call->flags & FLAG_HELP) ||
            loom_fail(error, "an argument is missing; usage: evloom %s %s", command->name,
                      command->usage);

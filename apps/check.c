@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/extension.h"
 #include "base/output_file.h"
+#include "base/python.h"
 #include "command.h"
 #include "graph/options.h"
 
@@ -21,13 +22,19 @@ static const char *value_of(const PlanNode *node, const char *option)
     return node->values[row] ? node->values[row] : node->type->options[row].fallback;
 }
 
+static const char *interpreter_of(const PlanNode *node)
+{
+    const char *given = value_of(node, "interpreter");
+    return *given ? given : python_interpreter();
+}
+
 /* The programs that built-in nodes start with. */
 static void announce_program(const PlanNode *node)
 {
     const char *type = node->type->name;
     if (strcmp(type, "subsample_python") == 0)
         fprintf(stderr, "evloom: %s: starting %s, which runs %s\n", node->name,
-                value_of(node, "interpreter"), value_of(node, "script"));
+                interpreter_of(node), value_of(node, "script"));
     else if (strcmp(type, "viewer") == 0)
         fprintf(stderr, "evloom: %s: starting ffplay\n", node->name);
     else if ((strcmp(type, "picture_writer") == 0 || strcmp(type, "side_by_side") == 0) &&

@@ -88,6 +88,9 @@ Exit fail_with(Exit status, const LoomError *error);
 /* Under a sweep: logs the libraries that are loaded, and the files that are opened from now on. */
 void log_reads(void);
 
+/* The whole command, given its arguments. Returns its exit status. */
+int command_main(TextList words);
+
 /* Before a plugin is loaded: what it prints will go to standard error, and results where they did.
  */
 void divert_printing(const char *plugin);

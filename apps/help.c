@@ -36,6 +36,7 @@ Exit describe_graph(const Command *command, const Call *call)
     PlanRequest request = {.settings = call->request.settings,
                            .plugins = call->request.plugins,
                            .plugin_policy.only_read = true,
+                           .plugin_policy.runs_python = call->request.plugin_policy.runs_python,
                            .allow_unset = true};
     Plan *plan = plan_load(call->arguments.items[0], &request, &error);
     if (!plan)

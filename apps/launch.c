@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/output_file.h"
+#include "base/python.h"
 #include "base/stop_signals.h"
 #include "command.h"
 #include "data/confusion.h"
@@ -192,7 +193,7 @@ Exit launch(Plan *plan, const Call *call, bool only_start, LoomError *error)
         .stats = call->stats,
         .trace = call->trace,
         .patience = (double)call->patience_us * 1e-6,
-        .worker_command = (const char *const[]){"/proc/self/exe", "worker", results, NULL},
+        .worker_command = (const char *const[]){own_program(), "worker", results, NULL},
         .context = &screen,
         .on_warning = on_warning,
         .on_news = on_news,

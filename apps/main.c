@@ -117,7 +117,7 @@ static void adapt_to_limits(void)
         mallopt(M_ARENA_MAX, 1);
 }
 
-int main(int argc, char **argv)
+int command_main(TextList words)
 {
     occupy_closed_streams();
     adapt_to_limits();
@@ -126,7 +126,7 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL); /* whoever started us may have ignored it */
-    Exit status = dispatch((TextList){(const char *const *)argv + 1, (size_t)argc - 1});
+    Exit status = dispatch(words);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE) {
         LoomError error;
         fail_errno(&error, "cannot write to standard output");

@@ -32,6 +32,9 @@ EMBED_EXAMPLE(representation, "last_polarity.c");
 EMBED_EXAMPLE(source, "circling_dot.c");
 EMBED_EXAMPLE(sink, "event_counts.c");
 EMBED_EXAMPLE(python_subsampler, "refractory.py");
+EMBED_EXAMPLE(python_stage, "activity.py");
+EMBED_EXAMPLE(python_source, "crossing.py");
+EMBED_EXAMPLE(python_sink, "tally.py");
 
 enum {
     MAX_NAME = 40
@@ -63,6 +66,9 @@ static const Starter starters[] = {
     {"source", ".c", "circling_dot", source_code, source_graph},
     {"sink", ".c", "event_counts", sink_code, sink_graph},
     {"subsampler", ".py", "refractory", python_subsampler_code, python_subsampler_graph},
+    {"stage", ".py", "activity", python_stage_code, python_stage_graph},
+    {"source", ".py", "crossing", python_source_code, python_source_graph},
+    {"sink", ".py", "tally", python_sink_code, python_sink_graph},
 };
 
 /* Writes the text with the example's name replaced, and its way to the headers. */
@@ -181,7 +187,7 @@ const Command command_new = {
     .about = "write a working node to start from",
     .help = "Makes the folder NAME, with a node in C, its Makefile, a copy of the public headers\n"
             "and a graph that runs it. It replaces nothing. KIND is subsampler (the default),\n"
-            "representation, source or sink.\n\n"
+            "representation, source or sink; with --python, subsampler, stage, source or sink.\n\n"
             "  evloom new mine\n"
             "  make -C mine\n"
             "  evloom run mine/graph.json input=street.raw keep=0.1\n",

@@ -118,7 +118,7 @@ static Exit nodes(const Call *call)
     bool loaded = catalog_open(&catalog, &error);
     for (size_t i = 0; loaded && i < call->request.plugins.count; i++)
         loaded = catalog_add_plugin(&catalog, call->request.plugins.items[i],
-                                    (PluginPolicy){.only_read = true}, &error);
+                                    (PluginPolicy){.only_read = true, .runs_python = true}, &error);
     Exit status = loaded ? describe(&catalog, call) : fail_with(EXIT_WRONG_CALL, &error);
     catalog_close(&catalog);
     return status;

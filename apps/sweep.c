@@ -170,7 +170,9 @@ static Exit run_sweep(const Call *call)
     Shard shard;
     if (!parse_shard(call->shard, &shard, &error))
         return fail_with(EXIT_WRONG_CALL, &error);
-    Sweep *sweep = sweep_load(call->arguments.items[0], &call->request, &error);
+    PlanRequest request = call->request;
+    request.plugin_policy.runs_python |= !(call->flags & FLAG_LIST);
+    Sweep *sweep = sweep_load(call->arguments.items[0], &request, &error);
     if (!sweep || !sweep_prepare(sweep, &error)) {
         sweep_free(sweep);
         return fail_with(EXIT_WRONG_CALL, &error);

@@ -69,5 +69,7 @@ deb: all libraries
 	@rm -rf $(BUILD)/deb
 	@$(MAKE) --no-print-directory install DESTDIR=$(BUILD)/deb/debian/evloom PREFIX=/usr \
 	  LIBDIR=/usr/lib/$$(dpkg-architecture --query DEB_HOST_MULTIARCH)
+	@$(MAKE) --no-print-directory python-modules \
+	  PYTHON_TO=$(BUILD)/deb/debian/evloom/usr/lib/python3/dist-packages/evloom
 	@LOADED='$(foreach name,$(LOADED_NAMES),$(shell pkg-config --libs $(name)))' \
 	  packaging/make_deb $(BUILD) $(VERSION) $(NOTICES)

@@ -112,6 +112,19 @@ Cores *cores_new(int count, LoomError *error)
     return cores;
 }
 
+Cores *cores_new_private(LoomError *error)
+{
+    Cores *cores = calloc(1, sizeof *cores + sizeof(Budget));
+    if (!cores) {
+        fail_errno(error, "cannot start");
+        return NULL;
+    }
+    *cores = (Cores){
+        .descriptor = -1, .budget = (Budget *)(cores + 1), .lock = PTHREAD_MUTEX_INITIALIZER};
+    sem_init(&cores->budget->idle, 0, 1);
+    return cores;
+}
+
 int cores_descriptor(const Cores *cores)
 {
     return cores->descriptor;
@@ -137,8 +150,10 @@ void cores_free(Cores *cores)
         cores->spare = scratch->next_spare;
         free(scratch);
     }
-    munmap(cores->budget, sizeof(Budget));
-    close(cores->descriptor);
+    if (cores->descriptor >= 0) {
+        munmap(cores->budget, sizeof(Budget));
+        close(cores->descriptor);
+    }
     free(cores);
 }
 

@@ -18,6 +18,9 @@ int cores_available(void);
 
 Cores *cores_new(int count, LoomError *error);
 
+/* One core, which no other process shares, not even a fork. It has no descriptor. */
+Cores *cores_new_private(LoomError *error);
+
 /*
  * A file descriptor through which other processes share the budget: a memfd, of which it takes
  * less than a MiB. It closes on exec.

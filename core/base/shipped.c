@@ -46,10 +46,10 @@ static const char *find_folder(const char *const *ways, const char *landmark, Ar
 
 const char *shipped_folder(Shelf shelf, Arena *arena)
 {
-    /* From bin/ or lib/, from lib/ARCHITECTURE/, from build/ and build/KIND/, and from anywhere. */
+    /* From Python's package, bin/ or lib/, lib/ARCHITECTURE/, build/, build/KIND/, and anywhere. */
     static const char *const ways[] = {
-        "../share/evloom",         "../../share/evloom", "..", "../..",
-        "/usr/local/share/evloom", "/usr/share/evloom",  NULL};
+        "share/evloom", "../share/evloom",         "../../share/evloom", "..",
+        "../..",        "/usr/local/share/evloom", "/usr/share/evloom",  NULL};
     /* It is known by its graphs, since another "models" may well lie near a program. */
     const char *root = find_folder(ways, "graphs/parts/hybrid.json", arena);
     return root ? arena_printf(arena, &(LoomError){0}, "%s/%s", root, shelf.folder) : NULL;
@@ -57,8 +57,9 @@ const char *shipped_folder(Shelf shelf, Arena *arena)
 
 const char *shipped_module(const char *name, Arena *arena)
 {
-    /* From a build, from bin/ or lib/, and from lib/ARCHITECTURE/. */
-    static const char *const ways[] = {".", "../lib/evloom", "../../lib/evloom", NULL};
+    /* From a build, from Python's package, from bin/ or lib/, and from lib/ARCHITECTURE/. */
+    static const char *const ways[] = {".", "lib/evloom", "../lib/evloom", "../../lib/evloom",
+                                       NULL};
     const char *folder = find_folder(ways, name, arena);
     return folder ? arena_printf(arena, &(LoomError){0}, "%s/%s", folder, name) : NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "data/handover.h"
 #include "data/message.h"
 #include "data/windower.h"
 
@@ -26,6 +27,7 @@ typedef struct {
 } Canvas;
 
 struct LoomCanvases {
+    bool given_away;        /* none is used again, since its receiver may write to it */
     Canvas items[CANVASES]; /* the latest first */
     bool begun;             /* parts of the open window are on the first */
 };
@@ -115,6 +117,8 @@ static bool take(void *state, LoomNode *node, const LoomMessage *window, LoomErr
         tensor = loom_message_keep(&self->canvases->items->tensor);
         tensor.header = window->header;
         tensor.header.count = 1;
+        if (self->canvases->given_away)
+            canvas_drop(self->canvases->items);
     }
     return loom_send(node, TENSOR, &tensor, error) && loom_forward(node, EVENTS, window, error);
 }
@@ -126,6 +130,7 @@ bool loom_representation_start(LoomRepresentation *self, LoomNode *node, const L
     self->drawer = drawer;
     if (!(self->canvases = loom_alloc(node, sizeof *self->canvases, error)))
         return false;
+    self->canvases->given_away = !drawer.fill && output_is_taken_over(node, TENSOR);
     int64_t cells = channels * input->width * input->height;
     self->layout = (LoomTensorLayout){(uint32_t)input->width, (uint32_t)channels, (uint32_t)cells};
     if (cells > MAX_CELLS)

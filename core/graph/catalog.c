@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/extension.h"
+#include "base/python.h"
 #include "data/message.h"
 #include "graph/nearest.h"
 #include "graph/options.h"
@@ -78,7 +80,7 @@ static bool add_type(Catalog *catalog, const LoomNodeType *type, LoomError *erro
     return true;
 }
 
-static bool add_types(Catalog *catalog, const LoomCatalog *list, LoomError *error)
+bool catalog_add_types(Catalog *catalog, const LoomCatalog *list, LoomError *error)
 {
     for (const LoomNodeType *const *type = list->first; type != list->end; type++)
         if (!check_type(*type, error) || !add_type(catalog, *type, error))
@@ -92,8 +94,8 @@ bool catalog_open(Catalog *catalog, LoomError *error)
     /* In a shared library, loom_catalog is the program's, with the types that it adds. */
     const LoomCatalog own = {LOOM_INTERFACE, loom_types_first, loom_types_end};
     const LoomCatalog *volatile program = &loom_catalog;
-    return add_types(catalog, &own, error) &&
-           (program->first == own.first || add_types(catalog, program, error));
+    return catalog_add_types(catalog, &own, error) &&
+           (program->first == own.first || catalog_add_types(catalog, program, error));
 }
 
 static bool check_list(const LoomCatalog *list, LoomError *error)
@@ -109,8 +111,18 @@ static bool check_list(const LoomCatalog *list, LoomError *error)
                      list->interface, LOOM_INTERFACE);
 }
 
+/* A plugin calls the loom_ functions, which it cannot see in a library that was loaded privately.
+ */
+static void publish_own_names(void)
+{
+    Dl_info own;
+    if (dladdr(node_keys, &own))
+        dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+}
+
 static bool load_plugin(Plugin *plugin, LoomError *error)
 {
+    publish_own_names();
     /* Lazily at first, so that one made for another interface is refused for that reason. */
     void *glance = dlopen(plugin->path, RTLD_LAZY | RTLD_LOCAL);
     if (!glance)
@@ -130,6 +142,27 @@ static bool read_plugin(Plugin *plugin, LoomError *error)
            check_list(plugin->list = plugin->image.list, error);
 }
 
+static bool load_python(Plugin *plugin, const char *path, PluginPolicy policy, LoomError *error)
+{
+    if (policy.only_read && !policy.runs_python)
+        return loom_fail(error, "its node types are known only by running it; to allow that, give "
+                                "it as --plugin");
+    PythonPluginLoader *load = python_plugin_loader(error);
+    if (load && policy.before_loading)
+        policy.before_loading(path);
+    return load && (plugin->list = load(plugin->path, &plugin->arena, error)) &&
+           check_list(plugin->list, error);
+}
+
+static bool open_plugin(Plugin *plugin, const char *path, PluginPolicy policy, LoomError *error)
+{
+    if (has_extension(path, ".py"))
+        return load_python(plugin, path, policy, error);
+    if (policy.before_loading)
+        policy.before_loading(path);
+    return (policy.only_read ? read_plugin : load_plugin)(plugin, error);
+}
+
 bool catalog_add_plugin(Catalog *catalog, const char *path, PluginPolicy policy, LoomError *error)
 {
     if (catalog->plugin_count == CATALOG_MAX_PLUGINS)
@@ -145,10 +178,8 @@ bool catalog_add_plugin(Catalog *catalog, const char *path, PluginPolicy policy,
     }
     Plugin *plugin = &catalog->plugins[catalog->plugin_count++];
     plugin->path = absolute;
-    if (policy.before_loading)
-        policy.before_loading(path);
-    return ((policy.only_read ? read_plugin : load_plugin)(plugin, error) &&
-            add_types(catalog, plugin->list, error)) ||
+    return (open_plugin(plugin, path, policy, error) &&
+            catalog_add_types(catalog, plugin->list, error)) ||
            loom_fail_in(error, "plugin %s", path);
 }
 
@@ -184,6 +215,7 @@ void catalog_close(Catalog *catalog)
         if (catalog->plugins[i].handle)
             dlclose(catalog->plugins[i].handle);
         plugin_image_close(&catalog->plugins[i].image);
+        arena_free(&catalog->plugins[i].arena);
         free(catalog->plugins[i].path);
     }
     *catalog = (Catalog){0};

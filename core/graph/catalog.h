@@ -4,6 +4,7 @@
 
 #include <evloom/node.h>
 
+#include "base/memory.h"
 #include "graph/plugin_image.h"
 
 enum {
@@ -15,12 +16,14 @@ typedef struct {
     void *handle;      /* if it is loaded */
     PluginImage image; /* if it is only read */
     const LoomCatalog *list;
-    char *path; /* absolute */
+    char *path;  /* absolute */
+    Arena arena; /* has the list of a Python file */
 } Plugin;
 
 /* Zeroed, plugins are simply loaded. */
 typedef struct {
-    bool only_read; /* none of their code runs, and their nodes cannot be started */
+    bool only_read;   /* none of their code runs, and their nodes cannot be started */
+    bool runs_python; /* even so, since a Python file cannot be read without that */
     void (*before_loading)(const char *path); /* may be NULL */
 } PluginPolicy;
 
@@ -32,6 +35,9 @@ typedef struct {
 
 /* Begins with the built-in types. Whether or not it fails, end with catalog_close(). */
 bool catalog_open(Catalog *catalog, LoomError *error);
+
+/* Adds types that outlast the catalog. */
+bool catalog_add_types(Catalog *catalog, const LoomCatalog *list, LoomError *error);
 
 /* Refuses a plugin built for another interface, or one that reuses a name. Twice is harmless. */
 bool catalog_add_plugin(Catalog *catalog, const char *path, PluginPolicy policy, LoomError *error);

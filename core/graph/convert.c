@@ -301,3 +301,48 @@ Plan *plan_convert(const char *input, const char *output, TextList stages, int c
     draft_free(line.draft);
     return plan;
 }
+
+/* Its first port of boxes, from `first` on; or NULL. */
+static const LoomPort *port_of_boxes(const LoomPort *ports, int first)
+{
+    for (int port = first; port < port_count(ports); port++)
+        if (ports[port].kinds == LOOM_BOXES)
+            return &ports[port];
+    return NULL;
+}
+
+/* Leads the boxes that travel beside a chain through its last node, if that takes any. */
+static bool carry_boxes(Pipeline *line, const DraftNode **carrier, LoomError *error)
+{
+    const DraftNode *node = line->last;
+    const LoomPort *input = port_of_boxes(node->type->inputs, node->input_edges[0] != PLAN_LOOSE);
+    const LoomPort *output = *carrier ? port_of_boxes((*carrier)->type->outputs, 1) : NULL;
+    if (!input || !output)
+        return true;
+    if (node->input_edges[input - node->type->inputs] == PLAN_LOOSE &&
+        !join_ports(line->draft, *carrier, output->name, node, input->name, error))
+        return false;
+    if (port_of_boxes(node->type->outputs, 1))
+        *carrier = node;
+    return true;
+}
+
+Plan *plan_chain(TextList stages, const PlanRequest *request, LoomError *error)
+{
+    Pipeline line = {.draft = draft_new(request, error)};
+    const DraftNode *carrier = NULL;
+    bool good = line.draft;
+    for (size_t i = 0; good && i < stages.count; i++) {
+        if (line.last && !port_count(line.last->type->outputs) && carrier)
+            line.last = NULL;
+        good = append_stage(&line, stages.items[i], error) && carry_boxes(&line, &carrier, error);
+        if (good && i == 0) {
+            line.reader = line.last;
+            carrier = port_of_boxes(line.reader->type->outputs, 1) ? line.reader : NULL;
+        }
+    }
+    good = good && apply_settings(&line, request->settings, error);
+    Plan *plan = good ? draft_finish(line.draft, request, error) : NULL;
+    draft_free(line.draft);
+    return plan;
+}

@@ -12,6 +12,8 @@ Draft *draft_new(const PlanRequest *request, LoomError *error)
     Draft *draft = calloc(1, sizeof *draft);
     bool made = draft && (draft->plan = calloc(1, sizeof *draft->plan));
     made = made ? catalog_open(&draft->plan->catalog, error) : loom_fail(error, "out of memory");
+    made = made &&
+           (!request->types || catalog_add_types(&draft->plan->catalog, request->types, error));
     if (made)
         draft->plugin_policy = request->plugin_policy;
     for (size_t i = 0; made && i < request->plugins.count; i++)

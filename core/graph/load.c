@@ -100,6 +100,20 @@ Plan *plan_load(const char *path, const PlanRequest *request, LoomError *error)
     return plan;
 }
 
+Plan *plan_load_text(const char *path, const char *text, const PlanRequest *request,
+                     LoomError *error)
+{
+    Loader loader;
+    Plan *plan = NULL;
+    if (loader_open(&loader, request, error) &&
+        draft_use_file(loader.draft, path, false, (Place){.label = "the graph"}, error)) {
+        cJSON *root = source_parse(path, text, strlen(text), error);
+        plan = load_graph(&loader, loader_open_json(&loader, path, root, error), request, error);
+    }
+    loader_close(&loader);
+    return plan;
+}
+
 /* Takes over the plan. `processes` is NULL unless a placement had moved its nodes. */
 static Plan *restore_processes(Plan *plan, const cJSON *processes, LoomError *error)
 {

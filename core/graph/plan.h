@@ -93,6 +93,7 @@ typedef struct {
     TextList plugins;           /* paths */
     TextList taps;              /* NODE=FILE.npy or NODE.PORT=FILE.npy */
     TextList inputs, outputs;   /* other files of the run, which may not clash with the graph's */
+    const LoomCatalog *types;   /* more of them, for a run in one process; they must outlast it */
     PluginPolicy plugin_policy; /* with `only_read`, the plan can be looked at, but not run */
     bool allow_unset; /* parameters may lack values; such a plan can be drawn, but not run */
     /* If not NULL, a setting for a parameter or node that the graph lacks is passed over, and this
@@ -105,6 +106,16 @@ typedef struct {
  * not there may name one of the shipped graphs.
  */
 Plan *plan_load(const char *path, const PlanRequest *request, LoomError *error);
+
+/* As plan_load(), but with this text in place of the file's own. */
+Plan *plan_load_text(const char *path, const char *text, const PlanRequest *request,
+                     LoomError *error);
+
+/*
+ * Stages in a row, the first a source. If that has boxes on a later port, they pass through each
+ * stage that takes boxes. A stage after one without outputs takes only those.
+ */
+Plan *plan_chain(TextList stages, const PlanRequest *request, LoomError *error);
 
 /* A reader, stages (TYPE or TYPE:OPTION=VALUE,...), and the sink that suits `output`. */
 Plan *plan_convert(const char *input, const char *output, TextList stages, int cores,

@@ -92,7 +92,7 @@ static pid_t spawn(const char *const *words, int log, const char *reads)
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
         dup2(nothing, STDIN_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 &&
         dup2(log, STDERR_FILENO) >= 0 && setenv(READS_VARIABLE, reads, true) == 0)
-        execv(OWN_PROGRAM, (char *const *)words);
+        execv(own_program(), (char *const *)words);
     _exit(127);
 }
 

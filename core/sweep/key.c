@@ -80,7 +80,7 @@ static void describe_python(const PlanNode *node, cJSON *object)
     if (row < 0)
         return;
     describe_variable(object, "PYTHONPATH");
-    const char *name = node->values[row] ? node->values[row] : node->type->options[row].fallback;
+    const char *name = node->values[row] ? node->values[row] : python_interpreter();
     const char *folders = name && !strchr(name, '/') ? getenv("PATH") : NULL;
     for (const char *folder = folders; folder && *folder; folder += strspn(folder, ":")) {
         char path[PATH_MAX];
@@ -147,7 +147,7 @@ static bool add_dependency(Sweep *sweep, Run *run, const char *path, cJSON *all,
 static bool find_key(Sweep *sweep, Run *run, char key[SWEEP_KEY_BYTES], LoomError *error)
 {
     cJSON *all = cJSON_CreateArray();
-    bool good = add_dependency(sweep, run, OWN_PROGRAM, all, error);
+    bool good = add_dependency(sweep, run, own_program(), all, error);
     for (size_t i = 0; good && i < sweep->depends.count; i++)
         good = add_dependency(sweep, run, sweep->depends.items[i], all, error);
     for (size_t stage = 0; good && stage < sweep->stage_count; stage++)

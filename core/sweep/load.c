@@ -256,6 +256,7 @@ Sweep *sweep_load(const char *path, const PlanRequest *request, LoomError *error
     sweep->path = shipped_unless_there(SHELF_SWEEPS, path, path, &sweep->arena);
     sweep->given = request->settings;
     sweep->plugins = request->plugins;
+    sweep->runs_python = request->plugin_policy.runs_python;
     Reading reading = {sweep, .file_budget = SOURCE_MAX_BYTES, .value_budget = SOURCE_MAX_BYTES};
     if (load(&reading, request->allow_unset, error))
         return sweep;

@@ -51,7 +51,7 @@ static bool move_report(Sweep *sweep, const char **earlier, LoomError *error)
 /* The folder's mark holds the digest of the program that wrote the report. */
 static bool keep_earlier_report(Sweep *sweep, int mark, const char **earlier, LoomError *error)
 {
-    const Digest *program = &sweep->inputs.items[inputs_find(sweep, OWN_PROGRAM)].digest;
+    const Digest *program = &sweep->inputs.items[inputs_find(sweep, own_program())].digest;
     Digest writer = {0};
     size_t bytes = sizeof writer.text - 1;
     if (pread(mark, writer.text, bytes, 0) < 0 || strcmp(writer.text, program->text) == 0)

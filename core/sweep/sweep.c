@@ -34,7 +34,7 @@ Plan *sweep_load_stage(const Sweep *sweep, size_t stage, TextList settings, bool
 {
     PlanRequest request = {.settings = settings,
                            .plugins = sweep->plugins,
-                           .plugin_policy.only_read = true,
+                           .plugin_policy = {.only_read = true, .runs_python = sweep->runs_python},
                            .used = used};
     return plan_load(sweep->stages[stage].graph, &request, error);
 }

@@ -3,6 +3,7 @@
 #define SWEEP_SWEEP_H
 
 #include "base/list.h"
+#include "base/python.h"
 #include "datasets/digest.h"
 #include "graph/plan.h"
 #include "graph/source.h"
@@ -17,9 +18,6 @@ enum {
 
 /* Stands for a run's own folder until it starts, since the folder's name depends on the rest. */
 #define RUN_FOLDER "${run}"
-
-/* Stages run this very program, even if its file has been replaced since. */
-#define OWN_PROGRAM "/proc/self/exe"
 
 /* A NAME=VALUE for the graphs. */
 typedef struct {
@@ -83,6 +81,7 @@ typedef struct {
     const char *name; /* as the caller wrote it */
     const char *path, *folder;
     TextList given, plugins, depends;
+    bool runs_python; /* as a PluginPolicy does */
     Stage stages[SWEEP_MAX_STAGES];
     size_t stage_count;
     Assignments with;

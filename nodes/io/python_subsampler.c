@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/program.h"
+#include "base/python.h"
 #include "runtime/live/external_peer.h"
 #include "subsample/selector.h"
 
@@ -23,8 +24,8 @@ static const LoomOption options[] = {
                "defines subsample(t, x, y, p), which returns a mask or scores", .beside = true),
     LOOM_TEXT(Python, settings, "settings", "",
               "further arguments of that function, as NAME=VALUE with spaces between"),
-    LOOM_TEXT(Python, interpreter, "interpreter", "python3",
-              "a Python that has the evloom package"),
+    LOOM_TEXT(Python, interpreter, "interpreter", "",
+              "a Python that has the evloom package; by default EVLOOM_PYTHON, or python3"),
     KEEP_OPTIONS(Python),
     SCORE_OPTIONS(Python),
     {0},
@@ -36,7 +37,7 @@ static const char launcher[] =
     "sys.path = [folder for folder in sys.path if folder]\n"
     "try: from evloom.script import main\n"
     "except ImportError as cause: sys.exit(f\"{sys.executable}: {cause}; it needs NumPy, pyzmq "
-    "and evloom's package: pip install the folder python/ of its checkout\")\n"
+    "and evloom's package: pip install its checkout\")\n"
     "main(*sys.argv[1:])\n";
 
 /* The script has printed its own traceback; this adds how it ended. Returns false. */
@@ -57,12 +58,11 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
         !private_folder_make(&self->folder, error))
         return false;
     Address address = address_of(&self->folder, "script", 0);
-    const char *const arguments[] = {self->interpreter,
-                                     "-c",
-                                     launcher,
-                                     address.text,
-                                     self->script,
-                                     self->settings ? self->settings : "",
+    const char *interpreter =
+        loom_given(node, "interpreter") ? self->interpreter : python_interpreter();
+    const char *const arguments[] = {interpreter,  "-c",
+                                     launcher,     address.text,
+                                     self->script, self->settings ? self->settings : "",
                                      NULL};
     self->program = program_start_partner(arguments, STDERR_FILENO, error);
     if (!self->program || !peer_open(&self->peer, node, &(PeerOptions){.address = address.text},

@@ -9,6 +9,7 @@
 #include "data/windower.h"
 #include "datasets/class_set.h"
 #include "datasets/shuffle.h"
+#include "runtime/actor/direct.h"
 
 enum {
     EVENTS,
@@ -221,6 +222,22 @@ static void stop(void *state)
     class_set_close(&self->set);
 }
 
+static bool send_item(void *state, LoomNode *node, size_t index, LoomError *error)
+{
+    ClassSource *self = state;
+    return send_sample(self, node, range_of(&self->set, self->split).first + index, 0, true, error);
+}
+
+static bool start_with_items(void *state, LoomNode *node, const LoomStream *inputs,
+                             LoomStream *outputs, LoomError *error)
+{
+    const ClassSource *self = state;
+    if (!start(state, node, inputs, outputs, error))
+        return false;
+    direct_offer_items(node, range_of(&self->set, self->split).count, send_item);
+    return true;
+}
+
 static const LoomPort outputs[] = {
     {"events", LOOM_EVENTS, .about = "a window for each sample, even an empty one"},
     {"labels", LOOM_BOXES, .about = "each sample's class"},
@@ -228,5 +245,5 @@ static const LoomPort outputs[] = {
 };
 
 LOOM_NODE(class_samples, ClassSource, .about = "Sends a data set's recordings with their classes.",
-          .outputs = outputs, .options = options, .traits = LOOM_CUTS_WINDOWS, .start = start,
-          .process = process, .stop = stop);
+          .outputs = outputs, .options = options, .traits = LOOM_CUTS_WINDOWS,
+          .start = start_with_items, .process = process, .stop = stop);

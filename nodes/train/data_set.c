@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "datasets/sampler.h"
 #include "datasets/split.h"
+#include "runtime/actor/direct.h"
 
 enum {
     EVENTS,
@@ -248,6 +249,26 @@ static void stop(void *state)
     data_set_close(&self->set);
 }
 
+static bool send_item(void *state, LoomNode *node, size_t index, LoomError *error)
+{
+    DataSource *self = state;
+    LabelledWindow window;
+    const Clip *clip = split_clip(&self->scored, index);
+    Place place = {clip, clip->moments[index - clip->before].position};
+    return read_place(self, place, &window, error) &&
+           send_window(self, node, (LoomHeader){.flags = LOOM_RESET}, &window, error);
+}
+
+static bool start_with_items(void *state, LoomNode *node, const LoomStream *inputs,
+                             LoomStream *outputs, LoomError *error)
+{
+    const DataSource *self = state;
+    if (!start(state, node, inputs, outputs, error))
+        return false;
+    direct_offer_items(node, self->scored.moments, send_item);
+    return true;
+}
+
 static const LoomPort outputs[] = {
     {.name = "events",
      .kinds = LOOM_EVENTS,
@@ -260,5 +281,5 @@ static const LoomPort outputs[] = {
 
 LOOM_NODE(data_set, DataSource,
           .about = "Reads labelled windows of recordings by seeking, to train on or to score.",
-          .outputs = outputs, .options = options, .traits = LOOM_CUTS_WINDOWS, .start = start,
-          .process = process, .stop = stop);
+          .outputs = outputs, .options = options, .traits = LOOM_CUTS_WINDOWS,
+          .start = start_with_items, .process = process, .stop = stop);

@@ -1,194 +1,166 @@
-"""One run of the evloom program, with sockets to some of its nodes."""
+"""One run of a graph on threads of its own, which the caller's thread feeds and reads."""
 
-import json
 import os
-import shutil
-import subprocess
-import sys
-import tempfile
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
-from pathlib import Path
+import threading
+import weakref
+from collections.abc import Generator, Iterator
+from functools import partial
+from queue import SimpleQueue
 from typing import Any
 
-import zmq
+from evloom._native import EvloomError, Graph, Handle, NodeType, Packet
+from evloom.failures import listen, raise_with_cause
+from evloom.feeding import Feed, packets_of, size_of
+from evloom.messages import EVENTS, Message, Stream, stream_from
+from evloom.node_host import ANY_KIND, SEES_BLANKS, TAKES_OVER, fields_of
+from evloom.packets import message_of
+from evloom.settings import Request
 
-from evloom.feeding import Feed, messages_of
-from evloom.slots import Slots
-from evloom.wire import STREAM, Flag, Kind, Stream, Type, Wire, data_of, stream_of
+AHEAD = 2  # messages that may wait for the caller, and batches that may wait for the graph
 
-GRACE_SECONDS = 5
-
-
-class EvloomError(RuntimeError):
-    """The graph was refused, or failed. The text is what the program said."""
-
-
-@dataclass(frozen=True)
-class Message:
-    """What one node sent for the microseconds from t_start up to t_end.
-
-    `data` is an Events; an array of BOX; a float32 tensor or a uint8 frame [N, C, H, W]; or uint8
-    counts or spikes [bins, N, C, H, W]. A long silence is one empty message with `windows` > 1.
-    """
-
-    node: str
-    data: Any
-    t_start: int
-    t_end: int
-    window: int
-    windows: int
-    sample: int
-    reset: bool
-    dropped: bool
-    classes: tuple[str, ...]
+# What the graph's threads leave for the caller's: a word, and what goes with it.
+Inbox = SimpleQueue[tuple[str, Any, Any]]
 
 
-class Reader:
-    def __init__(self, wire: Wire, node: str) -> None:
-        self.wire, self.node = wire, node
-        self.stream: Stream
+class _End:
+    """A node at the graph's edge, as python/native/python_node.c calls it. One serves one run."""
 
-    def serve(self) -> Message | None:
-        packet = self.wire.receive()
-        if packet.type == Type.STREAM:
-            self.stream = stream_of(packet)
-            return None
-        if packet.type == Type.END:
-            self.wire.send(Type.END)
-            return None
-        data = data_of(packet, self.stream)
-        self.wire.send(Type.CREDIT)
-        header = packet.header
-        classes = self.stream.classes.split(b"\0")[0].decode(errors="replace")
-        return Message(
-            self.node,
-            data,
-            header.t_start,
-            header.t_end,
-            header.window,
-            header.windows,
-            header.sample,
-            bool(header.flags & Flag.RESET),
-            header.flags & (Flag.BLANK | Flag.SILENT) == Flag.BLANK,
-            tuple(classes.split(",")) if classes else (),
-        )
+    def __init__(self, inbox: Inbox) -> None:
+        self.inbox = inbox
+        self.waiting: SimpleQueue[Any] = SimpleQueue()
+        self.released = False
+
+    def __call__(self, handle: Handle, values: list[Any]) -> "_End":
+        return self
+
+    def release(self) -> None:
+        """The run is stopping, and the node must no longer wait for the caller."""
+        self.released = True
+        self.waiting.put(None)
+
+    def save(self) -> None: ...
+    def finish(self) -> None: ...
+    def stop(self) -> None: ...
 
 
-class Feeder:
-    def __init__(self, wire: Wire, feed: Feed) -> None:
-        self.wire = wire
-        self.stream = Stream(Kind.EVENTS, *feed.sensor, *feed.sensor)
-        self.messages = messages_of(feed)
-        self.credits = Slots.COUNT
-        self.announced = self.ended = False
+class _Feeder(_End):
+    def __init__(self, inbox: Inbox, feed: Feed) -> None:
+        super().__init__(inbox)
+        self.sensor, self.packets = size_of(feed), packets_of(feed)
 
-    def serve(self) -> None:
-        self.wire.receive()
-        self.credits += 1
+    def start(self, inputs: list[Any], outputs: list[Any]) -> list[Any]:
+        for _ in range(AHEAD):
+            self.inbox.put(("feed", self, None))
+        return [fields_of(Stream(EVENTS, *self.sensor, sensor=self.sensor))]
 
-    def send_next(self) -> None:
-        if not self.announced:
-            self.wire.send(Type.STREAM, STREAM.pack(*self.stream))
-            self.announced = True
-        elif message := next(self.messages, None):
-            self.wire.send_events(message[1], message[0])
-            self.credits -= 1
-        else:
-            self.wire.send(Type.END)
-            self.ended = True
+    def process(self, inputs: list[Packet]) -> Any:
+        packet = self.waiting.get()
+        if self.released:
+            return None  # rather than the stream's end, which would complete the outputs
+        if packet is None:
+            return False
+        self.inbox.put(("feed", self, None))
+        return [packet], *packet.header[:2]
 
 
-def find_program() -> str:
-    program = shutil.which(os.environ.get("EVLOOM", "evloom"))
-    if not program:
-        raise EvloomError("the evloom program is not on PATH, and EVLOOM does not name it")
-    return program
+class _Reader(_End):
+    def __init__(self, inbox: Inbox, node: str) -> None:
+        super().__init__(inbox)
+        self.node = node
+        for _ in range(AHEAD):
+            self.waiting.put(None)
+
+    def start(self, inputs: list[Any], outputs: list[Any]) -> list[Any]:
+        self.classes = stream_from(inputs[0]).classes
+        return []
+
+    def process(self, inputs: list[Packet]) -> None:
+        if not self.released:
+            self.waiting.get()
+            self.inbox.put(("message", self, inputs[0]))
 
 
-def start(arguments: Sequence[str], descriptors: Sequence[int]) -> "subprocess.Popen[bytes]":
-    # A subsample_python node then finds this Python, which has this package.
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
-    return subprocess.Popen(
-        [find_program(), *arguments],
-        stdin=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        pass_fds=descriptors,
-        env={**os.environ, "PATH": path},
-    )
-
-
-def stop(process: "subprocess.Popen[bytes]") -> None:
-    """The end of its input fails a run that still talks to us, so that it leaves no files."""
+def _execute(graph: Graph, inbox: Inbox) -> None:
     try:
-        process.communicate(timeout=GRACE_SECONDS)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.wait()
+        graph.execute()
+        inbox.put(("end", None, None))
+    except BaseException as error:
+        inbox.put(("end", error, None))
 
 
-def exchange(
-    process: "subprocess.Popen[bytes]", readers: list[Reader], feeders: list[Feeder]
-) -> Iterator[Message]:
-    """Serves the sockets until the program ends, which closes its standard error."""
-    assert process.stderr
-    said, complaints = b"", process.stderr.fileno()
-    poller = zmq.Poller()
-    poller.register(complaints, zmq.POLLIN)
-    ends: list[Reader | Feeder] = [*readers, *feeders]
-    while True:
-        for end in ends:
-            wants = isinstance(end, Feeder) and end.credits > 0 and not end.ended
-            poller.register(end.wire.socket, zmq.POLLIN | (zmq.POLLOUT if wants else 0))
-        ready = dict(poller.poll())
-        for end in ends:
-            state = ready.get(end.wire.socket, 0)
-            if state & zmq.POLLIN and (message := end.serve()):
-                yield message
-            if state & zmq.POLLOUT and isinstance(end, Feeder):
-                end.send_next()
-        if complaints in ready:
-            if not (more := os.read(complaints, 1 << 16)):
-                break
-            said += more
-    text = said.decode(errors="replace").strip()
-    if status := process.wait():
-        raise EvloomError(text or f"evloom ended with status {status}")
-    for line in text.splitlines():
-        if line.startswith("evloom: warning: "):
-            warnings.warn(line, stacklevel=2)
+def _tell(inbox: Inbox, what: str, text: str, value: float) -> None:
+    inbox.put((what, text, value))
 
 
-def run(
-    graph: dict[str, Any], reads: Sequence[str], feeds: Mapping[str, Feed], arguments: Sequence[str]
-) -> Iterator[Message]:
-    """Adds a sink behind each of `reads`, and a source for each of `feeds`, and runs the graph."""
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evloom-")))
-        context = zmq.Context()
-        stack.callback(context.destroy)
-        readers: list[Reader] = []
-        feeders: list[Feeder] = []
-        descriptors: list[int] = []
+def _stop(graph: Graph, thread: threading.Thread, ends: list[_End], process: int) -> None:
+    if process != os.getpid():  # a fork has none of the run's threads
+        return
+    graph.stop(0)
+    for end in ends:
+        end.release()
+    if thread.ident and thread is not threading.current_thread():
+        thread.join()
 
-        def attach(name: str, type: str) -> Wire:
-            address = f"ipc://{folder}/{len(readers) + len(feeders)}"
-            slots = Slots()
-            stack.callback(os.close, slots.descriptor)
-            descriptors.append(slots.descriptor)
-            link = {"address": address, "parent": True, "memory": slots.descriptor}
-            graph["nodes"][name] = {"type": type, **link}
-            return Wire(context, address, slots)
 
-        for name, feed in feeds.items():
-            feeders.append(Feeder(attach(name, "zmq_source"), feed))
-        for name in reads:
-            sink = f"zmq_sink_{len(readers)}"
-            readers.append(Reader(attach(sink, "zmq_sink"), name))
-            graph.setdefault("edges", []).append(f"{name} -> {sink}")
-        (folder / "graph.json").write_text(json.dumps(graph, indent=1, default=os.fspath))
-        process = start(["run", str(folder / "graph.json"), *arguments], descriptors)
-        stack.callback(stop, process)
-        yield from exchange(process, readers, feeders)
+class Run:
+    """Add its feeds and readers, load it, and iterate over `messages` once."""
+
+    def __init__(self) -> None:
+        self.inbox: Inbox = SimpleQueue()
+        self.ends: list[_End] = []
+        self.types: list[NodeType] = []
+        self.metrics: dict[str, float] = {}
+
+    def add_feed(self, feed: Feed) -> str:
+        """Gives the name of a node type that sends the feed."""
+        name, end = f"python_feed{len(self.ends) or ''}", _Feeder(self.inbox, feed)
+        self.types.append(NodeType(name, "", [], [("events", EVENTS, False)], [], 0, False, end))
+        self.ends.append(end)
+        return name
+
+    def add_reader(self, node: str) -> str:
+        """Gives the name of a node type whose input is yielded as this node's."""
+        name, end = f"python_reader{len(self.ends) or ''}", _Reader(self.inbox, node)
+        inputs, traits = [("result", ANY_KIND, False)], SEES_BLANKS | TAKES_OVER
+        self.types.append(NodeType(name, "", inputs, [], [], traits, False, end))
+        self.ends.append(end)
+        return name
+
+    def messages(
+        self, words: list[str], text: str | None, request: Request, threads: int | None
+    ) -> Generator[Message, None, None]:
+        request.types.extend(self.types)
+        try:
+            graph = Graph(words, text, request, threads or 0, partial(_tell, self.inbox))
+        except EvloomError as error:
+            raise_with_cause(error)
+        thread = threading.Thread(target=_execute, args=(graph, self.inbox), daemon=True)
+        # This also runs when the interpreter exits, before which no node may be left in Python.
+        stop = weakref.finalize(self, _stop, graph, thread, self.ends, os.getpid())
+        try:
+            thread.start()
+            yield from self._serve()
+        finally:
+            stop()
+            while not self.inbox.empty():  # its entries refer to it
+                self.inbox.get()
+
+    def _serve(self) -> Iterator[Message]:
+        while True:
+            what, subject, detail = self.inbox.get()
+            if what == "message":
+                subject.waiting.put(None)
+                yield message_of(detail, subject.node, subject.classes)
+            elif what == "feed":
+                subject.waiting.put(next(subject.packets, None))
+            elif what == "metric":
+                self.metrics[subject] = detail
+            elif what == "failure":
+                for end in self.ends:
+                    end.release()
+            elif what != "end":
+                listen(what, subject, detail)
+            elif subject:
+                raise_with_cause(subject)
+            else:
+                return

@@ -14,8 +14,9 @@ import numpy as np
 import zmq
 from numpy.typing import NDArray
 
+from evloom.messages import Flag
 from evloom.read_log import log_reads
-from evloom.wire import Flag, Type, Wire, events_of, stream_of
+from evloom.wire import Type, Wire, events_of, stream_of
 
 
 def parse_settings(text: str) -> dict[str, Any]:

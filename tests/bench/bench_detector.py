@@ -25,9 +25,8 @@ from safetensors.torch import load_file, save_file
 
 TESTS = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(TESTS / "oracle"), str(TESTS / "cli")]
-import detection  # noqa: E402
-import hybrid  # noqa: E402
 from detector_files import DETECT, WINDOW_US, in_a_row, write_dat  # noqa: E402
+from evloom.models import hybrid, yolox  # noqa: E402
 from program import PROGRAM, ROOT, Evloom  # noqa: E402
 
 DATA = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared" / "data"))
@@ -88,7 +87,7 @@ def prepare(folder: Path, case: Case, windows: list[np.ndarray]) -> None:
     mean = statistics.mean(map(len, windows))
     typical = min(windows, key=lambda events: abs(len(events) - mean))
     width, height = case.sensor
-    counts = [detection.pad(detection.histogram(e, height, width)) for e in (typical, *windows)]
+    counts = [yolox.pad(yolox.histogram(e, height, width)) for e in (typical, *windows)]
     torch.manual_seed(0)
     model = hybrid.Hybrid(case.width)
     hybrid.calibrate(model, torch.stack(counts[1:], 1), case.spikes)

@@ -20,7 +20,7 @@ import numpy as np
 from expelliarmus import Wizard
 
 TESTS = Path(__file__).resolve().parents[1]
-sys.path[:0] = [str(TESTS / "cli"), str(TESTS.parent / "python")]
+sys.path.insert(0, str(TESTS / "cli"))
 
 import evloom as package  # noqa: E402
 from program import PROGRAM, ROOT, Evloom  # noqa: E402

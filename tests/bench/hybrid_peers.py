@@ -27,8 +27,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "oracle"))
-import detection
-import hybrid
+from evloom.models import hybrid, yolox
 
 THREADS = len(os.sched_getaffinity(0))
 
@@ -103,7 +102,7 @@ def training(model: hybrid.Hybrid, counts: Tensor) -> Callable[[], object]:
 
     def step() -> None:
         optimiser.zero_grad()
-        detection.loss(model(counts)[0], labels)["total"].backward()
+        yolox.loss(model(counts)[0], labels)["total"].backward()
         nn.utils.clip_grad_value_(model.parameters(), 1)
         optimiser.step()
 

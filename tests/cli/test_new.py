@@ -6,8 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
-import sysconfig
-import venv
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -50,9 +49,8 @@ def recording(evloom: Evloom) -> Events:
     return np.load(evloom.folder / "in.npy")
 
 
-def follow(commands: str, folder: Path, *bins: Path, **variables: str) -> Events:
-    path = os.pathsep.join([*map(str, bins), str(PROGRAM.parent), os.environ["PATH"]])
-    assert len(commands.splitlines()) == 3
+def follow(commands: str, folder: Path, **variables: str) -> Events:
+    path = os.pathsep.join([str(PROGRAM.parent), os.environ["PATH"]])
     for line in commands.splitlines():
         words = shlex.split(line, comments=True)
         subprocess.run(words, cwd=folder, env=os.environ | variables | {"PATH": path}, check=True)
@@ -65,28 +63,10 @@ def test_in_c(tmp_path: Path, recording: Events) -> None:
     assert block("A subsampler in C", "c") == (tmp_path / "mine/mine.c").read_text()
 
 
-@pytest.fixture(scope="module")
-def fresh_python(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """An environment that borrows this one's pip and packages, so that nothing is downloaded."""
-    folder = tmp_path_factory.mktemp("venv")
-    venv.create(folder, symlinks=True)
-    packages = next(folder.glob("lib/*/site-packages"))
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    pip = folder / "bin/pip"
-    pip.write_text(
-        f"#!{folder}/bin/python\nimport runpy\nrunpy.run_module('pip', {{}}, '__main__')\n"
-    )
-    pip.chmod(0o700)
-    return folder / "bin"
-
-
-def test_in_python(tmp_path: Path, recording: Events, fresh_python: Path) -> None:
-    shutil.copytree(ROOT / "python", tmp_path / "checkout/python")
-    commands = block("A subsampler in Python", "sh").replace("~/evloom", "./checkout")
-    # pip reads "0" for this switch as "no isolation".
-    offline = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", "PYTHONPATH": ""}
-    assert np.array_equal(follow(commands, tmp_path, fresh_python, **offline), rested(recording))
-    assert next(fresh_python.parent.glob("lib/*/site-packages/evloom/py.typed"))
+def test_in_python(tmp_path: Path, recording: Events) -> None:
+    python = {"EVLOOM_PYTHON": sys.executable, "PYTHONPATH": str(ROOT / "python")}
+    kept = follow(block("A subsampler in Python", "sh"), tmp_path, **python)
+    assert np.array_equal(kept, rested(recording))
 
 
 def test_a_plugin_is_like_a_built_in_subsampler(evloom: Evloom) -> None:

@@ -1,5 +1,7 @@
 """zmq_source and zmq_sink, against a program that knows only docs/wire.md."""
 
+import fcntl
+import os
 import re
 import socket
 import stat
@@ -14,8 +16,9 @@ import numpy as np
 import pytest
 import zmq
 from cameras import PATIENCE, chain, evenly, free_port, running
+from evloom.wire import Type, Wire
 from program import ROOT, Evloom
-from recording_files import HEIGHT, WIDTH, Array
+from recording_files import HEIGHT, WIDTH, Array, make_events
 
 VERSION = 2
 STREAM, MESSAGE, CREDIT, END = 1, 2, 4, 6
@@ -198,3 +201,35 @@ def test_the_manual_s_reader(evloom: Evloom) -> None:
         b"150000",
         b"200000",
     ]
+
+
+def test_a_parent_reads_messages_from_its_slots(evloom: Evloom) -> None:
+    """Those that are too large for one come by the socket."""
+    events, slot = make_events(2100), 4096
+    np.save(evloom.folder / "in.npy", events)
+    memory = os.memfd_create("slots", os.MFD_ALLOW_SEALING)
+    os.ftruncate(memory, 4 * slot)
+    fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+    address = f"ipc://{evloom.folder}/s"
+    sink = {"type": "zmq_sink", "address": address, "memory": memory, "parent": True}
+    nodes = {"camera": {"type": "event_reader", "path": "in.npy", "batch": 1000}, "sink": sink}
+    graph = evloom.graph({"nodes": nodes, "edges": ["camera -> sink"]})
+    assert "is not a memfd" in evloom("run", graph, "sink.memory=999", status=1).stderr
+    with (
+        zmq.Context() as context,
+        evloom.start("run", graph, stdin=subprocess.PIPE, pass_fds=[memory]) as run,
+    ):
+        wire, times, ways = Wire(context, address), [], set()
+        wire.receive()
+        while (packet := wire.receive()).type == Type.MESSAGE:
+            at = (len(times) + 1) % 4 * slot
+            data = packet.frames[0] if packet.frames else os.pread(memory, slot, at)
+            times.append(np.frombuffer(data, np.int64, packet.header.items))
+            ways.add(bool(packet.frames))
+            wire.send(Type.CREDIT)
+        wire.send(Type.END)
+        assert run.wait(PATIENCE) == 0
+        wire.socket.close()
+    os.close(memory)
+    assert ways == {False, True}
+    assert np.array_equal(np.concatenate(times), events["t"])

@@ -9,10 +9,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-import detection
-import hybrid
 import numpy as np
 import torch
+from evloom.models import hybrid, yolox
 from safetensors.torch import load_file
 
 DETECT = Path(__file__).parents[2] / "graphs" / "hybrid_detect.json"
@@ -27,8 +26,8 @@ def windows_of(evloom, recording):
     events = np.stack([records[name].astype(np.int64) for name in "txyp"], 1)
     index = (events[:, 0] - events[0, 0]) // WINDOW_US
     for window in range(index[-1] + 1):
-        counts = detection.histogram(events[index == window], facts["height"], facts["width"])
-        yield detection.pad(counts)[:, None]
+        counts = yolox.histogram(events[index == window], facts["height"], facts["width"])
+        yield yolox.pad(counts)[:, None]
 
 
 @torch.no_grad()
@@ -47,10 +46,10 @@ def main(evloom, weights, *recordings):
             ours = torch.tensor([[box[k] for k in "xywh"] for box in json.loads(line)["boxes"]])
             ours = ours.view(-1, 4)
             ours[:, :2] += ours[:, 2:] / 2
-            rows = detection.detect(detection.decode(model(counts)[0])[0])
+            rows = yolox.detect(yolox.decode(model(counts)[0])[0])
             low, high = rows[rows[:, 4] * rows[:, 5] > CONFIDENT, :4].chunk(2, 1)
             theirs = torch.cat([(low + high) / 2, high - low], 1)
-            found += int((detection.iou(theirs[:, None], ours) >= SAME_BOX).any(1).sum())
+            found += int((yolox.iou(theirs[:, None], ours) >= SAME_BOX).any(1).sum())
             wanted += len(theirs)
     print(f"{found} of the oracle's {wanted} boxes over {CONFIDENT}, at IoU {SAME_BOX}")
 

@@ -1,6 +1,6 @@
 """Write the oracle's small weights and results, which the tests compare evloom with.
 
-    python tests/oracle/make_values.py build/evloom
+    PYTHONPATH=python python tests/oracle/make_values.py build/evloom
 
 The events come from evloom's simulated camera. The weights hold every tensor of every variant.
 """
@@ -12,10 +12,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-import detection
-import hybrid
 import numpy as np
 import torch
+from evloom.models import hybrid, yolox
 from safetensors.torch import save_file
 
 FOLDER = Path(__file__).parent
@@ -119,7 +118,7 @@ def training(weights, name, windows):
     """One step through all windows, with labels on the last."""
     model = model_of(weights, VARIANTS[name]).train()
     labels = [torch.tensor(rows, dtype=torch.float32) for rows in LABELS]
-    loss = detection.loss(run(model, windows)[-1], labels)["total"]
+    loss = yolox.loss(run(model, windows)[-1], labels)["total"]
     loss.backward()
     grads = {f"{name}.grad.{key}": value.grad for key, value in model.named_parameters()}
     kept = {key: grad for key, grad in grads.items() if name == "paper" or ".snn" in key}
@@ -129,7 +128,7 @@ def training(weights, name, windows):
 def main(evloom):
     torch.set_num_threads(1)
     scenes = [simulate(evloom, seed) for seed in (1, 2)]
-    counts = [[detection.histogram(events, HEIGHT, WIDTH) for events in one] for one in scenes]
+    counts = [[yolox.histogram(events, HEIGHT, WIDTH) for events in one] for one in scenes]
     batch = torch.stack([torch.stack(window, 1) for window in zip(*counts, strict=True)])
     weights = fresh_weights(batch[0])
     step_off_thresholds(weights, batch)

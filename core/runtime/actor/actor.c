@@ -49,9 +49,8 @@ static bool pass_blank(LoomNode *node, const LoomHeader *blank, LoomError *error
     return true;
 }
 
-/* `blank` is the header of an input that is blank, if there is one. */
-static bool process(LoomNode *node, const LoomMessage *inputs, const LoomHeader *blank,
-                    LoomError *error)
+bool node_process(LoomNode *node, const LoomMessage *inputs, const LoomHeader *blank,
+                  LoomError *error)
 {
     const LoomNodeType *type = node->plan->type;
     bool skipped = blank && !(type->traits & LOOM_SEES_BLANKS);
@@ -102,8 +101,8 @@ static bool consume(LoomNode *node, LoomError *error)
         const LoomHeader *header = &joined.messages[node->ports.edges[0].port].header;
         node->round.training = node->round.steps && header->flags & LOOM_TRAINING;
         node->reporter.totals.messages++;
-        if (!process(node, joined.messages, joined.blank, error) || !check_replica(node, error) ||
-            !report_finished(node, header, error) ||
+        if (!node_process(node, joined.messages, joined.blank, error) ||
+            !check_replica(node, error) || !report_finished(node, header, error) ||
             !join_release(&node->ports.join, &joined, error))
             return false;
     }
@@ -119,7 +118,7 @@ static bool produce_once(LoomNode *node, LoomError *error)
         sched_yield();
         cores_take(node->host->cores);
     }
-    return process(node, nothing, NULL, error) &&
+    return node_process(node, nothing, NULL, error) &&
            (!node->host->stopping || wire_fail_stopping(error));
 }
 
@@ -286,4 +285,9 @@ const Plan *actor_plan(const LoomNode *node)
 const char *actor_name(const LoomNode *node)
 {
     return node->plan->name;
+}
+
+const LoomNodeType *actor_type(const LoomNode *node)
+{
+    return node->plan->type;
 }

@@ -16,5 +16,6 @@ Reporter *actor_reporter(LoomNode *node);
 Parameters *actor_parameters(LoomNode *node);
 const Plan *actor_plan(const LoomNode *node);
 const char *actor_name(const LoomNode *node);
+const LoomNodeType *actor_type(const LoomNode *node);
 
 #endif

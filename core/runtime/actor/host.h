@@ -19,8 +19,9 @@ typedef struct {
     Transport transport;
     Training training;
     Cores *cores;
-    atomic_bool stopping; /* set before any wait fails, so no source takes that for its end */
-    atomic_int signal;    /* that has interrupted the run, or 0 */
+    struct Direct *direct; /* NULL unless the run is one of direct.h, and has no transport */
+    atomic_bool stopping;  /* set before any wait fails, so no source takes that for its end */
+    atomic_int signal;     /* that has interrupted the run, or 0 */
     atomic_bool interrupted;
     int bell;                         /* readable from then on */
     int stop_bell;                    /* likewise for `stopping` */

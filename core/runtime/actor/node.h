@@ -50,6 +50,10 @@ bool node_start(LoomNode *node, LoomError *error);
 /* Once `stop` has been called, if that is owed. */
 void node_free(LoomNode *node);
 
+/* actor.c. Calls `process`. `blank` is the header of an input that is blank, if there is one. */
+bool node_process(LoomNode *node, const LoomMessage *inputs, const LoomHeader *blank,
+                  LoomError *error);
+
 /* learning.c. Passes the end of a round on, does this node's part in it, and reports. */
 bool node_close_round(LoomNode *node, Round round, LoomError *error);
 

@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "graph/options.h"
+#include "runtime/actor/direct.h"
 #include "runtime/actor/node.h"
 #include "runtime/observe/history.h"
 
@@ -73,7 +74,7 @@ bool loom_send(LoomNode *node, int port, LoomMessage *message, LoomError *error)
 {
     bool sent = check_port(node, port, error) && complete(node, port, message, error) &&
                 tape_add_output(&node->tape, port, message, error) &&
-                deliver(node, port, message, error);
+                (node->host->direct ? direct_deliver : deliver)(node, port, message, error);
     loom_message_drop(message);
     return sent;
 }

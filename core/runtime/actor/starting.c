@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "data/handover.h"
 #include "graph/patterns.h"
 #include "runtime/actor/node.h"
 #include "runtime/train/averaging.h"
@@ -70,6 +71,16 @@ bool loom_wanted(const LoomNode *node, int port)
         if (edge->from == node->index && edge->from_port == port)
             return true;
     return find_tap(node, port);
+}
+
+bool output_is_taken_over(const LoomNode *node, int port)
+{
+    const Plan *plan = node->host->plan;
+    for (const PlanEdge *edge = plan->edges; edge < plan->edges + plan->edge_count; edge++)
+        if (edge->from == node->index && edge->from_port == port &&
+            plan->nodes[edge->to].type->traits & TAKES_OVER)
+            return true;
+    return false;
 }
 
 static bool call_start(LoomNode *node, LoomError *error)

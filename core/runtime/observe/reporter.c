@@ -31,7 +31,10 @@ void reporter_close(Reporter *reporter)
 bool reporter_send(Reporter *reporter, Envelope envelope, const void *attached, size_t bytes,
                    LoomError *error)
 {
-    return wire_send(&reporter->wire, envelope, attached, bytes, error);
+    if (!reporter->hear)
+        return wire_send(&reporter->wire, envelope, attached, bytes, error);
+    reporter->hear(reporter->speaker, envelope.type, attached, bytes);
+    return true;
 }
 
 bool reporter_ask(Reporter *reporter, Envelope *envelope, WireType answer, LoomError *error)
@@ -42,6 +45,8 @@ bool reporter_ask(Reporter *reporter, Envelope *envelope, WireType answer, LoomE
 
 bool reporter_await(Reporter *reporter, WireType type, Envelope *envelope, LoomError *error)
 {
+    if (reporter->hear)
+        return loom_fail(error, "it can run only in a graph");
     return wire_receive(&reporter->wire, envelope, error) &&
            (envelope->type == type ||
             loom_fail(error, "the supervisor sent a packet of type %d", envelope->type));
@@ -70,6 +75,7 @@ void reporter_warn(Reporter *reporter, const char *format, ...)
 
 void reporter_progress(Reporter *reporter, double fraction)
 {
+    reporter->progress = fraction;
     double now = clock_seconds();
     if (now < reporter->progress_at + 0.1)
         return;

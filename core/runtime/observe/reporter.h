@@ -14,6 +14,9 @@ enum {
 
 typedef struct {
     Wire wire;
+    /* In a direct run this takes the place of the wire, and nothing can be asked. */
+    void (*hear)(void *speaker, WireType type, const char *text, size_t bytes);
+    void *speaker;
     const Ports *ports;
     bool tracing;
     bool remote;                      /* the supervisor may have another clock, */
@@ -24,7 +27,7 @@ typedef struct {
     LIST(Metric) metrics;
     bool too_many_metrics;
     LIST(Span) spans;
-    double progress_at;
+    double progress, progress_at;
     bool closed; /* it has reported on ROUND_REST */
 } Reporter;
 

@@ -1,28 +1,33 @@
 """The hybrid SNN-ANN detector in plain PyTorch, with each of its variants.
 
-An oracle to check against and the baseline to time against. Each top-level
-attribute of Hybrid is one node of evloom's graph, so the names in its
-state_dict are NODE.TENSOR.
+It trains on any device, and the tests check evloom's own nodes against it. Each top-level
+attribute of Hybrid is one node of evloom's graph, so the names in its state_dict are NODE.TENSOR.
 """
 
 import math
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
+from safetensors.torch import save_file
 from torch import Tensor, nn
 from torchvision.ops import deform_conv2d
+
+State = tuple[Tensor, ...] | None
 
 
 class Fire(torch.autograd.Function):
     """A step at zero whose slope is taken from the arctangent."""
 
     @staticmethod
-    def forward(ctx, excess: Tensor) -> Tensor:
+    def forward(ctx: Any, excess: Tensor) -> Tensor:
         ctx.save_for_backward(excess)
         return (excess >= 0).to(excess.dtype)
 
     @staticmethod
-    def backward(ctx, grad: Tensor) -> Tensor:
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
         (excess,) = ctx.saved_tensors
         return grad / (1 + (math.pi * excess) ** 2)
 
@@ -30,7 +35,15 @@ class Fire(torch.autograd.Function):
 class Block(nn.Module):
     """Convolution, batch norm, activation."""
 
-    def __init__(self, inputs: int, outputs: int, kernel=3, stride=1, bias=False, act=F.silu):
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int = 3,
+        stride: int = 1,
+        bias: bool = False,
+        act: Callable[[Tensor], Tensor] = F.silu,
+    ):
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=bias)
         self.norm = nn.BatchNorm2d(outputs)
@@ -113,7 +126,7 @@ class Lstm(nn.Module):
         self.spread = nn.Conv2d(channels, channels, 3, padding=1, groups=channels)
         self.gates = nn.Conv2d(2 * channels, 4 * channels, 1)
 
-    def forward(self, x: Tensor, state=None) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, state: State = None) -> tuple[Tensor, Tensor]:
         hidden, cell = state or (torch.zeros_like(x), torch.zeros_like(x))
         forget, admit, emit, fresh = self.gates(torch.cat([x, self.spread(hidden)], 1)).chunk(4, 1)
         cell = forget.sigmoid() * cell + admit.sigmoid() * fresh.tanh()
@@ -172,7 +185,15 @@ class Head(nn.Module):
 class Hybrid(nn.Module):
     """width=256 is the paper's model: 7,702,996 parameters with two classes."""
 
-    def __init__(self, width=256, bins=10, classes=2, bridge="full", lstm=True, pairs=1):
+    def __init__(
+        self,
+        width: int = 256,
+        bins: int = 10,
+        classes: int = 2,
+        bridge: str = "full",
+        lstm: bool = True,
+        pairs: int = 1,
+    ):
         super().__init__()
         self.lstm = lstm
         self.snn1 = SnnBlock(2, width // 4, 2)
@@ -187,7 +208,9 @@ class Hybrid(nn.Module):
         self.neck = Neck(width, pairs)
         self.head = nn.ModuleList(Head(width, classes) for _ in range(3))
 
-    def forward(self, counts: Tensor, states=(None, None)):
+    def forward(
+        self, counts: Tensor, states: Sequence[State] = (None, None)
+    ) -> tuple[list[Tensor], tuple[State, State]]:
         """counts is [T, N, 2, H, W]; returns the three levels' predictions and the new states."""
         f8 = self.bridge(self.snn4(self.snn3(self.snn2(self.snn1(counts)))))
         f16 = self.ann2(self.ann1(f8))
@@ -196,6 +219,39 @@ class Hybrid(nn.Module):
         s32 = self.lstm2(f32, states[1]) if self.lstm else (f32,)
         levels = self.neck(f8, s16[0], s32[0])
         return [head(x) for head, x in zip(self.head, levels, strict=True)], (s16, s32)
+
+    def expect_few_objects(self, probability: float = 0.01) -> None:
+        """Before training from scratch: YOLOX's first biases of objectness and the classes."""
+        for head in self.head:
+            for layer in (head.objectness, head.classes):
+                nn.init.constant_(layer.bias, math.log(probability / (1 - probability)))
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        classes: Sequence[str] = (),
+        window: str = "50ms",
+        memory: str = "reset",
+        halve: bool = False,
+    ) -> None:
+        """Writes weights for `hybrid_detect`, which then runs them as they were trained.
+
+        `memory` is "carry" if training passed the states from window to window, and `halve` says
+        whether stacked_histogram halved the sensor.
+        """
+        metadata = {
+            "head.classes": ",".join(classes),
+            "voxels.window": window,
+            "voxels.memory": memory,
+            "voxels.halve": "always" if halve else "never",
+            "bridge.variant": self.bridge.variant,
+        }
+        tensors = {
+            name: tensor.cpu().contiguous()
+            for name, tensor in self.state_dict().items()
+            if tensor.is_floating_point() and (self.lstm or not name.startswith("lstm"))
+        }
+        save_file(tensors, path, metadata)
 
 
 @torch.no_grad()

@@ -9,13 +9,14 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 STRIDES = (8, 16, 32)
 
 
 def histogram(
-    events: np.ndarray, height: int, width: int, bins: int = 10, cutoff: int = 10
+    events: NDArray[np.integer], height: int, width: int, bins: int = 10, cutoff: int = 10
 ) -> Tensor:
     """Time-ordered rows of (t, x, y, p) to counts [bins, 2, height, width]."""
     counts = np.zeros((bins, 2, height, width), np.int64)
@@ -81,7 +82,7 @@ def detect(decoded: Tensor, confidence: float = 0.1, overlap: float = 0.45) -> T
 @torch.no_grad()
 def assign(decoded: Tensor, grid: Tensor, labels: Tensor) -> Tensor:
     """SimOTA for one image: each anchor's row of labels, or -1 for background."""
-    owner = torch.full((len(grid),), -1)
+    owner = torch.full((len(grid),), -1, device=grid.device)
     stride = grid[:, 2:]
     near = (((grid[:, :2] + 0.5) * stride - labels[:, None, 1:3]).abs() < 1.5 * stride).all(-1)
     pool = near.any(0).nonzero()[:, 0]
@@ -101,6 +102,11 @@ def assign(decoded: Tensor, grid: Tensor, labels: Tensor) -> Tensor:
     winner = torch.where(claims > 1, cost.argmin(0), claimed.long().argmax(0))
     owner[pool] = torch.where(claims > 0, winner, -1)
     return owner
+
+
+def labels_of(boxes: Tensor) -> Tensor:
+    """From a BoxDataset's rows of (x, y, width, height, class)."""
+    return torch.column_stack([boxes[:, 4], boxes[:, :2] + boxes[:, 2:4] / 2, boxes[:, 2:4]])
 
 
 def loss(levels: Sequence[Tensor], labels: Sequence[Tensor]) -> dict[str, Tensor]:
