@@ -52,7 +52,8 @@ FLAGS_avx2 := -mavx2 -mfma -mbmi -mbmi2 -mpopcnt -mlzcnt
 FLAGS_avx512 := $(FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 
 KERNELS := $(wildcard core/*/kernels/*.c nodes/*/kernels/*.c)
-LIBRARY := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard core/*/*.c core/runtime/*/*.c nodes/*/*.c)) \
+LIBRARY := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard core/*/*.c core/nn/cpu/*.c core/runtime/*/*.c \
+                                                          nodes/*/*.c)) \
            $(foreach isa,$(ISAS),$(KERNELS:%.c=$(BUILD)/objects/%.$(isa).o))
 APP := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard apps/*.c))
 TESTS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c tests/*/test_*.c))

@@ -15,7 +15,7 @@ static void print_layers(const Model *model)
     printf("layer  type         channels  stride  cut     name\n");
     for (int index = 0; index <= model_last(model); index++) {
         const ModelLayer *layer = &model->layers.items[index];
-        bool linear = layer->type == MODEL_CONVOLUTION && layer->filter.flat;
+        bool linear = layer->type == MODEL_CONVOLUTION && layer->filter.linear;
         const char *cut = index == front                      ? "front"
                           : index == middle                   ? "middle"
                           : model_front_can_end(model, index) ? "valid"

@@ -26,6 +26,9 @@ EMBED_HEADER(representation);
 EMBED_HEADER(boxes);
 EMBED_HEADER(output);
 EMBED_HEADER(live);
+EMBED_HEADER(activation);
+EMBED_HEADER(network);
+EMBED_HEADER(spiking);
 EMBED(makefile, "examples/subsampler/Makefile");
 EMBED_EXAMPLE(subsampler, "refractory.c");
 EMBED_EXAMPLE(representation, "last_polarity.c");
@@ -53,6 +56,9 @@ static const Template headers[] = {
     {"evloom/boxes.h", .text = boxes_header},
     {"evloom/output.h", .text = output_header},
     {"evloom/live.h", .text = live_header},
+    {"evloom/activation.h", .text = activation_header},
+    {"evloom/network.h", .text = network_header},
+    {"evloom/spiking.h", .text = spiking_header},
 };
 
 typedef struct {

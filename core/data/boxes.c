@@ -192,3 +192,34 @@ bool loom_nms(LoomBox *boxes, size_t *count, float overlap, LoomError *error)
     free(work);
     return true;
 }
+
+static bool is_close(const LoomBox *a, const LoomBox *b, float overlap, float power)
+{
+    float iou = a->class_id == b->class_id ? loom_box_iou(a, b) : 0;
+    if (iou <= overlap)
+        return false;
+    float across = MAX(a->x + a->w, b->x + b->w) - MIN(a->x, b->x);
+    float down = MAX(a->y + a->h, b->y + b->h) - MIN(a->y, b->y);
+    float x = a->x - b->x + (a->w - b->w) / 2, y = a->y - b->y + (a->h - b->h) / 2;
+    return iou - powf((x * x + y * y) / (across * across + down * down), power) > overlap;
+}
+
+bool boxes_suppress_by_distance(LoomBox *boxes, size_t *count, float overlap, float power,
+                                LoomError *error)
+{
+    LoomBox *spare = memory_new(*count * sizeof *boxes, error);
+    if (!spare)
+        return false;
+    sort_best_first(boxes, spare, *count);
+    free(spare);
+    size_t kept = 0;
+    for (size_t i = 0; i < *count; i++) {
+        size_t better = 0;
+        while (better < kept && !is_close(&boxes[better], &boxes[i], overlap, power))
+            better++;
+        if (better == kept)
+            boxes[kept++] = boxes[i];
+    }
+    *count = kept;
+    return true;
+}

@@ -29,4 +29,11 @@ bool box_is_large(const LoomBox *box, float scale);
 /* Whether its place, size and score are all finite. */
 bool box_is_finite(const LoomBox *box);
 
+/*
+ * loom_nms() by Darknet's DIoU: the IoU less (d^2 / c^2)^power, where d lies between the centres
+ * and c is the diagonal of the rectangle around both boxes.
+ */
+bool boxes_suppress_by_distance(LoomBox *boxes, size_t *count, float overlap, float power,
+                                LoomError *error);
+
 #endif

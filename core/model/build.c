@@ -2,98 +2,97 @@
 
 #include "base/numbers.h"
 
-static Value *source_of(Building *building, const ModelLayer *layer, int which)
+static LoomTensor *source_of(Building *building, const ModelLayer *layer, int which)
 {
     return *built(building, layer->sources[which]);
 }
 
 static bool fit_filter(const Building *building, const ModelLayer *layer, Extent input,
-                       Filter *filter, LoomError *error)
+                       LoomFilter *filter, LoomError *error)
 {
     filter->channels = filter->per_class ? model_class_channels(layer, building->classes)
                                          : filter->channels * building->wider;
     filter->groups = filter->groups > 1 ? filter->groups * building->wider : 1;
-    if (filter->flat) {
-        if (input.width != input.height || input.width > MODEL_MAX_FILTER)
-            return loom_fail(error,
-                             "a linear layer needs a square of at most %d pixels a side, "
-                             "not %dx%d",
-                             MODEL_MAX_FILTER, input.width, input.height);
-        filter->size = input.width;
-        filter->trim = input.width / 2;
-    }
-    if (input.channels % filter->groups)
-        return loom_fail(error, "%d groups do not divide %d channels", filter->groups,
-                         input.channels);
-    bool depthwise = filter->groups == input.channels && filter->groups == filter->channels;
-    int64_t weights =
-        (int64_t)filter->channels * filter->size * filter->size * (depthwise ? 1 : input.channels);
-    return weights <= MODEL_MAX_WEIGHTS / 2 ||
+    double taps = filter->linear ? (double)extent_pixels(input)
+                                 : (double)filter->window.x.size * filter->window.y.size;
+    double weights = taps * filter->channels * input.channels / filter->groups;
+    return 2 * weights <= MODEL_MAX_WEIGHTS ||
            loom_fail(error, "a layer may have at most %d weights", MODEL_MAX_WEIGHTS / 2);
 }
 
-static Value *build_convolution(Building *building, Network *network, const ModelLayer *layer)
+static LoomTensor *build_convolution(Building *building, LoomNetwork *network,
+                                     const ModelLayer *layer)
 {
-    Value *input = source_of(building, layer, 0);
-    Filter filter = layer->filter;
+    LoomTensor *input = source_of(building, layer, 0);
+    LoomFilter filter = layer->filter;
     return fit_filter(building, layer, input->extent, &filter, network->error)
-               ? add_named_block(network, layer->name, layer->norm, input, filter)
+               ? loom_normed_convolution(network, layer->name, layer->norm, input, filter)
                : NULL;
 }
 
-static Value *build_join(Building *building, Network *network, const ModelLayer *layer)
+static LoomTensor *build_join(Building *building, LoomNetwork *network, const ModelLayer *layer)
 {
-    Value *parts[MODEL_MAX_SOURCES] = {0};
+    LoomTensor *parts[MODEL_MAX_SOURCES] = {0};
     for (int i = 0; i < layer->source_count; i++) {
         parts[i] = source_of(building, layer, i);
         int channels = parts[i]->extent.channels / layer->parts;
         if (layer->parts > 1)
-            parts[i] = add_slice(network, parts[i], layer->part * channels, channels);
+            parts[i] = loom_slice(network, parts[i], layer->part * channels, channels);
     }
-    return layer->source_count > 1 ? add_concatenation(network, parts, layer->source_count)
+    return layer->source_count > 1 ? loom_concatenation(network, parts, layer->source_count)
                                    : parts[0];
 }
 
 /* As in Darknet, the first source's channels stay, and each takes the second's if that has it. */
-static Value *build_sum(Building *building, Network *network, const ModelLayer *layer)
+static LoomTensor *build_sum(Building *building, LoomNetwork *network, const ModelLayer *layer)
 {
-    Value *first = source_of(building, layer, 0), *second = source_of(building, layer, 1);
+    LoomTensor *first = source_of(building, layer, 0), *second = source_of(building, layer, 1);
+    if (first->extent.width != second->extent.width ||
+        first->extent.height != second->extent.height) {
+        loom_fail(network->error, "cannot add features of %dx%d to features of %dx%d",
+                  second->extent.width, second->extent.height, first->extent.width,
+                  first->extent.height);
+        return NULL;
+    }
     if (second->extent.channels != first->extent.channels)
-        second = add_slice(network, second, 0, first->extent.channels);
-    return add_sum(network, first, second, layer->activation);
+        second = loom_slice(network, second, 0, first->extent.channels);
+    return loom_sum(network, first, second, layer->activation);
 }
 
-static Value *build_layer(Building *building, Network *network, const ModelLayer *layer)
+static LoomTensor *build_layer(Building *building, LoomNetwork *network, const ModelLayer *layer)
 {
-    Value *input = source_of(building, layer, 0);
+    LoomTensor *input = source_of(building, layer, 0);
     switch (layer->type) {
     case MODEL_CONVOLUTION:
         return build_convolution(building, network, layer);
     case MODEL_SUM:
         return build_sum(building, network, layer);
     case MODEL_SCALING:
-        return add_scaling(network, input, source_of(building, layer, 1));
+        return loom_product(network, input, source_of(building, layer, 1));
     case MODEL_JOIN:
         return build_join(building, network, layer);
-    case MODEL_MAX_POOL:
-        return add_max_pool(network, input, layer->window);
+    case MODEL_POOL:
+        return loom_pool(network, input, layer->pool);
     case MODEL_AVERAGE:
-        return add_average(network, input);
+        return loom_global_average(network, input);
     case MODEL_UPSAMPLING:
-        return add_upsampling(network, input, layer->factor);
+        return loom_upsampling(network, input, layer->factor);
     default:
         return input;
     }
 }
 
-bool model_build(Building *building, Network *network)
+bool model_build(Building *building, LoomNetwork *network)
 {
     const Model *model = building->model;
     if (model->weights * building->wider * building->wider > MODEL_MAX_WEIGHTS * INT64_C(8))
         return loom_fail(network->error, "%s is too large to be made %d times wider", model->label,
                          building->wider);
-    Value **value = built(building, MODEL_INPUT);
-    if (building->first == 0 && !(*value = add_padding(network, *value, model->unit)))
+    LoomTensor **value = built(building, MODEL_INPUT);
+    Extent input = loom_extent(*value);
+    if (building->first == 0 &&
+        !(*value = loom_padding(network, *value, ROUND_UP(input.width, model->unit),
+                                ROUND_UP(input.height, model->unit))))
         return false;
     for (int index = building->first; index <= building->last; index++) {
         value = built(building, index);
@@ -101,8 +100,9 @@ bool model_build(Building *building, Network *network)
             return loom_fail_in(network->error, "%s: layer %d", model->label, index);
     }
     if (building->wider > 1)
-        *value =
-            add_convolution(network, "projection", *value,
-                            (Filter){model_channels(model, building->last), 1, 1, .bias = true});
+        *value = loom_convolution(network, "projection", *value,
+                                  (LoomFilter){.channels = model_channels(model, building->last),
+                                               .window = loom_square(1, 1, 0),
+                                               .bias = true});
     return *value;
 }

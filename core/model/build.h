@@ -3,6 +3,7 @@
 #define MODEL_BUILD_H
 
 #include "model/model.h"
+#include "nn/network.h"
 
 typedef struct {
     const Model *model;
@@ -10,15 +11,15 @@ typedef struct {
     int classes;     /* of the layers that have outputs for each */
     int wider; /* above 1, multiplies the channels, and adds a layer that gives the old ones */
     /* For each layer, after one for the input. Begin with those that the range reads. */
-    Value *values[MODEL_MAX_LAYERS + 1];
+    LoomTensor *values[MODEL_MAX_LAYERS + 1];
 } Building;
 
-static inline Value **built(Building *building, int layer)
+static inline LoomTensor **built(Building *building, int layer)
 {
     return &building->values[layer - MODEL_INPUT];
 }
 
 /* Afterwards the values of the last layer and of all that model_kept() lists are set. */
-bool model_build(Building *building, Network *network);
+bool model_build(Building *building, LoomNetwork *network);
 
 #endif

@@ -85,9 +85,9 @@ static int integer_of(Section *section, const char *key, int fallback, int low, 
     return whole_within(section, key, number, low, high);
 }
 
-static Activation activation_of(Section *section, const char *fallback)
+static LoomActivation activation_of(Section *section, const char *fallback)
 {
-    Activation activation = ACTIVATION_NONE;
+    LoomActivation activation = LOOM_IDENTITY;
     char name[32];
     const char *text = text_of(section, "activation", fallback);
     snprintf(name, sizeof name, "%.*s", (int)strcspn(text, "#;"), text);
@@ -109,15 +109,17 @@ static void add_sources(Section *section, const char *key, int room, ModelLayer 
 
 static void read_convolutional(Section *section, ModelLayer *layer)
 {
-    Filter *filter = &layer->filter;
+    LoomFilter *filter = &layer->filter;
     filter->channels = integer_of(section, "filters", 1, 1, MODEL_MAX_CHANNELS);
-    filter->size = integer_of(section, "size", 1, 1, MODEL_MAX_FILTER);
-    filter->stride = integer_of(section, "stride", 1, 1, MODEL_MAX_FILTER);
+    int size = integer_of(section, "size", 1, 1, MODEL_MAX_FILTER);
+    int stride = integer_of(section, "stride", 1, 1, MODEL_MAX_FILTER);
     filter->groups = integer_of(section, "groups", 1, 1, MODEL_MAX_CHANNELS);
     filter->bias = !integer_of(section, "batch_normalize", 0, 0, 1);
     filter->activation = activation_of(section, "logistic");
-    if (!integer_of(section, "pad", 0, 0, MODEL_MAX_FILTER))
-        filter->trim = filter->size / 2 - integer_of(section, "padding", 0, 0, MODEL_MAX_FILTER);
+    int padding = integer_of(section, "pad", 0, 0, MODEL_MAX_FILTER)
+                      ? size / 2
+                      : integer_of(section, "padding", 0, 0, MODEL_MAX_FILTER);
+    filter->window = loom_square(size, stride, padding);
     snprintf(layer->name, sizeof layer->name, "layers.%d.conv", section->index);
     if (!filter->bias)
         snprintf(layer->norm, sizeof layer->norm, "layers.%d.norm", section->index);
@@ -142,16 +144,17 @@ static void read_scale_channels(Section *section, ModelLayer *layer)
     layer->source_count = 0;
     add_sources(section, "from", 1, layer);
     layer->sources[layer->source_count++] = section->index - 1;
-    if (activation_of(section, "linear") != ACTIVATION_NONE)
+    if (activation_of(section, "linear") != LOOM_IDENTITY)
         REFUSE(section, "its activation must be linear");
 }
 
 static void read_maxpool(Section *section, ModelLayer *layer)
 {
-    PoolWindow *window = &layer->window;
-    window->stride = integer_of(section, "stride", 1, 1, MODEL_MAX_FILTER);
-    window->size = integer_of(section, "size", window->stride, 1, MODEL_MAX_FILTER);
-    window->padding = integer_of(section, "padding", window->size - 1, 0, 2 * MODEL_MAX_FILTER);
+    int stride = integer_of(section, "stride", 1, 1, MODEL_MAX_FILTER);
+    int size = integer_of(section, "size", stride, 1, MODEL_MAX_FILTER);
+    int padding = integer_of(section, "padding", size - 1, 0, 2 * MODEL_MAX_FILTER);
+    layer->pool.window = loom_square(size, stride, padding / 2);
+    layer->pool.window.x.after = layer->pool.window.y.after = padding - padding / 2;
 }
 
 static void read_upsample(Section *section, ModelLayer *layer)
@@ -169,6 +172,8 @@ static void read_yolo(Section *section, ModelLayer *layer)
     int masked = numbers_of(section, "mask", mask, MODEL_MAX_ANCHORS);
     numbers_of(section, "scale_x_y", &reach, 1);
     anchors->reach = (float)reach;
+    anchors->coding =
+        integer_of(section, "new_coords", 0, 0, 1) ? CODING_SQUARE : CODING_EXPONENTIAL;
     anchors->classes = integer_of(section, "classes", 20, 1, MODEL_MAX_CHANNELS);
     anchors->count = masked ? masked : MIN(numbers / 2, MODEL_MAX_ANCHORS);
     if (!numbers || numbers % 2)
@@ -180,16 +185,33 @@ static void read_yolo(Section *section, ModelLayer *layer)
     }
 }
 
+/* As in Darknet, the last head decides, and greedynms is DIoU with a fixed power. */
+static void read_suppression(Section *section, Model *model)
+{
+    const char *text = text_of(section, "nms_kind", "default");
+    size_t length = strcspn(text, "#;");
+    double power = 0.6;
+    if (length == strlen("diounms") && strncmp(text, "diounms", length) == 0)
+        numbers_of(section, "beta_nms", &power, 1);
+    else if (length == strlen("default") && strncmp(text, "default", length) == 0)
+        power = 0;
+    else if (length != strlen("greedynms") || strncmp(text, "greedynms", length) != 0)
+        REFUSE(section, "nms_kind must be default, greedynms or diounms");
+    if (power < 0 || (power == 0 && strncmp(text, "diou", 4) == 0))
+        REFUSE(section, "beta_nms must be over 0");
+    model->distance_power = (float)power;
+}
+
 /* Keys of Darknet's forks that would change a result, with the value at which they do not. */
 static void refuse_extensions(Section *section)
 {
     static const struct {
         const char *key, *harmless;
     } extensions[] = {
-        {"dilation", "1"},   {"stride_x", ""},         {"stride_y", ""},    {"antialiasing", "0"},
-        {"share_index", ""}, {"weights_type", "none"}, {"new_coords", "0"}, {"maxpool_depth", "0"},
-        {"scale", "1"},      {"binary", "0"},          {"xnor", "0"},       {"flipped", "0"},
-        {"scale_wh", "0"},
+        {"dilation", "1"},      {"stride_x", ""},    {"stride_y", ""},
+        {"antialiasing", "0"},  {"share_index", ""}, {"weights_type", "none"},
+        {"maxpool_depth", "0"}, {"scale", "1"},      {"binary", "0"},
+        {"xnor", "0"},          {"flipped", "0"},    {"scale_wh", "0"},
     };
     for (size_t i = 0; i < COUNT_OF(extensions); i++) {
         const char *value = find_key(section, extensions[i].key);
@@ -208,7 +230,7 @@ static bool take_layer(Model *model, Section *section)
         {"convolutional", MODEL_CONVOLUTION, read_convolutional},
         {"shortcut", MODEL_SUM, read_shortcut},
         {"route", MODEL_JOIN, read_route},
-        {"maxpool", MODEL_MAX_POOL, read_maxpool},
+        {"maxpool", MODEL_POOL, read_maxpool},
         {"avgpool", MODEL_AVERAGE, NULL},
         {"scale_channels", MODEL_SCALING, read_scale_channels},
         {"upsample", MODEL_UPSAMPLING, read_upsample},
@@ -224,6 +246,8 @@ static bool take_layer(Model *model, Section *section)
         refuse_extensions(section);
         if (types[i].read)
             types[i].read(section, &layer);
+        if (layer.type == MODEL_YOLO)
+            read_suppression(section, model);
         return !section->failed && model_add(model, layer, section->error);
     }
     return nearest_fail(&nearest, section->error, "this type of layer is unknown");

@@ -33,6 +33,11 @@ void head_cell_centre(const Head *head, size_t place, float *x, float *y)
     *y = ((float)row + 0.5F) * head->stride;
 }
 
+static float growth(const Head *head, float term)
+{
+    return head->anchors.coding == CODING_SQUARE ? powf(2 * probability(term), 2) : expf(term);
+}
+
 LoomBox head_box(const Head *head, size_t place, const float *terms)
 {
     const float *size = head->anchors.sizes[place % head->anchors.count];
@@ -41,8 +46,8 @@ LoomBox head_box(const Head *head, size_t place, const float *terms)
     float reach = head->anchors.reach;
     float x = (float)(cell % head->extent.width) + reach * (probability(terms[ANCHOR_X]) - 0.5F);
     float y = (float)row + reach * (probability(terms[ANCHOR_Y]) - 0.5F);
-    LoomBox box = {.w = size[0] * expf(terms[ANCHOR_WIDTH]),
-                   .h = size[1] * expf(terms[ANCHOR_HEIGHT])};
+    LoomBox box = {.w = size[0] * growth(head, terms[ANCHOR_WIDTH]),
+                   .h = size[1] * growth(head, terms[ANCHOR_HEIGHT])};
     box.x = (x + 0.5F) * head->stride - box.w / 2;
     box.y = (y + 0.5F) * head->stride - box.h / 2;
     return box;
@@ -57,4 +62,7 @@ void head_box_slopes(const Head *head, size_t place, const float *terms, float s
     LoomBox box = head_box(head, place, terms);
     slopes[ANCHOR_WIDTH] = box.w;
     slopes[ANCHOR_HEIGHT] = box.h;
+    for (int term = ANCHOR_WIDTH; head->anchors.coding == CODING_SQUARE && term <= ANCHOR_HEIGHT;
+         term++)
+        slopes[term] *= 2 * (1 - probability(terms[term]));
 }

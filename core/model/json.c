@@ -78,9 +78,9 @@ static const char *text_of(Entry *entry, const char *key, const char *fallback)
     return "";
 }
 
-static Activation activation_of(Entry *entry)
+static LoomActivation activation_of(Entry *entry)
 {
-    Activation activation = ACTIVATION_NONE;
+    LoomActivation activation = LOOM_IDENTITY;
     const char *name = text_of(entry, "activation", "linear");
     if (!entry->failed && !activation_from_name(name, &activation, entry->error))
         entry->failed = !place_blame(entry->place, entry->error);
@@ -125,15 +125,18 @@ static int append(Entry *entry, ModelLayer layer)
 
 static void read_convolution(Entry *entry)
 {
-    EXPECT_KEYS(entry, LAYER_KEYS, "channels", "size", "stride", "padding", "groups", "norm",
-                "activation");
+    EXPECT_KEYS(entry, LAYER_KEYS, "channels", "size", "stride", "padding", "dilation", "groups",
+                "norm", "activation");
     ModelLayer layer = begin_layer(entry, MODEL_CONVOLUTION, 1, 1);
-    Filter *filter = &layer.filter;
+    LoomFilter *filter = &layer.filter;
     snprintf(layer.norm, sizeof layer.norm, "%s", text_of(entry, "norm", ""));
     filter->channels = integer_of(entry, "channels", REQUIRED, 1, MODEL_MAX_CHANNELS);
-    filter->size = integer_of(entry, "size", REQUIRED, 1, MODEL_MAX_FILTER);
-    filter->stride = integer_of(entry, "stride", 1, 1, MODEL_MAX_FILTER);
-    filter->trim = filter->size / 2 - integer_of(entry, "padding", 0, 0, MODEL_MAX_FILTER);
+    int size = integer_of(entry, "size", REQUIRED, 1, MODEL_MAX_FILTER);
+    int stride = integer_of(entry, "stride", 1, 1, MODEL_MAX_FILTER);
+    filter->window =
+        loom_square(size, stride, integer_of(entry, "padding", 0, 0, MODEL_MAX_FILTER));
+    filter->window.x.dilation = filter->window.y.dilation =
+        integer_of(entry, "dilation", 1, 1, MODEL_MAX_FILTER);
     filter->groups = integer_of(entry, "groups", 1, 1, MODEL_MAX_CHANNELS);
     filter->bias = !*layer.norm;
     filter->activation = activation_of(entry);
@@ -147,13 +150,12 @@ static void read_linear(Entry *entry)
     bool per_class = place_member(entry->place, "classes").item;
     int channels =
         integer_of(entry, per_class ? "classes" : "channels", REQUIRED, 1, MODEL_MAX_CHANNELS);
-    layer.filter = (Filter){channels,
-                            1,
-                            1,
-                            .bias = true,
-                            .activation = activation_of(entry),
-                            .flat = true,
-                            .per_class = per_class};
+    layer.filter = (LoomFilter){.channels = channels,
+                                .window = loom_square(1, 1, 0),
+                                .bias = true,
+                                .activation = activation_of(entry),
+                                .linear = true,
+                                .per_class = per_class};
     if (per_class && entry->place.item->next)
         REFUSE(entry, entry->place, "only the last layer may have \"classes\"");
     append(entry, layer);
@@ -161,7 +163,7 @@ static void read_linear(Entry *entry)
 
 /* A convolution of a residual block, with a norm and no bias, under torchvision's names. */
 static int append_normed(Entry *entry, const char *block, const char *const names[2], int source,
-                         Filter filter)
+                         LoomFilter filter)
 {
     ModelLayer layer = {MODEL_CONVOLUTION, .sources = {source}, 1, .filter = filter};
     snprintf(layer.name, sizeof layer.name, "%.80s.%s", block, names[0]);
@@ -177,17 +179,20 @@ static void read_residual(Entry *entry)
     int blocks = integer_of(entry, "blocks", 1, 1, MOST_BLOCKS);
     int stride = integer_of(entry, "stride", 1, 1, MODEL_MAX_FILTER);
     for (int block = 0; block < blocks && !entry->failed; block++, stride = 1) {
-        ModelLayer sum = {MODEL_SUM, .source_count = 2, .activation = ACTIVATION_RELU};
+        ModelLayer sum = {MODEL_SUM, .source_count = 2, .activation = LOOM_RELU};
         snprintf(sum.name, sizeof sum.name, "%s.%d", name, block);
         int input = sum.sources[1] = model_last(entry->model);
         if (stride > 1 || channels != model_channels(entry->model, input))
-            sum.sources[1] =
-                append_normed(entry, sum.name, (const char *[]){"downsample.0", "downsample.1"},
-                              input, (Filter){channels, 1, .stride = stride});
+            sum.sources[1] = append_normed(
+                entry, sum.name, (const char *[]){"downsample.0", "downsample.1"}, input,
+                (LoomFilter){.channels = channels, .window = loom_square(1, stride, 0)});
         int first = append_normed(entry, sum.name, (const char *[]){"conv1", "bn1"}, input,
-                                  (Filter){channels, 3, stride, .activation = ACTIVATION_RELU});
-        sum.sources[0] = append_normed(entry, sum.name, (const char *[]){"conv2", "bn2"}, first,
-                                       (Filter){channels, 3, .stride = 1});
+                                  (LoomFilter){.channels = channels,
+                                               .window = loom_square(3, stride, 1),
+                                               .activation = LOOM_RELU});
+        sum.sources[0] =
+            append_normed(entry, sum.name, (const char *[]){"conv2", "bn2"}, first,
+                          (LoomFilter){.channels = channels, .window = loom_square(3, 1, 1)});
         append(entry, sum);
     }
 }
@@ -201,20 +206,21 @@ static void read_inverted_residual(Entry *entry)
     int channels = integer_of(entry, "channels", REQUIRED, 1, MODEL_MAX_CHANNELS);
     int blocks = integer_of(entry, "blocks", 1, 1, MOST_BLOCKS);
     int stride = integer_of(entry, "stride", 1, 1, MODEL_MAX_FILTER);
-    Filter expand = {.channels = inner, .size = 1, .stride = 1, .activation = activation_of(entry)};
+    LoomFilter expand = {
+        .channels = inner, .window = loom_square(1, 1, 0), .activation = activation_of(entry)};
     for (int block = 0; block < blocks && !entry->failed; block++, stride = 1) {
         ModelLayer sum = {MODEL_SUM, .sources[1] = model_last(entry->model), .source_count = 2};
         snprintf(sum.name, sizeof sum.name, "%s.%d", name, block);
-        Filter depthwise = expand;
-        depthwise.size = 3;
-        depthwise.stride = stride;
+        LoomFilter depthwise = expand;
+        depthwise.window = loom_square(3, stride, 1);
         depthwise.groups = inner;
         int last = append_normed(entry, sum.name, (const char *[]){"expand", "norm1"},
                                  sum.sources[1], expand);
         last =
             append_normed(entry, sum.name, (const char *[]){"depthwise", "norm2"}, last, depthwise);
-        sum.sources[0] = append_normed(entry, sum.name, (const char *[]){"project", "norm3"}, last,
-                                       (Filter){.channels = channels, .size = 1, .stride = 1});
+        sum.sources[0] =
+            append_normed(entry, sum.name, (const char *[]){"project", "norm3"}, last,
+                          (LoomFilter){.channels = channels, .window = loom_square(1, 1, 0)});
         if (stride == 1 && channels == model_channels(entry->model, sum.sources[1]))
             append(entry, sum);
     }
@@ -250,10 +256,10 @@ static void read_yolo(Entry *entry)
         REFUSE(entry, entry->place, "\"anchors\" must have 1 to %d pairs of width and height",
                MODEL_MAX_ANCHORS);
     anchors->count = numbers / 2;
-    predictor.filter = (Filter){.channels = anchors->count * (ANCHOR_CLASSES + anchors->classes),
-                                .size = 1,
-                                .stride = 1,
-                                .bias = true};
+    predictor.filter =
+        (LoomFilter){.channels = anchors->count * (ANCHOR_CLASSES + anchors->classes),
+                     .window = loom_square(1, 1, 0),
+                     .bias = true};
     layer.sources[0] = append(entry, predictor);
     append(entry, layer);
 }
@@ -277,10 +283,11 @@ static void read_join(Entry *entry)
 static void read_max_pool(Entry *entry)
 {
     EXPECT_KEYS(entry, LAYER_KEYS, "size", "stride", "padding");
-    ModelLayer layer = begin_layer(entry, MODEL_MAX_POOL, 1, 1);
-    layer.window.size = integer_of(entry, "size", REQUIRED, 1, MODEL_MAX_FILTER);
-    layer.window.stride = integer_of(entry, "stride", layer.window.size, 1, MODEL_MAX_FILTER);
-    layer.window.padding = 2 * integer_of(entry, "padding", 0, 0, MODEL_MAX_FILTER);
+    ModelLayer layer = begin_layer(entry, MODEL_POOL, 1, 1);
+    int size = integer_of(entry, "size", REQUIRED, 1, MODEL_MAX_FILTER);
+    int stride = integer_of(entry, "stride", size, 1, MODEL_MAX_FILTER);
+    layer.pool.window =
+        loom_square(size, stride, integer_of(entry, "padding", 0, 0, MODEL_MAX_FILTER));
     append(entry, layer);
 }
 

@@ -9,14 +9,15 @@
 #include "data/boxes.h"
 #include "graph/nearest.h"
 
-const char *const activation_names[] = {"linear", "relu",     "swish", "leaky",
-                                        "mish",   "logistic", NULL};
+const char *const activation_names[] = {"linear",       "relu",     "swish", "leaky",
+                                        "mish",         "logistic", "relu6", "hard_swish",
+                                        "hard_sigmoid", "tanh",     "gelu",  NULL};
 
-bool activation_from_name(const char *name, Activation *activation, LoomError *error)
+bool activation_from_name(const char *name, LoomActivation *activation, LoomError *error)
 {
     Nearest nearest = {.wanted = name};
     for (int i = 0; activation_names[i]; i++) {
-        *activation = (Activation)i;
+        *activation = (LoomActivation)i;
         if (strcmp(name, activation_names[i]) == 0)
             return true;
         nearest_offer(&nearest, activation_names[i]);
@@ -57,6 +58,11 @@ int model_channels(const Model *model, int layer)
     return layer == MODEL_INPUT ? model->input.channels : model->layers.items[layer].channels;
 }
 
+int model_stride(const Model *model, int layer)
+{
+    return layer == MODEL_INPUT ? 1 : model->layers.items[layer].stride;
+}
+
 int model_class_channels(const ModelLayer *layer, int classes)
 {
     return layer->per_anchor ? layer->per_anchor * (ANCHOR_CLASSES + classes) : classes;
@@ -86,17 +92,18 @@ bool model_sibling(const Model *model, const char *extension, char *path, size_t
 
 static bool measure_convolution(Model *model, ModelLayer *layer, LoomError *error)
 {
-    const Filter *filter = &layer->filter;
+    const LoomFilter *filter = &layer->filter;
     int groups = MAX(filter->groups, 1);
     if (layer->channels % groups || filter->channels % groups)
         return loom_fail(error, "%d groups do not divide its %d inputs and %d outputs", groups,
                          layer->channels, filter->channels);
-    if (filter->size / 2 - filter->trim >= filter->size)
+    LoomAxis x = filter->window.x;
+    if (x.before >= axis_span(x))
         return loom_fail(error, "its padding must be less than its size");
     model->weights +=
-        (int64_t)layer->channels / groups * filter->channels * filter->size * filter->size;
+        (int64_t)layer->channels / groups * filter->channels * x.size * filter->window.y.size;
     layer->channels = filter->channels;
-    layer->stride *= filter->stride;
+    layer->stride *= x.stride;
     return model->weights <= MODEL_MAX_WEIGHTS ||
            loom_fail(error, "a model may have at most %d weights", MODEL_MAX_WEIGHTS);
 }
@@ -123,6 +130,14 @@ static bool measure_yolo(Model *model, ModelLayer *layer, LoomError *error)
         model->unit = MAX(model->unit, model->layers.items[i].stride);
     ModelLayer *source =
         layer->sources[0] == MODEL_INPUT ? NULL : &model->layers.items[layer->sources[0]];
+    /* Heads hold logits, so the logistic moves from the convolution to the decoding. */
+    if (anchors->coding == CODING_SQUARE) {
+        if (!source || source->type != MODEL_CONVOLUTION ||
+            source->filter.activation != LOOM_LOGISTIC)
+            return loom_fail(error,
+                             "new_coords=1 must follow a convolution with activation=logistic");
+        source->filter.activation = LOOM_IDENTITY;
+    }
     if (source && source->type == MODEL_CONVOLUTION && source->filter.bias) {
         layer->per_anchor = source->per_anchor = anchors->count;
         source->filter.per_class = true;
@@ -148,9 +163,9 @@ static bool measure(Model *model, ModelLayer *layer, LoomError *error)
                          model_channels(model, layer->sources[1]));
     case MODEL_JOIN:
         return measure_join(model, layer, error);
-    case MODEL_MAX_POOL:
-        layer->stride *= layer->window.stride;
-        return layer->window.padding < 2 * layer->window.size - 1 ||
+    case MODEL_POOL:
+        layer->stride *= layer->pool.window.x.stride;
+        return layer->pool.window.x.after < layer->pool.window.x.size ||
                loom_fail(error, "its padding leaves a window with nothing in it");
     case MODEL_UPSAMPLING:
         layer->stride = MAX(layer->stride / layer->factor, 1);
@@ -162,13 +177,25 @@ static bool measure(Model *model, ModelLayer *layer, LoomError *error)
     }
 }
 
+static bool holds_moved_logistic(const Model *model, int index)
+{
+    for (int i = MAX(index, 0); i <= MIN(index + 1, model_last(model)); i++)
+        if (model->layers.items[i].type == MODEL_YOLO &&
+            model->layers.items[i].anchors.coding == CODING_SQUARE)
+            return true;
+    return false;
+}
+
 bool model_add(Model *model, ModelLayer layer, LoomError *error)
 {
     if (model->layers.count == MODEL_MAX_LAYERS)
         return loom_fail(error, "a model may have at most %d layers", MODEL_MAX_LAYERS);
+    for (int i = 0; i < layer.source_count; i++)
+        if (holds_moved_logistic(model, layer.sources[i]))
+            return loom_fail(error, "it may not read the outputs of a head with new_coords=1");
     int first = layer.sources[0];
     layer.channels = model_channels(model, first);
-    layer.stride = first == MODEL_INPUT ? 1 : model->layers.items[first].stride;
+    layer.stride = model_stride(model, first);
     if (!measure(model, &layer, error))
         return false;
     if (layer.channels > MODEL_MAX_CHANNELS || layer.stride > MODEL_MAX_STRIDE)

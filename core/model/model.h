@@ -3,7 +3,7 @@
 #define MODEL_MODEL_H
 
 #include "base/list.h"
-#include "nn/layers.h"
+#include "nn/operations.h"
 
 enum {
     MODEL_INPUT = -1, /* in place of a layer's number */
@@ -23,7 +23,7 @@ typedef enum {
     MODEL_CONVOLUTION, /* or a linear layer */
     MODEL_SUM,
     MODEL_JOIN,
-    MODEL_MAX_POOL,
+    MODEL_POOL,
     MODEL_AVERAGE,
     MODEL_UPSAMPLING,
     MODEL_SCALING, /* the first source times the second, which has one pixel */
@@ -31,10 +31,17 @@ typedef enum {
     MODEL_YOLO,    /* the identity too; what it holds is decoded into boxes */
 } ModelLayerType;
 
+/* How a head's values give a box's size. */
+typedef enum {
+    CODING_EXPONENTIAL, /* the anchor's times e^v */
+    CODING_SQUARE,      /* the anchor's times (2 * sigmoid(v))^2: Darknet's new_coords */
+} BoxCoding;
+
 typedef struct {
     int count, classes;
     float sizes[MODEL_MAX_ANCHORS][2]; /* width and height in the input's pixels */
     float reach;                       /* of a centre, in cells: Darknet's scale_x_y */
+    BoxCoding coding;
 } Anchors;
 
 typedef struct {
@@ -44,12 +51,12 @@ typedef struct {
     int sources[MODEL_MAX_SOURCES];
     int source_count;
     union {
-        Filter filter; /* per_class: `channels` stands until the classes are known */
-        Activation activation;
+        LoomFilter filter; /* per_class: `channels` stands until the classes are known */
+        LoomActivation activation;
         struct {
             int parts, part; /* a join takes one of so many equal runs of each source's channels */
         };
-        PoolWindow window;
+        LoomPool pool;
         int factor;
         Anchors anchors;
     };
@@ -67,6 +74,7 @@ typedef struct {
     bool compressed;             /* it expects a representation's v as v / sqrt(1 + |v|) */
     int unit;                    /* the input is padded to a multiple of this */
     int cuts[2];                 /* where front and middle had best end; 0 leaves it open */
+    float distance_power;        /* unless 0, suppression is by DIoU, with this power */
     int64_t weights;
     LIST(ModelLayer) layers;
 } Model;
@@ -82,6 +90,7 @@ static inline int model_last(const Model *model)
 
 /* Of a layer's output, or of MODEL_INPUT. */
 int model_channels(const Model *model, int layer);
+int model_stride(const Model *model, int layer);
 
 /* The channels of a layer that is `per_class`, for so many classes. */
 int model_class_channels(const ModelLayer *layer, int classes);
@@ -101,8 +110,8 @@ bool model_add(Model *model, ModelLayer layer, LoomError *error);
 bool model_read_darknet(Model *model, LoomError *error);
 bool model_read_json(Model *model, LoomError *error);
 
-/* The names of Activation's values in both formats, in its order, and then NULL. */
+/* The names of LoomActivation's values in both formats, in its order, and then NULL. */
 extern const char *const activation_names[];
-bool activation_from_name(const char *name, Activation *activation, LoomError *error);
+bool activation_from_name(const char *name, LoomActivation *activation, LoomError *error);
 
 #endif

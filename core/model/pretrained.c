@@ -42,14 +42,14 @@ static bool list_tensor(Pretrained *self, const char *prefix, const char *name, 
 static bool list_layer(Pretrained *self, const Model *model, const ModelLayer *layer,
                        LoomError *error)
 {
-    const Filter *filter = &layer->filter;
+    const LoomFilter *filter = &layer->filter;
     for (int i = 0; i < (*layer->norm ? 4 : 1); i++)
         if (!list_tensor(self, *layer->norm ? layer->norm : layer->name, norm_vectors[i],
                          (LoomShape){1, {filter->channels}}, error))
             return false;
     int inputs = model_channels(model, layer->sources[0]) / MAX(filter->groups, 1);
     return list_tensor(self, layer->name, "weight",
-                       weight_spec(filter->channels, inputs, filter->size).shape, error);
+                       weight_spec(filter->channels, inputs, filter->window.x.size).shape, error);
 }
 
 static bool open_darknet(Pretrained *self, const Model *model, LoomError *error)

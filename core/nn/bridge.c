@@ -17,7 +17,7 @@ enum {
 
 struct Bridge {
     BridgeSpec spec;
-    Sat *sat; /* NULL for BRIDGE_NONE */
+    Sat *sat; /* NULL for LOOM_BRIDGE_NONE */
     LoomParameter *mix_weight;
     Convolution mix;
     Workspace tensors;
@@ -61,16 +61,16 @@ Bridge *bridge_new(const BridgeSpec *spec, LoomError *error)
     if (!bridge)
         return NULL;
     *bridge = (Bridge){.spec = *spec};
-    if (spec->variant == BRIDGE_NONE)
+    if (spec->variant == LOOM_BRIDGE_NONE)
         return bridge;
     SatSpec sat = {spec->width,
                    spec->height,
                    spec->bins,
                    spec->channels,
-                   .deforms = spec->variant != BRIDGE_PLAIN_CONVOLUTION,
-                   .attends = spec->variant != BRIDGE_NO_ATTENTION,
+                   .deforms = spec->variant != LOOM_BRIDGE_PLAIN_CONVOLUTION,
+                   .attends = spec->variant != LOOM_BRIDGE_NO_ATTENTION,
                    .starts_averaging = spec->starts_averaging,
-                   .narrow = spec->bfloat16 && !spec->gets_gradients};
+                   .bfloat16 = spec->bfloat16 && !spec->gets_gradients};
     bridge->sat = sat_new(&sat, &spec->parameters, error);
     if (bridge->sat && start_mix(bridge, error))
         return bridge;
@@ -112,28 +112,28 @@ static size_t term_floats(const Bridge *bridge, size_t samples)
     return samples * bridge->spec.channels * INSTANCE_NORM_TERMS;
 }
 
-size_t bridge_note_bytes(const Bridge *bridge, size_t samples)
+size_t bridge_saved_bytes(const Bridge *bridge, size_t samples)
 {
     if (!bridge->sat)
         return 0;
     size_t norm_floats = tensor_floats(bridge, samples) + term_floats(bridge, samples);
-    return sizeof(float) * (sat_note_floats(bridge->sat, samples) + 2 * norm_floats);
+    return sizeof(float) * (sat_saved_floats(bridge->sat, samples) + 2 * norm_floats);
 }
 
 static Steps steps_of(const Bridge *bridge, const BridgePass *pass, float *merged, float *mixed,
                       float *terms)
 {
     InstanceNorm norm = {pass->samples, pixels_of(bridge, 1), bridge->spec.channels, merged, terms};
-    Steps steps = {{pass->samples, pass->spikes, pass->notes}, merged, mixed, norm, norm};
+    Steps steps = {{pass->samples, pass->spikes, pass->saved}, merged, mixed, norm, norm};
     steps.mixed_norm.x = mixed;
     steps.mixed_norm.terms += term_floats(bridge, pass->samples);
     return steps;
 }
 
-static Steps steps_in_notes(const Bridge *bridge, const BridgePass *pass)
+static Steps steps_in_saved(const Bridge *bridge, const BridgePass *pass)
 {
     size_t floats = tensor_floats(bridge, pass->samples);
-    float *merged = (float *)pass->notes + sat_note_floats(bridge->sat, pass->samples);
+    float *merged = (float *)pass->saved + sat_saved_floats(bridge->sat, pass->samples);
     return steps_of(bridge, pass, merged, merged + floats, merged + 2 * floats);
 }
 
@@ -177,7 +177,7 @@ static void split_pixels(const Bridge *bridge, const BridgePass *pass,
 
 static bool has_gate(const Bridge *bridge)
 {
-    return bridge->spec.variant != BRIDGE_NO_ERS;
+    return bridge->spec.variant != LOOM_BRIDGE_NO_ERS;
 }
 
 bool bridge_forward(Bridge *bridge, const BridgePass *pass, float *output, LoomError *error)
@@ -191,7 +191,7 @@ bool bridge_forward(Bridge *bridge, const BridgePass *pass, float *output, LoomE
     float *gated = workspace_reserve(&bridge->tensors, bytes, error);
     if (!gated)
         return false;
-    Steps steps = pass->notes ? steps_in_notes(bridge, pass)
+    Steps steps = pass->saved ? steps_in_saved(bridge, pass)
                               : steps_of(bridge, pass, gated, output, gated + floats);
     if (!sat_forward(bridge->sat, &steps.sat, steps.merged, error))
         return false;
@@ -225,7 +225,7 @@ bool bridge_backward(Bridge *bridge, const BridgePass *pass, const float *output
         return false;
     float *normed = mixed_gradient + floats; /* and later the counts' gradient */
     float *gradient = normed + floats;       /* but first the gated values */
-    Steps steps = steps_in_notes(bridge, pass);
+    Steps steps = steps_in_saved(bridge, pass);
     memcpy(mixed_gradient, output_gradient, sizeof(float) * floats);
     instance_norm_backward(steps.mixed_norm, mixed_gradient);
 

@@ -5,21 +5,13 @@
 #ifndef NN_BRIDGE_H
 #define NN_BRIDGE_H
 
+#include <evloom/spiking.h>
+
 #include "nn/parameters.h"
-
-typedef enum {
-    BRIDGE_FULL,
-    BRIDGE_NO_ATTENTION,      /* the deformed bins are merged as they are */
-    BRIDGE_PLAIN_CONVOLUTION, /* all offsets are zero */
-    BRIDGE_NO_ERS,
-    BRIDGE_NONE, /* the output is the count of spikes */
-} BridgeVariant;
-
-#define BRIDGE_VARIANT_NAMES "full|no_attention|plain_convolution|no_ers|none"
 
 typedef struct {
     int width, height, bins, channels;
-    BridgeVariant variant;
+    LoomBridgeVariant variant;
     bool bfloat16; /* as in Convolution; without gradients, also for the deformable one */
     bool gets_gradients;
     ParameterSource parameters;
@@ -37,10 +29,10 @@ bool bridge_prepare(Bridge *bridge, LoomError *error);
 typedef struct {
     size_t samples;
     const uint16_t *spikes;
-    void *notes; /* aligned, of bridge_note_bytes(); NULL if no gradient will come */
+    void *saved; /* aligned, of bridge_saved_bytes(); NULL if no gradient will come */
 } BridgePass;
 
-size_t bridge_note_bytes(const Bridge *bridge, size_t samples);
+size_t bridge_saved_bytes(const Bridge *bridge, size_t samples);
 
 bool bridge_forward(Bridge *bridge, const BridgePass *pass, float *output, LoomError *error);
 

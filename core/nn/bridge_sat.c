@@ -128,8 +128,9 @@ Sat *sat_new(const SatSpec *spec, const ParameterSource *source, LoomError *erro
     *sat = (Sat){.grid = {.width = spec->width, .height = spec->height, .bins = spec->bins},
                  .channels = spec->channels,
                  .kernels = PICK_KERNELS(bridge_channels)};
-    const SatStage *deform = spec->narrow && isa_has_bfloat16() ? PICK_KERNELS(sat_narrow_deform)
-                                                                : PICK_KERNELS(sat_deform);
+    const SatStage *deform = spec->bfloat16 && isa_has_bfloat16()
+                                 ? PICK_KERNELS(sat_deform_bfloat16)
+                                 : PICK_KERNELS(sat_deform);
     if (sat_grid_lay_out(&sat->grid, &sat->arena, error) && declare(sat, spec, source, error) &&
         add_stage(sat, READOUT, PICK_KERNELS(sat_readout), error) &&
         (!spec->deforms || add_stage(sat, OFFSETS, PICK_KERNELS(sat_offsets), error)) &&
@@ -269,8 +270,8 @@ static bool start_job(Job *job, Sat *sat, const SatPass *pass, LoomError *error)
 
 /* ---- Planes ------------------------------------------------------------------------------- */
 
-/* The notes are each plane's deformed images: they cost the most to find again. */
-size_t sat_note_floats(const Sat *sat, size_t samples)
+/* It saves each plane's deformed images: they cost the most to find again. */
+size_t sat_saved_floats(const Sat *sat, size_t samples)
 {
     return samples * sat->channels * images_of(sat, sat->grid.slots.count);
 }
@@ -306,8 +307,8 @@ static SatPlane plane_of(const Job *job, size_t index, float *scratch, bool back
     SatImages *found = backward ? &plane.gradients : &plane.values;
     found->merged = job->merged + index * grid->slots.count;
     found->deformed = take(&scratch, images_of(sat, grid->slots.count));
-    if (job->pass.notes)
-        plane.values.deformed = job->pass.notes + index * images_of(sat, grid->slots.count);
+    if (job->pass.saved)
+        plane.values.deformed = job->pass.saved + index * images_of(sat, grid->slots.count);
     plane.values.offsets = plane.gradients.offsets = take(&scratch, offset_floats(sat));
     plane.values.readout = take(&scratch, images_of(sat, grid->area));
     if (backward)

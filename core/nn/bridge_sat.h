@@ -7,7 +7,7 @@
 typedef struct {
     int width, height, bins, channels;
     bool deforms, attends, starts_averaging;
-    bool narrow; /* it may sample in bfloat16, and then has no backward pass */
+    bool bfloat16; /* it may sample in bfloat16, and then has no backward pass */
 } SatSpec;
 
 typedef struct Sat Sat;
@@ -21,10 +21,10 @@ void sat_prepare(Sat *sat);
 typedef struct {
     size_t samples;
     const uint16_t *spikes;
-    float *notes; /* aligned, of sat_note_floats(); NULL if no gradient will come */
+    float *saved; /* aligned, of sat_saved_floats(); NULL if no gradient will come */
 } SatPass;
 
-size_t sat_note_floats(const Sat *sat, size_t samples);
+size_t sat_saved_floats(const Sat *sat, size_t samples);
 
 /* Each plane of the tensor `merged` is right but for a constant, as an instance norm needs it. */
 bool sat_forward(Sat *sat, const SatPass *pass, float *merged, LoomError *error);

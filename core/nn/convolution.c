@@ -10,7 +10,7 @@ enum {
     PARTIAL_FLOATS = 1 << 18,
     PART_PIXELS = 512,
     MOST_PARTS = 16,
-    FEWEST_NARROW_INPUTS = 8,
+    FEWEST_BFLOAT16_INPUTS = 8,
 };
 
 /* The input's gradient is a convolution too, with the filter turned about and its sides swapped. */
@@ -26,19 +26,19 @@ static float *make_room(const Convolution *self, const Geometry *geometry,
                         PreparedWeights *prepared, LoomError *error)
 {
     size_t floats = panels_floats(fan_in(geometry), geometry->outputs);
-    prepared->narrow = self->bfloat16 && isa_has_bfloat16() &&
-                       geometry->inputs >= FEWEST_NARROW_INPUTS && geometry->inputs % 2 == 0;
+    prepared->bfloat16 = self->bfloat16 && isa_has_bfloat16() &&
+                         geometry->inputs >= FEWEST_BFLOAT16_INPUTS && geometry->inputs % 2 == 0;
     return workspace_reserve(&prepared->panels, floats * sizeof(float), error);
 }
 
-/* Takes the packed panels of one sweep to the form in which they are used. */
+/* Takes the packed panels of one direct convolution to the form in which they are used. */
 static bool settle_panels(const Geometry *geometry, size_t depth, float *panels,
                           PreparedWeights *prepared, LoomError *error)
 {
     if (winograd_suits(geometry))
-        return winograd_prepare(geometry, panels, prepared->narrow, &prepared->spectrum, error);
-    if (prepared->narrow)
-        PICK_KERNELS(products)->narrow_panels(depth, geometry->outputs, panels);
+        return winograd_prepare(geometry, panels, prepared->bfloat16, &prepared->spectrum, error);
+    if (prepared->bfloat16)
+        PICK_KERNELS(products)->round_panels(depth, geometry->outputs, panels);
     return true;
 }
 
@@ -52,7 +52,7 @@ static bool prepare_forward(Convolution *self, const float *weights, LoomError *
     return settle_panels(geometry, fan_in(geometry), panels, &self->forward, error);
 }
 
-/* In bfloat16 a sweep is as fast. */
+/* In bfloat16 a direct convolution is as fast. */
 static bool folds(const Convolution *self)
 {
     return fold_suits(&self->geometry) && !(self->bfloat16 && isa_has_bfloat16());
@@ -67,11 +67,11 @@ static bool prepare_backward(Convolution *self, const float *weights, LoomError 
     Geometry other = turned(geometry);
     float *panels = make_room(self, &other, &self->backward, error);
     for (int phase = 0; panels && phase < geometry->stride * geometry->stride; phase++) {
-        Sweep sweep = sweep_backward(geometry, phase);
-        panels_pack(geometry, (Packing){sweep.x.taps, sweep.y.taps, true}, weights, panels);
-        if (!settle_panels(&other, sweep_depth(&sweep), panels, &self->backward, error))
+        Direct direct = direct_backward(geometry, phase);
+        panels_pack(geometry, (Packing){direct.x.taps, direct.y.taps, true}, weights, panels);
+        if (!settle_panels(&other, direct_depth(&direct), panels, &self->backward, error))
             return false;
-        panels += panels_floats(sweep_depth(&sweep), sweep.columns);
+        panels += panels_floats(direct_depth(&direct), direct.columns);
     }
     return panels;
 }
@@ -87,12 +87,12 @@ bool convolution_forward(const Convolution *convolution, size_t samples, const f
                          const Finish *finish, float *output, LoomError *error)
 {
     const Geometry *geometry = &convolution->geometry;
-    SweepPass pass = {samples, input,  convolution->forward.panels.data,
-                      *finish, output, convolution->forward.narrow};
+    ConvolutionPass pass = {samples, input,  convolution->forward.panels.data,
+                            *finish, output, convolution->forward.bfloat16};
     if (winograd_suits(geometry))
         return winograd_run(geometry, &convolution->forward.spectrum, &pass, error);
-    Sweep sweep = sweep_forward(geometry);
-    return sweep_run(&sweep, &pass, error);
+    Direct direct = direct_forward(geometry);
+    return direct_run(&direct, &pass, error);
 }
 
 bool convolution_backward_input(const Convolution *convolution, size_t samples,
@@ -100,22 +100,22 @@ bool convolution_backward_input(const Convolution *convolution, size_t samples,
                                 float *input_gradient, LoomError *error)
 {
     const Geometry *geometry = &convolution->geometry;
-    SweepPass pass = {samples,
-                      output_gradient,
-                      convolution->backward.panels.data,
-                      {.addend = accumulate ? input_gradient : NULL},
-                      input_gradient,
-                      convolution->backward.narrow};
+    ConvolutionPass pass = {samples,
+                            output_gradient,
+                            convolution->backward.panels.data,
+                            {.addend = accumulate ? input_gradient : NULL},
+                            input_gradient,
+                            convolution->backward.bfloat16};
     if (folds(convolution))
         return fold_run(geometry, &pass, error);
     Geometry other = turned(geometry);
     if (winograd_suits(geometry))
         return winograd_run(&other, &convolution->backward.spectrum, &pass, error);
     for (int phase = 0; phase < geometry->stride * geometry->stride; phase++) {
-        Sweep sweep = sweep_backward(geometry, phase);
-        if ((sweep_depth(&sweep) || !accumulate) && !sweep_run(&sweep, &pass, error))
+        Direct direct = direct_backward(geometry, phase);
+        if ((direct_depth(&direct) || !accumulate) && !direct_run(&direct, &pass, error))
             return false;
-        pass.panels += panels_floats(sweep_depth(&sweep), sweep.columns);
+        pass.panels += panels_floats(direct_depth(&direct), direct.columns);
     }
     return true;
 }
@@ -136,13 +136,14 @@ bool convolution_backward_weights(Convolution *convolution, size_t samples, cons
     const Geometry *geometry = &convolution->geometry;
     size_t rows = samples * geometry->bins * output_height(geometry);
     WeightsPass pass = {samples, MIN(rows * output_width(geometry) / PART_PIXELS, rows), input,
-                        .output_gradient = output_gradient, .narrow = convolution->forward.narrow};
-    Sweep sweep = sweep_forward(geometry);
+                        .output_gradient = output_gradient,
+                        .bfloat16 = convolution->forward.bfloat16};
+    Direct direct = direct_forward(geometry);
     if (!rows)
         return true;
     pass.panels = convolution_partials(convolution, &pass.parts, error);
     if (!pass.panels || !(winograd_suits(geometry) ? winograd_correlate(geometry, &pass, error)
-                                                   : sweep_correlate(&sweep, &pass, error)))
+                                                   : direct_correlate(&direct, &pass, error)))
         return false;
     panels_add_gradient(geometry, pass.parts, pass.panels, weight_gradient);
     return true;

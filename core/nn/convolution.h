@@ -9,7 +9,7 @@
 /* The weights for one direction; see panels.h and winograd.h. */
 typedef struct {
     Workspace panels, spectrum;
-    bool narrow; /* the products are in bfloat16; see kernels/bfloat.h */
+    bool bfloat16; /* the products are in bfloat16; see kernels/bfloat.h */
 } PreparedWeights;
 
 /* Set the first two and zero the rest. */

@@ -7,7 +7,7 @@
 
 #define LEAST_VARIANCE 1e-8
 
-/* The parts of the notes. Matrices are stored as panels. */
+/* The parts of the saved. Matrices are stored as panels. */
 typedef struct {
     FeatureComparison of;
     const ProductKernels *kernels;
@@ -21,7 +21,7 @@ typedef struct {
 static Style style_of(const FeatureComparison *of)
 {
     Style style = {*of, PICK_KERNELS(products), of->positions * of->channels,
-                   panels_floats(of->channels, (int)of->channels), .slope = of->notes};
+                   panels_floats(of->channels, (int)of->channels), .slope = of->saved};
     style.products = style.slope + style.cells;
     style.centred = style.products + 2 * of->samples * style.cells;
     return style;

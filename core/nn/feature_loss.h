@@ -21,7 +21,7 @@ typedef struct {
     FeatureMeasure measure;
     size_t samples, positions, channels;
     const float *target, *features;
-    void *notes; /* feature_loss_bytes(), aligned, which the loss leaves for its gradient */
+    void *saved; /* feature_loss_bytes(), aligned, which the loss leaves for its gradient */
     double weight;
 } FeatureComparison;
 

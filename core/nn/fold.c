@@ -10,7 +10,7 @@ enum {
 
 typedef struct {
     const Geometry *geometry;
-    const SweepPass *pass;
+    const ConvolutionPass *pass;
 } Job;
 
 /* A window's products: [x][input]. */
@@ -21,9 +21,9 @@ static int columns_of(const Geometry *geometry)
 
 bool fold_suits(const Geometry *geometry)
 {
-    int swept = geometry->size * ROUND_UP(geometry->inputs, PANEL_UNIT);
+    int direct = geometry->size * ROUND_UP(geometry->inputs, PANEL_UNIT);
     return geometry->bins == 1 && geometry->outputs >= PANEL / 2 &&
-           3 * ROUND_UP(columns_of(geometry), PANEL_UNIT) <= 2 * swept;
+           3 * ROUND_UP(columns_of(geometry), PANEL_UNIT) <= 2 * direct;
 }
 
 /* The filter's rows that meet one row of the input lie together, the last of them first. */
@@ -116,7 +116,7 @@ static void run_chunk(void *context, size_t chunk, void *products)
     }
 }
 
-bool fold_run(const Geometry *geometry, const SweepPass *pass, LoomError *error)
+bool fold_run(const Geometry *geometry, const ConvolutionPass *pass, LoomError *error)
 {
     size_t bytes = sizeof(float) * output_width(geometry) * columns_of(geometry);
     return cores_split_with_scratch(DIVIDE_UP(pass->samples * geometry->height, CHUNK_ROWS), bytes,

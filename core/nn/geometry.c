@@ -1,7 +1,5 @@
 #include "nn/geometry.h"
 
-#include <string.h>
-
 #include "base/numbers.h"
 
 /* Outputs moved together: a cache line of the matrix, and few enough streams of weights. */
@@ -36,28 +34,4 @@ void weights_to_matrix(const Geometry *geometry, const float *weights, float *ma
 void weights_add_matrix(const Geometry *geometry, float *weights, const float *matrix, size_t pitch)
 {
     exchange(geometry, true, weights, (float *)matrix, pitch);
-}
-
-/* Where an output's own weights lie among the dense ones. */
-static size_t group_start(const Geometry *geometry, int groups, size_t output)
-{
-    size_t group = output / (geometry->outputs / groups);
-    return output * fan_in(geometry) + group * (fan_in(geometry) / groups);
-}
-
-void weights_spread_groups(const Geometry *geometry, int groups, const float *grouped, float *dense)
-{
-    size_t own = fan_in(geometry) / groups;
-    memset(dense, 0, fan_in(geometry) * geometry->outputs * sizeof *dense);
-    for (size_t output = 0; output < (size_t)geometry->outputs; output++)
-        memcpy(dense + group_start(geometry, groups, output), grouped + output * own,
-               own * sizeof *dense);
-}
-
-void weights_add_groups(const Geometry *geometry, int groups, float *grouped, const float *dense)
-{
-    size_t own = fan_in(geometry) / groups;
-    for (size_t output = 0; output < (size_t)geometry->outputs; output++)
-        for (size_t i = 0; i < own; i++)
-            grouped[output * own + i] += dense[group_start(geometry, groups, output) + i];
 }

@@ -55,11 +55,4 @@ void weights_to_matrix(const Geometry *geometry, const float *weights, float *ma
 void weights_add_matrix(const Geometry *geometry, float *weights, const float *matrix,
                         size_t pitch);
 
-/* Grouped weights, [output][input in its group][y][x], into dense ones that are zero elsewhere. */
-void weights_spread_groups(const Geometry *geometry, int groups, const float *grouped,
-                           float *dense);
-
-/* The way back, for gradients: adds to the grouped ones. */
-void weights_add_groups(const Geometry *geometry, int groups, float *grouped, const float *dense);
-
 #endif

@@ -52,7 +52,7 @@ static void forward_part(void *context, size_t chunk)
         part.scale[channel] = (float)(1 / sqrt(variance + NORM_EPSILON));
         part.shift[channel] = -part.mean[channel] * part.scale[channel];
     }
-    Epilogue epilogue = {part.scale, part.shift, ACTIVATION_RELU};
+    Epilogue epilogue = {part.scale, part.shift, LOOM_RELU};
     job->kernels->activate(part.rows, &epilogue, part.x, part.result);
 }
 
@@ -60,7 +60,7 @@ static void backward_part(void *context, size_t chunk)
 {
     const Job *job = context;
     Part part = part_of(job, chunk);
-    Epilogue epilogue = {part.scale, part.shift, ACTIVATION_RELU};
+    Epilogue epilogue = {part.scale, part.shift, LOOM_RELU};
     float sums[2 * CHUNK_CHANNELS], of_value[CHUNK_CHANNELS], constant[CHUNK_CHANNELS];
     job->kernels->activate_backward(part.rows, &epilogue, part.x, part.mean, part.result, sums);
     for (int channel = 0; channel < part.rows.channels; channel++) {

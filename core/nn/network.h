@@ -1,72 +1,57 @@
-/* Dense layers joined into a network, which runs forward and backward as one. */
+/* A list of operations, which a back end runs forward and backward as one. */
 #ifndef NN_NETWORK_H
 #define NN_NETWORK_H
 
-#include "base/memory.h"
-#include "nn/parameters.h"
+#include "nn/operations.h"
 
-typedef struct {
-    int width, height, channels;
-} Extent;
+typedef struct Backend Backend;
 
-static inline size_t extent_pixels(Extent extent)
-{
-    return (size_t)extent.width * extent.height;
-}
+extern const Backend cpu_backend;
 
-static inline size_t extent_floats(Extent extent)
-{
-    return extent_pixels(extent) * extent.channels;
-}
-
-/* A tensor in a network. Only `extent` is for those who build one. */
-typedef struct Value {
-    Extent extent;
-    int input, output;      /* the network's port that holds it, or -1 */
-    struct Layer *producer; /* NULL for inputs and state */
-    int readers, last_read;
-    /*
-     * Its places in a pass's memory, in floats for each sample: its own, for training, and one that
-     * it shares with values of other times, for inference and for its gradient.
-     */
-    size_t offset, shared_offset;
-    struct Value *above; /* while places are given out: the next live value in that memory */
-    bool needs_gradient, has_gradient; /* during backward */
-    struct Value *source; /* for state: the value that it takes over from the last pass */
-    Workspace carried, carried_gradient;
-    struct Value *earlier;
-} Value;
-
-/* Set the first four and zero the rest. */
-typedef struct {
+/* Set the first six and zero the rest. */
+struct LoomNetwork {
+    const Backend *backend;
     ParameterSource parameters;
+    LoomPrecision precision;
+    bool trains; /* its graph does, so that the weights may change */
     bool gets_gradients;
-    LoomError *error; /* while it is being built */
-    bool bfloat16;    /* wherever that pays on this processor */
+    LoomError *error; /* until it is compiled */
 
     Arena arena;
-    Value *latest_value;
-    struct Layer *first_layer, *last_layer;
+    LoomTensor *latest_tensor;
+    Operation *first_operation, *last_operation;
     int inputs, outputs;
-    bool has_state;
-    size_t weight_floats;
-    size_t value_floats, kept_floats, shared_floats; /* for each sample */
+    bool has_state, has_stateful_operation;
+    size_t weight_floats, tensor_floats;
+    size_t floats[PLANS]; /* for each sample */
     size_t carried_samples;
     Workspace gradients;
-} Network;
+};
 
-/*
- * Building. These, and the functions of layers.h, return NULL with the network's error set when
- * they fail or are given a NULL value, so that only the outputs need checking.
- */
-Value *network_input(Network *network, Extent extent);
-bool network_output(Network *network, Value *value);
+#define FOR_OPERATIONS(operation, network)                                                         \
+    for (Operation *operation = (network)->first_operation; operation;                             \
+         (operation) = (operation)->later)
+
+/* ---- Building; see evloom/network.h for failure ------------------------------------------- */
+
+/* An input of floats; others have their `element` and `bins` set afterwards. */
+LoomTensor *network_input(LoomNetwork *network, Extent extent);
+bool network_output(LoomNetwork *network, LoomTensor *tensor);
 
 /* Zero at first and after a reset; otherwise what its `source` was in the pass before. */
-Value *network_state(Network *network, Extent extent);
+LoomTensor *network_state(LoomNetwork *network, Extent extent);
 
-/* Ends the building, and copies what layers need of their parameters; again when those change. */
-bool network_prepare(Network *network, LoomError *error);
+/* Appends an operation with zeroed attributes, and its output, of floats. */
+Operation *network_append(LoomNetwork *network, OperationType type, LoomTensor *const *inputs,
+                          int count, Extent output);
+
+/* Ends the building: runs the passes, and hands the operations to the back end. */
+bool network_compile(LoomNetwork *network);
+
+/* ---- Running ------------------------------------------------------------------------------ */
+
+/* Copies what operations need of their parameters; again when those change. */
+bool network_prepare(LoomNetwork *network, LoomError *error);
 
 typedef enum {
     MODE_INFER,
@@ -78,23 +63,23 @@ typedef struct {
     Mode mode;
     size_t samples;
     bool reset;
-    const float *inputs[LOOM_MAX_PORTS];
-    float *outputs[LOOM_MAX_PORTS];
+    const void *inputs[LOOM_MAX_PORTS];
+    void *outputs[LOOM_MAX_PORTS];
     void *memory; /* of network_pass_bytes(); backward needs it as forward left it */
 } NetworkPass;
 
-size_t network_pass_bytes(const Network *network, Mode mode, size_t samples);
+size_t network_pass_bytes(const LoomNetwork *network, Mode mode, size_t samples);
 
-bool network_forward(Network *network, const NetworkPass *pass, LoomError *error);
+bool network_forward(LoomNetwork *network, const NetworkPass *pass, LoomError *error);
 
 /*
  * Gradients are as in LoomBackward. Those of the state go on to the next call, so call it for the
  * latest pass first.
  */
-bool network_backward(Network *network, const NetworkPass *pass,
+bool network_backward(LoomNetwork *network, const NetworkPass *pass,
                       const float *const *output_gradients, float *const *input_gradients,
                       LoomError *error);
 
-void network_free(Network *network);
+void network_free(LoomNetwork *network);
 
 #endif

@@ -115,13 +115,12 @@ bool norm_begin_moments(Norm *norm, size_t parts, int bins, Moments *moments, Lo
 }
 
 void moments_measure(const Moments *moments, size_t part, size_t rows, const float *x,
-                     float *narrowed)
+                     float *rounded)
 {
     moments->rows[part] = (float)rows;
     PICK_KERNELS(channelwise)
-        ->measure(
-            (Rows){rows, moments->width, .pitch = (size_t)moments->width, .narrowed = narrowed}, x,
-            moments->values + 2 * part * moments->width);
+        ->measure((Rows){rows, moments->width, .pitch = (size_t)moments->width, .rounded = rounded},
+                  x, moments->values + 2 * part * moments->width);
 }
 
 static void move_towards(float *running, double value)
@@ -189,7 +188,7 @@ static void measure_chunk(void *context, size_t chunk)
 bool norm_use_batch(Norm *norm, size_t pixels, int bins, const float *x, float *terms,
                     LoomError *error)
 {
-    /* A pixel's bins are measured as one long row, which fills the vectors of narrow layers. */
+    /* A pixel's bins are measured as one long row, which fills the vectors of slim layers. */
     Job job = job_for(pixels, bins * norm->channels, x, NULL);
     if (!norm_begin_moments(norm, chunks_of(&job), bins, &job.moments, error))
         return false;
@@ -198,7 +197,7 @@ bool norm_use_batch(Norm *norm, size_t pixels, int bins, const float *x, float *
     return true;
 }
 
-Epilogue norm_epilogue(const Norm *norm, const float *terms, Activation activation)
+Epilogue norm_epilogue(const Norm *norm, const float *terms, LoomActivation activation)
 {
     return (Epilogue){terms + term(norm, SCALE, 0), terms + term(norm, SHIFT, 0), activation};
 }
@@ -284,8 +283,8 @@ static void activate_backward_chunk(void *context, size_t chunk)
                                     job->sums + 2 * chunk * job->channels);
 }
 
-size_t norm_activation_backward(Norm *norm, const float *terms, Activation activation, size_t rows,
-                                const float *x, float *gradient, LoomError *error)
+size_t norm_activation_backward(Norm *norm, const float *terms, LoomActivation activation,
+                                size_t rows, const float *x, float *gradient, LoomError *error)
 {
     Job job = job_for(rows, norm->channels, x, gradient);
     job.finish.epilogue = norm_epilogue(norm, terms, activation);

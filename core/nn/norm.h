@@ -42,12 +42,12 @@ typedef struct {
 
 /* norm_use_batch() in steps, for those who measure each part as they make it. */
 bool norm_begin_moments(Norm *norm, size_t parts, int bins, Moments *moments, LoomError *error);
-/* `narrowed` is as in Rows. */
+/* `rounded` is as in Rows. */
 void moments_measure(const Moments *moments, size_t part, size_t rows, const float *x,
-                     float *narrowed);
+                     float *rounded);
 void norm_use_moments(const Norm *norm, const Moments *moments, float *terms);
 
-Epilogue norm_epilogue(const Norm *norm, const float *terms, Activation activation);
+Epilogue norm_epilogue(const Norm *norm, const float *terms, LoomActivation activation);
 
 void norm_forward(const Norm *norm, const Finish *finish, size_t rows, const float *x, float *y);
 
@@ -65,8 +65,8 @@ Blend norm_settle_gradient(Norm *norm, const float *terms, bool from_batch, size
                            size_t rows);
 
 /* Takes a gradient, in place, back through the activation. Returns the parts of its sums, or 0. */
-size_t norm_activation_backward(Norm *norm, const float *terms, Activation activation, size_t rows,
-                                const float *x, float *gradient, LoomError *error);
+size_t norm_activation_backward(Norm *norm, const float *terms, LoomActivation activation,
+                                size_t rows, const float *x, float *gradient, LoomError *error);
 
 /* Applies a Blend in place. */
 void norm_blend(const Norm *norm, const Blend *blend, size_t rows, const float *x, float *gradient);

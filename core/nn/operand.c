@@ -6,8 +6,8 @@
 
 const float *operand_pixels(const Operand *operand, size_t first, size_t count, float *scratch)
 {
-    Rows rows = {count, operand->channels, (size_t)operand->channels, operand->narrow, NULL};
-    size_t at = first * rows.pitch >> operand->narrow;
+    Rows rows = {count, operand->channels, (size_t)operand->channels, operand->bfloat16, NULL};
+    size_t at = first * rows.pitch >> operand->bfloat16;
     if (operand->epilogue)
         PICK_KERNELS(channelwise)->activate(rows, operand->epilogue, operand->values + at, scratch);
     else if (operand->blend)
@@ -18,16 +18,16 @@ const float *operand_pixels(const Operand *operand, size_t first, size_t count, 
     return scratch;
 }
 
-const float *operand_narrow_pixels(const Operand *operand, size_t first, size_t count,
-                                   float *scratch)
+const float *operand_bfloat16_pixels(const Operand *operand, size_t first, size_t count,
+                                     float *scratch)
 {
     const ChannelwiseKernels *kernels = PICK_KERNELS(channelwise);
     Rows rows = {count, operand->channels, (size_t)operand->channels, true, scratch};
-    if (operand->narrow && operand->epilogue)
+    if (operand->bfloat16 && operand->epilogue)
         kernels->activate(rows, operand->epilogue, operand->values + first * rows.pitch / 2, NULL);
     else
-        kernels->narrow(count * rows.pitch, operand_pixels(operand, first, count, scratch),
-                        scratch);
+        kernels->round_to_bfloat16(count * rows.pitch,
+                                   operand_pixels(operand, first, count, scratch), scratch);
     return scratch;
 }
 

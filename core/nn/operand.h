@@ -11,15 +11,15 @@ typedef struct {
     const Epilogue *epilogue;
     const Blend *blend;
     const float *x; /* for the blend */
-    bool narrow;    /* `values` and `x` are in bfloat16; only with one of those steps */
+    bool bfloat16;  /* `values` and `x` are in bfloat16; only with one of those steps */
 } Operand;
 
 /* Successive pixels: in place, or else in `scratch`. */
 const float *operand_pixels(const Operand *operand, size_t first, size_t count, float *scratch);
 
 /* The same in bfloat16, always in `scratch`, where they may already lie. */
-const float *operand_narrow_pixels(const Operand *operand, size_t first, size_t count,
-                                   float *scratch);
+const float *operand_bfloat16_pixels(const Operand *operand, size_t first, size_t count,
+                                     float *scratch);
 
 /* Writes `count` pixels of a row from `x` on, with zeros outside. Images count samples and bins. */
 void operand_row(const Operand *operand, size_t image, int x, int y, int count, float *to);

@@ -14,8 +14,8 @@ enum {
     MOST_BAND_ROWS = 4,
     CACHED_PIXELS = 160,
     GRADIENT_PARTS = 8,
-    NARROW_UNIT = 32,              /* channels that fill the widest vector */
-    MOST_NARROW_WEIGHTS = 9 * 256, /* of a channel; more would leave each under seven bits */
+    INT16_UNIT = 32,              /* channels that fill the widest vector */
+    MOST_INT16_WEIGHTS = 9 * 256, /* of a channel; more would leave each under seven bits */
 };
 
 typedef struct Job {
@@ -42,9 +42,9 @@ static int slice_of(const Geometry *geometry)
 static Band band_of(const SpikeConvolution *convolution, int top, int bottom)
 {
     Geometry floats = convolution->geometry;
-    floats.outputs >>= convolution->narrow;
-    return (Band){&convolution->geometry, convolution->counts,          top, bottom,
-                  slice_of(&floats),      .narrow = convolution->narrow};
+    floats.outputs >>= convolution->int16;
+    return (Band){&convolution->geometry, convolution->counts,        top, bottom,
+                  slice_of(&floats),      .int16 = convolution->int16};
 }
 
 static size_t sliced_floats(const Geometry *geometry)
@@ -90,14 +90,14 @@ static double unit_for(const float *filter, size_t count)
     return fmax(fmax(above, below), FLT_MIN) / (INT16_MAX - (double)count / 2);
 }
 
-bool spike_convolution_narrow(SpikeConvolution *convolution, const float *weights, float *scale,
-                              LoomError *error)
+bool spike_convolution_prepare_int16(SpikeConvolution *convolution, const float *weights,
+                                     float *scale, LoomError *error)
 {
     const Geometry *geometry = &convolution->geometry;
     size_t count = fan_in(geometry), inputs = (size_t)geometry->inputs, taps = count / inputs;
-    convolution->narrow = !convolution->counts && geometry->outputs % NARROW_UNIT == 0 &&
-                          count <= MOST_NARROW_WEIGHTS;
-    if (!convolution->narrow)
+    convolution->int16 =
+        !convolution->counts && geometry->outputs % INT16_UNIT == 0 && count <= MOST_INT16_WEIGHTS;
+    if (!convolution->int16)
         return spike_convolution_prepare(convolution, weights, error);
     size_t slice = (size_t)band_of(convolution, 0, 0).slice;
     int16_t *units =
@@ -134,7 +134,9 @@ static bool list_band(const Job *job, size_t sample, Band *band)
     const Geometry *shape = band->geometry;
     const uint8_t *input =
         job->input + sample * shape->height * input_row_bytes(shape, band->counts);
-    size_t sums = band_in_parts(band) ? cells_of(band) * band->slice : 0;
+    size_t sums = job->neurons && !neurons_are_plain(job->neurons) ? cells_of(band) * shape->outputs
+                  : band_in_parts(band)                            ? cells_of(band) * band->slice
+                                                                   : 0;
     size_t starts =
         band_line_starts(band) * shape->bins * band_blocks(band) * band_input_rows(band);
     size_t entries = job->lists->count(band, input);
@@ -184,9 +186,16 @@ static void fire_band(const Job *job, const Band *band, size_t chunk, size_t cel
 {
     (void)chunk;
     int outputs = band->geometry->outputs;
-    job->kernels->fire(band, job->convolution->weights.data, job->neurons,
-                       job->membranes ? job->membranes + cell * outputs : NULL,
-                       job->spikes + cell * spike_words(outputs));
+    const float *weights = job->convolution->weights.data;
+    float *membranes = job->membranes ? job->membranes + cell * outputs : NULL;
+    uint16_t *spikes = job->spikes + cell * spike_words(outputs);
+    if (neurons_are_plain(job->neurons)) {
+        job->kernels->fire(band, weights, job->neurons, membranes, spikes);
+        return;
+    }
+    job->kernels->sum(band, weights, band->partial_sums);
+    PICK_KERNELS(neuron)->fire(job->neurons, cells_of(band) / band->geometry->bins,
+                               band->partial_sums, membranes, spikes);
 }
 
 bool spike_convolution_fire(const SpikeConvolution *convolution, size_t samples, const void *input,

@@ -10,7 +10,7 @@
 typedef struct {
     Geometry geometry;
     bool counts; /* the input is LOOM_COUNTS, not LOOM_SPIKES */
-    bool narrow; /* see spike_convolution_narrow() */
+    bool int16;  /* see spike_convolution_prepare_int16() */
     Workspace weights, partial_gradients;
 } SpikeConvolution;
 
@@ -23,8 +23,8 @@ bool spike_convolution_prepare(SpikeConvolution *convolution, const float *weigh
  * that pays. Each channel's are so large that its sum just cannot overflow, and its value in
  * `scale` is multiplied by what one of their units is worth.
  */
-bool spike_convolution_narrow(SpikeConvolution *convolution, const float *weights, float *scale,
-                              LoomError *error);
+bool spike_convolution_prepare_int16(SpikeConvolution *convolution, const float *weights,
+                                     float *scale, LoomError *error);
 
 /* These two run the kernels of the same names over a batch. */
 bool spike_convolution_fire(const SpikeConvolution *convolution, size_t samples, const void *input,

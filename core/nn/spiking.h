@@ -1,4 +1,4 @@
-/* The SNN block: a 3x3 convolution, a batch norm and leaky integrate-and-fire neurons. */
+/* The SNN block: a convolution, a batch norm and integrate-and-fire neurons. */
 #ifndef NN_SPIKING_H
 #define NN_SPIKING_H
 
@@ -9,16 +9,19 @@
 
 typedef struct {
     Geometry geometry;
-    bool counts;  /* its input is LOOM_COUNTS, not LOOM_SPIKES */
-    bool per_bin; /* each bin's neuron steps once a pass, instead of one neuron along the bins */
+    const char *name; /* before its parameters' */
+    LoomNeuron neuron;
+    int weight_bits; /* see LoomSpikingBlock */
+    bool counts;     /* its input is LOOM_COUNTS, not LOOM_SPIKES */
+    bool per_bin;    /* each bin's neuron steps once a pass, instead of one neuron along the bins */
     bool gets_gradients;
-    bool narrow; /* weights may be 16-bit integers; then there is only MODE_INFER */
+    bool int16; /* weights may be 16-bit integers; then there is only MODE_INFER */
     ParameterSource parameters;
 } SpikingSpec;
 
 typedef struct Spiking Spiking;
 
-/* Declares conv.weight, conv.bias at stride 1, norm.* and leak. */
+/* Declares the parameters of loom_spiking_block(). */
 Spiking *spiking_new(const SpikingSpec *spec, LoomError *error);
 
 /* Copies what it needs of the parameters. Call it again when those change. */
@@ -29,13 +32,10 @@ typedef struct {
     size_t samples;
     bool reset;
     const void *input;
-    void *notes; /* of spiking_note_bytes(), unless it is MODE_INFER */
+    void *saved; /* of spiking_saved_bytes(), unless it is MODE_INFER */
 } SpikingPass;
 
-/* Of a float for each neuron and bin, as the spikes' gradient has. */
-size_t spiking_neuron_bytes(const Spiking *self, size_t samples);
-
-size_t spiking_note_bytes(const Spiking *self, size_t samples);
+size_t spiking_saved_bytes(const Spiking *self, size_t samples);
 
 bool spiking_forward(Spiking *self, const SpikingPass *pass, uint16_t *spikes, LoomError *error);
 

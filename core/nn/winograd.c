@@ -21,7 +21,7 @@ typedef struct {
     const ProductKernels *products;
     size_t tiles, chunk_tiles, chunk_panels;
     const float *spectrum; /* of the weights, or NULL */
-    const SweepPass *pass;
+    const ConvolutionPass *pass;
     const WeightsPass *weights;
 } Job;
 
@@ -61,28 +61,28 @@ bool winograd_suits(const Geometry *geometry)
 }
 
 static void transform_panel(const Geometry *geometry, const float *panels, size_t panel,
-                            bool narrow, float *spectrum)
+                            bool bfloat16, float *spectrum)
 {
     size_t inputs = (size_t)geometry->inputs;
     const float *taps = panels + panel * PANEL * fan_in(geometry);
     size_t width = panel_width(geometry->outputs, panel);
-    size_t pitch = point_pitch(inputs >> narrow, (int)width);
-    if (narrow)
-        PICK_KERNELS(winograd)->from_weights_narrow(taps, inputs * width, width, spectrum, pitch);
+    size_t pitch = point_pitch(inputs >> bfloat16, (int)width);
+    if (bfloat16)
+        PICK_KERNELS(winograd)->from_weights_bfloat16(taps, inputs * width, width, spectrum, pitch);
     else
         PICK_KERNELS(winograd)->from_weights(taps, inputs * width, spectrum, pitch);
 }
 
-bool winograd_prepare(const Geometry *geometry, const float *panels, bool narrow,
+bool winograd_prepare(const Geometry *geometry, const float *panels, bool bfloat16,
                       Workspace *spectrum, LoomError *error)
 {
-    if ((size_t)(geometry->inputs >> narrow) * geometry->outputs > KEPT_FILTERS)
+    if ((size_t)(geometry->inputs >> bfloat16) * geometry->outputs > KEPT_FILTERS)
         return true;
-    size_t floats = spectrum_floats(geometry->inputs >> narrow, PANEL);
+    size_t floats = spectrum_floats(geometry->inputs >> bfloat16, PANEL);
     size_t count = panel_count(geometry->outputs);
     float *values = workspace_reserve(spectrum, count * floats * sizeof(float), error);
     for (size_t panel = 0; values && panel < count; panel++)
-        transform_panel(geometry, panels, panel, narrow, values + panel * floats);
+        transform_panel(geometry, panels, panel, bfloat16, values + panel * floats);
     return values;
 }
 
@@ -92,12 +92,12 @@ typedef struct {
     Tile tiles[PASSING_TILES];
     float *inputs;
     int channels;
-    bool narrow;
+    bool bfloat16;
 } Batch;
 
 static size_t tile_floats(const Batch *batch)
 {
-    return panels_floats(1, batch->channels) >> batch->narrow;
+    return panels_floats(1, batch->channels) >> batch->bfloat16;
 }
 
 static size_t input_pitch(const Batch *batch)
@@ -110,7 +110,7 @@ static void take_inputs(const Job *job, Batch *batch, const float *input)
     Slab slab = {job->geometry, (size_t)job->geometry->inputs, batch->channels};
     for (size_t i = 0; i < batch->count; i++) {
         batch->tiles[i] = tile_at(job->geometry, batch->first + i);
-        job->kernels->from_input(slab, batch->tiles[i], input, batch->narrow,
+        job->kernels->from_input(slab, batch->tiles[i], input, batch->bfloat16,
                                  batch->inputs + i * tile_floats(batch), input_pitch(batch));
     }
 }
@@ -118,7 +118,7 @@ static void take_inputs(const Job *job, Batch *batch, const float *input)
 static Patches inputs_at(const Batch *batch, size_t point)
 {
     return plain_patches(batch->inputs + point * input_pitch(batch), batch->count,
-                         tile_floats(batch), (size_t)batch->channels >> batch->narrow);
+                         tile_floats(batch), (size_t)batch->channels >> batch->bfloat16);
 }
 
 static void run_panel(const Job *job, const Batch *batch, size_t panel, const float *weights,
@@ -131,8 +131,8 @@ static void run_panel(const Job *job, const Batch *batch, size_t panel, const fl
     for (size_t point = 0; point < SPECTRUM_POINTS; point++)
         job->products->weigh(&(Weighing){
             inputs_at(batch, point),
-            weights + point * point_pitch(geometry->inputs >> batch->narrow, columns), (int)width,
-            sums + point * pitch, .spacing.pitch = width, .narrow = batch->narrow});
+            weights + point * point_pitch(geometry->inputs >> batch->bfloat16, columns), (int)width,
+            sums + point * pitch, .spacing.pitch = width, .bfloat16 = batch->bfloat16});
     Finish finish = finish_from(job->pass->finish, panel * PANEL, (int)panel * PANEL);
     for (size_t i = 0; i < batch->count; i++)
         job->kernels->to_output((Slab){geometry, (size_t)geometry->outputs, columns},
@@ -146,7 +146,7 @@ static void run_chunk(void *context, size_t chunk, void *scratch)
     const Geometry *geometry = job->geometry;
     size_t batches = DIVIDE_UP(job->tiles, job->chunk_tiles);
     Batch batch = {chunk % batches * job->chunk_tiles, .inputs = scratch, geometry->inputs,
-                   job->pass->narrow};
+                   job->pass->bfloat16};
     batch.count = MIN(job->tiles - batch.first, job->chunk_tiles);
     float *sums = batch.inputs + spectrum_floats(batch.count, batch.channels);
     float *passing = sums + spectrum_floats(batch.count, PANEL);
@@ -155,8 +155,8 @@ static void run_chunk(void *context, size_t chunk, void *scratch)
     for (size_t panel = first;
          panel < MIN(first + job->chunk_panels, panel_count(geometry->outputs)); panel++) {
         if (!job->spectrum)
-            transform_panel(geometry, job->pass->panels, panel, batch.narrow, passing);
-        size_t kept = panel * spectrum_floats(geometry->inputs >> batch.narrow, PANEL);
+            transform_panel(geometry, job->pass->panels, panel, batch.bfloat16, passing);
+        size_t kept = panel * spectrum_floats(geometry->inputs >> batch.bfloat16, PANEL);
         run_panel(job, &batch, panel, job->spectrum ? job->spectrum + kept : passing, sums);
     }
 }
@@ -167,7 +167,7 @@ static Job job_for(const Geometry *geometry, size_t samples)
                  .tiles = samples * tiles_in_sample(geometry)};
 }
 
-bool winograd_run(const Geometry *geometry, const Workspace *spectrum, const SweepPass *pass,
+bool winograd_run(const Geometry *geometry, const Workspace *spectrum, const ConvolutionPass *pass,
                   LoomError *error)
 {
     Job job = job_for(geometry, pass->samples);
@@ -204,7 +204,7 @@ static void correlate_chunk(void *context, size_t chunk, void *scratch)
                    MIN(geometry->inputs - input, CORRELATED_INPUTS)};
     float *gradients = batch.inputs + spectrum_floats(CORRELATED_TILES, CORRELATED_INPUTS);
     float *sums = gradients + spectrum_floats(CORRELATED_TILES, PANEL);
-    float *pairs = pass->narrow ? sums + spectrum_floats(CORRELATED_INPUTS, PANEL) : NULL;
+    float *pairs = pass->bfloat16 ? sums + spectrum_floats(CORRELATED_INPUTS, PANEL) : NULL;
     size_t sums_pitch = point_pitch(batch.channels, slab.channels);
     size_t end = job->tiles * (part + 1) / pass->parts;
     for (bool begun = false; batch.first < end; batch.first += batch.count, begun = true) {

@@ -16,8 +16,9 @@ typedef struct {
     Heads heads;
     LoomSensor sensor;
     LoomView view;
-    bool *unwanted;    /* for each class */
-    float least_logit; /* that either factor of a score must pass */
+    bool *unwanted;       /* for each class */
+    float least_logit;    /* that either factor of a score must pass */
+    float distance_power; /* the model's */
     LIST(LoomBox) boxes;
 } DarknetBoxes;
 
@@ -78,6 +79,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                    heads_find(&model, inputs, &self->heads, error) &&
                    name_classes(self, &model, outputs->classes, error) &&
                    choose_classes(self, node, outputs->classes, error);
+    self->distance_power = model.distance_power;
     model_free(&model);
     return started;
 }
@@ -115,7 +117,12 @@ static bool detect(DarknetBoxes *self, const LoomMessage *inputs, int32_t sample
         if (!add_candidates(self, head, &inputs[head->port], sample, error))
             return false;
     size_t count = self->boxes.count - first;
-    if (count && !loom_nms(self->boxes.items + first, &count, (float)self->overlap, error))
+    if (!count)
+        return true;
+    LoomBox *boxes = self->boxes.items + first;
+    float overlap = (float)self->overlap, power = self->distance_power;
+    if (!(power > 0 ? boxes_suppress_by_distance(boxes, &count, overlap, power, error)
+                    : loom_nms(boxes, &count, overlap, error)))
         return false;
     self->boxes.count = first + count;
     return true;

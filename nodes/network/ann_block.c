@@ -1,15 +1,19 @@
 /* The detector's dense block. */
-#include "network_node.h"
+#include <evloom/network.h>
 
 typedef struct {
-    NetworkNode base;
-    int64_t stride;
+    LoomNetworkNode base;
+    int64_t channels, kernel, stride;
 } AnnBlock;
 
 static const LoomOption options[] = {
+    LOOM_INTEGER(AnnBlock, channels, "channels", "", "of its output; by default its input's",
+                 .min = 1, .max = 4096),
+    LOOM_INTEGER(AnnBlock, kernel, "kernel", "3", "the filter's width and height, an odd number",
+                 .min = 1, .max = 11),
     LOOM_INTEGER(AnnBlock, stride, "stride", "1", "2 halves the width and height", .min = 1,
                  .max = 2),
-    PRECISION_OPTION(AnnBlock, base.precision),
+    LOOM_PRECISION_OPTION(AnnBlock, base),
     {0},
 };
 
@@ -17,16 +21,22 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                   LoomError *error)
 {
     AnnBlock *self = state;
-    Value *features;
-    Network *network = network_node_begin(&self->base, node, inputs, 1, &features, error);
-    Filter filter = {inputs[0].channels, 3, (int)self->stride, .bias = self->stride == 1,
-                     .activation = ACTIVATION_RELU};
-    return network_node_output(&self->base, add_block(network, "", features, filter), outputs);
+    if (self->kernel % 2 == 0)
+        return loom_fail(error, "its kernel must be an odd number");
+    LoomFilter filter = {
+        .channels = self->channels ? (int)self->channels : inputs->channels,
+        .window = loom_square((int)self->kernel, (int)self->stride, (int)self->kernel / 2),
+        .bias = self->stride == 1,
+        .activation = LOOM_RELU};
+    LoomTensor *features;
+    LoomNetwork *network = loom_network_begin(&self->base, node, inputs, 1, &features, error);
+    features = loom_convolution_block(network, "", features, filter);
+    return loom_network_end(&self->base, &features, 1, outputs);
 }
 
 static const LoomPort inputs[] = {{"features", LOOM_TENSOR, .about = "dense features"}, {0}};
-static const LoomPort outputs[] = {{"features", LOOM_TENSOR, .about = "as many channels"}, {0}};
+static const LoomPort outputs[] = {{"features", LOOM_TENSOR, .about = "dense features"}, {0}};
 
-LOOM_NODE(ann_block, AnnBlock, .about = "A 3x3 convolution, a batch norm and a ReLU.",
-          .inputs = inputs, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
-          .start = start, NETWORK_NODE_CALLBACKS);
+LOOM_NODE(ann_block, AnnBlock, .about = "A convolution, a batch norm and a ReLU.", .inputs = inputs,
+          .outputs = outputs, .options = options, .traits = LOOM_STATELESS, .start = start,
+          LOOM_NETWORK_CALLBACKS);

@@ -1,10 +1,10 @@
 /* The detector's memory, or in the model without one, a plain connection. */
-#include "../common/gradients.h"
-#include "../common/sending.h"
-#include "network_node.h"
+#include <evloom/network.h>
+
+#include <string.h>
 
 typedef struct {
-    NetworkNode base;
+    LoomNetworkNode base;
     bool enabled;
 } ConvLstm;
 
@@ -12,7 +12,7 @@ static const LoomOption options[] = {
     LOOM_SWITCH(ConvLstm, enabled, "enabled", "true",
                 "if not, features pass unchanged; weights that hold no LSTM switch it off",
                 .recorded = true),
-    PRECISION_OPTION(ConvLstm, base.precision),
+    LOOM_PRECISION_OPTION(ConvLstm, base),
     {0},
 };
 
@@ -26,17 +26,17 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                         loom_stored_shape(node, "*.spread.*", NULL);
     if (!self->enabled)
         return true;
-    Value *features;
-    Network *network = network_node_begin(&self->base, node, inputs, 1, &features, error);
-    return network_node_output(&self->base, add_lstm(network, features), outputs);
+    LoomTensor *features;
+    LoomNetwork *network = loom_network_begin(&self->base, node, inputs, 1, &features, error);
+    features = loom_conv_lstm(network, features);
+    return loom_network_end(&self->base, &features, 1, outputs);
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
     const ConvLstm *self = state;
     if (self->enabled)
-        return check_replica_forgets(node, &inputs->header, error) &&
-               network_node_process(state, node, inputs, error);
+        return loom_network_process(state, node, inputs, error);
     return loom_forward(node, 0, inputs, error);
 }
 
@@ -44,9 +44,11 @@ static bool backward(void *state, LoomNode *node, const LoomBackward *pass, Loom
 {
     const ConvLstm *self = state;
     if (self->enabled)
-        return network_node_backward(state, node, pass, error);
-    if (pass->input_gradients[0])
-        gradient_copy(pass, 0, pass->inputs[0].bytes, pass->input_gradients[0]);
+        return loom_network_backward(state, node, pass, error);
+    if (pass->input_gradients[0] && pass->output_gradients[0])
+        memcpy(pass->input_gradients[0], pass->output_gradients[0], pass->inputs->bytes);
+    else if (pass->input_gradients[0])
+        memset(pass->input_gradients[0], 0, pass->inputs->bytes);
     return true;
 }
 
@@ -56,4 +58,4 @@ static const LoomPort outputs[] = {{"features", LOOM_TENSOR, .about = "the hidde
 LOOM_NODE(conv_lstm, ConvLstm,
           .about = "A depthwise-separable convolutional LSTM that steps once for each window.",
           .inputs = inputs, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
-          .start = start, .process = process, .backward = backward, .stop = network_node_stop);
+          .start = start, .process = process, .backward = backward, .stop = loom_network_stop);

@@ -1,10 +1,11 @@
 /* Makes any features stand for those of a described network's front, so that its rest can follow.
  */
+#include <evloom/network.h>
+
 #include "model/cuts.h"
-#include "network_node.h"
 
 typedef struct {
-    NetworkNode base;
+    LoomNetworkNode base;
     const char *model, *cut;
 } Joint;
 
@@ -14,7 +15,7 @@ static const LoomOption options[] = {
     LOOM_TEXT(Joint, cut, "cut", "",
               "the number or name of the front's last layer; by default a good one",
               .recorded = true),
-    PRECISION_OPTION(Joint, base.precision),
+    LOOM_PRECISION_OPTION(Joint, base),
     {0},
 };
 
@@ -28,15 +29,16 @@ static bool build(Joint *self, LoomNode *node, const Model *model, const LoomStr
     if (input->stride != last->stride)
         return loom_fail(error, "its input has the stride %d, and the front of %s ends at %d",
                          input->stride, model->label, last->stride);
-    Value *features;
-    Network *network = network_node_begin(&self->base, node, input, 1, &features, error);
-    Filter hidden = {
-        .channels = 2 * input->channels, .size = 3, .stride = 1, .activation = ACTIVATION_RELU};
-    Filter projection = {.channels = last->channels, .size = 1, .stride = 1, .bias = true};
+    LoomTensor *features;
+    LoomNetwork *network = loom_network_begin(&self->base, node, input, 1, &features, error);
+    LoomFilter hidden = {
+        .channels = 2 * input->channels, .window = loom_square(3, 1, 1), .activation = LOOM_RELU};
+    LoomFilter projection = {
+        .channels = last->channels, .window = loom_square(1, 1, 0), .bias = true};
     output->layers = cut + 1;
-    features = add_block(network, "hidden", features, hidden);
-    return network_node_output(
-        &self->base, add_convolution(network, "projection", features, projection), output);
+    features = loom_convolution_block(network, "hidden", features, hidden);
+    features = loom_convolution(network, "projection", features, projection);
+    return loom_network_end(&self->base, &features, 1, output);
 }
 
 static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStream *output,
@@ -58,4 +60,4 @@ LOOM_NODE(
     graft_joint, Joint,
     .about = "Two convolutions that join a front of another kind to a described network's rest.",
     .inputs = inputs, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
-    .start = start, NETWORK_NODE_CALLBACKS);
+    .start = start, LOOM_NETWORK_CALLBACKS);

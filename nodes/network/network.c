@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../common/network_node.h"
 #include "base/numbers.h"
 #include "base/shipped.h"
 #include "class_count.h"
@@ -13,7 +14,7 @@
 #include "model/names.h"
 #include "model/ports.h"
 #include "model_parameters.h"
-#include "network_node.h"
+#include "stored_length.h"
 
 enum {
     UNTIL_END,
@@ -26,7 +27,7 @@ enum {
 };
 
 typedef struct {
-    NetworkNode base;
+    LoomNetworkNode base;
     const char *name, *pretrained, *cut, *classes, *fingerprint;
     int role, until, start;
     int64_t wider;
@@ -63,7 +64,7 @@ static const LoomOption options[] = {
     LOOM_TEXT(Described, fingerprint, "fingerprint", "",
               "the hash that a frozen network's values must have; training records it",
               .recorded = true),
-    PRECISION_OPTION(Described, base.precision),
+    LOOM_PRECISION_OPTION(Described, base),
     {0},
 };
 
@@ -85,7 +86,7 @@ static bool choose_range(Described *self, const LoomStream *input, LoomError *er
             ? !model_front_cut(model, cut, &building->last, error)
             : !model_middle_cut(model, building->first, cut, &building->last, error))
         return false;
-    self->cut = arena_printf(&self->base.network.arena, error, "%d", building->last);
+    self->cut = arena_printf(&self->base.network->arena, error, "%d", building->last);
     return self->cut;
 }
 
@@ -98,7 +99,7 @@ static bool open_pretrained(Described *self, LoomNode *node, LoomError *error)
         return true;
     char beside[PATH_MAX];
     const char *path = self->pretrained && *self->pretrained
-                           ? shipped_weights(self->pretrained, &self->base.network.arena)
+                           ? shipped_weights(self->pretrained, &self->base.network->arena)
                            : NULL;
     bool needed = self->role != ROLE_TRAIN;
     if (!path &&
@@ -120,7 +121,7 @@ static bool check_fingerprint(Described *self, LoomNode *node, LoomError *error)
     uint64_t hash = 0;
     if (!pretrained_fingerprint(self->parameters.file, &hash, error))
         return false;
-    self->fingerprint = arena_printf(&self->base.network.arena, error, "%016" PRIx64, hash);
+    self->fingerprint = arena_printf(&self->base.network->arena, error, "%016" PRIx64, hash);
     return self->fingerprint &&
            (!*expected || strcmp(expected, self->fingerprint) == 0 ||
             loom_fail(error,
@@ -149,7 +150,7 @@ static bool find_known_classes(Described *self, const char *bias, int count, Loo
     if (!*known && self->parameters.file && !names_find(&self->model, count, names, error))
         return false;
     self->parameters.known_classes =
-        arena_printf(&self->base.network.arena, error, "%s", *known ? known : names);
+        arena_printf(&self->base.network->arena, error, "%s", *known ? known : names);
     return self->parameters.known_classes;
 }
 
@@ -163,7 +164,7 @@ static bool choose_classes(Described *self, LoomNode *node, const LoomStream *in
     char bias[PARAMETER_NAME_BYTES];
     join_names(bias, last->name, "bias");
     bool trained = self->role != ROLE_FROZEN;
-    int64_t stored = trained ? node_stored_length(node, bias, bias, bias) : 0;
+    int64_t stored = trained ? stored_length(node, bias, bias, bias) : 0;
     bool learns = trained && (loom_learns(node) || !stored);
     const LoomShape *shape =
         self->parameters.file ? pretrained_shape(self->parameters.file, bias) : NULL;
@@ -179,7 +180,7 @@ static bool choose_classes(Described *self, LoomNode *node, const LoomStream *in
         self->classes = *self->classes ? self->classes : self->parameters.known_classes;
     else if (*input->classes && (learns || (!loom_given(node, "classes") && as_many)) &&
              !(self->classes =
-                   arena_printf(&self->base.network.arena, error, "%s", input->classes)))
+                   arena_printf(&self->base.network->arena, error, "%s", input->classes)))
         return false;
     self->parameters.classes = self->classes;
     KnownClasses known = {
@@ -222,7 +223,7 @@ static bool take_inputs(Described *self, const LoomStream *inputs, LoomError *er
         Extent extent = {input->width, input->height, input->channels};
         if (!extent_floats(extent))
             return loom_fail(error, "input %s is empty", model_ports[port].name);
-        if (!(*built(&self->building, layers[port]) = network_input(&self->base.network, extent)))
+        if (!(*built(&self->building, layers[port]) = network_input(self->base.network, extent)))
             return false;
     }
     return count;
@@ -237,32 +238,33 @@ static bool give_outputs(Described *self, LoomNode *node, LoomStream *outputs, L
     int ports = MODEL_PORTS;
     while (ports > 1 && !loom_wanted(node, ports - 1))
         ports--;
-    self->base.empty_ports = MAX(ports - count, 0);
-    for (int port = 0; port < ports && count; port++) {
+    self->base.runner->empty_ports = MAX(ports - count, 0);
+    LoomTensor *tensors[MODEL_PORTS];
+    for (int port = 0; port < count; port++)
+        tensors[port] = *built(&self->building, layers[port]);
+    if (!count || !loom_network_end(&self->base, tensors, MIN(ports, count), outputs))
+        return false;
+    for (int port = 0; port < ports; port++) {
         LoomStream *output = &outputs[port];
-        output->width = output->height = output->channels = 0;
         output->layers = last < model_last(model) ? last + 1 : 0;
-        if (port >= count)
-            continue;
-        Value *value = *built(&self->building, layers[port]);
-        if (value->input >= 0 || value->output >= 0)
-            value = add_slice(&self->base.network, value, 0, value->extent.channels);
-        if (!network_node_output(&self->base, value, outputs))
-            return false;
-        output->stride = layers[port] == MODEL_INPUT ? 1 : model->layers.items[layers[port]].stride;
+        if (port < count)
+            output->stride = model_stride(model, layers[port]);
+        else
+            output->width = output->height = output->channels = 0;
     }
-    return count &&
-           (!self->building.classes || class_names_copy(outputs->classes, self->classes, error));
+    return !self->building.classes || class_names_copy(outputs->classes, self->classes, error);
 }
 
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
                   LoomError *error)
 {
     Described *self = state;
-    Network *network = network_node_begin(&self->base, node, inputs, 0, NULL, error);
+    LoomNetwork *network = loom_network_begin(&self->base, node, inputs, 0, NULL, error);
+    if (!network)
+        return false;
     self->parameters = (ModelParameters){node, &self->model, .role = (Role)self->role};
     network->parameters = model_parameters(&self->parameters);
-    self->base.fixed = self->role == ROLE_FROZEN;
+    self->base.runner->frozen = self->role == ROLE_FROZEN;
     return model_read(&self->model, self->name, error) && choose_range(self, inputs, error) &&
            take_inputs(self, inputs, error) && open_pretrained(self, node, error) &&
            check_channels(self, inputs, error) && check_fingerprint(self, node, error) &&
@@ -273,7 +275,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 static void stop(void *state)
 {
     Described *self = state;
-    network_node_stop(state);
+    loom_network_stop(state);
     model_parameters_free(&self->parameters);
     model_free(&self->model);
 }
@@ -281,5 +283,5 @@ static void stop(void *state)
 LOOM_NODE(network, Described,
           .about = "Runs or trains a network described by a Darknet .cfg or in JSON, or a part.",
           .inputs = model_ports, .outputs = model_ports, .options = options,
-          .traits = LOOM_STATELESS, .start = start, .process = network_node_process,
-          .backward = network_node_backward, .stop = stop);
+          .traits = LOOM_STATELESS, .start = start, .process = loom_network_process,
+          .backward = loom_network_backward, .stop = stop);

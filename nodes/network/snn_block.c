@@ -1,27 +1,17 @@
 /* The detector's spiking block. */
-#include <stdlib.h>
+#include <evloom/spiking.h>
 
-#include "../common/gradients.h"
-#include "../common/node_parameters.h"
-#include "../common/sending.h"
-#include "base/numbers.h"
-#include "nn/spiking.h"
-#include "precision.h"
+#include "stored_length.h"
 
-enum {
-    NEURON_TIME,
-    NEURON_PER_BIN
-};
 enum {
     MOST_CHANNELS = 2048
 };
 
 typedef struct {
-    int64_t width, divisor, stride;
-    int neuron, precision;
-    Spiking *spiking;
-    int64_t parameters_seen;
-    Workspace zeros;
+    LoomNetworkNode base;
+    int64_t width, divisor, channels, kernel, stride, bits;
+    int per_bin, model, soft_reset, surrogate;
+    double threshold, tau, adaptation, adaptation_tau, sharpness;
 } SnnBlock;
 
 static const LoomOption options[] = {
@@ -30,83 +20,78 @@ static const LoomOption options[] = {
                  .max = MOST_CHANNELS, .unbound = true),
     LOOM_INTEGER(SnnBlock, divisor, "divisor", "1", "this block has width / divisor channels",
                  .min = 1, .max = 4, .unbound = true),
+    LOOM_INTEGER(SnnBlock, channels, "channels", "", "of its output, in place of those two",
+                 .min = 1, .max = MOST_CHANNELS, .unbound = true),
+    LOOM_INTEGER(SnnBlock, kernel, "kernel", "3",
+                 "the filter's width and height, an odd number; only 3 is faster for few spikes",
+                 .min = 1, .max = 11),
     LOOM_INTEGER(SnnBlock, stride, "stride", "1", "2 halves the width and height", .min = 1,
                  .max = 2),
-    LOOM_CHOICE(SnnBlock, neuron, "neuron", "time",
+    LOOM_CHOICE(SnnBlock, per_bin, "neuron", "time",
                 "time steps along a window's bins; per_bin steps each bin from window to window",
                 .choices = "time|per_bin", .recorded = true),
-    PRECISION_OPTION(SnnBlock, precision),
+    LOOM_CHOICE(SnnBlock, model, "dynamics", "plif",
+                "leaky with a learned time constant, leaky with tau, not leaky, or adaptive",
+                .choices = "plif|lif|if|alif"),
+    LOOM_NUMBER(SnnBlock, threshold, "threshold", "1", "the potential at which a neuron fires",
+                .min = 0.001, .max = 1000),
+    LOOM_CHOICE(SnnBlock, soft_reset, "reset", "hard",
+                "a spike sets the potential to 0, or takes the threshold off it",
+                .choices = "hard|soft"),
+    LOOM_NUMBER(SnnBlock, tau, "tau", "2", "the time constant of lif and alif, in steps", .min = 1,
+                .max = 1000),
+    LOOM_NUMBER(SnnBlock, adaptation, "adaptation", "0.2",
+                "how far a spike raises alif's threshold", .min = 0, .max = 1000),
+    LOOM_NUMBER(SnnBlock, adaptation_tau, "adaptation_tau", "10",
+                "the time constant of that rise, in steps", .min = 0.1, .max = 10000),
+    LOOM_CHOICE(SnnBlock, surrogate, "surrogate", "atan", "the gradient of a spike in training",
+                .choices = "atan|sigmoid|fast_sigmoid|triangle"),
+    LOOM_NUMBER(SnnBlock, sharpness, "sharpness", "",
+                "of the surrogate; by default 2, 4, 25 or 1, in that order", .min = 0.01,
+                .max = 1000),
+    LOOM_INTEGER(SnnBlock, bits, "bits", "", "round the weights to so many bits, for inference",
+                 .min = 2, .max = 16, .unbound = true),
+    LOOM_PRECISION_OPTION(SnnBlock, base),
     {0},
 };
+
+static LoomNeuron neuron_of(const SnnBlock *self)
+{
+    static const float usual_sharpness[] = {2, 4, 25, 1};
+    return (LoomNeuron){.model = (LoomNeuronModel)self->model,
+                        .threshold = (float)self->threshold,
+                        .tau = (float)self->tau,
+                        .soft_reset = self->soft_reset,
+                        .adaptation = (float)self->adaptation,
+                        .adaptation_tau = (float)self->adaptation_tau,
+                        .surrogate = (LoomSurrogate)self->surrogate,
+                        .sharpness = self->sharpness > 0 ? (float)self->sharpness
+                                                         : usual_sharpness[self->surrogate]};
+}
 
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
                   LoomError *error)
 {
     SnnBlock *self = state;
-    const LoomStream *from = &inputs[0];
-    int64_t stored = loom_given(node, "width")
-                         ? 0
-                         : node_stored_length(node, "conv.weight", "norm.weight", "norm.bias");
-    if (stored > MOST_CHANNELS)
+    int64_t channels = self->channels;
+    if (!channels && !loom_given(node, "width"))
+        channels = stored_length(node, "conv.weight", "norm.weight", "norm.bias");
+    if (channels > MOST_CHANNELS)
         return loom_fail(error, "the tensor conv.weight has over %d channels", MOST_CHANNELS);
-    int channels = (int)(stored ? stored : self->width / self->divisor);
-    SpikingSpec spec = {{from->width, from->height, from->bins, from->channels, channels, 3,
-                         .stride = (int)self->stride},
-                        .counts = from->kind == LOOM_COUNTS,
-                        .per_bin = self->neuron == NEURON_PER_BIN,
-                        .gets_gradients = loom_gets_gradients(node),
-                        .narrow = self->precision == PRECISION_BFLOAT16 && !loom_round(node).steps,
-                        .parameters = node_parameters(node)};
-    outputs[0].width = output_width(&spec.geometry);
-    outputs[0].height = output_height(&spec.geometry);
-    outputs[0].channels = channels;
-    outputs[0].stride = MAX(from->stride, 1) * spec.geometry.stride;
-    self->spiking = spiking_new(&spec, error);
-    return self->spiking;
-}
-
-static SpikingPass pass_for(const LoomNode *node, const LoomMessage *input, void *notes)
-{
-    return (SpikingPass){node_mode(node, &input->header), (size_t)input->header.count,
-                         input->header.flags & LOOM_RESET, input->data, notes};
-}
-
-static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
-{
-    SnnBlock *self = state;
-    if (self->neuron == NEURON_PER_BIN && !check_replica_forgets(node, &inputs->header, error))
-        return false;
-    if (node_parameters_changed(node, &self->parameters_seen) &&
-        !spiking_prepare(self->spiking, error))
-        return false;
-    SpikingPass pass = pass_for(node, &inputs[0], NULL);
-    if (pass.mode != MODE_INFER &&
-        !(pass.notes = loom_notes(node, spiking_note_bytes(self->spiking, pass.samples), error)))
-        return false;
-    LoomMessage spikes;
-    if (!loom_message_new(node, 0, &inputs[0].header, inputs[0].header.count, &spikes, error))
-        return false;
-    if (spiking_forward(self->spiking, &pass, spikes.data, error))
-        return loom_send(node, 0, &spikes, error);
-    loom_message_drop(&spikes);
-    return false;
-}
-
-static bool backward(void *state, LoomNode *node, const LoomBackward *pass, LoomError *error)
-{
-    SnnBlock *self = state;
-    SpikingPass earlier = pass_for(node, &pass->inputs[0], pass->notes);
-    size_t bytes = spiking_neuron_bytes(self->spiking, earlier.samples);
-    const float *gradient = gradient_given(pass, 0, bytes, &self->zeros, error);
-    return gradient &&
-           spiking_backward(self->spiking, &earlier, gradient, pass->input_gradients[0], error);
-}
-
-static void stop(void *state)
-{
-    SnnBlock *self = state;
-    spiking_free(self->spiking);
-    free(self->zeros.data);
+    if (self->kernel % 2 == 0)
+        return loom_fail(error, "its kernel must be an odd number");
+    LoomSpikingBlock block = {.channels = (int)(channels ? channels : self->width / self->divisor),
+                              .size = (int)self->kernel,
+                              .stride = (int)self->stride,
+                              .neuron = neuron_of(self),
+                              .per_bin = self->per_bin,
+                              .weight_bits = (int)self->bits};
+    LoomTensor *spikes;
+    LoomNetwork *network = loom_network_begin(&self->base, node, inputs, 1, &spikes, error);
+    spikes = loom_spiking_block(network, "", spikes, block);
+    bool ended = loom_network_end(&self->base, &spikes, 1, outputs);
+    outputs->stride = (inputs->stride ? inputs->stride : 1) * block.stride;
+    return ended;
 }
 
 static const LoomPort inputs[] = {
@@ -114,6 +99,6 @@ static const LoomPort inputs[] = {
 static const LoomPort outputs[] = {{"spikes", LOOM_SPIKES, .about = "packed, for each bin"}, {0}};
 
 LOOM_NODE(snn_block, SnnBlock,
-          .about = "A 3x3 convolution, a batch norm and leaky integrate-and-fire neurons.",
-          .inputs = inputs, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
-          .start = start, .process = process, .backward = backward, .stop = stop);
+          .about = "A convolution, a batch norm and integrate-and-fire neurons.", .inputs = inputs,
+          .outputs = outputs, .options = options, .traits = LOOM_STATELESS, .start = start,
+          LOOM_NETWORK_CALLBACKS);

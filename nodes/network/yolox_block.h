@@ -2,21 +2,23 @@
 #ifndef NODES_YOLOX_BLOCK_H
 #define NODES_YOLOX_BLOCK_H
 
+#include <evloom/network.h>
+
 #include "data/yolox.h"
-#include "network_node.h"
+#include "nn/parameters.h"
 
 /* A convolution without bias, a batch norm and a SiLU, named PREFIX.NAME. */
-static inline Value *add_yolox_block(Network *network, const char *prefix, const char *name,
-                                     Value *input, Filter filter)
+static inline LoomTensor *add_yolox_block(LoomNetwork *network, const char *prefix,
+                                          const char *name, LoomTensor *input, LoomFilter filter)
 {
     char joined[PARAMETER_NAME_BYTES];
-    filter.activation = ACTIVATION_SILU;
-    return add_block(network, join_names(joined, prefix, name), input, filter);
+    filter.activation = LOOM_SILU;
+    return loom_convolution_block(network, join_names(joined, prefix, name), input, filter);
 }
 
-static inline Filter yolox_filter(int channels, int size, int stride)
+static inline LoomFilter yolox_filter(int channels, int size, int stride)
 {
-    return (Filter){.channels = channels, .size = size, .stride = stride};
+    return (LoomFilter){.channels = channels, .window = loom_square(size, stride, size / 2)};
 }
 
 static const LoomPort yolox_features[] = {

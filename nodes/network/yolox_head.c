@@ -3,6 +3,8 @@
 #include "class_count.h"
 #include "data/class_names.h"
 #include "data/logits.h"
+#include "nn/network.h"
+#include "stored_length.h"
 #include "yolox_block.h"
 
 enum {
@@ -11,7 +13,7 @@ enum {
 };
 
 typedef struct {
-    NetworkNode base;
+    LoomNetworkNode base;
     const char *classes;
     LoomNode *node;
     int *rows; /* unless NULL, the stored predictor that each class takes */
@@ -21,45 +23,49 @@ static const LoomOption options[] = {
     LOOM_TEXT(Head, classes, "classes", "",
               "the classes' names, between commas; training takes them from its data",
               .recorded = true),
-    PRECISION_OPTION(Head, base.precision),
+    LOOM_PRECISION_OPTION(Head, base),
     {0},
 };
 
-static Value *add_tower(Network *network, const char *level, const char *name, Value *stem)
+static LoomTensor *add_tower(LoomNetwork *network, const char *level, const char *name,
+                             LoomTensor *stem)
 {
     char tower[PARAMETER_NAME_BYTES];
     join_names(tower, level, name);
-    Filter filter = yolox_filter(stem->extent.channels, 3, 1);
-    Value *first = add_yolox_block(network, tower, "0", stem, filter);
+    LoomFilter filter = yolox_filter(stem->extent.channels, 3, 1);
+    LoomTensor *first = add_yolox_block(network, tower, "0", stem, filter);
     return add_yolox_block(network, tower, "1", first, filter);
 }
 
-static Value *add_level(Network *network, const char *level, Value *features, int classes)
+static LoomTensor *add_level(LoomNetwork *network, const char *level, LoomTensor *features,
+                             int classes)
 {
-    Value *stem = add_yolox_block(network, level, "stem", features,
-                                  yolox_filter(MAX(features->extent.channels / 4, 1), 1, 1));
-    Value *for_classes = stem ? add_tower(network, level, "class_tower", stem) : NULL;
-    Value *for_boxes = for_classes ? add_tower(network, level, "box_tower", stem) : NULL;
+    LoomTensor *stem = add_yolox_block(network, level, "stem", features,
+                                       yolox_filter(MAX(features->extent.channels / 4, 1), 1, 1));
+    LoomTensor *for_classes = stem ? add_tower(network, level, "class_tower", stem) : NULL;
+    LoomTensor *for_boxes = for_classes ? add_tower(network, level, "box_tower", stem) : NULL;
     const struct {
         const char *name;
-        Value *tower;
-        Filter filter;
+        LoomTensor *tower;
+        LoomFilter filter;
     } predictors[] = {
-        {"box", for_boxes, {4, 1, 1, .bias = true}},
-        {"objectness", for_boxes, {1, 1, 1, .bias = true, .bias_start = UNLIKELY_LOGIT}},
+        {"box", for_boxes, {.channels = 4, .bias = true}},
+        {"objectness", for_boxes, {.channels = 1, .bias = true, .bias_start = UNLIKELY_LOGIT}},
         {"classes",
          for_classes,
-         {classes, 1, 1, true, .bias_start = UNLIKELY_LOGIT, .per_class = true}},
+         {.channels = classes, .bias = true, .bias_start = UNLIKELY_LOGIT, .per_class = true}},
     };
-    Value *parts[COUNT_OF(predictors)];
+    LoomTensor *parts[COUNT_OF(predictors)];
     for (size_t i = 0; i < COUNT_OF(predictors); i++) {
         char name[PARAMETER_NAME_BYTES];
-        parts[i] = add_convolution(network, join_names(name, level, predictors[i].name),
-                                   predictors[i].tower, predictors[i].filter);
+        LoomFilter filter = predictors[i].filter;
+        filter.window = loom_square(1, 1, 0);
+        parts[i] = loom_convolution(network, join_names(name, level, predictors[i].name),
+                                    predictors[i].tower, filter);
         if (!parts[i])
             return NULL;
     }
-    return add_concatenation(network, parts, COUNT_OF(parts));
+    return loom_concatenation(network, parts, COUNT_OF(parts));
 }
 
 /* Loads a parameter, with the class predictors in the order of `rows`. */
@@ -114,8 +120,8 @@ static bool adopt_classes(Head *self, const char *wanted, LoomError *error)
 /* Settles the names, and returns the number of classes, or 0 with an error. */
 static int choose_classes(Head *self, LoomNode *node, const LoomStream *input, LoomError *error)
 {
-    int64_t stored = node_stored_length(node, "0.classes.bias", "1.classes.bias", "2.classes.bias");
-    const char *wanted = arena_printf(&self->base.network.arena, error, "%s", input->classes);
+    int64_t stored = stored_length(node, "0.classes.bias", "1.classes.bias", "2.classes.bias");
+    const char *wanted = arena_printf(&self->base.network->arena, error, "%s", input->classes);
     if (!wanted)
         return 0;
     self->classes = self->classes ? self->classes : "";
@@ -138,20 +144,22 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                   LoomError *error)
 {
     Head *self = state;
-    Value *levels[YOLOX_LEVELS];
-    Network *network = network_node_begin(&self->base, node, inputs, YOLOX_LEVELS, levels, error);
+    LoomTensor *levels[YOLOX_LEVELS];
+    LoomNetwork *network =
+        loom_network_begin(&self->base, node, inputs, YOLOX_LEVELS, levels, error);
+    if (!network)
+        return false;
     self->node = node;
     network->parameters = (ParameterSource){declare_in_order, release, self};
     int classes = choose_classes(self, node, &inputs[0], error);
     for (int i = 0; classes && i < YOLOX_LEVELS; i++) {
         const char name[] = {(char)('0' + i), '\0'};
-        if (!levels[i] || !network_node_output(
-                              &self->base, add_level(network, name, levels[i], classes), outputs))
+        if (!levels[i] || !(levels[i] = add_level(network, name, levels[i], classes)))
             return false;
         if (!class_names_copy(outputs[i].classes, self->classes, error))
             return false;
     }
-    return classes > 0;
+    return classes > 0 && loom_network_end(&self->base, levels, YOLOX_LEVELS, outputs);
 }
 
 static const LoomPort outputs[] = {
@@ -163,4 +171,4 @@ static const LoomPort outputs[] = {
 
 LOOM_NODE(yolox_head, Head, .about = "YOLOX's heads, which predict a box in each cell of a level.",
           .inputs = yolox_features, .outputs = outputs, .options = options,
-          .traits = LOOM_STATELESS, .start = start, NETWORK_NODE_CALLBACKS);
+          .traits = LOOM_STATELESS, .start = start, LOOM_NETWORK_CALLBACKS);

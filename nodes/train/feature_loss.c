@@ -68,8 +68,8 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     if (!counts(self, inputs))
         return true;
     FeatureComparison comparison = comparison_of(self, inputs, NULL);
-    comparison.notes = loom_notes(node, feature_loss_bytes(&comparison), error);
-    if (!comparison.notes)
+    comparison.saved = loom_notes(node, feature_loss_bytes(&comparison), error);
+    if (!comparison.saved)
         return false;
     loom_loss(node, feature_loss(&comparison));
     return true;

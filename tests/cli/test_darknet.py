@@ -50,10 +50,14 @@ def assert_same_boxes(ours: Array, theirs: Array, confidence: float) -> None:
         assert (np.abs(sure[:, None] - other) <= allowed[:, None]).all(2).any(1).all()
 
 
-@pytest.mark.parametrize("name", list(DETECTORS)[:2])
+@pytest.mark.parametrize("name", DETECTORS)
 def test_a_published_detector_matches_opencv(evloom: Evloom, tmp_path: Path, name: str) -> None:
-    DETECTORS[name](THINNER).write(tmp_path / "net.cfg", 96, 64)
-    expected = by_opencv(tmp_path / "net.cfg", photo(tmp_path, 96, 64) / 255, 0.25)
+    net = DETECTORS[name](THINNER)
+    net.write(tmp_path / "net.cfg", 96, 64)
+    for variance in net.variances:
+        variance += 1e-5 - 1e-6  # Darknet's epsilon, less OpenCV's
+    net.write(tmp_path / "peer.cfg", 96, 64)
+    expected = by_opencv(tmp_path / "peer.cfg", photo(tmp_path, 96, 64) / 255, 0.25)
     assert_same_boxes(by_evloom(evloom, "decode.overlap=1"), expected, 0.25)
 
 
@@ -96,3 +100,27 @@ def test_letter_box_centres_the_frame_on_grey(
     expected[:, :4] = (expected[:, :4] - [left, top, 0, 0]) * np.tile(np.divide(frame, inner), 2)
     assert_same_boxes(by_evloom(evloom, "decode.overlap=1"), expected, 0.25)
     np.testing.assert_array_equal(by_evloom(evloom, "decode.overlap=1", "fit=stretch"), stretched)
+
+
+@pytest.mark.parametrize(("kind", "power"), [("greedynms", 0.6), ("diounms", 0.3)])
+def test_nms_kind_spares_boxes_whose_centres_differ(
+    evloom: Evloom, tmp_path: Path, kind: str, power: float
+) -> None:
+    cfg = tmp_path / "net.cfg"
+    small_detector().write(cfg, 32, 32)
+    photo(tmp_path, 32, 32)
+    plain = by_evloom(evloom)
+    kept: list[Array] = []
+    for box in by_evloom(evloom, "decode.overlap=1"):
+        others = np.array([other for other in kept if other[5] == box[5]]).reshape(-1, 6)
+        starts, ends = others[:, :2], others[:, :2] + others[:, 2:4]
+        end = box[:2] + box[2:4]
+        shared = (np.minimum(ends, end) - np.maximum(starts, box[:2])).clip(0).prod(1)
+        iou = shared / (others[:, 2:4].prod(1) + box[2:4].prod() - shared)
+        apart = (((starts + ends - box[:2] - end) / 2) ** 2).sum(1)
+        around = ((np.maximum(ends, end) - np.minimum(starts, box[:2])) ** 2).sum(1)
+        if not (iou - (apart / around) ** power > 0.45).any():
+            kept.append(box)
+    cfg.write_text(cfg.read_text() + f"nms_kind={kind}\nbeta_nms=0.3\n")
+    np.testing.assert_array_equal(by_evloom(evloom), kept)
+    assert len(kept) > len(plain)

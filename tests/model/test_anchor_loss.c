@@ -24,9 +24,10 @@ typedef struct {
 static void set_up(Case *test, float reach, const LoomBox *labels, size_t count)
 {
     *test = (Case){.batch = {.heads = &test->heads, .samples = SAMPLES, .labels = {labels, count}}};
-    test->heads = (Heads){{{0, {2, CLASSES, {{12, 18}, {30, 24}}, reach}, {6, 4, 2 * TERMS}, 16},
-                           {1, {1, CLASSES, {{50, 40}}, reach}, {3, 2, TERMS}, 32}},
-                          2};
+    test->heads =
+        (Heads){{{0, {2, CLASSES, {{12, 18}, {30, 24}}, .reach = reach}, {6, 4, 2 * TERMS}, 16},
+                 {1, {1, CLASSES, {{50, 40}}, .reach = reach}, {3, 2, TERMS}, 32}},
+                2};
     for (int head = 0; head < 2; head++) {
         test->batch.values[head] = test->values + head * SAMPLES * FINE * TERMS;
         test->batch.gradients[head] = test->gradients + head * SAMPLES * FINE * TERMS;

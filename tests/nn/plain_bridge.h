@@ -136,12 +136,12 @@ static const double *plain_sat(PlainBridge *plain, const double *spikes)
     int pixels = plain_pixels(plain), bins = plain->spec.bins;
     const double *p = plain_convolve(plain, READOUT, (PlainFilter){bins, bins, 3, 1, NULL}, spikes);
     const double *offsets = NULL;
-    if (plain->spec.variant != BRIDGE_PLAIN_CONVOLUTION)
+    if (plain->spec.variant != LOOM_BRIDGE_PLAIN_CONVOLUTION)
         offsets = plain_convolve(plain, OFFSETS, (PlainFilter){bins, 50, 5, bins, NULL}, p);
     double *z = plain_convolve(plain, DEFORM, (PlainFilter){bins, bins, 5, bins, offsets}, p);
     for (int i = 0; i < bins * pixels; i++)
         z[i] = fmax(z[i], 0);
-    if (plain->spec.variant != BRIDGE_NO_ATTENTION)
+    if (plain->spec.variant != LOOM_BRIDGE_NO_ATTENTION)
         z = plain_attend(plain, z);
     double *merged = plain_convolve(plain, MERGE, (PlainFilter){bins, 1, 1, 1, NULL}, z);
     plain_norm_and_relu(merged, pixels);
@@ -157,11 +157,12 @@ static void plain_channel(PlainBridge *plain, const double *from, double *result
         for (int bin = 0; bin < bins; bin++)
             result[at] += spikes[bin * pixels + at] =
                 from[(at * bins + bin) * plain->spec.channels];
-    if (plain->spec.variant == BRIDGE_NONE)
+    if (plain->spec.variant == LOOM_BRIDGE_NONE)
         return;
     const double *merged = plain_sat(plain, spikes);
     for (int at = 0; at < pixels; at++)
-        result[at] = merged[at] / (plain->spec.variant == BRIDGE_NO_ERS ? 1 : 1 + exp(-result[at]));
+        result[at] =
+            merged[at] / (plain->spec.variant == LOOM_BRIDGE_NO_ERS ? 1 : 1 + exp(-result[at]));
 }
 
 static void plain_bridge(PlainBridge *plain)
@@ -173,7 +174,7 @@ static void plain_bridge(PlainBridge *plain)
         for (int channel = 0; channel < channels; channel++)
             plain_channel(plain, plain->spikes + start * plain->spec.bins + channel,
                           images + channel * pixels);
-        if (plain->spec.variant != BRIDGE_NONE) {
+        if (plain->spec.variant != LOOM_BRIDGE_NONE) {
             images =
                 plain_convolve(plain, MIX, (PlainFilter){channels, channels, 1, 1, NULL}, images);
             for (int channel = 0; channel < channels; channel++)

@@ -57,7 +57,7 @@ static void begin(Trial *trial, BridgeSpec spec, size_t samples, double density)
     for (size_t i = 0; i < trial->inputs; i++)
         trial->plain.spikes[i] = loom_uniform(trial->inputs, i) < density;
     pack_spikes(trial);
-    trial->pass.notes = room(trial, bridge_note_bytes(trial->bridge, samples));
+    trial->pass.saved = room(trial, bridge_saved_bytes(trial->bridge, samples));
     trial->plain.output = room(trial, sizeof(double) * trial->outputs);
     trial->output = random_floats(&trial->parameters.arena, trial->outputs, 1);
     trial->output_gradient = random_floats(&trial->parameters.arena, trial->outputs, 2);
@@ -156,15 +156,15 @@ static void check_slopes(Trial *trial, double loss)
 
 static void check(Trial *trial)
 {
-    bool narrow = trial->plain.spec.bfloat16;
+    bool bfloat16 = trial->plain.spec.bfloat16;
     run(trial);
     copy_parameters(trial);
     double loss = plain_loss(trial);
     float *expected = room(trial, sizeof(float) * trial->outputs);
     for (size_t i = 0; i < trial->outputs; i++)
         expected[i] = (float)trial->plain.output[i];
-    EXPECT_FLOATS("output", trial->output, expected, trial->outputs, narrow ? 0.02 : 1e-4);
-    if (!narrow)
+    EXPECT_FLOATS("output", trial->output, expected, trial->outputs, bfloat16 ? 0.02 : 1e-4);
+    if (!bfloat16)
         check_slopes(trial, loss);
     end(trial);
 }
@@ -179,7 +179,7 @@ static void check_shape(BridgeSpec spec, size_t samples, double density)
 {
     Trial trial;
     begin(&trial, spec, samples, density);
-    if (spec.variant != BRIDGE_PLAIN_CONVOLUTION && spec.variant != BRIDGE_NONE)
+    if (spec.variant != LOOM_BRIDGE_PLAIN_CONVOLUTION && spec.variant != LOOM_BRIDGE_NONE)
         scale_parameter(&trial, "offsets.weight", 6);
     check(&trial);
 }
@@ -187,7 +187,7 @@ static void check_shape(BridgeSpec spec, size_t samples, double density)
 TEST(every_variant_matches_plain_loops)
 {
     const size_t parameters[] = {16, 10, 14, 16, 0};
-    for (BridgeVariant variant = BRIDGE_FULL; variant <= BRIDGE_NONE; variant++) {
+    for (LoomBridgeVariant variant = LOOM_BRIDGE_FULL; variant <= LOOM_BRIDGE_NONE; variant++) {
         BridgeSpec spec = sized(7, 6, 10, 3);
         spec.variant = variant;
         Trial trial;
@@ -262,7 +262,7 @@ TEST(offsets_that_are_not_finite_sample_zeros)
         end(&trials[i]);
 }
 
-TEST(results_depend_on_neither_cores_nor_notes)
+TEST(results_depend_on_neither_cores_nor_saved)
 {
     LoomError error;
     Trial split, alone;
@@ -273,7 +273,7 @@ TEST(results_depend_on_neither_cores_nor_notes)
     MUST(one);
     cores_take(one);
     run(&alone);
-    alone.pass.notes = NULL;
+    alone.pass.saved = NULL;
     MUST(bridge_forward(alone.bridge, &alone.pass, alone.output, &error));
     cores_give(one);
     cores_free(one);

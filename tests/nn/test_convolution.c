@@ -32,7 +32,7 @@ static void compare_at(bool bfloat16, Geometry shape, size_t samples)
         random_floats(&arena, ins, 4), random_floats(&arena, weights, 5)};
     plain_convolution(&shape, samples, &plain);
     Epilogue epilogue = {random_floats(&arena, shape.outputs, 6),
-                         random_floats(&arena, shape.outputs, 7), ACTIVATION_RELU};
+                         random_floats(&arena, shape.outputs, 7), LOOM_RELU};
     for (size_t i = 0; i < outs; i++) {
         size_t channel = i % shape.outputs;
         plain.output[i] =

@@ -46,7 +46,7 @@ static float *gradient_of(Arena *arena, FeatureComparison *of, double *loss)
 {
     LoomError error;
     float *gradient = random_floats(arena, of->samples * of->positions * of->channels, 0);
-    MUST(of->notes = arena_alloc(arena, feature_loss_bytes(of), &error));
+    MUST(of->saved = arena_alloc(arena, feature_loss_bytes(of), &error));
     *loss = feature_loss(of);
     feature_loss_gradient(of, gradient);
     return gradient;

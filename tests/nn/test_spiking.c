@@ -75,7 +75,7 @@ static void check_neuron(Trial *trial, size_t first, const float *sums, const ui
         potentials[bin] = membrane + ((sums[at] - centre) * scale + bias - membrane) * rate;
         fired[bin] = spikes[word_of(at, shape->outputs)] >> channel % 16 & 1;
         if (fired[bin] != (potentials[bin] >= 1))
-            REQUIRE(fabs(potentials[bin] - 1) < (trial->spec.narrow ? 0.02 : 1e-4));
+            REQUIRE(fabs(potentials[bin] - 1) < (trial->spec.int16 ? 0.02 : 1e-4));
         membrane = fired[bin] || trial->spec.per_bin ? 0 : potentials[bin];
     }
     double later = 0;
@@ -113,6 +113,8 @@ static void compare(Trial *trial, const uint16_t *spikes, float *gradient,
 
 static void run_trial(SpikingSpec spec, uint64_t *seed, int percent)
 {
+    spec.name = "";
+    spec.neuron = (LoomNeuron){.model = LOOM_PLIF, .threshold = 1, .sharpness = 2};
     LoomError error;
     const Geometry *shape = &spec.geometry;
     size_t cells = (size_t)SAMPLES * output_width(shape) * output_height(shape) * shape->bins;
@@ -128,7 +130,7 @@ static void run_trial(SpikingSpec spec, uint64_t *seed, int percent)
     for (int channel = 0; channel < shape->outputs; channel++)
         seeded_parameter(&trial.parameters, "norm.bias")->values[channel] += 1.6F;
     const LoomParameter *weight = seeded_parameter(&trial.parameters, "conv.weight");
-    for (size_t i = 0; spec.narrow && percent == 100 && i < weight->count; i++)
+    for (size_t i = 0; spec.int16 && percent == 100 && i < weight->count; i++)
         weight->values[i] = fabsf(weight->values[i]); /* the sums then reach their limit */
     MUST(spiking_prepare(spiking, &error));
 
@@ -137,15 +139,15 @@ static void run_trial(SpikingSpec spec, uint64_t *seed, int percent)
     float *gradient = random_floats(&trial.parameters.arena, trial.outs, 3);
     float *input_gradient = random_floats(&trial.parameters.arena, trial.ins, 4);
     SpikingPass pass = {MODE_INFER, SAMPLES, true, trial.packed,
-                        zeros(&trial, spiking_note_bytes(spiking, SAMPLES))};
+                        zeros(&trial, spiking_saved_bytes(spiking, SAMPLES))};
     MUST(spiking_forward(spiking, &pass, fused, &error));
-    if (!spec.narrow) {
+    if (!spec.int16) {
         pass.mode = MODE_FROZEN;
         MUST(spiking_forward(spiking, &pass, spikes, &error));
         MUST(spiking_backward(spiking, &pass, gradient, input_gradient, &error));
         CU_ASSERT_EQUAL(memcmp(fused, spikes, cells * spike_words(shape->outputs) * 2), 0);
     }
-    compare(&trial, fused, gradient, spec.narrow ? NULL : input_gradient);
+    compare(&trial, fused, gradient, spec.int16 ? NULL : input_gradient);
     spiking_free(spiking);
     arena_free(&trial.parameters.arena);
 }
@@ -163,8 +165,9 @@ TEST(random_blocks_match_plain_loops)
     static const int percents[] = {0, 1, 10, 50, 100};
     uint64_t seed = 5;
     for (int round = 0; round < 40; round++) {
-        SpikingSpec spec = {
-            .geometry.size = 3, .counts = round % 3 == 0, .per_bin = round % 4 == 0};
+        SpikingSpec spec = {.geometry.size = round % 7 ? 3 : 1 + round % 2 * 4,
+                            .counts = round % 3 == 0,
+                            .per_bin = round % 4 == 0};
         spec.geometry.width = random_between(&seed, 1, 9);
         spec.geometry.height = random_between(&seed, 1, 11);
         spec.geometry.bins = random_between(&seed, 1, 5);
@@ -175,7 +178,7 @@ TEST(random_blocks_match_plain_loops)
     }
 }
 
-TEST(narrow_weights_change_only_spikes_on_the_threshold)
+TEST(int16_weights_change_only_spikes_on_the_threshold)
 {
     static const int inputs[] = {8, 64, 70, 256};
     static const int outputs[] = {32, 48, 64, 96, 128, 256};
@@ -183,7 +186,7 @@ TEST(narrow_weights_change_only_spikes_on_the_threshold)
     for (int round = 0; round < 12; round++) {
         Geometry shape = {
             4, 3, 3, inputs[round % 4], outputs[round % 6], 3, .stride = 1 + round / 6};
-        SpikingSpec spec = {shape, .per_bin = round % 5 == 0, .narrow = true};
+        SpikingSpec spec = {shape, .per_bin = round % 5 == 0, .int16 = true};
         run_trial(spec, &seed, round % 3 ? 10 : 100);
     }
 }

@@ -22,6 +22,7 @@ class Description:
         self.text = ""
         self.channels: list[int] = []
         self.values: list[np.ndarray] = []
+        self.variances: list[np.ndarray] = []
         self.random = np.random.default_rng(0)
 
     @property
@@ -38,6 +39,7 @@ class Description:
         self.values.append(self.random.uniform(-0.25, 0.25, filters))
         if keys.get("batch_normalize"):
             self.values += [self.random.uniform(-0.2, 0.2, filters) + one for one in (1, 0, 1)]
+            self.variances.append(self.values[-1])
         weights = self.random.uniform(-1, 1, filters * inputs * size**2)
         self.values.append(weights * math.sqrt(4.5 / inputs) / size)
         more = {"filters": filters, "size": size, "pad": 1, "activation": activation}

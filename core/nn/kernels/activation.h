@@ -8,9 +8,9 @@
 #define LEAK 0.1F
 
 /* A hinge's slope below zero. */
-INLINE float leak_of(Activation hinge)
+INLINE float leak_of(LoomActivation hinge)
 {
-    return hinge == ACTIVATION_NONE ? 1 : hinge == ACTIVATION_LEAKY ? LEAK : 0;
+    return hinge == LOOM_IDENTITY ? 1 : hinge == LOOM_LEAKY ? LEAK : 0;
 }
 
 INLINE Floats hinged(float leak, Floats x)
@@ -32,24 +32,69 @@ INLINE Floats mish_gate(Floats x)
     return odds / (odds + 2);
 }
 
-INLINE Floats activated(Activation activation, Floats x)
+/* Within 2e-7, by formula 7.1.26 of Abramowitz and Stegun. */
+INLINE Floats error_function(Floats x)
 {
-    if (is_hinge(activation))
-        return hinged(leak_of(activation), x);
-    if (activation == ACTIVATION_MISH)
+    Floats t = 1 / (1 + 0.3275911F * larger(-x, x));
+    Floats series = (((1.061405429F * t - 1.453152027F) * t + 1.421413741F) * t - 0.284496736F) * t;
+    Floats size = 1 - (series + 0.254829592F) * t * exponential(-x * x);
+    return choose(x < 0, -size, size);
+}
+
+INLINE Floats hard_sigmoid(Floats x)
+{
+    return smaller(splat(1), larger(splat(0), x * (1.0F / 6) + 0.5F));
+}
+
+/* The normal distribution's, below x. */
+INLINE Floats normal_mass(Floats x)
+{
+    return 0.5F + 0.5F * error_function(x * 0.707106781F);
+}
+
+INLINE Floats activated(LoomActivation activation, Floats x)
+{
+    switch (activation) {
+    case LOOM_SILU:
+        return x / (1 + exponential(-x));
+    case LOOM_MISH:
         return x * mish_gate(x);
-    return activation == ACTIVATION_SILU ? x * sigmoid(x) : sigmoid(x);
+    case LOOM_LOGISTIC:
+        return sigmoid(x);
+    case LOOM_RELU6:
+        return smaller(splat(6), larger(splat(0), x));
+    case LOOM_HARD_SWISH:
+        return x * hard_sigmoid(x);
+    case LOOM_HARD_SIGMOID:
+        return hard_sigmoid(x);
+    case LOOM_TANH:
+        return 2 * sigmoid(2 * x) - 1;
+    case LOOM_GELU:
+        return x * normal_mass(x);
+    default:
+        return hinged(leak_of(activation), x);
+    }
 }
 
 /* Of an activation that is no hinge. */
-INLINE Floats activation_slope(Activation activation, Floats x)
+INLINE Floats activation_slope(LoomActivation activation, Floats x)
 {
-    Floats logistic = sigmoid(x);
-    if (activation == ACTIVATION_MISH) {
+    if (activation == LOOM_RELU6)
+        return choose((x > 0) & (x < 6), splat(1), splat(0));
+    if (activation == LOOM_HARD_SIGMOID || activation == LOOM_HARD_SWISH) {
+        Floats slope = choose((x > -3) & (x < 3), splat(1.0F / 6), splat(0));
+        return activation == LOOM_HARD_SIGMOID ? slope : hard_sigmoid(x) + x * slope;
+    }
+    if (activation == LOOM_GELU)
+        return normal_mass(x) + x * 0.398942280F * exponential(-0.5F * x * x);
+    Floats logistic = sigmoid(activation == LOOM_TANH ? 2 * x : x);
+    if (activation == LOOM_MISH) {
         Floats gate = mish_gate(x);
         return gate + x * logistic * (1 - gate * gate);
     }
-    return logistic * (activation == ACTIVATION_SILU ? 1 + x * (1 - logistic) : 1 - logistic);
+    if (activation == LOOM_SILU)
+        return logistic * (1 + x * (1 - logistic));
+    return (activation == LOOM_TANH ? 4.0F : 1.0F) * logistic * (1 - logistic);
 }
 
 INLINE Floats load_or(const float *values, int channel, int count, float fallback)

@@ -1,5 +1,5 @@
 /*
- * Vectors of "narrow" values, which are bfloat16: the upper half of a float. Two lie in the place
+ * Vectors of bfloat16 values: the upper half of a float. Two lie in the place
  * of one float. They are used only where isa_has_bfloat16(); the plain forms say what each does.
  */
 #ifndef NN_KERNELS_BFLOAT_H
@@ -8,24 +8,24 @@
 #include "base/vector.h"
 
 /* For a condition, so that other instruction sets compile no code for it. */
-#define CAN_NARROW (LANES == 16)
+#define HAS_BFLOAT16 (LANES == 16)
 
-typedef uint16_t Narrows __attribute__((vector_size(2 * LANES)));
+typedef uint16_t Bfloats __attribute__((vector_size(2 * LANES)));
 
 /* Rounded to the nearest, and on a tie to the even. */
-INLINE Narrows narrowed(Floats values)
+INLINE Bfloats to_bfloat16(Floats values)
 {
 #if defined(__AVX512F__)
-    Narrows result;
+    Bfloats result;
     __asm__("vcvtneps2bf16 %1, %0" : "=v"(result) : "v"(values));
     return result;
 #else
     Words bits = (Words)values;
-    return __builtin_convertvector((bits + 0x7FFF + (bits >> 16 & 1)) >> 16, Narrows);
+    return __builtin_convertvector((bits + 0x7FFF + (bits >> 16 & 1)) >> 16, Bfloats);
 #endif
 }
 
-INLINE Words as_words(Narrows values)
+INLINE Words as_words(Bfloats values)
 {
 #if defined(__AVX512F__)
     return (Words)_mm512_cvtepu16_epi32((__m256i)values);
@@ -34,40 +34,40 @@ INLINE Words as_words(Narrows values)
 #endif
 }
 
-/* `at` counts narrow values, here and below. */
-INLINE Floats load_narrow(const float *from, size_t at)
+/* `at` counts bfloat16 values, here and below. */
+INLINE Floats load_bfloat16(const float *from, size_t at)
 {
-    Narrows values;
+    Bfloats values;
     memcpy(&values, (const uint16_t *)from + at, sizeof values);
     return (Floats)(as_words(values) << 16);
 }
 
-INLINE void store_narrow(float *to, size_t at, Floats values)
+INLINE void store_bfloat16(float *to, size_t at, Floats values)
 {
-    Narrows result = narrowed(values);
+    Bfloats result = to_bfloat16(values);
     memcpy((uint16_t *)to + at, &result, sizeof result);
 }
 
-/* The narrow values of one vector, and then of the other. */
+/* The bfloat16 values of one vector, and then of the other. */
 INLINE Floats joined(Floats first, Floats second)
 {
     Floats both;
 #if defined(__AVX512F__)
     __asm__("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both) : "v"(first), "v"(second));
 #else
-    memcpy(&both, (Narrows[]){narrowed(first), narrowed(second)}, sizeof both);
+    memcpy(&both, (Bfloats[]){to_bfloat16(first), to_bfloat16(second)}, sizeof both);
 #endif
     return both;
 }
 
-/* Each lane holds the narrow values of that lane of both. */
+/* Each lane holds the bfloat16 values of that lane of both. */
 INLINE Floats paired(Floats first, Floats second)
 {
 #if defined(__AVX512F__)
     __m512i both = (__m512i)joined(first, second);
     return (Floats)_mm512_permutexvar_epi16((__m512i)(lane_numbers() * 0x10001 + 0x100000), both);
 #else
-    return (Floats)(as_words(narrowed(first)) | as_words(narrowed(second)) << 16);
+    return (Floats)(as_words(to_bfloat16(first)) | as_words(to_bfloat16(second)) << 16);
 #endif
 }
 

@@ -106,10 +106,11 @@ typedef struct {
     void (*backward)(const void *weights, const SatPlane *plane);
 } SatStage;
 
-DECLARE_KERNELS(SatStage, sat_readout);       /* spikes to `readout` */
-DECLARE_KERNELS(SatStage, sat_offsets);       /* `readout` to `offsets` */
-DECLARE_KERNELS(SatStage, sat_deform);        /* both to `deformed` */
-DECLARE_KERNELS(SatStage, sat_narrow_deform); /* likewise, only forward and if isa_has_bfloat16() */
-DECLARE_KERNELS(SatStage, sat_attention);     /* `deformed` to `merged` */
+DECLARE_KERNELS(SatStage, sat_readout); /* spikes to `readout` */
+DECLARE_KERNELS(SatStage, sat_offsets); /* `readout` to `offsets` */
+DECLARE_KERNELS(SatStage, sat_deform);  /* both to `deformed` */
+DECLARE_KERNELS(SatStage,
+                sat_deform_bfloat16);     /* likewise, only forward and if isa_has_bfloat16() */
+DECLARE_KERNELS(SatStage, sat_attention); /* `deformed` to `merged` */
 
 #endif

@@ -15,8 +15,8 @@ enum {
 typedef struct {
     size_t first, end, pitch; /* in floats */
     int channel, lanes;
-    bool narrow;
-    float *narrowed;
+    bool bfloat16;
+    float *rounded;
 } Strip;
 
 INLINE Strip strip_at(Rows rows, size_t row, int channel)
@@ -30,11 +30,11 @@ INLINE Strip strip_at(Rows rows, size_t row, int channel)
                    NULL};
 }
 
-INLINE Strip full_strip(Strip strip, bool narrow, float *narrowed)
+INLINE Strip full_strip(Strip strip, bool bfloat16, float *rounded)
 {
     strip.lanes = LANES;
-    strip.narrow = narrow;
-    strip.narrowed = narrowed;
+    strip.bfloat16 = bfloat16;
+    strip.rounded = rounded;
     return strip;
 }
 
@@ -50,9 +50,9 @@ INLINE Strip half_strip(Strip strip)
     for (size_t row = 0; row < (rows).count; row += STRIP_ROWS)                                    \
         for (int channel = 0; channel < (rows).channels; channel += LANES) {                       \
             Strip strip = strip_at(rows, row, channel);                                            \
-            if (CAN_NARROW && (rows).narrow && (rows).narrowed)                                    \
-                work(full_strip(strip, true, (rows).narrowed), __VA_ARGS__);                       \
-            else if (CAN_NARROW && (rows).narrow)                                                  \
+            if (HAS_BFLOAT16 && (rows).bfloat16 && (rows).rounded)                                 \
+                work(full_strip(strip, true, (rows).rounded), __VA_ARGS__);                        \
+            else if (HAS_BFLOAT16 && (rows).bfloat16)                                              \
                 work(full_strip(strip, true, NULL), __VA_ARGS__);                                  \
             else if (strip.lanes >= LANES)                                                         \
                 work(full_strip(strip, false, NULL), __VA_ARGS__);                                 \
@@ -65,14 +65,14 @@ INLINE Strip half_strip(Strip strip)
 /* Also asks for the same place in the next strip. */
 INLINE Floats fetch(Strip strip, const float *values, size_t at)
 {
-    prefetch(values, (at + STRIP_ROWS * strip.pitch) >> strip.narrow);
-    return strip.narrow ? load_narrow(values, at) : load_some(values + at, strip.lanes);
+    prefetch(values, (at + STRIP_ROWS * strip.pitch) >> strip.bfloat16);
+    return strip.bfloat16 ? load_bfloat16(values, at) : load_some(values + at, strip.lanes);
 }
 
 INLINE void put(Strip strip, float *to, size_t at, Floats values)
 {
-    if (strip.narrowed)
-        store_narrow(strip.narrowed, at, values);
+    if (strip.rounded)
+        store_bfloat16(strip.rounded, at, values);
     else
         store_some(to + at, values, strip.lanes);
 }
@@ -81,7 +81,7 @@ INLINE void finish_strip(Strip strip, bool hinge, Finish finish, const float *x,
 {
     Floats scale = load_or(finish.epilogue.scale, strip.channel, strip.lanes, 1);
     Floats shift = load_or(finish.epilogue.shift, strip.channel, strip.lanes, 0);
-    Activation activation = finish.epilogue.activation;
+    LoomActivation activation = finish.epilogue.activation;
     for (size_t at = strip.first; at < strip.end; at += strip.pitch) {
         Floats value = fetch(strip, x, at) * scale + shift;
         value = hinge ? hinged(leak_of(activation), value) : activated(activation, value);
@@ -107,7 +107,7 @@ static void activate(Rows rows, const Epilogue *epilogue, const float *x, float 
     finish(rows, &(Finish){.epilogue = *epilogue}, x, y);
 }
 
-static void hinge_backward(size_t count, Activation hinge, const float *y, float *gradient)
+static void hinge_backward(size_t count, LoomActivation hinge, const float *y, float *gradient)
 {
     for (size_t at = 0; at < count; at += LANES) {
         int left = (int)MIN(count - at, LANES);
@@ -129,12 +129,12 @@ INLINE void backward_strip(Strip strip, bool hinge, Backward pass)
     Floats scale = load_or(pass.epilogue.scale, strip.channel, strip.lanes, 1);
     Floats shift = load_or(pass.epilogue.shift, strip.channel, strip.lanes, 0);
     Floats centre = load_or(pass.mean, strip.channel, strip.lanes, 0);
-    Activation activation = pass.epilogue.activation;
+    LoomActivation activation = pass.epilogue.activation;
     Floats sum = {0};
     Floats weighted_sum = {0};
     for (size_t at = strip.first; at < strip.end; at += strip.pitch) {
         Floats value = fetch(strip, pass.x, at);
-        Floats passed = strip.narrow ? load(pass.gradient + at) : fetch(strip, pass.gradient, at);
+        Floats passed = strip.bfloat16 ? load(pass.gradient + at) : fetch(strip, pass.gradient, at);
         passed = hinge ? back_through_hinge(leak_of(activation), value * scale + shift, passed)
                        : passed * activation_slope(activation, value * scale + shift);
         put(strip, pass.gradient, at, passed);
@@ -176,13 +176,13 @@ INLINE void square_strip(Strip strip, const float *x, const float *means, float 
 }
 
 /* One pass, about the first row, loses far less than bfloat16 does. */
-static void measure_and_narrow(Rows rows, const float *x, float *moments)
+static void measure_and_round(Rows rows, const float *x, float *moments)
 {
     for (int channel = 0; channel < rows.channels; channel += LANES) {
         Floats origin = load(x + channel), sum = {0}, squares = {0};
         for (size_t at = channel; at < rows.count * rows.pitch; at += rows.pitch) {
             Floats value = load(x + at), distance = value - origin;
-            store_narrow(rows.narrowed, at, value);
+            store_bfloat16(rows.rounded, at, value);
             sum += distance;
             squares += distance * distance;
         }
@@ -194,8 +194,8 @@ static void measure_and_narrow(Rows rows, const float *x, float *moments)
 
 static void measure(Rows rows, const float *x, float *moments)
 {
-    if (CAN_NARROW && rows.narrowed) {
-        measure_and_narrow(rows, x, moments);
+    if (HAS_BFLOAT16 && rows.rounded) {
+        measure_and_round(rows, x, moments);
         return;
     }
     memset(moments, 0, 2 * sizeof *moments * rows.channels);
@@ -230,14 +230,14 @@ static void add(size_t count, const float *restrict from, float *restrict to)
         to[i] += from[i];
 }
 
-static void narrow(size_t count, const float *from, float *to)
+static void round_to_bfloat16(size_t count, const float *from, float *to)
 {
     size_t at = 0;
     for (; at + LANES < count; at += 2 * (size_t)LANES)
         store(to + at / 2, joined(load(from + at), load(from + at + LANES)));
     if (at < count)
-        store_narrow(to, at, load(from + at));
+        store_bfloat16(to, at, load(from + at));
 }
 
 const ChannelwiseKernels KERNELS(channelwise) = {
-    activate, finish, hinge_backward, activate_backward, measure, blend, add, narrow};
+    activate, finish, hinge_backward, activate_backward, measure, blend, add, round_to_bfloat16};

@@ -2,31 +2,23 @@
 #ifndef NN_KERNELS_CHANNELWISE_H
 #define NN_KERNELS_CHANNELWISE_H
 
+#include <evloom/activation.h>
+
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "base/isa.h"
 
-typedef enum {
-    ACTIVATION_NONE,
-    ACTIVATION_RELU,
-    ACTIVATION_SILU,
-    ACTIVATION_LEAKY, /* a tenth of what is below zero */
-    ACTIVATION_MISH,
-    ACTIVATION_LOGISTIC,
-} Activation;
-
 /* Whether it is two straight lines that meet at zero. */
-static inline bool is_hinge(Activation activation)
+static inline bool is_hinge(LoomActivation activation)
 {
-    return activation == ACTIVATION_NONE || activation == ACTIVATION_RELU ||
-           activation == ACTIVATION_LEAKY;
+    return activation == LOOM_IDENTITY || activation == LOOM_RELU || activation == LOOM_LEAKY;
 }
 
 /* y = activation(x * scale + shift). Without a scale it is 1, without a shift 0. */
 typedef struct {
     const float *scale, *shift;
-    Activation activation;
+    LoomActivation activation;
 } Epilogue;
 
 /*
@@ -36,7 +28,7 @@ typedef struct {
 typedef struct {
     Epilogue epilogue;
     const float *addend;
-    Activation after;
+    LoomActivation after;
 } Finish;
 
 /* The same for the part of y that begins `at` floats in, with this channel. */
@@ -57,22 +49,22 @@ typedef struct {
     size_t count;
     int channels;
     size_t pitch;
-    bool narrow; /* `x` and a blend's gradient are in bfloat16; channels then fill vectors */
+    bool bfloat16; /* `x` and a blend's gradient are in bfloat16; channels then fill vectors */
     /*
-     * If given, it gets in bfloat16 what a kernel would write for narrow rows, or what measure()
+     * If given, it gets in bfloat16 what a kernel would write for bfloat16 rows, or what measure()
      * reads. That spares a pass.
      */
-    float *narrowed;
+    float *rounded;
 } Rows;
 
 typedef struct {
     /* `y` may be `x`. */
     void (*activate)(Rows rows, const Epilogue *epilogue, const float *x, float *y);
-    /* Narrow rows can have no addend. */
+    /* Rows in bfloat16 can have no addend. */
     void (*finish)(Rows rows, const Finish *finish, const float *x, float *y);
 
     /* Takes the gradient, in place, back through a hinge whose results were `y`. */
-    void (*hinge_backward)(size_t count, Activation hinge, const float *y, float *gradient);
+    void (*hinge_backward)(size_t count, LoomActivation hinge, const float *y, float *gradient);
 
     /*
      * Takes the gradient, in place, back through the activation. `sums` gets each channel's sum of
@@ -81,7 +73,7 @@ typedef struct {
     void (*activate_backward)(Rows rows, const Epilogue *epilogue, const float *x,
                               const float *mean, float *gradient, float *sums);
 
-    /* `moments` gets each channel's mean, and then its sum of squares about it. Not narrow. */
+    /* `moments` gets each channel's mean, and then its sum of squares about it. Not in bfloat16. */
     void (*measure)(Rows rows, const float *x, float *moments);
 
     /* `result` may be `gradient`. */
@@ -91,7 +83,7 @@ typedef struct {
     void (*add)(size_t count, const float *from, float *to);
 
     /* Rounds to bfloat16. `to` may be `from`. It reads and writes whole vectors. */
-    void (*narrow)(size_t count, const float *from, float *to);
+    void (*round_to_bfloat16)(size_t count, const float *from, float *to);
 } ChannelwiseKernels;
 
 DECLARE_KERNELS(ChannelwiseKernels, channelwise);

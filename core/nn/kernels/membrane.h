@@ -1,25 +1,14 @@
-/* One step of a vector of neurons. */
+/* One step of a vector of plain neurons; see neurons_are_plain(). */
 #ifndef NN_KERNELS_MEMBRANE_H
 #define NN_KERNELS_MEMBRANE_H
 
 #include "base/vector.h"
 
-INLINE Floats charged(Floats membrane, Floats current, float rate)
-{
-    return membrane + (current - membrane) * rate;
-}
-
-/* Zero where a neuron with this potential fires; elsewhere `value`. */
-INLINE Floats unless_fired(Floats potential, Floats value)
-{
-    return choose(potential >= 1, splat(0), value);
-}
-
 /* Returns the spikes as bits. */
 INLINE unsigned step_membrane(Floats *membrane, Floats current, float rate)
 {
-    Floats potential = charged(*membrane, current, rate);
-    *membrane = unless_fired(potential, potential);
+    Floats potential = *membrane + (current - *membrane) * rate;
+    *membrane = choose(potential >= 1, splat(0), potential);
     return bits_at_least(potential, splat(1));
 }
 

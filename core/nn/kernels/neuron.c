@@ -5,6 +5,47 @@
 #include "data/message.h"
 #include "nn/kernels/membrane.h"
 
+typedef struct {
+    Floats membrane, adaptation;
+} State;
+
+/* What a step's backward pass needs. */
+typedef struct {
+    Floats pull, potential, threshold;
+} Step;
+
+INLINE Step take_step(const Neurons *layer, State *state, Floats current)
+{
+    const LoomNeuron *own = &layer->neuron;
+    Step step = {.pull = current - state->membrane * layer->leak,
+                 .threshold = own->threshold + own->adaptation * state->adaptation};
+    step.potential = state->membrane + step.pull * layer->rate;
+    Ints fired = step.potential >= step.threshold;
+    state->membrane =
+        choose(fired, own->soft_reset ? step.potential - own->threshold : splat(0), step.potential);
+    if (own->model == LOOM_ALIF)
+        state->adaptation = state->adaptation * layer->decay + choose(fired, splat(1), splat(0));
+    return step;
+}
+
+/* The gradient of how far the potential is over the threshold, from that of the spike. */
+INLINE Floats back_through_spike(const LoomNeuron *neuron, Floats excess, Floats gradient)
+{
+    float sharpness = neuron->sharpness;
+    if (neuron->surrogate == LOOM_ATAN) {
+        Floats turn = excess * ((float)M_PI_2 * sharpness);
+        return gradient * (sharpness / 2) / (1 + turn * turn);
+    }
+    if (neuron->surrogate == LOOM_SIGMOID) {
+        Floats level = sigmoid(excess * sharpness);
+        return gradient * sharpness * level * (1 - level);
+    }
+    Floats distance = larger(-excess, excess) * sharpness;
+    return neuron->surrogate == LOOM_TRIANGLE
+               ? gradient * sharpness * larger(1 - distance, splat(0))
+               : gradient / ((1 + distance) * (1 + distance));
+}
+
 static void fire(const Neurons *neurons, size_t pixels, const float *sums, float *membranes,
                  uint16_t *spikes)
 {
@@ -14,16 +55,17 @@ static void fire(const Neurons *neurons, size_t pixels, const float *sums, float
         for (int channel = 0, left = layer.channels; left > 0; channel += LANES, left -= LANES) {
             Floats scale = load_some(layer.scale + channel, left);
             Floats shift = load_some(layer.shift + channel, left);
-            Floats membrane = {0};
+            State state = {0};
             for (size_t cell = first; cell < first + layer.bins; cell++) {
                 size_t at = cell * layer.channels + channel;
                 if (membranes)
-                    membrane = load_some(membranes + at, left);
+                    state.membrane = load_some(membranes + at, left);
                 Floats current = load_some(sums + at, left) * scale + shift;
+                Step step = take_step(&layer, &state, current);
                 store_spikes(spikes + cell * words, channel, LANES,
-                             step_membrane(&membrane, current, layer.rate));
+                             bits_at_least(step.potential, step.threshold));
                 if (membranes)
-                    store_some(membranes + at, membrane, left);
+                    store_some(membranes + at, state.membrane, left);
             }
         }
 }
@@ -36,20 +78,18 @@ INLINE Floats backward_through_bins(const Neurons *layer, const NeuronGradients 
     size_t at = pixel * layer->bins * layer->channels + channel;
     Floats scale = load_some(layer->scale + channel, left);
     Floats shift = load_some(layer->shift + channel, left);
-    Floats potentials[NEURON_MAX_BINS];
-    Floats pulls[NEURON_MAX_BINS];
-    Floats membrane = {0};
+    Step steps[NEURON_MAX_BINS];
+    State state = {0};
     for (int bin = 0; bin < layer->bins; bin++, at += layer->channels) {
         if (data->membranes)
-            membrane = load_some(data->membranes + at, left);
+            state.membrane = load_some(data->membranes + at, left);
         Floats current = load_some(data->sums + at, left) * scale + shift;
-        pulls[bin] = current - membrane;
-        potentials[bin] = charged(membrane, current, layer->rate);
-        membrane = unless_fired(potentials[bin], potentials[bin]);
+        steps[bin] = take_step(layer, &state, current);
     }
 
     Floats mean = load_some(data->means + channel, left);
     Floats later = {0};
+    Floats of_adaptation = {0};
     Floats of_rate = {0};
     Floats sum = {0};
     Floats weighted_sum = {0};
@@ -57,13 +97,19 @@ INLINE Floats backward_through_bins(const Neurons *layer, const NeuronGradients 
         at -= layer->channels;
         if (data->membranes)
             later = load_some(data->membrane_gradient + at, left);
-        /* The step's slope is taken from the arctangent; the reset passes nothing to the spike. */
-        Floats excess = (potentials[bin] - 1) * (float)M_PI;
-        Floats of_potential = load_some(data->spike_gradient + at, left) / (1 + excess * excess) +
-                              unless_fired(potentials[bin], later);
+        /* The reset passes no gradient to the spike. */
+        Step step = steps[bin];
+        Floats of_excess =
+            back_through_spike(&layer->neuron, step.potential - step.threshold,
+                               load_some(data->spike_gradient + at, left) + of_adaptation);
+        if (layer->neuron.model == LOOM_ALIF)
+            of_adaptation = of_adaptation * layer->decay - of_excess * layer->neuron.adaptation;
+        if (!layer->neuron.soft_reset)
+            later = choose(step.potential >= step.threshold, splat(0), later);
+        Floats of_potential = of_excess + later;
         Floats of_current = of_potential * layer->rate;
-        later = of_potential * (1 - layer->rate);
-        of_rate += of_potential * pulls[bin];
+        later = of_potential * (1 - layer->rate * layer->leak);
+        of_rate += of_potential * step.pull;
         sum += of_current;
         weighted_sum += of_current * (load_some(data->sums + at, left) - mean);
         store_some(data->gradient + at, of_current, left);

@@ -1,9 +1,8 @@
-/* The parametric leaky integrate-and-fire neuron. */
+/* Integrate-and-fire neurons; evloom/spiking.h has their formulas. */
 #ifndef NN_KERNELS_NEURON_H
 #define NN_KERNELS_NEURON_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include <evloom/spiking.h>
 
 #include "base/isa.h"
 
@@ -15,8 +14,18 @@ enum {
 typedef struct {
     int bins, channels;
     const float *scale, *shift;
-    float rate; /* the share of the way to the current that the membrane goes in a step */
+    float rate;  /* the share of the way to the current that the membrane goes in a step */
+    float leak;  /* 1, or 0 for a membrane that only adds up */
+    float decay; /* of the adaptation, in a step */
+    LoomNeuron neuron;
 } Neurons;
+
+/* The hybrid detector's own, which the convolution's kernel can step as it goes. */
+static inline bool neurons_are_plain(const Neurons *neurons)
+{
+    const LoomNeuron *own = &neurons->neuron;
+    return own->model <= LOOM_LIF && own->threshold == 1 && !own->soft_reset;
+}
 
 /*
  * Arrays are [pixel][bin][channel]. Without `membranes`, a neuron starts at rest and steps along

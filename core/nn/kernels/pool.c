@@ -1,84 +1,75 @@
 #include "nn/kernels/pool.h"
 
 #include <math.h>
-#include <stdbool.h>
 
 #include "base/numbers.h"
 #include "base/vector.h"
 
-/* The part of a window that is inside the image. */
-typedef struct {
-    int columns, rows;
-    size_t first; /* its first float */
-} Cells;
+enum {
+    WIDE = 4 /* vectors that are reduced side by side */
+};
 
-INLINE Cells cells_of(const Pooling *shape, int column, int row)
+/* Reads whole vectors, and so up to 64 bytes past the input. */
+INLINE void reduce(int vectors, bool sums, Cells cells, float factor, const float *input,
+                   float *output, int left)
 {
-    PoolWindow window = shape->window;
-    int x = column * window.stride - window.padding / 2;
-    int y = row * window.stride - window.padding / 2;
-    return (Cells){MIN(x + window.size, shape->width) - MAX(x, 0),
-                   MIN(y + window.size, shape->height) - MAX(y, 0),
-                   ((size_t)MAX(y, 0) * shape->width + MAX(x, 0)) * shape->channels};
-}
-
-INLINE size_t cell_at(const Pooling *shape, Cells cells, int x, int y)
-{
-    return cells.first + ((size_t)y * shape->width + x) * shape->channels;
-}
-
-INLINE void take_largest(const Pooling *shape, Cells cells, const float *input, float *output,
-                         float *winners)
-{
-    for (int at = 0, left = shape->channels; left > 0; at += LANES, left -= LANES) {
-        Floats largest = splat(-INFINITY);
-        Floats winner = {0};
-        Floats number = {0};
-        for (int y = 0; y < cells.rows; y++)
-            for (int x = 0; x < cells.columns; x++, number += 1) {
-                Floats value = load_some(input + cell_at(shape, cells, x, y) + at, left);
-                winner = choose(value > largest, number, winner);
-                largest = larger(value, largest);
+    Floats results[WIDE];
+    UNROLLED
+    for (int i = 0; i < vectors; i++)
+        results[i] = splat(sums ? 0 : -INFINITY);
+    for (int y = 0; y < cells.rows; y++)
+        for (int x = 0; x < cells.columns; x++) {
+            UNROLLED
+            for (ptrdiff_t i = 0; i < vectors; i++) {
+                Floats value = load(input + y * cells.below + x * cells.right + i * LANES);
+                results[i] = sums ? results[i] + value : larger(value, results[i]);
             }
-        store_some(output + at, largest, left);
-        if (winners)
-            store_some(winners + at, winner, left);
+        }
+    UNROLLED
+    for (ptrdiff_t i = 0; i < vectors; i++)
+        store_some(output + i * LANES, results[i] * factor, left);
+}
+
+INLINE void reduce_channels(bool sums, Cells cells, float factor, const float *input, float *output)
+{
+    int at = 0;
+    for (; at + WIDE * LANES <= cells.channels; at += WIDE * LANES)
+        reduce(WIDE, sums, cells, factor, input + at, output + at, LANES);
+    for (; at < cells.channels; at += LANES)
+        reduce(1, sums, cells, factor, input + at, output + at, cells.channels - at);
+}
+
+static void largest(const Cells *window, const float *input, float *output, float *winners)
+{
+    Cells cells = *window;
+    reduce_channels(false, cells, 1, input, output);
+    for (int at = 0, left = cells.channels; winners && left > 0; at += LANES, left -= LANES) {
+        Floats best = load_some(output + at, left), winner = {0};
+        for (int y = cells.rows - 1; y >= 0; y--)
+            for (int x = cells.columns - 1; x >= 0; x--)
+                winner = choose(load(input + y * cells.below + x * cells.right + at) == best,
+                                splat((float)(y * cells.columns + x)), winner);
+        store_some(winners + at, winner, left);
     }
 }
 
-static void forward(const Pooling *pooling, const float *input, float *output, float *winners)
+static void mean(const Cells *cells, float factor, const float *input, float *output)
 {
-    Pooling shape = *pooling;
-    size_t at = 0;
-    for (int row = 0; row < shape.rows; row++)
-        for (int column = 0; column < shape.columns; column++, at += shape.channels)
-            take_largest(&shape, cells_of(&shape, column, row), input, output + at,
-                         winners ? winners + at : NULL);
+    reduce_channels(true, *cells, factor, input, output);
 }
 
-INLINE void reward_winners(const Pooling *shape, Cells cells, const float *winners,
-                           const float *output_gradient, float *input_gradient)
+static void backward(const Cells *window, const float *winners, float factor,
+                     const float *output_gradient, float *input_gradient)
 {
-    for (int at = 0, left = shape->channels; left > 0; at += LANES, left -= LANES) {
-        Floats winner = load_some(winners + at, left);
-        Floats gradient = load_some(output_gradient + at, left);
-        Floats number = {0};
+    Cells cells = *window;
+    for (int at = 0, left = cells.channels; left > 0; at += LANES, left -= LANES) {
+        Floats gradient = load_some(output_gradient + at, left) * factor;
+        Floats winner = winners ? load_some(winners + at, left) : splat(0), number = {0};
         for (int y = 0; y < cells.rows; y++)
-            for (int x = 0; x < cells.columns; x++, number += 1)
-                add_to(input_gradient + cell_at(shape, cells, x, y) + at,
+            for (int x = 0; x < cells.columns; x++, number += winners ? 1.0F : 0.0F)
+                add_to(input_gradient + y * cells.below + x * cells.right + at,
                        choose(winner == number, gradient, splat(0)), left);
     }
 }
 
-static void backward(const Pooling *pooling, const float *winners, const float *output_gradient,
-                     float *input_gradient)
-{
-    Pooling shape = *pooling;
-    size_t at = 0;
-    for (int row = 0; row < shape.rows; row++)
-        for (int column = 0; column < shape.columns; column++, at += shape.channels)
-            reward_winners(&shape, cells_of(&shape, column, row), winners + at,
-                           output_gradient + at, input_gradient);
-}
-
-const PoolKernels KERNELS(pool) = {forward, backward};
+const PoolKernels KERNELS(pool) = {.largest = largest, .mean = mean, .backward = backward};

@@ -1,28 +1,26 @@
-/* The maximum over windows of one image, and its gradient. */
+/* The maximum or the mean of one window's pixels, and their gradients. */
 #ifndef NN_KERNELS_POOL_H
 #define NN_KERNELS_POOL_H
 
+#include <stddef.h>
+
 #include "base/isa.h"
 
-/* Window i begins at i * stride - padding / 2. What lies outside the image is ignored. */
+/* The part of a window that is inside the image. Arrays of the input begin at its first pixel. */
 typedef struct {
-    int size, stride;
-    int padding; /* of both sides together; less than 2 * size - 1 */
-} PoolWindow;
+    int columns, rows, channels;
+    size_t right, below; /* from one of its pixels to the next */
+} Cells;
 
-typedef struct {
-    PoolWindow window;
-    int width, height, channels; /* of the input */
-    int columns, rows;           /* of the output */
-} Pooling;
-
-/* `winners` has the output's shape, and says which cell of a window won: of equals, the first. */
+/* `winners` says for each channel which pixel won: of equals, the first. */
 typedef struct {
     /* `winners` may be NULL. */
-    void (*forward)(const Pooling *pooling, const float *input, float *output, float *winners);
-    /* Adds to the input's gradient. */
-    void (*backward)(const Pooling *pooling, const float *winners, const float *output_gradient,
-                     float *input_gradient);
+    void (*largest)(const Cells *cells, const float *input, float *output, float *winners);
+    /* The sum times `factor`. */
+    void (*mean)(const Cells *cells, float factor, const float *input, float *output);
+    /* Adds `factor` times the gradient to the winners', or without them to every pixel's. */
+    void (*backward)(const Cells *cells, const float *winners, float factor,
+                     const float *output_gradient, float *input_gradient);
 } PoolKernels;
 
 DECLARE_KERNELS(PoolKernels, pool);

@@ -19,7 +19,7 @@ enum {
 
 typedef struct {
     int rows, vectors;
-    bool narrow;
+    bool bfloat16;
 } Shape;
 
 typedef Floats Sums[MOST_ROWS][MOST_VECTORS];
@@ -31,15 +31,15 @@ typedef Floats Sums[MOST_ROWS][MOST_VECTORS];
     for (ptrdiff_t v = 0; v < (shape).vectors; v++)
 
 /* Calls work(shape, ...) with the constant shape that suits so many columns. */
-#define WITH_SHAPE(columns, narrow, work, ...)                                                     \
+#define WITH_SHAPE(columns, bfloat16, work, ...)                                                   \
     if ((columns) > TILE_COLUMNS - LANES)                                                          \
-        work((Shape){6, MOST_VECTORS, narrow}, __VA_ARGS__);                                       \
+        work((Shape){6, MOST_VECTORS, bfloat16}, __VA_ARGS__);                                     \
     else if (MOST_VECTORS > 2 && (columns) > 2 * LANES)                                            \
-        work((Shape){MOST_ROWS, MOST_VECTORS - 1, narrow}, __VA_ARGS__);                           \
+        work((Shape){MOST_ROWS, MOST_VECTORS - 1, bfloat16}, __VA_ARGS__);                         \
     else if (MOST_VECTORS > 2 && (columns) > LANES)                                                \
-        work((Shape){MOST_ROWS, 2, narrow}, __VA_ARGS__);                                          \
+        work((Shape){MOST_ROWS, 2, bfloat16}, __VA_ARGS__);                                        \
     else                                                                                           \
-        work((Shape){MOST_ROWS, 1, narrow}, __VA_ARGS__)
+        work((Shape){MOST_ROWS, 1, bfloat16}, __VA_ARGS__)
 
 INLINE size_t row_at(Spacing spacing, size_t row)
 {
@@ -54,8 +54,8 @@ INLINE void add_outer_product(Shape shape, const float *const *factors, size_t a
     for (ptrdiff_t v = 0; v < shape.vectors; v++)
         vectors[v] = load(line + v * LANES);
     FOR_TILE (shape)
-        sums[i][v] = shape.narrow ? add_pair_products(sums[i][v], factors[i] + at, vectors[v])
-                                  : sums[i][v] + factors[i][at] * vectors[v];
+        sums[i][v] = shape.bfloat16 ? add_pair_products(sums[i][v], factors[i] + at, vectors[v])
+                                    : sums[i][v] + factors[i][at] * vectors[v];
 }
 
 /* Kept out of the innermost loop, which has no registers to spare. */
@@ -148,7 +148,7 @@ INLINE void weigh_stripe(Shape shape, const Weighing *product, Stripe stripe, Sc
 /* Smooth activations are too long to be unrolled with a tile. */
 static void activate_stripe(const Weighing *product, Stripe stripe)
 {
-    Activation activation = product->finish.epilogue.activation;
+    LoomActivation activation = product->finish.epilogue.activation;
     for (size_t row = stripe.first_row; row < stripe.end_row; row++) {
         float *values = product->result + row_at(product->spacing, row) + stripe.first;
         for (int left = stripe.count; left > 0; values += LANES, left -= LANES)
@@ -191,7 +191,7 @@ static void weigh(const Weighing *product)
             if (!local.next->start && !by_rows && first % PANEL == 0 && floats <= FORESEEN_FLOATS)
                 scouts[0] =
                     scout_for((Foresight){stripe.weights + floats, floats}, rows * depth / 6, NULL);
-            if (CAN_NARROW && local.narrow)
+            if (HAS_BFLOAT16 && local.bfloat16)
                 WITH_SHAPE(stripe.count, true, weigh_stripe, &local, stripe, scouts);
             else
                 WITH_SHAPE(stripe.count, false, weigh_stripe, &local, stripe, scouts);
@@ -259,7 +259,7 @@ static Patches pair_rows(Patches from, float *to, size_t pitch)
                      from.depth};
 }
 
-static void narrow_panels(size_t rows, int columns, float *panels)
+static void round_panels(size_t rows, int columns, float *panels)
 {
     for (size_t panel = 0; panel < panel_count(columns); panel++) {
         size_t width = panel_width(columns, panel);
@@ -284,18 +284,18 @@ static void pair_operands(Correlation *product)
 static void correlate(const Correlation *product)
 {
     Correlation local = *product;
-    if (CAN_NARROW && local.pairs)
+    if (HAS_BFLOAT16 && local.pairs)
         pair_operands(&local);
     size_t depth = local.patches.runs * local.patches.depth;
     Scout scouts[2];
     send_scouts(local.next, &local.patches, local.columns, scouts);
     for (int first = 0; first < local.columns; first += TILE_COLUMNS) {
         Stripe stripe = stripe_at(local.panels, depth, local.columns, first);
-        if (CAN_NARROW && local.pairs)
+        if (HAS_BFLOAT16 && local.pairs)
             WITH_SHAPE(stripe.count, true, correlate_stripe, &local, stripe, scouts);
         else
             WITH_SHAPE(stripe.count, false, correlate_stripe, &local, stripe, scouts);
     }
 }
 
-const ProductKernels KERNELS(products) = {weigh, correlate, narrow_panels};
+const ProductKernels KERNELS(products) = {weigh, correlate, round_panels};

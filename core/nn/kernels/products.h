@@ -34,7 +34,7 @@ typedef struct {
     Spacing spacing; /* of the result */
     Finish finish;
     Foresight next[2]; /* without any, it fetches what follows each panel */
-    bool narrow;       /* each float of patches and panels holds two bfloat16, for two steps */
+    bool bfloat16;     /* each float of patches and panels holds two bfloat16, for two steps */
 } Weighing;
 
 /* panels (+)= transposed patches times gradient. Their padding is left alone. */
@@ -72,8 +72,8 @@ typedef struct {
     void (*weigh)(const Weighing *product);
     void (*correlate)(const Correlation *product);
 
-    /* Makes panels narrow; `rows` is even. They shrink to the first half of their place. */
-    void (*narrow_panels)(size_t rows, int columns, float *panels);
+    /* Rounds panels to bfloat16; `rows` is even. They shrink to the first half of their place. */
+    void (*round_panels)(size_t rows, int columns, float *panels);
 } ProductKernels;
 
 DECLARE_KERNELS(ProductKernels, products);

@@ -24,7 +24,7 @@ typedef uint16_t Shorts __attribute__((vector_size(sizeof(Floats))));
 
 #define EACH_SLICE(which)                                                                          \
     UNROLLED                                                                                       \
-    for (int(which) = 0; (which) <= walk->narrow; (which)++)
+    for (int(which) = 0; (which) <= walk->int16; (which)++)
 
 /* Where one bin of an output pixel finds its spikes, under one row of the filter. */
 typedef struct {
@@ -38,7 +38,7 @@ typedef struct {
     int rows, columns, bins, blocks, stride;
     size_t bin_step, block_step, row_step;
     ptrdiff_t slice_shift, pixel_shift;
-    bool narrow;
+    bool int16;
 } Walk;
 
 static int slice_for(int outputs)
@@ -61,7 +61,7 @@ INLINE void store_slice(int vectors, float *to, const Floats *slice, int left)
         store_some(to + i * LANES, slice[i], i + 1 < vectors ? LANES : left - i * LANES);
 }
 
-INLINE Walk walk_of(const Band *band, int first_channel, bool narrow)
+INLINE Walk walk_of(const Band *band, int first_channel, bool int16)
 {
     const Geometry *shape = band->geometry;
     size_t bin_step = band_line_starts(band);
@@ -75,9 +75,9 @@ INLINE Walk walk_of(const Band *band, int first_channel, bool narrow)
                   bin_step,
                   bin_step * shape->bins,
                   bin_step * shape->bins * band_blocks(band),
-                  (ptrdiff_t)fan_in(shape) * first_channel >> narrow,
+                  (ptrdiff_t)fan_in(shape) * first_channel >> int16,
                   (ptrdiff_t)shape->inputs * band->slice,
-                  narrow};
+                  int16};
 }
 
 /* The first bin's run. */
@@ -98,7 +98,7 @@ INLINE void visit_run(int vectors, bool into_rows, const Walk *walk, Run run, fl
         EACH_VECTOR (i) {
             if (into_rows)
                 row[i] += values[i];
-            else if (walk->narrow)
+            else if (walk->int16)
                 values[i] = (Floats)((Shorts)values[i] + (Shorts)row[i]);
             else
                 values[i] += row[i];
@@ -147,7 +147,7 @@ INLINE void visit_blocks(int vectors, bool into_rows, Walk walk, float *rows, fl
 INLINE Floats slice_sums(const Walk *walk, Floats sums, int which)
 {
     Ints upper = which ? (Ints)sums : (Ints)((Unsigneds)sums << 16);
-    return walk->narrow ? __builtin_convertvector(upper >> 16, Floats) : sums;
+    return walk->int16 ? __builtin_convertvector(upper >> 16, Floats) : sums;
 }
 
 /* Steps one pixel's neurons through the bins. Without `ready` sums it makes its own. */
@@ -156,7 +156,7 @@ INLINE void fire_pixel(int vectors, const Walk *walk, Run run, const float *weig
                        uint16_t *spikes)
 {
     int slice = vectors * LANES;
-    int left = walk->narrow ? slice : neurons->channels - channel;
+    int left = walk->int16 ? slice : neurons->channels - channel;
     Floats scale[2][MOST_VECTORS];
     Floats shift[2][MOST_VECTORS];
     Floats membrane[2][MOST_VECTORS] = {0};
@@ -189,10 +189,10 @@ INLINE void fire_pixel(int vectors, const Walk *walk, Run run, const float *weig
     }
 }
 
-INLINE void fire_slice(int vectors, const Band *band, bool narrow, int channel,
-                       const float *weights, Neurons neurons, float *membranes, uint16_t *spikes)
+INLINE void fire_slice(int vectors, const Band *band, bool int16, int channel, const float *weights,
+                       Neurons neurons, float *membranes, uint16_t *spikes)
 {
-    Walk walk = walk_of(band, channel, narrow);
+    Walk walk = walk_of(band, channel, int16);
     int slice = vectors * LANES;
     float *ready = band_in_parts(band) ? band->partial_sums : NULL;
     if (ready)
@@ -215,8 +215,8 @@ INLINE void fire_slice(int vectors, const Band *band, bool narrow, int channel,
 static void fire(const Band *band, const float *weights, const Neurons *neurons, float *membranes,
                  uint16_t *spikes)
 {
-    for (int channel = 0; channel < neurons->channels; channel += band->slice << band->narrow)
-        if (band->narrow)
+    for (int channel = 0; channel < neurons->channels; channel += band->slice << band->int16)
+        if (band->int16)
             WITH_VECTORS(fire_slice, band, true, channel, weights, *neurons, membranes, spikes);
         else
             WITH_VECTORS(fire_slice, band, false, channel, weights, *neurons, membranes, spikes);

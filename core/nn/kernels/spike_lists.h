@@ -14,8 +14,8 @@ typedef struct {
     const Geometry *geometry;
     bool counts; /* the input is LOOM_COUNTS, not LOOM_SPIKES */
     int top, bottom;
-    int slice;   /* output channels that are summed together, and so floats in a row of weights */
-    bool narrow; /* each float of the weights is two 16-bit integers, for two successive slices */
+    int slice;  /* output channels that are summed together, and so floats in a row of weights */
+    bool int16; /* each float of the weights is two 16-bit integers, for two successive slices */
 
     /*
      * For each input row, the one above `top` first, each block and each bin: where in `entries`

@@ -114,7 +114,7 @@ INLINE Square whole_square(const float *values, size_t pitch, int side)
 typedef struct {
     float *values;
     size_t pitch;
-    bool narrow;
+    bool bfloat16;
 } Target;
 
 /* From a square of `side` to one of `new_side`. */
@@ -129,8 +129,8 @@ INLINE void transform_square(Line *transform, int side, Square square, int new_s
         UNROLLED
         for (int y = 0; y < new_side; y++) {
             float *place = to.values + (size_t)(y * new_side + x) * to.pitch;
-            if (to.narrow)
-                store_narrow(place, 0, line[y]);
+            if (to.bfloat16)
+                store_bfloat16(place, 0, line[y]);
             else
                 store(place, line[y]);
         }
@@ -144,10 +144,10 @@ static void from_weights(const float *taps, size_t count, float *spectrum, size_
                          (Target){spectrum + at, .pitch = pitch});
 }
 
-static void from_weights_narrow(const float *taps, size_t count, size_t width, float *spectrum,
-                                size_t pitch)
+static void from_weights_bfloat16(const float *taps, size_t count, size_t width, float *spectrum,
+                                  size_t pitch)
 {
-    for (size_t row = 0; CAN_NARROW && row < count; row += 2 * width)
+    for (size_t row = 0; HAS_BFLOAT16 && row < count; row += 2 * width)
         for (size_t at = 0; at < width; at += LANES) {
             Floats rows[2][SPECTRUM_POINTS];
             for (size_t i = 0; i < 2; i++)
@@ -186,19 +186,19 @@ INLINE void from_tile(Line *transform, int side, Square square, int channels, Ta
     bool inside =
         square.left <= 0 && square.top <= 0 && square.right >= side && square.bottom >= side;
     Square whole = {square.values, square.start, square.across, square.down, 0, 0, side, side};
-    for (int at = 0; at < channels;
-         at += LANES, square.start += LANES, whole.start += LANES, to.values += LANES >> to.narrow)
+    for (int at = 0; at < channels; at += LANES, square.start += LANES, whole.start += LANES,
+             to.values += LANES >> to.bfloat16)
         if (inside)
             transform_square(transform, side, whole, SPECTRUM_SIDE, to);
         else
             transform_square(transform, side, square, SPECTRUM_SIDE, to);
 }
 
-static void from_input(Slab slab, Tile tile, const float *input, bool narrow, float *spectrum,
+static void from_input(Slab slab, Tile tile, const float *input, bool bfloat16, float *spectrum,
                        size_t pitch)
 {
     Square square = square_of(slab, tile, 1, input);
-    if (CAN_NARROW && narrow)
+    if (HAS_BFLOAT16 && bfloat16)
         from_tile(input_line, SPECTRUM_SIDE, square, slab.channels,
                   (Target){spectrum, pitch, true});
     else
@@ -242,5 +242,5 @@ static void to_output(Slab slab, Tile tile, const float *spectrum, size_t pitch,
     }
 }
 
-const WinogradKernels KERNELS(winograd) = {from_weights, from_weights_narrow, from_input,
-                                           to_output,    from_gradient,       to_weights};
+const WinogradKernels KERNELS(winograd) = {from_weights, from_weights_bfloat16, from_input,
+                                           to_output,    from_gradient,         to_weights};

@@ -30,11 +30,11 @@ typedef struct {
 typedef struct {
     /* Each of the nine taps is `count` floats, a multiple of 16, and so is each point. */
     void (*from_weights)(const float *taps, size_t count, float *spectrum, size_t pitch);
-    /* The same, with its rows of `width` paired as in narrow panels. */
-    void (*from_weights_narrow)(const float *taps, size_t count, size_t width, float *spectrum,
-                                size_t pitch);
-    /* If `narrow`, the spectrum is in bfloat16, and `pitch` still counts floats. */
-    void (*from_input)(Slab slab, Tile tile, const float *input, bool narrow, float *spectrum,
+    /* The same, with its rows of `width` paired as in bfloat16 panels. */
+    void (*from_weights_bfloat16)(const float *taps, size_t count, size_t width, float *spectrum,
+                                  size_t pitch);
+    /* If `bfloat16`, the spectrum is in bfloat16, and `pitch` still counts floats. */
+    void (*from_input)(Slab slab, Tile tile, const float *input, bool bfloat16, float *spectrum,
                        size_t pitch);
     void (*to_output)(Slab slab, Tile tile, const float *spectrum, size_t pitch,
                       const Finish *finish, float *output);

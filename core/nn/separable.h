@@ -2,8 +2,8 @@
  * Pointwise and depthwise convolutions. They do so little with each value that memory would set
  * their speed, so they work band by band, and take the steps before and after them in cache.
  */
-#ifndef NN_LIGHT_H
-#define NN_LIGHT_H
+#ifndef NN_SEPARABLE_H
+#define NN_SEPARABLE_H
 
 #include "nn/convolution.h"
 #include "nn/norm.h"
@@ -14,15 +14,15 @@ typedef struct {
     Convolution *convolution;
     bool depthwise;
     size_t samples;
-    Operand input;      /* if it is in bfloat16, so is its gradient */
-    bool narrow_output; /* in bfloat16; its channels must then be a multiple of 16 */
-} Light;
+    Operand input;        /* if it is in bfloat16, so is its gradient */
+    bool bfloat16_output; /* in bfloat16; its channels must then be a multiple of 16 */
+} Separable;
 
-size_t light_forward_bands(const Light *light);
+size_t separable_forward_bands(const Separable *separable);
 
 /* Depthwise, there may be no addend. Unless NULL, `moments` gets a part for each band. */
-bool light_forward(const Light *light, const Finish *finish, float *output, const Moments *moments,
-                   LoomError *error);
+bool separable_forward(const Separable *separable, const Finish *finish, float *output,
+                       const Moments *moments, LoomError *error);
 
 typedef struct {
     Operand output_gradient; /* with a blend */
@@ -35,10 +35,11 @@ typedef struct {
      */
     const float *means;
     float *sums;
-} LightGradients;
+} SeparableGradients;
 
-size_t light_backward_bands(const Light *light);
+size_t separable_backward_bands(const Separable *separable);
 
-bool light_backward(const Light *light, const LightGradients *gradients, LoomError *error);
+bool separable_backward(const Separable *separable, const SeparableGradients *gradients,
+                        LoomError *error);
 
 #endif

@@ -1,4 +1,4 @@
-#include "nn/light.h"
+#include "nn/separable.h"
 
 #include <string.h>
 
@@ -30,32 +30,32 @@ typedef struct {
 } Band;
 
 typedef struct {
-    const Light *light;
+    const Separable *separable;
     const Geometry *geometry;
     Banding banding;
     const Finish *finish;
     Operand output;
     const Moments *moments;
-    const LightGradients *gradients;
+    const SeparableGradients *gradients;
     size_t parts;
     float *partials;
 } Job;
 
 /* Forward, bands are of the output; backward, of the input. */
-static Banding banding_of(const Light *light, bool forward)
+static Banding banding_of(const Separable *separable, bool forward)
 {
-    const Geometry *geometry = &light->convolution->geometry;
-    if (!light->depthwise) {
+    const Geometry *geometry = &separable->convolution->geometry;
+    if (!separable->depthwise) {
         size_t pixels = POINTWISE_FLOATS / (geometry->inputs + geometry->outputs);
         size_t fewest = POINTWISE_PIXELS << (geometry->inputs * geometry->outputs > HEAVY_WEIGHTS);
-        return (Banding){1, light->samples * geometry->width * geometry->height, 1,
+        return (Banding){1, separable->samples * geometry->width * geometry->height, 1,
                          ROUND_UP(MAX(pixels, fewest), PRODUCT_ROWS)};
     }
     size_t lines = (size_t)(forward ? output_height(geometry) : geometry->height);
     size_t line_floats =
         (size_t)geometry->width * geometry->outputs * (forward ? geometry->stride : 1);
     size_t bands = DIVIDE_UP(lines, MAX(DEPTHWISE_FLOATS / line_floats, DEPTHWISE_ROWS));
-    return (Banding){light->samples, lines,
+    return (Banding){separable->samples, lines,
                      (size_t)(forward ? output_width(geometry) : geometry->width),
                      DIVIDE_UP(lines, bands)};
 }
@@ -75,14 +75,14 @@ static Band band_at(Banding banding, size_t index)
                   (image * banding.lines + top) * banding.line_pixels, lines * banding.line_pixels};
 }
 
-size_t light_forward_bands(const Light *light)
+size_t separable_forward_bands(const Separable *separable)
 {
-    return band_count(banding_of(light, true));
+    return band_count(banding_of(separable, true));
 }
 
-size_t light_backward_bands(const Light *light)
+size_t separable_backward_bands(const Separable *separable)
 {
-    return band_count(banding_of(light, false));
+    return band_count(banding_of(separable, false));
 }
 
 /* Room for a band's pixels, and for what a kernel reads past them. */
@@ -103,7 +103,7 @@ static size_t padded_floats(const Job *job)
 /* Some pixels of an array that has an operand's layout, if there is such an array. */
 static Foresight pixels_of(const Operand *layout, const float *values, size_t first, size_t count)
 {
-    size_t floats = (size_t)layout->channels >> layout->narrow;
+    size_t floats = (size_t)layout->channels >> layout->bfloat16;
     return (Foresight){values ? values + first * floats : NULL, count * floats};
 }
 
@@ -122,16 +122,16 @@ static Foresight row_of(const Operand *layout, const float *values, size_t image
 static Patches patches_for(const PreparedWeights *weights, const Operand *operand, Band band,
                            float *scratch)
 {
-    size_t floats = (size_t)operand->channels >> weights->narrow;
-    const float *pixels = (weights->narrow ? operand_narrow_pixels : operand_pixels)(
+    size_t floats = (size_t)operand->channels >> weights->bfloat16;
+    const float *pixels = (weights->bfloat16 ? operand_bfloat16_pixels : operand_pixels)(
         operand, band.first, band.pixels, scratch);
     return plain_patches(pixels, band.pixels, floats, floats);
 }
 
 static void forward_pointwise(const Job *job, Band band, float *output, float *scratch)
 {
-    const Operand *input = &job->light->input;
-    const PreparedWeights *weights = &job->light->convolution->forward;
+    const Operand *input = &job->separable->input;
+    const PreparedWeights *weights = &job->separable->convolution->forward;
     size_t inputs = (size_t)job->geometry->inputs;
     size_t outputs = (size_t)job->geometry->outputs;
     Weighing product = {patches_for(weights, input, band, scratch),
@@ -140,7 +140,7 @@ static void forward_pointwise(const Job *job, Band band, float *output, float *s
                         output,
                         {.pitch = outputs},
                         .finish = finish_from(*job->finish, band.first * outputs, 0),
-                        .narrow = weights->narrow};
+                        .bfloat16 = weights->bfloat16};
     if (job->banding.lines > inputs) {
         product.next[0] = after_band(input, input->values, band);
         product.next[1] = after_band(&job->output, job->output.values, band);
@@ -151,10 +151,10 @@ static void forward_pointwise(const Job *job, Band band, float *output, float *s
 static void forward_depthwise(const Job *job, Band band, float *output, float *scratch)
 {
     const Geometry *geometry = job->geometry;
-    const Operand *input = &job->light->input;
+    const Operand *input = &job->separable->input;
     int stride = geometry->stride;
     int width = (output_width(geometry) - 1) * stride + geometry->size;
-    DepthwiseRow row = {geometry, job->light->convolution->forward.panels.data, scratch,
+    DepthwiseRow row = {geometry, job->separable->convolution->forward.panels.data, scratch,
                         .pitch = (size_t)width * geometry->outputs};
     size_t line = job->banding.line_pixels * geometry->outputs;
     int staged = band.top * stride - padding(geometry);
@@ -162,7 +162,8 @@ static void forward_depthwise(const Job *job, Band band, float *output, float *s
         for (; staged < y * stride - padding(geometry) + geometry->size;
              staged++, scratch += row.pitch)
             operand_row(input, band.image, -padding(geometry), staged, width, scratch);
-        row.next[0] = row_of(&job->output, job->output.values, band.image, y + !job->output.narrow);
+        row.next[0] =
+            row_of(&job->output, job->output.values, band.image, y + !job->output.bfloat16);
         row.next[1] = row_of(input, input->values, band.image, staged);
         if (stride > 1)
             row.next[2] = row_of(input, input->values, band.image, staged + 1);
@@ -180,43 +181,47 @@ static size_t first_band(const Job *job, size_t part)
 static void forward_part(void *context, size_t part, void *scratch)
 {
     const Job *job = context;
-    bool narrow = job->output.narrow;
+    bool bfloat16 = job->output.bfloat16;
     float *inputs = (float *)scratch + band_floats(job, job->output.channels);
     for (size_t index = first_band(job, part); index < first_band(job, part + 1); index++) {
         Band band = band_at(job->banding, index);
         float *place = (float *)pixels_of(&job->output, job->output.values, band.first, 0).start;
-        float *output = narrow ? scratch : place;
-        (job->light->depthwise ? forward_depthwise : forward_pointwise)(job, band, output, inputs);
+        float *output = bfloat16 ? scratch : place;
+        (job->separable->depthwise ? forward_depthwise : forward_pointwise)(job, band, output,
+                                                                            inputs);
         if (job->moments)
-            moments_measure(job->moments, index, band.pixels, output, narrow ? place : NULL);
-        else if (narrow)
-            PICK_KERNELS(channelwise)->narrow(band.pixels * job->output.channels, output, place);
+            moments_measure(job->moments, index, band.pixels, output, bfloat16 ? place : NULL);
+        else if (bfloat16)
+            PICK_KERNELS(channelwise)
+                ->round_to_bfloat16(band.pixels * job->output.channels, output, place);
     }
 }
 
-static Job job_for(const Light *light, bool forward)
+static Job job_for(const Separable *separable, bool forward)
 {
-    Job job = {light, &light->convolution->geometry, .banding = banding_of(light, forward)};
+    Job job = {separable, &separable->convolution->geometry,
+               .banding = banding_of(separable, forward)};
     size_t bands = band_count(job.banding);
     job.parts = MIN(bands, ROUND_UP(DIVIDE_UP(bands, CHUNK_BANDS), FEWEST_CHUNKS));
     size_t pixels = job.banding.lines * job.banding.line_pixels;
-    if (light->samples == 1 &&
+    if (separable->samples == 1 &&
         pixels * fan_in(job.geometry) * job.geometry->outputs < SPLIT_PRODUCTS)
         job.parts = 1;
     return job;
 }
 
-bool light_forward(const Light *light, const Finish *finish, float *output, const Moments *moments,
-                   LoomError *error)
+bool separable_forward(const Separable *separable, const Finish *finish, float *output,
+                       const Moments *moments, LoomError *error)
 {
-    Job job = job_for(light, true);
+    Job job = job_for(separable, true);
     job.finish = finish;
-    job.output = (Operand){output, output_width(job.geometry), output_height(job.geometry),
-                           1,      job.geometry->outputs,      .narrow = light->narrow_output};
+    job.output =
+        (Operand){output, output_width(job.geometry), output_height(job.geometry),
+                  1,      job.geometry->outputs,      .bfloat16 = separable->bfloat16_output};
     job.moments = moments;
     size_t floats =
         band_floats(&job, job.output.channels) +
-        (light->depthwise ? padded_floats(&job) : band_floats(&job, light->input.channels));
+        (separable->depthwise ? padded_floats(&job) : band_floats(&job, separable->input.channels));
     return cores_split_with_scratch(job.parts, floats * sizeof(float), forward_part, &job, error);
 }
 
@@ -229,8 +234,8 @@ typedef struct {
 
 static void backward_pointwise(const Job *job, const Backward *pass)
 {
-    const PreparedWeights *weights = &job->light->convolution->backward;
-    const Operand *input = &job->light->input;
+    const PreparedWeights *weights = &job->separable->convolution->backward;
+    const Operand *input = &job->separable->input;
     const Operand *from = &job->gradients->output_gradient;
     size_t inputs = (size_t)job->geometry->inputs;
     size_t outputs = (size_t)job->geometry->outputs;
@@ -255,7 +260,7 @@ static void backward_pointwise(const Job *job, const Backward *pass)
                            pass->partial,
                            true,
                            .next = {wide[0], slim[0]},
-                           .pairs = job->light->convolution->forward.narrow ? pairs : NULL});
+                           .pairs = job->separable->convolution->forward.bfloat16 ? pairs : NULL});
     if (job->gradients->input_gradient)
         PICK_KERNELS(products)->weigh(
             &(Weighing){patches_for(weights, &(Operand){gradient, .channels = from->channels},
@@ -266,18 +271,18 @@ static void backward_pointwise(const Job *job, const Backward *pass)
                         {.pitch = inputs},
                         {.addend = job->gradients->accumulate ? pass->input_gradient : NULL},
                         .next = {wide[1], pass->input ? slim[1] : wide[0]},
-                        .narrow = weights->narrow});
+                        .bfloat16 = weights->bfloat16});
 }
 
 static void backward_depthwise(const Job *job, const Backward *pass)
 {
     const Geometry *geometry = job->geometry;
-    const Operand *input = &job->light->input;
+    const Operand *input = &job->separable->input;
     const Operand *from = &job->gradients->output_gradient;
     Band band = pass->band;
     int reach = depthwise_reach(geometry);
     int width = reach + (geometry->width - 1 + padding(geometry)) / geometry->stride + 1;
-    DepthwiseRow row = {geometry, job->light->convolution->forward.panels.data,
+    DepthwiseRow row = {geometry, job->separable->convolution->forward.panels.data,
                         .pitch = (size_t)width * geometry->outputs};
     size_t line = (size_t)geometry->width * geometry->outputs;
     int staged = (band.top + padding(geometry)) / geometry->stride - reach;
@@ -287,7 +292,8 @@ static void backward_depthwise(const Job *job, const Backward *pass)
         for (; staged <= (y + padding(geometry)) / geometry->stride; staged++, next += row.pitch)
             operand_row(from, band.image, -reach, staged, width, next);
         row.padded = next - row.pitch;
-        row.next[0] = row_of(input, job->gradients->input_gradient, band.image, y + !input->narrow);
+        row.next[0] =
+            row_of(input, job->gradients->input_gradient, band.image, y + !input->bfloat16);
         row.next[1] = row_of(input, input->values, band.image, y + band.bottom - band.top);
         row.next[2] = row_of(from, from->values, band.image, staged);
         row.next[3] = row_of(from, from->x, band.image, staged);
@@ -301,8 +307,8 @@ static void backward_depthwise(const Job *job, const Backward *pass)
 static void backward_part(void *context, size_t part, void *scratch)
 {
     const Job *job = context;
-    const LightGradients *gradients = job->gradients;
-    const Operand *input = &job->light->input;
+    const SeparableGradients *gradients = job->gradients;
+    const Operand *input = &job->separable->input;
     size_t channels = (size_t)input->channels;
     float *activated = scratch;
     float *passing = activated + band_floats(job, input->channels);
@@ -313,35 +319,37 @@ static void backward_part(void *context, size_t part, void *scratch)
     }
     for (size_t index = first_band(job, part); index < first_band(job, part + 1); index++) {
         Band band = pass.band = band_at(job->banding, index);
-        size_t at = band.first * channels >> input->narrow;
+        size_t at = band.first * channels >> input->bfloat16;
         pass.input =
             pass.partial ? operand_pixels(input, band.first, band.pixels, activated) : NULL;
-        pass.input_gradient =
-            gradients->input_gradient && !input->narrow ? gradients->input_gradient + at : passing;
-        (job->light->depthwise ? backward_depthwise : backward_pointwise)(job, &pass);
+        pass.input_gradient = gradients->input_gradient && !input->bfloat16
+                                  ? gradients->input_gradient + at
+                                  : passing;
+        (job->separable->depthwise ? backward_depthwise : backward_pointwise)(job, &pass);
         if (!input->epilogue || !gradients->input_gradient)
             continue;
-        Rows rows = {band.pixels, input->channels, channels, input->narrow,
-                     input->narrow ? gradients->input_gradient + at : NULL};
+        Rows rows = {band.pixels, input->channels, channels, input->bfloat16,
+                     input->bfloat16 ? gradients->input_gradient + at : NULL};
         PICK_KERNELS(channelwise)
             ->activate_backward(rows, input->epilogue, input->values + at, gradients->means,
                                 pass.input_gradient, gradients->sums + 2 * index * channels);
     }
 }
 
-bool light_backward(const Light *light, const LightGradients *gradients, LoomError *error)
+bool separable_backward(const Separable *separable, const SeparableGradients *gradients,
+                        LoomError *error)
 {
-    Job job = job_for(light, false);
+    Job job = job_for(separable, false);
     job.gradients = gradients;
     if (gradients->weight_gradient &&
-        !(job.partials = convolution_partials(light->convolution, &job.parts, error)))
+        !(job.partials = convolution_partials(separable->convolution, &job.parts, error)))
         return false;
     size_t pixels = job.banding.band_lines;
-    size_t floats = 2 * band_floats(&job, light->input.channels) +
-                    (light->depthwise ? padded_floats(&job)
-                                      : band_floats(&job, job.geometry->outputs) +
-                                            pair_floats(pixels, job.geometry->inputs) +
-                                            pair_floats(pixels, job.geometry->outputs));
+    size_t floats = 2 * band_floats(&job, separable->input.channels) +
+                    (separable->depthwise ? padded_floats(&job)
+                                          : band_floats(&job, job.geometry->outputs) +
+                                                pair_floats(pixels, job.geometry->inputs) +
+                                                pair_floats(pixels, job.geometry->outputs));
     if (!cores_split_with_scratch(job.parts, floats * sizeof(float), backward_part, &job, error))
         return false;
     if (job.partials)

@@ -7,7 +7,7 @@
 #include "nn/kernels/bridge_lanes.h"
 #include "nn/kernels/bridge_taps.h"
 
-#if CAN_NARROW
+#if HAS_BFLOAT16
 
 /* For one ten of bins, each in its lane. */
 typedef struct {
@@ -144,10 +144,10 @@ static void forward(const void *weights, const SatPlane *plane)
     }
 }
 
-const SatStage KERNELS(sat_narrow_deform) = {bytes, prepare, forward, NULL};
+const SatStage KERNELS(sat_deform_bfloat16) = {bytes, prepare, forward, NULL};
 
 #else
 
-const SatStage KERNELS(sat_narrow_deform) = {0};
+const SatStage KERNELS(sat_deform_bfloat16) = {0};
 
 #endif

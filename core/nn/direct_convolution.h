@@ -1,9 +1,10 @@
 /*
  * A convolution as products with patches that lie in a padded copy of a few rows. The input's
- * gradient is stride by stride such sweeps, one for the pixels that share each set of taps.
+ * gradient is stride by stride such direct convolutions, one for the pixels that share each set of
+ * taps.
  */
-#ifndef NN_SWEEP_H
-#define NN_SWEEP_H
+#ifndef NN_DIRECT_CONVOLUTION_H
+#define NN_DIRECT_CONVOLUTION_H
 
 #include <evloom/node.h>
 
@@ -21,16 +22,16 @@ typedef struct {
 typedef struct {
     Axis x, y;
     int bins, channels, columns;
-} Sweep;
+} Direct;
 
-Sweep sweep_forward(const Geometry *geometry);
+Direct direct_forward(const Geometry *geometry);
 
 /* For the input's pixels whose place, divided by the stride, leaves `phase` = y * stride + x. */
-Sweep sweep_backward(const Geometry *geometry, int phase);
+Direct direct_backward(const Geometry *geometry, int phase);
 
-static inline size_t sweep_depth(const Sweep *sweep)
+static inline size_t direct_depth(const Direct *direct)
 {
-    return (size_t)sweep->x.taps.count * sweep->y.taps.count * sweep->channels;
+    return (size_t)direct->x.taps.count * direct->y.taps.count * direct->channels;
 }
 
 typedef struct {
@@ -38,20 +39,20 @@ typedef struct {
     const float *source, *panels;
     Finish finish;
     float *target;
-    bool narrow; /* the weights are in bfloat16, and the source is rounded to match */
-} SweepPass;
+    bool bfloat16; /* the weights are in bfloat16, and the source is rounded to match */
+} ConvolutionPass;
 
-bool sweep_run(const Sweep *sweep, const SweepPass *pass, LoomError *error);
+bool direct_run(const Direct *direct, const ConvolutionPass *pass, LoomError *error);
 
 /* The weights' gradient, as a set of panels for each of `parts` shares of the pixels. */
 typedef struct {
     size_t samples, parts;
     const float *input, *output_gradient;
     float *panels;
-    bool narrow; /* the products are in bfloat16 */
+    bool bfloat16; /* the products are in bfloat16 */
 } WeightsPass;
 
 /* There may be no more parts than rows of the output. */
-bool sweep_correlate(const Sweep *sweep, const WeightsPass *pass, LoomError *error);
+bool direct_correlate(const Direct *direct, const WeightsPass *pass, LoomError *error);
 
 #endif

@@ -1,4 +1,4 @@
-#include "nn/sweep.h"
+#include "nn/direct_convolution.h"
 
 #include "base/cores.h"
 #include "nn/operand.h"
@@ -19,11 +19,11 @@ static Axis axis_forward(const Geometry *geometry, int length)
                   count};
 }
 
-Sweep sweep_forward(const Geometry *geometry)
+Direct direct_forward(const Geometry *geometry)
 {
-    return (Sweep){axis_forward(geometry, geometry->width),
-                   axis_forward(geometry, geometry->height), geometry->bins, geometry->inputs,
-                   geometry->outputs};
+    return (Direct){axis_forward(geometry, geometry->width),
+                    axis_forward(geometry, geometry->height), geometry->bins, geometry->inputs,
+                    geometry->outputs};
 }
 
 static Axis axis_backward(const Geometry *geometry, int length, int phase)
@@ -41,22 +41,22 @@ static Axis axis_backward(const Geometry *geometry, int length, int phase)
                   .span = length};
 }
 
-Sweep sweep_backward(const Geometry *geometry, int phase)
+Direct direct_backward(const Geometry *geometry, int phase)
 {
-    return (Sweep){axis_backward(geometry, geometry->width, phase % geometry->stride),
-                   axis_backward(geometry, geometry->height, phase / geometry->stride),
-                   geometry->bins, geometry->outputs, geometry->inputs};
+    return (Direct){axis_backward(geometry, geometry->width, phase % geometry->stride),
+                    axis_backward(geometry, geometry->height, phase / geometry->stride),
+                    geometry->bins, geometry->outputs, geometry->inputs};
 }
 
 /* Rows of windows are counted through all images, as are the padded rows that they cover. */
 typedef struct {
-    const Sweep *sweep;
+    const Direct *direct;
     const ProductKernels *kernels;
     Operand source;
     size_t rows, band_rows;
-    const SweepPass *pass;
+    const ConvolutionPass *pass;
     const WeightsPass *weights;
-    bool narrow;        /* the padded rows are in bfloat16 */
+    bool bfloat16;      /* the padded rows are in bfloat16 */
     size_t pair_floats; /* at the start of a chunk's scratch memory */
 } Job;
 
@@ -70,34 +70,34 @@ static size_t padded_row(const Axis *y, size_t row)
     return row / y->count * padded_length(y) + row % y->count * y->step;
 }
 
-static size_t row_floats(const Sweep *sweep)
+static size_t row_floats(const Direct *direct)
 {
-    return (size_t)padded_length(&sweep->x) * sweep->channels;
+    return (size_t)padded_length(&direct->x) * direct->channels;
 }
 
 static size_t offsets_room(const Job *job)
 {
-    return ROUND_UP(job->band_rows * job->sweep->x.count, PANEL_UNIT);
+    return ROUND_UP(job->band_rows * job->direct->x.count, PANEL_UNIT);
 }
 
-static Job job_for(const Sweep *sweep, size_t samples, const float *source, size_t windows)
+static Job job_for(const Direct *direct, size_t samples, const float *source, size_t windows)
 {
-    size_t rows = samples * sweep->bins * sweep->y.count;
-    size_t bands = DIVIDE_UP(rows, DIVIDE_UP(windows, sweep->x.count));
+    size_t rows = samples * direct->bins * direct->y.count;
+    size_t bands = DIVIDE_UP(rows, DIVIDE_UP(windows, direct->x.count));
     return (Job){
-        sweep,
+        direct,
         PICK_KERNELS(products),
-        {source, sweep->x.length, sweep->y.length, sweep->bins, .channels = sweep->channels},
+        {source, direct->x.length, direct->y.length, direct->bins, .channels = direct->channels},
         rows,
         .band_rows = DIVIDE_UP(rows, bands)};
 }
 
 static bool run(Job *job, size_t chunks, void (*work)(void *, size_t, void *), LoomError *error)
 {
-    const Axis *y = &job->sweep->y;
+    const Axis *y = &job->direct->y;
     size_t images = job->band_rows / y->count + 2;
     size_t rows = job->band_rows * y->step + images * y->taps.count;
-    size_t floats = job->pair_floats + rows * row_floats(job->sweep);
+    size_t floats = job->pair_floats + rows * row_floats(job->direct);
     size_t bytes = 2 * offsets_room(job) * sizeof(size_t) + floats * sizeof(float);
     return cores_split_with_scratch(chunks, bytes, work, job, error);
 }
@@ -105,10 +105,10 @@ static bool run(Job *job, size_t chunks, void (*work)(void *, size_t, void *), L
 /* Lays out the patches of some rows of windows, and lists where their results lie. */
 static Patches stage(const Job *job, size_t first, size_t end, void *scratch, Spacing *targets)
 {
-    const Sweep *sweep = job->sweep;
-    const Axis *x = &sweep->x;
-    const Axis *y = &sweep->y;
-    size_t channels = (size_t)sweep->channels >> job->narrow; /* counted in floats */
+    const Direct *direct = job->direct;
+    const Axis *x = &direct->x;
+    const Axis *y = &direct->y;
+    size_t channels = (size_t)direct->channels >> job->bfloat16; /* counted in floats */
     size_t *from = (size_t *)((float *)scratch + job->pair_floats);
     size_t *to = from + offsets_room(job);
     float *padded = (float *)(to + offsets_room(job));
@@ -117,7 +117,7 @@ static Patches stage(const Job *job, size_t first, size_t end, void *scratch, Sp
                        {.offsets = from},
                        (size_t)x->taps.count * channels,
                        (size_t)y->taps.count,
-                       row_floats(sweep) >> job->narrow};
+                       row_floats(direct) >> job->bfloat16};
     *targets = (Spacing){.offsets = to};
 
     size_t top = padded_row(y, first);
@@ -126,18 +126,18 @@ static Patches stage(const Job *job, size_t first, size_t end, void *scratch, Sp
         float *line = padded + (row - top) * patches.run_pitch;
         operand_row(&job->source, row / height, -x->before, (int)(row % height) - y->before,
                     padded_length(x), line);
-        if (job->narrow)
-            PICK_KERNELS(channelwise)->narrow(row_floats(sweep), line, line);
+        if (job->bfloat16)
+            PICK_KERNELS(channelwise)->round_to_bfloat16(row_floats(direct), line, line);
     }
-    size_t bins = (size_t)sweep->bins;
+    size_t bins = (size_t)direct->bins;
     for (size_t row = first; row < end; row++) {
         size_t image = row / y->count;
         size_t line = image / bins * y->span + y->first + row % y->count * y->spacing;
         size_t source = (padded_row(y, row) - top) * patches.run_pitch;
-        size_t target = ((line * x->span + x->first) * bins + image % bins) * sweep->columns;
+        size_t target = ((line * x->span + x->first) * bins + image % bins) * direct->columns;
         for (size_t column = 0; column < (size_t)x->count; column++) {
             *from++ = source + column * x->step * channels;
-            *to++ = target + column * x->spacing * bins * sweep->columns;
+            *to++ = target + column * x->spacing * bins * direct->columns;
         }
     }
     return patches;
@@ -146,31 +146,32 @@ static Patches stage(const Job *job, size_t first, size_t end, void *scratch, Sp
 static void run_chunk(void *context, size_t chunk, void *scratch)
 {
     const Job *job = context;
-    const SweepPass *pass = job->pass;
+    const ConvolutionPass *pass = job->pass;
     size_t bands = DIVIDE_UP(job->rows, job->band_rows);
     size_t first = chunk % bands * job->band_rows;
     int column = (int)(chunk / bands) * CHUNK_COLUMNS;
-    Weighing product = {.panels = pass->panels + (column * sweep_depth(job->sweep) >> job->narrow),
-                        .columns = MIN(job->sweep->columns - column, CHUNK_COLUMNS),
+    Weighing product = {.panels =
+                            pass->panels + (column * direct_depth(job->direct) >> job->bfloat16),
+                        .columns = MIN(job->direct->columns - column, CHUNK_COLUMNS),
                         .result = pass->target + column,
                         .finish = finish_from(pass->finish, (size_t)column, column),
-                        .narrow = job->narrow};
+                        .bfloat16 = job->bfloat16};
     product.patches =
         stage(job, first, MIN(first + job->band_rows, job->rows), scratch, &product.spacing);
     job->kernels->weigh(&product);
 }
 
-bool sweep_run(const Sweep *sweep, const SweepPass *pass, LoomError *error)
+bool direct_run(const Direct *direct, const ConvolutionPass *pass, LoomError *error)
 {
-    if (sweep->x.count <= 0 || sweep->y.count <= 0 || !pass->samples)
+    if (direct->x.count <= 0 || direct->y.count <= 0 || !pass->samples)
         return true;
     size_t windows =
-        BAND_PRODUCTS / (MAX(sweep_depth(sweep), 1) * MIN(sweep->columns, CHUNK_COLUMNS));
-    Job job = job_for(sweep, pass->samples, pass->source,
+        BAND_PRODUCTS / (MAX(direct_depth(direct), 1) * MIN(direct->columns, CHUNK_COLUMNS));
+    Job job = job_for(direct, pass->samples, pass->source,
                       MAX(FEWEST_WINDOWS, MIN(windows, MOST_WINDOWS)));
     job.pass = pass;
-    job.narrow = pass->narrow;
-    size_t chunks = DIVIDE_UP(job.rows, job.band_rows) * DIVIDE_UP(sweep->columns, CHUNK_COLUMNS);
+    job.bfloat16 = pass->bfloat16;
+    size_t chunks = DIVIDE_UP(job.rows, job.band_rows) * DIVIDE_UP(direct->columns, CHUNK_COLUMNS);
     return run(&job, chunks, run_chunk, error);
 }
 
@@ -179,15 +180,15 @@ static void correlate_chunk(void *context, size_t chunk, void *scratch)
 {
     const Job *job = context;
     const WeightsPass *pass = job->weights;
-    size_t depth = sweep_depth(job->sweep);
-    int columns = job->sweep->columns;
+    size_t depth = direct_depth(job->direct);
+    int columns = job->direct->columns;
     size_t part = chunk / panel_count(columns);
     size_t panel = chunk % panel_count(columns);
     Correlation product = {.gradient = pass->output_gradient + panel * PANEL,
                            .columns = panel_columns(columns, panel),
                            .panels = pass->panels + part * panels_floats(depth, columns) +
                                      panel * PANEL * depth,
-                           .pairs = pass->narrow ? scratch : NULL};
+                           .pairs = pass->bfloat16 ? scratch : NULL};
     size_t end = job->rows * (part + 1) / pass->parts;
     for (size_t first = job->rows * part / pass->parts; first < end; first += job->band_rows) {
         product.patches =
@@ -197,12 +198,12 @@ static void correlate_chunk(void *context, size_t chunk, void *scratch)
     }
 }
 
-bool sweep_correlate(const Sweep *sweep, const WeightsPass *pass, LoomError *error)
+bool direct_correlate(const Direct *direct, const WeightsPass *pass, LoomError *error)
 {
-    Job job = job_for(sweep, pass->samples, pass->input, CORRELATED_WINDOWS);
+    Job job = job_for(direct, pass->samples, pass->input, CORRELATED_WINDOWS);
     job.weights = pass;
-    size_t windows = job.band_rows * sweep->x.count;
-    if (pass->narrow)
-        job.pair_floats = pair_floats(windows, sweep_depth(sweep)) + pair_floats(windows, PANEL);
-    return run(&job, pass->parts * panel_count(sweep->columns), correlate_chunk, error);
+    size_t windows = job.band_rows * direct->x.count;
+    if (pass->bfloat16)
+        job.pair_floats = pair_floats(windows, direct_depth(direct)) + pair_floats(windows, PANEL);
+    return run(&job, pass->parts * panel_count(direct->columns), correlate_chunk, error);
 }
