@@ -138,6 +138,17 @@ def swap_prefix(name: str, theirs: str, ours: str) -> str | None:
     return ours + name[len(theirs) :] if f"{name}.".startswith(f"{theirs}.") else None
 
 
+def current_names(state: dict[str, Array]) -> dict[str, Array]:
+    """Older checkpoints have other names. Where one has both, the authors use the newer."""
+    current = {}
+    for key, tensor in state.items():
+        newer = re.sub(r"\blstm_3\.", "lstm_1.", key)
+        newer = re.sub(r"\b(ann_features_[12])_2\.0\.", r"\1.1.", newer)
+        if newer == key or newer not in state:
+            current[newer] = tensor
+    return current
+
+
 def our_name(key: str) -> str | None:
     for module, node, inner in MODULES:
         if name := swap_prefix(key.removeprefix("mdl."), module, node):
@@ -159,6 +170,28 @@ def convert(state: dict[str, Array], skip_unknown: bool) -> dict[str, Array]:
     return {name: t.reshape(()) if name.endswith(".leak") else t for name, t in tensors.items()}
 
 
+def lstms_of(tensors: dict[str, Array]) -> set[str]:
+    return {name.split(".")[0] for name in tensors if name.startswith("lstm")}
+
+
+def choose_lstms(tensors: dict[str, Array], wanted: bool | None) -> dict[str, Array]:
+    """A checkpoint may hold LSTMs that its model does not use."""
+    complete = len(lstms_of(tensors)) == 2
+    if wanted and not complete:
+        raise ValueError("it does not have both LSTMs")
+    if wanted is None and complete:
+        print(
+            "warning: the checkpoint's LSTMs are kept. The authors' test scripts leave them out, "
+            "and so does --no-lstm; give that for their released checkpoints, or else --lstm",
+            file=sys.stderr,
+        )
+    if complete and wanted is not False:
+        return tensors
+    if wanted is None and lstms_of(tensors):
+        print("the checkpoint has only one of the two LSTMs, which is left out", file=sys.stderr)
+    return {name: tensor for name, tensor in tensors.items() if not name.startswith("lstm")}
+
+
 def published_settings(tensors: dict[str, Array], classes: str | None) -> dict[str, str]:
     """How the authors' code runs a model, where evloom's defaults differ or may."""
     if "head.0.classes.bias" not in tensors:
@@ -167,12 +200,14 @@ def published_settings(tensors: dict[str, Array], classes: str | None) -> dict[s
     classes = classes or CLASSES.get(count)
     if not classes or len(classes.split(",")) != count:
         raise ValueError(f"the model has {count} classes; give as many names with --classes")
+    # Without LSTMs, the authors score each window on its own.
+    memory = "carry" if lstms_of(tensors) else "reset"
     return {
         "head.classes": classes,
         "voxels.halving": "odd",
         **{f"snn{block}.neuron": "per_bin" for block in range(1, 5)},
         **{f"{node}.window": "50ms" for node in ("data", "voxels")},
-        **{f"{node}.memory": "carry" for node in ("data", "voxels")},
+        **{f"{node}.memory": memory for node in ("data", "voxels")},
     }
 
 
@@ -182,11 +217,15 @@ def main() -> None:
     parser.add_argument("weights", type=Path, help="the .safetensors file to make")
     parser.add_argument("--classes", help="names between commas; Gen1's for two, Gen4's for three")
     parser.add_argument("--skip-unknown", action="store_true", help="leave other tensors out")
+    parser.add_argument(
+        "--lstm", action=argparse.BooleanOptionalAction, help="whether the model uses its LSTMs"
+    )
     arguments = parser.parse_args()
     if arguments.weights.exists():
         sys.exit(f"{arguments.weights} exists; remove it or choose another name")
     try:
-        tensors = convert(load_state(arguments.checkpoint), arguments.skip_unknown)
+        tensors = convert(current_names(load_state(arguments.checkpoint)), arguments.skip_unknown)
+        tensors = choose_lstms(tensors, arguments.lstm)
         converted = save(tensors, published_settings(tensors, arguments.classes))
         partial = arguments.weights.with_name(f".{arguments.weights.name}.{os.getpid()}")
         try:

@@ -26,6 +26,12 @@ LoomBox *boxes_copy(LoomBox *to, BoxSpan boxes, int32_t sample)
     return to + boxes.count;
 }
 
+BoxSpan no_labels(void)
+{
+    static const LoomBox unlabelled = {.class_id = UNLABELLED};
+    return (BoxSpan){&unlabelled, 1};
+}
+
 bool is_labelled(BoxSpan sample)
 {
     return !sample.count || sample.boxes->class_id != UNLABELLED;

@@ -25,6 +25,9 @@ BoxSpan boxes_take_sample(BoxSpan *rest, int32_t sample);
 /* Copies boxes as those of another sample, and returns the end of the copy. */
 LoomBox *boxes_copy(LoomBox *to, BoxSpan boxes, int32_t sample);
 
+/* The boxes of a sample that nobody has labelled. */
+BoxSpan no_labels(void);
+
 /* Whether one sample's boxes are labels. */
 bool is_labelled(BoxSpan sample);
 

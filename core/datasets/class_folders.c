@@ -120,11 +120,22 @@ static void hold_out(ClassSet *set, double val_share, double test_share)
     }
 }
 
+static bool check_unsplit(ClassSet *set, const Listing *root, LoomError *error)
+{
+    Listing files = {.path = root->path, .count = set->samples.count};
+    if (!(files.names = arena_alloc(&set->arena, files.count * sizeof *files.names, error)))
+        return false;
+    for (size_t i = 0; i < files.count; i++)
+        files.names[i] = set->samples.items[i].path + strlen(root->path) + 1;
+    return check_undivided(&files, error);
+}
+
 bool list_class_folders(ClassSet *set, const Listing *root, LoomError *error)
 {
     if (!find_whether_split(set, root, error) ||
-        !(set->unsplit ? list_classes(set, root, SPLIT_TRAIN, error)
-                       : list_splits(set, root, error)))
+        !(set->unsplit
+              ? list_classes(set, root, SPLIT_TRAIN, error) && check_unsplit(set, root, error)
+              : list_splits(set, root, error)))
         return false;
     if (set->samples.count && (set->unsplit || !listing_split(root, SPLIT_VAL)))
         hold_out(set, set->settings.holdout, set->unsplit ? set->settings.test_share : 0);

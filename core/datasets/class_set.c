@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "data/class_names.h"
+#include "datasets/class_selection.h"
+#include "datasets/survey.h"
 
 enum {
     MAX_WRAPPERS = 4
@@ -83,29 +84,6 @@ static bool number_classes(ClassSet *set, LoomError *error)
     return true;
 }
 
-/* A format without a header leaves such a file when its events are all taken out. */
-static bool is_empty_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && status.st_size == 0;
-}
-
-/* Where files state no size, any one of them may be the only one that reaches an edge. */
-static bool measure_sensor(ClassSet *set, LoomError *error)
-{
-    RecordingOptions *reading = &set->settings.reading;
-    for (size_t i = 0; i < set->samples.count; i++) {
-        const ClassSample *sample = &set->samples.items[i];
-        bool seen = i && sample->path == sample[-1].path;
-        if (!seen && !is_empty_file(sample->path) &&
-            !set_recording_measure(sample->path, reading, &(bool){false}, error))
-            return false;
-    }
-    /* A recording without events is measured as one pixel. */
-    return reading->sensor.width * reading->sensor.height > 1 ||
-           loom_fail(error, "%.800s has no events, so give sensor=WxH", set->settings.path);
-}
-
 static bool list_samples(ClassSet *set, Listing *root, LoomError *error)
 {
     size_t entries = root->count;
@@ -113,7 +91,9 @@ static bool list_samples(ClassSet *set, Listing *root, LoomError *error)
     for (size_t i = 0; i < entries; i++)
         if (!set->settings.aside || strcmp(root->names[i], set->settings.aside) != 0)
             root->names[root->count++] = root->names[i];
-    return (has_gestures(root) ? list_gestures : list_class_folders)(set, root, error);
+    if (has_gestures(root))
+        return list_gestures(set, root, error);
+    return (has_tonic_gestures(root) ? list_tonic_gestures : list_class_folders)(set, root, error);
 }
 
 bool class_set_open(ClassSet *set, const ClassSettings *settings, LoomError *error)
@@ -129,8 +109,7 @@ bool class_set_open(ClassSet *set, const ClassSettings *settings, LoomError *err
                          "%.800s has no samples; expected CLASS/NAME.EXT, SPLIT/CLASS/NAME.EXT, or "
                          "DVS-Gesture's trials_to_train.txt",
                          root.path);
-    return number_classes(set, error) &&
-           (settings->reading.sensor.width || measure_sensor(set, error));
+    return select_samples(set, error) && number_classes(set, error);
 }
 
 bool class_set_read(ClassSet *set, const ClassSample *sample, LoomEvents *events, LoomError *error)
@@ -138,7 +117,8 @@ bool class_set_read(ClassSet *set, const ClassSample *sample, LoomEvents *events
     *events = (LoomEvents){0};
     if (set->scene)
         return read_simulated(set, sample, events, error);
-    if (is_empty_file(sample->path))
+    /* A format without a header leaves an empty file when its events are all taken out. */
+    if (!file_bytes(sample->path) && is_file(sample->path))
         return true;
     const RecordingOptions *reading = &set->settings.reading;
     Recording *file = set_recording_open(sample->path, reading, error);

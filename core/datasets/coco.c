@@ -6,6 +6,7 @@
 
 #include "base/text_file.h"
 #include "data/boxes.h"
+#include "datasets/label_boxes.h"
 
 enum {
     SNIFFED_BYTES = 1 << 18,
@@ -168,10 +169,6 @@ static bool read_outline(Reader *self, const cJSON *lists, LoomSensor size, Phot
     return polygons;
 }
 
-typedef struct {
-    size_t all, fractions, outside;
-} BoxCounts;
-
 static bool add_object(Reader *self, const cJSON *mark, Photo *photos, BoxCounts *counts)
 {
     Photo *photo = &photos[look_up(self, &self->images, mark, "image_id")->index];
@@ -186,9 +183,7 @@ static bool add_object(Reader *self, const cJSON *mark, Photo *photos, BoxCounts
         return loom_fail(self->error, "a bbox of %.500s is not four numbers", photo->path);
     box->class_id = look_up(self, &self->categories, mark, "category_id")->class_id;
     float width = (float)photo->size.width, height = (float)photo->size.height;
-    counts->all++;
-    counts->fractions += box->x + box->w <= 2 && box->y + box->h <= 2;
-    counts->outside += box->x + box->w > 1.1F * width || box->y + box->h > 1.1F * height;
+    box_counts_add(counts, *box, photo->size);
     if (!loom_box_clip(box, width, height) || fminf(box->w, box->h) < 1)
         return true;
     if (!read_outline(self, member(mark, "segmentation"), photo->size, &object))
@@ -217,11 +212,11 @@ static bool read_photos(Reader *self, CocoPhotos *found)
     if (2 * counts.fractions > counts.all)
         return loom_fail(self->error,
                          "its boxes look like fractions of a photo; a bbox is in pixels");
-    return 5 * counts.outside <= counts.all ||
+    return 5 * counts.protruding <= counts.all ||
            loom_fail(self->error,
                      "%zu of its %zu boxes reach far past their photos; a bbox is x, y, width and "
                      "height, and not two corners",
-                     counts.outside, counts.all);
+                     counts.protruding, counts.all);
 }
 
 bool coco_read(const char *path, ClassFinder *find_class, void *context, Arena *arena,

@@ -8,6 +8,8 @@
 #include "base/memory.h"
 #include "data/labels.h"
 #include "datasets/folder.h"
+#include "datasets/label_boxes.h"
+#include "datasets/provenance.h"
 #include "datasets/set_recording.h"
 #include "scene/scene.h"
 
@@ -28,9 +30,10 @@ typedef enum {
 typedef struct {
     const char *path;         /* a folder, one recording, or "simulated" */
     const char *classes;      /* names between commas; NULL or empty to find them */
-    const char *rename;       /* of photos' categories, as "car:vehicle,bus:vehicle"; or NULL */
+    const char *rename;       /* of classes, as "car:vehicle,bus:vehicle"; or NULL */
     RecordingOptions reading; /* its sensor is the data set's, and is found unless given */
-    int label_rule;
+    int label_rule, label_clock;
+    bool trains;
     int64_t window_us;
     SceneRecipe recipe;
 } DataSettings;
@@ -45,7 +48,10 @@ typedef struct {
 /* A stretch of one recording. It has at least one moment. */
 typedef struct {
     const char *path;
-    uint64_t recording; /* a number that no other recording of the data set has */
+    uint64_t recording;     /* a number that no other recording of the data set has */
+    uint64_t content;       /* its fingerprint, or NO_CONTENT */
+    int64_t origin;         /* the time of its first event */
+    int64_t first_position; /* of the earliest window that lies wholly in it */
     const Moment *moments;
     size_t count;
     size_t before; /* the moments of the split's earlier clips */
@@ -58,6 +64,7 @@ typedef struct {
 
 /* What it points to lasts until the next read. */
 typedef struct {
+    int64_t position;
     int64_t t_start, t_end; /* half-open, so that t_end is 1 past the time of the labels */
     LoomEvents events;
     BoxSpan labels;
@@ -77,7 +84,8 @@ typedef struct {
     bool lone_windows; /* its windows have no neighbours in time */
 } Layout;
 
-extern const Layout simulated_layout, photo_layout, rvt_layout, yolo_layout, recordings_layout;
+extern const Layout simulated_layout, photo_layout, rvt_layout, yolo_layout, dsec_layout,
+    recordings_layout;
 
 /* Zeroed, it is closed. It belongs to one thread at a time. */
 struct DataSet {
@@ -88,7 +96,13 @@ struct DataSet {
     bool classes_fixed;   /* given or read from a file, rather than gathered from the labels */
     const char *numbered; /* a label file that gives classes by number, or NULL */
     int class_count;
+    bool sensor_known; /* or else it may still grow with the events */
+    int measured;      /* large files that were read for that */
+    BoxCounts boxes;   /* of the split that is being listed */
+    size_t boxes_kept;
     uint64_t recordings;
+    uint64_t contents;     /* a fingerprint of all that has been listed */
+    Provenance provenance; /* of the weights; fill it in before the first listing */
     Remarks remarks;
     void *reader; /* the layout's own */
     Arena arena;
@@ -98,9 +112,6 @@ bool data_set_open(DataSet *set, const DataSettings *settings, LoomError *error)
 
 /* The split stays empty if the data set has none of that name. Free it with split_free(). */
 bool data_set_list(DataSet *set, SplitName name, Split *split, LoomError *error);
-
-/* After the last listing: classes without a name are called by their numbers. */
-bool data_set_name_classes(DataSet *set, LoomError *error);
 
 /* The window at any position, even one before the clip's first moment. */
 bool data_set_read(DataSet *set, const Clip *clip, int64_t position, LabelledWindow *window,

@@ -1,5 +1,6 @@
 #include "datasets/folder.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -11,7 +12,7 @@
 #include "base/error.h"
 #include "base/list.h"
 
-#define PART "?([-_]*|+([0-9]))"
+#define PART "?([-_]*|?(filelist)+([0-9]))"
 
 enum {
     MAX_DEPTH = 16
@@ -152,6 +153,50 @@ SplitName split_named(const char *name)
     while (split < SPLITS && !names_split(name, split))
         split++;
     return split;
+}
+
+/* Whether a word begins here: after a sign or a digit, or as a capital after a small letter. */
+static bool begins_word(const char *text, const char *at)
+{
+    unsigned char before = at > text ? (unsigned char)at[-1] : '/';
+    return !isalpha(before) || (islower(before) && isupper((unsigned char)*at));
+}
+
+static bool has_word(const char *text, const char *const *words)
+{
+    static const char *const endings[] = {"", "set", "data", "split", "files", "list", "val", NULL};
+    for (const char *at = text; *at; at++)
+        for (const char *const *word = words; *word && begins_word(text, at); word++)
+            for (const char *const *ending = endings; *ending; ending++) {
+                size_t stem = strlen(*word), length = stem + strlen(*ending);
+                if (strncasecmp(at, *word, stem) == 0 &&
+                    strncasecmp(at + stem, *ending, length - stem) == 0 &&
+                    !islower((unsigned char)at[length]))
+                    return true;
+            }
+    return false;
+}
+
+bool hints_at_scoring(const char *text)
+{
+    return has_word(text, (const char *[]){"test", "testing", "val", "valid", "validation", "eval",
+                                           "evaluation", "minival", "holdout", NULL});
+}
+
+bool check_undivided(const Listing *listing, LoomError *error)
+{
+    const char *training = NULL, *scoring = NULL;
+    for (const char **name = listing->names; name < listing->names + listing->count; name++)
+        if (!scoring && hints_at_scoring(*name))
+            scoring = *name;
+        else if (!training && has_word(*name, (const char *[]){"train", "training", NULL}))
+            training = *name;
+    return !training || !scoring ||
+           loom_fail(
+               error,
+               "in %.300s, %.250s and %.250s seem to be of different splits, in a layout that "
+               "is not known; put the splits in folders named train, val and test",
+               listing->path, training, scoring);
 }
 
 bool listing_has_split_at(const Listing *listing, size_t index, SplitName split)

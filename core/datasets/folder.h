@@ -51,6 +51,12 @@ bool names_split(const char *name, SplitName split);
 /* The first split that it is a name for, or SPLITS. */
 SplitName split_named(const char *name);
 
+/* Whether it has a word such as "test" or "val", as "myTestSet/a.dat" has. */
+bool hints_at_scoring(const char *text);
+
+/* For data that is to be used whole: refuses names which suggest that it has splits after all. */
+bool check_undivided(const Listing *listing, LoomError *error);
+
 /* Whether an entry is a folder that is named for that split. */
 bool listing_has_split_at(const Listing *listing, size_t index, SplitName split);
 

@@ -19,7 +19,7 @@ enum {
     MOST_LOST_DIGITS = 3,
 };
 
-static const char *const gestures[] = {
+const char *const gesture_names[] = {
     "hand_clapping",
     "right_hand_wave",
     "left_hand_wave",
@@ -55,8 +55,8 @@ static bool add_clips(Reader *reader, const int64_t row[COLUMNS], LoomError *err
 {
     ClassSet *set = reader->set;
     int64_t length = set->settings.clip_us;
-    if (row[CLASS] < 1 || row[CLASS] > (int64_t)COUNT_OF(gestures))
-        return loom_fail(error, "expected a class from 1 to %zu", COUNT_OF(gestures));
+    if (row[CLASS] < 1 || row[CLASS] > (int64_t)COUNT_OF(gesture_names))
+        return loom_fail(error, "expected a class from 1 to %zu", COUNT_OF(gesture_names));
     if (row[START] < 0 || row[END] < row[START] || row[END] >= EVENT_MAX_TIME)
         return loom_fail(error, "expected a start of 0 or more, and an end after it");
     int64_t clips = (row[END] - row[START]) / length;
@@ -66,9 +66,13 @@ static bool add_clips(Reader *reader, const int64_t row[COLUMNS], LoomError *err
         remark(&set->remarks, REMARK_SHORT_GESTURE, reader->labels);
     uint64_t key = key_from_name(0, reader->names.items[reader->names.count - 1]);
     for (int64_t from = row[START]; clips--; from += length) {
-        ClassSample clip = {
-            reader->path,  gestures[row[CLASS] - 1],         from,
-            from + length, loom_random(key, (uint64_t)from), .split = reader->split};
+        ClassSample clip = {.path = reader->path,
+                            .class_name = gesture_names[row[CLASS] - 1],
+                            .from = from,
+                            .to = from + length,
+                            .key = loom_random(key, (uint64_t)from),
+                            .session = reader->path,
+                            .split = reader->split};
         if (!LIST_ADD(&set->samples, clip, error))
             return false;
     }
@@ -185,13 +189,20 @@ static bool list_split(Reader *reader, SplitName split, LoomError *error)
     return path && read_lines(path, take_recording, reader, error);
 }
 
-/* Clips of one recording are much alike, so the last recordings are held out whole. */
-static void hold_out(ClassSet *set)
+bool name_gestures(ClassSet *set, LoomError *error)
+{
+    for (size_t i = 0; i < COUNT_OF(gesture_names); i++)
+        if (!class_names_add(set->classes, gesture_names[i], error))
+            return false;
+    return true;
+}
+
+void hold_out_sessions(ClassSet *set)
 {
     ClassSample *samples = set->samples.items;
     size_t count = set->samples.count;
     size_t first = count - (size_t)lround(set->settings.holdout * (double)count);
-    while (first > 0 && first < count && samples[first - 1].path == samples[first].path)
+    while (first > 0 && first < count && samples[first - 1].session == samples[first].session)
         first--;
     for (size_t i = first; first && i < count; i++)
         samples[i].split = SPLIT_VAL;
@@ -201,10 +212,8 @@ bool list_gestures(ClassSet *set, const Listing *root, LoomError *error)
 {
     Reader reader = {.set = set, .root = root};
     bool listed = list_split(&reader, SPLIT_TRAIN, error);
-    hold_out(set);
-    listed = listed && list_split(&reader, SPLIT_TEST, error);
-    for (size_t i = 0; listed && i < COUNT_OF(gestures); i++)
-        listed = class_names_add(set->classes, gestures[i], error);
+    hold_out_sessions(set);
+    listed = listed && list_split(&reader, SPLIT_TEST, error) && name_gestures(set, error);
     for (size_t i = 0; listed && i < root->count; i++)
         if (name_matches(root->names[i], "*.aedat*") && !is_listed(&reader, root->names[i]))
             remark(&set->remarks, REMARK_STRANGER, root->names[i]);

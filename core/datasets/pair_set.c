@@ -8,7 +8,13 @@
 #include "data/event_room.h"
 #include "data/luma.h"
 #include "data/windower.h"
+#include "datasets/label_boxes.h"
+#include "datasets/label_clock.h"
 #include "picture/video_path.h"
+
+enum {
+    USUAL_WINDOW_US = 50000 /* for judging labels, where events are paired by count */
+};
 
 static bool has_labels(const PairSet *set)
 {
@@ -25,10 +31,13 @@ static bool take_labels(PairSet *set, LoomError *error)
         return loom_fail(error, "%.600s gives classes both by name (%.300s) and by number",
                          set->settings.labels, set->classes);
     set->channels = 0;
-    for (size_t i = 0; i < set->labels.moment_count; i++)
-        if (!LIST_ADD(&set->pairs, ((Pair){set->labels.moments[i].t, .frame = (int64_t)i}), error))
-            return false;
-    return set->pairs.count || loom_fail(error, "%.800s has no labels", set->settings.labels);
+    BoxCounts counts = {0};
+    for (size_t i = 0; i < set->labels.box_count; i++)
+        box_counts_add(&counts, set->labels.boxes[i], set->sensor);
+    if (!box_counts_check(&counts, set->sensor, error))
+        return loom_fail_in(error, "%.500s", set->settings.labels);
+    return set->labels.moment_count ||
+           loom_fail(error, "%.800s has no labels", set->settings.labels);
 }
 
 bool pair_set_open(PairSet *set, const PairSettings *settings, LoomError *error)
@@ -139,37 +148,65 @@ static int by_time(const void *first, const void *second)
                         : (a->frame > b->frame) - (a->frame < b->frame);
 }
 
-static bool check_clocks(const PairSet *set, LoomError *error)
+static bool add_labels(PairSet *set, Timeline timeline, LoomError *error)
+{
+    const PairSettings *settings = &set->settings;
+    if (set->input == &recording_pairs && set->shift &&
+        !(timeline.file = set_recording_open(settings->path, &settings->reading, error)))
+        return false;
+    bool aligned = labels_align(&set->labels, &timeline, &set->remarks, error);
+    recording_close(timeline.file);
+    if (!aligned)
+        return loom_fail_in(error, "%.400s", settings->labels);
+    labels_join_frames(&set->labels, timeline.window_us);
+    for (size_t i = 0; i < set->labels.moment_count; i++)
+        if (!LIST_ADD(&set->pairs, ((Pair){set->labels.moments[i].t, .frame = (int64_t)i}), error))
+            return false;
+    return true;
+}
+
+/* Sorts the pairs, which must have the events' clock. */
+static bool find_times(PairSet *set, LoomError *error)
 {
     const char *path = set->settings.path;
-    if (!set->store.events || !set->pairs.count)
-        return loom_fail(error, "%.800s gives no %s", path, set->pairs.count ? "events" : "frames");
-    int64_t first, last;
-    if (!store_read_time(&set->store, 0, &first, error) ||
-        !store_read_time(&set->store, set->store.events - 1, &last, error))
+    Timeline timeline = {.path = path,
+                         .shift = set->shift,
+                         .window_us =
+                             set->settings.events ? USUAL_WINDOW_US : set->settings.window_us,
+                         .choice = set->settings.label_clock};
+    if (!set->store.events)
+        return loom_fail(error, "%.800s gives no events", path);
+    if (!store_read_time(&set->store, 0, &timeline.first, error) ||
+        !store_read_time(&set->store, set->store.events - 1, &timeline.last, error) ||
+        (has_labels(set) && !add_labels(set, timeline, error)))
         return false;
+    if (!set->pairs.count)
+        return loom_fail(error, "%.800s gives no frames", path);
+    qsort(set->pairs.items, set->pairs.count, sizeof(Pair), by_time);
     int64_t earliest = set->pairs.items->t, latest = set->pairs.items[set->pairs.count - 1].t;
-    return (earliest <= last && latest >= first) ||
+    return (earliest <= timeline.last && latest >= timeline.first) ||
            loom_fail(error,
                      "the clocks do not overlap: the events of %.500s run from %" PRId64
                      " to %" PRId64 " us, and the %s from %" PRId64 " to %" PRId64,
-                     path, first, last, has_labels(set) ? "labels" : "frames", earliest, latest);
+                     path, timeline.first, timeline.last, has_labels(set) ? "labels" : "frames",
+                     earliest, latest);
 }
 
 static bool pair_up(PairSet *set, LoomError *error)
 {
-    size_t frames = set->pairs.count;
-    if (frames)
-        qsort(set->pairs.items, frames, sizeof(Pair), by_time);
-    if (!check_clocks(set, error))
+    if (!find_times(set, error))
         return false;
+    size_t frames = set->pairs.count;
     for (Pair *pair = set->pairs.items; pair < set->pairs.items + frames; pair++)
         if (!(set->settings.events ? pair_by_count : pair_by_time)(set, pair, error))
             return false;
     set->pairs.count = 0;
-    for (size_t i = 0; i < frames; i++)
-        if (set->pairs.items[i].count >= 0)
-            set->pairs.items[set->pairs.count++] = set->pairs.items[i];
+    for (size_t i = 0; i < frames; i++) {
+        Pair pair = set->pairs.items[i];
+        pair.excerpt = excerpt_between(set->content, pair.t - set->origin, pair.t - set->origin);
+        if (pair.count >= 0)
+            set->pairs.items[set->pairs.count++] = pair;
+    }
     return set->pairs.count ||
            loom_fail(error, "none of the %zu frames of %.700s has %s", frames, set->settings.path,
                      set->settings.events ? "so many events between its neighbours"

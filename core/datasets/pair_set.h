@@ -6,6 +6,7 @@
 #include "data/labels.h"
 #include "datasets/folder.h"
 #include "datasets/pair_store.h"
+#include "datasets/provenance.h"
 #include "datasets/set_recording.h"
 #include "formats/box_file.h"
 #include "scene/event_sensor.h"
@@ -15,6 +16,7 @@ typedef struct {
     const char *frames; /* a folder of timed images, in place of the recording's own; or empty */
     const char *labels; /* a file of boxes, whose times stand in for the frames'; or empty */
     RecordingOptions reading;
+    int label_clock;
     SensorModel model;
     LoomSensor size;
     bool grey;
@@ -29,6 +31,7 @@ typedef struct {
     int64_t first, count;   /* in the store */
     int64_t frame;          /* likewise; or else the labels' moment */
     int32_t class_id;       /* of a sample, or UNLABELLED */
+    Excerpt excerpt;
 } Pair;
 
 typedef struct PairSet PairSet;
@@ -54,6 +57,8 @@ struct PairSet {
     LoomSensor sensor, grid;
     int channels; /* of the frames; 0 where labels stand in for them */
     int64_t interval_us;
+    uint64_t content;      /* the fingerprint of a recording or a video */
+    int64_t origin, shift; /* as in a Survey */
     char classes[LOOM_CLASS_NAMES_BYTES];
     BoxList labels;
     PairStore store;

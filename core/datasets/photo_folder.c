@@ -73,6 +73,12 @@ static bool add_file(const Listing *folder, size_t index, const char *folder_nam
     } else {
         return true;
     }
+    if (file.split == SPLITS &&
+        (hints_at_scoring(folder_name) || (file.kind == PHOTO_FILE_COCO && hints_at_scoring(stem))))
+        return loom_fail(error,
+                         "%.700s seems to be meant for scoring, and would be trained on; put it in "
+                         "a folder named train, val or test",
+                         path);
     return LIST_ADD(files, file, error);
 }
 

@@ -1,12 +1,13 @@
 /* Labelled photos as a data set: each window is a new scene, filmed by a new simulated sensor. */
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/numbers.h"
 #include "data/class_names.h"
+#include "datasets/class_list.h"
 #include "datasets/empty_recordings.h"
 #include "datasets/photo_folder.h"
+#include "datasets/photo_selection.h"
 #include "datasets/split.h"
 #include "datasets/video_photos.h"
 #include "scene/photo_camera.h"
@@ -17,11 +18,13 @@ enum {
     ONE_HELD_OUT_IN = 16,
     FEWEST_TO_HOLD_OUT = 5,
     ONE_UNDERLAID_IN = 8,
+    MOST_PHOTOS_CHECKED = 4096, /* of a split, before training */
 };
 
 #define DEFAULT_SENSOR ((LoomSensor){256, 224})
 
 typedef struct {
+    SplitPhotos photos;
     Album albums[SPLITS];
     LIST(CocoPhotos) videos;
     EmptyRecordings empty;
@@ -33,31 +36,14 @@ static bool recognises(const DataSet *set)
     return has_coco_files(&set->root);
 }
 
-/* The class that `rename`, such as "car:vehicle,bus:vehicle", makes of a category. */
-static bool renamed(const char *rename, const char *category, char name[LOOM_CLASS_NAMES_BYTES],
-                    LoomError *error)
-{
-    snprintf(name, LOOM_CLASS_NAMES_BYTES, "%s", category);
-    for (const char *pair = rename; pair && *(pair += strspn(pair, ", "));) {
-        size_t from = strcspn(pair, ":,"), all = strcspn(pair, ",");
-        if (from + 1 >= all)
-            return loom_fail(error, "rename takes CATEGORY:CLASS, and not \"%.*s\"",
-                             (int)MIN(all, 100), pair);
-        if (strlen(category) == from && strncasecmp(pair, category, from) == 0)
-            snprintf(name, LOOM_CLASS_NAMES_BYTES, "%.*s", (int)(all - from - 1), pair + from + 1);
-        pair += all;
-    }
-    return true;
-}
-
 static bool find_class(void *context, const char *category, int *class_id, LoomError *error)
 {
     DataSet *set = context;
     char name[LOOM_CLASS_NAMES_BYTES];
-    if (!renamed(set->settings.rename, category, name, error))
+    if (!class_renamed(set->settings.rename, category, name, error))
         return false;
-    *class_id = class_number(set->classes, name);
-    if (*class_id >= 0 || set->classes_fixed)
+    *class_id = *name ? class_number(set->classes, name) : OTHER_THING;
+    if (*class_id >= 0 || !*name || set->classes_fixed)
         return true;
     *class_id = set->class_count++;
     return class_names_add(set->classes, name, error);
@@ -106,7 +92,7 @@ static bool add_photos(DataSet *set, const PhotoFile *file, bool holds_out, Loom
         SplitName split = file->split < SPLITS ? file->split : SPLIT_TRAIN;
         if (split == SPLIT_TRAIN && holds_out && !photo->earlier && lot_of(photo) <= last_lot)
             split = SPLIT_VAL;
-        if (!album_add(&studio->albums[split], photo, error))
+        if (!LIST_ADD(&studio->photos, ((SplitPhoto){.photo = photo, .split = split}), error))
             return false;
     }
     return true;
@@ -126,6 +112,35 @@ static bool add_files(DataSet *set, PhotoFiles files, LoomError *error)
     return true;
 }
 
+/* Photos that are not divided into splits may all be scored. */
+static bool fill_albums(DataSet *set, PhotoFiles files, SplitName wanted, LoomError *error)
+{
+    Studio *studio = set->reader;
+    SplitPhotos photos = studio->photos;
+    bool all_test = wanted == SPLIT_TEST;
+    for (size_t i = 0; i < files.count; i++)
+        all_test &= files.items[i].split == SPLITS;
+    for (size_t i = 0; all_test && i < photos.count; i++)
+        photos.items[i].split = SPLIT_TEST;
+    if (!select_photos(set, photos, wanted, error))
+        return false;
+    for (size_t i = 0; i < photos.count; i++)
+        if (photos.items[i].split < SPLITS &&
+            !album_add(&studio->albums[photos.items[i].split], photos.items[i].photo, error))
+            return false;
+    return true;
+}
+
+static bool check_photos(Album *album, LoomError *error)
+{
+    for (size_t i = 0; i < MIN(album->photos.count, MOST_PHOTOS_CHECKED); i++) {
+        if (!album_load(album, album->photos.items[i].photo, error))
+            return false;
+        album_trim(album);
+    }
+    return true;
+}
+
 static bool check_classes(const DataSet *set, const Album *album, LoomError *error)
 {
     for (int id = 0; album->photos.count && id < MAX(set->class_count, 1); id++) {
@@ -141,7 +156,7 @@ static bool check_classes(const DataSet *set, const Album *album, LoomError *err
     return true;
 }
 
-static bool open_studio(DataSet *set, LoomError *error)
+static bool open_studio(DataSet *set, SplitName wanted, LoomError *error)
 {
     Studio *studio = set->reader = arena_alloc(&set->arena, sizeof *studio, error);
     LoomSensor *sensor = &set->settings.reading.sensor;
@@ -149,7 +164,7 @@ static bool open_studio(DataSet *set, LoomError *error)
     PhotoFiles files = {0};
     bool opened = studio && (studio->camera = photo_camera_new(*sensor, error)) &&
                   photo_files_list(&set->root, &set->arena, &files, error) &&
-                  add_files(set, files, error) &&
+                  add_files(set, files, error) && fill_albums(set, files, wanted, error) &&
                   check_classes(set, &studio->albums[SPLIT_TRAIN], error);
     free(files.items);
     return opened;
@@ -157,9 +172,11 @@ static bool open_studio(DataSet *set, LoomError *error)
 
 static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
 {
-    if (!set->reader && !open_studio(set, error))
+    if (!set->reader && !open_studio(set, name, error))
         return false;
-    const Studio *studio = set->reader;
+    Studio *studio = set->reader;
+    if (set->settings.trains && !check_photos(&studio->albums[name], error))
+        return false;
     if (!studio->albums[name].populated.count)
         return name != SPLIT_VAL ||
                loom_fail(error,
@@ -220,6 +237,7 @@ static void close_studio(DataSet *set)
         }
     }
     free(studio->videos.items);
+    free(studio->photos.items);
     empty_recordings_free(&studio->empty);
     photo_camera_free(studio->camera);
 }

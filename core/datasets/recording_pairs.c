@@ -6,6 +6,7 @@
 #include "data/event_room.h"
 #include "data/windower.h"
 #include "datasets/pair_set.h"
+#include "datasets/survey.h"
 #include "datasets/timed_images.h"
 #include "picture/image.h"
 
@@ -86,6 +87,20 @@ static bool check_size(const PairSet *set, const char *path, LoomSensor size, Lo
                      path, size.width, size.height, set->grid.width, set->grid.height);
 }
 
+static bool identify(PairSet *set, LoomError *error)
+{
+    Survey survey;
+    if (recording_is_pipe(((Recorded *)set->state)->file))
+        return true;
+    if (!survey_recording(set->settings.path, &set->settings.reading, SURVEY_HEAD, NULL, &survey,
+                          error))
+        return false;
+    set->content = survey.content;
+    set->origin = survey.first;
+    set->shift = survey.shift;
+    return true;
+}
+
 static bool open_recording(PairSet *set, LoomError *error)
 {
     Recorded *self = set->state;
@@ -93,7 +108,8 @@ static bool open_recording(PairSet *set, LoomError *error)
     settings->reading.frames = !*settings->frames && !*settings->labels;
     if ((*settings->frames &&
          !timed_images_list(settings->frames, false, &set->arena, &self->images, error)) ||
-        !(self->file = recording_open(settings->path, &settings->reading, error)))
+        !(self->file = recording_open(settings->path, &settings->reading, error)) ||
+        !identify(set, error))
         return false;
     const RecordingFacts *facts = recording_facts(self->file);
     set->sensor = set->grid = facts->sensor;

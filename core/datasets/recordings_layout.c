@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "datasets/split.h"
+#include "datasets/labelled_recordings.h"
 #include "datasets/window_reader.h"
 
 #define LABELS "*@(.jsonl|_bbox.npy)"
@@ -30,8 +30,9 @@ static bool add_member(DataSet *set, Members *members, const char *path, LoomErr
     char *extension = strrchr(basename(stem), '.');
     if (extension)
         *extension = 0;
-    if (name_matches(path, "*." ARCHIVE_ENDINGS) &&
-        name_matches(basename(stem), POSSIBLE_RECORDING_NAMES))
+    /* RVT's download has NAME_td.dat.h5. */
+    if (name_matches(stem, "*_td.dat") || (name_matches(path, "*." ARCHIVE_ENDINGS) &&
+                                           name_matches(basename(stem), POSSIBLE_RECORDING_NAMES)))
         *strrchr(stem, '.') = 0;
     if (name_matches(stem, "*_@(td|bbox)"))
         *strrchr(stem, '_') = 0;
@@ -80,7 +81,8 @@ static bool list_folders(DataSet *set, const char *top, SplitName split, Members
 {
     size_t before = members->count;
     Listing all;
-    if (!folder_find(top, MEMBERS, split, &set->arena, &all, error))
+    if (!folder_find(top, MEMBERS, split, &set->arena, &all, error) ||
+        (split == SPLITS && !check_undivided(&all, error)))
         return false;
     qsort(all.names, all.count, sizeof *all.names, by_folder);
     for (size_t first = 0, end = 0; first < all.count; first = end) {
@@ -190,42 +192,15 @@ static bool pair_up(Members *members, LoomError *error)
     return true;
 }
 
-/* Names that are gathered get their numbers by chance, so a number must not stand for one. */
-static bool check_naming(DataSet *set, const char *path, const BoxList *labels, LoomError *error)
-{
-    if (labels->numbered)
-        set->numbered = path;
-    if (set->classes_fixed || !set->numbered || !*set->classes)
-        return true;
-    return loom_fail(error,
-                     "the labels give classes both by name (%.300s) and by number (in %.400s); "
-                     "give classes=NAME,NAME in the order of the numbers",
-                     set->classes, set->numbered);
-}
-
 static bool add_pairs(DataSet *set, SplitName name, const Members *members, Split *split,
                       LoomError *error)
 {
     size_t count = members->count / 2;
-    const char **paths = arena_alloc(&set->arena, count * sizeof *paths, error);
-    if (!paths)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        paths[i] = members->items[2 * i].path;
-    if (!find_sensor(set, paths, count, error))
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        const char *path = members->items[2 * i + 1].path;
-        BoxList labels;
-        if (!box_file_read(path, (ClassNames){set->classes, !set->classes_fixed}, &labels, error))
-            return false;
-        bool added = check_naming(set, path, &labels, error) &&
-                     split_add_recording(set, name, split, paths[i], &labels, error);
-        box_list_free(&labels);
-        if (!added)
-            return loom_fail_in(error, "%.400s", path);
-    }
-    return true;
+    LabelledRecording *pairs = arena_alloc(&set->arena, count * sizeof *pairs, error);
+    for (size_t i = 0; pairs && i < count; i++)
+        pairs[i] = (LabelledRecording){.path = members->items[2 * i].path,
+                                       .labels = members->items[2 * i + 1].path};
+    return pairs && add_labelled_recordings(set, name, pairs, count, split, error);
 }
 
 static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)

@@ -5,16 +5,23 @@
 #include <evloom/node.h>
 
 typedef enum {
-    /* Listing finds these, and so knows how many there are. */
     REMARK_STRANGER,
     REMARK_SHORT_GESTURE,
     REMARK_UNSEEN_BOX,
-    /* These come to light in reading. */
+    REMARK_OUTSIDE_RECORDING,
+    REMARK_DENSE_LABELS,
+    REMARK_LOST_OBJECTS,
+    REMARK_SHIFTED,
+    REMARK_TRAINED_ON,
+    REMARK_VALIDATED_ON,
+    REMARK_ONLY_VALIDATION,
+    REMARK_NOTHING_HELD_OUT,
     REMARK_DAMAGED,
     REMARK_DAMAGED_VIDEO,
     REMARK_DARK_VIDEO,
     REMARK_UNIT,
     REMARK_CAMERAS,
+    REMARK_CLOCK_RESET,
     REMARK_SILENT_LABEL,
     REMARK_KINDS,
 } RemarkKind;
@@ -29,9 +36,14 @@ typedef struct {
 } Remarks;
 
 /* The path must last as long as the remarks. */
-void remark(Remarks *remarks, RemarkKind kind, const char *path);
+void remark_many(Remarks *remarks, RemarkKind kind, const char *path, size_t count);
 
-/* Warns of each kind that it has not warned of before. */
+static inline void remark(Remarks *remarks, RemarkKind kind, const char *path)
+{
+    remark_many(remarks, kind, path, 1);
+}
+
+/* Tells of each kind that it has not told of before. */
 void remarks_tell(Remarks *remarks, LoomNode *node);
 
 #endif

@@ -7,8 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fingerprint.h"
 #include "base/numbers.h"
 #include "data/event_room.h"
+#include "data/message.h"
+#include "datasets/moments.h"
 #include "datasets/split.h"
 #include "formats/hdf5_file.h"
 #include "formats/kernels/decoding.h"
@@ -115,17 +118,40 @@ static Sequence *open_sequence(DataSet *set, const char *folder, LoomError *erro
     return self;
 }
 
+/* Of the windows' times, and of the histogram in the middle. */
+static bool find_content(Sequence *self, Clip *clip, LoomError *error)
+{
+    for (size_t i = 0; i < self->window_count; i++)
+        if (self->ends[i] < 0 || self->ends[i] >= EVENT_MAX_TIME ||
+            (i && self->ends[i] <= self->ends[i - 1]))
+            return loom_fail(error, "%.600s: the times of its windows do not rise", clip->path);
+    if (!self->window_count)
+        return true;
+    int64_t middle = (int64_t)self->window_count / 2;
+    if (!hdf5_array_read(&self->histograms, middle, 1, self->counts.items, error))
+        return loom_fail_in(error, "%.600s", clip->path);
+    uint64_t times = fingerprint_bytes(0, self->ends, self->window_count * sizeof *self->ends);
+    clip->content = fingerprint_bytes(times, self->counts.items, self->histograms.row_bytes);
+    return true;
+}
+
 static bool add_sequence(DataSet *set, SplitName name, Split *split, const char *folder,
                          LoomError *error)
 {
+    Sequence *self = open_sequence(set, folder, error);
+    Clip clip = {.path = folder};
+    if (!self || !find_content(self, &clip, error))
+        return false;
     Path path = path_in(folder, LABELS);
     size_t bytes = 0;
     void *array = npz_read(path.text, "labels", &bytes, error);
     if (!array)
         return false;
     BoxList labels;
+    WindowEnds ends = {self->ends, self->window_count};
     bool added = box_list_from_npy(array, bytes, &labels, error) &&
-                 split_add_recording(set, name, split, folder, &labels, error);
+                 moments_from_labels(set, name, &labels, &ends, &clip, error) &&
+                 split_add(split, clip, error);
     box_list_free(&labels);
     free(array);
     return added || loom_fail_in(error, "%.600s", path.text);
@@ -146,28 +172,10 @@ static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
         const char *folder = listing_path(&sequences, i, &set->arena, error);
         if (folder && !is_folder(folder))
             continue;
-        if (!folder || (!set->reader && !open_sequence(set, folder, error)) ||
-            !add_sequence(set, name, split, folder, error))
+        if (!folder || !add_sequence(set, name, split, folder, error))
             return false;
     }
     return true;
-}
-
-/* The stored window that ends nearest to `t`, or -1 if none is within half a window. */
-static int64_t find_window(const Sequence *self, int64_t t)
-{
-    size_t low = 0, high = self->window_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (self->ends[middle] < t - WINDOW_US / 2)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    while (low + 1 < self->window_count && self->ends[low] < t &&
-           self->ends[low + 1] <= 2 * t - self->ends[low])
-        low++;
-    return low < self->window_count && self->ends[low] <= t + WINDOW_US / 2 ? (int64_t)low : -1;
 }
 
 static void add_plane(const Sequence *self, const uint8_t *counts, int64_t t, bool on,
@@ -227,12 +235,13 @@ static bool read_histogram(DataSet *set, const Clip *clip, LabelledWindow *windo
     Sequence *self = open_sequence(set, clip->path, error);
     if (!self)
         return false;
-    int64_t index = find_window(self, window->t_end - 1);
-    if (index < 0 && is_labelled(window->labels))
-        return loom_fail(error, "%.600s has labels at %lld us, where no window ends", clip->path,
-                         (long long)window->t_end - 1);
-    return index < 0 ||
-           (hdf5_array_read(&self->histograms, index, 1, self->counts.items, error) &&
+    if (window->position < 0)
+        return true;
+    if (window->position >= (int64_t)self->window_count)
+        return loom_fail(error, "%.600s has changed since it was listed", clip->path);
+    window->t_end = self->ends[window->position] + 1;
+    window->t_start = self->ends[window->position] - WINDOW_US;
+    return (hdf5_array_read(&self->histograms, window->position, 1, self->counts.items, error) &&
             make_events(self, window, error)) ||
            loom_fail_in(error, "%.600s", clip->path);
 }

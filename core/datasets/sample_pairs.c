@@ -7,6 +7,7 @@
 #include "data/message.h"
 #include "datasets/class_set.h"
 #include "datasets/pair_set.h"
+#include "datasets/survey.h"
 #include "picture/image.h"
 
 typedef struct {
@@ -103,9 +104,14 @@ static bool load(PairSet *set, LoomError *error)
     Samples *self = set->state;
     const ClassSample *sample = &self->samples[set->pairs.count];
     LoomEvents read;
-    if (!add_picture(set, sample, error) || !class_set_read(&self->classes, sample, &read, error))
+    Survey survey;
+    if (!add_picture(set, sample, error) ||
+        !survey_recording(sample->path, &self->classes.settings.reading, SURVEY_HEAD, NULL, &survey,
+                          error) ||
+        !class_set_read(&self->classes, sample, &read, error))
         return false;
     Pair *pair = &set->pairs.items[set->pairs.count - 1];
+    pair->excerpt.content = survey.content;
     pair->class_id =
         self->numbered ? (int32_t)strtol(sample->class_name, NULL, 10) : sample->class_id;
     span_of(&read, &pair->t_start, &pair->t_end);

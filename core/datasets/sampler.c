@@ -28,3 +28,12 @@ void walk_on(Walk *walk, const Split *split, int64_t lead)
         walk->place = (Place){goal.clip, goal.position - lead};
     walk->moments_passed += walk->place.position == goal.position;
 }
+
+void walk_sequences(Walk *walk, const Split *split, int64_t length)
+{
+    walk->jumped = !walk->remaining;
+    walk->remaining = (walk->jumped ? length : walk->remaining) - 1;
+    walk->place = place_of(split, walk->moments_passed);
+    walk->place.position -= walk->remaining;
+    walk->moments_passed += !walk->remaining;
+}

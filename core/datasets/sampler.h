@@ -20,10 +20,15 @@ Place sample_start(const Split *split, uint64_t key, uint64_t draw, int64_t leng
 typedef struct {
     Place place;
     size_t moments_passed;
-    bool jumped; /* the place does not follow on from the one before */
+    bool jumped;       /* the place does not follow on from the one before */
+    int64_t remaining; /* windows of the sequence in hand */
 } Walk;
 
 /* Moves a zeroed walk to its first window, or any other to its next. The split has moments left. */
 void walk_on(Walk *walk, const Split *split, int64_t lead);
+
+/* The same, but each moment comes after length - 1 windows of its own, and so begins with a jump.
+ */
+void walk_sequences(Walk *walk, const Split *split, int64_t length);
 
 #endif

@@ -8,32 +8,28 @@ enum {
     BATCH = 1 << 14
 };
 
-static Recording *open_unsized(const char *path, RecordingOptions reading, bool size_optional,
-                               LoomError *error)
-{
-    reading.sensor = (LoomSensor){0};
-    reading.size_optional = size_optional;
-    reading.many_spans = true;
-    return recording_open(path, &reading, error);
-}
-
-bool set_recording_measure(const char *path, RecordingOptions *reading, bool *stated,
-                           LoomError *error)
-{
-    Recording *file = open_unsized(path, *reading, false, error);
-    if (!file)
-        return false;
-    const RecordingFacts *facts = recording_facts(file);
-    reading->sensor.width = MAX(reading->sensor.width, facts->sensor.width);
-    reading->sensor.height = MAX(reading->sensor.height, facts->sensor.height);
-    *stated = !facts->sensor_measured;
-    recording_close(file);
-    return true;
-}
-
 Recording *set_recording_open(const char *path, const RecordingOptions *reading, LoomError *error)
 {
-    return open_unsized(path, *reading, true, error);
+    RecordingOptions unsized = *reading;
+    unsized.sensor = (LoomSensor){0};
+    unsized.frames = false;
+    unsized.size_optional = unsized.many_spans = true;
+    return recording_open(path, &unsized, error);
+}
+
+LoomSensor sensor_holding(LoomSensor a, LoomSensor b)
+{
+    return (LoomSensor){MAX(a.width, b.width), MAX(a.height, b.height)};
+}
+
+bool set_recording_check_size(const char *path, LoomSensor extent, LoomSensor sensor,
+                              LoomError *error)
+{
+    return (extent.width <= sensor.width && extent.height <= sensor.height) ||
+           loom_fail(error,
+                     "%.500s spans %dx%d pixels, more than the data set's %dx%d; "
+                     "give sensor=WxH, the size of the largest",
+                     path, extent.width, extent.height, sensor.width, sensor.height);
 }
 
 static bool read_selection(Recording *file, const char *path, LoomMessage *room, LoomError *error)
@@ -54,14 +50,8 @@ static bool read_selection(Recording *file, const char *path, LoomMessage *room,
 bool set_recording_read(Recording *file, const char *path, const RecordingOptions *reading,
                         LoomMessage *room, LoomError *error)
 {
-    if (!read_selection(file, path, room, error))
-        return false;
-    LoomSensor extent = recording_facts(file)->sensor, sensor = reading->sensor;
-    return (extent.width <= sensor.width && extent.height <= sensor.height) ||
-           loom_fail(error,
-                     "%.500s spans %dx%d pixels, more than the data set's %dx%d; "
-                     "give sensor=WxH, the size of the largest",
-                     path, extent.width, extent.height, sensor.width, sensor.height);
+    return read_selection(file, path, room, error) &&
+           set_recording_check_size(path, recording_facts(file)->sensor, reading->sensor, error);
 }
 
 void set_recording_remark(const Recording *file, const char *path, const RecordingOptions *reading,
@@ -70,6 +60,8 @@ void set_recording_remark(const Recording *file, const char *path, const Recordi
     const RecordingFacts *facts = recording_facts(file);
     if (facts->truncated || facts->dropped)
         remark(remarks, REMARK_DAMAGED, path);
+    if (facts->clock_reset)
+        remark(remarks, REMARK_CLOCK_RESET, path);
     if (facts->unit_note)
         remark(remarks, REMARK_UNIT, path);
     if (facts->stream_count > 1 && !(reading->stream && *reading->stream))

@@ -13,11 +13,14 @@
 #define ARCHIVE_ENDINGS "@(gz|zst|bz2|zip)"
 #define POSSIBLE_RECORDING_NAMES "@(" RECORDING_NAMES "|*.@(npz|mat)|!(*.tar)." ARCHIVE_ENDINGS ")"
 
-/* In all of these, `reading` is the data set's, and has its sensor. */
+/* The smallest that holds both. */
+LoomSensor sensor_holding(LoomSensor a, LoomSensor b);
 
-/* Widens that sensor to the size that a file states, or else to the extent of its events. */
-bool set_recording_measure(const char *path, RecordingOptions *reading, bool *stated,
-                           LoomError *error);
+/* Refuses a recording whose extent is larger than the sensor. */
+bool set_recording_check_size(const char *path, LoomSensor extent, LoomSensor sensor,
+                              LoomError *error);
+
+/* In all that follow, `reading` is the data set's, and has its sensor. */
 
 Recording *set_recording_open(const char *path, const RecordingOptions *reading, LoomError *error);
 

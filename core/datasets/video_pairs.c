@@ -1,12 +1,14 @@
 /* A video's frames, with the events that a simulated sensor makes of them. */
 #include <math.h>
 
+#include "base/fingerprint.h"
 #include "base/numbers.h"
 #include "data/event_room.h"
 #include "datasets/footage.h"
 #include "datasets/pair_set.h"
 
 enum {
+    IDENTIFYING_FRAMES = 16, /* of a folder of images */
     LONGEST_SIDE = 512, /* by default; event cameras are small, and so are the teachers' inputs */
 };
 
@@ -15,6 +17,7 @@ typedef struct {
     EventSensor *sensor;
     Colour *colours; /* room for a deep frame in 8 bits, and for its luma */
     float *luma;
+    int unidentified; /* frames that are still to join the fingerprint */
 } Video;
 
 static LoomSensor fitting(LoomSensor size)
@@ -31,6 +34,9 @@ static bool open_video(PairSet *set, LoomError *error)
     FootageFacts facts;
     if (!(self->footage = footage_open(settings->path, 0, &facts, error)))
         return false;
+    if (is_file(settings->path) && !fingerprint_file(settings->path, &set->content, error))
+        return false;
+    self->unidentified = set->content == NO_CONTENT ? IDENTIFYING_FRAMES : 0;
     set->sensor = facts.size;
     set->grid = settings->size.width ? settings->size : fitting(facts.size);
     set->channels = sizeof(Colour);
@@ -57,6 +63,11 @@ static bool load(PairSet *set, LoomError *error)
         raster_luma(frame, self->luma);
         raster_colours(frame, self->colours);
         pixels = (const uint8_t *)self->colours;
+    }
+    if (frame && self->unidentified) {
+        self->unidentified--;
+        set->content = fingerprint_bytes(
+            set->content, pixels, (size_t)set->grid.width * set->grid.height * sizeof(Colour));
     }
     if (!frame && footage_damage(self->footage))
         remark(&set->remarks, REMARK_DAMAGED_VIDEO, set->settings.path);

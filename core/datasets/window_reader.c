@@ -2,12 +2,10 @@
 
 #include <stdlib.h>
 
-#include "base/numbers.h"
 #include "datasets/set_recording.h"
 
 enum {
-    OPEN_FILES = 32,
-    FILES_MEASURED = 16,
+    OPEN_FILES = 32
 };
 
 typedef struct {
@@ -15,15 +13,6 @@ typedef struct {
     uint64_t recordings[OPEN_FILES];
     LoomMessage room;
 } WindowReader;
-
-bool find_sensor(DataSet *set, const char *const *paths, size_t count, LoomError *error)
-{
-    bool known = set->settings.reading.sensor.width;
-    for (size_t i = 0; !known && i < MIN(count, FILES_MEASURED); i++)
-        if (!set_recording_measure(paths[i], &set->settings.reading, &known, error))
-            return false;
-    return true;
-}
 
 static Recording *open_file(DataSet *set, const Clip *clip, LoomError *error)
 {

@@ -6,7 +6,9 @@
 #include "base/numbers.h"
 #include "data/class_names.h"
 #include "data/event_room.h"
+#include "datasets/labelled_recordings.h"
 #include "datasets/lines.h"
+#include "datasets/moments.h"
 #include "datasets/split.h"
 #include "datasets/voc.h"
 #include "datasets/window_reader.h"
@@ -133,9 +135,10 @@ static bool learn_names(DataSet *set, const Folders *folders, const char *window
     return true;
 }
 
-static bool add_window(DataSet *set, SplitName name, const Folders *folders, const char *window,
+static bool add_window(DataSet *set, SplitName name, const Folders *folders, Clip clip,
                        Split *split, LoomError *error)
 {
+    const char *window = clip.path;
     Arena scratch = {0};
     LabelFile file = {.sensor = set->settings.reading.sensor};
     const char *path = companion(&scratch, folders, folders->labels, window, ".txt", error);
@@ -144,7 +147,8 @@ static bool add_window(DataSet *set, SplitName name, const Folders *folders, con
     /* The time is known only once the events have been read. */
     BoxMoment moment = {.t = INT32_MAX, .count = file.boxes.count};
     BoxList labels = {1, moment.count, &moment, file.boxes.items, .numbered = true};
-    if (added && !split_add_recording(set, name, split, window, &labels, error))
+    if (added && !(moments_from_labels(set, name, &labels, NULL, &clip, error) &&
+                   split_add(split, clip, error)))
         added = loom_fail_in(error, "%.400s", path);
     free(file.boxes.items);
     arena_free(&scratch);
@@ -175,7 +179,7 @@ static bool measure_windows(DataSet *set, const Split *split, LoomError *error)
     return true;
 }
 
-/* Turns the listing's names into the paths of its windows, and finds the sensor. */
+/* Turns the listing's names into the paths of its windows, and takes the sensor from the notes. */
 static bool list_windows(DataSet *set, SplitName name, const char *folder, Folders *folders,
                          LoomError *error)
 {
@@ -191,9 +195,30 @@ static bool list_windows(DataSet *set, SplitName name, const char *folder, Folde
     VocFile notes;
     if (!read_notes(&set->arena, folders, windows->names[0], &notes, error))
         return false;
-    if (!set->settings.reading.sensor.width)
+    if (!set->sensor_known && notes.size.width) {
         set->settings.reading.sensor = notes.size;
-    return find_sensor(set, windows->names, count, error);
+        set->sensor_known = true;
+    }
+    return true;
+}
+
+/* Boxes are fractions of the sensor, so that must be found first. */
+static bool add_windows(DataSet *set, SplitName name, const Folders *folders, Split *split,
+                        LoomError *error)
+{
+    const Listing *windows = &folders->windows;
+    uint64_t *contents = arena_alloc(&set->arena, windows->count * sizeof *contents, error);
+    for (size_t i = 0; contents && i < windows->count; i++) {
+        Survey survey;
+        if (!data_set_survey(set, windows->names[i], &survey, error))
+            return false;
+        contents[i] = survey.content;
+    }
+    for (size_t i = 0; contents && i < windows->count; i++)
+        if (!add_window(set, name, folders,
+                        (Clip){.path = windows->names[i], .content = contents[i]}, split, error))
+            return false;
+    return contents;
 }
 
 static bool remark_lone_labels(DataSet *set, SplitName name, const Folders *folders,
@@ -230,13 +255,10 @@ static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
         return loom_fail(error, "%.400s has no labels: %.400s/yolo/%s is missing", windows,
                          set->root.path, split_name(name));
     bool first = !set->recordings;
-    if (!list_windows(set, name, windows, &folders, error) ||
-        !remark_lone_labels(set, name, &folders, error))
-        return false;
-    for (size_t i = 0; i < folders.windows.count; i++)
-        if (!add_window(set, name, &folders, folders.windows.names[i], split, error))
-            return false;
-    return !first || measure_windows(set, split, error);
+    return list_windows(set, name, windows, &folders, error) &&
+           remark_lone_labels(set, name, &folders, error) &&
+           add_windows(set, name, &folders, split, error) &&
+           (!first || measure_windows(set, split, error));
 }
 
 const Layout yolo_layout = {recognises, list, read_whole, close_window_reader, true};

@@ -26,6 +26,7 @@ enum {
     SKIPPED_US = 500000,
     GEN4_WIDTH = 1280,
     NAME_BYTES = 128,
+    FEWEST_SCORED_IN = 20, /* at least one label in so many must pass the protocol */
 };
 
 typedef LIST(LoomBox) Boxes;
@@ -39,6 +40,7 @@ typedef struct {
     Boxes kept[2];
     Tally tally;
     int64_t images, detections;
+    int64_t labels_seen, labels_scored;
 } Scorer;
 
 static const LoomOption options[] = {
@@ -63,6 +65,10 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     if (!self->by_name && classes_are_named(self->labelled))
         loom_warn(node, "the detector names no classes, so from 0 they are taken as %.500s",
                   self->labelled);
+    if (self->by_name && *self->labelled && !classes_are_named(self->labelled) &&
+        class_names_count(self->known) > 1)
+        loom_note(node, "the labels name no classes, so from 0 they are taken as %.500s",
+                  self->known);
     return true;
 }
 
@@ -103,6 +109,7 @@ static bool add_image(Scorer *self, BoxSpan detections, BoxSpan labels, LoomErro
     if (self->protocol == PROTOCOL_PROPHESEE && !kept[LABELS].count)
         return true;
     self->images++;
+    self->labels_scored += (int64_t)kept[LABELS].count;
     self->detections += (int64_t)kept[BOXES].count;
     return tally_add(&self->tally, kept[BOXES].items, kept[BOXES].count, kept[LABELS].items,
                      kept[LABELS].count, error);
@@ -172,6 +179,8 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     BoxSpan detections = boxes_of(&inputs[BOXES]), labels = boxes_of(&inputs[LABELS]);
     bool skipped = header->flags & LOOM_BLANK ||
                    (self->protocol == PROTOCOL_PROPHESEE && header->t_end - 1 <= SKIPPED_US);
+    for (size_t i = 0; i < labels.count; i++)
+        self->labels_seen += is_labelled((BoxSpan){&labels.boxes[i], 1});
     int32_t last = MAX(last_sample(detections), last_sample(labels));
     for (int32_t sample = 0; sample <= last && !skipped; sample++)
         if (!add_image(self, boxes_take_sample(&detections, sample),
@@ -186,9 +195,17 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
     Scorer *self = state;
     if (loom_round(node).steps)
         return true;
+    if (self->labels_scored * FEWEST_SCORED_IN < self->labels_seen &&
+        self->protocol == PROTOCOL_PROPHESEE)
+        return loom_fail(error,
+                         "Prophesee's protocol leaves %lld of %lld labelled boxes, since it skips "
+                         "the first half second and small boxes; protocol=coco scores them all",
+                         (long long)self->labels_scored, (long long)self->labels_seen);
     loom_metric(node, "windows", (double)self->images);
     loom_metric(node, "detections", (double)self->detections);
-    return set_metrics(self, node, error);
+    if (!self->labels_scored)
+        loom_warn(node, "no box is labelled, so there is no mAP");
+    return !self->labels_scored || set_metrics(self, node, error);
 }
 
 static void stop(void *state)

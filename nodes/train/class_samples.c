@@ -28,6 +28,7 @@ typedef struct {
     int split;
     int64_t batch, cache_mib;
     bool from_zero;
+    Provenance provenance;
     ClassSet set;
     LoomMessage *cached; /* for each sample, in training */
     size_t cached_bytes;
@@ -44,11 +45,11 @@ static const LoomOption options[] = {
     LOOM_INTEGER(ClassSource, batch, "batch", "32", "samples in a step", .min = 1, .max = 1024,
                  .recorded = true),
     LOOM_NUMBER(ClassSource, settings.holdout, "holdout", "0.1",
-                "the share that is kept from training for validation, unless there is a val",
+                "the fraction that is kept from training for validation, unless there is a val",
                 .min = 0, .max = 0.5, .recorded = true),
     LOOM_NUMBER(ClassSource, settings.test_share, "test_share", "0.15",
-                "the share of each class that becomes test, in a folder without splits", .min = 0,
-                .max = 0.5, .recorded = true),
+                "the fraction of each class that becomes test, in a folder without splits",
+                .min = 0, .max = 0.5, .recorded = true),
     LOOM_DURATION(ClassSource, settings.clip_us, "clip", "1.7s",
                   "DVS-Gesture's gestures are cut into whole clips of this length", .min = 1000,
                   .max = 3600e6, .recorded = true),
@@ -101,7 +102,12 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->settings.reading.sensor = self->sensor;
     if (trains)
         self->settings.classes = NULL;
-    if (!class_set_open(set, &self->settings, error))
+    self->settings.trains = trains;
+    self->settings.scored = (SplitName)split;
+    self->settings.provenance = &self->provenance;
+    if (!provenance_load(&self->provenance, node, error) ||
+        !class_set_open(set, &self->settings, error) ||
+        (trains && !provenance_record(&self->provenance, node, set->contents, error)))
         return false;
     tell_remarks(self, node, trains);
     if (!range_of(set, split).count)
@@ -197,8 +203,8 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     }
     Range range = range_of(&self->set, round.steps ? SPLIT_VAL : self->split);
     if (!range.count) {
-        if (!self->sent)
-            loom_warn(node, "nothing is held out, so this validation is of the training samples");
+        remark(&self->set.remarks, REMARK_NOTHING_HELD_OUT, self->settings.path);
+        remarks_tell(&self->set.remarks, node);
         range = range_of(&self->set, SPLIT_TRAIN);
     }
     size_t sent = (size_t)self->sent;
@@ -220,6 +226,7 @@ static void stop(void *state)
     for (size_t i = 0; self->cached && i < self->set.samples.count; i++)
         loom_message_drop(&self->cached[i]);
     class_set_close(&self->set);
+    provenance_free(&self->provenance);
 }
 
 static bool send_item(void *state, LoomNode *node, size_t index, LoomError *error)

@@ -1,12 +1,13 @@
 /* Labelled windows: shuffled samples to train on, or a whole split in order to score. */
 #include <evloom/node.h>
 
-#include <math.h>
 #include <string.h>
 
 #include "../common/sending.h"
 #include "base/numbers.h"
+#include "datasets/label_clock.h"
 #include "datasets/sampler.h"
+#include "datasets/selection.h"
 #include "datasets/split.h"
 #include "runtime/actor/direct.h"
 
@@ -24,8 +25,6 @@ enum {
     /* With carried memory, the most windows that are run before a label. */
     SCORING_LEAD = 1200,
     VALIDATION_LEAD = 40,
-    /* So many labelled windows without one event, from the start, are no accident. */
-    SUSPICIOUS_SILENCE = 64,
 };
 
 typedef struct {
@@ -40,8 +39,8 @@ typedef struct {
     Split training, scored;
     int64_t sent; /* windows of this round */
     Walk walk;
+    bool from_rest; /* each label is scored after a sequence of its own */
     bool reset_due;
-    int64_t silent_labels; /* -1 once an event has been seen */
 } DataSource;
 
 static const LoomOption options[] = {
@@ -53,12 +52,14 @@ static const LoomOption options[] = {
     LOOM_INTEGER(DataSource, batch, "batch", "8", "samples in a step", .min = 1, .max = 1024,
                  .recorded = true),
     LOOM_INTEGER(DataSource, sequence, "sequence", "1",
-                 "windows in a sample; if given for scoring, memory is reset this often", .min = 1,
-                 .max = 256),
-    LOOM_NUMBER(DataSource, pieces, "pieces", "0",
-                "the share of a batch that is successive pieces of recordings, which need not end "
-                "on a label",
-                .min = 0, .max = 1),
+                 "windows in a sample; if given for scoring, each label is scored after so many "
+                 "windows from rest",
+                 .min = 1, .max = 256),
+    LOOM_NUMBER(
+        DataSource, pieces, "pieces", "0",
+        "the fraction of a batch that is consecutive chunks of recordings, which need not end "
+        "on a label",
+        .min = 0, .max = 1),
     LOOM_DURATION(DataSource, settings.window_us, "window", "50ms", "the length of a window",
                   .min = 100, .max = 10e6, .recorded = true),
     LOOM_CHOICE(DataSource, memory, "memory", "carry",
@@ -68,15 +69,16 @@ static const LoomOption options[] = {
     LOOM_TEXT(DataSource, settings.classes, "classes", "",
               "the classes' names, between commas; else from classes.txt or the labels"),
     LOOM_TEXT(DataSource, settings.rename, "rename", "",
-              "makes classes of photos' categories, as in car:vehicle,bus:vehicle"),
+              "renames, merges or drops classes, as in car:vehicle,bus:vehicle,bird:-"),
     LOOM_SIZE(DataSource, reading.sensor, "sensor", "",
               "for recordings that do not say; for photos 256x224"),
     READING_OPTIONS(DataSource),
     LOOM_CHOICE(DataSource, settings.label_rule, "labels", "all",
                 "use all labels, or those that RVT keeps of Gen1 or Gen4",
                 .choices = LABEL_RULE_CHOICES),
+    LABEL_CLOCK_OPTION(DataSource, settings.label_clock),
     LOOM_NUMBER(DataSource, holdout, "holdout", "0.05",
-                "without val, the last share of train that is kept for validation", .min = 0.001,
+                "without val, the last fraction of train that is kept for validation", .min = 0.001,
                 .max = 0.5),
     LOOM_INTEGER(DataSource, validation, "validation", "500",
                  "the most labelled windows in a validation", .min = 1, .max = 1e9),
@@ -84,33 +86,31 @@ static const LoomOption options[] = {
     {0},
 };
 
-static bool list_needed(DataSource *self, SplitName name, Split *split, LoomError *error)
-{
-    if (!data_set_list(&self->set, name, split, error))
-        return false;
-    return split->moments || loom_fail(error, "%.800s has no labelled windows in a split \"%s\"",
-                                       self->settings.path, split_name(name));
-}
-
-static bool list_for_training(DataSource *self, LoomError *error)
+static bool list_for_training(DataSource *self, LoomNode *node, LoomError *error)
 {
     if (self->set.layout->lone_windows && self->sequence > 1)
         return loom_fail(error, "the windows of %.800s stand alone, so sequence must be 1",
                          self->settings.path);
     self->memory = self->sequence == 1 ? MEMORY_RESET : MEMORY_CARRY;
-    if (!list_needed(self, SPLIT_TRAIN, &self->training, error) ||
-        !data_set_list(&self->set, SPLIT_VAL, &self->scored, error))
+    ValidationRule rule = {.holdout = self->holdout, .most_moments = (size_t)self->validation};
+    return select_for_training(&self->set, rule, &self->training, &self->scored, error) &&
+           provenance_record(&self->set.provenance, node, self->set.contents, error);
+}
+
+static bool list_for_scoring(DataSource *self, LoomNode *node, LoomError *error)
+{
+    if (!select_for_scoring(&self->set, (SplitName)self->split, &self->scored, error))
         return false;
-    if (!self->scored.moments) {
-        if (self->training.moments < 2)
-            return loom_fail(error, "%.800s has one labelled window, and none to validate on",
-                             self->settings.path);
-        size_t held = (size_t)ceil(self->holdout * (double)self->training.moments);
-        if (!split_hold_out(&self->training, MIN(held, (size_t)self->validation), &self->scored,
-                            error))
-            return false;
-    }
-    return split_thin(&self->scored, (size_t)self->validation, error);
+    self->from_rest = loom_given(node, "sequence") && !self->set.layout->lone_windows;
+    if (!self->from_rest || self->sequence == 1)
+        return true;
+    if (self->memory == MEMORY_RESET)
+        return loom_fail(error,
+                         "a sequence needs memory=carry, and these weights or settings reset it");
+    return split_keep_sequences(&self->scored, self->sequence, error) &&
+           (self->scored.moments ||
+            loom_fail(error, "no label of %.700s comes after a whole sequence of %lld windows",
+                      self->settings.path, (long long)self->sequence));
 }
 
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
@@ -121,10 +121,10 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     bool trains = loom_round(node).steps > 0;
     self->settings.reading = self->reading;
     self->settings.recipe = self->recipe;
+    self->settings.trains = trains;
     if (!data_set_open(&self->set, &self->settings, error) ||
-        !(trains ? list_for_training(self, error)
-                 : list_needed(self, (SplitName)self->split, &self->scored, error)) ||
-        !data_set_name_classes(&self->set, error))
+        !provenance_load(&self->set.provenance, node, error) ||
+        !(trains ? list_for_training : list_for_scoring)(self, node, error))
         return false;
     bool only_simulated = self->set.layout == &simulated_layout &&
                           (!loom_has_weights(node) || loom_trained(node, TRAINED_ON_SIMULATION));
@@ -146,27 +146,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     return true;
 }
 
-/* Labels on another clock than the events would otherwise train or score on nothing, unnoticed. */
-static bool check_clocks(DataSource *self, const Clip *clip, const LabelledWindow *window,
-                         LoomError *error)
-{
-    if (window->events.count)
-        self->silent_labels = -1;
-    if (self->silent_labels < 0 || !window->labels.count || !is_labelled(window->labels))
-        return true;
-    size_t moments = self->training.moments + self->scored.moments;
-    if ((size_t)++self->silent_labels < MIN(moments, SUSPICIOUS_SILENCE))
-        return true;
-    return loom_fail(error,
-                     "no labelled window has an event, such as that of %.500s which ends at %lld; "
-                     "labels must be in microseconds on the recording's clock",
-                     clip->path, (long long)window->t_end - 1);
-}
-
 static bool read_place(DataSource *self, Place place, LabelledWindow *window, LoomError *error)
 {
-    return data_set_read(&self->set, place.clip, place.position, window, error) &&
-           check_clocks(self, place.clip, window, error);
+    return data_set_read(&self->set, place.clip, place.position, window, error);
 }
 
 /* `header` has the window's index, sample and flags. */
@@ -205,13 +187,17 @@ static bool send_scored(DataSource *self, LoomNode *node, bool validating, LoomE
 {
     bool carries = self->memory == MEMORY_CARRY && !self->set.layout->lone_windows;
     Walk *walk = &self->walk;
-    walk_on(walk, &self->scored, !carries ? 0 : validating ? VALIDATION_LEAD : SCORING_LEAD);
-    bool cut =
-        !validating && loom_given(node, "sequence") && walk->place.position % self->sequence == 0;
-    self->reset_due |= walk->jumped || !carries || cut;
+    size_t passed = walk->moments_passed;
+    if (self->from_rest)
+        walk_sequences(walk, &self->scored, self->sequence);
+    else
+        walk_on(walk, &self->scored, !carries ? 0 : validating ? VALIDATION_LEAD : SCORING_LEAD);
+    self->reset_due |= walk->jumped || !carries;
     LabelledWindow window;
     if (!read_place(self, walk->place, &window, error))
         return false;
+    if (self->from_rest && walk->moments_passed == passed)
+        window.labels = no_labels();
     /* Before its first event a recording has not begun. */
     if (self->reset_due && !window.events.count && !is_labelled(window.labels))
         return true;

@@ -1,13 +1,13 @@
 /* Frames with their events: shuffled to train on, or all in order. */
 #include <evloom/node.h>
 
-#include <math.h>
 #include <string.h>
 
 #include "../common/sending.h"
 #include "base/numbers.h"
 #include "data/windower.h"
-#include "datasets/pair_set.h"
+#include "datasets/label_clock.h"
+#include "datasets/pair_selection.h"
 #include "datasets/shuffle.h"
 
 enum {
@@ -22,6 +22,8 @@ typedef struct {
     int split;
     int64_t batch, validation;
     double holdout;
+    bool scored;
+    Provenance provenance;
     PairSet set;
     LoomMapping to_sensor;
     int64_t sent; /* pairs of this round */
@@ -34,6 +36,7 @@ static const LoomOption options[] = {
                "a folder of timed images, for a recording without frames"),
     LOOM_INPUT(PairSource, settings.labels, "labels", "",
                "boxes to score against; their times then stand in for the frames"),
+    LABEL_CLOCK_OPTION(PairSource, settings.label_clock),
     LOOM_DURATION(
         PairSource, settings.window_us, "window", "",
         "the time centred on a frame whose events it gets; by default two frame intervals",
@@ -50,11 +53,14 @@ static const LoomOption options[] = {
     RECORDING_OPTIONS(PairSource),
     LOOM_CHOICE(PairSource, split, "split", "test",
                 "what is sent of a folder if the graph does not train", .choices = SPLIT_CHOICES),
+    LOOM_SWITCH(PairSource, scored, "scored", "false",
+                "leave out the pairs that trained the weights, unless the split is train"),
     LOOM_INTEGER(PairSource, batch, "batch", "8", "pairs in a step", .min = 1, .max = 1024,
                  .recorded = true),
-    LOOM_NUMBER(PairSource, holdout, "holdout", "0.1",
-                "the last share of the pairs that is kept for validation, unless a folder has val",
-                .min = 0, .max = 0.5),
+    LOOM_NUMBER(
+        PairSource, holdout, "holdout", "0.1",
+        "the last fraction of the pairs that is kept for validation, unless a folder has val",
+        .min = 0, .max = 0.5),
     LOOM_INTEGER(PairSource, validation, "validation", "100", "the most pairs in a validation",
                  .min = 1, .max = 1e9),
     {0},
@@ -70,7 +76,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->settings.reading = self->reading;
     self->settings.split = trains ? SPLIT_TRAIN : (SplitName)self->split;
     self->settings.key = loom_random(loom_seed(node), UINT64_MAX);
-    if (!pair_set_open(set, &self->settings, error))
+    if (!provenance_load(&self->provenance, node, error) ||
+        !pair_set_open(set, &self->settings, error))
         return false;
     self->settings.window_us = set->settings.window_us;
     LoomStream stream = {LOOM_EVENTS,
@@ -129,20 +136,20 @@ static bool send_pair(PairSource *self, LoomNode *node, size_t index, int64_t sa
            send_boxes(node, LABELS, &instant, pair_labels(&self->set, pair, &room), error);
 }
 
-/* How many of the last pairs are not trained on. With none, validation uses all. */
-static size_t held_out(const PairSource *self)
+static bool load_more(PairSource *self, LoomNode *node, LoomError *error)
 {
-    size_t count = self->set.pairs.count;
-    return self->set.validation ? self->set.validation
-                                : MIN((size_t)ceil(self->holdout * (double)count), count - 1);
-}
-
-static bool load_more(PairSet *set, LoomNode *node, LoomError *error)
-{
+    PairSet *set = &self->set;
     if (!pair_set_load(set, error))
         return false;
-    if (set->loaded)
-        remarks_tell(&set->remarks, node);
+    if (!set->loaded)
+        return true;
+    uint64_t contents;
+    if (loom_round(node).steps
+            ? !pairs_for_training(set, self->holdout, &self->provenance, &contents, error) ||
+                  !provenance_record(&self->provenance, node, contents, error)
+            : self->scored && !pairs_for_scoring(set, &self->provenance, error))
+        return false;
+    remarks_tell(&set->remarks, node);
     return true;
 }
 
@@ -151,9 +158,9 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     (void)inputs;
     PairSource *self = state;
     if (!self->set.loaded)
-        return load_more(&self->set, node, error);
+        return load_more(self, node, error);
     LoomRound round = loom_round(node);
-    size_t count = self->set.pairs.count, held = round.steps ? held_out(self) : 0;
+    size_t count = self->set.pairs.count, held = round.steps ? self->set.validation : 0;
     if (round.training) {
         int64_t draw = round.step * self->batch + self->sent;
         return send_pair(self, node, shuffled(loom_seed(node), (uint64_t)draw, count - held), draw,
@@ -173,7 +180,9 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
 
 static void stop(void *state)
 {
-    pair_set_close(&((PairSource *)state)->set);
+    PairSource *self = state;
+    pair_set_close(&self->set);
+    provenance_free(&self->provenance);
 }
 
 static const LoomPort outputs[] = {

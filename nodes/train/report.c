@@ -85,12 +85,10 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     return true;
 }
 
-/* A frame with its labels, beside its events with the detections that are not faint. */
+/* A frame with its labels, beside its events with the detections. */
 static bool write_pair(const Report *self, const Example *example, Page *page, NamedBoxes labels,
                        NamedBoxes found, LoomError *error)
 {
-    while (found.boxes.count && found.boxes.boxes[found.boxes.count - 1].score < FAINT)
-        found.boxes.count--;
     LoomMessage events = example->inputs[VIEW];
     events.header.t_end = example->inputs[FRAMES].header.t_end;
     return page_view(page, &self->streams[FRAMES], &example->inputs[FRAMES], labels,
@@ -104,12 +102,15 @@ static bool write_examples(const Report *self, Page *page, LoomError *error)
         return true;
     bool paired = self->streams[FRAMES].channels;
     fprintf(page->html,
-            "<h2>Sample detections</h2>\n<p>%s are dashed and green; detections are orange, with "
+            "<h2>Sample detections</h2>\n<p>%s are dashed and green; detections that score 0.25 or "
+            "more are orange, with "
             "their scores.</p>\n<div class=\"grid %s\">\n",
             paired ? "The teacher's boxes" : "Labels", paired ? "pairs" : "small");
     for (const Example *example = self->examples; example < self->examples + EXAMPLES; example++) {
         NamedBoxes labels = {boxes_of(&example->inputs[LABELS]), self->streams[LABELS].classes};
         NamedBoxes found = {boxes_of(&example->inputs[BOXES]), self->streams[BOXES].classes};
+        while (found.boxes.count && found.boxes.boxes[found.boxes.count - 1].score < FAINT)
+            found.boxes.count--;
         if (example->lot && !(paired ? write_pair(self, example, page, labels, found, error)
                                      : page_view(page, &self->streams[VIEW], &example->inputs[VIEW],
                                                  labels, found, error)))

@@ -60,4 +60,6 @@ def write_digits(folder: Path, name: str) -> None:
     for index, place in enumerate(["Train/3", "Train/5", "Test/3", "Test/3", "Test/3", "Test/5"]):
         write_picture(folder / f"{name}/frames/{place}/{index}.bmp", drifting(1, 28, 28)[0])
         (folder / name / place).mkdir(parents=True, exist_ok=True)
-        (folder / f"{name}/{place}/{index}.bin").write_bytes(nmnist(make_events(99, size=(34, 34))))
+        (folder / f"{name}/{place}/{index}.bin").write_bytes(
+            nmnist(make_events(99 + index, size=(34, 34)))
+        )

@@ -160,11 +160,11 @@ def test_every_sample_counts_and_strangers_are_named(evloom: Evloom, data: Path)
 
 
 def test_a_sample_that_looks_like_milliseconds_is_named(evloom: Evloom, data: Path) -> None:
-    events = stripe(0, 3000)
+    events = stripe(0, 12_000)
     events["t"] //= 1000
     put(data / "Test/low/brief.npy", files.npy(events))
-    assert "brief.npy: its events come too fast" in listed(evloom)[1]
-    assert "too fast" not in listed(evloom, "data.time_unit=ms")[1]
+    assert "brief.npy states no unit of time" in listed(evloom)[1]
+    assert "no unit" not in listed(evloom, "data.time_unit=ms")[1]
 
 
 @pytest.mark.parametrize(

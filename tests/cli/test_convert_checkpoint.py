@@ -101,10 +101,16 @@ def test_every_tensor_comes_back_and_no_code_runs(evloom: Evloom) -> None:
     ours = load_file(folder / "hybrid.safetensors")
     theirs = {their_name(name): tensor for name, tensor in ours.items()}
     theirs["mdl.fpn.bu_conv1.bn.num_batches_tracked"] = theirs["mdl.other"] = np.zeros(1, "<f4")
-    write_checkpoint(folder / "a.ckpt", theirs, Call(os.mkdir, str(folder / "ran")))
+    older = {
+        re.sub(r"(ann_features_\d)\.1", r"\1_2.0", name).replace("lstm_1", "lstm_3"): tensor
+        for name, tensor in theirs.items()
+    }
+    older["mdl.backbone.lstm_1.conv1x1.bias"] = ours["lstm1.gates.bias"]
+    older["mdl.backbone.lstm_3.conv1x1.bias"] = np.zeros(3, "<f4")
+    write_checkpoint(folder / "a.ckpt", older, Call(os.mkdir, str(folder / "ran")))
 
     assert "such as mdl.other" in convert(folder).stderr
-    assert convert(folder, "--skip-unknown").returncode == 0
+    assert "--no-lstm" in convert(folder, "--skip-unknown").stderr
     assert "exists" in convert(folder, "--skip-unknown").stderr
     assert not (folder / "ran").exists()
     converted = load_file(folder / "a.safetensors")
@@ -117,3 +123,10 @@ def test_every_tensor_comes_back_and_no_code_runs(evloom: Evloom) -> None:
         )
     scored = evloom("run", ROOT / "graphs/hybrid_eval.json", "data=set", "weights=a.safetensors")
     assert "ap50/pedestrian" in scored.stderr
+
+    (folder / "a.safetensors").unlink()
+    assert "warning" not in convert(folder, "--skip-unknown", "--no-lstm").stderr
+    with safe_open(folder / "a.safetensors", "np") as file:
+        assert set(file.keys()) == {name for name in ours if "lstm" not in name}
+        assert file.metadata()["voxels.memory"] == "reset"
+    evloom("run", "hybrid_eval", "data=set", "weights=a.safetensors")

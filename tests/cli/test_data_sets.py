@@ -252,6 +252,9 @@ def test_what_pedro_leaves_out_is_named(evloom: Evloom) -> None:
 
 def test_a_recording_that_ends_before_its_labels_is_named(evloom: Evloom) -> None:
     write_gen1(evloom.folder / "set/test/a", random_labels(0, TIMES), steady_events()[:300])
+    assert "after their recording: 1, such as one of set/test/a_td.dat" in warnings(evloom)
+    gap = np.delete(steady_events(), slice(120, 200))
+    write_gen1(evloom.folder / "set/test/a", random_labels(0, TIMES), gap)
     assert "a_td.dat has no events in a window with labelled objects" in warnings(evloom)
     recording = evloom.folder / "set/test/a_td.dat"
     recording.write_bytes(recording.read_bytes()[:-3])

@@ -88,7 +88,14 @@ def test_validation_in_tiles_equals_whole_frames(evloom: Evloom, tmp_path: Path)
     [stitched] = tapped(
         evloom, ["stitch"], "steps=1", "crop=64x64", "pairs.holdout=0", "precision=float32"
     )
-    run(evloom, "nga_eval", *INPUTS, "weights=graft.safetensors", "--tap=graft=whole.npy")
+    run(
+        evloom,
+        "nga_eval",
+        *INPUTS,
+        "weights=graft.safetensors",
+        "split=train",
+        "--tap=graft=whole.npy",
+    )
     whole = np.load(tmp_path / "whole.npy")
     assert whole.shape == (6, 1, 16, 16, 20)
     np.testing.assert_allclose(stitched[1:], whole, atol=1e-4)
@@ -105,7 +112,7 @@ def test_a_graft_learns_detects_and_is_scored(evloom: Evloom, tmp_path: Path) ->
     assert all(page.count(f">{name}<") == 1 for name in ("recon training", "recon loss"))
 
     trained = ("teacher=teacher.cfg", "weights=graft.safetensors")
-    agreement = run(evloom, "nga_eval", "input=clip.y4m", *trained)["ap50"]
+    agreement = run(evloom, "nga_eval", "input=clip.y4m", "split=train", *trained)["ap50"]
     assert agreement > 0.8
     run(evloom, "nga_detect", "input=clip.y4m", *trained)
     assert [bool(line["boxes"]) for line in lines_of(tmp_path / "boxes.jsonl")] == [True] * 6
@@ -205,7 +212,10 @@ def test_named_labels_for_a_teacher_without_names_are_doubted(evloom: Evloom) ->
         names.unlink()
     train(evloom, "steps=1", "crop=64x64")
     scoring = ("run", GRAPHS / "nga_eval.json", *INPUTS, "weights=graft.safetensors")
-    assert "from 0 they are taken as car" in evloom(*scoring, "labels=named.jsonl").stderr
+    assert (
+        "from 0 they are taken as car"
+        in evloom(*scoring, "labels=named.jsonl", "split=train").stderr
+    )
 
 
 def test_a_classifier_is_scored_by_its_top_class(evloom: Evloom, tmp_path: Path) -> None:

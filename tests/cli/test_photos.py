@@ -106,25 +106,26 @@ def test_the_usual_layouts_give_the_same_windows(evloom, labels, images):
     assert (filmed(evloom)[0] == expected).all()
 
 
+def test_a_spoilt_photo_is_found_before_training(evloom):
+    photo = write_album(evloom.folder / "set") / "valid/7.bmp"
+    photo.write_bytes(photo.read_bytes()[:20])
+    assert "7.bmp is not a whole" in film(evloom, "data.batch=1", status=1)
+
+
 def test_held_out_photos_are_never_trained_on(evloom):
-    """Training reads every photo that it has, and so fails on one that is spoilt."""
+    """Painting one over changes the training windows, unless it is held out."""
     folder = evloom.folder / "set"
     write_photos(folder / "instances.json", folder / "images", count=6, seed=2)
-    held = []
+    settings = ("data.sensor=32x32", "data.batch=100")
+    film(evloom, *settings)
+    expected, held = filmed(evloom)[0], 0
     for photo in sorted((folder / "images").iterdir()):
         whole = photo.read_bytes()
-        photo.write_bytes(whole[:20])
-        try:
-            film(evloom, "data.sensor=32x32", "data.batch=100")
-            held.append(photo.name)
-            assert photo.name in film(
-                evloom, "data.sensor=32x32", "train.validate_every=1", status=1
-            )
-            break
-        except AssertionError as failure:
-            assert photo.name in str(failure) and not held
+        photo.write_bytes(whole[:54] + bytes(len(whole) - 54))
+        film(evloom, *settings)
+        held += np.array_equal(filmed(evloom)[0], expected)
         photo.write_bytes(whole)
-    assert held
+    assert 1 <= held <= 2
 
 
 def test_categories_become_classes_or_other_things(evloom):

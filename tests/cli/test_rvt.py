@@ -10,12 +10,12 @@ from program import ROOT, Evloom
 from recording_files import Array, hdf5
 
 BOX = [("t", "<u8"), *[(name, "<f4") for name in "xywh"], ("class_id", "u1")]
-ENDS = np.array([100_000, 150_000, 199_700, 249_400, 300_000, 350_600])
+ENDS = np.array([100_000, 150_000, 199_700, 249_400, 375_000, 500_600])  # Gen1 may be so uneven
 LABELLED = [1, 3, 5]
 
 
 def write_sequence(folder: Path, halved: bool) -> Array:
-    rng = np.random.default_rng(halved)
+    rng = np.random.default_rng(list(folder.name.encode()))
     shape = (len(ENDS), 20, 64, 96)
     counts = (rng.integers(0, 11, shape) * (rng.random(shape) < 0.02)).astype(np.uint8)
     counts[2] = 0

@@ -615,7 +615,8 @@ def test_a_study_with_a_plugin_and_a_script(evloom: Evloom) -> None:
     for split, name, count in product(["train", "test"], "ab", counts):
         path = evloom.folder / f"set/{split}/{name}/{count}.csv"
         path.parent.mkdir(parents=True, exist_ok=True)
-        lines = (f"{i * 2000},{i % 32},{i * 7 % 32},{i % 2}\n" for i in range(count))
+        step = 2000 + len(split)  # so that no test sample is a copy of a training sample
+        lines = (f"{i * step},{i % 32},{i * 7 % 32},{i % 2}\n" for i in range(count))
         path.write_text("t,x,y,p\n" + "".join(lines))
     (evloom.folder / "even.py").write_text("def subsample(t, x, y, p):\n    return p == 0\n")
     build_plugin(evloom.folder / "mine.so", ROOT / "examples/subsampler/refractory.c")

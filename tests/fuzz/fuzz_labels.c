@@ -6,6 +6,7 @@
 #include "data/class_names.h"
 #include "datasets/class_set.h"
 #include "datasets/coco.h"
+#include "datasets/selection.h"
 #include "datasets/split.h"
 #include "datasets/timed_images.h"
 #include "formats/bytes.h"
@@ -41,8 +42,7 @@ static void fuzz_yolo(Bytes input)
     DataSet set;
     Split split = {0};
     if (data_set_open(&set, &(DataSettings){folder.text, .window_us = 50000}, &error) &&
-        data_set_list(&set, SPLIT_TEST, &split, &error) && data_set_name_classes(&set, &error) &&
-        split.moments)
+        select_for_scoring(&set, SPLIT_TEST, &split, &error))
         check_boxes(&set, split.clips.items->moments->boxes);
     split_free(&split);
     data_set_close(&set);
@@ -57,7 +57,7 @@ static void fuzz_timed_images(Bytes input)
     LoomError error;
     Arena arena = {0};
     TimedImages images = {0};
-    if (timed_images_list(folder.text, &arena, &images, &error) &&
+    if (timed_images_list(folder.text, false, &arena, &images, &error) &&
         (images.count != 2 || images.items[0].t > images.items[1].t))
         abort();
     free(images.items);
@@ -72,7 +72,8 @@ static void fuzz_gestures(Bytes input)
     Path folder = path_of("gestures");
     ClassSet set = {0};
     /* Clips this long stay few, whatever the times. */
-    ClassSettings settings = {folder.text, .reading.sensor = {1, 1}, .clip_us = INT64_C(1) << 52};
+    ClassSettings settings = {folder.text, .reading.sensor = {2, 2}, .clip_us = INT64_C(1) << 52,
+                              .scored = SPLIT_TEST};
     if (class_set_open(&set, &settings, &(LoomError){0}))
         for (size_t i = 0; i < set.samples.count; i++)
             if (set.samples.items[i].from < 0 ||

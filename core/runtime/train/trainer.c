@@ -11,6 +11,7 @@
 #include "base/fingerprint.h"
 #include "base/numbers.h"
 #include "base/output_file.h"
+#include "datasets/provenance.h"
 #include "graph/options.h"
 #include "graph/patterns.h"
 #include "graph/recall.h"
@@ -66,6 +67,7 @@ static bool agrees(const Safetensors *checkpoint, const char *key, const char *v
 {
     const char *before = safetensors_metadata(checkpoint, key);
     return !before || strcmp(before, value) == 0 ||
+           strncmp(key, PROVENANCE_PREFIX, strlen(PROVENANCE_PREFIX)) == 0 ||
            (strcmp(before, "auto") == 0 && !safetensors_metadata(checkpoint, RECALL_MODEL_KEY));
 }
 
