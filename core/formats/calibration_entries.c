@@ -97,6 +97,10 @@ bool camera_choose(const Cameras *cameras, const char *wanted, int *index, LoomE
         snprintf(known + used, sizeof known - used, "%s%s%s%.24s", used ? ", " : "", number,
                  *name ? " or " : "", name);
     }
+    *index = wanted && strcmp(wanted, "right") == 0;
+    if (wanted && (*index || strcmp(wanted, "left") == 0) && *index < cameras->count &&
+        cameras->count <= 2)
+        return true;
     if (!cameras->count)
         return loom_fail(error, "it has no camera matrix, under a name such as camera_matrix, "
                                 "intrinsics, K or M1");

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/numbers.h"
 #include "data/message.h"
@@ -337,6 +338,27 @@ static bool name_path(const char *path, LoomError *error)
     return loom_fail_in(error, "%.400s", strcmp(path, "-") == 0 ? "standard input" : path);
 }
 
+/*
+ * The number of the camera that "left" or "right" means in a pair with other names, or NULL. A bag
+ * lists its topics in no fixed order, so there the names decide.
+ */
+static const char *number_in_pair(const Recording *self)
+{
+    const RecordingFacts *facts = &self->decoder.facts;
+    const char *side = self->decoder.options.stream;
+    struct stat status;
+    if (!side || facts->stream >= 0 || facts->stream_count != 2 ||
+        stat(self->decoder.path, &status) || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        return NULL;
+    const char *first = facts->stream_names[0], *second = facts->stream_names[1];
+    bool right = strcmp(side, "right") == 0;
+    const char *other = right ? "left" : "right";
+    if ((!right && strcmp(side, "left") != 0) || strcasestr(first, other) ||
+        strcasestr(second, other))
+        return NULL;
+    return right != (self->format == &bag_format && strcmp(first, second) > 0) ? "1" : "0";
+}
+
 Recording *recording_open(const char *path, const RecordingOptions *options, LoomError *error)
 {
     Recording *self = memory_new(sizeof *self, error);
@@ -356,8 +378,10 @@ Recording *recording_open(const char *path, const RecordingOptions *options, Loo
     if (open_decoder(self, path, error))
         return self;
     name_path(path, error);
+    RecordingOptions numbered = self->decoder.options;
+    numbered.stream = number_in_pair(self);
     recording_close(self);
-    return NULL;
+    return numbered.stream ? recording_open(path, &numbered, error) : NULL;
 }
 
 const RecordingFacts *recording_facts(const Recording *self)

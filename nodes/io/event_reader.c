@@ -232,6 +232,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                          self->path);
     const RecordingFacts *facts = recording_facts(self->recording);
     tell_of_cameras(self, node);
+    const char *side = self->reading.stream, *camera = facts->stream_names[facts->stream];
+    if (side && strlen(side) > 1 && !strcasestr(camera, side))
+        loom_note(node, "%s: taking %s as %s", shown_path(self), camera, side);
     if (loom_trained(node, TRAINED_ON_SIMULATION))
         loom_note(node,
                   "these weights know only simulated scenes, so their boxes on a real recording "

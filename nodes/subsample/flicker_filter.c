@@ -1,7 +1,7 @@
 /*
  * Removes a lamp's flicker. Under it a pixel gives a burst of ON events and one of OFF events in
- * each period. Once its bursts keep that time, as many events as they usually hold are dropped. The
- * rest, which something else has caused, pass.
+ * each period. Once its bursts keep that time, as many events as they usually hold are dropped.
+ * More events, and those at other times, have some other cause and pass.
  */
 #include <evloom/node.h>
 #include <evloom/numbers.h>
@@ -15,11 +15,13 @@ enum {
     SKIPPED_PERIODS = 1,
     ROUGHLY_ON_TIME = 0,
     OUT_OF_TIME = -3,
-    /* Such times are told apart in steps, up to this many of the longest period. */
-    STEPS = 512,
-    MOST_PERIODS = 4,
+    NO_TURN = -1, /* on top, if the other polarity has not come between */
+    /* Such times are told apart in steps, up to this many of the longer period. */
+    STEPS = 2048,
+    MOST_PERIODS = 16,
     /* The usual size of a burst is kept in such parts of an event, and sinks by one a period. */
     PARTS = 16,
+    GROWTH = 6, /* at most, so that one large burst does not hide the next object's events */
 };
 
 #define ON_TIME_TOLERANCE 0.05
@@ -28,16 +30,17 @@ enum {
 typedef struct {
     uint32_t began[2]; /* the latest burst of each polarity, in the low bits of its time */
     uint16_t usual[2];
-    uint16_t size; /* of the burst so far, in parts */
+    uint8_t size[2]; /* of that burst so far */
     uint8_t score;
-    uint8_t sign; /* of that burst: 1 + its polarity, or 0 before the first */
+    uint8_t sign : 2; /* of the latest burst: 1 + its polarity, or 0 before the first */
+    uint8_t fast : 1; /* which of the two frequencies it follows */
 } Pixel;
 
 typedef struct {
     double frequency;
     int shift;           /* from a time to its step */
     uint32_t longest_us; /* that a burst can last */
-    int8_t gains[STEPS];
+    int8_t gains[2][STEPS];
     Pixel *pixels;
     size_t width;
 } FlickerFilter;
@@ -68,12 +71,13 @@ static bool prepare(void *state, LoomNode *node, LoomSubsampling *plan, LoomErro
     FlickerFilter *self = state;
     double slow = self->frequency > 0 ? self->frequency : 100;
     double fast = self->frequency > 0 ? self->frequency : 120;
-    self->longest_us = (uint32_t)(1e6 / slow);
-    while ((uint32_t)STEPS << self->shift < (MOST_PERIODS + 1) * self->longest_us)
+    self->longest_us = (uint32_t)((1 - ROUGH_TOLERANCE) * 1e6 / fast);
+    while ((STEPS << self->shift) < (MOST_PERIODS + 1) * 1e6 / slow)
         self->shift++;
     for (int step = 0; step < STEPS; step++) {
         double seconds = (step + 0.5) * (1 << self->shift) * 1e-6;
-        self->gains[step] = (int8_t)MAX(gain_for(seconds * slow), gain_for(seconds * fast));
+        self->gains[0][step] = (int8_t)gain_for(seconds * slow);
+        self->gains[1][step] = (int8_t)gain_for(seconds * fast);
     }
     return true;
 }
@@ -87,18 +91,25 @@ static bool start(void *state, LoomSensor sensor, LoomError *error)
     return self->pixels;
 }
 
-static inline void begin_burst(const FlickerFilter *self, Pixel *pixel, uint32_t t, int polarity)
+/* False for an event that is out of time in a pixel that still flickers. It begins no burst. */
+static inline bool begin_burst(const FlickerFilter *self, Pixel *pixel, uint32_t t, int polarity)
 {
-    /* While a pixel flickers, one large burst must not hide the next object's events. */
-    int size = pixel->size, usual = pixel->usual[!polarity], score = pixel->score;
-    int most = score >= FLICKERS ? usual + PARTS : UINT16_MAX;
-    pixel->usual[!polarity] = (uint16_t)MIN(MAX(score ? usual - 1 : 0, size), most);
-    uint32_t step = (t - pixel->began[polarity]) >> self->shift;
-    score += self->gains[MIN(step, STEPS - 1)];
-    pixel->score = (uint8_t)MIN(MAX(score, 0), MOST_SCORE);
+    uint32_t step = MIN((t - pixel->began[polarity]) >> self->shift, STEPS - 1);
+    int score = pixel->score, fast = pixel->fast;
+    fast ^= (score < FLICKERS) & (self->gains[!fast][step] > self->gains[fast][step]);
+    int gain = (int)self->gains[fast][step];
+    gain += NO_TURN * ((gain > 0) & (pixel->sign == 1 + polarity));
+    pixel->score = (uint8_t)MIN(MAX(score + gain, 0), MOST_SCORE);
+    if (gain < 0 && pixel->score >= FLICKERS)
+        return false;
+    int size = pixel->size[polarity] * PARTS, usual = pixel->usual[polarity];
+    int most = score >= FLICKERS ? usual + GROWTH : UINT16_MAX;
+    pixel->usual[polarity] = (uint16_t)MIN(MAX(score ? usual - 1 : 0, size), most);
     pixel->began[polarity] = t;
-    pixel->sign = (uint8_t)(1 + polarity);
-    pixel->size = 0;
+    pixel->size[polarity] = 0;
+    pixel->sign = (1 + polarity) & 3;
+    pixel->fast = fast & 1;
+    return true;
 }
 
 static void mark(void *state, const LoomEvents *input, bool *restrict keep)
@@ -113,12 +124,15 @@ static void mark(void *state, const LoomEvents *input, bool *restrict keep)
         Pixel *pixel = &pixels[events.y[i] * width + events.x[i]];
         uint32_t t = (uint32_t)events.t[i];
         int polarity = events.p[i];
-        if (pixel->sign != 1 + polarity)
-            begin_burst(self, pixel, t, polarity);
-        int before = pixel->size;
-        pixel->size = (uint16_t)MIN(before + PARTS, UINT16_MAX);
-        keep[i] = (pixel->score < FLICKERS) | (before >= pixel->usual[polarity]) |
-                  (t - pixel->began[polarity] > self->longest_us);
+        bool goes_on =
+            pixel->sign == 1 + polarity && t - pixel->began[polarity] <= self->longest_us;
+        if (!goes_on && !begin_burst(self, pixel, t, polarity)) {
+            keep[i] = true;
+            continue;
+        }
+        int before = pixel->size[polarity];
+        pixel->size[polarity] = (uint8_t)MIN(before + 1, UINT8_MAX);
+        keep[i] = (pixel->score < FLICKERS) | (before * PARTS >= pixel->usual[polarity]);
     }
 }
 

@@ -5,6 +5,7 @@ import lamps
 import numpy as np
 import pytest
 from event_samples import HEIGHT, SENSOR, WIDTH, moving_blob, through
+from subsampling import EVENT
 
 
 @pytest.mark.parametrize(("name", "light"), [("m.png", 255), ("m.png", 1), ("m.bmp", 200)])
@@ -57,3 +58,15 @@ def test_a_lamp_goes(evloom, frequency, depth, options):
 def test_a_moving_object_stays(evloom, speed):
     scene = lamps.film(100, 0, speed, seconds=0.5)
     assert len(steady(evloom, scene)) > 0.9 * len(scene) > 5000
+
+
+def test_an_object_stays_as_it_crosses_a_lamp_whose_pixels_miss_some_periods(evloom):
+    random = np.random.default_rng(5)
+    period, y, x, p = np.indices((120, lamps.HEIGHT, 8, 2)).reshape(4, -1)
+    t = (period + p / 2) * 1e6 / 120 + random.normal(5000, 150, len(x))
+    lamp = np.rec.fromarrays([t // 2 * 2, x, y, p], EVENT)[random.random(len(x)) < 0.8]
+    step, y, p = np.indices((96, lamps.HEIGHT, 2)).reshape(3, -1)
+    t = (step + random.random(len(y))) * 1e4
+    bar = np.rec.fromarrays([t // 2 * 2 + 1, (step + 6 * p) % lamps.WIDTH, y, p], EVENT)
+    is_bar = steady(evloom, np.sort(np.r_[lamp, bar], order="t"))["t"] % 2 == 1
+    assert (~is_bar).sum() < 0.05 * len(lamp) and is_bar.sum() > 0.9 * len(bar)

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 import pytest
 import ros_files
+import stereo
 from coco_files import write_album
 from labelled import write_blocks
 from paired_files import drifting, write_digits, write_teacher, write_video
@@ -54,6 +55,7 @@ def bring_files(evloom: Evloom, page: str) -> None:
     evloom("run", "simulate", "output=street.raw", "camera.size=96x64", "camera.duration=2.1s")
     if page.endswith("robots.md"):
         ros_files.write_drive(folder / "drive")
+        stereo.write_pair(evloom)
         (folder / "calib.txt").write_text("90 90 48 32 -0.2 0.05 0 0 0")
         cv2.imwrite(str(folder / "road.png"), np.tri(64, 96, dtype=np.uint8))
     if page.endswith("own-classes.md"):
