@@ -41,6 +41,20 @@ static bool add_column(Decoder *decoder, const StoredArray *array, int64_t skipp
     return strip;
 }
 
+static bool add_role(Decoder *decoder, const FoundTable *found, ColumnRole role, LoomError *error)
+{
+    ArrayFile *self = decoder->state;
+    const StoredArray *array = &self->stored.items[found->arrays[role]];
+    bool paired = found->xy && (role == COLUMN_X || role == COLUMN_Y);
+    size_t item = array->type.bytes, place = paired && role == COLUMN_Y ? item : 0;
+    if (!paired || array->fortran_order != found->along[role])
+        return add_column(decoder, array, (int64_t)place * found->rows, error);
+    const uint8_t *strip = add_block(decoder, array, 0, 2 * item, error);
+    if (strip)
+        self->columns[self->column_count++] = (Column){strip + place, 2 * item, array->type};
+    return strip;
+}
+
 static bool add_whole_table(Decoder *decoder, FoundTable *found, LoomError *error)
 {
     ArrayFile *self = decoder->state;
@@ -122,7 +136,7 @@ bool array_file_choose(Decoder *decoder, LoomError *error)
     if (found.count == 1 && !add_whole_table(decoder, &found, error))
         return false;
     for (int i = 0; found.count > 1 && i < found.count; i++) {
-        if (!add_column(decoder, &self->stored.items[found.arrays[i]], 0, error))
+        if (!add_role(decoder, &found, (ColumnRole)i, error))
             return false;
     }
     return decoder_set_sensor(decoder, read_side(decoder, found.arrays[0], "width"),

@@ -19,6 +19,7 @@ enum {
     CHUNK_HEADER_BYTES = 32,
     FILTERS_AT = 16,
     FILTER_SLOTS = 6,
+    FILTER_DELTA = 3,
     FLAG_STORED = 2,
     FLAG_UNSPLIT = 16,
     CODEC_BITS = 0xE0,
@@ -30,9 +31,9 @@ enum {
 
 typedef struct {
     Bytes whole;
-    uint8_t flags, shuffle;
+    uint8_t flags, filter;
     size_t item_bytes, bytes, block_bytes;
-    Workspace wrapped, shuffled, block;
+    Workspace wrapped, shuffled, block, first_block;
 } Chunk;
 
 /* Blosc 1 unpacks a stream that is dressed as a chunk of its own. */
@@ -64,6 +65,16 @@ static bool unpack_stream(Chunk *chunk, Bytes *rest, uint8_t *into, size_t bytes
     return length <= 0 || stream.count == bytes || unpack_with_codec(chunk, stream, into, bytes);
 }
 
+/* The first block's words are XORed with the word before, and the others' with the first block. */
+static bool undo_delta(Chunk *chunk, bool first, uint8_t *block, size_t bytes)
+{
+    size_t item = chunk->item_bytes, word = item % 8 == 0 ? 8 : item == 2 || item == 4 ? item : 1;
+    uint8_t *kept = workspace_reserve(&chunk->first_block, bytes, &(LoomError){0});
+    for (size_t i = first ? word : 0; kept && i < bytes - bytes % word; i++)
+        block[i] ^= first ? block[i - word] : kept[i];
+    return kept && (!first || memcpy(kept, block, bytes));
+}
+
 static bool unpack_block(Chunk *chunk, size_t index, uint8_t *into)
 {
     size_t bytes = MIN(chunk->block_bytes, chunk->bytes - index * chunk->block_bytes);
@@ -76,18 +87,18 @@ static bool unpack_block(Chunk *chunk, size_t index, uint8_t *into)
     bytes_take(&rest, bytes_take_number(&places, 4));
     bool split = !(chunk->flags & FLAG_UNSPLIT) && bytes == chunk->block_bytes;
     size_t streams = split ? chunk->item_bytes : 1;
-    uint8_t *plain =
-        chunk->shuffle ? workspace_reserve(&chunk->shuffled, bytes, &(LoomError){0}) : into;
+    bool shuffled = chunk->filter && chunk->filter != FILTER_DELTA;
+    uint8_t *plain = shuffled ? workspace_reserve(&chunk->shuffled, bytes, &(LoomError){0}) : into;
     if (!plain || !places.at || bytes % streams)
         return false;
     for (size_t i = 0; i < streams; i++) {
         if (!unpack_stream(chunk, &rest, plain + i * (bytes / streams), bytes / streams))
             return false;
     }
-    if (chunk->shuffle)
-        (chunk->shuffle == BLOSC_SHUFFLE ? unshuffle_bytes : unshuffle_bits)(plain, into, bytes,
-                                                                             chunk->item_bytes);
-    return true;
+    if (shuffled)
+        (chunk->filter == BLOSC_SHUFFLE ? unshuffle_bytes : unshuffle_bits)(plain, into, bytes,
+                                                                            chunk->item_bytes);
+    return chunk->filter != FILTER_DELTA || undo_delta(chunk, index == 0, into, bytes);
 }
 
 /* Takes a list of sizes in MessagePack, each a mark and a number of so many bytes. */
@@ -152,9 +163,9 @@ static bool read_header(Bytes whole, Chunk *chunk)
                      .block_bytes = get_u32(whole.at + 8)};
     for (int slot = 0; slot < FILTER_SLOTS; slot++) {
         uint8_t filter = whole.at[FILTERS_AT + slot];
-        if (filter > BLOSC_BITSHUFFLE || (filter && chunk->shuffle))
+        if (filter > FILTER_DELTA || (filter && chunk->filter))
             return false;
-        chunk->shuffle |= filter;
+        chunk->filter |= filter;
     }
     return chunk->item_bytes && chunk->block_bytes && !(whole.at[CHUNK_HEADER_BYTES - 1] & 1);
 }
@@ -199,5 +210,6 @@ bool blosc2_unpack_frame(Bytes frame, uint8_t *into, size_t bytes)
     free(chunk.wrapped.data);
     free(chunk.shuffled.data);
     free(chunk.block.data);
+    free(chunk.first_block.data);
     return unpacked;
 }

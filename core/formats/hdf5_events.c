@@ -28,12 +28,16 @@ typedef struct {
     int64_t next_trigger;
 } Hdf5Events;
 
-/* MATLAB puts a block of its own before the signature. */
+/* A block of the user's own, such as MATLAB's, may precede the signature. */
 static bool recognises(const Decoder *decoder)
 {
     const Source *source = &decoder->source;
-    return source_starts_with(source, MAGIC) ||
-           (source_left(source) > 520 && memcmp(source->next + 512, MAGIC, strlen(MAGIC)) == 0);
+    size_t head = MIN(source_left(source), DECODER_HEAD_BYTES);
+    for (size_t at = 0; at + strlen(MAGIC) <= head; at = MAX(512, 2 * at)) {
+        if (memcmp(source->next + at, MAGIC, strlen(MAGIC)) == 0)
+            return true;
+    }
+    return false;
 }
 
 static bool open_file(Decoder *decoder, LoomError *error)

@@ -64,6 +64,7 @@ static bool open_found(Hdf5Table *table, Decoder *decoder, hid_t file, const Arr
         if (!hdf5_array_open_along(array, file, path, found->along[i], error) ||
             (found->count > 1 && !check_numbers(array, path, &table->types[i], error)))
             return false;
+        table->offsets[i] = found->xy && i == COLUMN_Y ? array->item_bytes : 0;
     }
     return table->group && (found->count > 1 || list_columns(table, error)) &&
            check_length(table, decoder->source.size, error) &&

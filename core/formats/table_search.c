@@ -15,16 +15,28 @@ static const char *last_name(const char *path)
 static const ListedArray *sibling(const ArrayList *arrays, const ListedArray *x, ColumnRole role)
 {
     for (const ListedArray *other = arrays->items; other < arrays->items + arrays->count; other++) {
-        if (other->role == role && other->stem == x->stem &&
+        if (other->role == role && !other->xy && other->stem == x->stem &&
             memcmp(other->path, x->path, x->stem) == 0)
             return other;
     }
-    return NULL;
+    return x->xy && (role == COLUMN_X || role == COLUMN_Y) ? x : NULL;
+}
+
+static void name_role(ListedArray *array)
+{
+    const char *name = last_name(array->path), *bar = strrchr(name, '_');
+    const char *word = bar ? bar + 1 : name;
+    array->xy = strcasecmp(word, "xy") == 0 && array->rank == 2 && !array->fields;
+    const char *title = array->xy ? word : table_unprefixed(name);
+    array->role = array->xy ? COLUMN_X : table_role(title);
+    array->stem = (size_t)(title - array->path);
 }
 
 /* Poses have an x too, but no polarities. An ATIS's exposure measurements have both. */
 static bool begins_columns(const ArrayList *arrays, const ListedArray *x)
 {
+    if (x->xy && sibling(arrays, x, COLUMN_X) != sibling(arrays, x, COLUMN_Y))
+        return false;
     return x->role == COLUMN_X && !(x->stem == 4 && strncmp(x->path, "/EM/", 4) == 0) &&
            sibling(arrays, x, COLUMN_P);
 }
@@ -50,20 +62,25 @@ static bool take_columns(const ArrayList *arrays, const ListedArray *x, FoundTab
                          LoomError *error)
 {
     found->count = found->head.columns = COLUMN_ROLES;
+    found->xy = x->xy;
     for (ColumnRole role = 0; role < COLUMN_ROLES; role++) {
         const ListedArray *column = sibling(arrays, x, role);
         if (!column)
             return loom_fail(error, "it has %.200s, but no %c beside it", x->path, "txyp"[role]);
-        int along = column->rank == 2 && column->shape[0] == 1;
+        int across = 1 + column->xy;
+        int along = column->rank == 2 && column->shape[0] == across && column->shape[1] != across;
         found->rows = role == COLUMN_T ? column->shape[along] : found->rows;
         if (column->fields || column->rank < 1 || column->rank > 2 ||
             column->shape[along] != found->rows ||
-            (column->rank == 2 && column->shape[!along] != 1 && found->rows))
+            (column->rank == 2 && column->shape[!along] != across && found->rows))
             return loom_fail(error, "%.200s is not a list of numbers as long as the times",
                              column->path);
         found->arrays[role] = (size_t)(column - arrays->items);
         found->along[role] = along;
-        snprintf(found->head.titles[role], TABLE_TITLE_BYTES, "%s", column->path + column->stem);
+        snprintf(found->head.titles[role], TABLE_TITLE_BYTES, "%s",
+                 !column->xy        ? column->path + column->stem
+                 : role == COLUMN_X ? "x"
+                                    : "y");
     }
     return true;
 }
@@ -87,11 +104,8 @@ static const ListedArray *offer_streams(Decoder *decoder, const ArrayList *array
 
 bool table_search(Decoder *decoder, ArrayList *arrays, FoundTable *found, LoomError *error)
 {
-    for (ListedArray *array = arrays->items; array < arrays->items + arrays->count; array++) {
-        const char *title = table_unprefixed(last_name(array->path));
-        array->role = table_role(title);
-        array->stem = (size_t)(title - array->path);
-    }
+    for (ListedArray *array = arrays->items; array < arrays->items + arrays->count; array++)
+        name_role(array);
     const char *order = decoder->options.columns;
     int most_columns = order && *order ? TABLE_MAX_COLUMNS : COLUMN_ROLES + 1;
     const ListedArray *chosen = offer_streams(decoder, arrays, false, most_columns);

@@ -3,6 +3,7 @@
 The method is that of bench_formats.py, with fewer events. Arguments choose rows by their names.
 """
 
+import ctypes
 import gzip
 import multiprocessing
 import os
@@ -43,6 +44,8 @@ from bench_formats import (
     report,
     seconds,
 )
+from mcap.records import Chunk
+from mcap.stream_reader import StreamReader
 from program import PROGRAM
 from rosbags.highlevel import AnyReader
 
@@ -108,13 +111,39 @@ def by_numpy(path: Path) -> None:
         drain(arrays.values())
 
 
-def inflate_alone(path: Path) -> float:
-    def inflate(data: bytes) -> None:
-        inflater = zlib.decompressobj(wbits=31)
-        for first in range(0, len(data), 1 << 16):
-            inflater.decompress(data[first : first + (1 << 16)])
+def deflated_streams(path: Path) -> list[bytes]:
+    """Each without the header that gzip, zip or zlib puts before it."""
+    data = path.read_bytes()
+    if path.suffix == ".gz":
+        return [data[10:]]
+    if path.suffix == ".npz":
+        return [data[30 + sum(struct.unpack_from("<2H", data, 26)) :]]
+    streams, at = [], 128
+    while at < len(data):
+        size = int.from_bytes(data[at + 4 : at + 8], "little")
+        streams.append(data[at + 10 : at + 8 + size])
+        at += 8 + size
+    return streams
 
-    return seconds(partial(inflate, path.read_bytes()))
+
+def zlib_alone(path: Path) -> float:
+    def inflate(stream: bytes) -> None:
+        inflater = zlib.decompressobj(wbits=-15)
+        for first in range(0, len(stream), 1 << 16):
+            inflater.decompress(stream[first : first + (1 << 16)])
+
+    streams = deflated_streams(path)
+    return seconds(lambda: drain(map(inflate, streams)))
+
+
+def zstd_alone(path: Path) -> float:
+    with path.open("rb") as file:
+        records = StreamReader(file, emit_chunks=True).records
+        chunks = [record.data for record in records if isinstance(record, Chunk)]
+    unpack = ctypes.CDLL("libzstd.so.1").ZSTD_decompress
+    room = ctypes.create_string_buffer(8 << 20)
+    size = ctypes.c_size_t
+    return seconds(lambda: drain(unpack(room, size(len(room)), c, size(len(c))) for c in chunks))
 
 
 def saved(encode: Callable[[files.Array], bytes]) -> Callable[[Path], object]:
@@ -165,9 +194,9 @@ def time_reading(name: str) -> bool:
         few = kept("few-" + name, partial(write_arrays, path.suffix[1:], OBJECTS))
         peers["rosbags"] = seconds(partial(by_rosbags, few)) * COUNT / OBJECTS
     elif name == "mono-zstd.mcap":
-        floor = seconds(partial(by_rosbags, path))
-    elif name.endswith(".gz"):
-        floor = inflate_alone(path)
+        floor = zstd_alone(path)
+    elif name.endswith(".gz") or name.startswith("deflated"):
+        floor = zlib_alone(path)
     met = report(
         "read " + name, seconds(partial(evloom, "info", path, "time_unit=us")), peers, floor
     )
@@ -178,10 +207,15 @@ def time_reading(name: str) -> bool:
     return met and memory < MOST_MEGABYTES
 
 
+def busy_seconds(node: str, *arguments: object) -> float:
+    """By the clock on the wall, so the machine must be quiet."""
+    return float(convert_stats(*arguments)["nodes"][node]["busy_seconds"])
+
+
 def time_writing() -> bool:
     """Both write `mono` uncompressed. evloom's time is that of its writer node."""
     source, path = kept("all.npy", saved(files.npy)), Path("written.mcap")
-    ours = convert_stats(source, path, "compression=none")["nodes"]["writer"]["busy_seconds"]
+    ours = min(busy_seconds("writer", source, path, "compression=none") for _ in range(3))
     path.unlink()
     peer = seconds(partial(write_packets, "mcap", "mono", "", path), path.unlink)
     return report("write mono.mcap", ours, {"rosbags and NumPy": peer})
@@ -205,9 +239,7 @@ def time_imu() -> bool:
     """The rates are of samples. evloom's time is that of its reader node."""
     path = kept("imu.aedat4", write_samples)
     peers = {"dv-processing": 50 * seconds(partial(imu_by_dv, path))}
-    ours = min(
-        convert_stats(path, "imu.npy", "imu")["nodes"]["reader"]["busy_seconds"] for _ in range(3)
-    )
+    ours = min(busy_seconds("reader", path, "imu.npy", "imu") for _ in range(3))
     return report("read IMU samples", 50 * ours, peers)
 
 
@@ -219,10 +251,8 @@ def time_windows() -> None:
             files.raw_header("EVT2") + np.insert(words, places[::PACKET_EVENTS], marks).tobytes()
         )
 
-    stats = convert_stats(
-        kept("triggered.raw", write_triggered), "-", "trigger_windows", "format=dat"
-    )
-    took = stats["nodes"]["trigger_windows"]["busy_seconds"]
+    path = kept("triggered.raw", write_triggered)
+    took = busy_seconds("trigger_windows", path, "-", "trigger_windows", "format=dat")
     print(f"{'trigger_windows':19} evloom {rate(COUNT, took)} M/s")
 
 

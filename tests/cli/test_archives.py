@@ -93,6 +93,14 @@ def test_a_refusal_names_its_cause(evloom: Evloom, cause: str) -> None:
     assert cause in refusal(evloom, REFUSED[cause]())
 
 
+@pytest.mark.parametrize("encode", [files.npz, files.matlab, files.hdf5])
+def test_x_and_y_may_share_an_array(evloom: Evloom, encode: Callable[..., bytes]) -> None:
+    rows = np.stack([EVENTS["x"], EVENTS["y"]])
+    for pairs in rows, rows.T, rows.T.copy():
+        arrays = {"events_xy": pairs, "events_t": EVENTS["t"], "events_p": EVENTS["p"]}
+        assert_array_equal(read(evloom, encode(arrays)), EVENTS)
+
+
 def test_named_arrays_may_state_their_sensor_and_hold_two_cameras(evloom: Evloom) -> None:
     right = make_events(77)
     sized = files.by_name(right) | {"width": 640, "height": 480}

@@ -33,6 +33,7 @@ FILTERS: dict[str, Any] = {
     "blosc2": hdf5plugin.Blosc2(),
     "blosc2 lz4": hdf5plugin.Blosc2("lz4", filters=hdf5plugin.Blosc2.BITSHUFFLE),
     "blosc2 zstd": hdf5plugin.Blosc2("zstd", filters=hdf5plugin.Blosc2.NOFILTER),
+    "blosc2 delta": hdf5plugin.Blosc2(filters=hdf5plugin.Blosc2.DELTA),
     "blosc2 stored": hdf5plugin.Blosc2("zlib", clevel=0),
 }
 
@@ -74,6 +75,12 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_events_are_found_by_what_they_are(evloom: Evloom, layout: str) -> None:
     assert_array_equal(read(evloom, files.hdf5(LAYOUTS[layout])), EVENTS)
+
+
+def test_a_users_block_may_come_first(evloom: Evloom) -> None:
+    with h5py.File(evloom.folder / "a.h5", "w", userblock_size=2048) as file:
+        file["events"] = MATRIX
+    assert_array_equal(read(evloom, evloom.folder / "a.h5"), EVENTS)
 
 
 def test_one_of_many_tables_is_chosen_by_name(evloom: Evloom) -> None:
