@@ -147,8 +147,8 @@ static bool unpack_tiles(Chunk *chunk, Bytes layer, uint8_t *into, size_t bytes)
 
 static bool unpack_blocks(Chunk *chunk, uint8_t *into, size_t bytes)
 {
-    for (size_t at = 0; at < bytes; at += chunk->block_bytes) {
-        if (chunk->bytes != bytes || !unpack_block(chunk, at / chunk->block_bytes, into + at))
+    for (size_t at = 0, index = 0; at < bytes; at += chunk->block_bytes) {
+        if (chunk->bytes != bytes || !unpack_block(chunk, index++, into + at))
             return false;
     }
     return true;

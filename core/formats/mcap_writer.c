@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "formats/encoder.h"
+#include "formats/kernels/ros_words.h"
 #include "formats/mcap_file.h"
 #include "formats/ros_events.h"
 
@@ -43,7 +44,8 @@ static const McapChannel events_channel = {0, "/event_camera/events", PACKET_TYP
 
 enum {
     PACKET_EVENTS = 32768,
-    PACKET_US = 10000, /* so that `ros2 bag play` gives the events about when they happened */
+    STRIP_EVENTS = 256, /* what lies past a packet's end is encoded in vain */
+    PACKET_US = 10000,  /* so that `ros2 bag play` gives the events about when they happened */
 };
 
 typedef struct {
@@ -131,19 +133,15 @@ static bool flush_events(Encoder *encoder, LoomError *error)
 static bool write_events(Encoder *encoder, const LoomEvents *piece, LoomError *error)
 {
     McapWriter *self = encoder->state;
-    const LoomEvents events = *piece;
-    for (size_t i = 0; i < events.count;) {
-        size_t held = self->held, first = i;
-        const int64_t base = self->t_first = held ? self->t_first : events.t[i];
-        for (;
-             i < events.count && held < PACKET_EVENTS && (uint64_t)(events.t[i] - base) < PACKET_US;
-             i++)
-            self->words[held++] = (uint64_t)events.p[i] << 63 | (uint64_t)events.y[i] << 48 |
-                                  (uint64_t)events.x[i] << 32 |
-                                  (uint64_t)(events.t[i] - base) * 1000;
-        self->held = held;
-        self->t_last = i > first ? events.t[i - 1] : self->t_last;
-        if (i < events.count && !flush_events(encoder, error))
+    for (size_t i = 0; i < piece->count;) {
+        self->t_first = self->held ? self->t_first : piece->t[i];
+        size_t most = MIN(MIN(piece->count - i, PACKET_EVENTS - self->held), STRIP_EVENTS);
+        size_t count = PICK_KERNELS(ros_words)->to_mono(self->t_first, PACKET_US, piece, i, most,
+                                                        self->words + self->held);
+        i += count;
+        self->held += count;
+        self->t_last = count ? piece->t[i - 1] : self->t_last;
+        if (!count && !flush_events(encoder, error))
             return false;
     }
     return true;

@@ -33,4 +33,23 @@ static void mono(uint64_t base_ns, const uint8_t *words, size_t count, LoomEvent
     events->count += count;
 }
 
-const RosWordKernels KERNELS(ros_words) = {.mono = mono};
+static size_t to_mono(int64_t base, uint32_t span_us, const LoomEvents *events, size_t first,
+                      size_t most, uint64_t *restrict words)
+{
+    const int64_t *t = events->t + first;
+    const uint16_t *x = events->x + first, *y = events->y + first;
+    const uint8_t *p = events->p + first;
+    uint64_t beyond = 0;
+    for (size_t i = 0; i < most; i++) {
+        uint64_t offset = (uint64_t)(t[i] - base);
+        uint32_t place = (uint32_t)p[i] << 31 | (uint32_t)y[i] << 16 | x[i];
+        beyond |= offset >= span_us;
+        words[i] = (uint64_t)place << 32 | (uint32_t)((uint32_t)offset * 1000);
+    }
+    size_t count = beyond ? 0 : most;
+    while (count < most && (uint64_t)(t[count] - base) < span_us)
+        count++;
+    return count;
+}
+
+const RosWordKernels KERNELS(ros_words) = {.mono = mono, .to_mono = to_mono};
