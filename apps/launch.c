@@ -99,7 +99,7 @@ static void on_failure(void *context, const char *cause)
 static void on_metric(void *context, const char *name, double value)
 {
     if (strncmp(name, CONFUSION_FAMILY, strlen(CONFUSION_FAMILY)) == 0)
-        return; /* hundreds of cells would push the figures off the screen */
+        return; /* hundreds of cells would push the metrics off the screen */
     clear_line(context);
     /* A count keeps all its digits. */
     fprintf(stderr, "%s: %.*g\n", name, value == floor(value) ? 15 : 6, value);

@@ -5,8 +5,8 @@
 #include "base/cores.h"
 #include "base/numbers.h"
 #include "command.h"
-#include "sweep/figures.h"
 #include "sweep/inputs.h"
+#include "sweep/metrics.h"
 #include "sweep/prepare.h"
 #include "sweep/report.h"
 #include "sweep/results.h"
@@ -49,7 +49,7 @@ static void on_progress(void *context, const Tally *tally, const Run *run, const
     size_t ended = tally->finished + tally->failed, left = tally->runs - tally->reused - ended;
     fprintf(stderr, "[%zu/%zu] %s: ", tally->runs - left, tally->runs, run_name(sweep, run).text);
     const char *metric = sweep->report.metric_count ? sweep->report.metrics[0] : "seconds";
-    double value = run_figure(sweep, run, metric);
+    double value = run_metric(sweep, run, metric);
     if (failure)
         fprintf(stderr, "failed: %s", failure);
     else if (isnan(value))
@@ -120,7 +120,7 @@ static bool print_ranking(Sweep *sweep, LoomError *error)
         fprintf(stderr, "; all curves cover %s from %.4g to %.4g", sweep->report.axis,
                 ranking.shared.low, ranking.shared.high);
     fprintf(stderr, "\n%-17s%-17smethod\n", "shared range", "own range");
-    for (const Standing *next = ranking.items; next < ranking.items + ranking.count; next++) {
+    for (const RankedCurve *next = ranking.items; next < ranking.items + ranking.count; next++) {
         print_area(next->shared);
         print_area(next->own);
         fputs(next->variant->name, stderr);
@@ -153,7 +153,7 @@ static Exit execute(Sweep *sweep, const Call *call, Shard shard)
         return fail_with(EXIT_FAILED, &error);
     printf("%s/" SWEEP_PAGE "\n%s/" SWEEP_TABLE "\n", sweep->folder, sweep->folder);
     for (size_t i = 0; i < verdicts.count; i++)
-        printf("%s %s\n", verdicts.items[i].figures, verdicts.items[i].method);
+        printf("%s %s\n", verdicts.items[i].with_numbers, verdicts.items[i].method);
     fflush(stdout);
     size_t lacking = tally.runs - tally.reused - tally.finished;
     if (lacking > tally.failed)

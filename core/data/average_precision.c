@@ -22,10 +22,10 @@ typedef struct Verdict {
     uint32_t image;
 } Verdict;
 
-typedef struct Truth {
+typedef struct GroundTruth {
     int32_t class_id;
     uint32_t image;
-} Truth;
+} GroundTruth;
 
 static int by_class_and_score(const void *first, const void *second)
 {
@@ -71,7 +71,7 @@ static bool count_labels(Tally *tally, uint32_t image, const LoomBox *labels, si
             if (!LIST_ADD(&tally->labels, 0, error))
                 return false;
         tally->labels.items[label->class_id]++;
-        if (!LIST_ADD(&tally->truths, ((Truth){label->class_id, image}), error))
+        if (!LIST_ADD(&tally->truths, ((GroundTruth){label->class_id, image}), error))
             return false;
     }
     return true;
@@ -167,7 +167,7 @@ bool tally_precision_without(const Tally *tally, uint32_t first, uint32_t end, P
     for (size_t i = 0; good && i < tally->labels.count; i++)
         good = LIST_ADD(&rest.labels, 0, error);
     for (size_t i = 0; good && i < tally->truths.count; i++) {
-        Truth truth = tally->truths.items[i];
+        GroundTruth truth = tally->truths.items[i];
         rest.labels.items[truth.class_id] += truth.image < first || truth.image >= end;
     }
     for (size_t i = 0; good && i < tally->verdicts.count; i++) {

@@ -10,11 +10,11 @@
 typedef struct {
     LIST(struct Verdict) verdicts;
     LIST(int64_t) labels; /* how many of each class, as far as the highest that has any */
-    LIST(struct Truth) truths;
+    LIST(struct GroundTruth) truths;
     uint32_t images;
 } Tally;
 
-/* The mean over the IoU thresholds 0.50, 0.55 ... 0.95, and the figures at two of them. */
+/* The mean over the IoU thresholds 0.50, 0.55 ... 0.95, and the AP at two of them. */
 typedef struct {
     double map, ap50, ap75;
 } Precision;

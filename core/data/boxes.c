@@ -159,7 +159,7 @@ static void file_box(Strips *strips, const LoomBox *box)
 static bool is_covered(const Strips *strips, const OverlapKernels *kernels, const LoomBox *box,
                        float overlap)
 {
-    /* A box that overlaps this much must reach past this share of the width from either side. */
+    /* A box that overlaps this much must reach past this fraction of the width from either side. */
     float margin = box->w * MIN(overlap, 0.5F) * 0.99F;
     int last = strip_at(strips, box->x + box->w - margin);
     for (int strip = strip_at(strips, box->x + margin); strip <= last; strip++)

@@ -105,8 +105,8 @@ static int by_lot(const void *first, const void *second)
     return order ? order : a->key != b->key ? (a->key > b->key ? 1 : -1) : strcmp(a->path, b->path);
 }
 
-/* Takes the shares from each class's training samples. Their names decide, and no seed. */
-static void hold_out(ClassSet *set, double val_share, double test_share)
+/* Takes the fractions from each class's training samples. Their names decide, and no seed. */
+static void hold_out(ClassSet *set, double val_fraction, double test_share)
 {
     ClassSample *first = set->samples.items, *all_end = first + set->samples.count;
     qsort(first, set->samples.count, sizeof *first, by_lot);
@@ -114,7 +114,7 @@ static void hold_out(ClassSet *set, double val_share, double test_share)
         while (end < all_end && compare_groups(first, end) == 0)
             end++;
         long count = end - first, test = lround(test_share * (double)count);
-        long held = test + lround(val_share * (double)count);
+        long held = test + lround(val_fraction * (double)count);
         for (long i = 0; i < MIN(held, count - 1); i++)
             first[i].split = i < test ? SPLIT_TEST : SPLIT_VAL;
     }

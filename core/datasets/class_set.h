@@ -12,7 +12,7 @@ typedef struct {
     const char *path;         /* a folder, or "simulated" */
     const char *classes;      /* that the samples' must be among; NULL or empty to take theirs */
     RecordingOptions reading; /* its sensor is the data set's, and is found unless given */
-    double holdout;           /* the share that becomes val, where there is none */
+    double holdout;           /* the fraction that becomes val, where there is none */
     double test_share;        /* and test, where there are no splits at all */
     int64_t clip_us;          /* of a gesture */
     const char *aside;        /* a folder at the top that is for the caller, or NULL */

@@ -6,7 +6,7 @@
 #include "data/event_room.h"
 #include "data/message.h"
 #include "data/sensor_scale.h"
-#include "scene/dice.h"
+#include "scene/rng.h"
 
 static bool read_start(Recording *file, LoomMessage *room, LoomError *error)
 {
@@ -43,26 +43,25 @@ bool empty_recordings_add(EmptyRecordings *self, const char *path, RecordingOpti
 }
 
 /* Where a side of `wanted` pixels begins within one of `own`, or about it if that is shorter. */
-static int draw_offset(Dice *dice, int own, int wanted)
+static int draw_offset(Rng *rng, int own, int wanted)
 {
-    return MIN(own - wanted, 0) + (int)one_of(dice, (size_t)abs(own - wanted) + 1);
+    return MIN(own - wanted, 0) + (int)one_of(rng, (size_t)abs(own - wanted) + 1);
 }
 
 bool empty_recordings_lay_under(EmptyRecordings *self, Underlay underlay, LoomEvents *events,
                                 LoomError *error)
 {
-    Dice dice = {.key = underlay.key};
-    const EmptyRecording *recording =
-        &self->recordings.items[one_of(&dice, self->recordings.count)];
+    Rng rng = {.key = underlay.key};
+    const EmptyRecording *recording = &self->recordings.items[one_of(&rng, self->recordings.count)];
     LoomEvents real = loom_events(&recording->room);
-    size_t first = one_of(&dice, real.count), end = first;
+    size_t first = one_of(&rng, real.count), end = first;
     while (end < real.count && real.t[end] - real.t[first] < underlay.t_end - underlay.t_start)
         end++;
     if (!room_resize(&self->room, 0, events->count + end - first, error))
         return false;
     int divisor = sensor_scale(recording->sensor, 1).divisor;
-    int left = draw_offset(&dice, recording->sensor.width / divisor, underlay.sensor.width);
-    int top = draw_offset(&dice, recording->sensor.height / divisor, underlay.sensor.height);
+    int left = draw_offset(&rng, recording->sensor.width / divisor, underlay.sensor.width);
+    int top = draw_offset(&rng, recording->sensor.height / divisor, underlay.sensor.height);
     LoomEvents merged = loom_events(&self->room);
     size_t count = 0, taken = 0;
     for (size_t i = first; i < end; i++) {

@@ -29,7 +29,7 @@ typedef struct {
     LIST(CocoPhotos) videos;
     EmptyRecordings empty;
     PhotoCamera *camera;
-} Studio;
+} PhotoSource;
 
 static bool recognises(const DataSet *set)
 {
@@ -73,14 +73,14 @@ static uint64_t last_lot_held_out(CocoPhotos found)
 
 static bool add_photos(DataSet *set, const PhotoFile *file, bool holds_out, LoomError *error)
 {
-    Studio *studio = set->reader;
+    PhotoSource *photo_source = set->reader;
     CocoPhotos found = {0};
     if (file->kind == PHOTO_FILE_VIDEO) {
-        if (!LIST_RESERVE(&studio->videos, 1, error))
+        if (!LIST_RESERVE(&photo_source->videos, 1, error))
             return false;
         bool read = video_photos_read(file->path, file->labels, find_class, set, &set->arena,
                                       &found, error);
-        studio->videos.items[studio->videos.count++] = found;
+        photo_source->videos.items[photo_source->videos.count++] = found;
         if (!read)
             return false;
     } else if (!coco_read(file->path, find_class, set, &set->arena, &found, error) ||
@@ -92,7 +92,7 @@ static bool add_photos(DataSet *set, const PhotoFile *file, bool holds_out, Loom
         SplitName split = file->split < SPLITS ? file->split : SPLIT_TRAIN;
         if (split == SPLIT_TRAIN && holds_out && !photo->earlier && lot_of(photo) <= last_lot)
             split = SPLIT_VAL;
-        if (!LIST_ADD(&studio->photos, ((SplitPhoto){.photo = photo, .split = split}), error))
+        if (!LIST_ADD(&photo_source->photos, ((SplitPhoto){.photo = photo, .split = split}), error))
             return false;
     }
     return true;
@@ -100,13 +100,13 @@ static bool add_photos(DataSet *set, const PhotoFile *file, bool holds_out, Loom
 
 static bool add_files(DataSet *set, PhotoFiles files, LoomError *error)
 {
-    Studio *studio = set->reader;
+    PhotoSource *photo_source = set->reader;
     bool holds_out = true;
     for (size_t i = 0; i < files.count; i++)
         holds_out &= files.items[i].split != SPLIT_VAL;
     for (const PhotoFile *file = files.items; file < files.items + files.count; file++)
         if (!(file->kind == PHOTO_FILE_EMPTY_RECORDING
-                  ? empty_recordings_add(&studio->empty, file->path, set->settings.reading, error)
+                  ? empty_recordings_add(&photo_source->empty, file->path, set->settings.reading, error)
                   : add_photos(set, file, holds_out, error)))
             return false;
     return true;
@@ -115,8 +115,8 @@ static bool add_files(DataSet *set, PhotoFiles files, LoomError *error)
 /* Photos that are not divided into splits may all be scored. */
 static bool fill_albums(DataSet *set, PhotoFiles files, SplitName wanted, LoomError *error)
 {
-    Studio *studio = set->reader;
-    SplitPhotos photos = studio->photos;
+    PhotoSource *photo_source = set->reader;
+    SplitPhotos photos = photo_source->photos;
     bool all_test = wanted == SPLIT_TEST;
     for (size_t i = 0; i < files.count; i++)
         all_test &= files.items[i].split == SPLITS;
@@ -126,7 +126,7 @@ static bool fill_albums(DataSet *set, PhotoFiles files, SplitName wanted, LoomEr
         return false;
     for (size_t i = 0; i < photos.count; i++)
         if (photos.items[i].split < SPLITS &&
-            !album_add(&studio->albums[photos.items[i].split], photos.items[i].photo, error))
+            !album_add(&photo_source->albums[photos.items[i].split], photos.items[i].photo, error))
             return false;
     return true;
 }
@@ -156,28 +156,28 @@ static bool check_classes(const DataSet *set, const Album *album, LoomError *err
     return true;
 }
 
-static bool open_studio(DataSet *set, SplitName wanted, LoomError *error)
+static bool open_photos(DataSet *set, SplitName wanted, LoomError *error)
 {
-    Studio *studio = set->reader = arena_alloc(&set->arena, sizeof *studio, error);
+    PhotoSource *photo_source = set->reader = arena_alloc(&set->arena, sizeof *photo_source, error);
     LoomSensor *sensor = &set->settings.reading.sensor;
     *sensor = sensor->width ? *sensor : DEFAULT_SENSOR;
     PhotoFiles files = {0};
-    bool opened = studio && (studio->camera = photo_camera_new(*sensor, error)) &&
+    bool opened = photo_source && (photo_source->camera = photo_camera_new(*sensor, error)) &&
                   photo_files_list(&set->root, &set->arena, &files, error) &&
                   add_files(set, files, error) && fill_albums(set, files, wanted, error) &&
-                  check_classes(set, &studio->albums[SPLIT_TRAIN], error);
+                  check_classes(set, &photo_source->albums[SPLIT_TRAIN], error);
     free(files.items);
     return opened;
 }
 
 static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
 {
-    if (!set->reader && !open_studio(set, name, error))
+    if (!set->reader && !open_photos(set, name, error))
         return false;
-    Studio *studio = set->reader;
-    if (set->settings.trains && !check_photos(&studio->albums[name], error))
+    PhotoSource *photo_source = set->reader;
+    if (set->settings.trains && !check_photos(&photo_source->albums[name], error))
         return false;
-    if (!studio->albums[name].populated.count)
+    if (!photo_source->albums[name].populated.count)
         return name != SPLIT_VAL ||
                loom_fail(error,
                          "%.800s has too few photos to hold some out for validation; add more, or "
@@ -201,49 +201,49 @@ static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
 
 static bool read_scene(DataSet *set, const Clip *clip, LabelledWindow *window, LoomError *error)
 {
-    Studio *studio = set->reader;
+    PhotoSource *photo_source = set->reader;
     SplitName split = clip->recording % SPLITS;
     uint64_t key = loom_random(loom_random(0, clip->recording),
                                (uint64_t)(window->t_end / set->settings.window_us));
     /* Drawn people help training, but must not flatter a score. */
-    Shot shot = {.album = &studio->albums[split],
+    Shot shot = {.album = &photo_source->albums[split],
                  .figure_class =
                      split == SPLIT_TRAIN ? class_number(set->classes, "person") : NO_FIGURES,
                  .key = key,
                  .t_start = window->t_start,
                  .t_end = window->t_end};
-    if (!photo_camera_shoot(studio->camera, shot, &window->events, &window->labels, error))
+    if (!photo_camera_shoot(photo_source->camera, shot, &window->events, &window->labels, error))
         return false;
     uint64_t lot = loom_random(key, 2);
-    if (!studio->empty.recordings.count || split != SPLIT_TRAIN || lot % ONE_UNDERLAID_IN)
+    if (!photo_source->empty.recordings.count || split != SPLIT_TRAIN || lot % ONE_UNDERLAID_IN)
         return true;
     /* A real scene would drown the objects, so it lies only under scenes with none, or alone. */
     if (window->labels.count)
         window->events.count = window->labels.count = 0;
     Underlay underlay = {lot, set->settings.reading.sensor, window->t_start, window->t_end};
-    return empty_recordings_lay_under(&studio->empty, underlay, &window->events, error);
+    return empty_recordings_lay_under(&photo_source->empty, underlay, &window->events, error);
 }
 
-static void close_studio(DataSet *set)
+static void close_photos(DataSet *set)
 {
-    Studio *studio = set->reader;
+    PhotoSource *photo_source = set->reader;
     for (int split = 0; split < SPLITS; split++)
-        album_free(&studio->albums[split]);
-    for (size_t i = 0; i < studio->videos.count; i++) {
-        CocoPhotos video = studio->videos.items[i];
+        album_free(&photo_source->albums[split]);
+    for (size_t i = 0; i < photo_source->videos.count; i++) {
+        CocoPhotos video = photo_source->videos.items[i];
         for (Photo *frame = video.photos; frame < video.photos + video.count; frame++) {
             photo_free_pixels(frame->earlier);
             photo_free_pixels(frame);
         }
     }
-    free(studio->videos.items);
-    free(studio->photos.items);
-    empty_recordings_free(&studio->empty);
-    photo_camera_free(studio->camera);
+    free(photo_source->videos.items);
+    free(photo_source->photos.items);
+    empty_recordings_free(&photo_source->empty);
+    photo_camera_free(photo_source->camera);
 }
 
 const Layout photo_layout = {.recognises = recognises,
                              .list = list,
                              .read = read_scene,
-                             .close = close_studio,
+                             .close = close_photos,
                              .lone_windows = true};

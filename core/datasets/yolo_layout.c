@@ -26,7 +26,7 @@ typedef struct {
 /* The three folders of one split. */
 typedef struct {
     Listing windows;
-    const char *labels, *notes; /* `notes` has Pascal VOC files, or is NULL */
+    const char *labels, *voc; /* `voc` has Pascal VOC files, or is NULL */
 } Folders;
 
 static bool recognises(const DataSet *set)
@@ -106,14 +106,14 @@ static const char *companion(Arena *arena, const Folders *folders, const char *f
 }
 
 /* YOLO's files give neither the sensor nor names, but a VOC file of the same boxes has both. */
-static bool read_notes(Arena *arena, const Folders *folders, const char *window, VocFile *notes,
+static bool read_voc(Arena *arena, const Folders *folders, const char *window, VocFile *voc,
                        LoomError *error)
 {
-    *notes = (VocFile){0};
-    if (!folders->notes)
+    *voc = (VocFile){0};
+    if (!folders->voc)
         return true;
-    const char *path = companion(arena, folders, folders->notes, window, ".xml", error);
-    return path && (!is_file(path) || voc_read(path, notes, error));
+    const char *path = companion(arena, folders, folders->voc, window, ".xml", error);
+    return path && (!is_file(path) || voc_read(path, voc, error));
 }
 
 /* Names the next class that has no name yet, for as long as this window shows that one. */
@@ -123,13 +123,13 @@ static bool learn_names(DataSet *set, const Folders *folders, const char *window
     for (size_t i = 0; !set->classes_fixed && i < file->boxes.count; i++) {
         if (file->boxes.items[i].class_id != class_names_count(set->classes))
             continue;
-        VocFile notes;
-        if (!read_notes(scratch, folders, window, &notes, error))
+        VocFile voc;
+        if (!read_voc(scratch, folders, window, &voc, error))
             return false;
-        if ((size_t)class_names_count(notes.names) != file->boxes.count)
+        if ((size_t)class_names_count(voc.names) != file->boxes.count)
             return true;
         char name[LOOM_CLASS_NAMES_BYTES];
-        if (!class_names_add(set->classes, class_spelt(notes.names, (int)i, name), error))
+        if (!class_names_add(set->classes, class_spelt(voc.names, (int)i, name), error))
             return false;
     }
     return true;
@@ -192,11 +192,11 @@ static bool list_windows(DataSet *set, SplitName name, const char *folder, Folde
             return false;
     if (!count)
         return loom_fail(error, "%.800s has no .npy files", folder);
-    VocFile notes;
-    if (!read_notes(&set->arena, folders, windows->names[0], &notes, error))
+    VocFile voc;
+    if (!read_voc(&set->arena, folders, windows->names[0], &voc, error))
         return false;
-    if (!set->sensor_known && notes.size.width) {
-        set->settings.reading.sensor = notes.size;
+    if (!set->sensor_known && voc.size.width) {
+        set->settings.reading.sensor = voc.size;
         set->sensor_known = true;
     }
     return true;
@@ -247,7 +247,7 @@ static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
     const char *windows;
     if (!find_folder(set, "numpy", name, &windows, error) ||
         !find_folder(set, "yolo", name, &folders.labels, error) ||
-        !find_folder(set, "xml", name, &folders.notes, error))
+        !find_folder(set, "xml", name, &folders.voc, error))
         return false;
     if (!windows)
         return true;

@@ -302,12 +302,12 @@ static bool read_aedat2(Decoder *decoder, LoomEvents *events, size_t room, LoomE
     return true;
 }
 
-static bool jump(Decoder *decoder, double share, LoomError *error)
+static bool jump(Decoder *decoder, double fraction, LoomError *error)
 {
     Aedat2 *self = decoder->state;
     self->t = self->imu_count = 0;
     forget_frame(self);
-    return decoder_jump_records(decoder, share, self->record_bytes, error);
+    return decoder_jump_records(decoder, fraction, self->record_bytes, error);
 }
 
 const RecordingFormat aedat2_format = {

@@ -186,10 +186,10 @@ static bool read_aedat3(Decoder *decoder, LoomEvents *events, size_t room, LoomE
     return type != FRAME || take_frame(decoder, record, error);
 }
 
-static bool jump(Decoder *decoder, double share, LoomError *error)
+static bool jump(Decoder *decoder, double fraction, LoomError *error)
 {
     ((Aedat3 *)decoder->state)->pending.count = 0;
-    return decoder_jump_packets(decoder, share, skip_packet, error);
+    return decoder_jump_packets(decoder, fraction, skip_packet, error);
 }
 
 const RecordingFormat aedat3_format = {

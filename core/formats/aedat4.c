@@ -309,10 +309,10 @@ static bool read_aedat4(Decoder *decoder, LoomEvents *events, size_t room, LoomE
     return true;
 }
 
-static bool jump(Decoder *decoder, double share, LoomError *error)
+static bool jump(Decoder *decoder, double fraction, LoomError *error)
 {
     ((Aedat4 *)decoder->state)->pending.count = 0;
-    return decoder_jump_packets(decoder, share, skip_packet, error);
+    return decoder_jump_packets(decoder, fraction, skip_packet, error);
 }
 
 static void close_aedat4(Decoder *decoder)

@@ -101,7 +101,7 @@ static bool next_record(Decoder *decoder, LoomError *error)
            open_part(decoder, self->part + 1, error);
 }
 
-static bool jump(Decoder *decoder, double share, LoomError *error)
+static bool jump(Decoder *decoder, double fraction, LoomError *error)
 {
     BagReader *self = decoder->state;
     self->bag.topics.pending = (RosEvents){0};
@@ -109,7 +109,7 @@ static bool jump(Decoder *decoder, double share, LoomError *error)
     decoder->ended = false;
     return self->part || !self->container
                ? open_part(decoder, 0, error)
-               : self->container->jump(&self->bag, self->can_jump ? share : 0, error);
+               : self->container->jump(&self->bag, self->can_jump ? fraction : 0, error);
 }
 
 /* Without an index, the topics are known only once all has been read. */

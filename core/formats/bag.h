@@ -26,7 +26,7 @@ typedef struct {
     bool (*next)(Bag *bag, LoomError *error);
 
     /* As a format's. */
-    bool (*jump)(Bag *bag, double share, LoomError *error);
+    bool (*jump)(Bag *bag, double fraction, LoomError *error);
 
     /* Optional. Called if `open` was, even if that failed. */
     void (*close)(Bag *bag);

@@ -94,11 +94,11 @@ static bool read_dat(Decoder *decoder, LoomEvents *events, size_t room, LoomErro
     return true;
 }
 
-static bool jump(Decoder *decoder, double share, LoomError *error)
+static bool jump(Decoder *decoder, double fraction, LoomError *error)
 {
     Dat *self = decoder->state;
     self->t = 0;
-    return decoder_jump_records(decoder, share, RECORD_BYTES, error);
+    return decoder_jump_records(decoder, fraction, RECORD_BYTES, error);
 }
 
 const RecordingFormat dat_format = {

@@ -147,12 +147,12 @@ static bool select_messages(Bag *bag, LoomError *error)
     return prepare(self, query, &self->messages, error);
 }
 
-static bool jump(Bag *bag, double share, LoomError *error)
+static bool jump(Bag *bag, double fraction, LoomError *error)
 {
     (void)error;
     Db3 *self = bag->state;
     Decoder *decoder = bag->decoder;
-    decoder->row = (int64_t)(share * (double)decoder->rows);
+    decoder->row = (int64_t)(fraction * (double)decoder->rows);
     self->calls.sqlite3_reset(self->messages);
     self->calls.sqlite3_bind_int64(self->messages, 1, decoder->row ? decoder->row : INT64_MIN);
     return true;

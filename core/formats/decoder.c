@@ -40,21 +40,21 @@ bool decoder_fill_packet(Decoder *decoder, size_t bytes, LoomError *error)
     return true;
 }
 
-bool decoder_jump_records(Decoder *decoder, double share, size_t record_bytes, LoomError *error)
+bool decoder_jump_records(Decoder *decoder, double fraction, size_t record_bytes, LoomError *error)
 {
-    int64_t bytes = (int64_t)(share * (double)(decoder->source.size - decoder->data_offset));
+    int64_t bytes = (int64_t)(fraction * (double)(decoder->source.size - decoder->data_offset));
     bytes -= bytes % (int64_t)record_bytes;
     return source_seek(&decoder->source, decoder->data_offset + bytes, error);
 }
 
-bool decoder_jump_rows(Decoder *decoder, double share, LoomError *error)
+bool decoder_jump_rows(Decoder *decoder, double fraction, LoomError *error)
 {
     (void)error;
-    decoder->row = (int64_t)(share * (double)decoder->rows);
+    decoder->row = (int64_t)(fraction * (double)decoder->rows);
     return true;
 }
 
-bool decoder_jump_packets(Decoder *decoder, double share, bool (*skip)(Decoder *, LoomError *),
+bool decoder_jump_packets(Decoder *decoder, double fraction, bool (*skip)(Decoder *, LoomError *),
                           LoomError *error)
 {
     /* Offset i is that of the first packet in or after the file's ith part. */
@@ -68,7 +68,8 @@ bool decoder_jump_packets(Decoder *decoder, double share, bool (*skip)(Decoder *
     if (!decoder->packet_offset_count)
         decoder->packet_offsets[decoder->packet_offset_count++] = decoder->data_offset;
     int64_t *offsets = decoder->packet_offsets;
-    int64_t part_bytes = source->size / parts + 1, target = (int64_t)(share * (double)source->size);
+    int64_t part_bytes = source->size / parts + 1,
+            target = (int64_t)(fraction * (double)source->size);
     size_t part = MIN((size_t)(target / part_bytes), decoder->packet_offset_count - 1);
     if (!source_seek(source, offsets[part], error))
         return false;

@@ -66,10 +66,10 @@ typedef struct {
     bool (*read)(Decoder *decoder, LoomEvents *events, size_t room, LoomError *error);
 
     /*
-     * Goes to about this share of the events, with any time counter unwrapped, and at 0 exactly to
-     * their start. A format that cannot do so goes to the start.
+     * Goes to about this fraction of the events, with any time counter unwrapped, and at 0 exactly
+     * to their start. A format that cannot do so goes to the start.
      */
-    bool (*jump)(Decoder *decoder, double share, LoomError *error);
+    bool (*jump)(Decoder *decoder, double fraction, LoomError *error);
 
     /*
      * Optional. Passes over some events that are all before `t`, faster than `read` would, and
@@ -113,13 +113,13 @@ bool decoder_fill_records(Decoder *decoder, size_t record_bytes, size_t *records
 bool decoder_fill_packet(Decoder *decoder, size_t bytes, LoomError *error);
 
 /* A `jump` for records of one size that run from data_offset to the end. */
-bool decoder_jump_records(Decoder *decoder, double share, size_t record_bytes, LoomError *error);
+bool decoder_jump_records(Decoder *decoder, double fraction, size_t record_bytes, LoomError *error);
 
 /* A `jump` for a format that counts rows. */
-bool decoder_jump_rows(Decoder *decoder, double share, LoomError *error);
+bool decoder_jump_rows(Decoder *decoder, double fraction, LoomError *error);
 
 /* A `jump` for packets. `skip` passes over one without unpacking it, or sets `ended`. */
-bool decoder_jump_packets(Decoder *decoder, double share, bool (*skip)(Decoder *, LoomError *),
+bool decoder_jump_packets(Decoder *decoder, double fraction, bool (*skip)(Decoder *, LoomError *),
                           LoomError *error);
 
 /* Shows the next packet's header, or ends the decoder: as truncated if there is a part of one. */

@@ -83,9 +83,9 @@ static bool read_event_stream(Decoder *decoder, LoomEvents *events, size_t room,
     return true;
 }
 
-static bool jump(Decoder *decoder, double share, LoomError *error)
+static bool jump(Decoder *decoder, double fraction, LoomError *error)
 {
-    (void)share;
+    (void)fraction;
     ((EventStream *)decoder->state)->t = 0;
     return source_seek(&decoder->source, decoder->data_offset, error);
 }

@@ -268,10 +268,10 @@ static bool read_hdf5(Decoder *decoder, LoomEvents *events, size_t room, LoomErr
     return true;
 }
 
-static bool jump(Decoder *decoder, double share, LoomError *error)
+static bool jump(Decoder *decoder, double fraction, LoomError *error)
 {
     Hdf5Events *self = decoder->state;
-    decoder->row = (int64_t)(share * (double)decoder->rows);
+    decoder->row = (int64_t)(fraction * (double)decoder->rows);
     self->t_latest = INT64_MIN;
     self->next_image = self->next_trigger = 0;
     return read_image_time(self, error);

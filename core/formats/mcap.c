@@ -162,13 +162,13 @@ static bool next_record(Bag *bag, LoomError *error)
                                          : take_record(bag, kind, body, error));
 }
 
-static bool jump(Bag *bag, double share, LoomError *error)
+static bool jump(Bag *bag, double fraction, LoomError *error)
 {
     Mcap *self = bag->state;
     self->chunk.count = 0;
     self->chunk_is_cut = false;
     bag->decoder->data_offset = MCAP_MAGIC_BYTES;
-    return decoder_jump_packets(bag->decoder, share, skip_record, error);
+    return decoder_jump_packets(bag->decoder, fraction, skip_record, error);
 }
 
 /* The summary repeats the schemas and the channels. */

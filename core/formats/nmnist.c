@@ -55,9 +55,9 @@ static bool read_nmnist(Decoder *decoder, LoomEvents *events, size_t room, LoomE
     return true;
 }
 
-static bool jump(Decoder *decoder, double share, LoomError *error)
+static bool jump(Decoder *decoder, double fraction, LoomError *error)
 {
-    (void)share;
+    (void)fraction;
     ((Nmnist *)decoder->state)->overflows_us = 0;
     return source_seek(&decoder->source, 0, error);
 }

@@ -138,11 +138,11 @@ static bool read_raw(Decoder *decoder, LoomEvents *events, size_t room, LoomErro
  * EVT3's counter wraps every 17 s, too often for its time to be known from one place. In EVT4 a
  * mask may look like any other word.
  */
-static bool jump(Decoder *decoder, double share, LoomError *error)
+static bool jump(Decoder *decoder, double fraction, LoomError *error)
 {
     Raw *self = decoder->state;
     self->words = self->first_words;
-    return decoder_jump_records(decoder, self->encoding >= EVT3 ? 0 : share,
+    return decoder_jump_records(decoder, self->encoding >= EVT3 ? 0 : fraction,
                                 encodings[self->encoding].word_bytes, error);
 }
 

@@ -130,11 +130,11 @@ static bool next_record(Bag *bag, LoomError *error)
     return take_record(bag, &record, false, error);
 }
 
-static bool jump(Bag *bag, double share, LoomError *error)
+static bool jump(Bag *bag, double fraction, LoomError *error)
 {
     ((Rosbag *)bag->state)->chunk.count = 0;
     bag->decoder->data_offset = (int64_t)strlen(MAGIC);
-    return decoder_jump_packets(bag->decoder, share, skip_record, error);
+    return decoder_jump_packets(bag->decoder, fraction, skip_record, error);
 }
 
 static bool read_index(Bag *bag, LoomError *error)

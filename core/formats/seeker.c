@@ -8,7 +8,7 @@ enum {
     /* Decoding so many bytes takes about as long as finding the way past them. */
     NEAR_BYTES = 64 << 10,
     MAX_BOOKMARKS = 4096,
-    FINEST_SHARES = 4096,
+    FINEST_STEPS = 4096,
     WRAP_SEARCH_BYTES = 4 << 20,
     /* A lull that hides a wrap looks at least so long, unless it lasts whole turns to within this.
      */
@@ -31,11 +31,11 @@ static size_t bookmark_room(const Seeker *seeker)
     return (size_t)(seeker->decoder->source.size / bookmark_spacing(seeker));
 }
 
-static bool jump(Seeker *seeker, double share, LoomError *error)
+static bool jump(Seeker *seeker, double fraction, LoomError *error)
 {
     seeker->decoder->ended = false;
     seeker->watched = -EVENT_MAX_TIME;
-    return seeker->format->jump(seeker->decoder, share, error);
+    return seeker->format->jump(seeker->decoder, fraction, error);
 }
 
 /* Gives no events only at the end. */
@@ -48,10 +48,10 @@ static bool read_some(Seeker *seeker, LoomEvents *events, LoomError *error)
     return true;
 }
 
-/* Gives the time of the first event at a share of the file, or INT64_MAX if none follows. */
-static bool probe(Seeker *seeker, double share, LoomEvents scratch, int64_t *t, LoomError *error)
+/* Gives the time of the first event at a fraction of the file, or INT64_MAX if none follows. */
+static bool probe(Seeker *seeker, double fraction, LoomEvents scratch, int64_t *t, LoomError *error)
 {
-    if (!jump(seeker, share, error) || !read_some(seeker, &scratch, error))
+    if (!jump(seeker, fraction, error) || !read_some(seeker, &scratch, error))
         return false;
     *t = scratch.count ? scratch.t[0] : INT64_MAX;
     return true;
@@ -83,7 +83,8 @@ void seeker_watch(Seeker *seeker, const LoomEvents *piece, Bounds bounds)
     seeker->may_fall |= facts->clock_reset;
 }
 
-/* Decodes from a share of the file to its end. Damage stops it, and is named if a span meets it. */
+/* Decodes from a fraction of the file to its end. Damage stops it, and is named if a span meets it.
+ */
 static bool scan(Seeker *seeker, double from, LoomEvents scratch)
 {
     LoomError ignored;
@@ -107,19 +108,19 @@ static bool scan(Seeker *seeker, double from, LoomEvents scratch)
 static void sample_for_reset(Seeker *seeker, LoomEvents scratch)
 {
     int64_t earlier = seeker->probes[0];
-    for (int at = 2; at < FINEST_SHARES && !seeker->may_fall;
-         at += MIN(MIN(at / 2, FINEST_SHARES / SEEKER_PROBES), MAX(1, FINEST_SHARES - 1 - at))) {
+    for (int at = 2; at < FINEST_STEPS && !seeker->may_fall;
+         at += MIN(MIN(at / 2, FINEST_STEPS / SEEKER_PROBES), MAX(1, FINEST_STEPS - 1 - at))) {
         int64_t t = 0;
-        if (!probe(seeker, (double)at / FINEST_SHARES, scratch, &t, &(LoomError){0}))
+        if (!probe(seeker, (double)at / FINEST_STEPS, scratch, &t, &(LoomError){0}))
             continue;
         seeker->may_fall = falls(earlier, t);
         earlier = t;
     }
     if (earlier > seeker->probes[0])
-        scan(seeker, 1 - 1.0 / FINEST_SHARES, scratch);
+        scan(seeker, 1 - 1.0 / FINEST_STEPS, scratch);
 }
 
-/* Decodes from one share of the file to a little past another. */
+/* Decodes from one fraction of the file to a little past another. */
 static bool scan_for_wrap(Seeker *seeker, double from, double to, LoomEvents scratch,
                           LoomError *error)
 {
@@ -154,13 +155,13 @@ static bool sample_for_wrap(Seeker *seeker, LoomEvents scratch, LoomError *error
     double part = 1 / (double)parts;
     double slowest = (double)seeker->format->counter_range / 2 * RECORD_BYTES / part / (double)size;
     for (int64_t i = 1; i <= parts && seeker->ordered; i++) {
-        double share = (double)i / (double)parts;
-        if (!jump(seeker, share, error) || !read_some(seeker, &scratch, error))
+        double fraction = (double)i / (double)parts;
+        if (!jump(seeker, fraction, error) || !read_some(seeker, &scratch, error))
             return false;
         int64_t t = scratch.count ? scratch.t[0] : EVENT_MAX_TIME;
         seeker->ordered = t >= earlier && pace(&scratch) < slowest;
         if (t - earlier > LULL_US &&
-            !scan_for_wrap(seeker, (double)(i - 1) / (double)parts, share, scratch, error))
+            !scan_for_wrap(seeker, (double)(i - 1) / (double)parts, fraction, scratch, error))
             return false;
         earlier = t;
     }
@@ -225,20 +226,20 @@ static bool bisect(Seeker *seeker, int64_t t, LoomEvents scratch, LoomError *err
     int part = 0;
     while (part + 1 < SEEKER_PROBES && seeker->probes[part + 1] < t)
         part++;
-    double share = (double)part / SEEKER_PROBES;
+    double fraction = (double)part / SEEKER_PROBES;
     int64_t earlier = seeker->probes[part];
     int64_t size = seeker->decoder->source.size;
     for (int64_t parts = (int64_t)2 * SEEKER_PROBES; size / parts > NEAR_BYTES / 4; parts *= 2) {
-        double middle = share + 1 / (double)parts;
+        double middle = fraction + 1 / (double)parts;
         int64_t found = 0;
         if (!probe(seeker, middle, scratch, &found, error))
             return false;
         if (found >= earlier && found < t) {
-            share = middle;
+            fraction = middle;
             earlier = found;
         }
     }
-    return jump(seeker, share, error);
+    return jump(seeker, fraction, error);
 }
 
 static bool resume(Seeker *seeker, int64_t t, LoomError *error)

@@ -22,7 +22,7 @@ typedef struct {
     int64_t watched; /* the latest time since a jump or a reset; at first -EVENT_MAX_TIME */
     bool surveyed, ordered;
     bool may_fall; /* so that a span may have more events after any time has passed */
-    int64_t probes[SEEKER_PROBES]; /* times at even shares of the file */
+    int64_t probes[SEEKER_PROBES]; /* times at even fractions of the file */
     struct Bookmark *bookmarks;
     size_t bookmark_count;
     int64_t latest; /* of all the times from the file's start to the decoder's place */

@@ -256,10 +256,10 @@ static bool read_text(Decoder *decoder, LoomEvents *events, size_t room, LoomErr
     return true;
 }
 
-static bool jump(Decoder *decoder, double share, LoomError *error)
+static bool jump(Decoder *decoder, double fraction, LoomError *error)
 {
     Text *self = decoder->state;
-    if (!decoder_jump_records(decoder, share, 1, error))
+    if (!decoder_jump_records(decoder, fraction, 1, error))
         return false;
     bool at_start = source_offset(&decoder->source) == decoder->data_offset, complete = false;
     self->table.lines = at_start ? self->head_lines : INT64_MIN;

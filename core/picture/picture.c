@@ -26,9 +26,9 @@ static uint8_t mixed(int from, int to, int weight)
     return (uint8_t)((from * (256 - weight) + to * weight) >> 8);
 }
 
-Colour colour_mixed(Colour from, Colour to, float share)
+Colour colour_mixed(Colour from, Colour to, float fraction)
 {
-    int weight = (int)(share * 256);
+    int weight = (int)(fraction * 256);
     return (Colour){mixed(from.red, to.red, weight), mixed(from.green, to.green, weight),
                     mixed(from.blue, to.blue, weight)};
 }

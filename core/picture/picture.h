@@ -28,8 +28,8 @@ bool picture_create(Picture *picture, int width, int height, LoomError *error);
 /* Harmless on a zeroed picture. */
 void picture_free(Picture *picture);
 
-/* `share` of the way from one colour to another. */
-Colour colour_mixed(Colour from, Colour to, float share);
+/* `fraction` of the way from one colour to another. */
+Colour colour_mixed(Colour from, Colour to, float fraction);
 
 void picture_fill(const Picture *picture, Area area, Colour colour, float opacity);
 

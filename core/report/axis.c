@@ -16,8 +16,8 @@ enum {
 
 static void add_tick(Axis *axis, double value)
 {
-    double share = axis->logarithmic ? value : axis->high - axis->low;
-    if (value >= axis->low - SLACK * share && value <= axis->high + SLACK * share &&
+    double fraction = axis->logarithmic ? value : axis->high - axis->low;
+    if (value >= axis->low - SLACK * fraction && value <= axis->high + SLACK * fraction &&
         axis->tick_count < AXIS_MAX_TICKS)
         axis->ticks[axis->tick_count++] = value + 0.0; /* not -0 */
 }
@@ -60,21 +60,21 @@ Axis axis_logarithmic(double low, double high)
     return axis;
 }
 
-double axis_share(const Axis *axis, double value)
+double axis_fraction(const Axis *axis, double value)
 {
-    double share = axis->logarithmic ? log(value / axis->low) / log(axis->high / axis->low)
-                                     : (value - axis->low) / (axis->high - axis->low);
-    return fmin(fmax(share, 0), 1);
+    double fraction = axis->logarithmic ? log(value / axis->low) / log(axis->high / axis->low)
+                                        : (value - axis->low) / (axis->high - axis->low);
+    return fmin(fmax(fraction, 0), 1);
 }
 
 double frame_x(const Frame *frame, double value)
 {
-    return LEFT + (frame->width - LEFT - RIGHT) * axis_share(&frame->across, value);
+    return LEFT + (frame->width - LEFT - RIGHT) * axis_fraction(&frame->across, value);
 }
 
 double frame_y(const Frame *frame, double value)
 {
-    return TOP + (frame->height - TOP - BOTTOM) * (1 - axis_share(&frame->up, value));
+    return TOP + (frame->height - TOP - BOTTOM) * (1 - axis_fraction(&frame->up, value));
 }
 
 void frame_open(Page *page, const Frame *frame, const char *caption)

@@ -22,7 +22,7 @@ Axis axis_linear(double low, double high, double least_tick, bool rounded);
 Axis axis_logarithmic(double low, double high);
 
 /* From 0 at the low end to 1 at the high one, and never outside. */
-double axis_share(const Axis *axis, double value);
+double axis_fraction(const Axis *axis, double value);
 
 typedef struct {
     int width, height;

@@ -101,12 +101,12 @@ static void write_at(const Picture *picture, int x, int y, double anchor, const 
 static void draw_axes(const Picture *picture, Area plot, const Axis *across, const Axis *up)
 {
     for (int i = 0; i < up->tick_count; i++) {
-        int y = plot.y + (int)lrint(plot.height * (1 - axis_share(up, up->ticks[i])));
+        int y = plot.y + (int)lrint(plot.height * (1 - axis_fraction(up, up->ticks[i])));
         picture_fill(picture, (Area){plot.x, y, plot.width, 1}, COLOUR_TEXT, 0.2F);
         write_at(picture, plot.x - 8, y - LETTERS / 2, 1, label_of(up->ticks[i]).text, COLOUR_TEXT);
     }
     for (int i = 0; i < across->tick_count; i++) {
-        int x = plot.x + (int)lrint(plot.width * axis_share(across, across->ticks[i]));
+        int x = plot.x + (int)lrint(plot.width * axis_fraction(across, across->ticks[i]));
         char text[32];
         snprintf(text, sizeof text, "%g s", across->ticks[i]);
         picture_fill(picture, (Area){x, plot.y + plot.height, 1, 5}, COLOUR_TEXT, 1);
@@ -126,8 +126,8 @@ bool event_rate_draw(const EventRate *rate, Picture *picture, LoomError *error)
     draw_axes(picture, plot, &across, &up);
     for (int x = 0; curve.bins && x < plot.width; x++) {
         int bin = x * curve.bins / plot.width, bottom = plot.y + plot.height;
-        int all = (int)lrint(plot.height * axis_share(&up, curve.all[bin]));
-        int off = (int)lrint(plot.height * axis_share(&up, curve.off[bin]));
+        int all = (int)lrint(plot.height * axis_fraction(&up, curve.all[bin]));
+        int off = (int)lrint(plot.height * axis_fraction(&up, curve.off[bin]));
         picture_fill(picture, (Area){plot.x + x, bottom - all, 1, all}, COLOUR_ON, 1);
         picture_fill(picture, (Area){plot.x + x, bottom - off, 1, off}, COLOUR_OFF, 1);
     }

@@ -124,7 +124,7 @@ static void write_table(Page *page, const LoomHistory *history)
     fputs("</table>\n", page->html);
 }
 
-void page_figures(Page *page, const LoomHistory *history)
+void page_metrics(Page *page, const LoomHistory *history)
 {
     fputs("<dl>\n", page->html);
     for (const LoomCurve *curve = history->curves; curve < history->curves + history->count;

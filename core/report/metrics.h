@@ -4,8 +4,8 @@
 
 #include "report/page.h"
 
-/* The latest validation's figures: the whole ones large, and their parts in a table. */
-void page_figures(Page *page, const LoomHistory *history);
+/* The latest validation's metrics: the whole ones large, and their parts in a table. */
+void page_metrics(Page *page, const LoomHistory *history);
 
 /* A chart for each family, in a training, but for the best of a metric so far. */
 void page_curves(Page *page, const LoomHistory *history);

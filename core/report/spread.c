@@ -101,7 +101,7 @@ static void draw_band(Page *page, const Frame *frame, const Band *band)
 static void draw_level(Page *page, const Frame *frame, const BandChart *chart)
 {
     double left = frame_x(frame, frame->across.low), y = frame_y(frame, chart->level);
-    bool at_top = axis_share(&frame->up, chart->level) > 0.95;
+    bool at_top = axis_fraction(&frame->up, chart->level) > 0.95;
     fprintf(page->html,
             "<line class=\"level\" x1=\"%.1f\" x2=\"%.1f\" y1=\"%.1f\" y2=\"%.1f\"/>"
             "<text class=\"level\" x=\"%.1f\" y=\"%.1f\">",
@@ -163,7 +163,7 @@ void page_bands(Page *page, const BandChart *chart)
 
 static double percent_of(const Axis *axis, double value)
 {
-    return 5 + 90 * axis_share(axis, value);
+    return 5 + 90 * axis_fraction(axis, value);
 }
 
 void page_strip_ticks(Page *page, const Axis *axis)

@@ -1,4 +1,4 @@
-/* Figures that were measured several times, as curves with bands and as strips of dots. */
+/* Metrics that were measured several times, as curves with bands and as strips of dots. */
 #ifndef REPORT_SPREAD_H
 #define REPORT_SPREAD_H
 
@@ -14,7 +14,7 @@ typedef struct {
 /* Puts the finite values first, in order. */
 Spread spread_of(double *values, size_t count);
 
-/* With about three figures; a dash if it is not finite. */
+/* With about three digits; a dash if it is not finite. */
 void page_number(Page *page, double value);
 
 /* The mean, and with several values their deviation. */

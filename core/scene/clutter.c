@@ -4,7 +4,7 @@
 
 typedef struct {
     Collage *collage;
-    Dice *dice;
+    Rng *rng;
     LoomBox place;
     Affine turn; /* of the whole, about its centre */
     SpritePlan plan;
@@ -27,17 +27,17 @@ static void add_oval(Clutter *self, LoomBox box, float roundness)
 /* Anything from an ellipse to a rectangle. */
 static void add_blob(Clutter *self)
 {
-    add_oval(self, self->place, chance(self->dice, 0.4F) ? 1 : between(self->dice, 0.05F, 1));
+    add_oval(self, self->place, chance(self->rng, 0.4F) ? 1 : between(self->rng, 0.05F, 1));
 }
 
 static void add_polygon(Clutter *self)
 {
     Point centre = box_centre(self->place), points[SHAPE_POINTS];
-    size_t count = 3 + one_of(self->dice, chance(self->dice, 0.5F) ? 4 : SHAPE_POINTS - 3);
-    float jagged = between(self->dice, 0, 0.7F);
+    size_t count = 3 + one_of(self->rng, chance(self->rng, 0.5F) ? 4 : SHAPE_POINTS - 3);
+    float jagged = between(self->rng, 0, 0.7F);
     for (size_t i = 0; i < count; i++) {
-        float angle = 2 * (float)M_PI * ((float)i + between(self->dice, 0, 0.6F)) / (float)count;
-        float radius = 0.6F * (1 - between(self->dice, 0, jagged));
+        float angle = 2 * (float)M_PI * ((float)i + between(self->rng, 0, 0.6F)) / (float)count;
+        float radius = 0.6F * (1 - between(self->rng, 0, jagged));
         points[i] = (Point){centre.x + radius * self->place.w * cosf(angle),
                             centre.y + radius * self->place.h * sinf(angle)};
     }
@@ -49,7 +49,7 @@ static void add_box(Clutter *self)
 {
     LoomBox box = self->place;
     float right = box.x + box.w, bottom = box.y + box.h;
-    Point back = {between(self->dice, 0, 0.4F) * box.w, between(self->dice, -0.4F, 0) * box.h};
+    Point back = {between(self->rng, 0, 0.4F) * box.w, between(self->rng, -0.4F, 0) * box.h};
     Point faces[][4] = {
         {{box.x, box.y}, {right, box.y}, {right, bottom}, {box.x, bottom}},
         {{box.x, box.y},
@@ -61,29 +61,29 @@ static void add_box(Clutter *self)
          {right + back.x, bottom + back.y},
          {right, bottom}},
     };
-    for (size_t face = 0, count = chance(self->dice, 0.5F) ? 1 : 3; face < count; face++) {
+    for (size_t face = 0, count = chance(self->rng, 0.5F) ? 1 : 3; face < count; face++) {
         add_turned(self, faces[face], 4);
-        self->paint.tone.middle *= log_between(self->dice, 0.6F, 1.5F);
+        self->paint.tone.middle *= log_between(self->rng, 0.6F, 1.5F);
     }
 }
 
 /* Rods and knobs that hang together, such as a lamp, a branch or a chair. */
 static void add_rods(Clutter *self)
 {
-    Dice *dice = self->dice;
+    Rng *rng = self->rng;
     float size = fmaxf(self->place.w, self->place.h);
     Point from = {box_centre(self->place).x, self->place.y}, points[SHAPE_POINTS];
-    for (size_t rods = 1 + one_of(dice, 5); rods; rods--) {
-        float angle = chance(dice, 0.5F) ? normal(dice, 0.3F) : between(dice, -3, 3);
-        float length = size * between(dice, 0.2F, 0.9F);
-        float radius = fmaxf(size * log_between(dice, 0.004F, 0.08F), 0.6F);
+    for (size_t rods = 1 + one_of(rng, 5); rods; rods--) {
+        float angle = chance(rng, 0.5F) ? normal(rng, 0.3F) : between(rng, -3, 3);
+        float length = size * between(rng, 0.2F, 0.9F);
+        float radius = fmaxf(size * log_between(rng, 0.004F, 0.08F), 0.6F);
         Point to = {from.x + length * sinf(angle), from.y + length * cosf(angle)};
         add_turned(self, points, capsule_outline(from, radius, to, radius, points));
-        if (chance(dice, 0.3F))
+        if (chance(rng, 0.3F))
             add_oval(self,
-                     box_grown((LoomBox){.x = to.x, .y = to.y}, size * between(dice, 0.04F, 0.2F)),
-                     between(dice, 0.2F, 1.2F));
-        if (chance(dice, 0.6F))
+                     box_grown((LoomBox){.x = to.x, .y = to.y}, size * between(rng, 0.04F, 0.2F)),
+                     between(rng, 0.2F, 1.2F));
+        if (chance(rng, 0.6F))
             from = to;
     }
 }
@@ -91,12 +91,12 @@ static void add_rods(Clutter *self)
 /* Smaller shapes on a larger one, or on nothing: a poster, a facade, a pattern. */
 static void add_panel(Clutter *self)
 {
-    Dice *dice = self->dice;
-    if (chance(dice, 0.6F))
+    Rng *rng = self->rng;
+    if (chance(rng, 0.6F))
         add_oval(self, self->place, 0.05F);
     self->paint = collage_paint(self->collage, self->place, 0.3F);
-    int columns = 1 + (int)one_of(dice, 4), rows = 1 + (int)one_of(dice, 3);
-    float roundness = chance(dice, 0.6F) ? 0.05F : 1, fill = between(dice, 0.3F, 0.85F);
+    int columns = 1 + (int)one_of(rng, 4), rows = 1 + (int)one_of(rng, 3);
+    float roundness = chance(rng, 0.6F) ? 0.05F : 1, fill = between(rng, 0.3F, 0.85F);
     Point cell = {self->place.w / (float)columns, self->place.h / (float)rows};
     for (int row = 0; row < rows; row++)
         for (int column = 0; column < columns; column++)
@@ -112,30 +112,29 @@ static void add_panel(Clutter *self)
 static void make_flicker(Clutter *self)
 {
     self->plan.motion = self->collage->camera_motion;
-    if (chance(self->dice, 0.5F)) {
-        self->plan.brightening =
-            either_sign(self->dice, 0.1F, 1) * log_between(self->dice, 10, 200);
+    if (chance(self->rng, 0.5F)) {
+        self->plan.brightening = either_sign(self->rng, 0.1F, 1) * log_between(self->rng, 10, 200);
         return;
     }
     self->plan.grainy = true;
-    self->plan.fading_in = log_between(self->dice, 0.05F, 1);
-    self->paint.tone = (Tone){.middle = 128, .contrast = between(self->dice, 0.1F, 1)};
+    self->plan.fading_in = log_between(self->rng, 0.05F, 1);
+    self->paint.tone = (Tone){.middle = 128, .contrast = between(self->rng, 0.1F, 1)};
 }
 
 void clutter_add(Collage *collage, LoomBox place, Affine motion)
 {
     static void (*const kinds[])(Clutter *) = {add_blob, add_blob, add_polygon, add_box,
                                                add_box,  add_rods, add_rods,    add_panel};
-    Dice *dice = &collage->dice;
-    float angle = chance(dice, 0.25F) ? between(dice, -3, 3) : normal(dice, 0.08F);
+    Rng *rng = &collage->rng;
+    float angle = chance(rng, 0.25F) ? between(rng, -3, 3) : normal(rng, 0.08F);
     Clutter self = {.collage = collage,
-                    .dice = dice,
+                    .rng = rng,
                     .place = place,
                     .turn =
                         affine_taking(affine_turn(1, angle), box_centre(place), box_centre(place)),
                     .plan.motion = motion,
-                    .paint = collage_paint(collage, place, chance(dice, 0.3F) ? 0.1F : 1.2F)};
-    if (chance(dice, 0.15F))
+                    .paint = collage_paint(collage, place, chance(rng, 0.3F) ? 0.1F : 1.2F)};
+    if (chance(rng, 0.15F))
         make_flicker(&self);
-    kinds[one_of(dice, COUNT_OF(kinds))](&self);
+    kinds[one_of(rng, COUNT_OF(kinds))](&self);
 }

@@ -13,7 +13,7 @@ enum {
 void collage_begin(Collage *self, uint64_t key, LoomError *error)
 {
     album_trim(self->album);
-    self->dice = (Dice){.key = key};
+    self->rng = (Rng){.key = key};
     self->camera_motion = AFFINE_IDENTITY;
     self->sprite_count = self->target_count = 0;
     self->error = error;
@@ -54,21 +54,21 @@ static bool is_bare(const Photo *photo, LoomBox part)
 
 Paint collage_paint(Collage *self, LoomBox place, float contrast)
 {
-    Dice *dice = &self->dice;
+    Rng *rng = &self->rng;
     const Album *album = self->album;
-    Paint paint = {.tone.middle = between(dice, 15, 235)};
+    Paint paint = {.tone.middle = between(rng, 15, 235)};
     for (int tries = 0; tries < PAINT_TRIES; tries++) {
         const Picks *picks =
-            album->empty.count && chance(dice, 0.4F) ? &album->empty : &album->photos;
-        Photo *photo = paint.photo = picks->items[one_of(dice, picks->count)].photo;
-        Point centre = {between(dice, 0.15F, 0.85F), between(dice, 0.15F, 0.85F)};
+            album->empty.count && chance(rng, 0.4F) ? &album->empty : &album->photos;
+        Photo *photo = paint.photo = picks->items[one_of(rng, picks->count)].photo;
+        Point centre = {between(rng, 0.15F, 0.85F), between(rng, 0.15F, 0.85F)};
         centre = (Point){centre.x * (float)photo->size.width, centre.y * (float)photo->size.height};
-        float zoom = log_between(dice, 200, 900) / (float)photo->size.width;
-        float angle = (float)one_of(dice, 4) * (float)M_PI_2 * (float)chance(dice, 0.4F);
+        float zoom = log_between(rng, 200, 900) / (float)photo->size.width;
+        float angle = (float)one_of(rng, 4) * (float)M_PI_2 * (float)chance(rng, 0.4F);
         paint.to_view =
-            affine_taking(affine_turn(zoom, angle + normal(dice, 0.1F)), centre, box_centre(place));
+            affine_taking(affine_turn(zoom, angle + normal(rng, 0.1F)), centre, box_centre(place));
         if (is_bare(photo, box_bounds(place, affine_inverse(paint.to_view)))) {
-            paint.tone.contrast = either_sign(dice, 0.1F, 1) * contrast;
+            paint.tone.contrast = either_sign(rng, 0.1F, 1) * contrast;
             break;
         }
     }

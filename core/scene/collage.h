@@ -3,7 +3,7 @@
 #define SCENE_COLLAGE_H
 
 #include "scene/album.h"
-#include "scene/dice.h"
+#include "scene/rng.h"
 #include "scene/sprite.h"
 
 enum {
@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     Album *album;
     Canvas view;
-    Dice dice;
+    Rng rng;
     Affine camera_motion;
     Sprite sprites[COLLAGE_SPRITES];
     int sprite_count;

@@ -12,7 +12,7 @@ enum {
 
 typedef struct {
     Collage *collage;
-    Dice *dice;
+    Rng *rng;
     float width, height;
     bool camera_moves;
 } Composer;
@@ -20,34 +20,34 @@ typedef struct {
 /* ---- Motion ------------------------------------------------------------------------------- */
 
 /* In pixels a window, and more often sideways than up or down. */
-static Point draw_shift(Dice *dice, float speed)
+static Point draw_shift(Rng *rng, float speed)
 {
-    float angle = between(dice, 0, 2 * (float)M_PI), rise = between(dice, 0.2F, 1);
+    float angle = between(rng, 0, 2 * (float)M_PI), rise = between(rng, 0.2F, 1);
     return (Point){speed * cosf(angle), speed * rise * sinf(angle)};
 }
 
 /* About `speed` at `centre`, with `spread` more at `radius` from it by nearing and turning. */
-static Affine draw_motion(Dice *dice, Point centre, float radius, float speed, float spread)
+static Affine draw_motion(Rng *rng, Point centre, float radius, float speed, float spread)
 {
-    Point shift = draw_shift(dice, speed);
-    float growth = fminf(fmaxf(normal(dice, spread / radius), -0.2F), 0.2F);
-    return affine_taking(affine_turn(1 + growth, normal(dice, fminf(0.5F * spread / radius, 0.1F))),
+    Point shift = draw_shift(rng, speed);
+    float growth = fminf(fmaxf(normal(rng, spread / radius), -0.2F), 0.2F);
+    return affine_taking(affine_turn(1 + growth, normal(rng, fminf(0.5F * spread / radius, 0.1F))),
                          centre, (Point){centre.x + shift.x, centre.y + shift.y});
 }
 
 /* A camera in a hand mostly pans, and one on a vehicle mostly goes forward. */
 static void draw_camera(Composer *self)
 {
-    Dice *dice = self->dice;
-    self->camera_moves = chance(dice, 0.6F);
+    Rng *rng = self->rng;
+    self->camera_moves = chance(rng, 0.6F);
     if (!self->camera_moves)
         return;
-    Point centre = {between(dice, 0.2F, 0.8F) * self->width,
-                    between(dice, 0.3F, 0.7F) * self->height};
-    float speed = log_between(dice, 0.6F, 8) * sqrtf(self->height / 224);
-    bool forward = chance(dice, 0.3F);
+    Point centre = {between(rng, 0.2F, 0.8F) * self->width,
+                    between(rng, 0.3F, 0.7F) * self->height};
+    float speed = log_between(rng, 0.6F, 8) * sqrtf(self->height / 224);
+    bool forward = chance(rng, 0.3F);
     self->collage->camera_motion =
-        draw_motion(dice, centre, self->width / 2, forward ? 0.3F * speed : speed,
+        draw_motion(rng, centre, self->width / 2, forward ? 0.3F * speed : speed,
                     forward ? speed : 0.3F * speed);
 }
 
@@ -60,24 +60,24 @@ static float camera_speed(const Composer *self)
 /* The motion of a thing in a place, which large things make faster. */
 static Affine draw_own_motion(Composer *self, LoomBox place, float *speed)
 {
-    Dice *dice = self->dice;
+    Rng *rng = self->rng;
     float size = sqrtf(place.w * place.h);
-    *speed = log_between(dice, 0.8F, 7) * powf(size / 60, 0.4F);
-    bool nears = chance(dice, 0.25F);
-    Affine own = draw_motion(dice, box_centre(place), size / 2, nears ? 0.3F * *speed : *speed,
+    *speed = log_between(rng, 0.8F, 7) * powf(size / 60, 0.4F);
+    bool nears = chance(rng, 0.25F);
+    Affine own = draw_motion(rng, box_centre(place), size / 2, nears ? 0.3F * *speed : *speed,
                              *speed * (nears ? 0.5F : 0.12F));
-    return chance(dice, 0.25F) ? own : affine_then(own, self->collage->camera_motion);
+    return chance(rng, 0.25F) ? own : affine_then(own, self->collage->camera_motion);
 }
 
 /* Parts of a thing, or depths of a scene, move by about `speed` against each other. */
-static void draw_bends(Dice *dice, LoomBox place, float speed, Bend bends[SPRITE_WAVES])
+static void draw_bends(Rng *rng, LoomBox place, float speed, Bend bends[SPRITE_WAVES])
 {
     for (Bend *bend = bends; bend < bends + SPRITE_WAVES; bend++) {
-        bend->shift = draw_shift(dice, speed);
-        bend->frequency.x = log_between(dice, 2, 9) / place.w;
-        bend->frequency.y = log_between(dice, 2, 10) / place.h;
-        bend->phase.x = between(dice, 0, 7);
-        bend->phase.y = between(dice, 0, 7);
+        bend->shift = draw_shift(rng, speed);
+        bend->frequency.x = log_between(rng, 2, 9) / place.w;
+        bend->frequency.y = log_between(rng, 2, 10) / place.h;
+        bend->phase.x = between(rng, 0, 7);
+        bend->phase.y = between(rng, 0, 7);
     }
 }
 
@@ -87,17 +87,17 @@ static void move_object(Composer *self, LoomBox place, SpritePlan *plan)
     float speed;
     plan->motion = draw_own_motion(self, place, &speed);
     float most = place.h > place.w ? 0.8F : 0.15F;
-    speed = fminf(speed * between(self->dice, 0, most), 0.08F * place.w);
-    draw_bends(self->dice, place, speed, plan->bends);
+    speed = fminf(speed * between(self->rng, 0, most), 0.08F * place.w);
+    draw_bends(self->rng, place, speed, plan->bends);
 }
 
 /* ---- Photos ------------------------------------------------------------------------------- */
 
-static Tone draw_tone(Dice *dice)
+static Tone draw_tone(Rng *rng)
 {
-    float contrast = log_between(dice, 0.6F, 1.15F);
-    float middle = 128 + between(dice, -1, 1) * fmaxf(128 * (1 - contrast), 15);
-    return (Tone){middle, chance(dice, 0.2F) ? -contrast : contrast};
+    float contrast = log_between(rng, 0.6F, 1.15F);
+    float middle = 128 + between(rng, -1, 1) * fmaxf(128 * (1 - contrast), 15);
+    return (Tone){middle, chance(rng, 0.2F) ? -contrast : contrast};
 }
 
 static bool is_taken(const Collage *collage, Point place)
@@ -116,9 +116,9 @@ static Point draw_place(Composer *self)
 {
     Point place;
     do {
-        place.x = between(self->dice, 0.04F, 0.96F) * self->width;
-        place.y = between(self->dice, 0.2F, 0.8F) * self->height;
-    } while (is_taken(self->collage, place) && chance(self->dice, 0.85F));
+        place.x = between(self->rng, 0.04F, 0.96F) * self->width;
+        place.y = between(self->rng, 0.2F, 0.8F) * self->height;
+    } while (is_taken(self->collage, place) && chance(self->rng, 0.85F));
     return place;
 }
 
@@ -126,30 +126,30 @@ static Point draw_place(Composer *self)
 static LoomBox draw_box(Composer *self)
 {
     Point centre = draw_place(self);
-    float size = log_between(self->dice, 0.06F, 0.8F) * self->height;
-    float stretch = log_between(self->dice, 0.5F, 1.8F), w = size * stretch, h = size / stretch;
+    float size = log_between(self->rng, 0.06F, 0.8F) * self->height;
+    float stretch = log_between(self->rng, 0.5F, 1.8F), w = size * stretch, h = size / stretch;
     return (LoomBox){.x = centre.x - w / 2, .y = centre.y - h / 2, .w = w, .h = h};
 }
 
 /* Mirrored, stretched, sheared and tilted a little, with `centre` somewhere in the view. */
 static Affine draw_placing(Composer *self, Point centre, float zoom)
 {
-    Dice *dice = self->dice;
-    float stretch = log_between(dice, 0.85F, 1.18F) * (chance(dice, 0.5F) ? -1 : 1);
+    Rng *rng = self->rng;
+    float stretch = log_between(rng, 0.85F, 1.18F) * (chance(rng, 0.5F) ? -1 : 1);
     Affine shape = {.xx = stretch, .yy = 1 / fabsf(stretch)};
-    shape.yx = normal(dice, 0.08F);
-    float tilt = normal(dice, chance(dice, 0.18F) ? 0.28F : 0.05F);
+    shape.yx = normal(rng, 0.08F);
+    float tilt = normal(rng, chance(rng, 0.18F) ? 0.28F : 0.05F);
     return affine_taking(affine_then(shape, affine_turn(zoom, tilt)), centre, draw_place(self));
 }
 
 /* Picks an object that has pixels enough for a random size, and the zoom that gives it that. */
 static Pick draw_object(Composer *self, const Picks *picks, float *zoom)
 {
-    float size = self->height * log_between(self->dice, 0.08F, 0.8F);
+    float size = self->height * log_between(self->rng, 0.08F, 0.8F);
     Pick pick;
     int tries = 0;
     do {
-        pick = picks->items[one_of(self->dice, picks->count)];
+        pick = picks->items[one_of(self->rng, picks->count)];
         *zoom = size / sqrtf(pick.object->box.w * pick.object->box.h);
     } while (*zoom > MOST_ZOOM && ++tries < SIZE_TRIES);
     *zoom = fminf(*zoom, MOST_ZOOM);
@@ -186,11 +186,11 @@ static SpritePlan plan_whole(Composer *self, Photo *photo, Affine to_view)
     SpritePlan plan = {.photo = photo,
                        .bounds = {.w = (float)photo->size.width, .h = (float)photo->size.height},
                        .to_view = to_view,
-                       .tone = draw_tone(self->dice)};
-    float depth = log_between(self->dice, 0.6F, 1.4F);
+                       .tone = draw_tone(self->rng)};
+    float depth = log_between(self->rng, 0.6F, 1.4F);
     plan.motion = affine_between(AFFINE_IDENTITY, self->collage->camera_motion, depth);
-    draw_bends(self->dice, (LoomBox){.w = self->width, .h = self->height},
-               camera_speed(self) * between(self->dice, 0, 0.25F), plan.bends);
+    draw_bends(self->rng, (LoomBox){.w = self->width, .h = self->height},
+               camera_speed(self) * between(self->rng, 0, 0.25F), plan.bends);
     return plan;
 }
 
@@ -200,7 +200,7 @@ static void add_photo(Composer *self, Photo *photo, Affine to_view)
     SpritePlan plan = plan_whole(self, photo, to_view);
     int whole = collage_add(self->collage, &plan);
     float restless =
-        self->camera_moves ? between(self->dice, 0, 0.7F) : between(self->dice, 0.5F, 1.3F);
+        self->camera_moves ? between(self->rng, 0, 0.7F) : between(self->rng, 0.5F, 1.3F);
     for (const PhotoObject *object = photo->objects; object < photo->objects + photo->object_count;
          object++) {
         Target target = {object_in_view(object, to_view), whole, whole, .in_place = true};
@@ -210,7 +210,7 @@ static void add_photo(Composer *self, Photo *photo, Affine to_view)
         bool wanted = target.box.class_id != OTHER_THING;
         /* Another thing that moved would hide the objects that stand before it. */
         float moves = restless * (pick_is_clear((Pick){photo, object}) ? 1 : 0.25F);
-        if (wanted && seen.w * seen.h > 80 && chance(self->dice, moves)) {
+        if (wanted && seen.w * seen.h > 80 && chance(self->rng, moves)) {
             SpritePlan moving = plan;
             move_object(self, target.box, &moving);
             target.first = target.last = add_object(self, object, moving);
@@ -224,8 +224,7 @@ static void add_photo(Composer *self, Photo *photo, Affine to_view)
 static const ClassPicks *draw_class(Composer *self)
 {
     const Album *album = self->collage->album;
-    return &album->classes
-                .items[album->populated.items[one_of(self->dice, album->populated.count)]];
+    return &album->classes.items[album->populated.items[one_of(self->rng, album->populated.count)]];
 }
 
 static void add_photo_around(Composer *self, const Picks *picks)
@@ -239,7 +238,7 @@ static void add_photo_around(Composer *self, const Picks *picks)
 static Affine draw_framing(Composer *self, const Photo *photo, float least, float most)
 {
     Point centre = {(float)photo->size.width / 2, (float)photo->size.height / 2};
-    float zoom = self->height / (float)photo->size.height * log_between(self->dice, least, most);
+    float zoom = self->height / (float)photo->size.height * log_between(self->rng, least, most);
     Affine to_view = draw_placing(self, centre, zoom);
     Point place = affine_apply(to_view, centre);
     return affine_taking(
@@ -251,8 +250,8 @@ static Affine draw_framing(Composer *self, const Photo *photo, float least, floa
 static void add_video(Composer *self)
 {
     const Album *album = self->collage->album;
-    const Picks *frames = &album->videos.items[one_of(self->dice, album->videos.count)];
-    Photo *frame = frames->items[one_of(self->dice, frames->count)].photo;
+    const Picks *frames = &album->videos.items[one_of(self->rng, album->videos.count)];
+    Photo *frame = frames->items[one_of(self->rng, frames->count)].photo;
     Affine to_view = draw_framing(self, frame, 0.35F, 2);
     SpritePlan plan = plan_whole(self, frame->earlier, to_view);
     collage_add(self->collage, &plan);
@@ -279,17 +278,17 @@ static bool holds_target(Pick pick)
 /* It moves with its object, and is no part of the box. */
 static void add_shadow(Composer *self, LoomBox box, const SpritePlan *object)
 {
-    Dice *dice = self->dice;
-    LoomBox shadow = {.w = box.w * between(dice, 0.9F, 1.3F) + box.h * between(dice, 0, 0.3F)};
-    shadow.h = fminf(box.w, box.h) * between(dice, 0.15F, 0.6F);
-    shadow.x = box_centre(box).x - shadow.w * between(dice, 0.3F, 0.7F);
-    shadow.y = box.y + box.h - shadow.h * between(dice, 0.4F, 0.9F);
+    Rng *rng = self->rng;
+    LoomBox shadow = {.w = box.w * between(rng, 0.9F, 1.3F) + box.h * between(rng, 0, 0.3F)};
+    shadow.h = fminf(box.w, box.h) * between(rng, 0.15F, 0.6F);
+    shadow.x = box_centre(box).x - shadow.w * between(rng, 0.3F, 0.7F);
+    shadow.y = box.y + box.h - shadow.h * between(rng, 0.4F, 0.9F);
     Point points[SHAPE_POINTS];
-    size_t count = oval_outline(shadow, between(dice, 0.3F, 1), points);
+    size_t count = oval_outline(shadow, between(rng, 0.3F, 1), points);
     Paint black = {.photo = (Photo *)object->photo, .to_view = object->to_view};
     collage_add_shape(
         self->collage, points, count, black,
-        (SpritePlan){.motion = object->motion, .clearness = between(dice, 0.5F, 0.9F)});
+        (SpritePlan){.motion = object->motion, .clearness = between(rng, 0.5F, 0.9F)});
 }
 
 static void add_cut_out(Composer *self, const ClassPicks *picks)
@@ -303,17 +302,17 @@ static void add_cut_out(Composer *self, const ClassPicks *picks)
     bool wanted = pick.object->box.class_id != OTHER_THING;
     if (!wanted && holds_target(pick))
         return;
-    SpritePlan plan = {.photo = pick.photo, .tone = draw_tone(self->dice)};
+    SpritePlan plan = {.photo = pick.photo, .tone = draw_tone(self->rng)};
     plan.to_view = draw_placing(self, box_centre(pick.object->box), zoom);
     LoomBox box = object_in_view(pick.object, plan.to_view);
     if (wanted && pick_is_cut_off(pick)) /* then the view cuts it off too */
         plan.to_view.y0 += fmaxf(self->height + 0.05F * box.h - (box.y + box.h), 0);
     box = object_in_view(pick.object, plan.to_view);
     move_object(self, box, &plan);
-    if (self->camera_moves && chance(self->dice, 0.25F)) /* it is parked */
-        plan.motion = affine_between(AFFINE_IDENTITY, self->collage->camera_motion,
-                                     between(self->dice, 1, 2));
-    if (chance(self->dice, 0.35F))
+    if (self->camera_moves && chance(self->rng, 0.25F)) /* it is parked */
+        plan.motion =
+            affine_between(AFFINE_IDENTITY, self->collage->camera_motion, between(self->rng, 1, 2));
+    if (chance(self->rng, 0.35F))
         add_shadow(self, box, &plan);
     int sprite = add_object(self, pick.object, plan);
     if (wanted)
@@ -327,11 +326,11 @@ static void add_backdrop(Composer *self)
 {
     const Picks *empty = &self->collage->album->empty;
     LoomBox view = {.w = self->width, .h = self->height};
-    Paint paint = collage_paint(self->collage, view, chance(self->dice, 0.3F) ? 0.15F : 1.2F);
+    Paint paint = collage_paint(self->collage, view, chance(self->rng, 0.3F) ? 0.15F : 1.2F);
     SpritePlan plan = plan_whole(self, paint.photo, paint.to_view);
     plan.tone = paint.tone;
-    if (empty->count && chance(self->dice, 0.4F)) {
-        Photo *photo = empty->items[one_of(self->dice, empty->count)].photo;
+    if (empty->count && chance(self->rng, 0.4F)) {
+        Photo *photo = empty->items[one_of(self->rng, empty->count)].photo;
         plan = plan_whole(self, photo, draw_framing(self, photo, 0.7F, 2.5F));
     }
     plan.bounds = box_bounds(box_grown(view, self->width), affine_inverse(plan.to_view));
@@ -340,7 +339,7 @@ static void add_backdrop(Composer *self)
 
 static void add_distractor(Composer *self, bool moves)
 {
-    if (moves && chance(self->dice, 0.4F)) {
+    if (moves && chance(self->rng, 0.4F)) {
         add_cut_out(self, &self->collage->album->others);
         return;
     }
@@ -352,39 +351,39 @@ static void add_distractor(Composer *self, bool moves)
 
 static void add_figure(Composer *self, int class_id)
 {
-    float height = self->height * log_between(self->dice, 0.11F, 1.3F);
+    float height = self->height * log_between(self->rng, 0.11F, 1.3F);
     Point hips = draw_place(self);
-    if (chance(self->dice, 0.1F)) { /* close up, with the head in view */
-        height = self->height * between(self->dice, 1.2F, 3);
-        hips.y = 0.47F * height + between(self->dice, -0.05F, 0.35F) * self->height;
+    if (chance(self->rng, 0.1F)) { /* close up, with the head in view */
+        height = self->height * between(self->rng, 1.2F, 3);
+        hips.y = 0.47F * height + between(self->rng, -0.05F, 0.35F) * self->height;
     }
     figure_add(self->collage, class_id, hips, height);
 }
 
 void compose(Collage *collage, int figure_class)
 {
-    Dice *dice = &collage->dice;
+    Rng *rng = &collage->rng;
     const Album *album = collage->album;
-    Composer self = {collage, dice, (float)collage->view.width, (float)collage->view.height,
+    Composer self = {collage, rng, (float)collage->view.width, (float)collage->view.height,
                      .camera_moves = false};
     draw_camera(&self);
     add_backdrop(&self);
-    bool bare = chance(dice, 0.13F);
-    for (size_t count = one_of(dice, 4); count; count--)
+    bool bare = chance(rng, 0.13F);
+    for (size_t count = one_of(rng, 4); count; count--)
         add_distractor(&self, false);
     if (bare) {
-        if (album->others.in_place.count && chance(dice, 0.4F))
+        if (album->others.in_place.count && chance(rng, 0.4F))
             add_photo_around(&self, &album->others.in_place);
-    } else if (album->videos.count && chance(dice, 0.12F)) {
+    } else if (album->videos.count && chance(rng, 0.12F)) {
         add_video(&self);
     } else {
-        for (int photos = 0; photos < 2 && chance(dice, photos ? 0.3F : 0.7F); photos++)
+        for (int photos = 0; photos < 2 && chance(rng, photos ? 0.3F : 0.7F); photos++)
             add_photo_around(&self, &draw_class(&self)->in_place);
     }
-    for (size_t count = one_of(dice, 5); count; count--) {
-        if (bare || chance(dice, 0.42F))
+    for (size_t count = one_of(rng, 5); count; count--) {
+        if (bare || chance(rng, 0.42F))
             add_distractor(&self, true);
-        else if (figure_class != NO_FIGURES && chance(dice, 0.3F))
+        else if (figure_class != NO_FIGURES && chance(rng, 0.3F))
             add_figure(&self, figure_class);
         else
             add_cut_out(&self, draw_class(&self));

@@ -174,8 +174,8 @@ static bool fire(EventSensor *self, size_t x, size_t y, LoomError *error)
            step = copysign(threshold, after - reference);
     do {
         reference += step;
-        double share = (reference - before) / (after - before);
-        int64_t late = (int64_t)(MIN(MAX(share, 0), 1) * gap);
+        double fraction = (reference - before) / (after - before);
+        int64_t late = (int64_t)(MIN(MAX(fraction, 0), 1) * gap);
         if (self->model.refractory_us) {
             if (self->t_before + late - self->last_event[pixel] < self->model.refractory_us)
                 continue;

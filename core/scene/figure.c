@@ -124,14 +124,14 @@ static Affine motion_of(const Figure *self, int joint)
 
 static void add_part(Figure *self, Point *points, size_t count, int paint, Affine motion)
 {
-    Dice *dice = &self->collage->dice;
+    Rng *rng = &self->collage->rng;
     float folds = paint == SKIN ? 0 : 0.004F * self->postures->height;
     for (size_t i = 0; i < count; i++) {
-        points[i].x += between(dice, -folds, folds);
-        points[i].y += between(dice, -folds, folds);
+        points[i].x += between(rng, -folds, folds);
+        points[i].y += between(rng, -folds, folds);
     }
     Paint shaded = self->paints[paint];
-    shaded.tone.middle *= between(dice, 0.88F, 1.12F);
+    shaded.tone.middle *= between(rng, 0.88F, 1.12F);
     collage_add_shape(self->collage, points, count, shaded, (SpritePlan){.motion = motion});
     LoomBox box = points_bounds(points, count, AFFINE_IDENTITY);
     self->corners[self->corner_count++] = (Point){box.x, box.y};
@@ -202,7 +202,7 @@ static void add_oval(Figure *self, Joint centre, Point size, float roundness, in
 
 static void add_trunk(Figure *self)
 {
-    Dice *dice = &self->collage->dice;
+    Rng *rng = &self->collage->rng;
     const Joint *body = self->joints[1];
     bool faces_us = cosf(self->postures->yaw) > -0.3F;
     Joint pack = {body[NECK].ahead - 0.1F, 0, 0.19F};
@@ -212,8 +212,7 @@ static void add_trunk(Figure *self)
     add_torso(self);
     if (self->backpack && !faces_us)
         add_oval(self, pack, (Point){0.075F, 0.11F}, 0.6F, SHOES);
-    float size = between(dice, 0.95F, 1.15F),
-          mane = chance(dice, 0.25F) ? between(dice, 0, 0.04F) : 0;
+    float size = between(rng, 0.95F, 1.15F), mane = chance(rng, 0.25F) ? between(rng, 0, 0.04F) : 0;
     Joint hair = {body[HEAD].ahead - 0.008F, 0, body[HEAD].up + 0.008F - mane};
     Joint face = {body[HEAD].ahead + 0.017F, 0, body[HEAD].up - 0.012F};
     add_oval(self, hair, (Point){0.052F * size + mane / 4, 0.062F * size + mane}, 0.9F, HAIR);
@@ -221,50 +220,50 @@ static void add_trunk(Figure *self)
         add_oval(self, face, (Point){0.041F * size, 0.054F * size}, 0.9F, SKIN);
 }
 
-static Arm draw_arm(Dice *dice, float stride)
+static Arm draw_arm(Rng *rng, float stride)
 {
-    Arm arm = {.swing = stride * between(dice, 0.2F, 1.1F)};
-    arm.spread = between(dice, 0.04F, 0.2F);
-    arm.elbow = between(dice, 0.1F, 0.6F);
-    if (chance(dice, 0.25F)) {
-        arm.elbow = between(dice, 0.6F, 2.4F);
-        arm.raised = between(dice, -0.3F, 0.7F);
-    } else if (chance(dice, 0.1F)) {
-        arm.raised = between(dice, 0, 2.8F);
-        arm.spread = between(dice, 0, 1.4F);
+    Arm arm = {.swing = stride * between(rng, 0.2F, 1.1F)};
+    arm.spread = between(rng, 0.04F, 0.2F);
+    arm.elbow = between(rng, 0.1F, 0.6F);
+    if (chance(rng, 0.25F)) {
+        arm.elbow = between(rng, 0.6F, 2.4F);
+        arm.raised = between(rng, -0.3F, 0.7F);
+    } else if (chance(rng, 0.1F)) {
+        arm.raised = between(rng, 0, 2.8F);
+        arm.spread = between(rng, 0, 1.4F);
     }
     return arm;
 }
 
 static void draw_postures(Figure *self, Point hips, float height)
 {
-    Dice *dice = &self->collage->dice;
-    bool walks = chance(dice, 0.75F);
-    Posture end = {.place = hips, .height = height, .yaw = between(dice, 0, 2 * PI)};
-    end.pitch = chance(dice, 0.25F) ? between(dice, 0, 0.8F) : normal(dice, 0.1F);
-    end.roll = normal(dice, 0.05F);
-    end.phase = between(dice, 0, 2 * PI);
-    end.stride = walks ? between(dice, 0.2F, 0.5F) : between(dice, 0, 0.15F);
-    end.lean = normal(dice, 0.05F) + (chance(dice, 0.1F) ? between(dice, 0, 0.7F) : 0.03F);
-    end.stance = between(dice, -0.03F, walks ? 0.04F : 0.14F);
+    Rng *rng = &self->collage->rng;
+    bool walks = chance(rng, 0.75F);
+    Posture end = {.place = hips, .height = height, .yaw = between(rng, 0, 2 * PI)};
+    end.pitch = chance(rng, 0.25F) ? between(rng, 0, 0.8F) : normal(rng, 0.1F);
+    end.roll = normal(rng, 0.05F);
+    end.phase = between(rng, 0, 2 * PI);
+    end.stride = walks ? between(rng, 0.2F, 0.5F) : between(rng, 0, 0.15F);
+    end.lean = normal(rng, 0.05F) + (chance(rng, 0.1F) ? between(rng, 0, 0.7F) : 0.03F);
+    end.stance = between(rng, -0.03F, walks ? 0.04F : 0.14F);
     for (int side = 0; side < 2; side++)
-        end.arms[side] = draw_arm(dice, end.stride);
+        end.arms[side] = draw_arm(rng, end.stride);
 
     Posture start = end;
-    float tempo = log_between(dice, 0.08F, 0.45F); /* radians of the gait in a window */
+    float tempo = log_between(rng, 0.08F, 0.45F); /* radians of the gait in a window */
     start.phase -= tempo;
-    start.yaw += normal(dice, 0.15F * tempo);
-    start.roll += normal(dice, 0.04F * tempo);
+    start.yaw += normal(rng, 0.15F * tempo);
+    start.roll += normal(rng, 0.04F * tempo);
     for (int side = 0; side < 2; side++) {
-        start.arms[side].elbow += normal(dice, 0.25F * tempo);
-        start.arms[side].spread += normal(dice, 0.06F * tempo);
+        start.arms[side].elbow += normal(rng, 0.25F * tempo);
+        start.arms[side].spread += normal(rng, 0.06F * tempo);
     }
-    float step = walks ? 0.36F * end.stride * tempo : normal(dice, 0.03F * tempo);
-    start.height *= 1 - step * cosf(end.yaw) * between(dice, 0, 0.6F);
-    start.place = project(&end, (Joint){.ahead = -step, .left = normal(dice, 0.02F * tempo)});
+    float step = walks ? 0.36F * end.stride * tempo : normal(rng, 0.03F * tempo);
+    start.height *= 1 - step * cosf(end.yaw) * between(rng, 0, 0.6F);
+    start.place = project(&end, (Joint){.ahead = -step, .left = normal(rng, 0.02F * tempo)});
     /* A camera that follows the person takes the step out of the view. */
-    start.place = chance(dice, 0.12F)
-                      ? (Point){hips.x + normal(dice, 1), hips.y + normal(dice, 1)}
+    start.place = chance(rng, 0.12F)
+                      ? (Point){hips.x + normal(rng, 1), hips.y + normal(rng, 1)}
                       : affine_apply(affine_inverse(self->collage->camera_motion), start.place);
     self->postures[0] = start;
     self->postures[1] = end;
@@ -272,16 +271,16 @@ static void draw_postures(Figure *self, Point hips, float height)
 
 static void dress(Figure *self, LoomBox place)
 {
-    Dice *dice = &self->collage->dice;
-    self->girth = log_between(dice, 0.85F, 1.4F);
-    self->shoulders = between(dice, 0.1F, 0.125F) * sqrtf(self->girth);
-    self->hem = chance(dice, 0.2F) ? between(dice, -0.27F, -0.05F) : between(dice, -0.05F, 0.04F);
-    self->short_sleeves = chance(dice, 0.35F);
-    self->bare_legs = chance(dice, 0.15F);
-    self->backpack = chance(dice, 0.15F);
+    Rng *rng = &self->collage->rng;
+    self->girth = log_between(rng, 0.85F, 1.4F);
+    self->shoulders = between(rng, 0.1F, 0.125F) * sqrtf(self->girth);
+    self->hem = chance(rng, 0.2F) ? between(rng, -0.27F, -0.05F) : between(rng, -0.05F, 0.04F);
+    self->short_sleeves = chance(rng, 0.35F);
+    self->bare_legs = chance(rng, 0.15F);
+    self->backpack = chance(rng, 0.15F);
     for (int paint = 0; paint < PAINTS; paint++) {
-        self->paints[paint] = collage_paint(self->collage, place, log_between(dice, 0.2F, 1.1F));
-        if (paint != SKIN && chance(dice, 0.5F)) { /* much clothing and hair is dark */
+        self->paints[paint] = collage_paint(self->collage, place, log_between(rng, 0.2F, 1.1F));
+        if (paint != SKIN && chance(rng, 0.5F)) { /* much clothing and hair is dark */
             self->paints[paint].tone.middle *= 0.35F;
             self->paints[paint].tone.contrast *= 0.4F;
         }

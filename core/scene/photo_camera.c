@@ -71,9 +71,9 @@ static bool prepare(PhotoCamera *self, LoomError *error)
         !(self->spare_row = arena_alloc(&self->arena, row * sizeof(float), error)) ||
         !(self->noise = arena_alloc(&self->arena, 2 * pixels * sizeof(float), error)))
         return false;
-    Dice dice = {0};
+    Rng rng = {0};
     for (size_t i = 0; i < 2 * pixels; i++)
-        self->noise[i] = normal(&dice, 1);
+        self->noise[i] = normal(&rng, 1);
     return true;
 }
 
@@ -103,61 +103,61 @@ PhotoCamera *photo_camera_new(LoomSensor sensor, LoomError *error)
  * Low thresholds with hysteresis stand for a large sensor whose pixels have been added up, and high
  * ones for a short window or a subsampler.
  */
-static SensorModel draw_model(Dice *dice, float seconds)
+static SensorModel draw_model(Rng *rng, float seconds)
 {
-    SensorModel model = {.threshold = log_between(dice, 0.035F, chance(dice, 0.2F) ? 1.2F : 0.35F),
+    SensorModel model = {.threshold = log_between(rng, 0.035F, chance(rng, 0.2F) ? 1.2F : 0.35F),
                          .running = true};
-    model.sigma = model.threshold * between(dice, 0.03F, 0.3F);
-    model.off_excess = log_between(dice, 0.55F, 1.8F) - 1;
-    model.hysteresis = chance(dice, 0.25F) ? 0 : log_between(dice, 0.01F, 0.16F);
+    model.sigma = model.threshold * between(rng, 0.03F, 0.3F);
+    model.off_excess = log_between(rng, 0.55F, 1.8F) - 1;
+    model.hysteresis = chance(rng, 0.25F) ? 0 : log_between(rng, 0.01F, 0.16F);
     model.refractory_us =
-        chance(dice, 0.5F) ? 0 : (int64_t)(1e6F * seconds * log_between(dice, 0.01F, 0.4F));
-    float shots = log_between(dice, 0.0003F, chance(dice, 0.15F) ? 1.5F : 0.08F); /* a pixel */
+        chance(rng, 0.5F) ? 0 : (int64_t)(1e6F * seconds * log_between(rng, 0.01F, 0.4F));
+    float shots = log_between(rng, 0.0003F, chance(rng, 0.15F) ? 1.5F : 0.08F); /* a pixel */
     model.shot_hz = shots / seconds * fmin(1, 0.3 / model.threshold);
-    model.shot_bias = between(dice, -0.3F, 0.45F);
+    model.shot_bias = between(rng, -0.3F, 0.45F);
     return model;
 }
 
-static Settings draw_settings(const PhotoCamera *self, Dice *dice, float seconds)
+static Settings draw_settings(const PhotoCamera *self, Rng *rng, float seconds)
 {
-    Settings settings = {.model = draw_model(dice, seconds)};
-    settings.scale = chance(dice, 0.14F) ? COARSE : 1;
-    settings.frames = 1 + (int)one_of(dice, MOST_FRAMES);
-    settings.exposure.blur = between(dice, 0.05F, 0.33F);
-    settings.exposure.dark = log_between(dice, 4, 50);
+    Settings settings = {.model = draw_model(rng, seconds)};
+    settings.scale = chance(rng, 0.14F) ? COARSE : 1;
+    settings.frames = 1 + (int)one_of(rng, MOST_FRAMES);
+    settings.exposure.blur = between(rng, 0.05F, 0.33F);
+    settings.exposure.dark = log_between(rng, 4, 50);
     settings.exposure.grain =
-        chance(dice, 0.7F) ? 0 : settings.exposure.dark * log_between(dice, 0.005F, 0.06F);
-    settings.flicker = chance(dice, 0.06F) ? either_sign(dice, 0.02F, 0.3F) : 0;
-    settings.hot_pixels = chance(dice, 0.5F) ? 0 : (int)log_between(dice, 1, MOST_HOT_PIXELS);
+        chance(rng, 0.7F) ? 0 : settings.exposure.dark * log_between(rng, 0.005F, 0.06F);
+    settings.flicker = chance(rng, 0.06F) ? either_sign(rng, 0.02F, 0.3F) : 0;
+    settings.hot_pixels = chance(rng, 0.5F) ? 0 : (int)log_between(rng, 1, MOST_HOT_PIXELS);
     const Canvas *canvas = &self->chips[settings.scale - 1].canvas;
     LoomBox *crop = &settings.crop;
     *crop = (LoomBox){.w = (float)canvas->width, .h = (float)canvas->height};
-    if (chance(dice, 0.12F)) {
-        float fraction = log_between(dice, 0.2F, 0.9F), width = crop->w, height = crop->h;
-        crop->w = roundf(width * fminf(fraction * log_between(dice, 0.7F, 1.4F), 1));
+    if (chance(rng, 0.12F)) {
+        float fraction = log_between(rng, 0.2F, 0.9F), width = crop->w, height = crop->h;
+        crop->w = roundf(width * fminf(fraction * log_between(rng, 0.7F, 1.4F), 1));
         crop->h = roundf(height * fraction);
-        crop->x = roundf(between(dice, 0, width - crop->w));
-        crop->y = roundf(between(dice, 0, height - crop->h));
+        crop->x = roundf(between(rng, 0, width - crop->w));
+        crop->y = roundf(between(rng, 0, height - crop->h));
     }
     return settings;
 }
 
 /* Half of the regions of interest are set around an object, as a user would set them. */
-static void aim_crop(PhotoCamera *self, Dice *dice)
+static void aim_crop(PhotoCamera *self, Rng *rng)
 {
     const Collage *collage = &self->collage;
     LoomBox *crop = &self->settings.crop;
-    if (crop->h == (float)collage->view.height || !collage->target_count || chance(dice, 0.5F))
+    if (crop->h == (float)collage->view.height || !collage->target_count || chance(rng, 0.5F))
         return;
-    LoomBox box = collage->targets[one_of(dice, (size_t)collage->target_count)].box;
-    box = box_grown(box, between(dice, -0.05F, 0.2F) * fminf(box.w, box.h));
+    LoomBox box = collage->targets[one_of(rng, (size_t)collage->target_count)].box;
+    box = box_grown(box, between(rng, -0.05F, 0.2F) * fminf(box.w, box.h));
     if (loom_box_clip(&box, (float)collage->view.width, (float)collage->view.height))
         *crop = box;
 }
 
 /* ---- Filming ------------------------------------------------------------------------------ */
 
-static void expose(PhotoCamera *self, Chip *chip, Dice *dice, uint64_t hot_key, float phase)
+static void expose(PhotoCamera *self, Chip *chip, Rng *rng, uint64_t hot_key, float phase)
 {
     const Settings *settings = &self->settings;
     for (int i = 0; i < self->collage.sprite_count; i++) {
@@ -167,9 +167,9 @@ static void expose(PhotoCamera *self, Chip *chip, Dice *dice, uint64_t hot_key, 
     size_t pixels = (size_t)chip->canvas.width * chip->canvas.height;
     Exposure exposure = settings->exposure;
     exposure.gain = 1 + phase * settings->flicker;
-    exposure.noise = self->noise + one_of(dice, pixels - CANVAS_UNIT);
+    exposure.noise = self->noise + one_of(rng, pixels - CANVAS_UNIT);
     self->kernels->expose(&chip->canvas, &exposure, self->spare_row, self->levels);
-    Dice hot = {.key = hot_key};
+    Rng hot = {.key = hot_key};
     for (int i = 0; i < settings->hot_pixels; i++) {
         float events = log_between(&hot, 1, 40) * (chance(&hot, 0.7F) ? 1 : -1);
         self->levels[one_of(&hot, pixels)] += phase * events * (float)settings->model.threshold;
@@ -208,17 +208,17 @@ static bool read_out(PhotoCamera *self, const Chip *chip, size_t count, LoomErro
     return true;
 }
 
-static bool film(PhotoCamera *self, Chip *chip, Shot shot, Dice *dice, LoomError *error)
+static bool film(PhotoCamera *self, Chip *chip, Shot shot, Rng *rng, LoomError *error)
 {
     const Settings *settings = &self->settings;
     const Canvas *canvas = &chip->canvas;
     size_t bytes = (size_t)canvas->row * canvas->height * sizeof(float);
-    uint64_t key = loom_random(dice->key, dice->counter++);
+    uint64_t key = loom_random(rng->key, rng->counter++);
     event_sensor_restart(chip->sensor, settings->model, key);
     memset(canvas->grey, 0, bytes);
     self->room.header.count = 0;
     for (int frame = 0; frame <= settings->frames; frame++) {
-        expose(self, chip, dice, ~key, (float)frame / (float)settings->frames);
+        expose(self, chip, rng, ~key, (float)frame / (float)settings->frames);
         if (!frame)
             memcpy(chip->first_grey, canvas->grey, bytes);
         int64_t t = shot.t_start + (shot.t_end - shot.t_start) * frame / settings->frames;
@@ -241,16 +241,16 @@ typedef struct {
     Point low, high; /* around its own pixels */
     float own, hidden;
     float firing; /* its pixels that have both changed and fired */
-} Sighting;
+} Visibility;
 
-static Sighting look_at(const PhotoCamera *self, const Chip *chip, const Target *target,
-                        LoomBox box)
+static Visibility look_at(const PhotoCamera *self, const Chip *chip, const Target *target,
+                          LoomBox box)
 {
     const Settings *settings = &self->settings;
     const Canvas *canvas = &chip->canvas;
     float dark = settings->exposure.dark;
     float least_change = (float)(settings->model.hysteresis + 0.05 * settings->model.threshold);
-    Sighting seen = {.low = {INFINITY, INFINITY}};
+    Visibility seen = {.low = {INFINITY, INFINITY}};
     for (int y = (int)box.y; (float)y < box.y + box.h && y < canvas->height; y++) {
         for (int x = (int)box.x; (float)x < box.x + box.w && x < canvas->width; x++) {
             size_t pixel = (size_t)y * canvas->row + x;
@@ -280,7 +280,7 @@ static bool find_box(const PhotoCamera *self, const Chip *chip, const Target *ta
         return false;
     box.x += crop.x;
     box.y += crop.y;
-    Sighting seen = look_at(self, chip, target, box);
+    Visibility seen = look_at(self, chip, target, box);
     float area = box.w * box.h, scale = (float)settings->scale;
     bool large = area > 0.15F * (float)(chip->canvas.width * chip->canvas.height);
     float shots = (float)settings->model.shot_hz * seconds * seen.own;
@@ -301,17 +301,17 @@ static bool find_box(const PhotoCamera *self, const Chip *chip, const Target *ta
 bool photo_camera_shoot(PhotoCamera *self, Shot shot, LoomEvents *events, BoxSpan *boxes,
                         LoomError *error)
 {
-    Dice dice = {.key = loom_random(shot.key, 0)};
+    Rng rng = {.key = loom_random(shot.key, 0)};
     float seconds = (float)(shot.t_end - shot.t_start) * 1e-6F;
-    self->settings = draw_settings(self, &dice, seconds);
+    self->settings = draw_settings(self, &rng, seconds);
     Chip *chip = &self->chips[self->settings.scale - 1];
     Collage *collage = &self->collage;
     collage->album = shot.album;
     collage->view = chip->canvas;
     collage_begin(collage, loom_random(shot.key, 1), error);
     compose(collage, shot.figure_class);
-    aim_crop(self, &dice);
-    if (collage->failed || !film(self, chip, shot, &dice, error))
+    aim_crop(self, &rng);
+    if (collage->failed || !film(self, chip, shot, &rng, error))
         return false;
     *events = loom_events(&self->room);
     *boxes = (BoxSpan){self->boxes, 0};

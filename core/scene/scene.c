@@ -21,7 +21,7 @@ enum {
     /* More than one pixel can fire in a step, given the shades of the world. */
     MOST_A_PIXEL = 16,
     /* One noise event in this many comes from one of a few hot pixels. */
-    HOT_SHARE = 64,
+    HOT_ONE_IN = 64,
     HOT_PIXELS = 4,
 };
 
@@ -38,8 +38,8 @@ struct Scene {
     uint64_t noise_key;
     const OpticsKernels *optics;
     Arena arena;
-    Retina retina;
-    int64_t seen; /* the step at whose start the retina's levels stand, or -1 */
+    PixelArray pixel_array;
+    int64_t seen; /* the step at whose start the pixels' levels stand, or -1 */
     Crossing *crossings;
     LIST(Spike) spikes; /* of one step, in no order */
     size_t event_count; /* in each of the four columns, whose own counts stay 0 */
@@ -49,22 +49,23 @@ struct Scene {
     uint32_t places[STEP_US + 1];
 };
 
-static bool make_retina(Scene *self, LoomSensor sensor, LoomError *error)
+static bool make_pixels(Scene *self, LoomSensor sensor, LoomError *error)
 {
-    int pitch = ROUND_UP(sensor.width, RETINA_GROUP);
+    int pitch = ROUND_UP(sensor.width, PIXEL_GROUP);
     size_t plane = (size_t)pitch * (size_t)sensor.height;
     float *planes = arena_alloc(&self->arena, 4 * plane * sizeof *planes, error);
     self->crossings = arena_alloc(&self->arena, (size_t)pitch * sizeof(Crossing), error);
     if (!planes || !self->crossings)
         return false;
-    self->retina = (Retina){sensor.width,       sensor.height,     pitch, planes, planes + plane,
-                            planes + 2 * plane, planes + 3 * plane};
+    self->pixel_array =
+        (PixelArray){sensor.width,       sensor.height,     pitch, planes, planes + plane,
+                     planes + 2 * plane, planes + 3 * plane};
     /* Beyond the width the gain stays 0, and so nothing fires. */
     for (size_t row = 0; row < plane; row += (size_t)pitch) {
         for (size_t at = row; at < row + (size_t)sensor.width; at++) {
             float mismatch = 1 + THRESHOLD_SPREAD * ((float)loom_uniform(1, at) - 0.5F);
-            self->retina.gain[at] = 1 / (CONTRAST_THRESHOLD * mismatch);
-            self->retina.offset[at] = MOST_A_PIXEL + (float)loom_uniform(2, at);
+            self->pixel_array.gain[at] = 1 / (CONTRAST_THRESHOLD * mismatch);
+            self->pixel_array.offset[at] = MOST_A_PIXEL + (float)loom_uniform(2, at);
         }
     }
     return true;
@@ -87,7 +88,7 @@ Scene *scene_new(const SceneRecipe *recipe, uint64_t seed, LoomError *error)
     self->optics = PICK_KERNELS(optics);
     self->world.recipe = *recipe;
     scene_reseed(self, seed);
-    if (make_retina(self, sensor, error))
+    if (make_pixels(self, sensor, error))
         return self;
     scene_free(self);
     return NULL;
@@ -145,14 +146,14 @@ static Spike *fire(const Crossing *crossing, Spike *spike)
     return spike;
 }
 
-/* Brings the retina to the start of a step, and lists the spikes on the way there. */
+/* Brings the pixels to the start of a step, and lists the spikes on the way there. */
 static bool see(Scene *self, int64_t step, bool firing, LoomError *error)
 {
-    world_paint(&self->world, (double)step * STEP_US * 1e-6, self->optics, &self->retina);
+    world_paint(&self->world, (double)step * STEP_US * 1e-6, self->optics, &self->pixel_array);
     self->spikes.count = 0;
     self->seen = step;
-    for (int y = 0; y < self->retina.height; y++) {
-        size_t count = self->optics->sense(&self->retina, y, self->crossings);
+    for (int y = 0; y < self->pixel_array.height; y++) {
+        size_t count = self->optics->sense(&self->pixel_array, y, self->crossings);
         if (!firing || count == 0)
             continue;
         if (!LIST_RESERVE(&self->spikes, count * MOST_A_PIXEL, error))
@@ -168,15 +169,15 @@ static bool see(Scene *self, int64_t step, bool firing, LoomError *error)
 static bool add_noise(Scene *self, int64_t step, LoomError *error)
 {
     uint64_t key = loom_random(self->noise_key, HOT_PIXELS + (uint64_t)step);
-    uint64_t width = (uint64_t)self->retina.width, height = (uint64_t)self->retina.height;
+    uint64_t width = (uint64_t)self->pixel_array.width, height = (uint64_t)self->pixel_array.height;
     double expected = self->world.recipe.noise * (double)(width * height) * STEP_US * 1e-6;
     size_t count = (size_t)(expected + loom_uniform(key, 0));
     if (!LIST_RESERVE(&self->spikes, count, error))
         return false;
     for (size_t i = 1; i <= count; i++) {
-        uint64_t bits = loom_random(key, i), dice = bits >> 49;
+        uint64_t bits = loom_random(key, i), draw = bits >> 49;
         uint64_t place =
-            dice % HOT_SHARE ? bits : loom_random(self->noise_key, dice / HOT_SHARE % HOT_PIXELS);
+            draw % HOT_ONE_IN ? bits : loom_random(self->noise_key, draw / HOT_ONE_IN % HOT_PIXELS);
         self->spikes.items[self->spikes.count++] =
             (Spike){(uint16_t)((bits >> 32 & 0xFFFF) * STEP_US >> 16),
                     (uint16_t)((place & 0xFFFF) * width >> 16),
@@ -245,8 +246,8 @@ size_t scene_boxes(const Scene *self, int64_t t, LoomBox boxes[SCENE_MAX_OBJECTS
             stroke_reach(stroke, &reach_x, &reach_y);
             left = MIN(left, MAX(stroke->x - reach_x, 0));
             top = MIN(top, MAX(stroke->y - reach_y, 0));
-            right = MAX(right, MIN(stroke->x + reach_x, (float)self->retina.width));
-            bottom = MAX(bottom, MIN(stroke->y + reach_y, (float)self->retina.height));
+            right = MAX(right, MIN(stroke->x + reach_x, (float)self->pixel_array.width));
+            bottom = MAX(bottom, MIN(stroke->y + reach_y, (float)self->pixel_array.height));
         }
         boxes[actor] = (LoomBox){left,
                                  top,

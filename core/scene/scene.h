@@ -20,7 +20,7 @@ enum {
 typedef struct {
     LoomSensor sensor; /* everything in the scene scales with it */
     int64_t objects;   /* 0 leaves clutter and noise alone */
-    double pause;      /* the share of its time, below 1, that each object stands still */
+    double pause;      /* the fraction of its time, below 1, that each object stands still */
     double clutter;    /* 1 is a street's worth; at most 4 */
     double noise;      /* events a second at each pixel */
 } SceneRecipe;

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "scene/dice.h"
+#include "scene/rng.h"
 
 enum {
     CAR,
@@ -94,35 +94,35 @@ static const struct {
 
 /* ---- Actors ------------------------------------------------------------------------------- */
 
-static Shuttle shuttle(Dice *dice, float low, float range, float speed)
+static Oscillation oscillation(Rng *rng, float low, float range, float speed)
 {
     range = MAX(range, 1);
-    return (Shuttle){low, range, between(dice, 0, 2 * range), speed};
+    return (Oscillation){low, range, between(rng, 0, 2 * range), speed};
 }
 
-static float shuttle_at(Shuttle shuttle, double seconds)
+static float oscillation_at(Oscillation oscillation, double seconds)
 {
-    double lap = fmod(shuttle.start + shuttle.speed * seconds, 2 * shuttle.range);
-    return (float)(shuttle.low + shuttle.range - fabs(lap - shuttle.range));
+    double lap = fmod(oscillation.start + oscillation.speed * seconds, 2 * oscillation.range);
+    return (float)(oscillation.low + oscillation.range - fabs(lap - oscillation.range));
 }
 
 /* Each actor keeps to a band of the picture, so that they pass in front but seldom hide. */
-static Actor cast(const World *world, Dice *dice, int band, int class_id)
+static Actor cast(const World *world, Rng *rng, int band, int class_id)
 {
     const SceneRecipe *recipe = &world->recipe;
     float bands = (float)recipe->objects, unit = world->unit * MIN(1, 2 / sqrtf(bands));
     Actor actor = {.class_id = class_id};
-    actor.size = unit * between(dice, figures[class_id].least, figures[class_id].most);
-    actor.shade = either_sign(dice, 0.6F, 1.1F);
-    actor.build = between(dice, -1, 1);
+    actor.size = unit * between(rng, figures[class_id].least, figures[class_id].most);
+    actor.shade = either_sign(rng, 0.6F, 1.1F);
+    actor.build = between(rng, -1, 1);
     float width = actor.size * figures[class_id].width;
     float height = actor.size * figures[class_id].height;
     float depth = ((float)recipe->sensor.height - height) / bands;
-    actor.x =
-        shuttle(dice, width / 2, (float)recipe->sensor.width - width, unit * between(dice, 35, 85));
-    actor.y = shuttle(dice, height / 2 + depth * (float)band, depth, unit * between(dice, 8, 24));
-    actor.period = between(dice, 1, 1.6F);
-    actor.phase = between(dice, 0, (float)actor.period);
+    actor.x = oscillation(rng, width / 2, (float)recipe->sensor.width - width,
+                          unit * between(rng, 35, 85));
+    actor.y = oscillation(rng, height / 2 + depth * (float)band, depth, unit * between(rng, 8, 24));
+    actor.period = between(rng, 1, 1.6F);
+    actor.phase = between(rng, 0, (float)actor.period);
     return actor;
 }
 
@@ -138,7 +138,8 @@ size_t world_figure(const World *world, int index, double seconds,
 {
     const Actor *actor = &world->actors[index];
     seconds = seconds_moving(actor, world->recipe.pause, seconds);
-    float x = shuttle_at(actor->x, seconds), y = shuttle_at(actor->y, seconds), size = actor->size;
+    float x = oscillation_at(actor->x, seconds), y = oscillation_at(actor->y, seconds),
+          size = actor->size;
     size_t count = figures[actor->class_id].draw(actor, x / size, strokes);
     for (Stroke *stroke = strokes; stroke < strokes + count; stroke++) {
         stroke->x = x + stroke->x * size;
@@ -155,7 +156,7 @@ size_t world_figure(const World *world, int index, double seconds,
 /* One thing in the making. Its strokes are given in units, from its place. */
 typedef struct {
     World *world;
-    Dice *dice;
+    Rng *rng;
     float x, y, speed, shade;
 } Thing;
 
@@ -174,8 +175,8 @@ static void add(const Thing *thing, Stroke stroke)
 
 static void building(const Thing *thing)
 {
-    int columns = (int)between(thing->dice, 2, 4), rows = (int)between(thing->dice, 2, 5);
-    float step = between(thing->dice, 9, 14);
+    int columns = (int)between(thing->rng, 2, 4), rows = (int)between(thing->rng, 2, 5);
+    float step = between(thing->rng, 9, 14);
     float width = step * (float)columns, height = step * (float)rows;
     add(thing, slab(0, 0, width + 4, height + 6, 0, thing->shade));
     for (int row = 0; row < rows; row++)
@@ -187,63 +188,63 @@ static void building(const Thing *thing)
 
 static void tree(const Thing *thing)
 {
-    float crown = between(thing->dice, 7, 13);
+    float crown = between(thing->rng, 7, 13);
     add(thing, slab(0, 1.5F * crown, 2.5F, 2.5F * crown, 0, thing->shade));
     for (int leaf = 0; leaf < 9; leaf++) {
-        float x = between(thing->dice, -crown, crown), y = between(thing->dice, -crown, crown);
-        float radius = between(thing->dice, 1.5F, 4.5F);
-        add(thing, disc(x, y, radius, thing->shade * between(thing->dice, 0.5F, 1.3F)));
+        float x = between(thing->rng, -crown, crown), y = between(thing->rng, -crown, crown);
+        float radius = between(thing->rng, 1.5F, 4.5F);
+        add(thing, disc(x, y, radius, thing->shade * between(thing->rng, 0.5F, 1.3F)));
     }
 }
 
 static void signpost(const Thing *thing)
 {
-    float height = between(thing->dice, 25, 60), sign = between(thing->dice, 5, 12);
+    float height = between(thing->rng, 25, 60), sign = between(thing->rng, 5, 12);
     add(thing, slab(0, 0, 1.6F, height, 0, thing->shade));
     add(thing, slab(0, -height / 2, sign, 6, 0, thing->shade));
 }
 
 static void stick(const Thing *thing)
 {
-    float angle = between(thing->dice, -1.5F, 1.5F);
-    add(thing, limb(0, 0, angle, between(thing->dice, 8, 28), 0.8F, thing->shade));
+    float angle = between(thing->rng, -1.5F, 1.5F);
+    add(thing, limb(0, 0, angle, between(thing->rng, 8, 28), 0.8F, thing->shade));
 }
 
-static void scatter_clutter(World *world, Dice *dice)
+static void scatter_clutter(World *world, Rng *rng)
 {
     static void (*const kinds[])(const Thing *) = {building, tree, signpost, stick, tree, stick};
     float loop = (float)world->recipe.sensor.width + 2 * OFFSTAGE * world->unit;
     float height = (float)world->recipe.sensor.height;
     float area = loop * height / (world->unit * world->unit);
     int count = (int)ceil(world->recipe.clutter * area / 1700);
-    float pan = world->unit * either_sign(dice, 20, 50);
+    float pan = world->unit * either_sign(rng, 20, 50);
     world->clutter_count = 0;
     for (int i = 0; i < count; i++) {
         /* Nearer things come later, and pass faster. */
-        Thing thing = {world, dice, .speed = pan * (0.4F + 0.6F * (float)i / (float)count)};
-        thing.x = between(dice, 0, loop);
-        thing.y = between(dice, 0, height);
-        thing.shade = either_sign(dice, 0.2F, 0.5F);
+        Thing thing = {world, rng, .speed = pan * (0.4F + 0.6F * (float)i / (float)count)};
+        thing.x = between(rng, 0, loop);
+        thing.y = between(rng, 0, height);
+        thing.shade = either_sign(rng, 0.2F, 0.5F);
         kinds[i % (int)COUNT_OF(kinds)](&thing);
     }
 }
 
 void world_create(World *world, const SceneRecipe *recipe, uint64_t seed)
 {
-    Dice dice = {loom_random(seed, 0), 0};
+    Rng rng = {loom_random(seed, 0), 0};
     world->recipe = *recipe;
     world->unit = MIN((float)recipe->sensor.width / 160, (float)recipe->sensor.height / 128);
-    world->sway_phase = between(&dice, 0, 2 * (float)M_PI);
-    scatter_clutter(world, &dice);
-    int first_class = (int)(loom_random(dice.key, dice.counter++) % CLASSES);
+    world->sway_phase = between(&rng, 0, 2 * (float)M_PI);
+    scatter_clutter(world, &rng);
+    int first_class = (int)(loom_random(rng.key, rng.counter++) % CLASSES);
     for (int i = 0; i < recipe->objects; i++)
-        world->actors[i] = cast(world, &dice, i, (first_class + i) % CLASSES);
+        world->actors[i] = cast(world, &rng, i, (first_class + i) % CLASSES);
 }
 
 void world_paint(const World *world, double seconds, const OpticsKernels *optics,
-                 const Retina *retina)
+                 const PixelArray *pixel_array)
 {
-    double offstage = OFFSTAGE * world->unit, loop = retina->width + 2 * offstage;
+    double offstage = OFFSTAGE * world->unit, loop = pixel_array->width + 2 * offstage;
     float sway = 2 * world->unit * (float)sin(4 * seconds + world->sway_phase);
     for (const Clutter *part = world->clutter; part < world->clutter + world->clutter_count;
          part++) {
@@ -251,12 +252,12 @@ void world_paint(const World *world, double seconds, const OpticsKernels *optics
         Stroke stroke = part->stroke;
         stroke.x += (float)((laps - floor(laps)) * loop - offstage);
         stroke.y += sway;
-        optics->paint(retina, &stroke);
+        optics->paint(pixel_array, &stroke);
     }
     for (int actor = 0; actor < world->recipe.objects; actor++) {
         Stroke strokes[FIGURE_MAX_STROKES];
         size_t count = world_figure(world, actor, seconds, strokes);
         for (size_t i = 0; i < count; i++)
-            optics->paint(retina, &strokes[i]);
+            optics->paint(pixel_array, &strokes[i]);
     }
 }

@@ -13,13 +13,13 @@ enum {
 /* Goes to and fro between `low` and `low + range`. */
 typedef struct {
     double low, range, start, speed;
-} Shuttle;
+} Oscillation;
 
 typedef struct {
     int class_id;
     float size, shade;
     float build; /* from -1 to 1: its proportions within its class */
-    Shuttle x, y;
+    Oscillation x, y;
     double period, phase; /* of its pauses, in seconds */
 } Actor;
 
@@ -46,6 +46,6 @@ size_t world_figure(const World *world, int index, double seconds,
 
 /* Paints the clutter, and the actors over it. */
 void world_paint(const World *world, double seconds, const OpticsKernels *optics,
-                 const Retina *retina);
+                 const PixelArray *pixel_array);
 
 #endif

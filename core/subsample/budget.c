@@ -31,11 +31,11 @@ static bool catch_up(Budget *self, LoomNode *node, LoomError *error)
         return false;
     self->governor.informed = clock_seconds();
     for (const Completion *step = news.steps; step < news.steps + news.count; step++)
-        governor_land(&self->governor, step->windows, step->time);
+        governor_complete(&self->governor, step->windows, step->time);
     return true;
 }
 
-bool budget_judge(Budget *self, LoomNode *node, const LoomHeader *window, double share,
+bool budget_judge(Budget *self, LoomNode *node, const LoomHeader *window, double fraction,
                   LoomError *error)
 {
     self->allowed = INFINITY;
@@ -46,8 +46,8 @@ bool budget_judge(Budget *self, LoomNode *node, const LoomHeader *window, double
     bool recent = clock_seconds() - self->governor.informed < self->governor.budget / 64;
     if (!recent && !catch_up(self, node, error))
         return false;
-    Flight flight = {window->window, share * (double)window->count, closed, clock_seconds(), 0};
-    self->allowed = governor_admit(&self->governor, flight);
+    InFlight entry = {window->window, fraction * (double)window->count, closed, clock_seconds(), 0};
+    self->allowed = governor_admit(&self->governor, entry);
     self->windows++;
     if (self->allowed == GOVERNOR_DROPS) {
         self->windows_dropped++;
@@ -84,12 +84,12 @@ bool budget_finish(Budget *self, LoomNode *node, LoomError *error)
     if (governor->budget == 0)
         return true;
     double until = clock_seconds() + 2 * governor->budget;
-    while (governor->landed < governor->departed && clock_seconds() < until) {
+    while (governor->completed < governor->sent_count && clock_seconds() < until) {
         interruption_await(-1, clock_seconds() + 0.005);
         if (!catch_up(self, node, error))
             return false;
     }
-    governor_land(governor, INT64_MAX, clock_seconds());
+    governor_complete(governor, INT64_MAX, clock_seconds());
     report(self, node);
     return true;
 }

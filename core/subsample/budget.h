@@ -14,8 +14,8 @@ typedef struct {
 bool budget_start(Budget *budget, LoomNode *node, const LoomStream *input, int64_t latency_us,
                   LoomError *error);
 
-/* Sets `allowed` for a window, of which the subsampler would by itself keep about this share. */
-bool budget_judge(Budget *budget, LoomNode *node, const LoomHeader *window, double share,
+/* Sets `allowed` for a window, of which the subsampler would by itself keep about this fraction. */
+bool budget_judge(Budget *budget, LoomNode *node, const LoomHeader *window, double fraction,
                   LoomError *error);
 
 /* Waits a little for the last windows, and reports. */

@@ -19,50 +19,50 @@ static void count_latency(Governor *self, double seconds)
     self->worst_latency = fmax(self->worst_latency, seconds);
 }
 
-double governor_latency(const Governor *self, double share)
+double governor_latency(const Governor *self, double fraction)
 {
     int bin = 0;
-    for (int64_t within = self->latencies[0]; (double)within < share * (double)self->landed;)
+    for (int64_t within = self->latencies[0]; (double)within < fraction * (double)self->completed;)
         within += self->latencies[++bin];
     return fmin(shortest_latency * exp2((double)bin / BINS_IN_OCTAVE), self->worst_latency);
 }
 
 /* A window's cost is the time by which it put off the end of the work, however stages overlap. */
-void governor_land(Governor *self, int64_t windows, double time)
+void governor_complete(Governor *self, int64_t windows, double time)
 {
-    for (; self->landed < self->departed; self->landed++) {
-        const Flight *flight = &self->flights[self->landed % GOVERNOR_MAX_FLIGHTS];
-        if (flight->window >= windows)
+    for (; self->completed < self->sent_count; self->completed++) {
+        const InFlight *entry = &self->in_flight[self->completed % GOVERNOR_MAX_IN_FLIGHT];
+        if (entry->window >= windows)
             return;
-        count_latency(self, time - flight->closed);
+        count_latency(self, time - entry->closed);
         /* The first pays for cold caches and fresh pages, and serves only until the second. */
-        if (self->landed == 1)
+        if (self->completed == 1)
             self->cost = (Cost){0};
-        if (self->landed > 1)
-            self->surprise = fmax(self->surprise * surprise_fades, time - flight->expected);
-        cost_learn(&self->cost, flight->events,
-                   fmax(time - fmax(flight->sent, self->last_landing), 0));
-        self->last_landing = time;
+        if (self->completed > 1)
+            self->surprise = fmax(self->surprise * surprise_fades, time - entry->expected);
+        cost_learn(&self->cost, entry->events,
+                   fmax(time - fmax(entry->sent, self->last_completion), 0));
+        self->last_completion = time;
     }
 }
 
 /* By how much the oldest window is known to have overrun its prediction. */
 static double overrun(const Governor *self)
 {
-    if (self->landed == self->departed)
+    if (self->completed == self->sent_count)
         return 0;
-    const Flight *oldest = &self->flights[self->landed % GOVERNOR_MAX_FLIGHTS];
-    double begun = fmax(oldest->sent, self->last_landing);
+    const InFlight *oldest = &self->in_flight[self->completed % GOVERNOR_MAX_IN_FLIGHT];
+    double begun = fmax(oldest->sent, self->last_completion);
     return fmax(self->informed - begun - cost_seconds(&self->cost, oldest->events), 0);
 }
 
 /* How long the windows on their way will still take, if each overruns as the oldest does. */
 static double backlog(const Governor *self, double now, double each_overruns)
 {
-    double end = self->last_landing;
-    for (int64_t i = self->landed; i < self->departed; i++) {
-        const Flight *flight = &self->flights[i % GOVERNOR_MAX_FLIGHTS];
-        end = fmax(end, flight->sent) + cost_seconds(&self->cost, flight->events) + each_overruns;
+    double end = self->last_completion;
+    for (int64_t i = self->completed; i < self->sent_count; i++) {
+        const InFlight *entry = &self->in_flight[i % GOVERNOR_MAX_IN_FLIGHT];
+        end = fmax(end, entry->sent) + cost_seconds(&self->cost, entry->events) + each_overruns;
     }
     return fmax(end - now, 0);
 }
@@ -82,13 +82,13 @@ static double affordable(const Governor *self, double limit, double wait)
 /* Trials come quickly at first, and in the long run take one window in about twenty. */
 static bool is_trial_due(const Governor *self)
 {
-    return (double)(self->departed - self->last_trial) >= 2 + self->trials * self->trials;
+    return (double)(self->sent_count - self->last_trial) >= 2 + self->trials * self->trials;
 }
 
 /* Thins only as far as that is known to pay. `trial` tells if it goes further, to find out. */
 static double events_for(const Governor *self, double events, double seconds, bool *trial)
 {
-    double least = self->least_share * events;
+    double least = self->least_fraction * events;
     double fitting = fmax(cost_events(&self->cost, seconds), least);
     double known = fmin(events, fmax(fitting, cost_least_events(&self->cost, -2)));
     double hoped = fmax(fitting, cost_least_events(&self->cost, 2));
@@ -107,34 +107,35 @@ static void follow_period(Governor *self, double closed)
 }
 
 /* Idle stages take even a window that will be late, if it is the freshest or they starve. */
-static bool takes_late(const Governor *self, const Flight *flight)
+static bool takes_late(const Governor *self, const InFlight *entry)
 {
-    return self->landed == self->departed && (flight->sent - flight->closed <= self->period ||
-                                              flight->sent - self->last_landing > 4 * self->budget);
+    return self->completed == self->sent_count &&
+           (entry->sent - entry->closed <= self->period ||
+            entry->sent - self->last_completion > 4 * self->budget);
 }
 
-double governor_admit(Governor *self, Flight flight)
+double governor_admit(Governor *self, InFlight entry)
 {
-    follow_period(self, flight.closed);
+    follow_period(self, entry.closed);
     double reserve = fmin(fmax(1.25 * self->surprise, 0.3 * self->budget), 0.7 * self->budget);
-    double limit = self->budget - reserve, waited = flight.sent - flight.closed;
-    double overruns = overrun(self), ahead = backlog(self, flight.sent, overruns);
+    double limit = self->budget - reserve, waited = entry.sent - entry.closed;
+    double overruns = overrun(self), ahead = backlog(self, entry.sent, overruns);
     bool lagging = ahead > 0 || waited > self->period;
     double seconds = lagging ? affordable(self, limit, waited + ahead) : limit - waited;
     if (self->dropping)
         seconds = fmin(seconds, self->period);
 
-    double offered = flight.events;
+    double offered = entry.events;
     bool trial = false;
-    flight.events = events_for(self, offered, seconds, &trial);
-    double takes = ahead + overruns + cost_seconds(&self->cost, flight.events);
-    self->dropping = self->departed - self->landed == GOVERNOR_MAX_FLIGHTS ||
-                     (waited + takes > limit && !takes_late(self, &flight));
+    entry.events = events_for(self, offered, seconds, &trial);
+    double takes = ahead + overruns + cost_seconds(&self->cost, entry.events);
+    self->dropping = self->sent_count - self->completed == GOVERNOR_MAX_IN_FLIGHT ||
+                     (waited + takes > limit && !takes_late(self, &entry));
     if (self->dropping)
         return GOVERNOR_DROPS;
     self->trials = self->trials * trials_fade + trial;
-    self->last_trial = trial ? self->departed : self->last_trial;
-    flight.expected = flight.sent + takes;
-    self->flights[self->departed++ % GOVERNOR_MAX_FLIGHTS] = flight;
-    return flight.events < offered ? flight.events : INFINITY;
+    self->last_trial = trial ? self->sent_count : self->last_trial;
+    entry.expected = entry.sent + takes;
+    self->in_flight[self->sent_count++ % GOVERNOR_MAX_IN_FLIGHT] = entry;
+    return entry.events < offered ? entry.events : INFINITY;
 }

@@ -9,7 +9,7 @@
 #include "subsample/cost.h"
 
 enum {
-    GOVERNOR_MAX_FLIGHTS = 256,
+    GOVERNOR_MAX_IN_FLIGHT = 256,
     LATENCY_BINS = 1024,
 };
 
@@ -20,18 +20,18 @@ typedef struct {
     int64_t window;
     double events;
     double closed, sent, expected; /* when its last event arrived, it left, and it should finish */
-} Flight;
+} InFlight;
 
 /* Set the first two in a zeroed one. */
 typedef struct {
     double budget;
-    double least_share; /* of a window's events; at 1 it only drops windows */
+    double least_fraction; /* of a window's events; at 1 it only drops windows */
 
     Cost cost;
-    Flight flights[GOVERNOR_MAX_FLIGHTS]; /* a ring */
-    int64_t departed, landed;
-    double informed; /* the caller sets this: until when it has told of every landing */
-    double last_landing;
+    InFlight in_flight[GOVERNOR_MAX_IN_FLIGHT]; /* a ring */
+    int64_t sent_count, completed;
+    double informed; /* the caller sets this: until when it has told of every completion */
+    double last_completion;
     double period, last_closed; /* of the windows offered */
     double surprise;            /* by how much recent predictions fell short, at the worst */
     bool dropping;              /* the last window offered was dropped */
@@ -43,15 +43,15 @@ typedef struct {
 } Governor;
 
 /* At this time, all windows below this index had been finished. */
-void governor_land(Governor *governor, int64_t windows, double time);
+void governor_complete(Governor *governor, int64_t windows, double time);
 
 /*
  * Judges a window of which all but `expected` is known. Gives the events that it may keep, INFINITY
  * if it need not be thinned, or GOVERNOR_DROPS. Unless dropped, it is on its way from then on.
  */
-double governor_admit(Governor *governor, Flight flight);
+double governor_admit(Governor *governor, InFlight entry);
 
-/* The latency that this share of the finished windows kept, to within 2%. */
-double governor_latency(const Governor *governor, double share);
+/* The latency that this fraction of the finished windows kept, to within 2%. */
+double governor_latency(const Governor *governor, double fraction);
 
 #endif

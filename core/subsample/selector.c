@@ -12,7 +12,7 @@
 
 enum {
     DRAWS_PER_KEY = 1 << 20,
-    /* Of fewer expected events than this, the share kept says little. */
+    /* Of fewer expected events than this, the fraction kept says little. */
     LEAST_TO_JUDGE = 1000,
 };
 
@@ -47,20 +47,20 @@ bool selector_start(Selector *selector, LoomNode *node, const LoomStream *input,
 static size_t decide(Selector *selector, const LoomEvents *events, const float *scores)
 {
     const SelectKernels *kernels = selector->kernels;
-    const Threshold *threshold = &selector->share.threshold;
+    const Threshold *threshold = &selector->control.threshold;
     size_t total = 0;
     for (size_t i = 0, run; i < events->count; i += run) {
         Draws draws = {loom_random(selector->key, selector->drawn / DRAWS_PER_KEY),
                        (uint32_t)(selector->drawn % DRAWS_PER_KEY)};
         run = MIN(events->count - i, DRAWS_PER_KEY - draws.first);
-        run = share_next_run(&selector->share, events->t + i, run, scores);
+        run = rate_control_next_run(&selector->control, events->t + i, run, scores);
         uint8_t *marks = selector->marks + i;
         size_t marked = scores ? 0 : kernels->count(marks, run), kept = marked;
         if (scores)
             kept = kernels->decide(scores + i, run, *threshold, draws, marks);
         else if (threshold->chance < 1)
             kept = kernels->thin(marks, run, threshold->chance, draws);
-        share_record(&selector->share, scores ? scores + i : NULL, run, marked, kept);
+        rate_control_record(&selector->control, scores ? scores + i : NULL, run, marked, kept);
         selector->drawn += run;
         total += kept;
     }
@@ -227,10 +227,10 @@ bool selector_begin(Selector *selector, LoomNode *node, const LoomMessage *input
         LoomSubsampling plan = selector->plan;
         if (selector->rule == RULE_RUNNING) /* whose mean warms up with the scores */
             plan.warm_up_us = 0;
-        share_start(&selector->share, &plan, selector->rule == RULE_FIXED);
+        rate_control_start(&selector->control, &plan, selector->rule == RULE_FIXED);
     }
-    double share = ((double)selector->kept + 1) / ((double)selector->seen + 1);
-    return budget_judge(&selector->budget, node, header, share, error) &&
+    double fraction = ((double)selector->kept + 1) / ((double)selector->seen + 1);
+    return budget_judge(&selector->budget, node, header, fraction, error) &&
            make_room(selector, loom_events(input).count, error);
 }
 

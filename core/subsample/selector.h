@@ -6,7 +6,7 @@
 #define SUBSAMPLE_SELECTOR_H
 
 #include "subsample/budget.h"
-#include "subsample/share.h"
+#include "subsample/rate_control.h"
 
 typedef enum {
     RULE_RANDOM,
@@ -52,7 +52,7 @@ typedef struct {
     double score_sum, score_count;
     HeldMessage *held, *last_held;
     size_t held_size, held_bytes;
-    Share share;
+    RateControl control;
 } Selector;
 
 /* Rows of an option table, for a Selector that is the field `selector` of a node's state. */
@@ -67,7 +67,7 @@ typedef struct {
             "how soon a live window's result is due; under overload it keeps fewer events, "       \
             "and then drops windows",                                                              \
             .min = 1000, .max = 60e6, .unbound = true),                                            \
-        LOOM_NUMBER(State, selector.budget.governor.least_share, "least", "0.1",                   \
+        LOOM_NUMBER(State, selector.budget.governor.least_fraction, "least", "0.1",                \
                     "the least fraction of a window that latency keeps; 1 only drops windows",     \
                     .min = 1e-3, .max = 1, .unbound = true)
 #define SCORE_OPTIONS(State)                                                                       \
@@ -101,7 +101,8 @@ static inline bool selector_drops(const Selector *selector)
 bool selector_send(Selector *selector, LoomNode *node, const LoomMessage *input, bool scored,
                    LoomError *error);
 
-/* Sends what is held, and reports the share kept: with a warning if it is far from `asked` > 0. */
+/* Sends what is held, and reports the fraction kept: with a warning if it is far from `asked` > 0.
+ */
 bool selector_finish(Selector *selector, LoomNode *node, double asked, LoomError *error);
 
 void selector_stop(Selector *selector);

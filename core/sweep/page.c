@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 #include "report/spread.h"
-#include "sweep/figures.h"
+#include "sweep/metrics.h"
 #include "sweep/report.h"
 #include "sweep/results.h"
 #include "sweep/shell_line.h"
@@ -41,16 +41,16 @@ static void element(Writer *self, const char *before, const char *text, const ch
 }
 
 /* Leaves the values in `self->values`. */
-static Spread over_runs(Writer *self, const Run *runs, size_t count, const char *figure)
+static Spread over_runs(Writer *self, const Run *runs, size_t count, const char *metric)
 {
     for (size_t i = 0; i < count; i++)
-        self->values[i] = run_figure(self->sweep, &runs[i], figure);
+        self->values[i] = run_metric(self->sweep, &runs[i], metric);
     return spread_of(self->values, count);
 }
 
-static Spread over_seeds(Writer *self, const Variant *variant, size_t level, const char *figure)
+static Spread over_seeds(Writer *self, const Variant *variant, size_t level, const char *metric)
 {
-    return over_runs(self, variant_runs(self->sweep, variant, level), self->sweep->seeds, figure);
+    return over_runs(self, variant_runs(self->sweep, variant, level), self->sweep->seeds, metric);
 }
 
 static void write_seconds(Writer *self, double seconds)
@@ -178,7 +178,7 @@ static void write_bands(Writer *self, const char *metric)
     page_bands(&self->page, &chart);
 }
 
-/* Says so where a figure rests on fewer seeds than the others. */
+/* Says so where a metric rests on fewer seeds than the others. */
 static void write_cell(Writer *self, Spread spread)
 {
     markup(self, "<td>");
@@ -203,7 +203,7 @@ static void write_areas(Writer *self, const char *metric, Ranking ranking)
         self,
         "<div class=\"wide\"><table><tr><th>method</th><th>nAUC</th><th>in the shared range</th>");
     write_cost_titles(self);
-    for (const Standing *next = ranking.items; next < ranking.items + ranking.count; next++) {
+    for (const RankedCurve *next = ranking.items; next < ranking.items + ranking.count; next++) {
         const Variant *variant = next->variant;
         bool strong = variant_is_judged(sweep, variant);
         markup(self, strong ? "<tr class=\"strong\"><td>" : "<tr><td>");
@@ -299,7 +299,7 @@ static void write_cases(Writer *self)
     size_t count = 0;
     for (const Run *run = first; run < end; run++)
         if (is_case(sweep, run))
-            self->values[count++] = run_figure(sweep, run, report->metrics[0]);
+            self->values[count++] = run_metric(sweep, run, report->metrics[0]);
     if (!count)
         return;
     Spread all = spread_of(self->values, count);

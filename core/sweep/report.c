@@ -10,8 +10,8 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "sweep/figures.h"
 #include "sweep/inputs.h"
+#include "sweep/metrics.h"
 
 static bool write_file(Sweep *sweep, const char *name,
                        bool (*fill)(Sweep *, OutputFile *, LoomError *), LoomError *error)
@@ -72,7 +72,7 @@ bool sweep_report(Sweep *sweep, const char **earlier, LoomError *error)
     if (turn >= 0)
         flock(turn, LOCK_EX);
     /* A misspelt metric still leaves the table, which has them all. */
-    bool named = figures_gather(sweep, error);
+    bool named = metrics_gather(sweep, error);
     bool written = keep_earlier_report(sweep, turn, earlier, error) &&
                    write_file(sweep, SWEEP_TABLE, sweep_write_table, error) &&
                    write_file(sweep, SWEEP_PAGE, sweep_write_page, error);

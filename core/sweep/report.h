@@ -14,7 +14,7 @@
  */
 bool sweep_report(Sweep *sweep, const char **earlier, LoomError *error);
 
-/* Its two halves, once the figures are gathered. Each commits its file. */
+/* Its two halves, once the metrics are gathered. Each commits its file. */
 bool sweep_write_page(Sweep *sweep, OutputFile *file, LoomError *error);
 bool sweep_write_table(Sweep *sweep, OutputFile *file, LoomError *error);
 

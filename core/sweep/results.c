@@ -138,18 +138,18 @@ bool result_add_stage(Sweep *sweep, Run *run, const char *stats, double cpu_seco
     bool last = stage + 1 == sweep->stage_count;
     Digest reads;
     bool ready = !last || (reads_end(sweep, run, error) && reads_digest(sweep, run, &reads, error));
-    cJSON *figures = ready && renew(run, false) ? read_json(stats, error) : NULL;
-    if (!figures) {
+    cJSON *metrics = ready && renew(run, false) ? read_json(stats, error) : NULL;
+    if (!metrics) {
         cJSON_Delete(warnings);
         return false;
     }
-    cJSON_AddItemToArray(stages_of(run), figures);
-    bool whole = cJSON_AddItemToObject(figures, "warnings", warnings) &&
+    cJSON_AddItemToArray(stages_of(run), metrics);
+    bool whole = cJSON_AddItemToObject(metrics, "warnings", warnings) &&
                  (!last || cJSON_AddStringToObject(run->result, "reads", reads.text)) &&
-                 cJSON_AddNumberToObject(figures, "cpu_seconds", cpu_seconds) &&
-                 cJSON_AddStringToObject(figures, "name", sweep->stages[stage].name) &&
-                 cJSON_AddStringToObject(figures, "graph", sweep->stages[stage].graph) &&
-                 cJSON_AddItemToObject(figures, "settings",
+                 cJSON_AddNumberToObject(metrics, "cpu_seconds", cpu_seconds) &&
+                 cJSON_AddStringToObject(metrics, "name", sweep->stages[stage].name) &&
+                 cJSON_AddStringToObject(metrics, "graph", sweep->stages[stage].graph) &&
+                 cJSON_AddItemToObject(metrics, "settings",
                                        cJSON_CreateStringArray(words.items, (int)words.count));
     unlink(stats);
     return store(sweep, run, whole, error);

@@ -37,7 +37,7 @@ const char *result_failure(const Run *run);
 /* What --stats wrote for a stage, with its `cpu_seconds`, `settings` and `warnings`; or NULL. */
 const cJSON *result_of_stage(const Run *run, size_t stage);
 
-/* Stores the next stage's figures, from the file that it wrote. It takes over `warnings`. */
+/* Stores the next stage's metrics, from the file that it wrote. It takes over `warnings`. */
 bool result_add_stage(Sweep *sweep, Run *run, const char *stats, double cpu_seconds,
                       cJSON *warnings, LoomError *error);
 

@@ -7,7 +7,7 @@
 #include "base/csv_cell.h"
 #include "base/numbers.h"
 #include "data/jackknife.h"
-#include "sweep/figures.h"
+#include "sweep/metrics.h"
 #include "sweep/report.h"
 #include "sweep/results.h"
 
@@ -147,7 +147,7 @@ static bool write_row(const Table *table, const Run *run, LoomError *error)
         good = put_number(table, cJSON_GetNumberValue(metric), error);
     }
     for (size_t i = 0; good && i < COUNT_OF(totals); i++)
-        good = put_number(table, run_figure(sweep, run, totals[i]), error);
+        good = put_number(table, run_metric(sweep, run, totals[i]), error);
     return good && output_file_printf(table->file, error, ",runs/%s", run->key) &&
            put_text(table, result_failure(run), error) &&
            output_file_printf(table->file, error, "\n");

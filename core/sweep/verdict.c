@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 #include "data/jackknife.h"
-#include "sweep/figures.h"
+#include "sweep/metrics.h"
 
 const char *outcome_verb(Outcome outcome)
 {
@@ -88,7 +88,7 @@ static Comparison compare(const Judge *judge, const Variant *baseline)
 
 /* ---- In words ---- */
 
-static void write_clause(FILE *text, const Verdict *verdict, Outcome outcome, bool figures)
+static void write_clause(FILE *text, const Verdict *verdict, Outcome outcome, bool with_numbers)
 {
     const Comparison *end = verdict->items + verdict->count;
     size_t count = 0, written = 0;
@@ -103,18 +103,19 @@ static void write_clause(FILE *text, const Verdict *verdict, Outcome outcome, bo
         else
             fputs(written == count ? " and " : ", ", text);
         fputs(next->baseline->name, text);
-        if (figures && outcome != OUTCOME_UNKNOWN)
+        if (with_numbers && outcome != OUTCOME_UNKNOWN)
             fprintf(text, " (%+.3f +- %.3f)", next->difference, next->margin);
     }
 }
 
-static const char *sentence_of(const Verdict *verdict, bool figures, Arena *arena, LoomError *error)
+static const char *sentence_of(const Verdict *verdict, bool with_numbers, Arena *arena,
+                               LoomError *error)
 {
     char *bytes = NULL;
     size_t size;
     FILE *text = open_memstream(&bytes, &size);
     for (Outcome outcome = 0; text && outcome < OUTCOMES; outcome++)
-        write_clause(text, verdict, outcome, figures);
+        write_clause(text, verdict, outcome, with_numbers);
     const char *sentence = NULL;
     if (text && fclose(text) == 0)
         sentence = arena_printf(arena, error, "%s.", bytes);
@@ -155,7 +156,7 @@ static bool reach(Sweep *sweep, const Judge *judge, Verdict *verdict, LoomError 
         if (other->baseline && variant_is_curve(sweep, other))
             verdict->items[verdict->count++] = compare(judge, other);
     return (verdict->headline = sentence_of(verdict, false, arena, error)) &&
-           (verdict->figures = sentence_of(verdict, true, arena, error)) &&
+           (verdict->with_numbers = sentence_of(verdict, true, arena, error)) &&
            (verdict->method = method_of(sweep, verdict, error));
 }
 

@@ -26,8 +26,8 @@ typedef struct {
     const Variant *variant;
     Comparison *items; /* one for each baseline */
     size_t count;
-    /* "mine beats a and b, and ties with c", without and with the figures; and what those are. */
-    const char *headline, *figures, *method;
+    /* "mine beats a and b, and ties with c", without and with the numbers; and what those are. */
+    const char *headline, *with_numbers, *method;
 } Verdict;
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* A page about a training or a scoring: its figures, its curves and a few of its windows. */
+/* A page about a training or a scoring: its metrics, its curves and a few of its windows. */
 #include <evloom/node.h>
 
 #include <math.h>
@@ -137,14 +137,14 @@ static void write_progress(Page *page, const LoomHistory *history, int64_t steps
 }
 
 /* The metrics but for those of a confusion matrix. */
-static bool select_figures(LoomNode *node, const LoomHistory *all, LoomHistory *figures,
+static bool select_metrics(LoomNode *node, const LoomHistory *all, LoomHistory *metrics,
                            LoomError *error)
 {
     LoomCurve *curves = loom_alloc(node, all->count * sizeof *curves, error);
-    *figures = (LoomHistory){.curves = curves};
+    *metrics = (LoomHistory){.curves = curves};
     for (size_t i = 0; curves && i < all->count; i++)
         if (!is_confusion_metric(&all->curves[i]))
-            curves[figures->count++] = all->curves[i];
+            curves[metrics->count++] = all->curves[i];
     return curves;
 }
 
@@ -153,13 +153,13 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
     Report *self = state;
     LoomHistory all, history;
     Page page;
-    if (!loom_history(node, &all, error) || !select_figures(node, &all, &history, error) ||
+    if (!loom_history(node, &all, error) || !select_metrics(node, &all, &history, error) ||
         !page_open(&page, self->title, error))
         return false;
     int64_t steps = loom_round(node).steps;
     if (steps)
         write_progress(&page, &history, steps);
-    page_figures(&page, &history);
+    page_metrics(&page, &history);
     page_confusion(&page, &all, self->streams[LABELS].classes);
     if (steps) {
         fputs("<h2>Curves</h2>\n", page.html);

@@ -14,7 +14,7 @@ static const double period = 0.05;
 
 /* Costs are in periods, for a window of EVENTS. */
 typedef struct {
-    double budget, least_share;
+    double budget, least_fraction;
     double fixed, of_events;
     double noise;   /* the share by which a cost may stray either way */
     int stages;     /* which work side by side, each at that cost */
@@ -54,15 +54,15 @@ static double pass_stages(Scene scene, double *free_at, double time, double even
 
 static Outcome simulate(Scene scene)
 {
-    Governor governor = {.budget = scene.budget, .least_share = scene.least_share};
+    Governor governor = {.budget = scene.budget, .least_fraction = scene.least_fraction};
     double finishes[WINDOWS], latencies[WINDOWS], free_at[8] = {0}, offered = 0, kept = 0;
-    int windows[WINDOWS], passed = 0, landed = 0, late = 0, last_touched = -1;
+    int windows[WINDOWS], passed = 0, completed = 0, late = 0, last_touched = -1;
     for (int window = 0; window < WINDOWS; window++) {
         double now = 100 + window * period, events = events_of(scene, window);
-        for (; landed < passed && finishes[landed] <= now; landed++)
-            governor_land(&governor, windows[landed] + 1, finishes[landed]);
+        for (; completed < passed && finishes[completed] <= now; completed++)
+            governor_complete(&governor, windows[completed] + 1, finishes[completed]);
         governor.informed = now;
-        double allowed = governor_admit(&governor, (Flight){window, events, now, now, 0});
+        double allowed = governor_admit(&governor, (InFlight){window, events, now, now, 0});
         last_touched = allowed < events ? window : last_touched;
         if (allowed == GOVERNOR_DROPS)
             continue;
@@ -73,8 +73,8 @@ static Outcome simulate(Scene scene)
         latencies[passed] = finishes[passed] - now;
         late += latencies[passed++] > scene.budget;
     }
-    for (; landed < passed; landed++)
-        governor_land(&governor, windows[landed] + 1, finishes[landed]);
+    for (; completed < passed; completed++)
+        governor_complete(&governor, windows[completed] + 1, finishes[completed]);
     qsort(latencies, (size_t)passed, sizeof *latencies, by_value);
     return (Outcome){(double)passed / WINDOWS,
                      kept / offered,

@@ -8,7 +8,7 @@ INLINE Floats magnitude(Floats values)
     return (Floats)((Ints)values & INT32_MAX);
 }
 
-/* The share of each pixel that a stroke covers, from the distance to its edge. */
+/* The fraction of each pixel that a stroke covers, from the distance to its edge. */
 INLINE Floats coverage(const Stroke *stroke, Floats x, float y)
 {
     const Floats zero = {0};
@@ -25,19 +25,19 @@ INLINE Floats coverage(const Stroke *stroke, Floats x, float y)
     return smaller(larger(0.5F + stroke->radius - distance, zero), splat(1));
 }
 
-static void paint(const Retina *retina, const Stroke *given)
+static void paint(const PixelArray *pixel_array, const Stroke *given)
 {
     const Stroke stroke = *given;
     float reach_x, reach_y;
     stroke_reach(&stroke, &reach_x, &reach_y);
     int left = MAX((int)(stroke.x - reach_x - 0.25F), 0) / LANES * LANES;
-    int right = MIN((int)(stroke.x + reach_x + 1.25F), retina->width);
+    int right = MIN((int)(stroke.x + reach_x + 1.25F), pixel_array->width);
     int top = MAX((int)(stroke.y - reach_y - 0.25F), 0);
-    int bottom = MIN((int)(stroke.y + reach_y + 1.25F), retina->height);
-    size_t pitch = (size_t)retina->pitch;
+    int bottom = MIN((int)(stroke.y + reach_y + 1.25F), pixel_array->height);
+    size_t pitch = (size_t)pixel_array->pitch;
     for (int column = left; column < right; column += LANES) {
         Floats x = __builtin_convertvector(lane_numbers() + column, Floats) + (0.5F - stroke.x);
-        float *light = retina->light + (size_t)top * pitch + column;
+        float *light = pixel_array->light + (size_t)top * pitch + column;
         for (int row = top; row < bottom; row++, light += pitch) {
             Floats under = load(light),
                    covered = coverage(&stroke, x, (float)row + 0.5F - stroke.y);
@@ -51,12 +51,12 @@ INLINE Floats whole(Floats values)
     return __builtin_convertvector(__builtin_convertvector(values, Ints), Floats);
 }
 
-static size_t sense(const Retina *retina, int y, Crossing *crossings)
+static size_t sense(const PixelArray *pixel_array, int y, Crossing *crossings)
 {
-    size_t count = 0, row = (size_t)y * (size_t)retina->pitch;
-    float *light = retina->light + row, *level = retina->level + row;
-    const float *gain = retina->gain + row, *offset = retina->offset + row;
-    for (int x = 0, width = retina->width; x < width; x += LANES) {
+    size_t count = 0, row = (size_t)y * (size_t)pixel_array->pitch;
+    float *light = pixel_array->light + row, *level = pixel_array->level + row;
+    const float *gain = pixel_array->gain + row, *offset = pixel_array->offset + row;
+    for (int x = 0, width = pixel_array->width; x < width; x += LANES) {
         Floats before = load(level + x);
         Floats after = load(light + x) * load(gain + x) + load(offset + x);
         store(level + x, after);

@@ -26,16 +26,16 @@ static inline void stroke_reach(const Stroke *stroke, float *x, float *y)
 }
 
 enum {
-    RETINA_GROUP = 16
+    PIXEL_GROUP = 16
 };
 
-/* Planes of `pitch` floats to a row. `pitch` is a multiple of RETINA_GROUP. */
+/* Planes of `pitch` floats to a row. `pitch` is a multiple of PIXEL_GROUP. */
 typedef struct {
     int width, height, pitch;
     float *light;
     /* A pixel fires whenever its level, light * gain + offset, crosses a whole number. */
     float *gain, *offset, *level;
-} Retina;
+} PixelArray;
 
 /* A pixel whose level crossed at least one whole number. Levels are positive. */
 typedef struct {
@@ -45,9 +45,9 @@ typedef struct {
 
 typedef struct {
     /* Paints over the light, with smooth edges. */
-    void (*paint)(const Retina *retina, const Stroke *stroke);
+    void (*paint)(const PixelArray *pixel_array, const Stroke *stroke);
     /* Turns one row's light into levels, and clears it. Returns how many pixels it lists. */
-    size_t (*sense)(const Retina *retina, int y, Crossing *crossings);
+    size_t (*sense)(const PixelArray *pixel_array, int y, Crossing *crossings);
 } OpticsKernels;
 
 DECLARE_KERNELS(OpticsKernels, optics);

@@ -4,8 +4,8 @@
  * The threshold is reviewed between runs of events. Where a run ends depends on the events alone,
  * and not on how they were cut into messages.
  */
-#ifndef SUBSAMPLE_SHARE_H
-#define SUBSAMPLE_SHARE_H
+#ifndef SUBSAMPLE_RATE_CONTROL_H
+#define SUBSAMPLE_RATE_CONTROL_H
 
 #include "subsample/kernels/select.h"
 
@@ -31,22 +31,23 @@ typedef struct {
     size_t length, done, marked, kept;
     size_t stride;   /* one score in this many enters the histogram, */
     float unwarming; /* times this */
-    double brake;    /* the share that `max_rate` lets through */
+    double brake;    /* the fraction that `max_rate` lets through */
 
     /* The runs before it. */
     double seen, all_marked, all_kept, owed;
     double credit; /* events that `max_rate` lets through at once */
     int64_t first_t, review_t, forgotten_t;
     ScoreHistogram scores;
-} Share;
+} RateControl;
 
-void share_start(Share *share, const LoomSubsampling *plan, bool fixed);
+void rate_control_start(RateControl *control, const LoomSubsampling *plan, bool fixed);
 
-/* For how many of the next events, at least one, share->threshold holds. */
-size_t share_next_run(Share *share, const int64_t *times, size_t count, bool scored);
+/* For how many of the next events, at least one, control->threshold holds. */
+size_t rate_control_next_run(RateControl *control, const int64_t *times, size_t count, bool scored);
 
 /* Tells what became of those events. `scores` is NULL if they were marked. */
-void share_record(Share *share, const float *scores, size_t count, size_t marked, size_t kept);
+void rate_control_record(RateControl *control, const float *scores, size_t count, size_t marked,
+                         size_t kept);
 
 /* The threshold that keeps about `wanted` of these events, which are all in hand. */
 Threshold threshold_of_window(const float *scores, size_t count, double wanted, bool fixed);

@@ -1,4 +1,4 @@
-#include "sweep/figures.h"
+#include "sweep/metrics.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -64,7 +64,7 @@ static const cJSON *find(const Sweep *sweep, const Run *run, const char *group, 
     return NULL;
 }
 
-double run_figure(const Sweep *sweep, const Run *run, const char *name)
+double run_metric(const Sweep *sweep, const Run *run, const char *name)
 {
     const cJSON *stage, *metric = find(sweep, run, "metrics", name, &stage);
     if (metric || !result_is_whole(sweep, run))
@@ -148,8 +148,8 @@ static bool curve_of(const Sweep *sweep, const Variant *variant, size_t seed, co
     for (size_t level = 0; whole && level < variant->levels; level++) {
         const Run *run = variant_runs(sweep, variant, level) + seed;
         whole = result_is_whole(sweep, run);
-        points[level] = (CurvePoint){run_figure(sweep, run, sweep->report.against),
-                                     run_figure(sweep, run, metric)};
+        points[level] = (CurvePoint){run_metric(sweep, run, sweep->report.against),
+                                     run_metric(sweep, run, metric)};
     }
     return whole;
 }
@@ -206,7 +206,7 @@ static size_t fewest_points(const Sweep *sweep, const Variant *variant, const ch
 
 static int by_standing(const void *first, const void *second)
 {
-    const Standing *a = first, *b = second;
+    const RankedCurve *a = first, *b = second;
     double ours = fmax(a->shared.mean, -INFINITY), theirs = fmax(b->shared.mean, -INFINITY);
     return ours != theirs ? (ours < theirs) - (ours > theirs) : (int)(a->variant - b->variant);
 }
@@ -215,7 +215,7 @@ bool rank_curves(Sweep *sweep, const char *metric, Ranking *ranking, LoomError *
 {
     const Variant *first = sweep->variants.items, *end = first + sweep->variants.count;
     double *areas = arena_alloc(&sweep->arena, sweep->seeds * sizeof *areas, error);
-    Standing *items = arena_alloc(&sweep->arena, sweep->variants.count * sizeof *items, error);
+    RankedCurve *items = arena_alloc(&sweep->arena, sweep->variants.count * sizeof *items, error);
     if (!areas || !items)
         return false;
     Interval shared = shared_range(sweep);
@@ -223,7 +223,7 @@ bool rank_curves(Sweep *sweep, const char *metric, Ranking *ranking, LoomError *
     for (const Variant *variant = first; variant < end; variant++) {
         if (!variant_is_curve(sweep, variant))
             continue;
-        items[count] = (Standing){variant, .levels = fewest_points(sweep, variant, metric)};
+        items[count] = (RankedCurve){variant, .levels = fewest_points(sweep, variant, metric)};
         items[count].own = area_over_seeds(sweep, variant, metric, WHOLE_RANGE, areas);
         items[count++].shared = area_over_seeds(sweep, variant, metric, shared, areas);
     }
@@ -243,12 +243,12 @@ static void choose_metrics(Sweep *sweep, const Run *finished)
         report->metrics[report->metric_count++] = "seconds";
 }
 
-static bool check_figure(const Sweep *sweep, const Run *finished, const char *name,
+static bool check_metric(const Sweep *sweep, const Run *finished, const char *name,
                          LoomError *error)
 {
     const cJSON *stage;
     for (const Run *run = finished; run < sweep->runs.items + sweep->runs.count; run++)
-        if (!isnan(run_figure(sweep, run, name)) || find(sweep, run, "metrics", name, &stage))
+        if (!isnan(run_metric(sweep, run, name)) || find(sweep, run, "metrics", name, &stage))
             return true;
     Nearest nearest = {.wanted = name};
     for (size_t i = 0; i < sweep->stage_count; i++)
@@ -259,7 +259,7 @@ static bool check_figure(const Sweep *sweep, const Run *finished, const char *na
                         name);
 }
 
-bool figures_gather(Sweep *sweep, LoomError *error)
+bool metrics_gather(Sweep *sweep, LoomError *error)
 {
     const Run *finished = NULL;
     bool all = true;
@@ -275,10 +275,10 @@ bool figures_gather(Sweep *sweep, LoomError *error)
     if (!all || !finished)
         return true;
     for (size_t i = 0; i < report->metric_count; i++)
-        if (!check_figure(sweep, finished, report->metrics[i], error))
+        if (!check_metric(sweep, finished, report->metrics[i], error))
             return false;
     for (size_t i = 0; i < sweep->variants.count; i++)
         if (variant_is_curve(sweep, &sweep->variants.items[i]))
-            return check_figure(sweep, finished, report->against, error);
+            return check_metric(sweep, finished, report->against, error);
     return true;
 }

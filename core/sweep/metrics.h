@@ -1,6 +1,6 @@
-/* What a sweep's results come to. A figure that is not known is NAN. */
-#ifndef SWEEP_FIGURES_H
-#define SWEEP_FIGURES_H
+/* What a sweep's results come to. A metric that is not known is NAN. */
+#ifndef SWEEP_METRICS_H
+#define SWEEP_METRICS_H
 
 #include <math.h>
 
@@ -27,7 +27,7 @@ double normalised_area(CurvePoint *points, size_t count, Interval range);
  * Of a finished run: STAGE.METRIC, or a metric of the last stage that has it. Else `level`, the
  * stages' `seconds` or `cpu_seconds` together, or the greatest `peak_rss_bytes`.
  */
-double run_figure(const Sweep *sweep, const Run *run, const char *name);
+double run_metric(const Sweep *sweep, const Run *run, const char *name);
 
 /* The time and the memory of the subsampler that the report's `cost` names. */
 double run_nanoseconds_per_event(const Sweep *sweep, const Run *run);
@@ -57,10 +57,10 @@ typedef struct {
     const Variant *variant;
     Spread own, shared;
     size_t levels; /* the fewest that gave one of those seeds a point */
-} Standing;
+} RankedCurve;
 
 typedef struct {
-    Standing *items;
+    RankedCurve *items;
     size_t count;
     Interval shared; /* high is not above low where the curves have none in common */
 } Ranking;
@@ -70,8 +70,8 @@ bool rank_curves(Sweep *sweep, const char *metric, Ranking *ranking, LoomError *
 
 /*
  * Reads the stored results. Where the report names no metrics, it gets the first few of the last
- * stage. Fails if all the runs have finished, and none has a figure that it does name.
+ * stage. Fails if all the runs have finished, and none has a metric that it does name.
  */
-bool figures_gather(Sweep *sweep, LoomError *error);
+bool metrics_gather(Sweep *sweep, LoomError *error);
 
 #endif

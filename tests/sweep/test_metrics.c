@@ -2,7 +2,7 @@
 
 #include "report/spread.h"
 #include "support/suite.h"
-#include "sweep/figures.h"
+#include "sweep/metrics.h"
 #include "sweep/verdict.h"
 
 TEST(nauc_of_the_published_spatial_curve)
