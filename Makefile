@@ -220,8 +220,7 @@ FILES ?= $(shell find $(wildcard apps core examples nodes packaging python tests
 C_FILES := $(filter %.c %.h,$(FILES))
 PYTHON_FILES := $(filter %.py,$(FILES))
 TYPED_FILES := $(filter-out tests/cli/% tests/oracle/% tests/python/% python/setup.py,$(PYTHON_FILES))
-# GStreamer's headers come only with the benchmarks' packages.
-TIDIED := $(patsubst %.c,build/tidied/%,$(filter-out %/gstreamer.c,$(filter %.c,$(C_FILES))))
+TIDIED := $(patsubst %.c,build/tidied/%,$(filter %.c,$(C_FILES)))
 TIDIED := $(if $(MPI),$(TIDIED),$(filter-out %/mpi_module/module,$(TIDIED)))
 
 lint: $(if $(C_FILES),lint-c) $(if $(PYTHON_FILES),lint-python)

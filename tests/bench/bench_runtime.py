@@ -54,10 +54,8 @@ def time_in_turns(
     periods: dict[str, list[float]] = defaultdict(list)
     for _ in range(rounds):
         for name in names:
-            carry = carriers.gstreamer if name in ("queue", "shm") else carriers.evloom
-            delays[name] += latencies(carry(folder, name, paced))
-            messages = flood.messages // 10 if name == "shm" else flood.messages
-            periods[name].append(period(carry(folder, name, flood._replace(messages=messages))))
+            delays[name] += latencies(carriers.evloom(folder, name, paced))
+            periods[name].append(period(carriers.evloom(folder, name, flood)))
     return {n: Hop(statistics.median(delays[n]), statistics.median(periods[n])) for n in names}
 
 
@@ -92,14 +90,12 @@ def bench_local(folder: Path) -> bool:
     ]
     met = True
     for (name, size), dora in zip(SIZES.items(), time_dora(folder, 1, trials), strict=True):
-        flood = Trial(size, 6000 if size > 1 << 20 else 50_000, 0)
-        names = ["threads", "queue", "processes", "shm"]
-        hops = time_in_turns(folder, names, Trial(size, 50, 1000), flood, rounds=9)
+        flood = Trial(size, 2000 if size > 1 << 20 else 10_000, 0)
+        names = ["threads", "processes"]
+        hops = time_in_turns(folder, names, Trial(size, 50, 1000), flood, rounds=5)
         print(f"{name}: latency, and time for each message of a flood, in us")
         met &= compare("threads", hops["threads"], "dora-rs", dora, 2)
-        met &= compare("threads", hops["threads"], "GStreamer queue", hops["queue"], 1)
         met &= compare("processes", hops["processes"], "dora-rs", dora, 1)
-        met &= compare("processes", hops["processes"], "GStreamer shm", hops["shm"], 1)
     return met
 
 

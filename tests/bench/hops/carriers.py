@@ -1,4 +1,4 @@
-"""Runs timed hops through evloom, GStreamer and dora-rs. All is on loopback."""
+"""Runs timed hops through evloom and dora-rs. All is on loopback."""
 
 import json
 import os
@@ -33,19 +33,8 @@ class Trial(NamedTuple):
 
 
 def build(folder: Path) -> None:
-    compile = ["cc", "-O2", f"-I{ROOT}/core", f"-I{ROOT}/core/include"]
-    flags = subprocess.check_output(
-        ["pkg-config", "--cflags", "--libs", "gstreamer-1.0"], text=True
-    )
-    for command in (
-        [*compile, "-shared", "-fPIC", "-o", "hop.so", f"{HERE}/nodes.c"],
-        [*compile, "-o", "gstreamer", f"{HERE}/gstreamer.c", *flags.split()],
-    ):
-        subprocess.run(command, cwd=folder, check=True)
-
-
-def gstreamer(folder: Path, element: str, trial: Trial) -> bytes:
-    return subprocess.check_output(["./gstreamer", element, *map(str, trial)], cwd=folder)
+    flags = ["-O2", "-shared", "-fPIC", f"-I{ROOT}/core", f"-I{ROOT}/core/include"]
+    subprocess.run(["cc", *flags, "-o", "hop.so", f"{HERE}/nodes.c"], cwd=folder, check=True)
 
 
 def free_port() -> int:

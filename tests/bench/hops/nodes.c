@@ -1,9 +1,15 @@
 /* The two ends of a timed hop in evloom. */
 #include <evloom/node.h>
 
+#include <stdio.h>
 #include <unistd.h>
 
-#include "stamps.h"
+#include "base/clock.h"
+
+/* Seconds. The receiver prints one of these for each message, as bytes. */
+typedef struct {
+    double sent, received;
+} Stamps;
 
 typedef struct {
     int64_t bytes, count, pause_us;
@@ -40,7 +46,7 @@ static bool send_one(void *state, LoomNode *node, const LoomMessage *in, LoomErr
         return false;
     if (++self->passed == self->count)
         loom_end(node);
-    stamp(message.data);
+    *(double *)message.data = clock_seconds();
     return loom_send(node, 0, &message, error);
 }
 
@@ -60,7 +66,7 @@ static bool receive_one(void *state, LoomNode *node, const LoomMessage *in, Loom
 {
     (void)node, (void)error;
     Hop *self = state;
-    self->stamps[self->passed++] = read_stamp(in->data);
+    self->stamps[self->passed++] = (Stamps){*(const double *)in->data, clock_seconds()};
     return true;
 }
 
@@ -68,7 +74,8 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
 {
     (void)node;
     const Hop *self = state;
-    return print_stamps(self->stamps, (size_t)self->passed) || loom_fail(error, "cannot print");
+    size_t count = (size_t)self->passed;
+    return (fwrite(self->stamps, sizeof(Stamps), count, stdout) == count && fflush(stdout) == 0) || loom_fail(error, "cannot print");
 }
 
 LOOM_NODE(hop_receiver, Hop, .about = "Reads stamps.", .inputs = ports, .options = options,
