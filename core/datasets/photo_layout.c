@@ -106,7 +106,8 @@ static bool add_files(DataSet *set, PhotoFiles files, LoomError *error)
         holds_out &= files.items[i].split != SPLIT_VAL;
     for (const PhotoFile *file = files.items; file < files.items + files.count; file++)
         if (!(file->kind == PHOTO_FILE_EMPTY_RECORDING
-                  ? empty_recordings_add(&photo_source->empty, file->path, set->settings.reading, error)
+                  ? empty_recordings_add(&photo_source->empty, file->path, set->settings.reading,
+                                         error)
                   : add_photos(set, file, holds_out, error)))
             return false;
     return true;

@@ -107,7 +107,7 @@ static const char *companion(Arena *arena, const Folders *folders, const char *f
 
 /* YOLO's files give neither the sensor nor names, but a VOC file of the same boxes has both. */
 static bool read_voc(Arena *arena, const Folders *folders, const char *window, VocFile *voc,
-                       LoomError *error)
+                     LoomError *error)
 {
     *voc = (VocFile){0};
     if (!folders->voc)

@@ -75,7 +75,8 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
     (void)node;
     const Hop *self = state;
     size_t count = (size_t)self->passed;
-    return (fwrite(self->stamps, sizeof(Stamps), count, stdout) == count && fflush(stdout) == 0) || loom_fail(error, "cannot print");
+    return (fwrite(self->stamps, sizeof(Stamps), count, stdout) == count && fflush(stdout) == 0) ||
+           loom_fail(error, "cannot print");
 }
 
 LOOM_NODE(hop_receiver, Hop, .about = "Reads stamps.", .inputs = ports, .options = options,
