@@ -111,7 +111,7 @@ static bool make_room(Windower *self, size_t more, LoomError *error)
     if (needed > LOOM_MAX_WINDOW_EVENTS)
         return loom_fail(error,
                          "the window from %" PRId64 " us holds more than %d events; use a shorter "
-                         "window, or thin the stream",
+                         "window, or subsample the stream",
                          self->t_start, LOOM_MAX_WINDOW_EVENTS);
     while (self->room < needed)
         self->room *= 2;

@@ -63,7 +63,7 @@ static bool take_label(void *context, char *line, LoomError *error)
         return loom_fail(error, "a class must be a whole number from 0 up, not %g", fields[0]);
     for (int i = 1; i < FIELDS; i++)
         if (!(fields[i] >= (i < 3 ? -0.5 : 0) && fields[i] <= 1.5))
-            return loom_fail(error, "%g is not a share of the sensor's side, from 0 to 1",
+            return loom_fail(error, "%g is not a fraction of the sensor's side, from 0 to 1",
                              fields[i]);
     double width = file->sensor.width, height = file->sensor.height;
     LoomBox box = {.x = (float)((fields[1] - fields[3] / 2) * width),

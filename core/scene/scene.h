@@ -32,7 +32,7 @@ typedef struct {
                      "how many objects move about; 0 leaves clutter and noise", .min = 0,          \
                      .max = SCENE_MAX_OBJECTS),                                                    \
         LOOM_NUMBER(State, recipe.pause, "pause", "0",                                             \
-                    "the share of its time that each object stands still, and so is silent",       \
+                    "the fraction of its time that each object stands still, and so is silent",    \
                     .min = 0, .max = 0.9),                                                         \
         LOOM_NUMBER(State, recipe.clutter, "clutter", "1", "how much drifts past behind them",     \
                     .min = 0, .max = 4),                                                           \

@@ -191,7 +191,7 @@ static void stop(void *state)
 #define OTHER(port)                                                                                \
     {                                                                                              \
         .name = (port), .kinds = LOOM_EVENTS,                                                      \
-        .about = "the same windows, thinned or of another camera", .optional = true                \
+        .about = "the same windows, subsampled or of another camera", .optional = true             \
     }
 
 static const LoomPort inputs[] = {

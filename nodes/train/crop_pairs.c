@@ -164,7 +164,7 @@ static const LoomPort inputs[] = {
 static const LoomPort outputs[] = {
     {"frames", LOOM_FRAME, .about = "a step's crops; outside training, tiles that cover a frame"},
     {"tensor", LOOM_TENSOR, .about = "the same crops"},
-    {"whole_frames", LOOM_FRAME, .about = "the input; blank in training"},
+    {"whole_frames", LOOM_FRAME, .about = "the input; empty in training"},
     {"whole_tensor", LOOM_TENSOR, .about = "likewise"},
     {"labels", LOOM_BOXES, .about = "likewise"},
     {0},

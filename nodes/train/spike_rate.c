@@ -70,5 +70,5 @@ static const LoomPort inputs[] = {
 
 LOOM_NODE(
     spike_rate, SpikeRate,
-    .about = "Measures the share of neurons that fire in a bin; in training, every tenth step.",
+    .about = "Measures the fraction of neurons that fire in a bin; in training, every tenth step.",
     .inputs = inputs, .options = options, .start = start, .process = process, .finish = finish);

@@ -76,7 +76,7 @@ static const LoomPort inputs[] = {
 };
 
 static const LoomPort outputs[] = {
-    {"features", LOOM_TENSOR, .about = "of the whole frame; blank in training"},
+    {"features", LOOM_TENSOR, .about = "of the whole frame; empty in training"},
     {0},
 };
 

@@ -1,7 +1,7 @@
-"""Classifying beside PyTorch: EST, ResNet34's whole step, and the small model on N-Cars.
+"""Classifying: the Event Spike Tensor beside PyTorch, and the small model's accuracy on N-Cars.
 
-Arguments choose among the jobs. Both sides get the same cores, and the shortest time counts. The
-ResNet alone is in bench_networks.py.
+Arguments choose among the jobs. Both sides get the same cores, and the shortest time counts. A
+whole step is in bench_training.py.
 """
 
 import json
@@ -12,7 +12,6 @@ import tempfile
 import timeit
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +21,9 @@ sys.path[:0] = [str(TESTS / "cli"), str(TESTS / "oracle")]
 import numpy as np  # noqa: E402
 import seeded_networks as seeded  # noqa: E402
 import torch  # noqa: E402
-from classifying import EST, Classifier  # noqa: E402
 from program import ROOT, Evloom  # noqa: E402
 from recording_files import EVENT  # noqa: E402
+from torch_peers import TabledEST  # noqa: E402
 
 DATA = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared" / "data")).resolve()
 CORES = min(len(os.sched_getaffinity(0)), 2)
@@ -47,12 +46,17 @@ def caltech() -> seeded.Array:
     return scattered(67_445, CALTECH)
 
 
-def trace_of(evloom: Evloom, graph: Path, rows: seeded.Array, *settings: str) -> dict[str, Any]:
-    """Trains on copies of one sample, and gives each node's spans."""
+def write_samples(folder: Path, rows: seeded.Array) -> None:
+    """A data set of two classes, with this one sample in each."""
     for name in "ab":
-        (evloom.folder / "data" / name).mkdir(parents=True, exist_ok=True)
-        np.save(evloom.folder / f"data/{name}/0.npy", np.rec.fromarrays(rows.T, EVENT))
-    evloom("run", graph, *settings, "--threads", CORES, "--trace", "trace.json")
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        np.save(folder / name / "0.npy", np.rec.fromarrays(rows.T, EVENT))
+
+
+def trace_of(evloom: Evloom, graph: Path, rows: seeded.Array) -> dict[str, Any]:
+    """Trains on copies of one sample, and gives each node's spans."""
+    write_samples(evloom.folder / "data", rows)
+    evloom("run", graph, "--threads", CORES, "--trace", "trace.json")
     spans = json.loads((evloom.folder / "trace.json").read_text())["traceEvents"]
     names = {span["args"]["name"]: span["tid"] for span in spans if span["name"] == "thread_name"}
     return {name: [span for span in spans if span["tid"] == tid] for name, tid in names.items()}
@@ -69,7 +73,7 @@ def report(job: str, ours: float, theirs: float, target: float) -> bool:
     return met
 
 
-def est(count: int | None, size: tuple[int, int], target: float, evloom: Evloom) -> bool:
+def est(count: int | None, size: tuple[int, int], evloom: Evloom) -> bool:
     """One sample a step, so that each pays for finding the pieces and for the MLP's gradient."""
     rows = scattered(count, size) if count else caltech()
     data = {"type": "class_samples", "path": "data", "batch": 1, "sensor": "{}x{}".format(*size)}
@@ -84,37 +88,11 @@ def est(count: int | None, size: tuple[int, int], target: float, evloom: Evloom)
     )
     ours = (forward - sends.reshape(len(forward), -1).sum(axis=1) + backward).min() / 1e6
 
-    peer, events = EST(*size), torch.tensor(rows)
+    peer, events = TabledEST(*size), torch.tensor(rows)
     gradient = torch.ones(18, size[1], size[0])
     theirs = shortest(lambda: peer(events).backward(gradient), 3)
     job = f"EST forward and backward, {len(rows):,} events at {size[0]}x{size[1]}"
-    return report(job, ours, theirs, target)
-
-
-def whole_step(evloom: Evloom) -> bool:
-    """From eight samples' events to Adam's update."""
-    rows = caltech()
-    settings = ["data=data", "model=resnet34", "batch=8", "steps=5", "validate=0", "rate=1e-4"]
-    settings += ["sensor={}x{}".format(*CALTECH), "overwrite=true"]
-
-    def ours(precision: str) -> float:
-        spans = trace_of(evloom, TRAIN, rows, *settings, f"resnet.precision={precision}")["resnet"]
-        ends = [span["ts"] + span["dur"] for span in spans if span["name"] == "update"]
-        return min(later - earlier for earlier, later in pairwise(ends)) / 1e6
-
-    peer = Classifier(*CALTECH, 2)
-    optimiser = torch.optim.Adam(peer.parameters(), 1e-4)
-    samples, labels = [torch.tensor(rows)] * 8, torch.arange(8) % 2
-
-    def step() -> None:
-        optimiser.zero_grad()
-        torch.nn.functional.cross_entropy(peer(samples), labels).backward()
-        optimiser.step()
-
-    job, theirs = "EST and ResNet34, a step on 8 samples", shortest(step, 2)
-    if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
-        report(f"{job}, with evloom's precision=bfloat16", ours("bfloat16"), theirs, 6)
-    return report(job, ours("float32"), theirs, 6)
+    return report(job, ours, theirs, 2)
 
 
 def cars(evloom: Evloom) -> bool:
@@ -141,10 +119,9 @@ def cars(evloom: Evloom) -> bool:
 
 
 JOBS: dict[str, Callable[[Evloom], bool]] = {
-    "est": partial(est, None, CALTECH, 50),
-    "est-small": partial(est, 3000, (120, 100), 2),
-    "est-large": partial(est, 500_000, (640, 480), 50),
-    "step": whole_step,
+    "est": partial(est, None, CALTECH),
+    "est-small": partial(est, 3000, (120, 100)),
+    "est-large": partial(est, 500_000, (640, 480)),
     "cars": cars,
 }
 

@@ -1,7 +1,7 @@
-"""A whole step of grafting, and the simulator, beside PyTorch; and memory against length.
+"""Grafting: its gradients beside PyTorch's, the simulator's speed, and memory against length.
 
 The networks' descriptions and the video come from the folder that EVLOOM_DATA names. Arguments
-choose among the parts: simulator, memory, fastest and yolov3.
+choose among the parts: simulator, memory and gradients. A step's time is in bench_training.py.
 """
 
 import json
@@ -10,7 +10,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import timeit
 from pathlib import Path
 from typing import Any
@@ -30,8 +29,6 @@ EVLOOM = os.environ.get("EVLOOM", str(ROOT / "build/evloom"))
 DATA = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared/data")).resolve()
 VIDEO = DATA / "videos/highway-test.mp4"
 TRAIN = ["run", str(ROOT / "graphs/nga_train.json"), "overwrite=true", "validate=0"]
-TURNS = 5  # for each side, since runs differ by a twentieth
-AHEAD = 3  # steps by which the teacher may lead, and so left out at either end
 
 
 def run(*arguments: object) -> Any:
@@ -72,8 +69,16 @@ def prepare_teacher(name: str) -> Darknet:
     return teacher.eval().requires_grad_(False)
 
 
-def check_gradients(teacher: Darknet, graft: Darknet, settings: list[str], last: int) -> None:
+def graft_settings(cut: int, last: int) -> list[str]:
+    sizes = ["size=224x224", "crop=224x224"]
+    return [f"input={VIDEO}", *sizes, "teacher=teacher.cfg", f"front={cut}", f"middle={last}"]
+
+
+def check_gradients(name: str, cut: int, last: int) -> None:
     """A step of SGD at rate 0 leaves the weights and their gradients in the checkpoint."""
+    teacher = prepare_teacher(name)
+    graft = Darknet(teacher.sections[: cut + 1])
+    settings = [*graft_settings(cut, last), "precision=float32"]
     taps = ["--tap=pixels=frames.npy", "--tap=crop.tensor=volumes.npy"]
     stats = run(*TRAIN, *settings, "steps=1", "batch=2", "rate=0", "train.optimiser=sgd", *taps)
     stored = load_file("graft.safetensors.checkpoint")
@@ -89,49 +94,6 @@ def check_gradients(teacher: Darknet, graft: Darknet, settings: list[str], last:
         f"loss {stats['metrics']['loss']:.6g}, PyTorch {loss:.6g}; gradients differ by {error:.1e}"
     )
     assert error < 0.05  # rounding moves some activations across their kink
-
-
-def time_step(settings: list[str], steps: int) -> float:
-    run(*TRAIN, *settings, f"steps={steps + 2 * AHEAD + 1}", "--trace=trace.json")
-    spans = json.loads(Path("trace.json").read_text())["traceEvents"]
-    ends = sorted(span["ts"] * 1e-6 for span in spans if span["name"] == "update")[AHEAD:-AHEAD]
-    return float(ends[-1] - ends[0]) / steps
-
-
-def time_torch_step(teacher: Darknet, graft: Darknet, last: int, steps: int) -> float:
-    for network in (teacher, graft):
-        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    frames, volumes = torch.rand(2, 8, 224, 224, 3).permute(0, 1, 4, 2, 3)
-    optimiser = torch.optim.Adam(graft.parameters(), 1e-4)
-    ends = []
-    for _ in range(steps + 1):
-        optimiser.zero_grad()
-        torch.autograd.backward(total_loss(teacher, graft, frames, volumes, last))
-        optimiser.step()
-        ends.append(time.perf_counter())
-    return float(np.median(np.diff(ends)))
-
-
-def bench_step(name: str, cut: int, last: int, steps: int, target: int) -> bool:
-    """Ours includes reading, the volumes and the crops; PyTorch's batch is ready."""
-    torch.set_num_threads(len(os.sched_getaffinity(0)))
-    torch.set_flush_denormal(True)
-    teacher = prepare_teacher(name)
-    graft = Darknet(teacher.sections[: cut + 1])
-    settings = [f"input={VIDEO}", "size=224x224", "crop=224x224", "teacher=teacher.cfg"]
-    settings += [f"front={cut}", f"middle={last}"]
-    check_gradients(teacher, graft, [*settings, "precision=float32"], last)
-    turns = [
-        (
-            time_step([*settings, "precision=float32"], steps),
-            time_step(settings, steps),
-            time_torch_step(teacher, graft, last, steps),
-        )
-        for _ in range(TURNS)
-    ]
-    exact, ours, theirs = np.median(turns, axis=0)
-    print(f"a step, {name}, with precision=float32: {exact * 1e3:.2f} ms; {theirs / exact:.1f}x")
-    return report(f"a step, {name}", ours, theirs, target)
 
 
 def bench_memory() -> bool:
@@ -154,7 +116,7 @@ def main() -> int:
     if not VIDEO.is_file():
         print("skipped: no folder with networks and videos; EVLOOM_DATA names one")
         return 0
-    parts = sys.argv[1:] or ["simulator", "memory", "fastest", "yolov3"]
+    parts = sys.argv[1:] or ["simulator", "memory", "gradients"]
     met = []
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
@@ -162,10 +124,9 @@ def main() -> int:
             met += [bench_simulator(size) for size in ("256x144", "512x288")]
         if "memory" in parts:
             met.append(bench_memory())
-        if "fastest" in parts:
-            met.append(bench_step("yolo-fastest-1.1-xl", 57, 80, steps=20, target=3))
-        if "yolov3" in parts:
-            met.append(bench_step("yolov3", 11, 61, steps=4, target=2))
+        if "gradients" in parts:
+            check_gradients("yolo-fastest-1.1-xl", 57, 80)
+            check_gradients("yolov3", 11, 61)
     return 0 if all(met) else 1
 
 

@@ -1,4 +1,4 @@
-"""Described networks beside PyTorch and OpenCV: inference, and ResNet34's step.
+"""Described networks beside OpenCV. Their training is in bench_training.py.
 
 Arguments choose among the jobs. Both sides get the same cores, and the shortest time counts.
 """
@@ -18,8 +18,6 @@ sys.path[:0] = [str(TESTS / "cli"), str(TESTS / "oracle")]
 
 import cv2  # noqa: E402
 import seeded_networks as seeded  # noqa: E402
-import torch  # noqa: E402
-import torchvision  # noqa: E402
 from darknet import Darknet, read_cfg  # noqa: E402
 from program import ROOT, Evloom, build_plugin  # noqa: E402
 
@@ -33,27 +31,6 @@ def stats_of(evloom: Evloom, cores: int, **graph: Any) -> Any:
     flags = ["--threads", cores, "--stats", "stats.json", "--plugin", evloom.folder / "probes.so"]
     evloom("run", evloom.graph(graph), *flags)
     return json.loads((evloom.folder / "stats.json").read_text())
-
-
-def step_seconds(evloom: Evloom, steps: int, **graph: Any) -> float:
-    train = {"steps": steps + 1, "output": "out.safetensors", "overwrite": True}
-    metrics = stats_of(evloom, CORES, train=train, **graph)["metrics"]
-    return max(value for name, value in metrics.items() if name.endswith("shortest_step"))
-
-
-def shortest(call: Callable[[], object], repeat: int) -> float:
-    return min(timeit.repeat(call, number=1, repeat=repeat + 1)[1:])
-
-
-def training(network: torch.nn.Module, loss: Callable[[], torch.Tensor], steps: int) -> float:
-    optimiser = torch.optim.Adam(network.parameters(), 1e-4)
-
-    def step() -> None:
-        optimiser.zero_grad()
-        loss().backward()
-        optimiser.step()
-
-    return shortest(step, steps)
 
 
 def report(job: str, ours: float, peer: str, theirs: float, target: float) -> bool:
@@ -99,34 +76,16 @@ def inference(name: str, side: int, frames: int, evloom: Evloom) -> bool:
     return met
 
 
-def resnet(evloom: Evloom) -> bool:
-    """With the gradient of its input, which a trained representation needs."""
-    source = {"type": "seeded_batches", "size": "224x224", "batch": 8, "channels": 18}
-    node = {"type": "network", "model": "resnet34", "role": "train"}
-    nodes = {"in": {**source, "learns": True}, "net": node, "loss": LOSS}
-    ours = step_seconds(evloom, 3, nodes=nodes, edges=["in -> net -> loss"])
-
-    network = torchvision.models.resnet34()
-    network.conv1 = torch.nn.Conv2d(18, 64, 7, 2, 3, bias=False)
-    network.to(memory_format=torch.channels_last)
-    inputs = torch.tensor(seeded.batch(1, 8, 18, 224, 224)).requires_grad_()
-    theirs = training(network, lambda: (network(inputs) - 1).square().mean(), 3)
-    return report("training step, ResNet34", ours, "PyTorch", theirs, 1)
-
-
 JOBS: dict[str, Callable[[Evloom], bool]] = {
     "detect-fastest": partial(inference, FASTEST, 320, 60),
     "detect-yolov3": partial(inference, YOLOV3, 416, 5),
-    "resnet34": resnet,
 }
 
 
 def main(names: list[str]) -> bool:
-    torch.set_num_threads(CORES)
-    torch.set_flush_denormal(True)
-    if not names and not MODELS.is_dir():
+    if not MODELS.is_dir():
         print("Darknet's models are skipped: EVLOOM_DATA names a folder with models/*.cfg")
-        names = ["resnet34"]
+        return True
     with tempfile.TemporaryDirectory() as folder:
         build_plugin(Path(folder, "probes.so"), TESTS / "plugins/network_probes.c")
         results = [JOBS[name](Evloom(Path(folder))) for name in names or JOBS]

@@ -1,4 +1,4 @@
-"""Subsamplers, filters and representations on one core, beside the oracle and other tools.
+"""Subsamplers, filters and representations on one core, beside other tools.
 
 The events are real where EVLOOM_DATA names the folder of recordings, and else simulated. Arguments
 choose the stages whose names hold them.
@@ -24,7 +24,6 @@ import subsampling as oracle  # noqa: E402
 
 EVLOOM = os.environ.get("EVLOOM", str(ROOT / "build/evloom"))
 DATA = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared/data")).resolve()
-SCENES = Path(os.environ["EVLOOM_STREET"]).resolve() if "EVLOOM_STREET" in os.environ else None
 RECORDINGS = {(240, 180): "aedat2/davis240c_boxes.aedat", (1280, 720): "evt3/gen41.raw"}
 PEER_EVENTS, LARGE, PIPELINE = 2_000_000, 8_000_000, 40_000_000
 DENSITY: Any = njit(oracle.density_loop)
@@ -74,8 +73,7 @@ def stage_rate(stage: str, path: str, count: int, sensor: str) -> float:
 
 
 def peer_rate(call: Call, count: int) -> float:
-    seconds = timeit.timeit(call, number=1)
-    return count / min(seconds, *timeit.repeat(call, number=1, repeat=2)) / 1e6
+    return count / min(timeit.repeat(call, number=1, repeat=3)) / 1e6
 
 
 def verdict(met: bool) -> str:
@@ -83,12 +81,12 @@ def verdict(met: bool) -> str:
 
 
 def oracle_peers(events: Array) -> dict[str, Peers]:
-    """The oracle only scores, and neither decides nor compacts."""
+    """No library has these two, so the tests' plain loops stand in. They only score."""
     t, x, y, p = oracle.columns(events)
     density = partial(DENSITY, t, x, y, p, oracle.density_taps(7), 30_000.0)
     return {
-        "subsample_density:keep=0.1": {"oracle": (density, len(t))},
-        "subsample_corner:keep=0.1": {"oracle": (partial(HARRIS, x, y, 7, 14, 0.04), len(t))},
+        "subsample_density:keep=0.1": {"plain loop": (density, len(t))},
+        "subsample_corner:keep=0.1": {"plain loop": (partial(HARRIS, x, y, 7, 14, 0.04), len(t))},
     }
 
 
@@ -148,33 +146,12 @@ def bench_pipelines(events: Array) -> list[bool]:
     return [*met, rate >= 50]
 
 
-def bench_detector(scenes: Path, weights: Path) -> None:
-    """Prints a table of mAP, and of the time that a window takes on one core."""
-
-    def cell(*settings: str) -> str:
-        recipe = [f"data={scenes}", f"weights={weights}", "memory=reset", "protocol=prophesee"]
-        run = evloom("run", ROOT / "graphs/hybrid_eval.json", *recipe, *settings, "--threads", 1)
-        nodes = run["nodes"]
-        busy = sum(node["busy_seconds"] for name, node in nodes.items() if name != "data")
-        return f"{run['metrics']['map']:.3f}, {busy / nodes['voxels']['messages'] * 1e3:.1f} ms"
-
-    shares = (0.5, 0.25, 0.1)
-    print(f"the detector on all events: mAP {cell()}\n| keep |", *(f"{s} |" for s in shares))
-    for method in ("spatial", "temporal", "random", "density", "count", "corner"):
-        cells = (cell(f"subsampler=subsample_{method}", f"keep={share}") for share in shares)
-        print(f"| {method} |", *(f"{one} |" for one in cells))
-
-
 def main() -> int:
     cores = os.sched_getaffinity(0)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.sched_setaffinity(0, {max(cores)})
         met = [one for size in RECORDINGS for one in bench_stages(size, recording(size))]
-        if is_chosen("detector") and SCENES:
-            bench_detector(SCENES, DATA / "models/street-32.safetensors")
-        elif is_chosen("detector"):
-            print("skipped the detector's table: EVLOOM_STREET names the street scenes")
         os.sched_setaffinity(0, cores)
         if is_chosen("pipelines"):
             met += bench_pipelines(recording((1280, 720)))

@@ -1,12 +1,11 @@
 """The hybrid detector in its peers. Prints peak megabytes and the milliseconds of one pass.
 
-    published   PyTorch as the authors run it, with torchvision's deformable convolution
+    published   our PyTorch model with the authors' operators, such as torchvision's deform_conv2d
     tuned       norms folded, channels last, and the deformable convolution by grid_sample
     tuned-bf16  the same with bfloat16 convolutions
     compiled    tuned-bf16 through torch.compile
     onnx        tuned, in ONNX Runtime
     openvino    tuned, in OpenVINO at its default precision
-    train       a step of AdamW, with the deformable convolution by grid_sample
 
 Only the network is timed: the peers get their histograms for nothing, and make no boxes.
 """
@@ -27,7 +26,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "oracle"))
-from evloom.models import hybrid, yolox
+from evloom.models import hybrid
 
 THREADS = len(os.sched_getaffinity(0))
 
@@ -95,20 +94,6 @@ def inference(peer: str, model: hybrid.Hybrid, counts: Tensor) -> Callable[[], o
     return torch.autocast("cpu", torch.bfloat16, enabled=peer != "tuned")(lambda: run(counts))
 
 
-def training(model: hybrid.Hybrid, counts: Tensor) -> Callable[[], object]:
-    model.bridge.deform_conv2d = sampled_deform
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0)
-    labels = [torch.tensor([[0.0, 60, 50, 50, 30]])] * counts.shape[1]
-
-    def step() -> None:
-        optimiser.zero_grad()
-        yolox.loss(model(counts)[0], labels)["total"].backward()
-        nn.utils.clip_grad_value_(model.parameters(), 1)
-        optimiser.step()
-
-    return step
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer")
@@ -120,7 +105,7 @@ def main() -> None:
     counts, model = load_file(args.counts)["counts"].float(), hybrid.Hybrid(args.width)
     if args.weights:
         model.load_state_dict(load_file(args.weights))
-    run = training(model, counts) if args.peer == "train" else inference(args.peer, model, counts)
+    run = inference(args.peer, model, counts)
     times = []
     for _ in range(7):
         start = time.perf_counter()

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import dv_processing as dv
+import eventcv
 import faery
 import numpy as np
 import tonic.transforms as tonic
@@ -36,6 +37,10 @@ class Jobs:
         self.surface = self.planes(2)
         t = self.columns[0]
         self.edges = np.searchsorted(t, np.arange(t[0], t[-1] + WINDOW_US + 1, WINDOW_US))
+        table = np.stack([events[name].astype(np.int64) for name in "xytp"], 1)
+        wrap = partial(eventcv.from_numpy, time_unit="us", sensor_size=(width, height))
+        self.eventcv = wrap(table)
+        self.eventcv_windows = [wrap(table[a:b]) for a, b in pairwise(self.edges) if b > a]
 
     def select(self, test: Callable[..., Array]) -> tuple[Call, int]:
         def run() -> None:
@@ -54,6 +59,16 @@ class Jobs:
             tool.generateEvents()
 
         return run, len(self.dv)
+
+    def by_eventcv(self, method: str, *arguments: object, **options: object) -> tuple[Call, int]:
+        return partial(getattr(self.eventcv, method), *arguments, **options), self.count
+
+    def each_by_eventcv(self, method: str, **options: object) -> tuple[Call, int]:
+        def run() -> None:
+            for window in self.eventcv_windows:
+                getattr(window, method)(**options)
+
+        return run, self.count
 
     def by_faery(self, stream: Any) -> tuple[Call, int]:
         return lambda: list(stream), self.count
@@ -158,6 +173,7 @@ class Jobs:
                 "NumPy": self.select(lambda t, x, y, p: (x // 3 * 3 == x) & (y & 3 == 0)),
                 "dv": self.by_dv(partial(dv.EventMaskFilter, lattice)),
                 "faery": self.by_faery(self.faery.mask(lattice.astype(bool))),
+                "EventCV": self.by_eventcv("mask", lattice.astype(bool)),
             },
             "subsample_temporal:ratio=10": {
                 "NumPy": self.select(
@@ -167,6 +183,7 @@ class Jobs:
             "subsample_random:keep=0.1": {
                 "NumPy": self.select(lambda t, x, y, p: generator.random(len(t), np.float32) < 0.1),
                 "tonic": self.by_tonic(tonic.DropEvent(0.9)),
+                "EventCV": self.by_eventcv("event_drop", 0.9),
             },
             "subsample_count:rx=3,ry=4,threshold=0.75": {
                 "NumPy": (self.event_count, self.count),
@@ -177,24 +194,33 @@ class Jobs:
                 "dv": self.by_dv(partial(dv.EventRegionFilter, (left, top, across, down))),
                 "faery": self.by_faery(self.faery.crop(left, left + across, top, top + down)),
                 "tonic": self.by_tonic(tonic.CenterCrop(size, (across, down))),
+                "EventCV": self.by_eventcv("crop", left, top, across, down),
             },
             f"time_range:start={third}us,end={2 * third}us": {
                 "NumPy": self.select(
                     lambda u, x, y, p: (u >= t[0] + third) & (u < t[0] + 2 * third)
                 ),
                 "tonic": self.by_tonic(tonic.CropTime(t[0] + third, t[0] + 2 * third)),
+                "EventCV": self.by_eventcv(
+                    "time_window", t0_us=t[0] + third, t1_us=t[0] + 2 * third
+                ),
             },
             "polarity": {
                 "NumPy": self.select(lambda t, x, y, p: p.view(bool)),
                 "dv": self.by_dv(partial(dv.EventPolarityFilter, True)),
                 "faery": self.by_faery(self.faery.remove_off_events()),
+                "EventCV": self.by_eventcv("filter_polarity", True),
             },
-            "hot_pixels": {"NumPy": (self.hot_pixels, self.count)},
+            "hot_pixels": {
+                "NumPy": (self.hot_pixels, self.count),
+                "EventCV": self.by_eventcv("hot_pixel_filter"),
+            },
             "background_activity": {
                 "dv": self.by_dv(
                     partial(dv.noise.BackgroundActivityNoiseFilter, (width, height), within)
                 ),
                 "tonic": self.by_tonic(tonic.Denoise(2000), FEW),
+                "EventCV": self.by_eventcv("background_activity_filter", 2000),
             },
         }
 
@@ -204,11 +230,16 @@ class Jobs:
             "count_image": {
                 "NumPy": self.each_window(self.count_image),
                 "tonic": self.each_by_tonic(tonic.ToImage(size)),
+                "EventCV": self.each_by_eventcv("flatten"),
             },
-            "time_surface": {"NumPy": self.each_window(self.time_surface)},
+            "time_surface": {
+                "NumPy": self.each_window(self.time_surface),
+                "EventCV": self.each_by_eventcv("tsurf", tau_us=TAU_US),
+            },
             "voxel_grid": {
                 "NumPy": self.each_window(self.voxel_grid),
                 "tonic": self.each_by_tonic(tonic.ToVoxelGrid(size, BINS)),
+                "EventCV": self.each_by_eventcv("voxel", bins=BINS, window_us=WINDOW_US),
             },
             "event_volume": {"NumPy": self.each_window(self.event_volume)},
         }

@@ -144,7 +144,7 @@ def test_pedro_gives_the_weights_its_window_and_names(evloom: Evloom) -> None:
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("\n0 48 24 48 16", "frame0.txt:2: 48 is not a share"), ("0 0.5 0.5", "expected five")],
+    [("\n0 48 24 48 16", "frame0.txt:2: 48 is not a fraction"), ("0 0.5 0.5", "expected five")],
 )
 def test_bad_yolo_labels_are_named(evloom: Evloom, text: str, cause: str) -> None:
     write_pedro(evloom.folder / "set", "test", text)

@@ -1,8 +1,6 @@
-"""The manual: its links lead somewhere, and the page on graphs works as written."""
+"""The manual: its links lead somewhere, its index is whole, and its example graphs are right."""
 
-import os
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -15,7 +13,9 @@ def anchors_of(page: Path) -> set[str]:
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=os.path.basename
+    "page",
+    sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")]),
+    ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_links_lead_to_files_and_headings(page: Path) -> None:
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -24,18 +24,15 @@ def test_links_lead_to_files_and_headings(page: Path) -> None:
         assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
 
 
+def test_the_index_leads_to_every_page() -> None:
+    linked = set(re.findall(r"\]\(([\w-]+\.md)", (ROOT / "docs/README.md").read_text()))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md")} - {"README.md"}
+
+
 def test_the_page_on_graphs(evloom: Evloom) -> None:
     page = (ROOT / "docs/graphs.md").read_text()
     whole, part = re.findall(r"```json\n(\{.*?)```", page, re.DOTALL)
-    (evloom.folder / "dense.json").write_text(whole)
     (evloom.folder / "part.json").write_text(part)
     evloom("check", "part.json")
-    rows = "".join(f"{i * 40},{i * 7 % 64},{i * 3 % 48},{i % 2}\n" for i in range(1000))
-    (evloom.folder / "made.csv").write_text("t,x,y,p\n" + rows)
-    evloom("convert", "made.csv", "street.raw")
-    commands = re.findall(r"^evloom (.*)", page, re.MULTILINE)
-    assert commands
-    for command in commands:
-        evloom(*shlex.split(command))
     (evloom.folder / "dense.json").write_text(whole.replace('"keep"', '"kep"'))
     assert evloom("check", "dense.json", status=2).stderr in page

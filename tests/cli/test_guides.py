@@ -1,12 +1,9 @@
-"""The guides' commands, in their order, on stand-ins for the files that a reader brings.
+"""The manual's commands, page by page, on stand-ins for the files that a reader brings."""
 
-Training is cut to two steps. Pages with tests of their own elsewhere are not repeated here.
-"""
-
-import os
-import re
 import shutil
 import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -14,45 +11,52 @@ import numpy as np
 import pytest
 import ros_files
 import stereo
+from cameras import camera_server
 from coco_files import write_album
-from labelled import write_blocks
+from guides import commands_of, follow, save_examples
+from labelled import write_blocks, write_gen1
 from paired_files import drifting, write_digits, write_teacher, write_video
-from program import PROGRAM, ROOT, Evloom
+from program import ROOT, Evloom
+from safetensors.numpy import load_file, save_file
+from test_classifying import class_folders
+from test_convert_checkpoint import write_checkpoint
 
-GUIDES = """
-    augmenting boxes detecting formats grafting hybrid networks own-classes robots simulating
-    subsampling tracking training
-"""
-PAGES = ["README.md", *(f"docs/{name}.md" for name in GUIDES.split())]
-SHORTER = {
-    "hybrid_train": "steps=2 batch=2 data.validation=2",
-    "detect_train": "steps=2 batch=2 data.validation=2",
-    "hybrid_eval": "data.size=32x32",
-    "nga_train": "steps=2",
-}
-NEEDS_DOWNLOADS = re.compile(r"gen[14]")
-
-
-def commands_of(page: str) -> list[str]:
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    lines = "".join(blocks).replace("\\\n", "").splitlines()
-    return [line for line in lines if "evloom " in line and not NEEDS_DOWNLOADS.search(line)]
+# live.md has a test below; the others in test_launchers, test_sweep, test_new and ../python.
+APART = "live distributing study sweeps writing-nodes python"
+PAGES = [
+    page
+    for pattern in ("README.md", "docs/*.md", "examples/*/README.md")
+    for path in sorted(ROOT.glob(pattern))
+    if path.stem not in APART.split() and commands_of(page := str(path.relative_to(ROOT)))
+]
 
 
-def shortened(command: str) -> str:
-    for graph, settings in SHORTER.items():
-        if graph in command:
-            for setting in settings.split():
-                command = re.sub(rf" {setting.split('=')[0]}=\S+", "", command) + " " + setting
-    return command
+def write_program(path: Path, script: str) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o700)
+
+
+def write_resnet18(evloom: Evloom) -> None:
+    """Seeded values under torchvision's names, in place of the download."""
+    settings = ["data=n-cars", "model=resnet18", "steps=1", "batch=2", "output=seed.safetensors"]
+    evloom("run", "classify_train", *settings)
+    ours = load_file(evloom.folder / "seed.safetensors")
+    theirs = {name.removeprefix("resnet."): ours[name] for name in ours if "resnet." in name}
+    (evloom.folder / "resnet18").mkdir()
+    save_file(theirs, evloom.folder / "resnet18/model.safetensors")
 
 
 def bring_files(evloom: Evloom, page: str) -> None:
     folder = evloom.folder
-    (folder / "build").mkdir()
-    (folder / "build/evloom").symlink_to(PROGRAM)
+    save_examples(evloom, page)
+    write_program(folder / "bin/python3", f'exec "{sys.executable}" "$@"')
+    (folder / "tools").symlink_to(ROOT / "tools")
     shutil.copy(ROOT / "models/demo.safetensors", folder / "model.safetensors")
-    evloom("run", "simulate", "output=street.raw", "camera.size=96x64", "camera.duration=2.1s")
+    scene = ["camera.size=96x64", "camera.duration=2.1s", "camera.clutter=0"]
+    evloom("run", "simulate", "output=street.raw", *scene)
+    if page.startswith("examples/"):
+        shutil.copytree((ROOT / page).parent, folder, dirs_exist_ok=True)
     if page.endswith("robots.md"):
         ros_files.write_drive(folder / "drive")
         stereo.write_pair(evloom)
@@ -61,6 +65,17 @@ def bring_files(evloom: Evloom, page: str) -> None:
     if page.endswith("own-classes.md"):
         write_album(folder / "photos")
         write_blocks(folder / "recordings", scenes=3)
+    if page.endswith("training.md"):
+        for seed, name in enumerate(["gen1/train", "gen1/test", "gen4/train", "gen4/test"]):
+            large = [(t, seed, 0, 56, 28, 0) for t in range(300_000, 1_500_000, 100_000)]
+            write_gen1(folder / name / "a", large)
+        write_checkpoint(
+            folder / "gen1.ckpt", {"mdl.yolox_head.cls_preds.0.bias": np.ones(2, "<f4")}, None
+        )
+    if page.endswith("classifying.md"):
+        for split, events in (("train", 200), ("test", 300)):
+            class_folders(folder / f"n-cars/n-cars_{split}", {"background": 2, "cars": 2}, events)
+        write_resnet18(evloom)
     if page.endswith("grafting.md"):
         for suffix in (".cfg", ".weights"):
             shutil.copy(write_teacher(folder).with_suffix(suffix), folder / f"yolo{suffix}")
@@ -72,18 +87,24 @@ def bring_files(evloom: Evloom, page: str) -> None:
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_the_commands_of_a_guide(evloom: Evloom, tmp_path: Path, page: str) -> None:
+def test_the_commands_of_a_page(evloom: Evloom, monkeypatch: pytest.MonkeyPatch, page: str) -> None:
+    monkeypatch.setenv("CPATH", str(ROOT / "core/include"))  # as if it were installed
     bring_files(evloom, page)
-    assert commands_of(page)
     for command in commands_of(page):
-        done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", shortened(command)],
-            cwd=tmp_path,
-            env={**os.environ, "PATH": f"{tmp_path}/build:{os.environ['PATH']}"},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        assert done.returncode == 0, f"{command}\n{done.stderr}"
-        for output in re.findall(r"\boutput=(\S+)", command):
-            assert (tmp_path / output).stat().st_size
+        follow(evloom, command)
+
+
+def test_the_page_on_live_cameras(evloom: Evloom, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("DISPLAY", "unused")
+    write_program(evloom.folder / "bin/ffplay", "cat > shown")
+    evloom("run", "simulate", "output=sent.raw", "camera.size=96x64", "camera.duration=0.2s")
+    first, *rest = commands_of("docs/live.md")
+    with camera_server() as (server, address), ThreadPoolExecutor() as pool:
+        assert "tcp://127.0.0.1:10101" in first
+        run = pool.submit(follow, evloom, first.replace("tcp://127.0.0.1:10101", address))
+        with server.accept()[0] as connection:
+            connection.sendall((evloom.folder / "sent.raw").read_bytes())
+        run.result()
+    assert (evloom.folder / "shown").stat().st_size
+    for command in rest:
+        follow(evloom, command)

@@ -93,7 +93,7 @@ def test_shipped_files_are_found_by_name(prefix: Path) -> None:
 def test_a_library_has_the_public_names_alone(prefix: Path, library: list[str]) -> None:
     listed = run("nm", "--defined-only", library[0], prefix / "lib" / library[1])
     headers = "".join(path.read_text() for path in prefix.glob("include/evloom/*.h"))
-    declared = re.findall(r"^(?!static)\w[\w ]*[ *](loom_\w+)\(", headers, re.MULTILINE)
+    declared = re.findall(r"^(?!static)\w[\w ()\"]*[ *](loom_\w+)\(", headers, re.MULTILINE)
     assert set(re.findall(r" \w (\S+)", listed)) == {*declared, "loom_catalog"}
 
 
@@ -176,7 +176,8 @@ def test_uninstalling_leaves_no_file(tmp_path: Path) -> None:
 
 
 @pytest.mark.skipif(not Path("/usr/bin/dpkg-shlibdeps").exists(), reason="dpkg-dev is missing")
-def test_the_package(tmp_path: Path) -> None:
+def test_the_package(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("DPKG_DEB_COMPRESSOR_TYPE", "none")
     make("deb", "SET_UP=")
     version = run(PROGRAM, "--version").split()[1]
     (package,) = PROGRAM.parent.glob(f"evloom_{version}_*.deb")

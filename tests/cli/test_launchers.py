@@ -1,17 +1,22 @@
 """Ranks under a real Slurm and Open MPI: each with a process of a graph, or training together."""
 
 import csv
+import json
 import os
 import shutil
 import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+from cameras import free_port
 from cluster import NAMES, chain, cluster, eventually, windows
+from guides import commands_of, follow
 from program import PROGRAM, ROOT, Evloom
 from safetensors.numpy import load_file
 from slurm import slurm
@@ -81,6 +86,33 @@ def test_ranks_give_the_bytes_of_one_process(evloom: Evloom, launcher: list[obje
     launch(evloom, *launcher, *GRAFT)
     alone, together = (evloom.folder / f"{name}.safetensors" for name in ("alone", "graft"))
     assert alone.read_bytes() == together.read_bytes()
+
+
+def test_the_page_on_hosts(evloom: Evloom) -> None:
+    """On a free port, and with `mpi.sh` for Slurm's script, which the test above runs."""
+    need_mpi()
+    folder = evloom.folder
+    shutil.rmtree(folder / "settings")
+    for placement in shutil.copytree(EXAMPLES, folder / "examples/hosts").glob("*.json"):
+        placement.write_text(json.dumps(json.loads(placement.read_text()) | {"port": free_port()}))
+    write_inputs(folder)
+    stand_ins = {
+        "w.safetensors": "model.safetensors",
+        "in.dat": "street.raw",
+        "clip.y4m": "street.mp4",
+    }
+    stand_ins |= {f"teacher.{ending}": f"yolov3-tiny.{ending}" for ending in ("cfg", "weights")}
+    for ours, theirs in stand_ins.items():
+        (folder / ours).rename(folder / theirs)
+    for command in commands_of("docs/distributing.md"):
+        command = command.replace("sbatch examples/hosts/slurm.sh", "examples/hosts/mpi.sh")
+        on_hosts = {
+            command.replace("process edge", f"process {name}")
+            for name in ("edge", "server", "spiking")
+        }
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(partial(follow, evloom), on_hosts))
+    assert (folder / "one.safetensors").read_bytes() == (folder / "two.safetensors").read_bytes()
 
 
 def test_slurms_ranks_find_each_other_over_hosts(tmp_path: Path, probes: Path) -> None:

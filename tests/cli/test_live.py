@@ -2,8 +2,6 @@
 
 import json
 import os
-import re
-import shlex
 import signal
 import socket
 import struct
@@ -368,12 +366,3 @@ def test_the_viewer_says_when_there_is_no_screen(evloom: Evloom) -> None:
     graph = chain(evloom, camera={"type": "simulated_camera"}, view={"type": "viewer"})
     with running(evloom, "run", graph, env={"PATH": os.environ["PATH"]}, status=1, says="DISPLAY"):
         pass
-
-
-def test_the_page_on_live_input(evloom: Evloom) -> None:
-    """Its commands run as written, but for those that need a camera or a screen."""
-    page = (ROOT / "docs/live.md").read_text().replace("\\\n", "")
-    commands = re.findall(r"^evloom ((?!.*(?:tcp:|ipc:|view=)).*)", page, re.MULTILINE)
-    assert commands
-    for command in commands:
-        evloom(*shlex.split(command.replace("duration=10s", "duration=400ms")))

@@ -54,5 +54,8 @@ class Classifier(nn.Module):
         self.resnet = torchvision.models.resnet34(num_classes=classes)
         self.resnet.conv1 = nn.Conv2d(2 * bins, 64, 7, 2, 3, bias=False)
 
+    def pictures(self, samples: Sequence[Tensor]) -> Tensor:
+        return crop_and_resize(torch.stack([self.est(each) for each in samples]))
+
     def forward(self, samples: Sequence[Tensor]) -> Tensor:
-        return self.resnet(crop_and_resize(torch.stack([self.est(each) for each in samples])))
+        return self.resnet(self.pictures(samples))

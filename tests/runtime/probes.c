@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "say.h"
+
 enum {
     ANY_KIND = 2 * LOOM_FRAME - 1,
     WINDOW_US = 1000,
@@ -105,9 +107,7 @@ static bool source_process(void *state, LoomNode *node, const LoomMessage *in, L
     loom_progress(node, (double)self->window / (double)self->windows);
     if (!loom_send(node, 0, &message, error))
         return false;
-    if (self->loud)
-        dprintf(STDOUT_FILENO, "sent %" PRId64 "\n", header.window);
-    return true;
+    return !self->loud || say(error, "sent %" PRId64 "\n", header.window);
 }
 
 LOOM_NODE(probe_source, Source, .about = "Seeded windows.", .outputs = one_output,
@@ -230,12 +230,11 @@ static bool sink_process(void *state, LoomNode *node, const LoomMessage *in, Loo
     const LoomHeader *a = &in[0].header;
     if (in[0].data && a->flags & LOOM_RESET)
         loom_metric(node, "reset_at", (double)a->window);
-    dprintf(STDOUT_FILENO, "got %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %s\n",
-            a->window, a->windows, a->t_start, a->t_end, in[1].header.window,
-            !in[0].data                ? "blank"
-            : in[0].data == in[1].data ? "shared"
-                                       : "own");
-    return true;
+    return say(error, "got %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %s\n",
+               a->window, a->windows, a->t_start, a->t_end, in[1].header.window,
+               !in[0].data                ? "blank"
+               : in[0].data == in[1].data ? "shared"
+                                          : "own");
 }
 
 LOOM_NODE(probe_sink, Sink, .about = "Prints headers.", .inputs = two_inputs,

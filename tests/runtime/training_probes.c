@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "say.h"
+
 enum {
     VALUES = 3, /* in a message: one sample, one pixel */
     WINDOWS = 4,
@@ -227,9 +229,10 @@ static bool judge_finish(void *state, LoomNode *node, LoomError *error)
     if (!loom_history(node, &history, error))
         return false;
     for (const LoomCurve *curve = history.curves; curve < history.curves + history.count; curve++)
-        printf("%s.%s %s %zu %g\n", curve->node, curve->name,
-               curve->validation ? "validation" : "training", curve->count,
-               curve->points[curve->count - 1].step);
+        if (!say(error, "%s.%s %s %zu %g\n", curve->node, curve->name,
+                 curve->validation ? "validation" : "training", curve->count,
+                 curve->points[curve->count - 1].step))
+            return false;
     return true;
 }
 
