@@ -90,7 +90,8 @@ static const ListedArray *offer_streams(Decoder *decoder, const ArrayList *array
                                         int most_columns)
 {
     const ListedArray *chosen = NULL;
-    for (const ListedArray *array = arrays->items; array < arrays->items + arrays->count; array++) {
+    for (size_t i = 0; i < arrays->count; i++) {
+        const ListedArray *array = &arrays->items[i];
         bool columns = !last_resort && begins_columns(arrays, array);
         if (array->alias || !(columns || is_whole_table(array, last_resort, most_columns)))
             continue;
@@ -104,8 +105,8 @@ static const ListedArray *offer_streams(Decoder *decoder, const ArrayList *array
 
 bool table_search(Decoder *decoder, ArrayList *arrays, FoundTable *found, LoomError *error)
 {
-    for (ListedArray *array = arrays->items; array < arrays->items + arrays->count; array++)
-        name_role(array);
+    for (size_t i = 0; i < arrays->count; i++)
+        name_role(&arrays->items[i]);
     const char *order = decoder->options.columns;
     int most_columns = order && *order ? TABLE_MAX_COLUMNS : COLUMN_ROLES + 1;
     const ListedArray *chosen = offer_streams(decoder, arrays, false, most_columns);

@@ -81,6 +81,7 @@ def archives(events: files.Array) -> dict[str, bytes]:
     del seeds["hdf5-bzip2"]
     return seeds | {
         "matlab-plain-struct": files.matlab({"a": {"TD": files.by_name(events), "width": 128}}),
+        "npz-xy": files.npz({"xy": np.ones((40, 2), "u1"), "t": events["t"], "p": events["p"]}),
         "stored-gzip": files.zipped({"a": gzip.compress(files.dat(events))}, zipfile.ZIP_STORED),
     }
 
@@ -208,27 +209,39 @@ def hdf5_recipes(events: files.Array) -> dict[str, bytes]:
     """Datasets as fuzz_hdf5.c describes them."""
     types = ["u1", "i1", "<u2", ">i2", "<u4", "<i8", "<f4", "<f8"]
 
-    def dataset(name: int, array: files.Array, packing: int | None = None) -> bytes:
+    packings: dict[str, tuple[int, Any]] = {
+        "chunks": (0, {}),
+        "lzf": (1, {"compression": "lzf"}),
+        "blosc": (2, hdf5plugin.Blosc()),
+        "lz4": (4, hdf5plugin.LZ4()),
+        "bitshuffle": (5 | 2 << 6, hdf5plugin.Bitshuffle()),
+        "zstd": (6, hdf5plugin.Zstd()),
+        "blosc2": (7, hdf5plugin.Blosc2()),
+        "blosc2-delta": (7, hdf5plugin.Blosc2(filters=hdf5plugin.Blosc2.DELTA)),
+    }
+
+    def dataset(name: int, array: files.Array, packing: str = "whole") -> bytes:
         sides = sum(side * weight for side, weight in zip(array.shape[1:], (1, 8), strict=False))
         head = [name, [*map(np.dtype, types)].index(array.dtype), len(array), sides]
-        if packing is None:
+        if packing == "whole":
             return bytes([*head, 0, 0]) + array.tobytes()
-        storage: Any = [{}, {"compression": "lzf"}, hdf5plugin.Blosc()][packing]
+        code, storage = packings[packing]
         chunks = {"chunks": (32, *array.shape[1:])}
         with h5py.File(io.BytesIO(files.hdf5({"a": array}, **chunks, **storage))) as file:
             stored = [file["a"].id.read_direct_chunk((i, 0)[: array.ndim]) for i in (0, 32)]
         parts = (struct.pack("<H", len(part) | skipped << 15) + part for skipped, part in stored)
-        return bytes([*head, packing, 32]) + b"".join(parts)
+        return bytes([*head, code, 32]) + b"".join(parts)
 
     recipes = {
-        name: b"".join(dataset(i, events[column], packing) for i, column in enumerate("txyp"))
+        name: b"".join(dataset(i, events[column], name) for i, column in enumerate("txyp"))
         + dataset(9, np.array([700]))
-        for name, packing in {"whole": None, "chunks": 0, "lzf": 1, "blosc": 2}.items()
+        for name in ("whole", *packings)
     }
     frames = dataset(7, np.ones((2, 4, 3), "u1")) + dataset(8, np.array([1e-3, 2e-3]))
     ecf = files.ecf_chunk(events, 0)
     return recipes | {
-        "frames": dataset(4, files.seconds_table(events), 2) + frames,
+        "frames": dataset(4, files.seconds_table(events), "blosc") + frames,
+        "blosc2-tiles": dataset(4, files.seconds_table(events), "blosc2"),
         "ecf": struct.pack("<6BH", 4, 128 + 5, len(events), 0, 3, len(events), len(ecf)) + ecf,
     }
 
