@@ -222,6 +222,22 @@ static bool is_wrapped(const Source *source, size_t wrapper)
             (source_left(source) > 10 && memcmp(source->next + 4, "1AY&SY", 6) == 0));
 }
 
+const char *archive_other_kind(const Source *source)
+{
+    static const struct {
+        const char *name, *magic;
+        size_t at;
+    } kinds[] = {
+        {"xz", "\3757zXZ", 0}, {"7z", "7z\274\257", 0}, {"RAR", "Rar!", 0}, {"tar", "ustar", 257}};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        Bytes head = {source->next, source_left(source)};
+        bytes_take(&head, kinds[i].at);
+        if (bytes_are(bytes_take(&head, strlen(kinds[i].magic)), kinds[i].magic))
+            return kinds[i].name;
+    }
+    return NULL;
+}
+
 /* An array that is read in place lies behind its header, and an unpacked file at 0. */
 bool archive_has_arrays(const Decoder *decoder)
 {

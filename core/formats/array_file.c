@@ -133,6 +133,7 @@ bool array_file_choose(Decoder *decoder, LoomError *error)
     if (!table_search(decoder, &self->listed, &found, error))
         return decoder->source.cut && loom_fail_in(error, "it is truncated");
     decoder->rows = self->claimed_rows = found.rows;
+    found.head.counts_from_one = self->counts_from_one;
     if (found.count == 1 && !add_whole_table(decoder, &found, error))
         return false;
     for (int i = 0; found.count > 1 && i < found.count; i++) {

@@ -32,6 +32,7 @@ typedef struct {
     int block_count, column_count;
     Column columns[TABLE_MAX_COLUMNS]; /* at the start of the strips */
     int64_t strip_first, strip_end;
+    bool counts_from_one; /* see TableHead */
 } ArrayFile;
 
 bool array_file_add(Decoder *decoder, ListedArray listed, StoredArray stored, LoomError *error);

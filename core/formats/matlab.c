@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     Decoder *decoder;
     bool big_endian;
+    bool *saw_struct_array;
 } Walk;
 
 static bool recognises(const Decoder *decoder)
@@ -112,6 +113,7 @@ static bool add_matrix(const Walk *walk, Element matrix, const char *group, cons
                           .shape = {word_at(walk, sizes.offset), word_at(walk, sizes.offset + 4)}};
     if (class >= FIRST_NUMERIC_CLASS && class <= LAST_NUMERIC_CLASS && !(flags & COMPLEX_FLAG))
         return add_numbers(walk, listed, take_element(walk, &matrix), error);
+    *walk->saw_struct_array |= class == CLASS_STRUCT && MAX(listed.shape[0], listed.shape[1]) > 1;
     if (class != CLASS_STRUCT || listed.shape[0] != 1 || listed.shape[1] != 1 || depth == MAX_DEPTH)
         return true;
     int64_t length = word_at(walk, take_element(walk, &matrix).offset);
@@ -163,7 +165,8 @@ static bool unpack_variables(const Walk *walk, Spool *spool, LoomError *error)
 static bool open_matlab(Decoder *decoder, LoomError *error)
 {
     Source *source = &decoder->source;
-    Walk walk = {decoder, source->next[BYTE_ORDER_AT] == 'M'};
+    bool saw_struct_array = false;
+    Walk walk = {decoder, source->next[BYTE_ORDER_AT] == 'M', &saw_struct_array};
     if (!source_make_seekable(source, NULL, error))
         return false;
     bool compressed = is_compressed(&walk);
@@ -181,7 +184,12 @@ static bool open_matlab(Decoder *decoder, LoomError *error)
             return false;
     }
     source->cut |= rest.bytes <= -TAG_BYTES;
-    return array_file_choose(decoder, error);
+    ((ArrayFile *)decoder->state)->counts_from_one = true;
+    if (array_file_choose(decoder, error))
+        return true;
+    if (saw_struct_array && !decoder->facts.stream_count)
+        loom_fail(error, "arrays of structs are not read; save one struct of arrays t, x, y and p");
+    return false;
 }
 
 const RecordingFormat matlab_format = {

@@ -81,6 +81,8 @@ bool parts_open(Decoder *decoder, size_t part, LoomError *error)
 bool parts_open_first(Decoder *decoder, LoomError *error)
 {
     struct stat status;
+    if (strcmp(basename(decoder->path), "metadata.yaml") == 0)
+        return loom_fail(error, "it only describes a bag; give the folder that it is in");
     if (strcmp(decoder->path, "-") == 0 || stat(decoder->path, &status) != 0 ||
         !S_ISDIR(status.st_mode))
         return open_file(decoder, decoder->path, error);

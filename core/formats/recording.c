@@ -1,4 +1,5 @@
 #include "formats/recording.h"
+#include "formats/archive.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -298,9 +299,13 @@ static const RecordingFormat *find_format(const Decoder *decoder, LoomError *err
         if (formats[i]->recognises(decoder))
             return formats[i];
     }
-    loom_fail(error, "%s",
-              source_left(&decoder->source) ? "it is not a recording in any format that is known"
-                                            : "it is empty");
+    const char *archive = archive_other_kind(&decoder->source);
+    if (archive)
+        loom_fail(error, "%s archives are not read; unpack it first", archive);
+    else if (source_left(&decoder->source))
+        loom_fail(error, "it is not a recording in any format that is known");
+    else
+        loom_fail(error, "it is empty");
     return NULL;
 }
 

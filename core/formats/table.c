@@ -177,6 +177,16 @@ static bool add_rows(Decoder *decoder, TableViewer *view, int64_t first, TableSa
     return true;
 }
 
+static bool has_polarities_one_and_two(const TableSample *sample, int column)
+{
+    size_t ones = 0, twos = 0;
+    for (size_t row = 0; row < sample->rows; row++) {
+        ones += sample->values[row][column] == 1;
+        twos += sample->values[row][column] == 2;
+    }
+    return twos && ones + twos == sample->rows;
+}
+
 bool table_survey(Decoder *decoder, const TableHead *head, TableViewer *view, TableLayout *layout,
                   LoomError *error)
 {
@@ -195,6 +205,8 @@ bool table_survey(Decoder *decoder, const TableHead *head, TableViewer *view, Ta
         chosen = add_rows(decoder, view, last, &sample, error);
     }
     chosen = chosen && table_choose_layout(decoder, &sample, layout, error);
+    layout->on_is_two = chosen && head->counts_from_one &&
+                        has_polarities_one_and_two(&sample, layout->column[COLUMN_P]);
     free(sample.values);
     return chosen;
 }
@@ -244,6 +256,19 @@ static bool are_plain_records(const Column *chosen)
     return true;
 }
 
+/* Makes a column of 0 and 1 from one of 1 and 2. */
+static bool lower_polarities(Column *column, size_t count, uint8_t *lowered, LoomError *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        double value = stored_number(column->first + i * column->stride, column->type);
+        if (value != 1 && value != 2)
+            return loom_fail(error, "the polarity %g is neither 1 nor 2, as others are", value);
+        lowered[i] = value == 2;
+    }
+    *column = (Column){lowered, 1, {'u', 1, false}};
+    return true;
+}
+
 bool table_decode(Decoder *decoder, const TableLayout *layout, const Column *columns, size_t count,
                   LoomEvents *events, LoomError *error)
 {
@@ -251,6 +276,10 @@ bool table_decode(Decoder *decoder, const TableLayout *layout, const Column *col
     Column chosen[COLUMN_ROLES];
     for (ColumnRole role = 0; role < COLUMN_ROLES; role++)
         chosen[role] = columns[layout->column[role]];
+    uint8_t lowered[TABLE_SAMPLE_ROWS];
+    count = layout->on_is_two ? MIN(count, sizeof lowered) : count;
+    if (layout->on_is_two && !lower_polarities(&chosen[COLUMN_P], count, lowered, error))
+        return false;
     LoomEvents trial = *events;
     bool *rounded = &decoder->facts.pixels_rounded;
     if (layout->tick.factor == 1 && !layout->tick.exponent && are_plain_records(chosen) &&

@@ -18,6 +18,7 @@ typedef struct {
     char titles[TABLE_MAX_COLUMNS][TABLE_TITLE_BYTES]; /* empty in a plain matrix */
     TimeTick stated_tick;
     bool microseconds_by_layout; /* it is laid out as by evloom, or another that writes those */
+    bool counts_from_one;        /* as MATLAB does, so that polarities may be 1 and 2 */
 } TableHead;
 
 /* What is known of a table before its layout is chosen. */
@@ -38,6 +39,7 @@ typedef struct {
     int column[COLUMN_ROLES];
     TimeTick tick;
     bool whole_times; /* the unit was inferred from that, so it must stay so */
+    bool on_is_two;   /* and OFF is 1 */
 } TableLayout;
 
 /* Gives the sample room for twice TABLE_SAMPLE_ROWS rows. Give `values` to free(). */
@@ -55,7 +57,7 @@ typedef bool TableViewer(Decoder *decoder, size_t wanted, Column *columns, size_
 bool table_survey(Decoder *decoder, const TableHead *head, TableViewer *view, TableLayout *layout,
                   LoomError *error);
 
-/* Appends `count` rows, given all the table's columns. Errors count from decoder->row. */
+/* Appends up to `count` rows, given all the table's columns. Errors count from decoder->row. */
 bool table_decode(Decoder *decoder, const TableLayout *layout, const Column *columns, size_t count,
                   LoomEvents *events, LoomError *error);
 

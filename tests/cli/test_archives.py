@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import lzma
 import subprocess
 import zipfile
 from collections.abc import Callable
@@ -83,6 +84,9 @@ REFUSED: dict[str, Callable[[], bytes]] = {
     "compressed data is damaged": lambda: flipped(gzip.compress(DAT), 9000),
     "a: its data is damaged": lambda: flipped(WRAPPINGS["stored zip"](DAT), 9000),
     "x.npy: its data is damaged": lambda: flipped(files.npz(files.by_name(EVENTS)), 9000),
+    "xz archives are not read": lambda: lzma.compress(DAT, preset=0),
+    "arrays of structs": lambda: files.matlab({"events": EVENTS[:9]}),
+    "the polarity 2": lambda: files.npz(files.by_name(EVENTS) | {"p": EVENTS["p"] + 1}),
     "no group has x": lambda: files.npz({"frames": np.zeros((2, 3, 5)), "label": 1}),
     "as long as the times": lambda: files.matlab(files.by_name(EVENTS) | {"p": EVENTS["p"][1:]}),
 }
@@ -99,6 +103,14 @@ def test_x_and_y_may_share_an_array(evloom: Evloom, encode: Callable[..., bytes]
     for pairs in rows, rows.T, rows.T.copy():
         arrays = {"events_xy": pairs, "events_t": EVENTS["t"], "events_p": EVENTS["p"]}
         assert_array_equal(read(evloom, encode(arrays)), EVENTS)
+
+
+def test_matlabs_polarities_may_be_one_and_two(evloom: Evloom) -> None:
+    """As in the tools of N-MNIST and N-Caltech101."""
+    columns = files.by_name(EVENTS) | {"p": EVENTS["p"] + 1.0}
+    assert_array_equal(read(evloom, files.matlab({"TD": columns})), EVENTS)
+    columns["p"][len(EVENTS) // 2] = 0
+    assert "neither 1 nor 2" in refusal(evloom, files.matlab({"TD": columns}))
 
 
 def test_named_arrays_may_state_their_sensor_and_hold_two_cameras(evloom: Evloom) -> None:

@@ -122,6 +122,7 @@ def test_the_files_of_a_folder_are_one_recording(
     assert_array_equal(read(evloom, folder), events)
     late = read(evloom, folder, f"start={2**24 + 9000}us", "origin=clock")
     assert_array_equal(late, events[events["t"] >= 2**24 + 9000])
+    assert "give the folder" in evloom("info", folder / "metadata.yaml", status=1).stderr
     evloom("convert", folder, folder / "copy.mcap")
     assert "not files of one bag" in evloom("info", folder, status=1).stderr
 
