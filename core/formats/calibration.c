@@ -275,6 +275,11 @@ static bool is_bag(const char *path)
 bool calibration_read(const CalibrationRequest *request, LoomLens *lens, IdealCamera *ideal,
                       LoomError *error)
 {
+    if (has_extension(request->path, ".npz|.npy|.mat|.pkl|.gz"))
+        return loom_fail(error,
+                         "%.800s: a calibration must be YAML, XML or JSON; save K and D "
+                         "with cv2.FileStorage",
+                         request->path);
     bool bag = is_bag(request->path);
     cJSON *root = bag ? read_bag(request, error) : document_read(request->path, error);
     CalibrationRequest rest = *request;

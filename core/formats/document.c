@@ -47,11 +47,11 @@ static void append_text(Builder *self, const char *text, size_t length)
     self->text.items[self->text.count] = '\0';
 }
 
-/* An alias becomes an empty text. */
+/* An alias becomes "*", which cannot pass for a list of no numbers. */
 static void take_yaml(Builder *self, const yaml_event_t *event)
 {
     const char *key = self->text.count ? self->text.items : NULL;
-    const char *text = event->type == YAML_SCALAR_EVENT ? (char *)event->data.scalar.value : "";
+    const char *text = event->type == YAML_SCALAR_EVENT ? (char *)event->data.scalar.value : "*";
     self->text.count = 0;
     if (event->type == YAML_MAPPING_START_EVENT)
         enter(self, key, cJSON_CreateObject());
@@ -145,6 +145,11 @@ cJSON *document_read(const char *path, LoomError *error)
     char *text = text_file_read(path, DOCUMENT_MAX_BYTES, error);
     if (!text)
         return NULL;
+    if (strstr(text, "!!binary") || strstr(text, "$base64$")) {
+        loom_fail(error, "%.800s holds its numbers in Base64; save them as plain text", path);
+        free(text);
+        return NULL;
+    }
     Builder builder = {.open = {cJSON_CreateArray()}};
     size_t line =
         text[strspn(text, " \t\n")] == '<' ? parse_xml(&builder, text) : parse_yaml(&builder, text);

@@ -13,7 +13,7 @@ static const LoomOption flip_options[] = {
 };
 
 static const LoomOption rotate_options[] = {
-    LOOM_CHOICE(Orient, choice, "degrees", "90", "clockwise", .choices = "90|180|270"),
+    LOOM_CHOICE(Orient, choice, "degrees", "90", "clockwise", .choices = "90|180|270|-90"),
     {0},
 };
 
@@ -45,7 +45,7 @@ static bool start_rotate(void *state, LoomNode *node, const LoomStream *input, L
 {
     (void)node, (void)input, (void)error;
     Orient *self = state;
-    int degrees = 90 * (self->choice + 1);
+    int degrees = (const int[]){90, 180, 270, 270}[self->choice];
     return orient(self, degrees != 180, degrees != 270, degrees != 90, output);
 }
 

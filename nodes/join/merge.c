@@ -31,6 +31,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
         if (self->layout == LAYOUT_SIDE_BY_SIDE) {
             self->join.inputs[port].x_shift = (uint16_t)output->width;
             output->width += input->width;
+            output->view = (LoomView){0};
             output->height = MAX(output->height, input->height);
             output->sensor = (LoomSensor){output->width, output->height};
         } else if (input->kind &&

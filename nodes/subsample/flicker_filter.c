@@ -38,8 +38,8 @@ typedef struct {
 
 typedef struct {
     double frequency;
-    int shift;           /* from a time to its step */
-    uint32_t longest_us; /* that a burst can last */
+    int shift;              /* from a time to its step */
+    uint32_t longest_us[2]; /* that a burst can last */
     int8_t gains[2][STEPS];
     Pixel *pixels;
     size_t width;
@@ -47,7 +47,7 @@ typedef struct {
 
 static const LoomOption options[] = {
     LOOM_NUMBER(FlickerFilter, frequency, "frequency", "",
-                "of the light, in Hz, which is twice that of the mains; by default 100 and 120",
+                "of the mains or the light, in Hz; twice that goes too. By default 100 and 120",
                 .min = 10, .max = 2000),
     {0},
 };
@@ -70,8 +70,9 @@ static bool prepare(void *state, LoomNode *node, LoomSubsampling *plan, LoomErro
     (void)node, (void)plan, (void)error;
     FlickerFilter *self = state;
     double slow = self->frequency > 0 ? self->frequency : 100;
-    double fast = self->frequency > 0 ? self->frequency : 120;
-    self->longest_us = (uint32_t)((1 - ROUGH_TOLERANCE) * 1e6 / fast);
+    double fast = self->frequency > 0 ? 2 * self->frequency : 120;
+    self->longest_us[0] = (uint32_t)((1 - ROUGH_TOLERANCE) * 1e6 / slow);
+    self->longest_us[1] = (uint32_t)((1 - ROUGH_TOLERANCE) * 1e6 / fast);
     while ((STEPS << self->shift) < (MOST_PERIODS + 1) * 1e6 / slow)
         self->shift++;
     for (int step = 0; step < STEPS; step++) {
@@ -124,8 +125,8 @@ static void mark(void *state, const LoomEvents *input, bool *restrict keep)
         Pixel *pixel = &pixels[events.y[i] * width + events.x[i]];
         uint32_t t = (uint32_t)events.t[i];
         int polarity = events.p[i];
-        bool goes_on =
-            pixel->sign == 1 + polarity && t - pixel->began[polarity] <= self->longest_us;
+        bool goes_on = pixel->sign == 1 + polarity &&
+                       t - pixel->began[polarity] <= self->longest_us[pixel->fast];
         if (!goes_on && !begin_burst(self, pixel, t, polarity)) {
             keep[i] = true;
             continue;

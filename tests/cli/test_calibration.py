@@ -112,6 +112,8 @@ D = "D: [0, 0, 0, 0, 0]\n"
     ("text", "stages", "message"),
     [
         (K + "D: [0.1, 0, 0, 0]", "undistort", "give model=radtan or model=fisheye"),
+        (K + "first: &d [0.1, 0, 0, 0, 0]\nD: *d", "undistort", "must be 4 to 12 numbers"),
+        (K + "D: {data: !!binary MWQg}", "undistort", "Base64"),
         (K, "undistort", "no distortion coefficients"),
         (K + "D: [0, .nan, 0, 0, 0]", "undistort", "must be 4 to 12 numbers"),
         ("K: [0, 0, 0, 0, 0, 0, 0, 0, 0]\n" + D, "undistort", "focal lengths above 0"),

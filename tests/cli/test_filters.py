@@ -46,7 +46,7 @@ def steady(evloom, events, options=""):
 
 @pytest.mark.parametrize(
     ("frequency", "depth", "options"),
-    [(100, 0.8, ""), (120, 0.3, ""), (250, 0.5, ":frequency=250")],
+    [(100, 0.8, ""), (120, 0.3, ""), (250, 0.5, ":frequency=250"), (120, 0.6, ":frequency=60")],
 )
 def test_a_lamp_goes(evloom, frequency, depth, options):
     lamp = lamps.film(frequency, depth, 0, seconds=1)

@@ -117,7 +117,7 @@ def test_a_move_leaves_another_readers_events_alone(evloom, tmp_path):
     nodes = {
         "camera": {"type": "event_reader", "path": "in.npy", "sensor": "41x29", "batch": 500},
         "turn": {"type": "rotate"},
-        "back": {"type": "rotate", "degrees": "270"},
+        "back": {"type": "rotate", "degrees": "-90"},
         "plain": {"type": "event_writer", "path": "plain.npy"},
         "save": {"type": "event_writer", "path": "back.npy"},
     }
