@@ -56,10 +56,10 @@ int64_t augmenter_up_to(const Augmenter *self, int n, int64_t most);
 /* The sample's value of the options `ratio` and `max_ratio`. */
 double augmenter_ratio(const Augmenter *self);
 
-/* Random bits for the sample's nth event, pixel or such. */
-static inline uint64_t augmenter_bits(const Augmenter *self, uint64_t n)
+/* The key of the random bits of the sample's events or pixels. */
+static inline uint64_t augmenter_items_key(const Augmenter *self)
 {
-    return loom_random(~self->key, n);
+    return ~self->key;
 }
 
 /* Sends the events, and gives up the reference to them. The labels follow as they are. */

@@ -1,5 +1,6 @@
 /* Drops single events, or all of a pixel's, by chance. */
 #include "augmenter.h"
+#include "kernels/draws.h"
 
 static const LoomOption event_options[] = {
     RATIO_OPTIONS("0.1", "the fraction of the events to drop"), PROBABILITY_OPTION("1"), {0}};
@@ -16,20 +17,15 @@ static uint64_t threshold_of(const Augmenter *self)
 static void mark_events(const void *state, Block *block)
 {
     const Augmenter *self = state;
-    const uint64_t threshold = threshold_of(self), first = self->events_before + block->first;
-    for (size_t i = 0, count = block->events.count; i < count; i++)
-        block->keep[i] = augmenter_bits(self, first + i) >> 32 >= threshold;
+    PICK_KERNELS(draws)->by_event(augmenter_items_key(self), self->events_before + block->first,
+                                  block->events.count, threshold_of(self), block->keep);
 }
 
 static void mark_pixels(const void *state, Block *block)
 {
     const Augmenter *self = state;
-    const LoomEvents events = block->events;
-    const uint64_t threshold = threshold_of(self);
-    for (size_t i = 0; i < events.count; i++) {
-        uint64_t pixel = (uint64_t)events.y[i] * LOOM_MAX_SIDE + events.x[i];
-        block->keep[i] = augmenter_bits(self, pixel) >> 32 >= threshold;
-    }
+    PICK_KERNELS(draws)->by_pixel(augmenter_items_key(self), &block->events, threshold_of(self),
+                                  block->keep);
 }
 
 static bool drop_events(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)

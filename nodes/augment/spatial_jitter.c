@@ -31,7 +31,7 @@ static void jitter(const void *state, Block *block)
     const LoomEvents events = block->events;
     const uint64_t first = self->augmenter.events_before + block->first;
     for (size_t i = 0; i < events.count; i++) {
-        uint64_t bits = augmenter_bits(&self->augmenter, first + i);
+        uint64_t bits = loom_random(augmenter_items_key(&self->augmenter), first + i);
         block->x[i] = (uint16_t)(events.x[i] + normal_draw(&self->across, bits));
         block->y[i] = (uint16_t)(events.y[i] + normal_draw(&self->down, bits >> 32));
     }

@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import timeit
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -25,9 +26,9 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 ROOT = Path(__file__).resolve().parents[2]
 EVLOOM = os.environ.get("EVLOOM", str(ROOT / "build/evloom"))
-TARGET, RUNS = 2, 5
-# The peers reuse warm memory from their second run on, and evloom from its first few messages on.
-REPEATS = 16
+TARGET, MOST_MB, RUNS = 2, 100, 5
+# evloom streams the events this many times over, in so many messages each.
+REPEATS, MESSAGES = 10, 10
 WIDTH, HEIGHT, COUNT = 640, 480, 500_000
 SIZE = (WIDTH, HEIGHT, 2)
 LENS = {"fx": 550.0, "fy": 548.0, "cx": 322.0, "cy": 236.0}
@@ -42,16 +43,8 @@ class Job:
 
 
 def convert(folder: Path, *arguments: str) -> None:
-    command = [
-        EVLOOM,
-        "convert",
-        *arguments,
-        f"sensor={WIDTH}x{HEIGHT}",
-        "--threads",
-        "1",
-        "--stats",
-        "stats.json",
-    ]
+    settings = [f"sensor={WIDTH}x{HEIGHT}", f"batch={COUNT // MESSAGES}", "--threads", "1"]
+    command = [EVLOOM, "convert", *arguments, *settings, "--trace", "trace.json", "--stats", "stats.json"]
     subprocess.run(command, cwd=folder, check=True, stderr=subprocess.DEVNULL)
 
 
@@ -174,7 +167,7 @@ def jobs(folder: Path, events: Array) -> list[Job]:
         Job(
             "time_jitter",
             {"EventCV": lambda: cv.time_jitter(1)}
-            | by_tonic(tonic.TimeJitter(1000, clip_negative=False)),
+            | by_tonic(tonic.TimeJitter(1000, clip_negative=False, sort_timestamps=True)),
         ),
         Job("drop_events", {"EventCV": cv.event_drop} | by_tonic(tonic.DropEvent(0.1))),
         Job("drop_pixels", {"EventCV": cv.pixel_dropout}),
@@ -195,28 +188,42 @@ def is_same(ours: Array, theirs: Any) -> bool:
     return all(np.array_equal(ours[name], theirs[name]) for name in "txyp")
 
 
+def traced_seconds(folder: Path, node: str) -> float:
+    """The node's time for the events once: each message's median, which no busy moment spoils."""
+    spans = json.loads((folder / "trace.json").read_text())["traceEvents"]
+    [thread] = [span["tid"] for span in spans if span["args"].get("name") == node]
+    times, sending = [], 0
+    for span in spans:
+        if span["tid"] == thread and span["name"] == "send":
+            sending += span["dur"]
+        elif span["tid"] == thread and span["name"] == "process":
+            times.append(span["dur"] - sending)
+            sending = 0
+    medians = np.median(np.reshape(times[: REPEATS * MESSAGES], (REPEATS, MESSAGES)), 0)
+    return float(medians.sum() + sum(times[REPEATS * MESSAGES :]) / REPEATS) * 1e-6
+
+
 def measure(folder: Path, job: Job, count: int) -> bool:
-    """Windows of 50 ms are the samples for what needs one; they spare it a copy of the whole."""
+    """What needs a whole sample gets each message as one."""
     name = job.stage.split(":")[0]
-    cut = ["window"] if name.startswith(("time_", "uniform_", "drop_by_time")) else []
-    busy = []
-    for _ in range(2):
-        convert(folder, "long.npy", "out.npy", *cut, job.stage, "crop:width=1")
-        busy.append(json.loads((folder / "stats.json").read_text())["nodes"][name]["busy_seconds"])
-    busy = [seconds / REPEATS for seconds in busy]
+    whole = name.startswith(("time_", "uniform_", "drop_by_time"))
+    cut = [f"window:events={COUNT // MESSAGES}"] * whole
+    convert(folder, "long.npy", "out.npy", *cut, job.stage, "crop:width=1")
+    ours = traced_seconds(folder, name)
+    megabytes = json.loads((folder / "stats.json").read_text())["peak_rss_bytes"] / 1e6
     for peer in job.same_as:
         convert(folder, "in.npy", "out.npy", job.stage)
         assert is_same(np.load(folder / "out.npy"), job.peers[peer]()), f"{peer} differs"
     times = {
-        peer: min(timeit.repeat(run, number=1, repeat=RUNS)) for peer, run in job.peers.items()
+        peer: min(timeit.repeat(run, timer=time.process_time, number=1, repeat=RUNS))
+        for peer, run in job.peers.items()
     }
-    ratio = min(times.values()) / min(busy)
-    each = ", ".join(
-        f"{who} {s / count * 1e9:.2f}" for who, s in {"evloom": min(busy), **times}.items()
-    )
-    verdict = "met" if ratio >= TARGET else "MISSED"
-    print(f"{job.stage}: ns an event: {each}; {ratio:.1f}x, target {TARGET}x {verdict}")
-    return ratio >= TARGET
+    ratio = min(times.values()) / ours
+    each = ", ".join(f"{who} {s / count * 1e9:.2f}" for who, s in {"evloom": ours, **times}.items())
+    met = ratio >= TARGET and megabytes < MOST_MB
+    print(f"{job.stage}: ns an event: {each}; {ratio:.1f}x in {megabytes:.0f} MB", end="; ")
+    print(f"targets {TARGET}x and {MOST_MB} MB", "met" if met else "MISSED")
+    return met
 
 
 def main() -> int:

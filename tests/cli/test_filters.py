@@ -39,6 +39,21 @@ def test_the_refractory_filter(evloom, after):
     assert np.array_equal(kept, events[passes])
 
 
+def test_the_refractory_filter_over_hours_and_a_reset(evloom):
+    """Gaps of whole powers of two would look like none to a counter that wraps."""
+    random = np.random.default_rng(0)
+    gaps = np.r_[0, 200, 200, 2**28, 2**29, 2**29 - 100, 2**30, 3 * 2**30, 2**31, 2**32]
+    events = np.zeros(3000, EVENT)
+    events["t"], events["x"] = np.cumsum(random.choice(gaps, 3000)), random.integers(0, 3, 3000)
+    events["t"][2000:] -= 2**30 + events["t"][2000] - events["t"][1999]
+    last, passes = {}, []
+    for t, x, _, _ in events.tolist():
+        passes.append(abs(t - last.get(x, -1000)) > 300)
+        last[x] = t if passes[-1] else last[x]
+    kept = through(evloom, events, "refractory_filter:period=300us", "time_unit=us")
+    assert np.array_equal(kept, events[passes])
+
+
 def steady(evloom, events, options=""):
     sensor = f"sensor={lamps.WIDTH}x{lamps.HEIGHT}"
     return through(evloom, events, "flicker_filter" + options, "time_unit=us", sensor=sensor)
