@@ -1,4 +1,4 @@
-"""The code of docs/python.md, as written."""
+"""The code of docs/python.md and the README's Python, as written."""
 
 import re
 import shlex
@@ -8,7 +8,9 @@ from paired_files import write_digits
 from peers import need
 from program import ROOT
 
-BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+CODE = re.compile(r"```(\w+)\n(.*?)```", re.DOTALL)
+BLOCKS = CODE.findall((ROOT / "docs/python.md").read_text())
+BLOCKS += [b for b in CODE.findall((ROOT / "README.md").read_text()) if b[0] == "python"]
 
 
 @pytest.mark.parametrize(("language", "code"), BLOCKS, ids=range(len(BLOCKS)))
