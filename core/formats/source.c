@@ -19,6 +19,7 @@
 enum {
     FIRST_READ = 4 << 10,
     NEXT_HEADER = 64,
+    SMALL_FILE = 64 << 10,
     LARGEST_READ = 128 << 10,
     /* Mapping a file is three times as fast as copying it, once reading has gone on for so long. */
     MOST_MAPPED = 16 << 20,
@@ -62,7 +63,11 @@ bool source_open(Source *source, const char *path, LoomError *error)
         return fail_errno(error, "cannot read it");
     source->seekable = S_ISREG(status.st_mode);
     source->size = source->seekable ? status.st_size : 0;
-    return reserve(source, (size_t)2 * LARGEST_READ, error);
+    /* A data set's small files are read at once, and take no more memory than they need. */
+    if (source->size == 0 || source->size > SMALL_FILE)
+        return reserve(source, (size_t)2 * LARGEST_READ, error);
+    source->appetite = (size_t)source->size;
+    return reserve(source, source->appetite + FIRST_READ, error);
 }
 
 /* Empties the window, if it is mapped, and keeps the place. */
@@ -137,6 +142,8 @@ bool source_fill(Source *source, size_t bytes, LoomError *error)
         size_t left = source_left(source), missing = bytes - left;
         size_t wanted = missing > FIRST_READ ? MIN(missing + NEXT_HEADER, MAX(left, 2 << 20))
                                              : source->appetite;
+        if (source->seekable && source->end_offset == source->size)
+            wanted = MIN(wanted, FIRST_READ);
         if (!reserve(source, left + wanted, error))
             return false;
         ssize_t got = read_more(source, wanted);

@@ -133,11 +133,13 @@ static Threshold choose_threshold(const RateControl *self, bool scored)
     const LoomSubsampling *plan = &self->plan;
     if (plan->keep == 0 && plan->theta == 0 && plan->max_rate == 0 && !plan->latency_us && scored)
         return threshold_at(self, 1);
-    if (plan->keep == 1 || (plan->keep == 0 && (plan->theta == 0 || !scored)))
+    if (plan->keep == 1 || (plan->keep == 0 && plan->theta == 0))
         return threshold_for(self, self->brake, scored);
     if (plan->keep > 0)
         return threshold_for(self, MIN(plan->keep * correction(self), 0.9999) * self->brake,
                              scored);
+    if (!scored) /* a mark is a score of 1 */
+        return (Threshold){.chance = (float)MIN(plan->theta * self->brake, 1)};
     return threshold_at(self, plan->theta * self->brake);
 }
 

@@ -16,12 +16,14 @@ static const LoomOption options[] = {
 static bool prepare(void *state, LoomNode *node, LoomSubsampling *plan, LoomError *error)
 {
     Random *self = state;
-    if (!loom_given(node, "probability"))
-        return require_setting(plan, "probability", false, error);
-    if (plan->keep > 0)
+    bool given = loom_given(node, "probability");
+    if (!require_setting(plan, "probability", given, error))
+        return false;
+    if (given && plan->keep > 0)
         return loom_fail(error, "keep and probability mean the same; give one or the other");
-    plan->keep = self->probability;
-    self->none = self->probability == 0;
+    /* A fixed chance, since there is nothing to steer. */
+    plan->theta = given ? self->probability : take_keep(plan);
+    self->none = plan->theta == 0;
     return true;
 }
 

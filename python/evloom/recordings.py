@@ -15,6 +15,8 @@ from evloom.failures import listen
 from evloom.packets import data_of, events_packet
 from evloom.settings import PathLike, Stage, stages_of
 
+BATCH = 8192  # so few events stay in the cache on their way to the whole
+
 
 @lru_cache(maxsize=64, typed=True)
 def _idle_readers(port: str, **options: object) -> list[Chain]:
@@ -30,7 +32,7 @@ def _read(path: PathLike, port: str, options: dict[str, Any]) -> list[Packet]:
     try:
         chain = idle.pop()
     except IndexError:
-        reader = {"type": "event_reader", "path": "-", **options}
+        reader = {"type": "event_reader", "path": "-", "live": False, "batch": BATCH, **options}
         words, _, request = stages_of([reader, *filter(None, [port]), "python_output"], {})
         chain = Chain(words, request, listen)
     try:

@@ -5,6 +5,7 @@ processor's, the best of several turns. Name parts to run only those: samples, f
 or footprint.
 """
 
+import logging
 import os
 import resource
 import subprocess
@@ -220,6 +221,8 @@ def loader() -> Iterator[bool]:
         sets = {"evloom": ours, "EventCV": PeerSet(eventcv_sample, paths, size)}
         sets["tonic"] = PeerSet(tonic_sample, paths, size)
         yield report(f"{name}: an epoch", {who: epoch(data) for who, data in sets.items()})
+        ready = [(ours[0][0].copy(), 0)] * len(ours)
+        print(f"  the DataLoader alone, on arrays that are ready: {epoch(ready) * 1e6:.1f} us")
 
 
 def footprint() -> Iterator[bool]:
@@ -243,6 +246,7 @@ def footprint() -> Iterator[bool]:
 
 def main(*names: str) -> bool:
     met = []
+    logging.disable()  # notes on the unit of time, for each load
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for part in (samples, files, stages, loader, footprint):
