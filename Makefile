@@ -24,6 +24,7 @@ PKG_CONFIG_NAMES += stb
 PKG_CONFIG_NAMES += libturbojpeg
 PKG_CONFIG_NAMES += expat yaml-0.1
 PKG_CONFIG_NAMES += libxxhash
+PKG_CONFIG_NAMES += libprotobuf-c
 PKG_CONFIG_NAMES += blosc liblzf liblz4 libzstd libdeflate libisal zlib minizip
 # These are loaded only when a file needs them. HDF5 alone would double every command's start-up.
 VIDEO_NAMES := libavformat libavcodec libavutil libswscale
@@ -52,8 +53,8 @@ FLAGS_avx2 := -mavx2 -mfma -mbmi -mbmi2 -mpopcnt -mlzcnt
 FLAGS_avx512 := $(FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 
 KERNELS := $(wildcard core/*/kernels/*.c nodes/*/kernels/*.c)
-LIBRARY := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard core/*/*.c core/nn/cpu/*.c core/runtime/*/*.c \
-                                                          nodes/*/*.c)) \
+SOURCES := $(wildcard core/*/*.c core/model/onnx/*.c core/nn/cpu/*.c core/runtime/*/*.c nodes/*/*.c)
+LIBRARY := $(SOURCES:%.c=$(BUILD)/objects/%.o) $(BUILD)/generated/onnx.pb-c.o \
            $(foreach isa,$(ISAS),$(KERNELS:%.c=$(BUILD)/objects/%.$(isa).o))
 APP := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard apps/*.c))
 TESTS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c tests/*/test_*.c))
@@ -108,6 +109,18 @@ $(BUILD)/objects/apps/new.o: $(wildcard core/include/evloom/*.h $(addprefix exam
 
 $(BUILD)/objects/core/model/json.o: $(wildcard models/*.json)
 
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: core/model/onnx/%.proto
+	@mkdir -p $(@D)
+	$(call show,protoc-c $<) protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/generated/onnx.pb-c.o: $(BUILD)/generated/onnx.pb-c.c
+	$(call show,cc $<) $(COMPILE) -c -o $@ $<
+
+ONNX_READER := $(foreach source,$(basename $(wildcard core/model/onnx/*.c)), \
+                 $(BUILD)/objects/$(source).o build/tidied/$(source))
+$(ONNX_READER): $(BUILD)/generated/onnx.pb-c.h
+$(ONNX_READER): LANGUAGE += -isystem $(BUILD)/generated
+
 $(BUILD)/objects/%.o: %.c
 	@mkdir -p $(@D)
 	$(call show,cc $<) $(COMPILE) -c -o $@ $<
@@ -134,7 +147,7 @@ PACKAGE_GROUPS := $(if $(filter packages demo deb wheel test% bench fuzz lint% f
                   $(if $(filter lint% format,$(MAKECMDGOALS)),lint) \
                   $(filter bench fuzz deb,$(MAKECMDGOALS))
 SET_UP := $(if $(strip $(PACKAGE_GROUPS)),packages)
-$(LIBRARY) $(APP) $(TESTS): | $(SET_UP)
+$(LIBRARY) $(APP) $(TESTS) $(addprefix $(BUILD)/generated/onnx.pb-c.,c h): | $(SET_UP)
 
 packages:
 	@tools/install_packages $(PACKAGE_GROUPS)

@@ -5,8 +5,10 @@
 
 static void print_layers(const Model *model)
 {
-    static const char *const types[] = {"convolution", "add",     "join",    "max_pool", "average",
-                                        "upsampling",  "scaling", "dropout", "yolo"};
+    static const char *const types[] = {
+        "convolution", "add",    "join",        "max_pool",   "average", "upsampling", "scaling",
+        "dropout",     "yolo",   "elementwise", "constant",   "state",   "blocks",     "gather",
+        "join",        "resize", "softmax",     "layer_norm", "product"};
     LoomError none;
     int front = MODEL_INPUT;
     int middle = MODEL_INPUT;
@@ -16,11 +18,15 @@ static void print_layers(const Model *model)
     for (int index = 0; index <= model_last(model); index++) {
         const ModelLayer *layer = &model->layers.items[index];
         bool linear = layer->type == MODEL_CONVOLUTION && layer->filter.linear;
+        bool mean = layer->type == MODEL_POOL && layer->pool.average;
         const char *cut = index == front                      ? "front"
                           : index == middle                   ? "middle"
                           : model_front_can_end(model, index) ? "valid"
                                                               : "-";
-        printf("%5d  %-11s  %8d  %6d  %-6s  %s\n", index, linear ? "linear" : types[layer->type],
+        printf("%5d  %-11s  %8d  %6d  %-6s  %s\n", index,
+               linear ? "linear"
+               : mean ? "mean_pool"
+                      : types[layer->type],
                layer->channels, layer->stride, cut, *layer->name ? layer->name : "-");
     }
 }
@@ -40,7 +46,7 @@ const Command command_layers = {
     .name = "layers",
     .usage = "MODEL",
     .about = "list a network's layers and where it can be cut",
-    .help = "MODEL is a Darknet .cfg, a .json description, or lenet, resnet18, resnet34 or small.\n"
+    .help = "MODEL is an .onnx, .cfg or .json file, or lenet, resnet18, resnet34 or small.\n"
             "A grafted front may end at each layer marked `valid`. Unless told otherwise, it ends\n"
             "at `front`, and the middle part at `middle`.\n\n"
             "  evloom layers resnet18\n",

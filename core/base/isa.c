@@ -45,3 +45,12 @@ bool isa_has_bfloat16(void)
     return false;
 #endif
 }
+
+bool isa_has_vnni(void)
+{
+#ifdef __x86_64__
+    return loom_isa_best() == ISA_AVX512 && __builtin_cpu_supports("avx512vnni");
+#else
+    return false;
+#endif
+}

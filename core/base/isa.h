@@ -8,4 +8,7 @@
 /* Whether kernels use AVX-512 on a processor that also multiplies bfloat16. */
 bool isa_has_bfloat16(void);
 
+/* Likewise bytes. */
+bool isa_has_vnni(void);
+
 #endif

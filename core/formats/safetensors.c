@@ -15,6 +15,7 @@
 #include "base/numbers.h"
 #include "base/output_file.h"
 #include "formats/descriptor.h"
+#include "formats/stored_number.h"
 
 enum {
     MAX_HEADER_BYTES = 16 << 20,
@@ -235,21 +236,12 @@ bool safetensors_read(const Safetensors *file, const StoredTensor *tensor, void 
 
 static float from_half(const void *stored, size_t index)
 {
-    unsigned bits = ((const uint16_t *)stored)[index];
-    int exponent = (int)(bits >> 10 & 31);
-    unsigned fraction = bits & 1023;
-    float size = exponent == 31 ? (fraction ? NAN : INFINITY)
-                 : exponent     ? ldexpf((float)(fraction + 1024), exponent - 25)
-                                : ldexpf((float)fraction, -24);
-    return bits >> 15 ? -size : size;
+    return get_float16((const uint16_t *)stored + index);
 }
 
 static float from_bfloat(const void *stored, size_t index)
 {
-    uint32_t bits = (uint32_t)((const uint16_t *)stored)[index] << 16;
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+    return get_bfloat16((const uint16_t *)stored + index);
 }
 
 static float from_double(const void *stored, size_t index)

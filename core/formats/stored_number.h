@@ -2,6 +2,7 @@
 #ifndef FORMATS_STORED_NUMBER_H
 #define FORMATS_STORED_NUMBER_H
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -32,6 +33,25 @@ static inline uint64_t get_u64(const void *from)
 {
     uint64_t value;
     memcpy(&value, from, sizeof value);
+    return value;
+}
+
+static inline float get_float16(const void *from)
+{
+    unsigned bits = get_u16(from);
+    int exponent = (int)(bits >> 10 & 31);
+    unsigned fraction = bits & 1023;
+    float size = exponent == 31 ? (fraction ? NAN : INFINITY)
+                 : exponent     ? ldexpf((float)(fraction + 1024), exponent - 25)
+                                : ldexpf((float)fraction, -24);
+    return bits >> 15 ? -size : size;
+}
+
+static inline float get_bfloat16(const void *from)
+{
+    uint32_t bits = (uint32_t)get_u16(from) << 16;
+    float value;
+    memcpy(&value, &bits, sizeof value);
     return value;
 }
 

@@ -1,11 +1,7 @@
 #include "model/build.h"
 
 #include "base/numbers.h"
-
-static LoomTensor *source_of(Building *building, const ModelLayer *layer, int which)
-{
-    return *built(building, layer->sources[which]);
-}
+#include "model/build_onnx.h"
 
 static bool fit_filter(const Building *building, const ModelLayer *layer, Extent input,
                        LoomFilter *filter, LoomError *error)
@@ -74,11 +70,14 @@ static LoomTensor *build_layer(Building *building, LoomNetwork *network, const M
     case MODEL_POOL:
         return loom_pool(network, input, layer->pool);
     case MODEL_AVERAGE:
-        return loom_global_average(network, input);
+        return add_global_pool(network, input, !layer->largest);
     case MODEL_UPSAMPLING:
         return loom_upsampling(network, input, layer->factor);
-    default:
+    case MODEL_DROPOUT:
+    case MODEL_YOLO:
         return input;
+    default:
+        return build_onnx_layer(building, network, layer);
     }
 }
 
@@ -99,6 +98,8 @@ bool model_build(Building *building, LoomNetwork *network)
         if (!(*value = build_layer(building, network, &model->layers.items[index])))
             return loom_fail_in(network->error, "%s: layer %d", model->label, index);
     }
+    if (!close_loops(building, network->error))
+        return false;
     if (building->wider > 1)
         *value = loom_convolution(network, "projection", *value,
                                   (LoomFilter){.channels = model_channels(model, building->last),

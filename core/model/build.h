@@ -19,6 +19,11 @@ static inline LoomTensor **built(Building *building, int layer)
     return &building->values[layer - MODEL_INPUT];
 }
 
+static inline LoomTensor *source_of(Building *building, const ModelLayer *layer, int which)
+{
+    return *built(building, layer->sources[which]);
+}
+
 /* Afterwards the values of the last layer and of all that model_kept() lists are set. */
 bool model_build(Building *building, LoomNetwork *network);
 

@@ -17,6 +17,10 @@ int model_kept(const Model *model, int cut, int kept[MODEL_MAX_KEPT])
     for (int index = 0; index <= model_last(model); index++) {
         const ModelLayer *layer = &model->layers.items[index];
         needed[index] = layer->type == MODEL_YOLO;
+        if (layer->type == MODEL_STATE && (index <= cut) != (layer->carried <= cut)) {
+            kept[0] = MIN(index, layer->carried);
+            return MODEL_MAX_KEPT + 1;
+        }
         for (int i = 0; index > cut && i < layer->source_count; i++)
             needed[layer->sources[i]] = true;
     }

@@ -10,7 +10,7 @@ enum {
 
 /*
  * Counts the layers before `cut` that are read after it, or decoded into boxes, and lists the first
- * MODEL_MAX_KEPT of them in order.
+ * MODEL_MAX_KEPT of them in order. A cut through a state's loop counts as too many.
  */
 int model_kept(const Model *model, int cut, int kept[MODEL_MAX_KEPT]);
 

@@ -185,20 +185,21 @@ static void read_yolo(Section *section, ModelLayer *layer)
     }
 }
 
-/* As in Darknet, the last head decides, and greedynms is DIoU with a fixed power. */
+/* The last head decides. As in OpenCV, greedynms is by plain IoU. */
 static void read_suppression(Section *section, Model *model)
 {
     const char *text = text_of(section, "nms_kind", "default");
-    size_t length = strcspn(text, "#;");
-    double power = 0.6;
-    if (length == strlen("diounms") && strncmp(text, "diounms", length) == 0)
+    char kind[16];
+    snprintf(kind, sizeof kind, "%.*s", (int)strcspn(text, "#;"), text);
+    double power = 0;
+    if (strcmp(kind, "diounms") == 0) {
+        power = 0.6;
         numbers_of(section, "beta_nms", &power, 1);
-    else if (length == strlen("default") && strncmp(text, "default", length) == 0)
-        power = 0;
-    else if (length != strlen("greedynms") || strncmp(text, "greedynms", length) != 0)
+        if (power <= 0)
+            REFUSE(section, "beta_nms must be over 0");
+    } else if (strcmp(kind, "default") != 0 && strcmp(kind, "greedynms") != 0) {
         REFUSE(section, "nms_kind must be default, greedynms or diounms");
-    if (power < 0 || (power == 0 && strncmp(text, "diou", 4) == 0))
-        REFUSE(section, "beta_nms must be over 0");
+    }
     model->distance_power = (float)power;
 }
 

@@ -19,11 +19,16 @@ bool heads_find(const Model *model, const LoomStream *inputs, Heads *heads, Loom
         Extent extent = {inputs[port].width, inputs[port].height, inputs[port].channels};
         Head *head = &heads->items[heads->count++];
         *head = (Head){port, layer->anchors, extent, (float)layer->stride};
-        head->anchors.classes = extent.channels / head->anchors.count - ANCHOR_CLASSES;
+        if (!model->onnx)
+            head->anchors.classes = extent.channels / head->anchors.count - ANCHOR_CLASSES;
         if (head->anchors.classes != heads->items->anchors.classes)
             return loom_fail(error, "the [yolo] layers of %s differ in classes", model->label);
     }
-    return count && (heads->count || loom_fail(error, "%s has no [yolo] layer", model->label));
+    return count &&
+           (heads->count ||
+            loom_fail(error, "%s has no %s", model->label,
+                      model->onnx ? "output that is shaped like YOLOX's, or YOLOv5's, v8's or 11's"
+                                  : "[yolo] layer"));
 }
 
 void head_cell_centre(const Head *head, size_t place, float *x, float *y)
@@ -38,19 +43,35 @@ static float growth(const Head *head, float term)
     return head->anchors.coding == CODING_SQUARE ? powf(2 * probability(term), 2) : expf(term);
 }
 
+static LoomBox centred(float x, float y, float width, float height)
+{
+    return (LoomBox){.x = x - width / 2, .y = y - height / 2, .w = width, .h = height};
+}
+
+static LoomBox anchor_free_box(const Head *head, size_t place, const float *terms)
+{
+    size_t row = place / head->extent.width, step = head_term_step(head);
+    if (head->anchors.coding != CODING_YOLOX)
+        return centred(terms[0], terms[step], terms[2 * step], terms[3 * step]);
+    return centred(((float)(place % head->extent.width) + terms[ANCHOR_X]) * head->stride,
+                   ((float)row + terms[ANCHOR_Y]) * head->stride,
+                   expf(terms[ANCHOR_WIDTH]) * head->stride,
+                   expf(terms[ANCHOR_HEIGHT]) * head->stride);
+}
+
 LoomBox head_box(const Head *head, size_t place, const float *terms)
 {
+    if (!head_has_logits(head))
+        return anchor_free_box(head, place, terms);
     const float *size = head->anchors.sizes[place % head->anchors.count];
     size_t cell = place / head->anchors.count;
     size_t row = cell / head->extent.width;
     float reach = head->anchors.reach;
     float x = (float)(cell % head->extent.width) + reach * (probability(terms[ANCHOR_X]) - 0.5F);
     float y = (float)row + reach * (probability(terms[ANCHOR_Y]) - 0.5F);
-    LoomBox box = {.w = size[0] * growth(head, terms[ANCHOR_WIDTH]),
-                   .h = size[1] * growth(head, terms[ANCHOR_HEIGHT])};
-    box.x = (x + 0.5F) * head->stride - box.w / 2;
-    box.y = (y + 0.5F) * head->stride - box.h / 2;
-    return box;
+    return centred((x + 0.5F) * head->stride, (y + 0.5F) * head->stride,
+                   size[0] * growth(head, terms[ANCHOR_WIDTH]),
+                   size[1] * growth(head, terms[ANCHOR_HEIGHT]));
 }
 
 void head_box_slopes(const Head *head, size_t place, const float *terms, float slopes[4])

@@ -4,7 +4,7 @@
 
 #include "model/ports.h"
 
-/* A sample's values are [height][width][anchors][5 + classes]. */
+/* A sample's values are [height][width][anchors][5 + classes], except in CODING_COLUMNS. */
 typedef struct {
     int port;
     Anchors anchors; /* with the classes that the stream really has */
@@ -20,10 +20,23 @@ typedef struct {
 /* `inputs` are the outputs of a network node that has run the model to its end. */
 bool heads_find(const Model *model, const LoomStream *inputs, Heads *heads, LoomError *error);
 
+static inline bool head_has_logits(const Head *head)
+{
+    return head->anchors.coding < CODING_YOLOX;
+}
+
+/* From one of a place's values to the next. */
+static inline size_t head_term_step(const Head *head)
+{
+    return head->anchors.coding == CODING_COLUMNS ? (size_t)head->extent.channels : 1;
+}
+
 /* A sample's anchors, which are counted cell by cell. */
 static inline size_t head_places(const Head *head)
 {
-    return extent_pixels(head->extent) * head->anchors.count;
+    return head->anchors.coding == CODING_COLUMNS
+               ? (size_t)head->extent.channels
+               : extent_pixels(head->extent) * head->anchors.count;
 }
 
 /* Of the cell that holds a place, in the pixels of the network's input. */

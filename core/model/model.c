@@ -33,16 +33,28 @@ static const char *extension_of(const char *path)
 
 bool model_read(Model *model, const char *name, LoomError *error)
 {
+    return model_read_for(model, name, (LoomSensor){0}, error);
+}
+
+bool model_read_for(Model *model, const char *name, LoomSensor size, LoomError *error)
+{
     const char *extension = extension_of(name);
     *model = (Model){.label = name,
                      .built_in = !*extension && !strchr(name, '/'),
                      .darknet = strcasecmp(extension, ".cfg") == 0,
+                     .onnx = strcasecmp(extension, ".onnx") == 0,
                      .deviation = {1, 1, 1},
-                     .unit = 1};
-    if (!model->built_in && !model->darknet && strcasecmp(extension, ".json") != 0)
-        return loom_fail(error, "%s: a model is a .cfg file, a .json file or a built-in name",
+                     .border = 127.5F,
+                     .unit = 1,
+                     .classes = ""};
+    if (model->onnx)
+        model->input = (Extent){size.width, size.height, 0};
+    if (!model->built_in && !model->darknet && !model->onnx && strcasecmp(extension, ".json") != 0)
+        return loom_fail(error, "%s: a model is an .onnx, .cfg or .json file, or a built-in name",
                          name);
-    if (!(model->darknet ? model_read_darknet : model_read_json)(model, error))
+    if (!(model->onnx      ? model_read_onnx
+          : model->darknet ? model_read_darknet
+                           : model_read_json)(model, error))
         return false;
     return model->weights || loom_fail(error, "%s: it has no layer with weights", name);
 }
@@ -50,6 +62,7 @@ bool model_read(Model *model, const char *name, LoomError *error)
 void model_free(Model *model)
 {
     free(model->layers.items);
+    arena_free(&model->arena);
     *model = (Model){0};
 }
 
@@ -61,6 +74,23 @@ int model_channels(const Model *model, int layer)
 int model_stride(const Model *model, int layer)
 {
     return layer == MODEL_INPUT ? 1 : model->layers.items[layer].stride;
+}
+
+LoomShape model_weight_shape(const Model *model, const ModelLayer *layer)
+{
+    const LoomFilter *filter = &layer->filter;
+    int inputs = model_channels(model, layer->sources[0]) / MAX(filter->groups, 1);
+    return (LoomShape){filter->linear ? 2 : 4,
+                       {filter->channels, inputs, filter->window.y.size, filter->window.x.size}};
+}
+
+bool model_layer_stacks(const Model *model, const ModelLayer *layer)
+{
+    bool stacks =
+        layer->type == MODEL_INTERLEAVING && layer->runs == 1 && layer->extent.height == 1;
+    for (int i = 0; i < layer->source_count; i++)
+        stacks &= model_channels(model, layer->sources[i]) == layer->channels;
+    return stacks;
 }
 
 int model_class_channels(const ModelLayer *layer, int classes)

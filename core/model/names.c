@@ -35,6 +35,8 @@ bool names_read(const char *path, int count, char names[LOOM_CLASS_NAMES_BYTES],
 bool names_find(const Model *model, int count, char names[LOOM_CLASS_NAMES_BYTES], LoomError *error)
 {
     char path[PATH_MAX];
+    if (class_names_count(model->classes) == count)
+        return class_names_copy(names, model->classes, error);
     *names = '\0';
     if (!model_sibling(model, ".names", path, sizeof path))
         return true;

@@ -8,8 +8,8 @@
 bool names_read(const char *path, int count, char names[LOOM_CLASS_NAMES_BYTES], LoomError *error);
 
 /*
- * Those of the model's own name, or else of the only file in its folder that has `count`. Without
- * either, `names` is left empty.
+ * Those that the model holds, or else the file of its name, or the only one in its folder that has
+ * `count`. Without any, `names` is left empty.
  */
 bool names_find(const Model *model, int count, char names[LOOM_CLASS_NAMES_BYTES],
                 LoomError *error);

@@ -21,10 +21,11 @@ struct Pretrained {
     const char *path;
     const Model *model;
     bool trained_here;        /* the weights of a graph, whose names begin with a node's */
-    Safetensors *safetensors; /* or else the rest, for Darknet */
+    Safetensors *safetensors; /* or else the rest, for Darknet and ONNX */
     int descriptor;
     LIST(StoredTensor) tensors;
-    size_t bytes; /* up to the end of the last of them */
+    size_t bytes;               /* up to the end of the last of them */
+    LIST(const float *) values; /* of each, in ONNX */
 };
 
 /* In Darknet's order. */
@@ -47,9 +48,18 @@ static bool list_layer(Pretrained *self, const Model *model, const ModelLayer *l
         if (!list_tensor(self, *layer->norm ? layer->norm : layer->name, norm_vectors[i],
                          (LoomShape){1, {filter->channels}}, error))
             return false;
-    int inputs = model_channels(model, layer->sources[0]) / MAX(filter->groups, 1);
-    return list_tensor(self, layer->name, "weight",
-                       weight_spec(filter->channels, inputs, filter->window.x.size).shape, error);
+    return list_tensor(self, layer->name, "weight", model_weight_shape(model, layer), error);
+}
+
+static bool open_onnx(Pretrained *self, const Model *model, LoomError *error)
+{
+    for (const ModelLayer *layer = model->layers.items;
+         layer <= &model->layers.items[model_last(model)]; layer++)
+        if (layer->type == MODEL_CONVOLUTION && !(list_layer(self, model, layer, error) &&
+                                                  LIST_ADD(&self->values, layer->bias, error) &&
+                                                  LIST_ADD(&self->values, layer->weight, error)))
+            return false;
+    return true;
 }
 
 static bool open_darknet(Pretrained *self, const Model *model, LoomError *error)
@@ -79,9 +89,12 @@ Pretrained *pretrained_open(const Model *model, const char *path, LoomError *err
     *self = (Pretrained){.model = model, .descriptor = -1};
     self->path = arena_printf(&self->arena, error, "%s", path);
     bool darknet = has_extension(path, ".weights");
-    if (self->path && (darknet ? open_darknet(self, model, error)
-                               : (self->safetensors = safetensors_open(path, error)) != NULL)) {
-        self->trained_here = !darknet && safetensors_metadata(self->safetensors, "evloom.format");
+    bool own = model->onnx && strcmp(path, model->label) == 0;
+    if (self->path && (own       ? open_onnx(self, model, error)
+                       : darknet ? open_darknet(self, model, error)
+                                 : (self->safetensors = safetensors_open(path, error)) != NULL)) {
+        self->trained_here =
+            self->safetensors && safetensors_metadata(self->safetensors, "evloom.format");
         return self;
     }
     pretrained_close(self);
@@ -96,6 +109,7 @@ void pretrained_close(Pretrained *pretrained)
     if (pretrained->descriptor >= 0)
         close(pretrained->descriptor);
     free(pretrained->tensors.items);
+    free(pretrained->values.items);
     arena_free(&pretrained->arena);
     free(pretrained);
 }
@@ -144,6 +158,9 @@ static bool read_values(const Pretrained *self, const StoredTensor *tensor, floa
 {
     if (self->safetensors)
         return safetensors_read_floats(self->safetensors, tensor, values, error);
+    if (self->values.count)
+        return memcpy(values, self->values.items[tensor - self->tensors.items],
+                      tensor->count * sizeof(float));
     return descriptor_read(self->descriptor, (int64_t)tensor->offset, values,
                            tensor->count * sizeof(float), error) ||
            loom_fail_in(error, "%s: tensor %s", self->path, tensor->name);

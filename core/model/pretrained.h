@@ -1,4 +1,4 @@
-/* A model's trained values by PyTorch's names, from Darknet's .weights or from safetensors. */
+/* A model's trained values by PyTorch's names, from .weights, safetensors or its ONNX file. */
 #ifndef MODEL_PRETRAINED_H
 #define MODEL_PRETRAINED_H
 

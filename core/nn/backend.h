@@ -16,7 +16,6 @@ typedef struct {
     float *output_gradient; /* backward may overwrite it */
     float *input_gradients[OPERATION_INPUTS];
     bool accumulate[OPERATION_INPUTS];
-    const NetworkPass *whole;
 } OperationPass;
 
 /* One type of operation. Only `forward` is required. */
@@ -51,8 +50,5 @@ static inline const Executor *executor_of(const LoomNetwork *network, const Oper
 {
     return network->backend->executors[operation->type];
 }
-
-/* Where a tensor lies during a pass. */
-void *tensor_data(const LoomTensor *tensor, const NetworkPass *pass);
 
 #endif

@@ -178,6 +178,12 @@ LoomTensor *add_interpolation(LoomNetwork *network, LoomTensor *input, LoomSenso
                (Extent){size.width, size.height, loom_extent(input).channels});
 }
 
+static bool never_misses(LoomAxis axis, int length)
+{
+    return MAX(axis.before, axis.after) < axis_span(axis) &&
+           (axis.dilation <= length || !axis.before);
+}
+
 LoomTensor *loom_pool(LoomNetwork *network, LoomTensor *input, LoomPool pool)
 {
     if (!input)
@@ -185,18 +191,24 @@ LoomTensor *loom_pool(LoomNetwork *network, LoomTensor *input, LoomPool pool)
     Extent from = input->extent;
     Extent to = {axis_outputs(pool.window.x, from.width, pool.rounds_up),
                  axis_outputs(pool.window.y, from.height, pool.rounds_up), from.channels};
-    if (extent_pixels(to))
+    if (extent_pixels(to) && never_misses(pool.window.x, from.width) &&
+        never_misses(pool.window.y, from.height))
         return add(network, (Operation){OPERATION_POOL, .pool = pool}, &input, 1, to);
     loom_fail(network->error, "a pool of %dx%d does not fit features of %dx%d",
               axis_span(pool.window.x), axis_span(pool.window.y), from.width, from.height);
     return NULL;
 }
 
-LoomTensor *loom_global_average(LoomNetwork *network, LoomTensor *input)
+LoomTensor *add_global_pool(LoomNetwork *network, LoomTensor *input, bool average)
 {
     Extent from = loom_extent(input);
     LoomWindow whole = {{from.width, 1, 1, 0, 0}, {from.height, 1, 1, 0, 0}};
-    return loom_pool(network, input, (LoomPool){.window = whole, .average = true});
+    return loom_pool(network, input, (LoomPool){.window = whole, .average = average});
+}
+
+LoomTensor *loom_global_average(LoomNetwork *network, LoomTensor *input)
+{
+    return add_global_pool(network, input, true);
 }
 
 LoomTensor *add_softmax(LoomNetwork *network, LoomTensor *input)

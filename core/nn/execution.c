@@ -22,7 +22,7 @@ size_t network_pass_bytes(const LoomNetwork *network, Mode mode, size_t samples)
     return MAX(samples * network->floats[plan_of(mode)], 1) * sizeof(float);
 }
 
-void *tensor_data(const LoomTensor *tensor, const NetworkPass *pass)
+static void *tensor_data(const LoomTensor *tensor, const NetworkPass *pass)
 {
     if (tensor->input >= 0)
         return (void *)pass->inputs[tensor->input];
@@ -59,8 +59,7 @@ static OperationPass pass_of(const Operation *operation, const NetworkPass *pass
                          .reset = pass->reset,
                          .output = tensor_data(operation->output, pass),
                          .saved = saved_by(operation, pass),
-                         .input_saved = first ? saved_by(first->producer, pass) : NULL,
-                         .whole = pass};
+                         .input_saved = first ? saved_by(first->producer, pass) : NULL};
     FOR_INPUTS (i, operation)
         own.inputs[i] = tensor_data(operation->inputs[i], pass);
     return own;
@@ -69,8 +68,6 @@ static OperationPass pass_of(const Operation *operation, const NetworkPass *pass
 static bool run_operations(const LoomNetwork *network, const NetworkPass *pass, LoomError *error)
 {
     FOR_OPERATIONS (operation, network) {
-        if (operation->delay && pass->mode == MODE_INFER)
-            continue;
         OperationPass own = pass_of(operation, pass);
         if (!executor_of(network, operation)->forward(operation, &own, error))
             return false;

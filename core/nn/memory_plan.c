@@ -39,7 +39,7 @@ static void share_by_lifetime(LoomNetwork *network, MemoryPlan plan)
 {
     int time = 0;
     FOR_OPERATIONS (operation, network) {
-        int read = time++ + (plan == PLAN_INFERENCE ? operation->delay : 0);
+        int read = time++;
         FOR_INPUTS (i, operation)
             operation->inputs[i]->last_read = MAX(operation->inputs[i]->last_read, read);
     }
@@ -48,11 +48,8 @@ static void share_by_lifetime(LoomNetwork *network, MemoryPlan plan)
         if (!tensor->producer)
             place(network, plan, &live, tensor, 0);
     time = 0;
-    FOR_OPERATIONS (operation, network) {
-        if (plan != PLAN_INFERENCE || !operation->delay)
-            place(network, plan, &live, operation->output, time);
-        time++;
-    }
+    FOR_OPERATIONS (operation, network)
+        place(network, plan, &live, operation->output, time++);
 }
 
 static size_t take_for_training(LoomNetwork *network, size_t floats)

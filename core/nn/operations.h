@@ -84,7 +84,6 @@ typedef struct Operation {
     void *state;
     bool learns;
     size_t saved_floats; /* for each sample, from forward to backward */
-    int delay;           /* in inference, it reads its inputs this many operations later */
 
     size_t saved_offset;
 } Operation;
@@ -135,6 +134,9 @@ LoomTensor *add_block_gather(LoomNetwork *network, LoomTensor *input, LoomSensor
 /* See Operation.runs. */
 LoomTensor *add_interleaving(LoomNetwork *network, LoomTensor *const *inputs, int count,
                              size_t runs, Extent output);
+
+/* The mean or the maximum of all pixels. */
+LoomTensor *add_global_pool(LoomNetwork *network, LoomTensor *input, bool average);
 
 /* Bilinear. */
 LoomTensor *add_interpolation(LoomNetwork *network, LoomTensor *input, LoomSensor size, Sampling x,

@@ -50,14 +50,15 @@ void fuse_sums(LoomNetwork *network)
 
 void choose_products(LoomNetwork *network)
 {
-    static const Element choices[][2] = {
-        [LOOM_FLOAT32] = {ELEMENT_FLOAT32, ELEMENT_FLOAT32},
+    static const Element choices[][3] = {
+        [LOOM_FLOAT32] = {ELEMENT_FLOAT32},
         [LOOM_BFLOAT16] = {ELEMENT_BFLOAT16, ELEMENT_INT16},
-        [LOOM_INT8] = {ELEMENT_INT8, ELEMENT_INT16},
+        [LOOM_INT8] = {ELEMENT_INT8, ELEMENT_INT16, ELEMENT_BFLOAT16},
     };
     FOR_OPERATIONS (operation, network) {
         const Executor *executor = executor_of(network, operation);
-        for (int i = 0; i < 2 && executor->supports && !operation->products; i++) {
+        for (size_t i = 0; i < COUNT_OF(*choices) && executor->supports && !operation->products;
+             i++) {
             Element type = choices[network->precision][i];
             if (!(type == ELEMENT_INT16 && network->trains) && executor->supports(operation, type))
                 operation->products = type;

@@ -1,4 +1,5 @@
-/* Decodes a Darknet detector's [yolo] layers, and keeps the best of the boxes that overlap. */
+/* Decodes the heads of a detector from Darknet or ONNX, and keeps the best of the boxes that
+ * overlap. */
 #include <stdlib.h>
 
 #include "../common/sending.h"
@@ -84,28 +85,64 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     return started;
 }
 
-static bool add_candidates(DarknetBoxes *self, const Head *head, const LoomMessage *input,
-                           int32_t sample, LoomError *error)
+typedef struct {
+    float score;
+    int32_t class_id, sample;
+} Finding;
+
+static bool add_box(DarknetBoxes *self, LoomBox box, LoomMapping to_sensor, Finding finding,
+                    LoomError *error)
+{
+    box = box_to_sensor(box, to_sensor, &self->view);
+    box.score = finding.score;
+    box.class_id = finding.class_id;
+    box.sample = finding.sample;
+    bool counts =
+        box.score > self->confidence && !self->unwanted[box.class_id] && box_is_finite(&box) &&
+        (!self->clip || loom_box_clip(&box, (float)self->sensor.width, (float)self->sensor.height));
+    return !counts || LIST_ADD(&self->boxes, box, error);
+}
+
+/* As in Darknet, a place may give a box for each class. */
+static bool add_from_logits(DarknetBoxes *self, const Head *head, const LoomMessage *input,
+                            int32_t sample, LoomError *error)
 {
     int classes = head->anchors.classes;
     const float *terms = (const float *)input->data + sample * extent_floats(head->extent);
     size_t places = head_places(head);
     for (size_t place = 0; place < places; place++, terms += ANCHOR_CLASSES + classes) {
         for (int id = 0; terms[ANCHOR_OBJECTNESS] > self->least_logit && id < classes; id++) {
-            if (terms[ANCHOR_CLASSES + id] <= self->least_logit || self->unwanted[id])
+            if (terms[ANCHOR_CLASSES + id] <= self->least_logit)
                 continue;
-            LoomBox box =
-                box_to_sensor(head_box(head, place, terms), input->header.to_sensor, &self->view);
-            box.score =
+            float score =
                 probability(terms[ANCHOR_OBJECTNESS]) * probability(terms[ANCHOR_CLASSES + id]);
-            box.class_id = id;
-            box.sample = sample;
-            if (box.score > self->confidence && box_is_finite(&box) &&
-                (!self->clip ||
-                 loom_box_clip(&box, (float)self->sensor.width, (float)self->sensor.height)) &&
-                !LIST_ADD(&self->boxes, box, error))
+            if (!add_box(self, head_box(head, place, terms), input->header.to_sensor,
+                         (Finding){score, id, sample}, error))
                 return false;
         }
+    }
+    return true;
+}
+
+/* As in YOLOX and Ultralytics, a place has only its likeliest class. */
+static bool add_from_probabilities(DarknetBoxes *self, const Head *head, const LoomMessage *input,
+                                   int32_t sample, LoomError *error)
+{
+    bool columns = head->anchors.coding == CODING_COLUMNS;
+    size_t step = head_term_step(head), pitch = columns ? 1 : (size_t)head->extent.channels;
+    const float *terms = (const float *)input->data + sample * extent_floats(head->extent);
+    for (size_t place = 0; place < head_places(head); place++, terms += pitch) {
+        float objectness = columns ? 1 : terms[ANCHOR_OBJECTNESS];
+        if (objectness <= self->confidence)
+            continue;
+        const float *classes = terms + (ANCHOR_CLASSES - columns) * step;
+        Finding best = {.sample = sample};
+        for (int id = 0; id < head->anchors.classes; id++)
+            if (objectness * classes[id * step] > best.score)
+                best = (Finding){objectness * classes[id * step], id, sample};
+        if (best.score > self->confidence &&
+            !add_box(self, head_box(head, place, terms), input->header.to_sensor, best, error))
+            return false;
     }
     return true;
 }
@@ -114,7 +151,8 @@ static bool detect(DarknetBoxes *self, const LoomMessage *inputs, int32_t sample
 {
     size_t first = self->boxes.count;
     for (const Head *head = self->heads.items; head < self->heads.items + self->heads.count; head++)
-        if (!add_candidates(self, head, &inputs[head->port], sample, error))
+        if (!(head_has_logits(head) ? add_from_logits : add_from_probabilities)(
+                self, head, &inputs[head->port], sample, error))
             return false;
     size_t count = self->boxes.count - first;
     if (!count)
@@ -152,7 +190,8 @@ static const LoomPort outputs[] = {
     {0},
 };
 
-LOOM_NODE(darknet_boxes, DarknetBoxes,
-          .about = "Turns a Darknet detector's outputs into boxes, with non-maximum suppression.",
-          .inputs = model_ports, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
-          .start = start, .process = process, .stop = stop);
+LOOM_NODE(
+    darknet_boxes, DarknetBoxes,
+    .about = "Turns a Darknet or ONNX detector's outputs into boxes, with non-maximum suppression.",
+    .inputs = model_ports, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
+    .start = start, .process = process, .stop = stop);

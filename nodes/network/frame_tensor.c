@@ -25,7 +25,8 @@ typedef struct {
     const char *model;
     int fit;
     LoomSensor size;
-    bool grey, takes_luma;
+    bool grey, takes_luma, blue_first, top_left, rounds;
+    float border;
     Extent from, to;
     LoomSensor inner; /* the part of the tensor that the frame fills */
     int left, top;
@@ -41,7 +42,8 @@ static const LoomOption options[] = {
     LOOM_CHOICE(
         FrameTensor, fit, "fit", "",
         "stretch to the size; keep the frame's own, which a detector pads to its stride; or keep "
-        "its shape, centred on grey. By default it stretches, unless the model sets letter_box",
+        "its shape, on grey. By default a YOLO from ONNX or a .cfg with letter_box does that, and "
+        "others stretch",
         .choices = "stretch|pad|letter_box"),
     LOOM_SIZE(FrameTensor, size, "size", "", "to fit the frame to, in place of the model's"),
     LOOM_SWITCH(FrameTensor, grey, "grey", "false", "give each channel the luma"),
@@ -62,9 +64,13 @@ static Between *plan_axis(LoomNode *node, int from, int to, size_t pitch, LoomEr
 
 static bool follow_model(FrameTensor *self, const LoomNode *node, LoomError *error)
 {
-    Model model = {.input = self->from, .deviation = {1, 1, 1}};
+    Model model = {.input = self->from, .deviation = {1, 1, 1}, .border = 127.5F};
     bool read = !self->model || !*self->model || model_read(&model, self->model, error);
     self->to = model.input;
+    self->blue_first = model.blue_first;
+    self->top_left = model.top_left;
+    self->rounds = model.onnx && !model.top_left;
+    self->border = model.border;
     if (model.letter_box && !loom_given(node, "fit"))
         self->fit = FIT_LETTER_BOX;
     for (int colour = 0; colour < COLOURS; colour++) {
@@ -76,17 +82,19 @@ static bool follow_model(FrameTensor *self, const LoomNode *node, LoomError *err
                     loom_fail(error, "frames give 1 channel or 3, not %d", self->to.channels));
 }
 
-/* In whole pixels, as Darknet rounds them. */
+/* In whole pixels, which Darknet and YOLOX round down, and Ultralytics to the nearest. */
 static void place_frame(FrameTensor *self)
 {
     Extent from = self->from, to = self->to;
     self->inner = (LoomSensor){to.width, to.height};
     if (self->fit == FIT_LETTER_BOX && to.width * from.height < to.height * from.width)
-        self->inner.height = MAX(from.height * to.width / from.width, 1);
+        self->inner.height =
+            MAX((from.height * to.width + self->rounds * from.width / 2) / from.width, 1);
     else if (self->fit == FIT_LETTER_BOX)
-        self->inner.width = MAX(from.width * to.height / from.height, 1);
-    self->left = (to.width - self->inner.width) / 2;
-    self->top = (to.height - self->inner.height) / 2;
+        self->inner.width =
+            MAX((from.width * to.height + self->rounds * from.height / 2) / from.height, 1);
+    self->left = self->top_left ? 0 : (to.width - self->inner.width) / 2;
+    self->top = self->top_left ? 0 : (to.height - self->inner.height) / 2;
 }
 
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
@@ -155,7 +163,9 @@ static void convert_row(const FrameTensor *self, const uint8_t *frame, Between r
         }
         float luma = 0.299F * colours[0] + 0.587F * colours[1] + 0.114F * colours[2];
         for (int i = 0; i < MIN(self->to.channels, COLOURS); i++)
-            *to++ = (self->takes_luma ? luma : colours[i]) * self->scales[i] + self->shifts[i];
+            *to++ = (self->takes_luma ? luma : colours[self->blue_first ? 2 - i : i]) *
+                        self->scales[i] +
+                    self->shifts[i];
     }
 }
 
@@ -163,7 +173,7 @@ static void fill_grey(const FrameTensor *self, float *to, int pixels)
 {
     for (int pixel = 0; pixel < pixels; pixel++)
         for (int i = 0; i < MIN(self->to.channels, COLOURS); i++)
-            *to++ = 127.5F * self->scales[i] + self->shifts[i];
+            *to++ = self->border * self->scales[i] + self->shifts[i];
 }
 
 static void make_row(const FrameTensor *self, const uint8_t *frame, int y, float *to)
@@ -213,7 +223,8 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
 }
 
 static const LoomPort inputs[] = {{"frames", LOOM_FRAME, .about = "grey or RGB"}, {0}};
-static const LoomPort outputs[] = {{"tensor", LOOM_TENSOR, .about = "255 becomes 1"}, {0}};
+static const LoomPort outputs[] = {
+    {"tensor", LOOM_TENSOR, .about = "255 becomes 1, unless the model expects otherwise"}, {0}};
 
 LOOM_NODE(frame_tensor, FrameTensor, .about = "Turns frames into a network's input.",
           .inputs = inputs, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,

@@ -39,6 +39,16 @@ static const ModelLayer *owner_of(const Model *model, const char *tensor)
     return NULL;
 }
 
+static bool meets_input(const Model *model, const ModelLayer *layer)
+{
+    for (int source; (source = layer->sources[0]) != MODEL_INPUT;) {
+        layer = &model->layers.items[source];
+        if (layer->type != MODEL_BLOCKS && layer->type != MODEL_ELEMENTWISE)
+            return false;
+    }
+    return true;
+}
+
 static bool begins_afresh(const ModelParameters *self, const ModelLayer *layer,
                           const LoomParameterSpec *spec)
 {
@@ -46,7 +56,7 @@ static bool begins_afresh(const ModelParameters *self, const ModelLayer *layer,
         return true;
     const LoomShape *stored = pretrained_shape(self->file, spec->name);
     bool differs = stored && !shapes_equal(stored, &spec->shape);
-    if (layer && layer->sources[0] == MODEL_INPUT)
+    if (layer && meets_input(self->model, layer))
         return differs || self->role == ROLE_GRAFT;
     return differs && spec->per_class;
 }

@@ -37,13 +37,13 @@ typedef struct {
 } Described;
 
 static const LoomOption options[] = {
-    LOOM_INPUT(
-        Described, name, "model", NULL,
-        "a Darknet .cfg, a .json description, or lenet, resnet18, resnet34, small or yolo_fastest",
-        .recorded = true),
+    LOOM_INPUT(Described, name, "model", NULL,
+               "an .onnx, a Darknet .cfg, a .json description, or lenet, resnet18, resnet34, small "
+               "or yolo_fastest",
+               .recorded = true),
     LOOM_INPUT(Described, pretrained, "pretrained", "",
-               "its .weights or .safetensors, which evloom may have trained; by default the file "
-               "of that name beside the model"),
+               "its .weights or .safetensors, which evloom may have trained; by default the .onnx "
+               "itself, or the file of that name beside the model"),
     LOOM_CHOICE(Described, role, "role", "frozen",
                 "a teacher that keeps its pretrained values, a network that the graph trains and "
                 "stores, or such a one as a new front for another kind of input",
@@ -102,6 +102,8 @@ static bool open_pretrained(Described *self, LoomNode *node, LoomError *error)
                            ? shipped_weights(self->pretrained, &self->base.network->arena)
                            : NULL;
     bool needed = self->role != ROLE_TRAIN;
+    if (!path && model->onnx)
+        path = model->label;
     if (!path &&
         model_sibling(model, model->darknet ? ".weights" : ".safetensors", beside, sizeof beside) &&
         (needed || access(beside, F_OK) == 0))
@@ -265,11 +267,14 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->parameters = (ModelParameters){node, &self->model, .role = (Role)self->role};
     network->parameters = model_parameters(&self->parameters);
     self->base.runner->frozen = self->role == ROLE_FROZEN;
-    return model_read(&self->model, self->name, error) && choose_range(self, inputs, error) &&
-           take_inputs(self, inputs, error) && open_pretrained(self, node, error) &&
-           check_channels(self, inputs, error) && check_fingerprint(self, node, error) &&
-           choose_classes(self, node, inputs, error) && model_build(&self->building, network) &&
-           give_outputs(self, node, outputs, error);
+    int64_t stride = inputs->layers ? inputs->stride : 1;
+    LoomSensor size = {(int)MIN(inputs->width * stride, INT32_MAX),
+                       (int)MIN(inputs->height * stride, INT32_MAX)};
+    return model_read_for(&self->model, self->name, size, error) &&
+           choose_range(self, inputs, error) && take_inputs(self, inputs, error) &&
+           open_pretrained(self, node, error) && check_channels(self, inputs, error) &&
+           check_fingerprint(self, node, error) && choose_classes(self, node, inputs, error) &&
+           model_build(&self->building, network) && give_outputs(self, node, outputs, error);
 }
 
 static void stop(void *state)
@@ -281,7 +286,7 @@ static void stop(void *state)
 }
 
 LOOM_NODE(network, Described,
-          .about = "Runs or trains a network described by a Darknet .cfg or in JSON, or a part.",
+          .about = "Runs or trains a network from ONNX, a Darknet .cfg or JSON, or a part of one.",
           .inputs = model_ports, .outputs = model_ports, .options = options,
           .traits = LOOM_STATELESS, .start = start, .process = loom_network_process,
           .backward = loom_network_backward, .stop = stop);

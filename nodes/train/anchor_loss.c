@@ -32,7 +32,10 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->view = inputs->view;
     Model model;
     bool started =
-        model_read(&model, self->model, error) && heads_find(&model, inputs, &self->heads, error);
+        model_read(&model, self->model, error) && heads_find(&model, inputs, &self->heads, error) &&
+        (head_has_logits(self->heads.items) ||
+         loom_fail(error,
+                   "a detector from ONNX can be run and grafted onto, but not trained on boxes"));
     model_free(&model);
     return started;
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx_graphs
 import pytest
 import recording_files as files
 from program import ROOT, Evloom, build_plugin
@@ -122,6 +123,25 @@ def test_gradients_reach_est_through_compression(evloom: Evloom, side: int) -> N
         save_file(moved, evloom.folder / "moved.safetensors")
         losses.append(metrics_of(evloom, *step, "weights=moved.safetensors")["loss"])
     assert gradient.item() == pytest.approx((losses[1] - losses[0]) / 2e-3, 0.02)
+
+
+@pytest.mark.usefixtures("data")
+def test_a_classifier_from_onnx_is_fine_tuned(evloom: Evloom) -> None:
+    net = onnx_graphs.Graph(1, 3, 24, 24)
+    kept = net.weights(6, 8, 3, 3)
+    x = net.Conv(
+        net.Relu(net.conv(net.x, 3, 8, 3)), net.constant(kept, "body.weight"), strides=[4, 4]
+    )
+    net.save(evloom.folder / "m.onnx", net.Gemm(net.Flatten(x), net.weights(7, 216), transB=1))
+    evloom("run", TRAIN, *QUICK, "model=m.onnx", "steps=40", "rate=1e-2", "report=")
+    assert metrics_of(evloom, EVAL, *SCORE)["accuracy"] == 1
+    evloom(
+        "run", TRAIN, *QUICK, "model=m.onnx", "steps=1", "rate=1e-4", "overwrite=true", "report="
+    )
+    stored = load_file(evloom.folder / "w.safetensors")
+    trained = {name.split(".", 1)[1]: values for name, values in stored.items()}
+    assert trained["layers.2.weight"].shape == (2, 216)
+    assert 1e-6 < np.abs(trained["body.weight"] - kept).max() < 2e-4
 
 
 # ---- Data sets ----------------------------------------------------------------------------------

@@ -102,10 +102,7 @@ def test_letter_box_centres_the_frame_on_grey(
     np.testing.assert_array_equal(by_evloom(evloom, "decode.overlap=1", "fit=stretch"), stretched)
 
 
-@pytest.mark.parametrize(("kind", "power"), [("greedynms", 0.6), ("diounms", 0.3)])
-def test_nms_kind_spares_boxes_whose_centres_differ(
-    evloom: Evloom, tmp_path: Path, kind: str, power: float
-) -> None:
+def test_diounms_spares_boxes_whose_centres_differ(evloom: Evloom, tmp_path: Path) -> None:
     cfg = tmp_path / "net.cfg"
     small_detector().write(cfg, 32, 32)
     photo(tmp_path, 32, 32)
@@ -119,8 +116,8 @@ def test_nms_kind_spares_boxes_whose_centres_differ(
         iou = shared / (others[:, 2:4].prod(1) + box[2:4].prod() - shared)
         apart = (((starts + ends - box[:2] - end) / 2) ** 2).sum(1)
         around = ((np.maximum(ends, end) - np.minimum(starts, box[:2])) ** 2).sum(1)
-        if not (iou - (apart / around) ** power > 0.45).any():
+        if not (iou - (apart / around) ** 0.3 > 0.45).any():
             kept.append(box)
-    cfg.write_text(cfg.read_text() + f"nms_kind={kind}\nbeta_nms=0.3\n")
+    cfg.write_text(cfg.read_text() + "nms_kind=diounms\nbeta_nms=0.3\n")
     np.testing.assert_array_equal(by_evloom(evloom), kept)
     assert len(kept) > len(plain)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx_graphs
 import pytest
 from paired_files import drifting, write_digits, write_teacher, write_video
 from program import ROOT, Evloom
@@ -137,6 +138,20 @@ def test_a_graft_learns_detects_and_is_scored(evloom: Evloom, tmp_path: Path) ->
     )
     assert scored["ap50"] == pytest.approx(agreement, abs=0.01)
     assert run(evloom, "hybrid_train", "data=clip.aedat4", "steps=1", "batch=2")["loss"] > 0
+
+
+def test_a_graft_onto_onnx_takes_other_sizes_and_channels(evloom: Evloom, tmp_path: Path) -> None:
+    net = onnx_graphs.Graph(1, 3, 96, 96)
+    net.save(tmp_path / "teacher.onnx", onnx_graphs.yolox(net, 2))
+    inputs = ("input=clip.y4m", "teacher=teacher.onnx")
+    metrics = run(evloom, "nga_train", *inputs, "steps=30", "crop=64x64", "slices=5")
+    curve = losses(tmp_path)
+    assert np.mean(curve[-5:]) < curve[0] / 2
+    assert "ap50" in metrics
+    weights = load_file(tmp_path / "graft.safetensors")
+    assert weights["graft.layers.0.weight"].shape == (16, 20, 3, 3)
+    run(evloom, "nga_detect", *inputs, "weights=graft.safetensors")
+    assert [bool(line["boxes"]) for line in lines_of(tmp_path / "boxes.jsonl")] == [True] * 6
 
 
 def test_placement_threads_and_resuming_leave_the_weights_alike(evloom: Evloom) -> None:

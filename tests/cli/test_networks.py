@@ -299,7 +299,7 @@ def test_layers_lists_the_valid_cuts(evloom: Evloom, teacher: Path) -> None:
         ("mask=0", "mask=3", "mask must be a whole number from 0 to 2"),
         ("filters=7", "filters=8", "need 7 channels, and it gets 8"),
         ("stride=4", "stride=2", "layer 17: cannot join features of 8x6x24 with features"),
-        ("[dropout]", "[dropout]\n" * 1030, "at most 1024 layers"),
+        ("[dropout]", "[dropout]\n" * 4100, "at most 4096 layers"),
         ("[net]", "[convolutional]", "the first section must be [net]"),
     ],
     ids=lambda text: text[:20],

@@ -15,10 +15,12 @@ import hdf5plugin
 import numpy as np
 import safetensors.numpy
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
+sys.path += [str(Path(__file__).resolve().parents[1] / name) for name in ("cli", "oracle")]
 
+import onnx_graphs
 import recording_files as files
 import ros_files
+import test_onnx
 from program import Evloom
 
 HERE = Path(__file__).resolve().parent
@@ -51,13 +53,25 @@ def main() -> None:
     }
     weights = {"two.safetensors": safetensors.numpy.save(tensors, {"voxels.window": "50ms"})}
     folders = {"recordings": recordings, "text": texts, "weights": weights, "wire": wire(events)}
-    folders |= {"labels": labels(), "hdf5": hdf5_recipes(events)}
+    folders |= {"labels": labels(), "hdf5": hdf5_recipes(events), "onnx": onnx_models()}
     folders |= {"bags": bags(events), "archives": archives(events), "datagrams": datagrams(events)}
     recordings["aedat4-samples"] = copy_as_aedat4(folders["bags"]["mcap-topics"], "none")
     for folder, seeds in folders.items():
         (HERE / folder).mkdir(exist_ok=True)
         for name, data in seeds.items():
             (HERE / folder / name).write_bytes(data)
+
+
+def onnx_models() -> dict[str, bytes]:
+    seeds = {}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "net.onnx")
+        for case in test_onnx.CASES:
+            net = onnx_graphs.Graph(1, 12, 10, 14)
+            seeds[case.__name__] = net.save(path, case(net, net.conv(net.x, 12, 12))).read_bytes()
+        net = onnx_graphs.Graph(1, 1, 4, 5)
+        seeds["recurrent"] = net.save(path, *onnx_graphs.recurrent(net, 1, 4, 5)).read_bytes()
+    return seeds
 
 
 def bags(events: files.Array) -> dict[str, bytes]:

@@ -23,6 +23,8 @@ enum {
 static Method method_of(const Operation *operation)
 {
     LoomAxis x = operation->convolution.window.x, y = operation->convolution.window.y;
+    if (operation->products == ELEMENT_INT8)
+        return METHOD_INT8;
     if (memcmp(&x, &y, sizeof x) != 0 || x.dilation > 1 || x.before != x.after ||
         x.before >= x.size || MAX(x.size, x.stride) > MOST_DENSE_SIZE)
         return METHOD_GENERAL;
@@ -43,6 +45,8 @@ static size_t term_floats(const Operation *operation)
 
 static bool supports(const Operation *operation, Element products)
 {
+    if (products == ELEMENT_INT8)
+        return int8_suits(operation);
     return products == ELEMENT_BFLOAT16 && isa_has_bfloat16() &&
            method_of(operation) != METHOD_GENERAL;
 }
@@ -92,7 +96,8 @@ static bool prepare(Operation *operation, const LoomNetwork *network, LoomError 
     LoomParameter *weight = operation->convolution.weight;
     bool turned = network->gets_gradients && self->method != METHOD_DEPTHWISE;
     norm_use_stored(&operation->convolution.norm, self->stored_terms);
-    if (!(self->method == METHOD_GENERAL
+    if (!(self->method == METHOD_INT8 ? int8_prepare(&self->int8, operation, error)
+          : self->method == METHOD_GENERAL
               ? general_prepare(&self->general, operation, turned, error)
               : convolution_prepare(&self->convolution, weight->values,
                                     PASS_FORWARD | (turned ? PASS_BACKWARD : 0), error)))
@@ -187,6 +192,8 @@ static bool forward(Operation *operation, const OperationPass *pass, LoomError *
     const ConvolutionState *self = operation->state;
     Finish finish = {epilogue_of(operation, pass, pass->saved), pass->inputs[ADDEND],
                      operation->convolution.after};
+    if (self->method == METHOD_INT8)
+        return int8_forward(&self->int8, operation, pass, &finish, error);
     if (pass->mode == MODE_INFER)
         return convolve(operation, pass, &finish, pass->output, error);
     if (!convolve(operation, pass, &(Finish){0}, sums_of(operation, pass), error))
@@ -281,6 +288,7 @@ static void free_state(Operation *operation)
     ConvolutionState *self = operation->state;
     convolution_free(&self->convolution);
     general_free(&self->general);
+    int8_free(&self->int8);
     free(operation->convolution.norm.sums.data);
 }
 

@@ -76,6 +76,25 @@ INLINE Floats activated(LoomActivation activation, Floats x)
     }
 }
 
+INLINE void activate_run_as(LoomActivation activation, ptrdiff_t count, float *values)
+{
+    for (; count >= LANES; count -= LANES, values += LANES)
+        store(values, activated(activation, load(values)));
+    if (count)
+        store_some(values, activated(activation, load_some(values, (int)count)), (int)count);
+}
+
+/* In place. The commonest have loops of their own, which keep their constants in registers. */
+INLINE void activate_run(LoomActivation activation, ptrdiff_t count, float *values)
+{
+    if (activation == LOOM_SILU)
+        activate_run_as(LOOM_SILU, count, values);
+    else if (activation == LOOM_HARD_SWISH)
+        activate_run_as(LOOM_HARD_SWISH, count, values);
+    else
+        activate_run_as(activation, count, values);
+}
+
 /* Of an activation that is no hinge. */
 INLINE Floats activation_slope(LoomActivation activation, Floats x)
 {

@@ -129,7 +129,7 @@ INLINE void forward_lane(Form form, Run run, Lane lane, const float *panels, Epi
             FOR_TAPS (form)
                 sum += load(source + y * run.below + x * run.right) *
                        load(panels + weight_at(run, lane, x, y));
-            sum = activated(epilogue.activation, sum * scale + shift);
+            sum = hinged(leak_of(epilogue.activation), sum * scale + shift);
             source += form.stride * run.right;
         }
         step_scouts(scouts, form.stride == 1 ? 2 : 3);
@@ -159,15 +159,21 @@ static void forward(DepthwiseRow row, const Epilogue *epilogue, float *output)
 {
     int size = row.geometry->size;
     int stride = row.geometry->stride;
-    bool hinge = is_hinge(epilogue->activation);
-    if (hinge && size == 3 && stride == 1)
-        forward_run((Form){3, 3, 1, true}, row, *epilogue, output);
-    else if (hinge && size == 3 && stride == 2)
-        forward_run((Form){3, 3, 2, true}, row, *epilogue, output);
-    else if (hinge && size == 5 && stride == 1)
-        forward_run((Form){5, 5, 1, true}, row, *epilogue, output);
+    Epilogue hinge = *epilogue;
+    hinge.activation = is_hinge(hinge.activation) ? hinge.activation : LOOM_IDENTITY;
+    if (size == 3 && stride == 1)
+        forward_run((Form){3, 3, 1, true}, row, hinge, output);
+    else if (size == 3 && stride == 2)
+        forward_run((Form){3, 3, 2, true}, row, hinge, output);
+    else if (size == 5 && stride == 1)
+        forward_run((Form){5, 5, 1, true}, row, hinge, output);
+    else if (size == 5 && stride == 2)
+        forward_run((Form){5, 5, 2, true}, row, hinge, output);
     else
-        forward_run((Form){size, size, stride, false}, row, *epilogue, output);
+        forward_run((Form){size, size, stride, false}, row, hinge, output);
+    if (hinge.activation != epilogue->activation)
+        activate_run(epilogue->activation,
+                     (ptrdiff_t)output_width(row.geometry) * row.geometry->outputs, output);
 }
 
 typedef struct {

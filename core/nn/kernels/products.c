@@ -3,6 +3,8 @@
 
 #include "nn/kernels/activation.h"
 #include "nn/kernels/bfloat.h"
+#include "nn/kernels/int8.h"
+#include "nn/tensor.h"
 
 enum {
     MOST_VECTORS = LANES == 16 ? 4 : 2,
@@ -19,7 +21,7 @@ enum {
 
 typedef struct {
     int rows, vectors;
-    bool bfloat16;
+    Element factors;
 } Shape;
 
 typedef Floats Sums[MOST_ROWS][MOST_VECTORS];
@@ -31,15 +33,15 @@ typedef Floats Sums[MOST_ROWS][MOST_VECTORS];
     for (ptrdiff_t v = 0; v < (shape).vectors; v++)
 
 /* Calls work(shape, ...) with the constant shape that suits so many columns. */
-#define WITH_SHAPE(columns, bfloat16, work, ...)                                                   \
+#define WITH_SHAPE(columns, factors, work, ...)                                                    \
     if ((columns) > TILE_COLUMNS - LANES)                                                          \
-        work((Shape){6, MOST_VECTORS, bfloat16}, __VA_ARGS__);                                     \
+        work((Shape){6, MOST_VECTORS, factors}, __VA_ARGS__);                                      \
     else if (MOST_VECTORS > 2 && (columns) > 2 * LANES)                                            \
-        work((Shape){MOST_ROWS, MOST_VECTORS - 1, bfloat16}, __VA_ARGS__);                         \
+        work((Shape){MOST_ROWS, MOST_VECTORS - 1, factors}, __VA_ARGS__);                          \
     else if (MOST_VECTORS > 2 && (columns) > LANES)                                                \
-        work((Shape){MOST_ROWS, 2, bfloat16}, __VA_ARGS__);                                        \
+        work((Shape){MOST_ROWS, 2, factors}, __VA_ARGS__);                                         \
     else                                                                                           \
-        work((Shape){MOST_ROWS, 1, bfloat16}, __VA_ARGS__)
+        work((Shape){MOST_ROWS, 1, factors}, __VA_ARGS__)
 
 INLINE size_t row_at(Spacing spacing, size_t row)
 {
@@ -54,8 +56,11 @@ INLINE void add_outer_product(Shape shape, const float *const *factors, size_t a
     for (ptrdiff_t v = 0; v < shape.vectors; v++)
         vectors[v] = load(line + v * LANES);
     FOR_TILE (shape)
-        sums[i][v] = shape.bfloat16 ? add_pair_products(sums[i][v], factors[i] + at, vectors[v])
-                                    : sums[i][v] + factors[i][at] * vectors[v];
+        sums[i][v] = shape.factors == ELEMENT_INT8
+                         ? add_quad_products(sums[i][v], factors[i] + at, vectors[v])
+                     : shape.factors == ELEMENT_BFLOAT16
+                         ? add_pair_products(sums[i][v], factors[i] + at, vectors[v])
+                         : sums[i][v] + factors[i][at] * vectors[v];
 }
 
 /* Kept out of the innermost loop, which has no registers to spare. */
@@ -95,6 +100,9 @@ INLINE void finish_tile(Shape shape, const Weighing *product, Stripe stripe, siz
     UNROLLED
     for (int i = 0; i < shape.rows; i++)
         at[i] = row_at(product->spacing, MIN(row + i, stripe.end_row - 1)) + stripe.first;
+    if (shape.factors == ELEMENT_INT8)
+        FOR_TILE (shape)
+            sums[i][v] = __builtin_convertvector((Ints)sums[i][v], Floats);
     if (epilogue->scale || epilogue->shift) {
         UNROLLED
         for (int v = 0; v < shape.vectors; v++) {
@@ -149,11 +157,9 @@ INLINE void weigh_stripe(Shape shape, const Weighing *product, Stripe stripe, Sc
 static void activate_stripe(const Weighing *product, Stripe stripe)
 {
     LoomActivation activation = product->finish.epilogue.activation;
-    for (size_t row = stripe.first_row; row < stripe.end_row; row++) {
-        float *values = product->result + row_at(product->spacing, row) + stripe.first;
-        for (int left = stripe.count; left > 0; values += LANES, left -= LANES)
-            store_some(values, activated(activation, load_some(values, left)), left);
-    }
+    for (size_t row = stripe.first_row; row < stripe.end_row; row++)
+        activate_run(activation, stripe.count,
+                     product->result + row_at(product->spacing, row) + stripe.first);
 }
 
 INLINE Stripe stripe_at(const float *panels, size_t depth, int columns, int first)
@@ -173,7 +179,7 @@ static void send_scouts(const Foresight next[2], const Patches *patches, int col
         scouts[i] = scout_for(next[i], steps, patches->values);
 }
 
-static void weigh(const Weighing *product)
+INLINE void weigh_as(Element factors, const Weighing *product)
 {
     Weighing local = *product;
     size_t rows = local.patches.rows;
@@ -191,13 +197,23 @@ static void weigh(const Weighing *product)
             if (!local.next->start && !by_rows && first % PANEL == 0 && floats <= FORESEEN_FLOATS)
                 scouts[0] =
                     scout_for((Foresight){stripe.weights + floats, floats}, rows * depth / 6, NULL);
-            if (HAS_BFLOAT16 && local.bfloat16)
-                WITH_SHAPE(stripe.count, true, weigh_stripe, &local, stripe, scouts);
-            else
-                WITH_SHAPE(stripe.count, false, weigh_stripe, &local, stripe, scouts);
+            WITH_SHAPE(stripe.count, factors, weigh_stripe, &local, stripe, scouts);
             if (!is_hinge(local.finish.epilogue.activation))
                 activate_stripe(product, stripe);
         }
+}
+
+static void weigh(const Weighing *product)
+{
+    if (HAS_BFLOAT16 && product->bfloat16)
+        weigh_as(ELEMENT_BFLOAT16, product);
+    else
+        weigh_as(ELEMENT_FLOAT32, product);
+}
+
+static void weigh_int8(const Weighing *product)
+{
+    weigh_as(ELEMENT_INT8, product);
 }
 
 /* A tile's rows are successive floats of each patch, from `at` in one run. */
@@ -292,10 +308,10 @@ static void correlate(const Correlation *product)
     for (int first = 0; first < local.columns; first += TILE_COLUMNS) {
         Stripe stripe = stripe_at(local.panels, depth, local.columns, first);
         if (HAS_BFLOAT16 && local.pairs)
-            WITH_SHAPE(stripe.count, true, correlate_stripe, &local, stripe, scouts);
+            WITH_SHAPE(stripe.count, ELEMENT_BFLOAT16, correlate_stripe, &local, stripe, scouts);
         else
-            WITH_SHAPE(stripe.count, false, correlate_stripe, &local, stripe, scouts);
+            WITH_SHAPE(stripe.count, ELEMENT_FLOAT32, correlate_stripe, &local, stripe, scouts);
     }
 }
 
-const ProductKernels KERNELS(products) = {weigh, correlate, round_panels};
+const ProductKernels KERNELS(products) = {weigh, correlate, weigh_int8, round_panels};

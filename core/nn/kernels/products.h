@@ -72,6 +72,9 @@ typedef struct {
     void (*weigh)(const Weighing *product);
     void (*correlate)(const Correlation *product);
 
+    /* Each float of the patches holds four unsigned bytes, and of the panels four signed ones. */
+    void (*weigh_int8)(const Weighing *product);
+
     /* Rounds panels to bfloat16; `rows` is even. They shrink to the first half of their place. */
     void (*round_panels)(size_t rows, int columns, float *panels);
 } ProductKernels;

@@ -59,7 +59,9 @@ bool stream_check(const LoomStream *stream, LoomError *error)
     unsigned kind = stream->kind;
     if (__builtin_popcount(kind) != 1 || kind > LOOM_TRIGGERS)
         return loom_fail(error, "the stream is not of one kind");
-    if (!within(stream->width, LOOM_MAX_SIDE) || !within(stream->height, LOOM_MAX_SIDE))
+    bool is_list = kind == LOOM_TENSOR && stream->height == 1; /* such as a detector's boxes */
+    if (!within(stream->width, is_list ? LOOM_MAX_SIDE * LOOM_MAX_SIDE : LOOM_MAX_SIDE) ||
+        !within(stream->height, LOOM_MAX_SIDE))
         return loom_fail(error, "a grid of %dx%d is outside the limit of %d a side", stream->width,
                          stream->height, LOOM_MAX_SIDE);
     if (!within(stream->channels, MAX_DEPTH) || !within(stream->bins, MAX_DEPTH) ||

@@ -1,0 +1,30 @@
+/* From floats to unsigned bytes: byte = round(x * factor) + zero. They read whole vectors. */
+#ifndef NN_KERNELS_QUANTISE_H
+#define NN_KERNELS_QUANTISE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "nn/kernels/channelwise.h"
+
+typedef struct {
+    float factor;
+    int zero;
+} Quantiser;
+
+typedef struct {
+    /* The one whose 256 levels span all these values, and 0. */
+    Quantiser (*fit)(size_t count, const float *x);
+    /* It may write 15 bytes past the end. */
+    void (*quantise)(Quantiser quantiser, size_t count, const float *x, uint8_t *bytes);
+    /*
+     * Makes an epilogue of real sums into one of sums of levels, whose terms it puts in `room`. For
+     * each output there is the worth of one of its weights' levels, and those levels' sum.
+     */
+    void (*fold)(Quantiser quantiser, int outputs, const float *units, const float *sums,
+                 Epilogue *epilogue, float *room);
+} QuantiseKernels;
+
+DECLARE_KERNELS(QuantiseKernels, quantise);
+
+#endif
