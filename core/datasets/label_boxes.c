@@ -49,7 +49,8 @@ void box_counts_add(BoxCounts *counts, LoomBox box, LoomSensor picture)
 {
     float width = (float)picture.width, height = (float)picture.height;
     counts->all++;
-    counts->fractions += box.x + box.w <= 2 && box.y + box.h <= 2;
+    counts->fractions +=
+        (box.x + box.w <= 2 && box.y + box.h <= 2) || (box.w > 0 && box.w < 1 && box.h < 1);
     counts->protruding += box.x + box.w > 1.1F * width || box.y + box.h > 1.1F * height;
     counts->unseen += !loom_box_clip(&box, width, height);
 }
@@ -67,4 +68,12 @@ bool box_counts_check(const BoxCounts *counts, LoomSensor picture, LoomError *er
                      "pixels; if the sensor is larger, give sensor=WxH",
                      MAX(counts->protruding, counts->unseen), counts->all, picture.width,
                      picture.height);
+}
+
+bool labels_check_boxes(const BoxList *labels, LoomSensor picture, LoomError *error)
+{
+    BoxCounts counts = {0};
+    for (size_t i = 0; i < labels->box_count; i++)
+        box_counts_add(&counts, labels->boxes[i], picture);
+    return box_counts_check(&counts, picture, error);
 }

@@ -16,7 +16,7 @@ uint64_t fingerprint_box(uint64_t fingerprint, LoomBox box);
 /* Zeroed, it has seen no box. */
 typedef struct {
     size_t all;
-    size_t fractions;  /* that end within two pixels of the origin */
+    size_t fractions;  /* that are under a pixel, or end within two of the origin */
     size_t protruding; /* that reach far past the picture */
     size_t unseen;     /* that cover none of it */
 } BoxCounts;
@@ -25,5 +25,8 @@ void box_counts_add(BoxCounts *counts, LoomBox box, LoomSensor picture);
 
 /* Refuses boxes that are fractions of the picture, or made for a larger one. */
 bool box_counts_check(const BoxCounts *counts, LoomSensor picture, LoomError *error);
+
+/* The same for one file. */
+bool labels_check_boxes(const BoxList *labels, LoomSensor picture, LoomError *error);
 
 #endif

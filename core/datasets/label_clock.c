@@ -108,7 +108,7 @@ static bool refuse(Aligner *self, const char *cause)
 {
     return !self->failed && loom_fail(self->error,
                                       "the labels run from %" PRId64 " to %" PRId64
-                                      ", and the events of %.400s begin at %" PRId64 " us: %s",
+                                      ", and %.400s begins at %" PRId64 " us: %s",
                                       self->boxed->t, self->boxed[self->count - 1].t,
                                       self->timeline.path, self->timeline.first, cause);
 }
@@ -123,8 +123,14 @@ static bool check_unit(Aligner *self)
     int64_t window = self->timeline.window_us;
     bool crowded = last < window / 4 || span < window / 4 * (int64_t)(self->count - 1);
     bool one_frame = span < ONE_FRAME_US && last >= window && fits(self, (Clock){1, 0});
-    return !crowded || one_frame || !fits_in_unit(self, 1e3) ||
-           refuse(self, "they look like milliseconds, seconds or frame numbers" IN_MICROSECONDS);
+    if (!crowded || one_frame)
+        return true;
+    if (fits_in_unit(self, 1e3))
+        return refuse(self,
+                      "they look like milliseconds, seconds or frame numbers" IN_MICROSECONDS);
+    return self->timeline.choice != LABEL_CLOCK_AUTO || !fits_in_unit(self, 10) ||
+           refuse(self, "they crowd into its first tenth, and may be in a larger unit; if they are "
+                        "microseconds, give data.label_clock=stored");
 }
 
 /* The fraction of a label's window's events that lie in its boxes. */
@@ -225,15 +231,35 @@ static bool align(Aligner *self, BoxList *labels, Remarks *remarks)
     return !self->failed;
 }
 
+static bool find_boxed(Aligner *self)
+{
+    const BoxList *labels = self->labels;
+    self->boxed = memory_new(labels->moment_count * sizeof *self->boxed, self->error);
+    for (size_t i = 0; self->boxed && i < labels->moment_count; i++)
+        if (labels->moments[i].count)
+            self->boxed[self->count++] = labels->moments[i];
+    return self->boxed;
+}
+
 bool labels_align(BoxList *labels, const Timeline *timeline, Remarks *remarks, LoomError *error)
 {
     Aligner self = {.timeline = *timeline, .labels = labels, .error = error};
-    if (!(self.boxed = memory_new(labels->moment_count * sizeof *self.boxed, error)))
-        return false;
-    for (size_t i = 0; i < labels->moment_count; i++)
-        if (labels->moments[i].count)
-            self.boxed[self.count++] = labels->moments[i];
-    bool aligned = !self.count || align(&self, labels, remarks);
+    bool aligned = find_boxed(&self) && (!self.count || align(&self, labels, remarks));
     free(self.boxed);
     return aligned;
+}
+
+static bool check_loosely(Aligner *self)
+{
+    Clock stored = {.scale = 1};
+    return check_unit(self) &&
+           (count_outside(self, stored) < self->count || check_overlap(self, stored));
+}
+
+bool labels_check_times(const BoxList *labels, const Timeline *timeline, LoomError *error)
+{
+    Aligner self = {.timeline = *timeline, .labels = labels, .error = error};
+    bool checked = find_boxed(&self) && (!self.count || check_loosely(&self));
+    free(self.boxed);
+    return checked;
 }

@@ -31,4 +31,7 @@ typedef struct {
 /* Shifts the labels if they need it, and takes out those with boxes before or after the events. */
 bool labels_align(BoxList *labels, const Timeline *timeline, Remarks *remarks, LoomError *error);
 
+/* Refuses labels in another unit, or all outside a timeline that may be a part of theirs. */
+bool labels_check_times(const BoxList *labels, const Timeline *timeline, LoomError *error);
+
 #endif

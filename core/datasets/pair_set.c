@@ -31,10 +31,7 @@ static bool take_labels(PairSet *set, LoomError *error)
         return loom_fail(error, "%.600s gives classes both by name (%.300s) and by number",
                          set->settings.labels, set->classes);
     set->channels = 0;
-    BoxCounts counts = {0};
-    for (size_t i = 0; i < set->labels.box_count; i++)
-        box_counts_add(&counts, set->labels.boxes[i], set->sensor);
-    if (!box_counts_check(&counts, set->sensor, error))
+    if (!labels_check_boxes(&set->labels, set->sensor, error))
         return loom_fail_in(error, "%.500s", set->settings.labels);
     return set->labels.moment_count ||
            loom_fail(error, "%.800s has no labels", set->settings.labels);

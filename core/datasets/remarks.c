@@ -39,6 +39,7 @@ static const struct {
                                 .example = "as in"},
     [REMARK_NOTHING_HELD_OUT] = {.text =
                                      "has nothing to hold out, so validation scores training data"},
+    [REMARK_NO_BOXES] = {.text = "has no box to train on, so a detector learns to find nothing"},
     [REMARK_DAMAGED] =
         {.text = "is cut short or has events outside its sensor; the rest of it is used"},
     [REMARK_DAMAGED_VIDEO] =

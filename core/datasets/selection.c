@@ -105,8 +105,11 @@ bool select_for_training(DataSet *set, ValidationRule rule, Split *training, Spl
                          LoomError *error)
 {
     if (!data_set_list(set, SPLIT_TRAIN, training, error) ||
-        !check_found(set, SPLIT_TRAIN, training, error) ||
-        !data_set_list(set, SPLIT_VAL, validation, error) ||
+        !check_found(set, SPLIT_TRAIN, training, error))
+        return false;
+    if (set->recordings && !set->boxes_kept)
+        remark(&set->remarks, REMARK_NO_BOXES, set->settings.path);
+    if (!data_set_list(set, SPLIT_VAL, validation, error) ||
         !class_list_finish(set, (Split *[]){training, validation, NULL}, error) ||
         (training->moments > 1 && !screen_validation(set, training, validation, error)) ||
         (!validation->moments && !hold_out(set, rule, training, validation, error)) ||

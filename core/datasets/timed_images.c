@@ -9,10 +9,12 @@
 #include "datasets/folder.h"
 #include "datasets/lines.h"
 #include "formats/recording.h"
+#include "formats/time_unit.h"
 #include "picture/image.h"
 
 enum {
-    SHORTEST_INTERVAL_US = 250
+    SHORTEST_INTERVAL_US = 250,
+    LONGEST_INTERVAL_US = 2000000,
 };
 
 typedef struct {
@@ -93,11 +95,28 @@ static int by_time(const void *first, const void *second)
     return a->t != b->t ? (a->t > b->t) - (a->t < b->t) : strcmp(a->path, b->path);
 }
 
+/* In microseconds, or 0 if the times do not show their unit. */
+static long double evident_unit(const Lister *self)
+{
+    const long double *times = self->times.items;
+    size_t gaps = self->times.count - 1;
+    if (self->seconds)
+        return 1e6L;
+    if (seconds_are_date((double)times[0] / 1e9))
+        return 1e-3L;
+    if (seconds_are_date((double)times[0] / 1e6))
+        return 1;
+    /* As microseconds, they would be over 500 frames a second, after weeks on a camera's clock. */
+    bool close = fabsl(times[gaps] - times[0]) * 1e3L <= (long double)gaps * LONGEST_INTERVAL_US;
+    return seconds_are_date((double)times[0] / 1e3) && close ? 1e3L : 0;
+}
+
 static bool set_times(const Lister *self, LoomError *error)
 {
     TimedImage *images = self->images->items;
+    long double unit = evident_unit(self);
     for (size_t i = 0; i < self->times.count; i++) {
-        long double t = self->times.items[i] * (self->seconds ? 1e6L : 1);
+        long double t = self->times.items[i] * (unit > 0 ? unit : 1);
         if (fabsl(t) > EVENT_MAX_TIME)
             return loom_fail(error, "the time of %.800s is too large", images[i].path);
         images[i].t = llroundl(t);
@@ -106,17 +125,19 @@ static bool set_times(const Lister *self, LoomError *error)
     return true;
 }
 
-/* Frame numbers, whole seconds and milliseconds would pass for the first few microseconds. */
+/* Frame numbers, whole seconds, milliseconds and nanoseconds would pass for microseconds. */
 static bool check_rate(const Lister *self, LoomError *error)
 {
     const TimedImage *images = self->images->items;
-    int64_t gaps = (int64_t)self->images->count - 1;
-    return self->seconds || !gaps || images[gaps].t - images[0].t >= gaps * SHORTEST_INTERVAL_US ||
+    int64_t gaps = (int64_t)self->images->count - 1, span = images[gaps].t - images[0].t;
+    bool fast = span<gaps * SHORTEST_INTERVAL_US, slow = span> gaps * LONGEST_INTERVAL_US;
+    return evident_unit(self) > 0 || !(fast || slow) ||
            loom_fail(error,
-                     "the images of %.700s, from %" PRId64 " to %" PRId64 ", seem to be numbered "
+                     "the images of %.700s, from %" PRId64 " to %" PRId64 ", seem to be %s "
                      "rather than timed in microseconds; give their times in timestamps.txt, as "
                      "seconds with a decimal point",
-                     self->pictures.path, images[0].t, images[gaps].t);
+                     self->pictures.path, images[0].t, images[gaps].t,
+                     fast ? "numbered" : "in nanoseconds");
 }
 
 /* So that 9.png comes before 10.png. */

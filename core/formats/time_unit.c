@@ -58,7 +58,7 @@ bool time_unit_option(const char *text, TimeTick *tick, LoomError *error)
 typedef struct {
     double first, last;
     bool whole;
-    bool thousands;   /* they all end in 000, and were not made up at even steps */
+    bool thousands;   /* their grid is 1000, and they were not made up at even steps */
     double usual_gap; /* between events, as a median so that silences do not count; or 0 */
     double mean_gap;  /* or 0 if the rows are too few to tell */
 } Times;
@@ -68,21 +68,33 @@ static int compare_numbers(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+static double common_divisor(double a, double b)
+{
+    while (b != 0) {
+        double rest = fmod(a, b);
+        a = b;
+        b = rest;
+    }
+    return fabs(a);
+}
+
 static Times describe(const TableSample *sample, int column)
 {
     double(*values)[TABLE_MAX_COLUMNS] = sample->values;
     size_t rows = sample->rows, head = MIN(rows, TABLE_SAMPLE_ROWS);
-    Times times = {values[0][column], values[rows - 1][column], .whole = true, .thousands = true};
+    Times times = {values[0][column], values[rows - 1][column], .whole = true};
+    double grid = 0;
     bool uneven = false;
     for (size_t row = 0; row < rows; row++) {
         double value = values[row][column];
         times.whole &= value == floor(value);
-        times.thousands &= fmod(value, 1000) == 0;
+        grid = times.whole && isfinite(value) ? common_divisor(value, grid) : 0;
         uneven |= row > 1 && row < head / 2 &&
                   value - values[row - 1][column] != values[1][column] - values[0][column];
     }
     size_t stretch = head / (STRETCHES + 1);
-    times.thousands &= uneven && stretch;
+    /* A coarser grid is that of the frames from which events were simulated. */
+    times.thousands = grid == 1000 && uneven && stretch;
     if (!stretch)
         return times;
     double gaps[STRETCHES];
@@ -111,10 +123,14 @@ static bool is_plausible(const Times *times, TimeTick tick)
            fabs(in_seconds(times->first, tick)) < 1e11;
 }
 
-/* From 2008 to 2065. */
+bool seconds_are_date(double since_1970)
+{
+    return since_1970 > 1.2e9 && since_1970 < 3e9;
+}
+
 static bool is_date(const Times *times, TimeTick tick)
 {
-    return in_seconds(times->first, tick) > 1.2e9 && in_seconds(times->first, tick) < 3e9;
+    return seconds_are_date(in_seconds(times->first, tick));
 }
 
 /* Sets `*note` unless the unit is certain. */

@@ -113,13 +113,21 @@ static bool replaces_labels_of(const char *output, const char *input)
     return head.count && !holds_detections(output, &head);
 }
 
+/* An input that is a link has labels beside it, and beside what it leads to. */
+static bool replaces_labels(const char *output, const char *input)
+{
+    char target[PATH_MAX];
+    return replaces_labels_of(output, input) ||
+           (realpath(input, target) && replaces_labels_of(output, target));
+}
+
 static bool check_output(const FileUse *output, const FileUse *files, LoomError *error)
 {
     if (!output_file_check(output->path, error))
         return false;
     for (const FileUse *input = files; input; input = input->next)
         if (!input->written && !has_extension(input->path, ".json|.so|.py|.safetensors") &&
-            replaces_labels_of(output->path, input->path))
+            replaces_labels(output->path, input->path))
             return fail_in_the_way(output->path, "the labels of a recording that is read", error);
     return true;
 }

@@ -49,6 +49,7 @@
     X(avformat_find_stream_info)                                                                   \
     X(avformat_open_input)                                                                         \
     X(avio_r8)                                                                                     \
+    X(avio_read)                                                                                   \
     X(avio_seek)                                                                                   \
     X(avio_size)                                                                                   \
     X(sws_freeContext)                                                                             \

@@ -17,6 +17,9 @@
 enum {
     MOST_THREADS = 8,
     USUAL_RATE = 25, /* FFmpeg's own, for a stream that states none */
+    OGG_HEADER_BYTES = 27,
+    OGG_MOST_PAGE_BYTES = OGG_HEADER_BYTES + 255 + 255 * 255,
+    OGG_END_OF_STREAM = 4,
 };
 
 struct Video {
@@ -124,6 +127,26 @@ static double stated_seconds(const Video *self)
     return stated && demuxer->duration > 0 ? (double)demuxer->duration / AV_TIME_BASE : 0;
 }
 
+/* A whole Ogg file ends in a page that has the flag for the end of a stream. */
+static bool has_last_page(const Video *self, int64_t size)
+{
+    uint8_t tail[OGG_MOST_PAGE_BYTES];
+    AVIOContext *file = self->demuxer->pb;
+    int count = (int)MIN(size, OGG_MOST_PAGE_BYTES);
+    if (self->av->avio_seek(file, size - count, SEEK_SET) < 0 ||
+        self->av->avio_read(file, tail, count) != count)
+        return true; /* it cannot be told */
+    for (int at = count - OGG_HEADER_BYTES; at >= 0; at--) {
+        if (memcmp(tail + at, "OggS", 5) != 0)
+            continue;
+        int lengths = at + OGG_HEADER_BYTES, segments = tail[lengths - 1], end = lengths + segments;
+        for (int i = lengths; i < MIN(lengths + segments, count); i++)
+            end += tail[i];
+        return tail[at + 5] & OGG_END_OF_STREAM && end <= count;
+    }
+    return false;
+}
+
 /* These demuxers drop a torn last packet without a word. */
 static bool has_torn_end(const Video *self)
 {
@@ -134,6 +157,10 @@ static bool has_torn_end(const Video *self)
         return false;
     if (is_format(self, "mpegts"))
         return size % 188 && size % 192 && size % 204;
+    if (is_format(self, "ogg"))
+        return !has_last_page(self, size);
+    if (is_format(self, "nut")) /* which ends in an index */
+        return self->end_byte >= size;
     if (is_format(self, "gif"))
         return av->avio_seek(file, size - 1, SEEK_SET) >= 0 && av->avio_r8(file) != ';';
     return is_format(self, "yuv4mpegpipe") && self->end_byte < size;

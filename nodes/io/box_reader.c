@@ -7,7 +7,8 @@
 #include "base/extension.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "formats/box_file.h"
+#include "datasets/label_boxes.h"
+#include "datasets/label_clock.h"
 
 enum {
     BOXES,
@@ -62,6 +63,23 @@ static bool find_window(BoxReader *self, LoomError *error)
     return true;
 }
 
+static bool prepare_labels(BoxReader *self, LoomError *error)
+{
+    const BoxList *boxes = &self->lists[BOXES];
+    BoxList *labels = &self->lists[LABELS];
+    Timeline timeline = {
+        .path = self->paths[BOXES], .window_us = self->window_us, .choice = LABEL_CLOCK_STORED};
+    if (boxes->moment_count) {
+        timeline.first = boxes->moments->t;
+        timeline.last = boxes->moments[boxes->moment_count - 1].t;
+    }
+    if (!labels_check_boxes(labels, self->sensor, error) ||
+        (boxes->moment_count && !labels_check_times(labels, &timeline, error)))
+        return loom_fail_in(error, "%.400s", self->paths[LABELS]);
+    labels_join_frames(labels, self->window_us);
+    return true;
+}
+
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
                   LoomError *error)
 {
@@ -80,7 +98,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     if (!self->window_us && !find_window(self, error))
         return false;
     outputs[BOXES].window_us = outputs[LABELS].window_us = self->window_us;
-    return true;
+    return prepare_labels(self, error);
 }
 
 static int64_t next_time(const BoxReader *self, int port)
@@ -98,8 +116,7 @@ static BoxSpan take_moment(BoxReader *self, int port)
 /* Those nearest to the window's end, of all that are within half a window of it. */
 static BoxSpan take_labels(BoxReader *self, int64_t t)
 {
-    static const LoomBox unlabelled = {.class_id = UNLABELLED};
-    BoxSpan nearest = {&unlabelled, 1};
+    BoxSpan nearest = no_labels();
     for (int64_t least = INT64_MAX; next_time(self, LABELS) <= t + (self->window_us - 1) / 2;) {
         int64_t distance = llabs(next_time(self, LABELS) - t);
         BoxSpan labels = take_moment(self, LABELS);

@@ -27,12 +27,14 @@ def test_recordings(evloom: Evloom, extension: str) -> None:
 
 @pytest.mark.parametrize("name", ["scene.jsonl", "boxes_bbox.npy"])
 def test_box_files(evloom: Evloom, name: str) -> None:
-    evloom("run", "track", f"input={name}", "output=now.jsonl", "track=false")
+    evloom("run", "track", f"input={name}", "sensor=64x48", "output=now.jsonl", "track=false")
 
     def sides(path: Path) -> list[list[float]]:
         windows = map(json.loads, path.read_text().splitlines())
         keys = ("x", "y", "w", "h", "class")
-        return [[line["t"], *(box[key] for key in keys)] for line in windows for box in line["boxes"]]
+        return [
+            [line["t"], *(box[key] for key in keys)] for line in windows for box in line["boxes"]
+        ]
 
     then = sides(STORED / "scene.jsonl")
     assert then
@@ -44,7 +46,9 @@ def test_weights(evloom: Evloom, name: str) -> None:
     write_graft_inputs(evloom.folder)
     assert "warning" not in evloom(*RUNS[name].format("now.npy").split()).stderr
     then = np.load(STORED / f"{name}.npy")
-    np.testing.assert_allclose(np.load(evloom.folder / "now.npy"), then, atol=1e-4 * abs(then).max())
+    np.testing.assert_allclose(
+        np.load(evloom.folder / "now.npy"), then, atol=1e-4 * abs(then).max()
+    )
 
 
 def test_a_checkpoint(evloom: Evloom) -> None:
@@ -58,6 +62,7 @@ def test_a_checkpoint(evloom: Evloom) -> None:
 
 
 def test_a_plugins_source(evloom: Evloom) -> None:
+    (evloom.folder / "mine/evloom").mkdir()
     evloom("new", "mine", "--header")
     subprocess.run(["make", "-s", "-C", evloom.folder / "mine"], check=True)
     evloom(*RUNS["plugin"].format("now.npy").split())

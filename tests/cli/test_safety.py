@@ -73,6 +73,8 @@ def test_labels_are_kept_and_detections_are_not(evloom: Evloom, name: str, label
     record(evloom, name, f"labels={labels}")
     command = [*DETECT, f"input={name}", f"output=./{labels}"]
     assert_kept(evloom, labels, "the labels of a recording", *command)
+    (link := evloom.folder / f"latest_{name}").symlink_to(name)
+    assert_kept(evloom, labels, "the labels of a", *DETECT, f"input={link}", f"output={labels}")
     (evloom.folder / labels).unlink()
     evloom(*command)
     evloom(*command)

@@ -183,6 +183,8 @@ def write_labelled(evloom: Evloom, labels: list[Any], start: int = 0, name: str 
         (lambda t, *box: (t // 1000, *box), 0, "milliseconds"),
         (lambda t, *box: (t // 100_000, *box), 0, "frame numbers"),
         (lambda t, *box: (t // 1000 + 10**6, *box), 10**9, "milliseconds"),
+        (lambda t, *box: (t // 10, *box), 0, "larger unit"),
+        (lambda t, x, y, w, h, c: (t, x, y, w / 96, h / 64, c), 0, "fractions"),
         (lambda t, *box: (t * 1000, *box), 0, "nanoseconds"),
         (lambda t, *box: (t + 10**15, *box), 0, "most of them lie outside"),
         (lambda *label: label, 10**9, "count from its first event"),
@@ -226,7 +228,33 @@ def test_boxes_microseconds_apart_are_one_frame(evloom: Evloom) -> None:
     write_labelled(evloom, [(t + 5000 * c, *box, c) for t, *box, c in frames])
     assert "leave out most of its boxes" in warnings(evloom)
     write_labelled(evloom, [(t, 5, 5, 20, 20, 0) for t in range(100_000, 200_000, 100)])
-    assert len(read(evloom)[1]) == 3
+    assert len(read(evloom, "data.label_clock=stored")[1]) == 3
+
+
+def test_a_trackers_labels_are_checked_too(evloom: Evloom) -> None:
+    def write(name: str, unit: float = 1, apart: int = 0, scale: float = 1) -> None:
+        lines = (
+            {"t": int(t / unit) + apart * i, "boxes": [{**box, "class": 0, "track": i + 1}]}
+            for t in TIMES
+            for i in range(2)
+            for box in [{"x": 30 * i * scale, "y": 0, "w": 20 * scale, "h": 20 * scale}]
+        )
+        (evloom.folder / name).write_text("\n".join(map(json.dumps, lines)))
+
+    scoring = ("track", "input=found.jsonl", "labels=truth.jsonl", "sensor=96x64", "track=false")
+    write("found.jsonl")
+    write("truth.jsonl", apart=3)
+    assert scored(evloom, *scoring)[0]["mota"] == 1
+    for unit, scale, cause in [(1e3, 1, "millis"), (1e-3, 1, "nanos"), (1, 0.01, "fractions")]:
+        write("truth.jsonl", unit, scale=scale)
+        assert cause in evloom("run", *scoring, status=1).stderr
+
+
+def test_data_without_a_box_is_noticed_before_training(evloom: Evloom) -> None:
+    write_labelled(evloom, [])
+    lines = (json.dumps({"t": t, "boxes": []}) for t in TIMES)
+    (evloom.folder / "set/a.jsonl").write_text("\n".join(lines))
+    assert "no box to train on" in evloom("check", *TRAIN[1:], "data=set").stderr
 
 
 def test_labels_past_the_recording_are_left_out(evloom: Evloom) -> None:

@@ -78,7 +78,8 @@ def test_a_guess_that_is_implausible_is_refused(evloom: Evloom, t: Array) -> Non
 
 
 def test_busy_or_made_up_microseconds_may_end_in_000(evloom: Evloom) -> None:
-    for t in EVENTS["t"] // 1000 * 1000, 1000 * np.arange(len(EVENTS)):
+    frames = EVENTS["t"] // 100 * 40_000
+    for t in EVENTS["t"] // 1000 * 1000, 1000 * np.arange(len(EVENTS)), frames:
         assert_array_equal(read_and_hear(evloom, matrix(t))[0], t)
 
 

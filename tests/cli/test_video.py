@@ -24,6 +24,8 @@ CONTAINERS = {
     "a.y4m": ["-pix_fmt", "yuv420p"],
     "a.gif": [],
     "a.nut": [],
+    "a.ogv": [],
+    "ffv1.nut": ["-c:v", "ffv1"],
     "a.h264": [],
     "no_extension": ["-f", "matroska"],
 }
@@ -168,6 +170,18 @@ def test_a_folder_of_images_keeps_its_times(evloom: Evloom, name: str) -> None:
     evloom("run", evloom.graph({"nodes": {"pairs": {"type": "pairs", "path": name}}}))
     encode(evloom, np.zeros((1, 4, 4), np.uint8), f"{inner}/7.png")
     assert "7.png is 4x4" in evloom("convert", name, "out.npy", status=1).stderr
+
+
+@pytest.mark.parametrize("per_ms", [1, 1000, 1_000_000])
+def test_images_may_be_named_by_dates(evloom: Evloom, per_ms: int) -> None:
+    times = 1_403_636_579_763 + np.arange(4) * 400
+    (folder := evloom.folder / "cam0").mkdir()
+    encode(evloom, flashes(4), "cam0/%d.png")
+    for index, t in enumerate(times):
+        (folder / f"{index + 1}.png").rename(folder / f"{t * per_ms}.png")
+    assert_frames_at(events_of(evloom, "cam0"), times * 1000)
+    np.savetxt(folder / "timestamps.txt", np.arange(4) * 40_000_000, "%d")
+    assert "in nanoseconds" in evloom("convert", "cam0", "out.npy", status=1).stderr
 
 
 def with_exif(image: bytes, code: int, order: str) -> bytes:
