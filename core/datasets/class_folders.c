@@ -1,5 +1,7 @@
 /* A folder for each class, as N-Caltech101 has; perhaps in splits, as N-Cars and N-MNIST have. */
+#include <limits.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,8 +31,25 @@ static bool list_class(ClassSet *set, const char *path, const char *name, SplitN
     return true;
 }
 
+/* USER/CLASS/NAME looks just like CLASS/USER/NAME. */
+static void remark_shared_subfolder(ClassSet *set, const Listing *classes, const char *sample)
+{
+    const char *inner = strchr(sample + strlen(classes->path) + 1, '/') + 1;
+    const char *end = strchr(inner, '/');
+    size_t sharing = 0;
+    for (size_t i = 0; end && i < classes->count; i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/%s/%.*s", classes->path, classes->names[i],
+                 (int)(end - inner), inner);
+        sharing += is_folder(path);
+    }
+    if (sharing > 1)
+        remark(&set->remarks, REMARK_SHARED_SUBFOLDERS, classes->path);
+}
+
 static bool list_classes(ClassSet *set, const Listing *classes, SplitName split, LoomError *error)
 {
+    size_t first = set->samples.count;
     for (size_t i = 0; i < classes->count; i++) {
         const char *path = listing_path(classes, i, &set->arena, error);
         if (!path)
@@ -40,6 +59,8 @@ static bool list_classes(ClassSet *set, const Listing *classes, SplitName split,
         else if (!list_class(set, path, classes->names[i], split, error))
             return false;
     }
+    if (first < set->samples.count)
+        remark_shared_subfolder(set, classes, set->samples.items[first].path);
     return listing_check_loose(classes, RECORDING_NAMES, "class", error);
 }
 

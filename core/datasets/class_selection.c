@@ -33,6 +33,18 @@ static bool take_survey(ClassSet *set, ClassSample *sample, const Survey *survey
                      sample->path, survey->first, survey->last, sample->from);
 }
 
+static void measure(ClassSet *set, const Survey *survey)
+{
+    LoomSensor *sensor = &set->settings.reading.sensor, own = survey->sensor;
+    if (!survey->bytes)
+        return;
+    bool same = own.width == sensor->width && own.height == sensor->height;
+    set->sensor_stated = survey->sensor_stated && (!sensor->width || (set->sensor_stated && same));
+    if (!survey->sensor_stated)
+        own = sensor_holding(own, set->settings.usual_sensor);
+    *sensor = sensor_holding(*sensor, own);
+}
+
 /* Where files state no size, any one of them may be the only one that reaches an edge. */
 static bool survey_samples(ClassSet *set, LoomError *error)
 {
@@ -52,7 +64,7 @@ static bool survey_samples(ClassSet *set, LoomError *error)
                               &survey, error))
             return false;
         if (measures)
-            reading->sensor = sensor_holding(reading->sensor, survey.sensor);
+            measure(set, &survey);
         if (!set_recording_check_size(sample->path, survey.sensor, reading->sensor, error) ||
             (used && !take_survey(set, sample, &survey, error)))
             return false;

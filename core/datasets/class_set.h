@@ -12,6 +12,7 @@ typedef struct {
     const char *path;         /* a folder, or "simulated" */
     const char *classes;      /* that the samples' must be among; NULL or empty to take theirs */
     RecordingOptions reading; /* its sensor is the data set's, and is found unless given */
+    LoomSensor usual_sensor;  /* the least that is found for files that state none */
     double holdout;           /* the fraction that becomes val, where there is none */
     double test_share;        /* and test, where there are no splits at all */
     int64_t clip_us;          /* of a gesture */
@@ -37,8 +38,9 @@ typedef struct {
     LIST(ClassSample) samples; /* split by split, once open */
     size_t first[SPLITS + 1];  /* of each split, and the end */
     char classes[LOOM_CLASS_NAMES_BYTES];
-    bool unsplit;      /* its splits were drawn here */
-    uint64_t contents; /* a fingerprint of the samples that are used */
+    bool unsplit;       /* its splits were drawn here */
+    bool sensor_stated; /* it was found, and every file states it */
+    uint64_t contents;  /* a fingerprint of the samples that are used */
     Remarks remarks;
     Scene *scene; /* if it is simulated */
     LoomMessage room;

@@ -6,6 +6,8 @@ static const struct {
     bool routine;
 } kinds[REMARK_KINDS] = {
     [REMARK_STRANGER] = {.text = "files or folders that give no samples", .example = "such as"},
+    [REMARK_SHARED_SUBFOLDERS] = {.text = "has folders whose subfolders have the same names; the "
+                                          "outer folders are taken for the classes"},
     [REMARK_SHORT_GESTURE] = {.text = "gestures that are shorter than a clip, and give none",
                               .example = "such as one of"},
     [REMARK_UNSEEN_BOX] = {.text =

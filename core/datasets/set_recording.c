@@ -1,5 +1,7 @@
 #include "datasets/set_recording.h"
 
+#include <string.h>
+
 #include "base/numbers.h"
 #include "data/event_room.h"
 #include "data/message.h"
@@ -7,6 +9,22 @@
 enum {
     BATCH = 1 << 14
 };
+
+static const char *recalled(LoomNode *node, const char *option)
+{
+    const char *text = loom_round(node).steps ? NULL : loom_trained(node, option);
+    if (text && *text && strcmp(text, "auto") != 0 && !loom_given(node, option))
+        loom_note(node, "tables that do not say are read with %s=%.40s, as in training", option,
+                  text);
+    return text;
+}
+
+RecordingOptions reading_as_trained(RecordingOptions reading, LoomNode *node)
+{
+    reading.trained_columns = recalled(node, "columns");
+    reading.trained_time_unit = recalled(node, "time_unit");
+    return reading;
+}
 
 Recording *set_recording_open(const char *path, const RecordingOptions *reading, LoomError *error)
 {

@@ -32,4 +32,7 @@ bool set_recording_read(Recording *file, const char *path, const RecordingOption
 void set_recording_remark(const Recording *file, const char *path, const RecordingOptions *reading,
                           Remarks *remarks);
 
+/* For scoring, adds how the training of the node's weights read its tables. */
+RecordingOptions reading_as_trained(RecordingOptions reading, LoomNode *node);
+
 #endif

@@ -13,8 +13,10 @@ typedef struct {
     const char *stream;    /* which camera of several: a number from 0, or part of its name */
     const char *columns;   /* the order in a table, such as "xytp"; '_' skips a column */
     const char *time_unit; /* of a table's times, such as "ms" or "100us" */
-    int encoding;          /* of words that have no header: an index into the option's choices */
-    const char *topics;    /* a bag's, between commas, to be read with the events; or "none" */
+    /* Those two as a model's training had them, for a table that does not say. */
+    const char *trained_columns, *trained_time_unit;
+    int encoding;       /* of words that have no header: an index into the option's choices */
+    const char *topics; /* a bag's, between commas, to be read with the events; or "none" */
     bool frames, imu, triggers; /* give these too */
     bool calibration;   /* look ahead for it in a bag; else it is known once it has been met */
     bool keep_outside;  /* give events beyond the sensor too, as far as LOOM_MAX_SIDE */

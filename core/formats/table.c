@@ -126,7 +126,9 @@ static bool choose_columns(const TableSample *sample, const RecordingOptions *op
     if (options->columns && *options->columns)
         return columns_by_option(sample, options->columns, layout, error);
     if (!sample->titled || table_titles_are_numbered(sample->titles, sample->columns))
-        return columns_by_values(sample, layout, error);
+        return options->trained_columns && *options->trained_columns
+                   ? columns_by_option(sample, options->trained_columns, layout, error)
+                   : columns_by_values(sample, layout, error);
     ColumnRole roles[TABLE_MAX_COLUMNS];
     for (int i = 0; i < sample->columns; i++)
         roles[i] = table_column_role(sample, i);

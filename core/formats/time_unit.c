@@ -133,15 +133,18 @@ static bool is_date(const Times *times, TimeTick tick)
     return seconds_are_date(in_seconds(times->first, tick));
 }
 
-/* Sets `*note` unless the unit is certain. */
-static TimeTick infer(const Times *times, bool microseconds_by_layout, const char **note)
+static TimeTick tick_of_date(const Times *times)
 {
     if (is_date(times, nanoseconds))
         return nanoseconds;
     if (is_date(times, microseconds))
         return microseconds;
-    if (is_date(times, seconds) && !times->whole)
-        return seconds;
+    return is_date(times, seconds) && !times->whole ? seconds : (TimeTick){0};
+}
+
+/* Sets `*note` unless the unit is certain. */
+static TimeTick infer(const Times *times, bool microseconds_by_layout, const char **note)
+{
     bool like_nanoseconds =
         times->thousands && in_seconds(times->usual_gap, microseconds) > 1 / BUSY_RATE;
     if (microseconds_by_layout && times->whole) {
@@ -163,6 +166,30 @@ static TimeTick infer(const Times *times, bool microseconds_by_layout, const cha
     return is_plausible(times, tick) ? tick : (TimeTick){0};
 }
 
+static bool choose_by_values(Decoder *decoder, const TableSample *sample, const Times *times,
+                             TimeTick *tick, LoomError *error)
+{
+    *tick = tick_of_date(times);
+    if (tick->factor)
+        return true;
+    const char *trained = decoder->options.trained_time_unit;
+    if (!time_unit_option(trained, tick, error))
+        return false;
+    if (tick->factor)
+        return !sample->microseconds_by_layout || !times->whole ||
+               (tick->factor == 1 && !tick->exponent) ||
+               loom_fail(error,
+                         "its layout usually has microseconds, but the weights were trained with "
+                         "time_unit=%.40s; give time_unit, as in data.time_unit=us",
+                         trained);
+    *tick = infer(times, sample->microseconds_by_layout, &decoder->facts.unit_note);
+    return tick->factor ||
+           loom_fail(error,
+                     "the unit of time is ambiguous: from %.16g to %.16g, it makes no likely "
+                     "recording as %s; give time_unit=s, ms, us or ns",
+                     times->first, times->last, times->whole ? "microseconds" : "seconds");
+}
+
 bool time_unit_choose(Decoder *decoder, const TableSample *sample, TableLayout *layout,
                       LoomError *error)
 {
@@ -178,11 +205,8 @@ bool time_unit_choose(Decoder *decoder, const TableSample *sample, TableLayout *
     if (layout->tick.factor)
         return true;
     Times times = describe(sample, column);
-    layout->tick = infer(&times, sample->microseconds_by_layout, &decoder->facts.unit_note);
+    if (!choose_by_values(decoder, sample, &times, &layout->tick, error))
+        return false;
     layout->whole_times = times.whole && !layout->tick.exponent;
-    return layout->tick.factor ||
-           loom_fail(error,
-                     "the unit of time is ambiguous: from %.16g to %.16g, it makes no likely "
-                     "recording as %s; give time_unit=s, ms, us or ns",
-                     times.first, times.last, times.whole ? "microseconds" : "seconds");
+    return true;
 }

@@ -1,6 +1,8 @@
 /* Recordings with their classes: shuffled to train on, or a split in order. */
 #include <evloom/node.h>
 
+#include <stdio.h>
+
 #include "../common/sending.h"
 #include "base/numbers.h"
 #include "data/class_names.h"
@@ -9,7 +11,10 @@
 #include "data/windower.h"
 #include "datasets/class_set.h"
 #include "datasets/shuffle.h"
+#include "graph/options.h"
 #include "runtime/actor/direct.h"
+
+#define STATED_SENSOR "stated_sensor"
 
 enum {
     EVENTS,
@@ -90,6 +95,28 @@ static void tell_remarks(ClassSource *self, LoomNode *node, bool trains)
                   range_of(set, SPLIT_TEST).count);
 }
 
+/* Weights impose their sensor, unless their files stated it: then other files' own size counts. */
+static bool record_sensor(ClassSource *self, LoomNode *node, LoomError *error)
+{
+    LoomSensor sensor = self->set.settings.reading.sensor;
+    const char *imposed = loom_trained(node, "sensor");
+    if (!self->set.sensor_stated || (imposed && *imposed)) {
+        self->sensor = sensor;
+        return true;
+    }
+    char text[32];
+    snprintf(text, sizeof text, "%dx%d", sensor.width, sensor.height);
+    return loom_record(node, STATED_SENSOR, text, error);
+}
+
+static LoomSensor recall_sensor(const LoomNode *node)
+{
+    const LoomOption size = {.name = STATED_SENSOR, .type = LOOM_OPTION_SIZE};
+    const char *text = loom_trained(node, STATED_SENSOR);
+    LoomSensor sensor = {0};
+    return text && option_parse(&size, text, &sensor, &(LoomError){0}) ? sensor : (LoomSensor){0};
+}
+
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
                   LoomError *error)
 {
@@ -98,15 +125,16 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     ClassSet *set = &self->set;
     bool trains = loom_round(node).steps > 0;
     int split = trains ? SPLIT_TRAIN : self->split;
-    self->settings.reading = self->reading;
+    self->settings.reading = reading_as_trained(self->reading, node);
     self->settings.reading.sensor = self->sensor;
+    self->settings.usual_sensor = recall_sensor(node);
     if (trains)
         self->settings.classes = NULL;
     self->settings.trains = trains;
     self->settings.scored = (SplitName)split;
     self->settings.provenance = &self->provenance;
     if (!provenance_load(&self->provenance, node, error) ||
-        !class_set_open(set, &self->settings, error) ||
+        !class_set_open(set, &self->settings, error) || !record_sensor(self, node, error) ||
         (trains && !provenance_record(&self->provenance, node, set->contents, error)))
         return false;
     tell_remarks(self, node, trains);
@@ -117,7 +145,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
         return loom_fail(error, "%.800s has one class only, %.100s", set->settings.path,
                          set->classes);
     self->settings.classes = set->classes;
-    LoomSensor sensor = self->sensor = set->settings.reading.sensor;
+    LoomSensor sensor = set->settings.reading.sensor;
     *outputs = (LoomStream){LOOM_EVENTS,
                             sensor,
                             sensor.width,

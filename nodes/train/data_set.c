@@ -119,7 +119,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     (void)inputs;
     DataSource *self = state;
     bool trains = loom_round(node).steps > 0;
-    self->settings.reading = self->reading;
+    self->settings.reading = reading_as_trained(self->reading, node);
     self->settings.recipe = self->recipe;
     self->settings.trains = trains;
     if (!data_set_open(&self->set, &self->settings, error) ||

@@ -73,7 +73,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     PairSource *self = state;
     PairSet *set = &self->set;
     bool trains = loom_round(node).steps > 0;
-    self->settings.reading = self->reading;
+    self->settings.reading = reading_as_trained(self->reading, node);
     self->settings.split = trains ? SPLIT_TRAIN : (SplitName)self->split;
     self->settings.key = loom_random(loom_seed(node), UINT64_MAX);
     if (!provenance_load(&self->provenance, node, error) ||

@@ -146,3 +146,8 @@ def test_splits_in_an_unknown_layout_are_refused(evloom: Evloom, names: tuple[st
 def test_classes_that_only_resemble_splits(evloom: Evloom) -> None:
     class_folders(evloom.folder / "data", {"bullet_train": 2, "testudo": 2, "contest": 2})
     assert len(listed(evloom, "data.split=all")[0]) == 6
+
+
+def test_classes_inside_users_are_noticed(evloom: Evloom) -> None:
+    class_folders(evloom.folder / "data", {"ann/clap": 1, "ann/wave": 1, "bob/clap": 1})
+    assert "outer folders are taken for the classes" in listed(evloom, "data.split=all")[1]

@@ -102,6 +102,50 @@ def test_strides_come_back_and_other_values_do_not_pass_in_silence(evloom: Evloo
     assert ".conv.bias" in evloom(*call, *usual, status=1).stderr
 
 
+CLASSIFY = ("run", "classify_train", "data=a", "steps=1", "batch=1", "report=")
+SCORE = ("run", "classify_eval", "weights=classifier.safetensors", "split=all")
+
+
+def test_tables_are_read_as_in_training_unless_they_say(evloom: Evloom) -> None:
+    rows = "".join(f"{i % 7},{i % 5},{i * i},{i % 2}\n" for i in range(30))
+    for folder, head in (("a", ""), ("titled", "x,y,t_us,p\n"), ("usual", "t,x,y,p\n")):
+        for name in "01":
+            (path := evloom.folder / folder / name).mkdir(parents=True)
+            (path / "0.csv").write_text(head + ("0,1,1,1\n" if folder == "usual" else rows))
+    evloom(*CLASSIFY, "data.columns=yxtp", "data.time_unit=ms", "sensor=8x8")
+    events = tapped(evloom, "data.events", *SCORE, "data=a")
+    assert [events[name].max() for name in "txy"] == [841_000, 4, 6]
+    events = tapped(evloom, "data.events", *SCORE, "data=titled")
+    assert [events[name].max() for name in "txy"] == [841, 6, 4]
+    assert "trained with time_unit=ms" in evloom(*SCORE, "data=usual", status=1).stderr
+
+
+def test_a_classifier_follows_the_sensor_that_files_state(evloom: Evloom) -> None:
+    for folder, side in (("a", 32), ("smaller", 24), ("larger", 64)):
+        for name in "01":
+            write_noise(evloom.folder / folder / name / "0.dat", side, side)
+    for name in "01":
+        (evloom.folder / "unstated" / name).mkdir(parents=True)
+        (evloom.folder / "unstated" / name / "0.csv").write_text("t,x,y,p\n0,1,1,1\n")
+
+    def sides() -> list[int]:
+        nodes = {"data": {"type": "class_samples"}, "count": {"type": "count_image"}}
+        nodes["shrink"] = {"type": "none", "recorded": True}
+        graph = {"nodes": nodes, "edges": ["data -> count"], "weights": "classifier.safetensors"}
+        run = ("run", evloom.graph(graph | {"unused": "*"}), "data.split=all")
+        return [
+            tapped(evloom, "count", *run, f"data.path={name}").shape[-1]
+            for name in ("smaller", "unstated")
+        ]
+
+    evloom(*CLASSIFY)
+    assert sides() == [24, 32]
+    evloom(*SCORE, "data=larger")
+    evloom(*CLASSIFY[:3], "steps=2", *CLASSIFY[4:], "resume=true")
+    evloom(*CLASSIFY, "sensor=40x40", "overwrite=true")
+    assert sides() == [40, 40]
+
+
 def test_a_renamed_node_gets_its_options(evloom: Evloom) -> None:
     evloom(*TRAIN, "steps=1", "window=10ms", "voxels.halve=always")
     write_noise(evloom.folder / "a.dat")
