@@ -4,45 +4,55 @@
 #include <evloom/live.h>
 #include <math.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 
 #include "base/clock.h"
 #include "base/cores.h"
 
 /* Keeping it with the thread lets readers know nothing of the runtime. */
-static _Thread_local int own_bell = -1, own_stop = -1;
+static _Thread_local int own_event = -1, own_stop = -1;
 
-void interruption_listen(int bell, int stop)
+void interrupt_raise(Interrupt *interrupt, int signal)
 {
-    own_bell = bell;
+    int saved = errno;
+    atomic_compare_exchange_strong(&interrupt->signal, &(int){0}, signal);
+    interrupt->raised = true;
+    eventfd_write(interrupt->event, 1);
+    errno = saved;
+}
+
+void interruption_listen(int event, int stop)
+{
+    own_event = event;
     own_stop = stop;
 }
 
-int interruption_bell(void)
+int interruption_event(void)
 {
-    return own_bell;
+    return own_event;
 }
 
-static Awaited await_either(int bell, struct pollfd other, double until)
+static Awaited await_either(int event, struct pollfd other, double until)
 {
-    struct pollfd items[] = {{.fd = bell, .events = POLLIN}, other};
+    struct pollfd items[] = {{.fd = event, .events = POLLIN}, other};
     int ready;
     do {
         double left = fmax(until - clock_seconds(), 0), finite = isinf(left) ? 0 : left;
         struct timespec span = {(time_t)finite, (long)(1e9 * fmod(finite, 1))};
         ready = ppoll(items, 2, isinf(left) ? NULL : &span, NULL);
     } while (ready < 0 && errno == EINTR);
-    return items[0].revents ? AWAITED_BELL : ready ? AWAITED_INPUT : AWAITED_IN_VAIN;
+    return items[0].revents ? AWAITED_INTERRUPT : ready ? AWAITED_INPUT : AWAITED_IN_VAIN;
 }
 
 static Awaited look(int descriptor, double until)
 {
-    return await_either(own_bell, (struct pollfd){.fd = descriptor, .events = POLLIN}, until);
+    return await_either(own_event, (struct pollfd){.fd = descriptor, .events = POLLIN}, until);
 }
 
 bool interruption_poll(int descriptor, short events, double seconds)
 {
     struct pollfd item = {.fd = descriptor, .events = events};
-    if (await_either(own_stop, item, clock_seconds() + seconds) != AWAITED_BELL)
+    if (await_either(own_stop, item, clock_seconds() + seconds) != AWAITED_INTERRUPT)
         return true;
     errno = ECANCELED;
     return false;
@@ -59,7 +69,7 @@ Awaited interruption_await(int descriptor, double until)
 bool interruption_await_input(int descriptor, Idler idler)
 {
     if (!idler.call)
-        return interruption_await(descriptor, INFINITY) != AWAITED_BELL;
+        return interruption_await(descriptor, INFINITY) != AWAITED_INTERRUPT;
     /* Input may come while a core is awaited, so the idler is called only after a fresh look. */
     Awaited awaited;
     while ((awaited = look(descriptor, 0)) == AWAITED_IN_VAIN) {
@@ -71,7 +81,7 @@ bool interruption_await_input(int descriptor, Idler idler)
         *idler.woken = clock_seconds();
         cores_resume(paused);
     }
-    return awaited != AWAITED_BELL;
+    return awaited != AWAITED_INTERRUPT;
 }
 
 double loom_now(void)
@@ -84,5 +94,5 @@ bool loom_wait(int descriptor, double until, bool *readable)
     Awaited awaited = interruption_await(descriptor, until);
     if (readable)
         *readable = awaited == AWAITED_INPUT;
-    return awaited != AWAITED_BELL;
+    return awaited != AWAITED_INTERRUPT;
 }

@@ -2,10 +2,21 @@
 #ifndef BASE_INTERRUPTION_H
 #define BASE_INTERRUPTION_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
-/* From now on this thread's waits for input end once `bell` is readable, and others at `stop`. */
-void interruption_listen(int bell, int stop);
+/* A request that a run end early. */
+typedef struct {
+    int event; /* an eventfd, which is readable from then on */
+    atomic_bool raised;
+    atomic_int signal; /* the first that asked for it, or 0 */
+} Interrupt;
+
+/* Safe in a signal handler. `signal` may be 0. */
+void interrupt_raise(Interrupt *interrupt, int signal);
+
+/* From now on this thread's waits for input end once `event` is readable, and others at `stop`. */
+void interruption_listen(int event, int stop);
 
 /*
  * Waits for these events of poll(), or so many seconds. The descriptor may be -1. It is false, with
@@ -13,13 +24,13 @@ void interruption_listen(int bell, int stop);
  */
 bool interruption_poll(int descriptor, short events, double seconds);
 
-/* This thread's bell, or -1, which poll() passes over. */
-int interruption_bell(void);
+/* This thread's event, or -1, which poll() passes over. */
+int interruption_event(void);
 
 typedef enum {
     AWAITED_INPUT,
     AWAITED_IN_VAIN,
-    AWAITED_BELL,
+    AWAITED_INTERRUPT,
 } Awaited;
 
 /* Waits, without a core, for input or a time of clock_seconds(). They may be -1 and INFINITY. */
@@ -27,7 +38,7 @@ Awaited interruption_await(int descriptor, double until);
 
 /*
  * What a source does whenever it finds no input. The call returns the time at which to call again
- * if there is still none, or IDLER_GIVES_UP, which ends the wait as the bell would.
+ * if there is still none, or IDLER_GIVES_UP, which ends the wait as an interrupt would.
  */
 typedef struct {
     double (*call)(void *owner);
@@ -37,7 +48,7 @@ typedef struct {
 
 #define IDLER_GIVES_UP (-1.0)
 
-/* Waits for input for as long as it takes. `idler` may be zeroed. False if the bell has rung. */
+/* Waits for input for as long as it takes. `idler` may be zeroed. False if it is interrupted. */
 bool interruption_await_input(int descriptor, Idler idler);
 
 #endif

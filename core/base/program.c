@@ -168,13 +168,13 @@ Program *program_start_partner(const char *const *arguments, int shared, LoomErr
     return start(arguments, SAME_NUMBER, (Handover){shared, shared}, error);
 }
 
-int program_own_line(void)
+int program_own_socket(void)
 {
     const char *number = getenv(LINE_VARIABLE);
     return number ? (int)strtol(number, NULL, 10) : -1;
 }
 
-int program_line(const Program *program)
+int program_socket(const Program *program)
 {
     return program->line;
 }

@@ -15,15 +15,15 @@ Program *program_start(const char *const *arguments, LoomError *error);
 
 /*
  * A program of our own. It shares all that we inherited, and `shared` as well, under the same
- * numbers. The variable EVLOOM_LINE gives the number of its end of the line.
+ * numbers. The variable EVLOOM_LINE gives the number of its end of the socket pair.
  */
 Program *program_start_partner(const char *const *arguments, int shared, LoomError *error);
 
-/* In a partner: its end of the line, or -1. */
-int program_own_line(void);
+/* In a partner: its end of the socket pair, or -1. */
+int program_own_socket(void);
 
-/* Our end of the line: a socket that becomes readable when the program ends. */
-int program_line(const Program *program);
+/* Our end of the socket pair, which becomes readable when the program ends. */
+int program_socket(const Program *program);
 
 /* If the program has ended, this fails as program_finish() would. It raises no SIGPIPE. */
 bool program_write(Program *program, const void *bytes, size_t count, LoomError *error);

@@ -132,7 +132,7 @@ static Step step(Stream *stream, Bytes *from, uint8_t *block, Bytes *made)
 
 static bool write_block(Spool *spool, Bytes block, LoomError *error)
 {
-    if (poll(&(struct pollfd){.fd = interruption_bell(), .events = POLLIN}, 1, 0) > 0)
+    if (poll(&(struct pollfd){.fd = interruption_event(), .events = POLLIN}, 1, 0) > 0)
         return loom_fail(error, "the run was interrupted while it was being unpacked");
     if (!spool_check_room(spool, block.count, error))
         return false;

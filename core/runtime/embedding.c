@@ -19,7 +19,7 @@ enum {
     OFFERED,
     RELEASED,
     ENDED,
-    BELLS,
+    EVENTS,
 };
 
 struct LoomEmbedding {
@@ -27,7 +27,7 @@ struct LoomEmbedding {
     LoomEmbeddingSettings settings;
     LoomRun *run;
     int sources;
-    int bells[BELLS];
+    int events[EVENTS];
     const LoomEvents *_Atomic offer; /* NULL but during a push */
     pthread_t thread;
     bool joinable;
@@ -52,16 +52,16 @@ LoomSensor embedding_sensor(const LoomEmbedding *embedding)
 
 const LoomEvents *embedding_await(LoomEmbedding *embedding)
 {
-    if (!interruption_await_input(embedding->bells[OFFERED], (Idler){0}))
+    if (!interruption_await_input(embedding->events[OFFERED], (Idler){0}))
         return NULL;
-    eventfd_read(embedding->bells[OFFERED], &(eventfd_t){0});
+    eventfd_read(embedding->events[OFFERED], &(eventfd_t){0});
     return embedding->offer;
 }
 
 void embedding_release(LoomEmbedding *embedding)
 {
     embedding->offer = NULL;
-    eventfd_write(embedding->bells[RELEASED], 1);
+    eventfd_write(embedding->events[RELEASED], 1);
 }
 
 void embedding_deliver(const LoomEmbedding *embedding, const LoomNode *node,
@@ -78,7 +78,7 @@ static void *execute(void *context)
 {
     LoomEmbedding *self = context;
     self->succeeded = loom_run_execute(self->run, &self->cause);
-    eventfd_write(self->bells[ENDED], 1);
+    eventfd_write(self->events[ENDED], 1);
     return NULL;
 }
 
@@ -98,8 +98,8 @@ static bool check_source(LoomEmbedding *self, LoomError *error)
 
 static bool begin(LoomEmbedding *self, LoomError *error)
 {
-    for (int i = 0; i < BELLS; i++)
-        if ((self->bells[i] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+    for (int i = 0; i < EVENTS; i++)
+        if ((self->events[i] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
             return fail_errno(error, "cannot start");
     if (!check_source(self, error) ||
         !(self->run = loom_run_new(self->plan, &self->settings.run, error)))
@@ -116,7 +116,7 @@ LoomEmbedding *loom_embed(LoomGraph *graph, const LoomEmbeddingSettings *setting
                                           : "out of memory");
         return NULL;
     }
-    *self = (LoomEmbedding){graph, *settings, .bells = {-1, -1, -1}};
+    *self = (LoomEmbedding){graph, *settings, .events = {-1, -1, -1}};
     graph->embedding = self;
     if (begin(self, error))
         return self;
@@ -141,18 +141,18 @@ bool loom_embedding_push(LoomEmbedding *self, const LoomEvents *events, LoomErro
     if (!events->count)
         return true;
     self->offer = events;
-    eventfd_write(self->bells[OFFERED], 1);
-    struct pollfd items[] = {{.fd = self->bells[RELEASED], .events = POLLIN},
-                             {.fd = self->bells[ENDED], .events = POLLIN}};
+    eventfd_write(self->events[OFFERED], 1);
+    struct pollfd items[] = {{.fd = self->events[RELEASED], .events = POLLIN},
+                             {.fd = self->events[ENDED], .events = POLLIN}};
     while (poll(items, 2, -1) < 0)
         continue;
-    eventfd_read(self->bells[RELEASED], &(eventfd_t){0});
+    eventfd_read(self->events[RELEASED], &(eventfd_t){0});
     return !self->offer || (join(self, error) && loom_fail(error, "the run has ended"));
 }
 
 bool loom_embedding_finish(LoomEmbedding *self, LoomError *error)
 {
-    eventfd_write(self->bells[OFFERED], 1);
+    eventfd_write(self->events[OFFERED], 1);
     return join(self, error);
 }
 
@@ -165,9 +165,9 @@ void loom_embedding_free(LoomEmbedding *self)
         join(self, &(LoomError){0});
     }
     loom_run_free(self->run);
-    for (int i = 0; i < BELLS; i++)
-        if (self->bells[i] >= 0)
-            close(self->bells[i]);
+    for (int i = 0; i < EVENTS; i++)
+        if (self->events[i] >= 0)
+            close(self->events[i]);
     self->plan->embedding = NULL;
     free(self);
 }

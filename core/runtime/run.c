@@ -25,19 +25,13 @@ enum {
 };
 
 struct LoomRun {
-    const Plan *plan;
     LoomRunSettings settings;
-    int bell; /* wakes the run when one of the next two has been set, or the cluster has news */
-    atomic_bool interrupted, aborted;
-    atomic_int signal;
+    Host host;
+    Interrupt abort; /* its event also wakes the run when the cluster has ended */
     double progress_at;
-    Briefing briefing;
-    Layout layout;
-    Cores *cores;
     Cluster *cluster; /* NULL while there is one process */
     bool is_worker;
-    bool cause_unheard; /* by the first process */
-    Host *host;
+    bool cause_unheard;    /* by the first process */
     Supervisor supervisor; /* zeroed in a process that another supervises */
     Workers workers;
     OutputFile *stats;
@@ -57,56 +51,55 @@ void loom_graph_free(LoomGraph *graph)
     plan_free(graph);
 }
 
-LoomRun *loom_run_new(const LoomGraph *graph, const LoomRunSettings *settings, LoomError *error)
+static bool open_event(Interrupt *interrupt)
 {
-    LoomRun *run = calloc(1, sizeof *run);
-    int bell = run ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
-    if (bell < 0) {
-        fail_errno(error, "cannot start");
-        free(run);
-        return NULL;
-    }
-    run->plan = graph;
-    run->settings = *settings;
-    if (settings->patience <= 0)
-        run->settings.patience = USUAL_PATIENCE_SECONDS;
-    run->bell = bell;
-    return run;
+    return (interrupt->event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0;
 }
 
-static void ring(LoomRun *run, atomic_bool *reason)
+LoomRun *loom_run_new(const LoomGraph *graph, const LoomRunSettings *settings, LoomError *error)
 {
-    int saved = errno;
-    atomic_store(reason, true);
-    eventfd_write(run->bell, 1);
-    errno = saved;
+    LoomRun *run = memory_new(sizeof *run, error);
+    if (!run)
+        return NULL;
+    *run = (LoomRun){*settings,
+                     {graph, .transport.plan = graph, .interrupt.event = -1, .stop.event = -1},
+                     .abort.event = -1};
+    if (settings->patience <= 0)
+        run->settings.patience = USUAL_PATIENCE_SECONDS;
+    if (open_event(&run->abort) && open_event(&run->host.interrupt) && open_event(&run->host.stop))
+        return run;
+    fail_errno(error, "cannot start");
+    loom_run_free(run);
+    return NULL;
 }
 
 void loom_run_interrupt(LoomRun *run)
 {
-    ring(run, &run->interrupted);
+    interrupt_raise(&run->host.interrupt, 0);
 }
 
 void loom_run_signal(LoomRun *run, int number)
 {
-    atomic_compare_exchange_strong(&run->signal, &(int){0}, number);
-    loom_run_interrupt(run);
+    interrupt_raise(&run->host.interrupt, number);
 }
 
 int loom_run_signal_number(const LoomRun *run)
 {
-    return run->signal;
+    return run->host.interrupt.signal;
 }
 
 void loom_run_abort(LoomRun *run)
 {
-    ring(run, &run->aborted);
+    interrupt_raise(&run->abort, 0);
 }
 
 void loom_run_free(LoomRun *run)
 {
-    if (run)
-        close(run->bell);
+    if (!run)
+        return;
+    close(run->abort.event);
+    close(run->host.interrupt.event);
+    close(run->host.stop.event);
     free(run);
 }
 
@@ -126,32 +119,32 @@ static bool has_workers(const LoomRun *run)
 static bool prepare(LoomRun *run, bool dry, LoomError *error)
 {
     const LoomRunSettings *settings = &run->settings;
-    const Placement *apart = dry ? NULL : run->plan->placement;
-    if (run->plan->unset)
-        return loom_fail(error, "these parameters have no value: %s", run->plan->unset);
-    Briefing *briefing = &run->briefing;
-    *briefing = (Briefing){.placement = dry ? LOOM_PLACE_THREADS : settings->placement,
-                           .ranks = 1,
-                           .patience = settings->patience,
-                           .dry = dry,
-                           .tracing = settings->trace && !dry};
+    const Placement *apart = dry ? NULL : run->host.plan->placement;
+    if (run->host.plan->unset)
+        return loom_fail(error, "these parameters have no value: %s", run->host.plan->unset);
+    ProcessConfig *config = &run->host.transport.config;
+    *config = (ProcessConfig){.placement = dry ? LOOM_PLACE_THREADS : settings->placement,
+                              .ranks = 1,
+                              .patience = settings->patience,
+                              .dry = dry,
+                              .tracing = settings->trace && !dry};
     if (apart && apart->copies) {
-        briefing->placement = LOOM_PLACE_THREADS;
-        briefing->rank = apart->own;
-        briefing->ranks = apart->process_count;
+        config->placement = LOOM_PLACE_THREADS;
+        config->rank = apart->own;
+        config->ranks = apart->process_count;
     } else if (apart) {
-        briefing->placement = LOOM_PLACE_AS_DRAWN;
-        briefing->process = apart->own;
+        config->placement = LOOM_PLACE_AS_DRAWN;
+        config->process = apart->own;
     }
     int threads = settings->threads > 0 ? settings->threads : cores_available();
-    return (run->cores = cores_new(MIN(threads, CORES_LIMIT), error));
+    return (run->host.cores = cores_new(MIN(threads, CORES_LIMIT), error));
 }
 
 /* For this process, and those that it will start. Each socket and connection is a descriptor. */
 static bool check_resources(const LoomRun *run, bool apart, LoomError *error)
 {
-    const Layout *layout = &run->layout;
-    const Plan *plan = run->plan;
+    const Layout *layout = &run->host.transport.layout;
+    const Plan *plan = run->host.plan;
     int counts[PLAN_MAX_NODES + 1] = {3 * layout->process_count}, most = 0;
     for (int node = 0; node < plan->node_count; node++) {
         counts[layout->process[node]] += layout->process[node] ? 5 : 2;
@@ -163,7 +156,8 @@ static bool check_resources(const LoomRun *run, bool apart, LoomError *error)
         counts[to] += from == to ? 1 : 3;
     }
     for (int process = 0; process < layout->process_count; process++)
-        most = !apart || process == run->briefing.process ? MAX(most, counts[process]) : most;
+        most = !apart || process == run->host.transport.config.process ? MAX(most, counts[process])
+                                                                       : most;
     int workers = apart ? 0 : layout->process_count - 1, contexts = 1 + (apart || workers);
     int threads = workers ? plan->node_count + (workers + 1) * 2 * CONTEXT_THREADS : 0;
     return resources_check(most + contexts * CONTEXT_DESCRIPTORS, threads, error);
@@ -173,7 +167,7 @@ static bool keeps_waiting(void *context, LoomError *error)
 {
     LoomRun *run = context;
     const Cluster *cluster = run->cluster;
-    if (run->aborted || (run->interrupted && cluster->placement))
+    if (run->abort.raised || (run->host.interrupt.raised && cluster->placement))
         return loom_fail(error, "process \"%s\" was interrupted while it waited for the others",
                          cluster->names[cluster->own]);
     if (has_workers(run))
@@ -184,23 +178,23 @@ static bool keeps_waiting(void *context, LoomError *error)
 static bool meet(LoomRun *run, LoomError *error)
 {
     LoomRunSettings *settings = &run->settings;
-    Briefing *briefing = &run->briefing;
-    bool apart = run->plan->placement && !briefing->dry;
-    layout_init(&run->layout, run->plan, briefing->placement);
+    ProcessConfig *config = &run->host.transport.config;
+    bool apart = run->host.plan->placement && !config->dry;
+    Layout *layout = &run->host.transport.layout;
+    layout_init(layout, run->host.plan, config->placement);
     if (!run->is_worker && !check_resources(run, apart, error))
         return false;
-    if (!apart && run->layout.process_count == 1)
+    if (!apart && layout->process_count == 1)
         return true;
     if (!apart && !run->is_worker)
-        run->workers = (Workers){.plan = run->plan, .layout = &run->layout};
-    run->cluster =
-        cluster_new(run->plan, &run->layout, briefing->process, settings, run->bell, error);
-    if (!run->cluster || (has_workers(run) && !private_folder_make(&briefing->folder, error)) ||
-        !rendezvous_open(run->cluster, &briefing->folder, error))
+        run->workers = (Workers){.plan = run->host.plan, .layout = layout};
+    run->cluster = cluster_new(&run->host, settings, run->abort.event, error);
+    if (!run->cluster || (has_workers(run) && !private_folder_make(&config->folder, error)) ||
+        !rendezvous_open(run->cluster, &config->folder, error))
         return false;
     run->cause_unheard = false;
-    if ((has_workers(run) &&
-         !workers_start(&run->workers, settings->worker_command, *briefing, run->cores, error)) ||
+    if ((has_workers(run) && !workers_start(&run->workers, settings->worker_command, *config,
+                                            run->host.cores, error)) ||
         !rendezvous_hold(run->cluster, keeps_waiting, run, error))
         return false;
     /* The first process alone speaks for the run. */
@@ -211,38 +205,30 @@ static bool meet(LoomRun *run, LoomError *error)
     return true;
 }
 
-static Outside outside_of(LoomRun *run)
-{
-    Cluster *cluster = run->cluster;
-    if (!cluster || !cluster->placement)
-        return (Outside){0};
-    Outside outside = {.copies = is_first(run) ? NULL : cluster->transfer.copies};
-    if (!cluster->placement->copies) {
-        run->briefing.tracing = cluster->tcp.directory.tracing;
-        outside.tcp = &cluster->tcp;
-    }
-    return outside;
-}
-
 static bool open_supervisor(LoomRun *run, LoomError *error)
 {
     const LoomRunSettings *settings = &run->settings;
-    if (run->briefing.ranks > 1)
-        run->supervisor.ranks = (Ranks){run->cluster, run->host, &run->aborted};
+    if (run->host.transport.config.ranks > 1)
+        run->supervisor.ranks = (Ranks){run->cluster, &run->host, &run->abort.raised};
     return (!settings->stats || (run->stats = output_file_open(settings->stats, error))) &&
-           supervisor_open(&run->supervisor, run->host, settings, error);
+           supervisor_open(&run->supervisor, &run->host, settings, error);
 }
 
 static bool launch(LoomRun *run, LoomError *error)
 {
-    Outside outside = outside_of(run);
-    Host *host = run->host = host_new(run->plan, &run->briefing, outside, run->cores, error);
+    Host *host = &run->host;
     Cluster *cluster = run->cluster;
-    return host &&
+    const Placement *apart = cluster ? cluster->placement : NULL;
+    if (apart && !apart->copies) {
+        host->transport.config.tracing = cluster->tcp.directory.tracing;
+        host->transport.tcp = &cluster->tcp;
+    }
+    return host_open(host, apart && apart->own ? cluster->transfer.copies : NULL, error) &&
            (!cluster ||
             ((!is_first(run) || rendezvous_welcome(cluster, &host->training.stored, error)) &&
              cluster_watch(cluster, error))) &&
-           (run->briefing.process || open_supervisor(run, error)) && actors_start(host, error);
+           (host->transport.config.process || open_supervisor(run, error)) &&
+           actors_start(host, error);
 }
 
 /* ---- Running ---- */
@@ -253,23 +239,6 @@ static bool fail_here(const LoomRun *run, LoomError *error)
     const Cluster *cluster = run->cluster;
     return cluster && !has_workers(run) &&
            loom_fail_in(error, "process \"%s\"", cluster->names[cluster->own]);
-}
-
-static bool answer_bell(LoomRun *run, LoomError *error)
-{
-    eventfd_t rings;
-    eventfd_read(run->bell, &rings);
-    if (atomic_load(&run->aborted))
-        return loom_fail(error, "the run was aborted") || fail_here(run, error);
-    if (atomic_load(&run->interrupted) ||
-        (run->cluster && atomic_load(&run->cluster->interrupted))) {
-        if (run->cluster)
-            atomic_compare_exchange_strong(&run->signal, &(int){0}, run->cluster->signal);
-        host_interrupt(run->host, run->signal);
-        if (run->cluster)
-            cluster_interrupt(run->cluster, run->signal);
-    }
-    return true;
 }
 
 static void show_progress(LoomRun *run)
@@ -294,7 +263,8 @@ static long sleep_milliseconds(const LoomRun *run)
 {
     if (run->settings.on_progress)
         return PROGRESS_MILLISECONDS;
-    return run->host->transport.tcp ? (long)ceil(1e3 * beat_seconds(run->settings.patience)) : -1;
+    return run->host.transport.tcp ? (long)ceil(1e3 * heartbeat_seconds(run->settings.patience))
+                                   : -1;
 }
 
 static bool check_others(LoomRun *run, LoomError *error)
@@ -307,7 +277,7 @@ static bool check_others(LoomRun *run, LoomError *error)
 static bool supervise(LoomRun *run, LoomError *error)
 {
     void *nodes = run->supervisor.socket;
-    zmq_pollitem_t items[] = {{.fd = run->bell, .events = ZMQ_POLLIN},
+    zmq_pollitem_t items[] = {{.fd = run->abort.event, .events = ZMQ_POLLIN},
                               {.socket = nodes, .events = ZMQ_POLLIN}};
     while (!is_over(run)) {
         if (zmq_poll(items, nodes ? 2 : 1, sleep_milliseconds(run)) < 0) {
@@ -315,8 +285,9 @@ static bool supervise(LoomRun *run, LoomError *error)
                 continue;
             return wire_fail(error, "wait for the nodes");
         }
-        if ((items[0].revents && !answer_bell(run, error)) ||
-            (nodes && !supervisor_serve(&run->supervisor, error)) ||
+        if (run->abort.raised)
+            return loom_fail(error, "the run was aborted") || fail_here(run, error);
+        if ((nodes && !supervisor_serve(&run->supervisor, error)) ||
             (!is_over(run) && !check_others(run, error)))
             return false;
         show_progress(run);
@@ -335,8 +306,8 @@ static bool conclude(LoomRun *run, double seconds, LoomError *error)
         run->settings.on_metric(run->settings.context,
                                 history_label(history, &history->curves[i]).text,
                                 curve_last(&history->curves[i]).value);
-    Stats stats = {run->plan, &run->host->transport.layout, seconds, supervisor->totals, history,
-                   !whole};
+    Stats stats = {
+        run->host.plan, &run->host.transport.layout, seconds, supervisor->totals, history, !whole};
     return (!supervisor->trace.file || trace_commit(&supervisor->trace, error)) &&
            (!run->stats || stats_write(&stats, run->stats, error));
 }
@@ -366,16 +337,16 @@ static bool perform(LoomRun *run, bool dry, LoomError *error)
         tell_of_failure(run, error);
     if (run->cluster)
         cluster_part(run->cluster, done ? NULL : error->text);
-    private_folder_remove(&run->briefing.folder);
+    private_folder_remove(&run->host.transport.config.folder);
     LoomError later;
     done = workers_close(&run->workers, done, done ? error : &later) && done;
     supervisor_close(&run->supervisor);
-    actors_stop(run->host);
-    host_free(run->host);
+    actors_stop(&run->host);
+    host_close(&run->host);
     if (done && run->cluster)
         mpi_finish(&run->cluster->mpi);
     cluster_free(run->cluster);
-    cores_free(run->cores);
+    cores_free(run->host.cores);
     output_file_close(run->stats);
     uselocale(callers);
     return done;
@@ -402,16 +373,16 @@ static void limit_leaving(void *context, const char *cause)
 bool loom_work(LoomError *error)
 {
     locale_t callers = plain_locale_enter();
-    Briefing briefing = {0};
+    ProcessConfig config = {0};
     Cores *cores = NULL;
-    Plan *plan = worker_read_briefing(&briefing, &cores, error);
+    Plan *plan = worker_read_config(&config, &cores, error);
     uselocale(callers);
-    LoomRunSettings settings = {.patience = briefing.patience, .on_failure = limit_leaving};
+    LoomRunSettings settings = {.patience = config.patience, .on_failure = limit_leaving};
     LoomRun *run = plan ? loom_run_new(plan, &settings, error) : NULL;
     bool served = !run && !*error->text;
     if (run) {
-        run->briefing = briefing;
-        run->cores = cores;
+        run->host.transport.config = config;
+        run->host.cores = cores;
         run->is_worker = run->cause_unheard = true;
         /* A failure is the first process's to report, if it can hear of it. */
         served = perform(run, false, error) || !run->cause_unheard;

@@ -40,7 +40,7 @@ bool supervisor_open(Supervisor *supervisor, const Host *host, const LoomRunSett
     supervisor->latency = (LatencyTracker){.plan = host->plan, .layout = &host->transport.layout};
     supervisor->rounds.node_count = host->plan->node_count;
     return trainer_open(&supervisor->trainer, &host->training, settings, error) &&
-           (!host->transport.briefing.tracing ||
+           (!host->transport.config.tracing ||
             trace_open(&supervisor->trace, settings->trace, host->plan, &host->transport.layout,
                        error)) &&
            listen_for_nodes(supervisor, error);
@@ -55,8 +55,7 @@ void supervisor_close(Supervisor *supervisor)
     latency_free(&supervisor->latency);
 }
 
-/* A node that cannot be reached is in a process that has died, which the cluster will tell better.
- */
+/* A node that cannot be reached is in a process that has died, which the cluster will report. */
 static bool answer(Supervisor *supervisor, int node, Envelope envelope, const void *attached,
                    size_t bytes, LoomError *error)
 {
@@ -88,7 +87,7 @@ static bool let_sources_go(Supervisor *supervisor, LoomError *error)
     if (host->training.settings.steps && !learners)
         return loom_fail(error, "train: nothing learns: no node that leads to a loss has "
                                 "parameters and is not frozen");
-    if (host->transport.briefing.dry)
+    if (host->transport.config.dry)
         return true;
     if (!trainer_begin(&supervisor->trainer, error))
         return false;
@@ -96,7 +95,7 @@ static bool let_sources_go(Supervisor *supervisor, LoomError *error)
         tell(supervisor, supervisor->settings->on_warning, "weights",
              "none were given, so the model is untrained");
     /* Every connection has been made. With the folder gone, not even kill -9 leaves it behind. */
-    private_folder_remove(&host->transport.briefing.folder);
+    private_folder_remove(&host->transport.config.folder);
     supervisor->flowing_since = clock_seconds();
     for (int node = 0; node < host->plan->node_count; node++)
         if (layout_is_source(&host->transport.layout, node) &&
@@ -270,7 +269,7 @@ bool supervisor_serve(Supervisor *supervisor, LoomError *error)
 bool supervisor_is_over(const Supervisor *supervisor)
 {
     const Host *host = supervisor->host;
-    return (host->transport.briefing.dry ? supervisor->ready : supervisor->done) ==
+    return (host->transport.config.dry ? supervisor->ready : supervisor->done) ==
            host->plan->node_count;
 }
 
@@ -285,7 +284,7 @@ bool supervisor_check_whole(const Supervisor *supervisor, LoomError *error)
                          completeness == STREAM_PART
                              ? "unfinished files were removed, and earlier ones left alone"
                              : "what came until then is in each output's NAME.partial");
-    if (host->signal && step < host->training.settings.steps)
+    if (host->interrupt.signal && step < host->training.settings.steps)
         return loom_fail(error,
                          "interrupted after step %" PRId64 " of %" PRId64
                          "; train.resume=true continues from the checkpoint",
@@ -305,17 +304,17 @@ LoomProgress supervisor_progress(const Supervisor *supervisor)
                              .steps = host->training.settings.steps,
                              .loss = trainer->loss,
                              .rate = trainer->rate};
-    double first_share = 0;
+    double first_fraction = 0;
     if (progress.steps) {
         progress.share = (double)progress.step / (double)progress.steps;
-        first_share = (double)host->training.stored.first_step / (double)progress.steps;
+        first_fraction = (double)host->training.stored.first_step / (double)progress.steps;
     }
     for (int node = 0; !progress.steps && node < host->plan->node_count; node++) {
         double share = supervisor->peers[node].fraction;
         if (share >= 0 && (progress.share < 0 || share < progress.share))
             progress.share = share;
     }
-    double gained = progress.share - first_share;
+    double gained = progress.share - first_fraction;
     progress.seconds_left = gained > 0 ? progress.seconds * (1 - progress.share) / gained : -1;
     return progress;
 }

@@ -45,8 +45,7 @@ bool supervisor_serve(Supervisor *supervisor, LoomError *error);
 /* Whether all nodes have finished or, in a dry run, started. */
 bool supervisor_is_over(const Supervisor *supervisor);
 
-/* Once it is over: fails if a signal or a camera's fault has cut it short, and says what is left.
- */
+/* Once it is over: fails if a signal or a camera's fault cut it short, and says what is left. */
 bool supervisor_check_whole(const Supervisor *supervisor, LoomError *error);
 
 LoomProgress supervisor_progress(const Supervisor *supervisor);

@@ -66,7 +66,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
                                      NULL};
     self->program = program_start_partner(arguments, STDERR_FILENO, error);
     if (!self->program || !peer_open(&self->peer, node, &(PeerOptions){.address = address.text},
-                                     program_line(self->program), error))
+                                     program_socket(self->program), error))
         return false;
     bool ready = wire_send(&self->peer.wire, (Envelope){.type = WIRE_STREAM}, input,
                            WIRE_PLAIN_STREAM_BYTES, error) &&

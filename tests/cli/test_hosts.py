@@ -233,8 +233,7 @@ def test_one_that_is_interrupted_while_they_meet_is_named(hosts: Cluster, probes
     eventually(lambda: "waiting" in hosts.said("one") and hosts.listening("two"))
     time.sleep(0.5)
     hosts.running["one"].send_signal(signal.SIGINT)
-    for name, status in (("one", 130), ("two", 1)):
-        hosts.finish(name, status=status, words='process "one" was interrupted', seconds=90)
+    hosts.finish("one", "two", status=130, words='process "one" was interrupted', seconds=90)
 
 
 def test_a_peer_that_differs_is_refused_and_the_run_waits(hosts: Cluster, probes: Path) -> None:

@@ -257,7 +257,7 @@ def test_workers_are_programs_of_their_own_and_no_forks(rig: Rig) -> None:
     process = rig.start(*chain(rig, source(), relay(), sink(pause="1ms")))
     await_flow(process)
     calls = [Path(f"/proc/{pid}/cmdline").read_bytes() for pid in children(process)]
-    assert calls == [b"/proc/self/exe\0worker\0"] * 3
+    assert [call.split(b"\0")[:2] for call in calls] == [[b"/proc/self/exe", b"worker"]] * 3
     process.send_signal(signal.SIGINT)
     process.communicate(timeout=30)
     assert process.returncode == 130

@@ -267,7 +267,7 @@ def test_validation_keeps_the_best_weights_and_fills_the_log(school: School) -> 
     metrics = json.loads(school.path("stats.json").read_text())["metrics"]
     assert metrics["val_loss"] == pytest.approx(last["val_loss"])
     assert (metrics["loss"], metrics["best_score"]) == (pytest.approx(last["loss"]), 0)
-    assert {".loss training 35 35", "judge.score validation 4 35"} <= set(result.stderr.split("\n"))
+    assert {".loss training 35 35", "judge.score validation 4 35"} <= set(result.stdout.split("\n"))
 
 
 def test_a_long_history_holds_means(school: School) -> None:

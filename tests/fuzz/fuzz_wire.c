@@ -51,8 +51,9 @@ static void set_up(void)
         placement_apply(rig.plan, NULL, LOOM_PLACE_AS_DRAWN, &error);
     rig.settings.patience = 5;
     rig.host = (Host){.plan = rig.plan,
-                      .transport = {.plan = rig.plan, .tcp = &rig.tcp, .briefing.ranks = 1},
-                      .training = {.plan = rig.plan, .ranks = 1}};
+                      .transport = {.plan = rig.plan, .tcp = &rig.tcp, .config.ranks = 1},
+                      .training = {.plan = rig.plan, .ranks = 1},
+                      .interrupt.event = -1};
     layout_init(&rig.host.transport.layout, rig.plan, LOOM_PLACE_AS_DRAWN);
 }
 
@@ -155,11 +156,11 @@ static void listen_as_trainer(LoomError *error)
 static void listen_on_control_channel(int process, LoomError *error)
 {
     rig.placement->own = process;
-    Cluster *cluster = cluster_new(rig.plan, NULL, 0, &rig.settings, -1, error);
+    Cluster *cluster = cluster_new(&rig.host, &rig.settings, -1, error);
     cluster->channel =
         (ControlChannel){.socket = rig.receiver, .events = process ? rig.silent : NULL};
-    cluster->greet = rendezvous_greet;
-    cluster_serve(cluster);
+    cluster->on_rendezvous = rendezvous_handle;
+    cluster_serve(cluster, false);
     cluster_free(cluster);
 }
 

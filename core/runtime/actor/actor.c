@@ -3,7 +3,6 @@
 #include <sched.h>
 #include <stdio.h>
 
-#include "base/interruption.h"
 #include "base/output_file.h"
 #include "base/plain_locale.h"
 #include "base/thread.h"
@@ -119,7 +118,7 @@ static bool produce_once(LoomNode *node, LoomError *error)
         cores_take(node->host->cores);
     }
     return node_process(node, nothing, NULL, error) &&
-           (!node->host->stopping || wire_fail_stopping(error));
+           (!node->host->stop.raised || wire_fail_stopping(error));
 }
 
 /* What it has left of its inputs when it ends is passed over. */
@@ -140,10 +139,10 @@ static bool pull(LoomNode *node, LoomError *error)
 
 static bool produce_stream(LoomNode *node, LoomError *error)
 {
-    while (!node->ended && !atomic_load(&node->host->interrupted))
+    while (!node->ended && !node->host->interrupt.raised)
         if (!produce_once(node, error))
             return false;
-    if (node->host->signal && !node->live)
+    if (node->host->interrupt.signal && !node->live)
         node->reporter.totals.completeness = node->unrepeatable ? STREAM_UNREPEATABLE : STREAM_PART;
     return true;
 }
@@ -152,7 +151,7 @@ static bool produce_rounds(LoomNode *node, LoomError *error)
 {
     Host *host = node->host;
     for (Round round = round_first(&host->training); round.kind != ROUND_REST;
-         round = round_after(&host->training, round, host->interrupted)) {
+         round = round_after(&host->training, round, host->interrupt.raised)) {
         node->round.training = round.kind == ROUND_STEP;
         node->round_sent = round.kind == ROUND_SAVE;
         while (!node->round_sent) {
@@ -216,7 +215,8 @@ static void *run_actor(void *actor)
     pthread_setname_np(pthread_self(), name);
 
     const Host *host = node->host;
-    interruption_listen(node->ports.input_count ? host->stop_bell : host->bell, host->stop_bell);
+    int stop = host->stop.event;
+    interruption_listen(node->ports.input_count ? stop : host->interrupt.event, stop);
     if (host->training.rank)
         output_files_discard();
 
@@ -248,7 +248,7 @@ bool actors_start(Host *host, LoomError *error)
 {
     const Transport *transport = &host->transport;
     for (int index = 0; index < host->plan->node_count; index++)
-        if (transport->layout.process[index] == transport->briefing.process &&
+        if (transport->layout.process[index] == transport->config.process &&
             !start_actor(host, index, error))
             return loom_fail_in(error, "%s", host->plan->nodes[index].name);
     return true;
@@ -256,8 +256,6 @@ bool actors_start(Host *host, LoomError *error)
 
 void actors_stop(Host *host)
 {
-    if (!host)
-        return;
     host_stop(host);
     for (int index = 0; index < host->plan->node_count; index++) {
         if (!host->actors[index])

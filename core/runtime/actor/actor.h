@@ -8,7 +8,7 @@
 /* Each tells the supervisor how it ends. Whether or not this fails, end with actors_stop(). */
 bool actors_start(Host *host, LoomError *error);
 
-/* Stops them wherever they have come to, and frees them. NULL is harmless. */
+/* Stops them wherever they have come to, and frees them. */
 void actors_stop(Host *host);
 
 /* The parts of a node that the folders above this one need. */

@@ -13,33 +13,34 @@
 #include "base/thread.h"
 
 enum {
-    /* So that a flood of messages cannot hold up the beats. */
+    /* So that a flood of messages cannot hold up the heartbeats. */
     MESSAGES_IN_A_TURN = 256,
     /* A first process that is just leaving may break off one or two with the right key. */
-    MAX_REBUFFS = 3,
+    MAX_FAILED_HANDSHAKES = 3,
 };
 
-Cluster *cluster_new(const Plan *plan, const Layout *layout, int own,
-                     const LoomRunSettings *settings, int bell, LoomError *error)
+Cluster *cluster_new(Host *host, const LoomRunSettings *settings, int ended_event, LoomError *error)
 {
     Cluster *cluster = calloc(1, sizeof *cluster);
-    int nudge = cluster ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
-    if (nudge < 0) {
+    int parting_event = cluster ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
+    if (parting_event < 0) {
         fail_errno(error, "cannot start");
         free(cluster);
         return NULL;
     }
-    cluster->plan = plan;
+    const Plan *plan = cluster->plan = host->plan;
+    const Layout *layout = cluster->layout = &host->transport.layout;
     const Placement *placement = cluster->placement = plan->placement;
-    cluster->own = placement ? placement->own : own;
+    cluster->own = placement ? placement->own : host->transport.config.process;
     cluster->count = placement ? placement->process_count : layout->process_count;
     for (int process = 0; process < cluster->count; process++)
         cluster->names[process] =
             placement ? placement->processes[process].name : layout->process_names[process];
     cluster->lost = -1;
     cluster->settings = settings;
-    cluster->bell = bell;
-    cluster->nudge = nudge;
+    cluster->interrupt = &host->interrupt;
+    cluster->ended_event = ended_event;
+    cluster->parting_event = parting_event;
     tcp_init(&cluster->tcp, plan->placement, settings->patience);
     weights_transfer_init(&cluster->transfer);
     return cluster;
@@ -53,7 +54,7 @@ void cluster_free(Cluster *cluster)
     weights_transfer_close(&cluster->transfer);
     input_files_free(&cluster->files);
     tcp_close(&cluster->tcp);
-    close(cluster->nudge);
+    close(cluster->parting_event);
     free(cluster);
 }
 
@@ -65,7 +66,7 @@ void cluster_end(Cluster *cluster, const char *cause)
         return;
     loom_fail(&cluster->cause, "%s", cause);
     atomic_store(&cluster->ended, true);
-    eventfd_write(cluster->bell, 1);
+    eventfd_write(cluster->ended_event, 1);
 }
 
 bool cluster_check(const Cluster *cluster, LoomError *error)
@@ -95,28 +96,20 @@ static void lose_to_hang_up(Cluster *cluster, int process)
 
 static void tell_all(Cluster *cluster, ControlType type, const char *text)
 {
-    ControlHead head = {.type = type, .offset = (uint64_t)cluster->signal};
+    ControlHead head = {.type = type, .offset = (uint64_t)cluster->interrupt->signal};
     for (int process = 0; process < cluster->count; process++) {
         ClusterPeer *peer = &cluster->peers[process];
         if (peer->present &&
-            !control_send(&cluster->channel, &peer->caller, head, text, strlen(text)))
+            !control_send(&cluster->channel, &peer->routing_id, head, text, strlen(text)))
             lose_to_hang_up(cluster, process);
     }
 }
 
-static void spread_interrupt(Cluster *cluster)
-{
-    if (atomic_exchange(&cluster->interrupted, true))
-        return;
-    tell_all(cluster, CONTROL_INTERRUPT, "");
-    eventfd_write(cluster->bell, 1);
-}
-
-static int find_peer(const Cluster *cluster, const Caller *caller)
+static int find_peer(const Cluster *cluster, const RoutingId *routing_id)
 {
     for (int process = 0; process < cluster->count; process++)
         if (cluster->peers[process].present &&
-            memcmp(&cluster->peers[process].caller, caller, sizeof *caller) == 0)
+            memcmp(&cluster->peers[process].routing_id, routing_id, sizeof *routing_id) == 0)
             return process;
     return -1;
 }
@@ -125,21 +118,19 @@ static void hear(Cluster *cluster, const ControlMessage *message)
 {
     if (cluster->own)
         cluster->peers[0].present = true;
-    int process = find_peer(cluster, &message->caller);
-    if (cluster->greet && (!cluster->met || process < 0))
-        cluster->greet(cluster, message, process);
+    int process = find_peer(cluster, &message->routing_id);
+    if (cluster->on_rendezvous && (!cluster->met || process < 0))
+        cluster->on_rendezvous(cluster, message, process);
     if (process < 0)
         return;
-    cluster->peers[process].silent_beats = 0;
+    cluster->peers[process].missed_heartbeats = 0;
     /* The quickest message says most about the clocks. */
     _Atomic double *lead = &cluster->tcp.clock_leads[process];
-    if (message->head.type == CONTROL_BEAT)
+    if (message->head.type == CONTROL_HEARTBEAT)
         *lead = fmin(*lead, clock_seconds() - message->head.clock);
-    if (message->head.type == CONTROL_INTERRUPT) {
-        atomic_compare_exchange_strong(&cluster->signal, &(int){0},
-                                       (int)(message->head.offset % NSIG));
-        spread_interrupt(cluster);
-    }
+    if (message->head.type == CONTROL_INTERRUPT ||
+        (message->head.type == CONTROL_STOP && message->head.offset))
+        interrupt_raise(cluster->interrupt, (int)(message->head.offset % NSIG));
     if (message->head.type == CONTROL_STOP) {
         cluster->peers[process].has_stopped = true;
         if (message->bytes || process == 0)
@@ -173,7 +164,8 @@ static void follow_connection(Cluster *cluster, int event)
     if (!cluster->placement)
         return;
     if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH || event == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL ||
-        (event == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL && ++cluster->rebuffs == MAX_REBUFFS)) {
+        (event == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL &&
+         ++cluster->failed_handshakes == MAX_FAILED_HANDSHAKES)) {
         char how[128];
         snprintf(how, sizeof how, "at %s does not accept this host's key; all need the same one",
                  endpoint_text(cluster->first).text);
@@ -181,15 +173,15 @@ static void follow_connection(Cluster *cluster, int event)
     }
 }
 
-/* Beats are counted, not timed, so that processes which were all suspended together can go on. */
-static void beat(Cluster *cluster)
+/* They are counted, not timed, so that processes which were all suspended together can go on. */
+static void send_heartbeats(Cluster *cluster)
 {
-    double patience = cluster->tcp.patience, period = beat_seconds(patience);
-    cluster->next_beat = clock_seconds() + period;
-    tell_all(cluster, CONTROL_BEAT, "");
+    double patience = cluster->tcp.patience, period = heartbeat_seconds(patience);
+    cluster->next_heartbeat = clock_seconds() + period;
+    tell_all(cluster, CONTROL_HEARTBEAT, "");
     for (int process = 0; process < cluster->count; process++) {
         ClusterPeer *peer = &cluster->peers[process];
-        if (!peer->present || peer->has_stopped || peer->silent_beats++ * period < patience)
+        if (!peer->present || peer->has_stopped || peer->missed_heartbeats++ * period < patience)
             continue;
         char how[128];
         snprintf(how, sizeof how, "has been silent for %g s: it is stopped, or cut off", patience);
@@ -197,44 +189,42 @@ static void beat(Cluster *cluster)
     }
 }
 
-void cluster_serve(Cluster *cluster)
+void cluster_serve(Cluster *cluster, bool until_interrupt)
 {
-    zmq_pollitem_t items[] = {{.fd = cluster->nudge, .events = ZMQ_POLLIN},
-                              {.socket = cluster->channel.socket, .events = ZMQ_POLLIN},
-                              {.socket = cluster->channel.events, .events = ZMQ_POLLIN}};
-    double left = fmax(0, cluster->next_beat - clock_seconds());
-    zmq_poll(items, cluster->channel.events ? 3 : 2, (long)ceil(left * 1e3));
+    zmq_pollitem_t items[4] = {{.fd = cluster->parting_event, .events = ZMQ_POLLIN},
+                               {.socket = cluster->channel.socket, .events = ZMQ_POLLIN}};
+    int count = 2;
+    if (cluster->channel.events)
+        items[count++] = (zmq_pollitem_t){cluster->channel.events, .events = ZMQ_POLLIN};
+    if (until_interrupt)
+        items[count++] = (zmq_pollitem_t){.fd = cluster->interrupt->event, .events = ZMQ_POLLIN};
+    double left = fmax(0, cluster->next_heartbeat - clock_seconds());
+    zmq_poll(items, count, (long)ceil(left * 1e3));
     hear_messages(cluster);
     for (int event;
          cluster->channel.events && (event = socket_next_event(cluster->channel.events));)
         follow_connection(cluster, event);
-    if (clock_seconds() >= cluster->next_beat)
-        beat(cluster);
+    if (clock_seconds() >= cluster->next_heartbeat)
+        send_heartbeats(cluster);
 }
 
 static void *watch(void *argument)
 {
     Cluster *cluster = argument;
     pthread_setname_np(pthread_self(), "cluster");
-    while (!atomic_load(&cluster->parting)) {
-        if (atomic_load(&cluster->interrupting))
-            spread_interrupt(cluster);
-        cluster_serve(cluster);
-        eventfd_read(cluster->nudge, &(eventfd_t){0});
+    for (bool passed_on = false;; cluster_serve(cluster, !passed_on)) {
+        /* An interrupt must reach the others before the word that the run has ended for it. */
+        bool parting = cluster->parting;
+        if (!passed_on && (passed_on = cluster->interrupt->raised))
+            tell_all(cluster, CONTROL_INTERRUPT, "");
+        if (parting)
+            return NULL;
     }
-    return NULL;
 }
 
 bool cluster_watch(Cluster *cluster, LoomError *error)
 {
     return cluster->watching = thread_start(&cluster->thread, watch, cluster, error);
-}
-
-void cluster_interrupt(Cluster *cluster, int signal)
-{
-    atomic_compare_exchange_strong(&cluster->signal, &(int){0}, signal);
-    if (!atomic_exchange(&cluster->interrupting, true))
-        eventfd_write(cluster->nudge, 1);
 }
 
 static bool all_have_stopped(const Cluster *cluster)
@@ -249,13 +239,13 @@ static bool all_have_stopped(const Cluster *cluster)
 void cluster_part(Cluster *cluster, const char *cause)
 {
     atomic_store(&cluster->parting, true);
-    eventfd_write(cluster->nudge, 1);
+    eventfd_write(cluster->parting_event, 1);
     if (cluster->watching)
         pthread_join(cluster->thread, NULL);
-    eventfd_read(cluster->nudge, &(eventfd_t){0});
+    eventfd_read(cluster->parting_event, &(eventfd_t){0});
     cluster_end(cluster, cause ? cause : "");
     tell_all(cluster, CONTROL_STOP, cause ? cause : "");
     double deadline = clock_seconds() + (cause ? 1 : cluster->tcp.patience);
     while (!all_have_stopped(cluster) && clock_seconds() < deadline)
-        cluster_serve(cluster);
+        cluster_serve(cluster, false);
 }

@@ -61,13 +61,13 @@ static bool send_frame(ControlChannel *channel, const void *data, size_t bytes, 
     return true;
 }
 
-bool control_send(ControlChannel *channel, const Caller *caller, ControlHead head, const void *body,
-                  size_t bytes)
+bool control_send(ControlChannel *channel, const RoutingId *routing_id, ControlHead head,
+                  const void *body, size_t bytes)
 {
     head.version = CONTROL_VERSION;
     head.clock = clock_seconds();
     return (channel->events ||
-            send_frame(channel, caller->bytes, caller->length, false, ZMQ_SNDMORE)) &&
+            send_frame(channel, routing_id->bytes, routing_id->length, false, ZMQ_SNDMORE)) &&
            send_frame(channel, &head, sizeof head, false, ZMQ_SNDMORE) &&
            send_frame(channel, body ? body : "", bytes, head.type == CONTROL_PIECE, 0);
 }
@@ -83,8 +83,9 @@ bool control_receive(ControlChannel *channel, ControlMessage *message)
     }
     zmq_msg_t *frame = message->frames;
     if (!channel->events) {
-        message->caller.length = (uint8_t)MIN(zmq_msg_size(frame), sizeof message->caller.bytes);
-        memcpy(message->caller.bytes, zmq_msg_data(frame++), message->caller.length);
+        message->routing_id.length =
+            (uint8_t)MIN(zmq_msg_size(frame), sizeof message->routing_id.bytes);
+        memcpy(message->routing_id.bytes, zmq_msg_data(frame++), message->routing_id.length);
         count--;
     }
     if (count == 2 && zmq_msg_size(frame) == sizeof message->head) {

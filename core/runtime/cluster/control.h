@@ -1,6 +1,6 @@
 /*
- * The connections between the first process of a run and each of the others, as docs/wire.md
- * describes them. They have a context of their own, so no data can hold them up.
+ * The connections between the first process of a run and each of the others. They have a context of
+ * their own, so no data can hold them up.
  */
 #ifndef RUNTIME_CLUSTER_CONTROL_H
 #define RUNTIME_CLUSTER_CONTROL_H
@@ -18,7 +18,7 @@ enum {
 typedef enum {
     CONTROL_HELLO = 1,
     CONTROL_REFUSAL,
-    CONTROL_BEAT,
+    CONTROL_HEARTBEAT,
     CONTROL_FILE,
     CONTROL_PIECE,
     CONTROL_WELCOME,
@@ -31,18 +31,18 @@ typedef struct {
     uint16_t version;
     uint16_t type;
     uint32_t file;   /* FILE, PIECE: a StoredFile */
-    uint64_t offset; /* PIECE; of a FILE, its size; of an INTERRUPT, its signal or 0 */
+    uint64_t offset; /* PIECE; of a FILE, its size; of an INTERRUPT or STOP, a signal or 0 */
     double clock;    /* the sender's */
 } ControlHead;
 
-/* The name by which the first process's socket knows a caller. Zeroed, it is the first process. */
+/* The name by which the first process's socket knows a peer. Zeroed, it is the first process. */
 typedef struct {
     uint8_t length;
     uint8_t bytes[255];
-} Caller;
+} RoutingId;
 
 typedef struct {
-    Caller caller;
+    RoutingId routing_id;
     ControlHead head; /* zeroed if the message was malformed */
     const char *body;
     size_t bytes;
@@ -64,11 +64,11 @@ bool control_meet_in(ControlChannel *channel, const PrivateFolder *folder, bool 
                      LoomError *error);
 
 /*
- * Never waits, and is false if the caller's connection has closed. The body is copied, but that of
+ * Never waits, and is false if the peer's connection has closed. The body is copied, but that of
  * a CONTROL_PIECE must outlast the channel.
  */
-bool control_send(ControlChannel *channel, const Caller *caller, ControlHead head, const void *body,
-                  size_t bytes);
+bool control_send(ControlChannel *channel, const RoutingId *routing_id, ControlHead head,
+                  const void *body, size_t bytes);
 
 /* Never waits. If a message had come, give it to control_message_close(). */
 bool control_receive(ControlChannel *channel, ControlMessage *message);

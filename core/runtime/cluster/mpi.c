@@ -48,7 +48,7 @@ bool mpi_broadcast(Mpi *mpi, void *bytes, size_t count, LoomError *error)
 }
 
 /* MPI moves data only while it is polled. The longer a wait, the likelier that a rank is late. */
-static bool await_sum(Mpi *mpi, MpiPatience *goes_on, const void *context, LoomError *error)
+static bool await_sum(Mpi *mpi, MpiKeepWaiting *goes_on, const void *context, LoomError *error)
 {
     double start = clock_seconds();
     for (bool summed = false; succeeded(mpi->calls->poll(&summed), error);) {
@@ -63,7 +63,7 @@ static bool await_sum(Mpi *mpi, MpiPatience *goes_on, const void *context, LoomE
     return false;
 }
 
-bool mpi_sum(Mpi *mpi, double *values, size_t count, MpiPatience *goes_on, const void *context,
+bool mpi_sum(Mpi *mpi, double *values, size_t count, MpiKeepWaiting *goes_on, const void *context,
              LoomError *error)
 {
     for (size_t at = 0; at < count; at += SUM_VALUES)

@@ -28,10 +28,10 @@ bool mpi_start(Mpi *mpi, int rank, int ranks, LoomError *error);
 bool mpi_broadcast(Mpi *mpi, void *bytes, size_t count, LoomError *error);
 
 /* Whether a wait for the other ranks should go on; if not it sets the cause. */
-typedef bool MpiPatience(const void *context, LoomError *error);
+typedef bool MpiKeepWaiting(const void *context, LoomError *error);
 
 /* Replaces each value by its sum over the ranks. After a failure MPI must not be used again. */
-bool mpi_sum(Mpi *mpi, double *values, size_t count, MpiPatience *goes_on, const void *context,
+bool mpi_sum(Mpi *mpi, double *values, size_t count, MpiKeepWaiting *goes_on, const void *context,
              LoomError *error);
 
 /* Waits for the other ranks, so it is not for a run that has failed. Harmless twice. */

@@ -21,13 +21,13 @@ static bool sum(const Ranks *ranks, double *values, size_t count, LoomError *err
 /* Sources run ahead by differing amounts, so all end at a step that none has yet passed. */
 static bool agree_on_ending(const Ranks *ranks, LoomError *error)
 {
-    const Briefing *briefing = &ranks->host->transport.briefing;
+    const ProcessConfig *config = &ranks->host->transport.config;
     Ending *ending = &ranks->host->training.ending;
     double passed[PLACEMENT_MAX_PROCESSES] = {0};
     pthread_mutex_lock(&ending->lock);
-    passed[briefing->rank] = (double)ending->passed;
-    bool agreed = sum(ranks, passed, (size_t)briefing->ranks, error);
-    for (int rank = 0; rank < briefing->ranks; rank++)
+    passed[config->rank] = (double)ending->passed;
+    bool agreed = sum(ranks, passed, (size_t)config->ranks, error);
+    for (int rank = 0; rank < config->ranks; rank++)
         ending->step = MAX(ending->step, (int64_t)passed[rank] + 1);
     pthread_mutex_unlock(&ending->lock);
     return agreed;
@@ -54,7 +54,7 @@ bool ranks_close_step(const Ranks *ranks, RoundReports *reports, LoomError *erro
     double shared[PLAN_MAX_NODES + 1]; /* each node's loss, then whether to end */
     for (int node = 0; node < nodes; node++)
         shared[node] = reports->nodes[node].report.loss;
-    shared[nodes] = atomic_load(&host->interrupted);
+    shared[nodes] = host->interrupt.raised;
     bool closed = sum(ranks, shared, (size_t)nodes + 1, error);
     for (int node = 0; closed && node < nodes; node++) {
         reports->nodes[node].report.loss = shared[node];

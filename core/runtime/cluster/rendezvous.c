@@ -27,18 +27,20 @@ typedef struct {
 
 /* ---- The first process ---- */
 
-static bool open_door(Cluster *cluster, const Key *key, Rendezvous *rendezvous, LoomError *error)
+static bool listen_for_peers(Cluster *cluster, const Key *key, Rendezvous *rendezvous,
+                             LoomError *error)
 {
-    Endpoint door = {.port = rendezvous->port};
+    Endpoint endpoint = {.port = rendezvous->port};
     if (!key_new(&cluster->tcp.directory.key, error) ||
-        !ipv4_resolve(*rendezvous->host ? rendezvous->host : NULL, &door.host, error) ||
-        !control_listen(&cluster->channel, &door, key, error))
+        !ipv4_resolve(*rendezvous->host ? rendezvous->host : NULL, &endpoint.host, error) ||
+        !control_listen(&cluster->channel, &endpoint, key, error))
         return false;
-    rendezvous->port = door.port;
-    cluster->first = door;
+    rendezvous->port = endpoint.port;
+    cluster->first = endpoint;
     cluster->tcp.directory.tracing = cluster->settings->trace != NULL;
-    cluster->tcp.first_host = door.host ? door.host : INADDR_LOOPBACK;
-    return cluster->placement->copies || tcp_listen(&cluster->tcp, cluster->plan, door.host, error);
+    cluster->tcp.first_host = endpoint.host ? endpoint.host : INADDR_LOOPBACK;
+    return cluster->placement->copies ||
+           tcp_listen(&cluster->tcp, cluster->plan, cluster->layout, endpoint.host, error);
 }
 
 static bool check_contents(const Cluster *cluster, const ControlMessage *message,
@@ -76,14 +78,15 @@ static bool check_hello(const Cluster *cluster, const ControlMessage *message, H
            loom_fail(error, "a process of that name has already come");
 }
 
-static void seat(Cluster *cluster, const ControlMessage *message, const Hello *hello)
+static void add_peer(Cluster *cluster, const ControlMessage *message, const Hello *hello)
 {
     Directory *directory = &cluster->tcp.directory;
     directory->hosts[hello->process] = hello->host;
     for (int connection = 0; connection < CONNECTION_COUNT; connection++)
         if (!directory->ports[connection])
             directory->ports[connection] = hello->ports[connection];
-    cluster->peers[hello->process] = (ClusterPeer){.caller = message->caller, .present = true};
+    cluster->peers[hello->process] =
+        (ClusterPeer){.routing_id = message->routing_id, .present = true};
     cluster->tcp.clock_leads[hello->process] = clock_seconds() - message->head.clock;
     input_files_learn(&cluster->files, (const Digest *)(message->body + sizeof *hello),
                       cluster->names[hello->process]);
@@ -98,12 +101,12 @@ static void admit(Cluster *cluster, const ControlMessage *message)
     Hello hello = {.name = "?"};
     LoomError why;
     if (check_hello(cluster, message, &hello, &why)) {
-        seat(cluster, message, &hello);
+        add_peer(cluster, message, &hello);
         return;
     }
     loom_fail_in(&why, "process \"%s\" is refused", hello.name);
     why = control_message_text(&(ControlMessage){.body = why.text, .bytes = strlen(why.text)});
-    control_send(&cluster->channel, &message->caller, (ControlHead){.type = CONTROL_REFUSAL},
+    control_send(&cluster->channel, &message->routing_id, (ControlHead){.type = CONTROL_REFUSAL},
                  why.text, strlen(why.text));
     if (cluster->met)
         return;
@@ -118,10 +121,10 @@ bool rendezvous_welcome(Cluster *cluster, const Stored *stored, LoomError *error
     if (cluster->placement && !weights_transfer_load(&cluster->transfer, stored, error))
         return false;
     for (int process = 1; process < cluster->count; process++) {
-        const Caller *caller = &cluster->peers[process].caller;
+        const RoutingId *routing_id = &cluster->peers[process].routing_id;
         weights_transfer_send(&cluster->transfer, stored, cluster->plan, process, &cluster->channel,
-                              caller);
-        control_send(&cluster->channel, caller, (ControlHead){.type = CONTROL_WELCOME},
+                              routing_id);
+        control_send(&cluster->channel, routing_id, (ControlHead){.type = CONTROL_WELCOME},
                      &cluster->tcp.directory, sizeof(Directory));
     }
     return true;
@@ -163,7 +166,7 @@ static bool say_hello(Cluster *cluster, uint32_t host, LoomError *error)
         for (size_t i = 0; i < hello.file_count; i++)
             next = mempcpy(next, &cluster->files.list.items[i].digest, sizeof(Digest));
         stpcpy(next, plan);
-        control_send(&cluster->channel, &(Caller){0}, (ControlHead){.type = CONTROL_HELLO}, body,
+        control_send(&cluster->channel, &(RoutingId){0}, (ControlHead){.type = CONTROL_HELLO}, body,
                      bytes);
     }
     free(plan);
@@ -171,11 +174,13 @@ static bool say_hello(Cluster *cluster, uint32_t host, LoomError *error)
     return body;
 }
 
-static bool knock(Cluster *cluster, const Key *key, const Rendezvous *rendezvous, LoomError *error)
+static bool connect_to_first(Cluster *cluster, const Key *key, const Rendezvous *rendezvous,
+                             LoomError *error)
 {
     uint32_t own;
     return find_hosts(cluster, rendezvous, &own, error) &&
-           (cluster->placement->copies || tcp_listen(&cluster->tcp, cluster->plan, own, error)) &&
+           (cluster->placement->copies ||
+            tcp_listen(&cluster->tcp, cluster->plan, cluster->layout, own, error)) &&
            control_dial(&cluster->channel, cluster->first, key, error) &&
            say_hello(cluster, own, error);
 }
@@ -194,13 +199,13 @@ static void take_answer(Cluster *cluster, const ControlMessage *message)
         Directory *directory = memcpy(&cluster->tcp.directory, message->body, message->bytes);
         directory->key.public[KEY_LETTERS] = directory->key.secret[KEY_LETTERS] = '\0';
         cluster->met = true;
-        cluster->next_beat = 0; /* so that the first learns our clock at once */
+        cluster->next_heartbeat = 0; /* so that the first learns our clock at once */
     }
 }
 
 /* ---- Both ---- */
 
-void rendezvous_greet(Cluster *cluster, const ControlMessage *message, int process)
+void rendezvous_handle(Cluster *cluster, const ControlMessage *message, int process)
 {
     if (cluster->own)
         take_answer(cluster, message);
@@ -219,14 +224,14 @@ static bool open_over_tcp(Cluster *cluster, LoomError *error)
         return false;
     if (!rendezvous.port && !rendezvous.announced)
         rendezvous.port = USUAL_PORT;
-    return (placement->own || open_door(cluster, &key, &rendezvous, error)) &&
+    return (placement->own || listen_for_peers(cluster, &key, &rendezvous, error)) &&
            launcher_announce_rendezvous(placement, &cluster->mpi, &rendezvous, error) &&
-           (!placement->own || knock(cluster, &key, &rendezvous, error));
+           (!placement->own || connect_to_first(cluster, &key, &rendezvous, error));
 }
 
 bool rendezvous_open(Cluster *cluster, const PrivateFolder *folder, LoomError *error)
 {
-    cluster->greet = rendezvous_greet;
+    cluster->on_rendezvous = rendezvous_handle;
     if (cluster->placement)
         return open_over_tcp(cluster, error);
     return control_meet_in(&cluster->channel, folder, !cluster->own, error) &&
@@ -252,7 +257,7 @@ static void tell_of_waiting(const Cluster *cluster, const char *missing)
         cluster->settings->on_news(cluster->settings->context, news);
 }
 
-bool rendezvous_hold(Cluster *cluster, Patience *goes_on, void *context, LoomError *error)
+bool rendezvous_hold(Cluster *cluster, KeepWaiting *goes_on, void *context, LoomError *error)
 {
     const Placement *placement = cluster->placement;
     double start = clock_seconds(), wait = placement ? (double)placement->wait_us * 1e-6 : 60;
@@ -270,7 +275,7 @@ bool rendezvous_hold(Cluster *cluster, Patience *goes_on, void *context, LoomErr
             tell_of_waiting(cluster, missing);
             told = true;
         }
-        cluster_serve(cluster);
+        cluster_serve(cluster, false);
     }
     return cluster_check(cluster, error) && (cluster->met || loom_fail(error, "the run is over"));
 }

@@ -60,31 +60,31 @@ static bool is_needed(const StoredTensor *tensor, const Plan *plan, int process)
 }
 
 static void send_range(const WeightsTransfer *transfer, uint32_t file, size_t offset, size_t bytes,
-                       ControlChannel *channel, const Caller *caller)
+                       ControlChannel *channel, const RoutingId *routing_id)
 {
     for (size_t end = offset + bytes; offset < end; offset += PIECE_BYTES)
-        control_send(channel, caller,
+        control_send(channel, routing_id,
                      (ControlHead){.type = CONTROL_PIECE, .file = file, .offset = offset},
                      transfer->mapped[file] + offset, MIN(PIECE_BYTES, end - offset));
 }
 
 void weights_transfer_send(const WeightsTransfer *transfer, const Stored *stored, const Plan *plan,
-                           int process, ControlChannel *channel, const Caller *caller)
+                           int process, ControlChannel *channel, const RoutingId *routing_id)
 {
     for (uint32_t file = 0; file < STORED_FILES; file++) {
         if (!transfer->mapped[file])
             continue;
         size_t count, header_bytes = transfer->bytes[file];
         const StoredTensor *tensors = safetensors_list(file_of(stored, (int)file), &count);
-        control_send(channel, caller,
+        control_send(channel, routing_id,
                      (ControlHead){.type = CONTROL_FILE, .file = file, .offset = header_bytes},
                      NULL, 0);
         for (const StoredTensor *tensor = tensors; tensor < tensors + count; tensor++) {
             header_bytes = MIN(header_bytes, tensor->offset);
             if (is_needed(tensor, plan, process))
-                send_range(transfer, file, tensor->offset, tensor->bytes, channel, caller);
+                send_range(transfer, file, tensor->offset, tensor->bytes, channel, routing_id);
         }
-        send_range(transfer, file, 0, header_bytes, channel, caller);
+        send_range(transfer, file, 0, header_bytes, channel, routing_id);
     }
 }
 

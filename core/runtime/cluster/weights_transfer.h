@@ -20,7 +20,7 @@ void weights_transfer_init(WeightsTransfer *transfer);
 bool weights_transfer_load(WeightsTransfer *transfer, const Stored *stored, LoomError *error);
 
 void weights_transfer_send(const WeightsTransfer *transfer, const Stored *stored, const Plan *plan,
-                           int process, ControlChannel *channel, const Caller *caller);
+                           int process, ControlChannel *channel, const RoutingId *routing_id);
 
 /* Takes a CONTROL_FILE or a CONTROL_PIECE. */
 bool weights_transfer_take(WeightsTransfer *transfer, const ControlMessage *message,

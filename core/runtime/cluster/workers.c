@@ -22,12 +22,12 @@ typedef struct {
     uint32_t version;
     uint32_t plan_bytes;
     int32_t cores; /* a descriptor */
-    Briefing briefing;
-} Greeting;
+    ProcessConfig config;
+} WorkerSetup;
 
-static bool closes_by(int line, double deadline)
+static bool closes_by(int descriptor, double deadline)
 {
-    struct pollfd item = {.fd = line, .events = POLLIN};
+    struct pollfd item = {.fd = descriptor, .events = POLLIN};
     int ready;
     do
         ready = poll(&item, 1, (int)MAX(0, (deadline - clock_seconds()) * 1e3));
@@ -37,22 +37,21 @@ static bool closes_by(int line, double deadline)
 
 /* ---- The first process ---- */
 
-bool workers_start(Workers *workers, const char *const *command, Briefing briefing, Cores *cores,
+bool workers_start(Workers *workers, const char *const *command, ProcessConfig config, Cores *cores,
                    LoomError *error)
 {
     static const char *const usual[] = {"evloom", "worker", NULL};
     char *plan = plan_to_text(workers->plan, error);
     if (!plan)
         return false;
-    Greeting greeting = {CONTROL_VERSION, (uint32_t)strlen(plan), cores_descriptor(cores),
-                         briefing};
+    WorkerSetup setup = {CONTROL_VERSION, (uint32_t)strlen(plan), cores_descriptor(cores), config};
     bool started = true;
     for (int process = 1; started && process < workers->layout->process_count; process++) {
         Program *program = workers->programs[process] =
-            program_start_partner(command ? command : usual, greeting.cores, error);
-        greeting.briefing.process = process;
-        started = program && program_write(program, &greeting, sizeof greeting, error) &&
-                  program_write(program, plan, greeting.plan_bytes, error);
+            program_start_partner(command ? command : usual, setup.cores, error);
+        setup.config.process = process;
+        started = program && program_write(program, &setup, sizeof setup, error) &&
+                  program_write(program, plan, setup.plan_bytes, error);
     }
     free(plan);
     return started;
@@ -61,7 +60,7 @@ bool workers_start(Workers *workers, const char *const *command, Briefing briefi
 bool workers_explain(Workers *workers, int process, bool silent, LoomError *error)
 {
     Program *program = workers->programs[process];
-    if (!silent && closes_by(program_line(program), clock_seconds() + 1)) {
+    if (!silent && closes_by(program_socket(program), clock_seconds() + 1)) {
         if (program_finish(program, error))
             loom_fail(error, "it left before its work was done");
         loom_fail_in(error, "process \"%s\" died", workers->layout->process_names[process]);
@@ -78,7 +77,7 @@ bool workers_explain(Workers *workers, int process, bool silent, LoomError *erro
 bool workers_check(Workers *workers, LoomError *error)
 {
     for (int process = 1; process < workers->layout->process_count; process++)
-        if (closes_by(program_line(workers->programs[process]), 0))
+        if (closes_by(program_socket(workers->programs[process]), 0))
             return workers_explain(workers, process, false, error);
     return true;
 }
@@ -87,14 +86,14 @@ bool workers_close(Workers *workers, bool done, LoomError *error)
 {
     for (size_t process = 1; process < COUNT_OF(workers->programs); process++)
         if (workers->programs[process])
-            shutdown(program_line(workers->programs[process]), SHUT_WR);
+            shutdown(program_socket(workers->programs[process]), SHUT_WR);
     double deadline = clock_seconds() + (done ? LEAVING_SECONDS : WORKER_ABANDONING_SECONDS);
     bool clean = true;
     for (size_t process = 1; process < COUNT_OF(workers->programs); process++) {
         Program *program = workers->programs[process];
         if (program &&
-            !(closes_by(program_line(program), deadline) ? program_finish(program, error)
-                                                         : loom_fail(error, "it does not stop")))
+            !(closes_by(program_socket(program), deadline) ? program_finish(program, error)
+                                                           : loom_fail(error, "it does not stop")))
             clean = loom_fail_in(error, "process \"%s\"", workers->layout->process_names[process]);
         program_close(program);
     }
@@ -103,38 +102,39 @@ bool workers_close(Workers *workers, bool done, LoomError *error)
 
 /* ---- A worker ---- */
 
-static bool read_line(int line, void *bytes, size_t count)
+static bool read_exactly(int descriptor, void *bytes, size_t count)
 {
     ssize_t got;
     do
-        got = recv(line, bytes, count, MSG_WAITALL);
+        got = recv(descriptor, bytes, count, MSG_WAITALL);
     while (got < 0 && errno == EINTR);
     return got == (ssize_t)count;
 }
 
-Plan *worker_read_briefing(Briefing *briefing, Cores **cores, LoomError *error)
+Plan *worker_read_config(ProcessConfig *config, Cores **cores, LoomError *error)
 {
-    int line = program_own_line();
-    Greeting greeting;
-    loom_fail(error, "%s", line < 0 ? "a worker is started by a run, and not by hand" : "");
-    if (line < 0 || !read_line(line, &greeting, sizeof greeting))
+    int descriptor = program_own_socket();
+    WorkerSetup setup;
+    loom_fail(error, "%s", descriptor < 0 ? "a worker is started by a run, and not by hand" : "");
+    if (descriptor < 0 || !read_exactly(descriptor, &setup, sizeof setup))
         return NULL;
-    if (greeting.version != CONTROL_VERSION || greeting.plan_bytes > MAX_PLAN_BYTES) {
+    if (setup.version != CONTROL_VERSION || setup.plan_bytes > MAX_PLAN_BYTES) {
         loom_fail(error, "the worker is of another version of evloom");
         return NULL;
     }
-    fcntl(line, F_SETFD, FD_CLOEXEC);
-    fcntl(greeting.cores, F_SETFD, FD_CLOEXEC);
-    *briefing = greeting.briefing;
-    *cores = cores_join(greeting.cores, error);
-    char *text = *cores ? calloc(1, greeting.plan_bytes + 1) : NULL;
-    Plan *plan =
-        text && read_line(line, text, greeting.plan_bytes) ? plan_from_text(text, error) : NULL;
+    fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    fcntl(setup.cores, F_SETFD, FD_CLOEXEC);
+    *config = setup.config;
+    *cores = cores_join(setup.cores, error);
+    char *text = *cores ? calloc(1, setup.plan_bytes + 1) : NULL;
+    Plan *plan = text && read_exactly(descriptor, text, setup.plan_bytes)
+                     ? plan_from_text(text, error)
+                     : NULL;
     free(text);
     return plan;
 }
 
 bool worker_is_orphaned(void)
 {
-    return closes_by(program_own_line(), 0);
+    return closes_by(program_own_socket(), 0);
 }

@@ -16,7 +16,7 @@ typedef struct {
 } Workers;
 
 /* `command` may be NULL. Whether or not it fails, end with workers_close(). */
-bool workers_start(Workers *workers, const char *const *command, Briefing briefing, Cores *cores,
+bool workers_start(Workers *workers, const char *const *command, ProcessConfig config, Cores *cores,
                    LoomError *error);
 
 /* Before they have met: fails if one has ended. */
@@ -34,7 +34,7 @@ enum {
 };
 
 /* In a worker: what it was told. Without a plan, `error` is empty if the run has given up. */
-Plan *worker_read_briefing(Briefing *briefing, Cores **cores, LoomError *error);
+Plan *worker_read_config(ProcessConfig *config, Cores **cores, LoomError *error);
 
 /* In a worker: whether the first process has gone, or given up. */
 bool worker_is_orphaned(void);

@@ -151,17 +151,17 @@ void peer_close(ExternalPeer *peer)
 
 /* ---- Waiting ---- */
 
-/* Sleeps until the socket has one of these events, the lifeline or the bell sounds, or a time. */
+/* Sleeps until the socket has one of these events, the lifeline or an interrupt does, or a time. */
 static void sleep_on(ExternalPeer *peer, short events, double until)
 {
     zmq_pollitem_t items[3] = {{.socket = peer->wire.socket, .events = events}};
-    int count = 1, bell = interruption_bell();
+    int count = 1, interrupt = interruption_event();
     if (peer->lifeline >= 0)
         items[count++] = (zmq_pollitem_t){.fd = peer->lifeline, .events = ZMQ_POLLIN};
     else
         until = fmin(until, clock_seconds() + look_seconds);
-    if (bell >= 0)
-        items[count++] = (zmq_pollitem_t){.fd = bell, .events = ZMQ_POLLIN};
+    if (interrupt >= 0)
+        items[count++] = (zmq_pollitem_t){.fd = interrupt, .events = ZMQ_POLLIN};
     long milliseconds = isinf(until) ? -1 : lrint(ceil(1e3 * fmax(until - clock_seconds(), 0)));
     Cores *paused = cores_pause();
     zmq_poll(items, count, milliseconds);
@@ -169,7 +169,7 @@ static void sleep_on(ExternalPeer *peer, short events, double until)
         *peer->idler.woken = clock_seconds();
     cores_resume(paused);
     peer->gone = peer->lifeline >= 0 && items[1].revents;
-    peer->interrupted = bell >= 0 && items[count - 1].revents;
+    peer->interrupted = interrupt >= 0 && items[count - 1].revents;
 }
 
 /* A wrong address or key looks just like a program that is late. */

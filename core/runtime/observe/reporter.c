@@ -11,7 +11,7 @@
 bool reporter_open(Reporter *reporter, const Transport *transport, int node, LoomError *error)
 {
     Route route = route_of(node);
-    reporter->tracing = transport->briefing.tracing;
+    reporter->tracing = transport->config.tracing;
     reporter->remote = transport->tcp;
     void *socket = socket_new(transport->context, ZMQ_DEALER, error);
     reporter->wire.socket = socket;

@@ -30,7 +30,7 @@ bool edge_open(Edge *edge, const Transport *transport, int index, bool upper, Lo
                    .port = upper ? planned->from_port : planned->to_port,
                    .slack = layout_slack(&transport->layout, transport->plan, planned)};
     edge->pool = buffer_pool_new(error);
-    if (peer == transport->briefing.process) {
+    if (peer == transport->config.process) {
         edge->wire.passing = PASS_POINTER;
     } else if (edge->pool && !transport->tcp) {
         edge->wire.passing = PASS_PLACE;
@@ -137,7 +137,8 @@ static bool receive_credit(Edge *edge, LoomError *error)
 
 /* ---- Sending ---- */
 
-/* What a node only passes on may lie in its process's own memory. One copy beats the socket. */
+/* What a node only passes on may lie in its process's own memory. One copy heartbeats the socket.
+ */
 static bool send_message(Edge *edge, const LoomMessage *message, LoomError *error)
 {
     WireType type = edge->upper ? WIRE_MESSAGE : WIRE_GRADIENT;

@@ -52,8 +52,7 @@ static bool await_other_ends(Inlet *inlet, LoomError *error)
     return true;
 }
 
-/* A node never sees a dropped window unless it asks to, and yet must forget what came before one.
- */
+/* A node sees no dropped window unless it asks to, and yet must forget what came before one. */
 static void carry_reset(Inlet *inlet)
 {
     uint32_t *flags = &inlet->head.message.header.flags;

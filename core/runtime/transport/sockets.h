@@ -42,8 +42,7 @@ bool socket_set(void *socket, int option, int value);
 bool socket_bind(void *socket, Address address, LoomError *error);
 bool socket_connect(void *socket, Address address, LoomError *error);
 
-/* Connects, and gives a socket for socket_next_event(), to be closed after the context's shutdown.
- */
+/* Connects, and gives a socket for socket_next_event(). Close it after the context's shutdown. */
 void *socket_dial(void *context, void *socket, Address address, LoomError *error);
 
 /* What has next happened to a connection, as a ZMQ_EVENT_; 0 for nothing. It never waits. */

@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "runtime/transport/layout.h"
 #include "runtime/transport/sockets.h"
 
 void tcp_init(Tcp *tcp, const Placement *placement, double patience)
@@ -24,15 +23,13 @@ static bool listen_for(Tcp *tcp, int connection, uint32_t host, LoomError *error
     return tcp->listeners[connection] >= 0;
 }
 
-bool tcp_listen(Tcp *tcp, const Plan *plan, uint32_t host, LoomError *error)
+bool tcp_listen(Tcp *tcp, const Plan *plan, const Layout *layout, uint32_t host, LoomError *error)
 {
-    Layout layout;
-    layout_init(&layout, plan, LOOM_PLACE_AS_DRAWN);
     int own = tcp->placement->own;
     bool listening = own || listen_for(tcp, CONNECTION_TO_SUPERVISOR, host, error);
     for (int edge = 0; listening && edge < plan->edge_count; edge++)
-        if (layout.process[plan->edges[edge].to] == own &&
-            layout.process[plan->edges[edge].from] != own)
+        if (layout->process[plan->edges[edge].to] == own &&
+            layout->process[plan->edges[edge].from] != own)
             listening = listen_for(tcp, edge, host, error);
     return listening;
 }

@@ -6,6 +6,7 @@
 
 #include "base/list.h"
 #include "graph/placement.h"
+#include "runtime/transport/layout.h"
 #include "runtime/transport/tcp_listen.h"
 
 /* A connection is known by the index of its edge. */
@@ -44,7 +45,7 @@ typedef struct {
 } Tcp;
 
 /* How often signs of life are sent and looked for. */
-static inline double beat_seconds(double patience)
+static inline double heartbeat_seconds(double patience)
 {
     return patience < 5 ? patience / 10 : 0.5;
 }
@@ -53,7 +54,7 @@ static inline double beat_seconds(double patience)
 void tcp_init(Tcp *tcp, const Placement *placement, double patience);
 
 /* Opens a port for each connection that ends here, and enters it in the directory. */
-bool tcp_listen(Tcp *tcp, const Plan *plan, uint32_t host, LoomError *error);
+bool tcp_listen(Tcp *tcp, const Plan *plan, const Layout *layout, uint32_t host, LoomError *error);
 
 /* Once the directory is whole, and before the context has any socket of ours. */
 bool tcp_enter(Tcp *tcp, void *context, LoomError *error);

@@ -2,7 +2,6 @@
 
 bool transport_open(Transport *transport, int memory, LoomError *error)
 {
-    layout_init(&transport->layout, transport->plan, transport->briefing.placement);
     return (transport->memory = shared_memory_new(memory, error)) &&
            (transport->context = context_new(transport->layout.process_count > 1, error)) &&
            (!transport->tcp || tcp_enter(transport->tcp, transport->context, error));
@@ -11,10 +10,10 @@ bool transport_open(Transport *transport, int memory, LoomError *error)
 bool transport_attach(const Transport *transport, void *socket, int process, int connection,
                       bool binds, LoomError *error)
 {
-    bool local = process == transport->briefing.process;
+    bool local = process == transport->config.process;
     if (transport->tcp && !local)
         return tcp_attach(transport->tcp, socket, process, connection, binds, error);
-    Address address = address_of(local ? NULL : &transport->briefing.folder, "edge", connection);
+    Address address = address_of(local ? NULL : &transport->config.folder, "edge", connection);
     return (binds ? socket_bind : socket_connect)(socket, address, error);
 }
 

@@ -15,18 +15,18 @@ typedef struct {
     bool dry;
     bool tracing;
     PrivateFolder folder; /* empty while there is one process */
-} Briefing;
+} ProcessConfig;
 
 typedef struct {
     const Plan *plan;
-    Briefing briefing;
+    ProcessConfig config;
     Layout layout;
     Tcp *tcp; /* NULL if all the processes are on this host, and so share `memory` */
     SharedMemory *memory;
     void *context;
 } Transport;
 
-/* With the plan, the briefing and `tcp` set. `memory` is a memfd. End with transport_close(). */
+/* With the first four set. `memory` is a memfd. End with transport_close(). */
 bool transport_open(Transport *transport, int memory, LoomError *error);
 
 /* Joins a socket to its other end in `process`. `connection` is as in tcp.h. */

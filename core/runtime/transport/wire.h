@@ -12,8 +12,7 @@ enum {
     WIRE_VERSION = 2,
     WIRE_LONG_WAIT_SECONDS = 1,
     WIRE_NAME_BYTES = 256,
-    /* Of another program's memory: one for each credit, so that each is free when its turn comes.
-     */
+    /* Of another program's memory: one for each credit, so each is free when its turn comes. */
     WIRE_SLOTS = 4,
 };
 
