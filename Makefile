@@ -159,8 +159,7 @@ ready = $(patsubst %/bin/python,%/ready,$(filter build/%/bin/python,$(1)))
 
 build/venv/ready: tests/requirements.txt
 build/bench-venv/ready: tests/bench/requirements.txt
-build/wheel-venv/ready: tests/python/requirements.txt
-build/venv/ready build/bench-venv/ready build/wheel-venv/ready: | $(SET_UP)
+build/venv/ready build/bench-venv/ready: | $(SET_UP)
 	@echo 'Installing the Python packages of $^ into $(@D)'
 	python3 -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $^

@@ -16,9 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 def call(module: str, *arguments: object) -> None:
-    tools = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])  # for patchelf
-    command = [sys.executable, "-m", module, *map(str, arguments)]
-    subprocess.run(command, env=os.environ | {"PATH": tools}, check=True)
+    subprocess.run([sys.executable, "-m", module, *map(str, arguments)], check=True)
 
 
 def package_of(library: Path) -> str:
@@ -41,15 +39,33 @@ def add_notices(tree: Path, packages: set[str]) -> None:
     (folder / "SOURCES").write_text(f"Each library, and its source package:\n\n{sources}")
 
 
+def unpack(folder: Path) -> Path:
+    """Replaces the folder's one wheel by its tree."""
+    (wheel,) = folder.iterdir()
+    call("wheel", "unpack", "--dest", folder, wheel)
+    wheel.unlink()
+    return next(folder.iterdir())
+
+
+def ask_for_expat(tree: Path) -> None:
+    """auditwheel trusts every system to have libexpat.so.1, but a bare one has not."""
+    for name in ("_native.abi3.so", "bin/evloom"):
+        change = ["--replace-needed", "libexpat.so.1", "libexpat.so"]
+        subprocess.run(["patchelf", *change, tree / "evloom" / name], check=True)
+
+
 def main(folder: str, *packages: str) -> None:
+    tools = os.path.dirname(os.path.abspath(sys.executable))  # for patchelf
+    os.environ["PATH"] = os.pathsep.join([tools, os.environ["PATH"]])
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         flags = ["--quiet", "--disable-pip-version-check", "--no-deps", "--no-build-isolation"]
         call("pip", "wheel", *flags, "--wheel-dir", scratch / "plain", ROOT)
-        plain = next(scratch.glob("plain/*.whl"))
-        call("auditwheel", "repair", "-z", "0", "--wheel-dir", scratch / "repaired", plain)
-        call("wheel", "unpack", "--dest", scratch / "tree", next(scratch.glob("repaired/*.whl")))
-        tree = next(scratch.glob("tree/*"))
+        tree = unpack(scratch / "plain")
+        ask_for_expat(tree)
+        call("wheel", "pack", "--dest-dir", scratch, tree)
+        call("auditwheel", "repair", "-z", "0", "-w", scratch / "whole", *scratch.glob("*.whl"))
+        tree = unpack(scratch / "whole")
         add_notices(tree, set(packages))
         os.makedirs(folder, exist_ok=True)
         call("wheel", "pack", "--dest-dir", folder, tree)

@@ -36,9 +36,12 @@ wheel: $(call ready,$(TEST_PYTHON)) $(BUILD)/_native.abi3.so $(BUILD)/evloom
 	@rm -rf $(BUILD)/wheel
 	+$(TEST_PYTHON) packaging/make_wheel.py $(BUILD)/wheel $(NOTICES)
 
-# The package's tests, with those that need PyTorch and tonic, against the installed wheel.
-test-wheel: wheel build/wheel-venv/ready
-	build/wheel-venv/bin/python -m pip install --quiet --disable-pip-version-check \
-	  --force-reinstall --no-deps $(BUILD)/wheel/*.whl
-	EVLOOM=$(abspath build/wheel-venv/bin/evloom) EVLOOM_TESTS_NEED_ALL=1 \
-	  build/wheel-venv/bin/python -m pytest --numprocesses=auto --maxprocesses=8 tests/python $(PYTEST)
+# The package's tests, with those that need PyTorch and tonic, against the installed wheel. uv
+# installs PyTorch several times as fast as pip.
+WHEEL_VENV := $(abspath build/wheel-venv)
+test-wheel: wheel
+	$(TEST_PYTHON) -m uv venv --quiet --clear --python $(TEST_PYTHON) $(WHEEL_VENV)
+	$(TEST_PYTHON) -m uv pip install --quiet --python $(WHEEL_VENV) --reinstall-package evloom \
+	  -r tests/python/requirements.txt $(BUILD)/wheel/*.whl
+	EVLOOM=$(WHEEL_VENV)/bin/evloom EVLOOM_TESTS_NEED_ALL=1 OMP_NUM_THREADS=1 \
+	  $(WHEEL_VENV)/bin/python -m pytest --numprocesses=auto --maxprocesses=8 tests/python $(PYTEST)

@@ -104,7 +104,7 @@ static char *split_value(char *value)
 
 static bool append_stage(Pipeline *line, const char *text, LoomError *error)
 {
-    int port = output_index(line->last, text);
+    int port = line->last ? output_index(line->last, text) : 0;
     if (port > 0 && line->last->type->outputs[port].kinds & (LOOM_IMU | LOOM_TRIGGERS)) {
         line->port = port;
         return line->last != line->reader || set(line->reader, "measure", "false", error);

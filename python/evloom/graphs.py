@@ -17,6 +17,7 @@ from evloom.messages import BOX, Message
 from evloom.running import Run
 from evloom.settings import PathLike, Plugin, Stage, request_of, stages_of
 
+Source = PathLike | Feed | Events | NDArray[Any]
 TIMED_BOX = np.dtype([("t", "<i8"), *BOX.descr])
 
 
@@ -63,8 +64,13 @@ class _GraphFile:
         return self.run.messages([self.path], text, request_of(settings, plugins), threads)
 
 
-def _as_feed(source: Feed | Events) -> Feed:
-    return source if isinstance(source, Feed) else Feed(source)
+def _as_feed(source: Any, sensor: Any = None) -> Feed:
+    feed = source if isinstance(source, Feed) else Feed(source)
+    return feed if sensor is None else Feed(feed.events, sensor)
+
+
+def _is_path(source: Source) -> bool:
+    return isinstance(source, str | bytes | os.PathLike)
 
 
 def stream(
@@ -104,7 +110,7 @@ def run(
 
 
 def read(
-    source: PathLike | Feed | Events,
+    source: Source,
     *stages: Stage,
     plugins: Sequence[Plugin] = (),
     threads: int | None = None,
@@ -117,16 +123,16 @@ def read(
     threads of their own, a few messages ahead of the loop, in constant memory.
     """
     run = Run()
-    if isinstance(source, Feed | Events):
-        first: dict[str, object] = {"type": run.add_feed(_as_feed(source))}
+    if _is_path(source):
+        first: dict[str, object] = {"type": "event_reader", "path": source}
     else:
-        first = {"type": "event_reader", "path": source}
+        first = {"type": run.add_feed(_as_feed(source, options.pop("sensor", None)))}
     words, names, request = stages_of([first | options, *stages], {"seed": seed}, plugins)
     return run.messages([*words, run.add_reader(names[-1])], None, request, threads)
 
 
 def detect(
-    source: PathLike | Feed | Events,
+    source: Source,
     output: PathLike | None = None,
     *,
     threads: int | None = None,
@@ -139,10 +145,10 @@ def detect(
     command's, such as `confidence=0.6`, `classes="person"` and `track=False`.
     """
     file = _GraphFile(Path(graphs_folder(), "detect.json"))
-    if isinstance(source, Feed | Events):
-        file.feed("camera", source)
-    else:
+    if _is_path(source):
         settings["input"] = source
+    else:
+        file.feed("camera", _as_feed(source, settings.pop("sensor", None)))
     edges = file.graph["edges"]
     (saving,) = (edge for edge in edges if edge.endswith(" -> save"))
     file.read("boxes", saving.removesuffix(" -> save"))

@@ -1,6 +1,7 @@
 """Stages that turn one sample's events into a result, on the caller's thread."""
 
 from collections.abc import Sequence
+from functools import partial
 from random import getrandbits
 from typing import Any, overload
 
@@ -41,6 +42,7 @@ class Pipeline:
     ) -> None:
         self.stages, self.sensor, self.seed = stages, sensor_of(sensor), seed
         self.weights, self.plugins = weights, plugins
+        self._notes: set[str] = set()
         # Chains that no thread is using: those without boxes, and those with.
         self._idle: tuple[list[Chain], list[Chain]] = ([self._new_chain(False)], [])
 
@@ -50,7 +52,7 @@ class Pipeline:
         settings = {"seed": self.seed, "weights": self.weights}
         words, _, request = stages_of(stages, settings, self.plugins)
         try:
-            chain = Chain(words, request, listen)
+            chain = Chain(words, request, partial(_listen, self._notes))
         except EvloomError as error:
             raise_with_cause(error)
         if with_boxes and not chain.whole:
@@ -89,6 +91,14 @@ class Pipeline:
 
     def __repr__(self) -> str:
         return f"Pipeline({', '.join(map(repr, self.stages))})"
+
+
+def _listen(notes: set[str], what: str, text: str, value: float) -> None:
+    """Nodes may start anew for each sample, but their notes are worth hearing only once."""
+    if text not in notes:
+        listen(what, text, value)
+    if what == "news" and len(notes) < 100:
+        notes.add(text)
 
 
 def _one_window(packet: Packet) -> Any:

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from evloom._native import NodeType
 from evloom.events import sensor_of
 
@@ -25,6 +27,8 @@ class Request(NamedTuple):
 
 def setting(name: str, value: object) -> str:
     """A size may be (W, H) or tonic's (W, H, 2), and any other list goes between commas."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
     if isinstance(value, bool):
         value = str(value).lower()
     elif isinstance(value, tuple | list) and name.rpartition(".")[2] in SIZES:

@@ -68,6 +68,12 @@ def test_draws_are_new_unless_seeded():
     assert pickle.loads(pickle.dumps(thin))(EVENTS) == first != second
 
 
+def test_a_note_is_logged_once(caplog):
+    thin = package.Pipeline("subsample_spatial:keep=0.25", "count_image:window=10ms")
+    assert np.array_equal(thin(EVENTS), thin(EVENTS))
+    assert len(caplog.messages) == 1
+
+
 def test_threads_share_a_pipeline():
     grid = package.Pipeline("subsample_density:keep=0.5", "voxel_grid", seed=1)
     samples = [RECORDS[i * 10 :] for i in range(60)]

@@ -169,5 +169,6 @@ def test_detect_gives_the_command_s_boxes(evloom):
     expected = [(line["t"], box["x"], box["class"]) for line in lines for box in line["boxes"]]
     assert len(boxes)
     np.testing.assert_allclose(boxes[["t", "x", "class"]].tolist(), expected, atol=0.06)
-    fed = package.detect(package.load("street.raw"), confidence=0.01, track=False)
+    events = package.load("street.raw")
+    fed = package.detect(events.to_array(), sensor=events.sensor_size, confidence=0.01, track=False)
     assert np.array_equal(fed, boxes)
