@@ -51,8 +51,8 @@ class Handle:
     def warn(self, text: str, /) -> None: ...
     def metric(self, name: str | None, value: float, /) -> None:
         """Without a name, adds to the loss."""
-    def facts(self) -> tuple[int, int, int, int, int]:
-        """The seed, the step, whether backward follows, whether it learns, the version."""
+    def facts(self) -> tuple[int, int, int, int, int, int]:
+        """Seed, step, whether backward follows and it learns, version, whether it validates."""
     def go_live(self) -> None: ...
     def saved(self) -> bytes | None: ...
     def declare(

@@ -70,6 +70,8 @@ class Node:
         """A source yields what `process` would return, or None while it has nothing yet.
 
         Events bring their times. Give other data theirs as Message(data=..., t_start=, t_end=).
+        In a graph that trains, each item is the batch of one `step`, or of one validation while
+        `validating` is set. A resumed run begins at a later step.
         """
         raise NotImplementedError("a node without inputs must define produce()")
 
@@ -106,6 +108,15 @@ class Node:
     def training(self) -> bool:
         """Whether `backward` will follow this call of `process`."""
         return bool(self._handle.facts()[2])
+
+    @property
+    def step(self) -> int:
+        """The training steps that are finished."""
+        return self._handle.facts()[1]
+
+    @property
+    def validating(self) -> bool:
+        return bool(self._handle.facts()[5])
 
     @property
     def saved(self) -> bytes | None:

@@ -122,7 +122,7 @@ class TorchNode(Node):
             self._tensor(name).data.copy_(values.view(self._tensor(name).shape))
 
     def process(self, *inputs: Any) -> Any:
-        seed, step, training, learns, version = self._handle.facts()
+        seed, step, training, learns, version, _ = self._handle.facts()
         if version != self._version:
             self._refresh(self._trained)
         if version != self._version or (training and not self._calls):

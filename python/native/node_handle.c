@@ -69,9 +69,9 @@ static PyObject *facts(PyObject *self, PyObject *unused)
     if (!node)
         return NULL;
     LoomRound round = loom_round(node);
-    return Py_BuildValue("(KLiiL)", (unsigned long long)loom_seed(node), (long long)round.step,
+    return Py_BuildValue("(KLiiLi)", (unsigned long long)loom_seed(node), (long long)round.step,
                          round.training && loom_gets_gradients(node), loom_learns(node),
-                         (long long)loom_parameters_version(node));
+                         (long long)loom_parameters_version(node), round.steps && !round.training);
 }
 
 static PyObject *go_live(PyObject *self, PyObject *unused)

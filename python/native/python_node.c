@@ -199,6 +199,8 @@ static LoomHeader next_source_header(PythonNode *self, const Results *results)
     if (loom_is_live(self->node))
         header.stamp_us = loom_stamp(
             self->node, events.count ? live_clock_hear(&self->clock, &events) : clock_seconds());
+    if (loom_round(self->node).steps)
+        header.flags |= LOOM_STEP_END;
     self->next.window++;
     self->next.flags = 0;
     return header;
@@ -222,6 +224,9 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     if (result)
         take_results(self, result, &results);
     bool done = leave_python(visit, result, error);
+    if (results.ended && loom_round(node).steps)
+        return loom_fail(error, "produce() has ended before the training; it must yield a batch "
+                                "for each step and each validation");
     if (!self->input_count && (!done || results.ended)) {
         loom_end(node);
         done = done || live_cut_short(&self->clock, node, error);

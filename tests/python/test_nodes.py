@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 from event_samples import HEIGHT, SENSOR, WIDTH, moving_blob, through
 from peers import need
-from program import ROOT
+from program import ROOT, build_plugin
+from safetensors.numpy import load_file
 from subsampling import EVENT
 
 EXAMPLES = ROOT / "examples/python"
@@ -171,12 +172,48 @@ def test_a_failure_leaves_nothing(result, words, tidy):
 
 
 def test_a_plugin_in_c(evloom):
-    from program import build_plugin
-
     plugin = build_plugin(Path("mine.so").resolve(), ROOT / "examples/subsampler/refractory.c")
     ours = package.Pipeline("refractory", plugins=[plugin], sensor=SIZE)(RECORDS)
     expected = through(evloom, RECORDS, "refractory", "--plugin", plugin)
     assert np.array_equal(ours.to_array(EVENT), expected)
+
+
+def test_a_python_source_and_loss_train_a_node_in_c(evloom, tidy):
+    class Views(package.Node):
+        outputs = dict.fromkeys(["a", "b", "truth"], "tensor")
+        batches = package.option(10**6)
+
+        def start(self):
+            return [package.Stream(width=1, height=1, channels=2)] * 3
+
+        def produce(self):
+            for _ in range(self.batches):
+                a, b = np.random.default_rng(self.step).normal(size=(2, 16, 2, 1, 1))
+                truth = 0.8 * a + 0.2 * b + self.validating
+                yield package.Message(data=(a, b, truth))
+
+    class Loss(package.Node):
+        inputs = {"guess": "tensor", "truth": "tensor"}
+        is_loss = True
+
+        def process(self, guess, truth):
+            self.error = guess - truth
+            self.add_loss(float(np.square(self.error).mean()))
+
+        def backward(self):
+            return 2 * self.error / self.error.size, None
+
+    plugin = build_plugin(Path("c.so").resolve(), ROOT / "examples/trainable/blend.c")
+    nodes = {name: {"type": name} for name in ("views", "blend", "loss")}
+    edges = ["views -> blend", "blend -> loss.guess", "views.truth -> loss.truth"]
+    train = {"steps": 40, "optimiser": "sgd", "rate": 0.3, "momentum": 0, "validate_every": 10}
+    train |= {"output": "w.safetensors", "overwrite": True}
+    graph = evloom.graph({"nodes": nodes, "edges": edges, "train": train})
+    metrics = package.run(graph, plugins=[plugin, Views, Loss])
+    np.testing.assert_allclose(load_file("w.safetensors")["blend.share"], 0.8, atol=1e-3)
+    assert metrics["val_loss"] == pytest.approx(1, abs=0.01)
+    with pytest.raises(package.EvloomError, match="ended before the training"):
+        package.run(graph, plugins=[plugin, Views, Loss], **{"views.batches": 5})
 
 
 def test_the_onnx_runtime_example(evloom):

@@ -69,8 +69,8 @@ def test_draws_are_new_unless_seeded():
 
 
 def test_a_note_is_logged_once(caplog):
-    thin = package.Pipeline("subsample_spatial:keep=0.25", "count_image:window=10ms")
-    assert np.array_equal(thin(EVENTS), thin(EVENTS))
+    thin = package.Pipeline("subsample_spatial:keep=0.25", "count_image:window=1ms")
+    assert np.array_equal(thin(EVENTS[:900]), thin(EVENTS[:900]))
     assert len(caplog.messages) == 1
 
 
