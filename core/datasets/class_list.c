@@ -76,20 +76,46 @@ bool class_list_open(DataSet *set, LoomError *error)
            (set->class_count || loom_fail(error, "%.800s names no class", path));
 }
 
-bool class_renamed(const char *rename, const char *class, char name[LOOM_CLASS_NAMES_BYTES],
+/* Moves to the start of the next CATEGORY:CLASS, if there is one. */
+static bool find_pair(const char **pair)
+{
+    return *pair && *(*pair += strspn(*pair, ", "));
+}
+
+bool class_renamed(DataSet *set, const char *class, char name[LOOM_CLASS_NAMES_BYTES],
                    LoomError *error)
 {
     snprintf(name, LOOM_CLASS_NAMES_BYTES, "%s", class);
-    for (const char *pair = rename; pair && *(pair += strspn(pair, ", "));) {
+    uint64_t bit = 1;
+    for (const char *pair = set->settings.rename; find_pair(&pair); bit <<= 1) {
         size_t from = strcspn(pair, ":,"), all = strcspn(pair, ",");
         if (from + 1 >= all)
             return loom_fail(error, "rename takes CATEGORY:CLASS, and not \"%.*s\"",
                              (int)MIN(all, 100), pair);
         bool dropped = all == from + 2 && pair[from + 1] == '-';
-        if (strlen(class) == from && strncasecmp(pair, class, from) == 0)
+        if (strlen(class) == from && strncasecmp(pair, class, from) == 0) {
             snprintf(name, LOOM_CLASS_NAMES_BYTES, "%.*s", dropped ? 0 : (int)(all - from - 1),
                      pair + from + 1);
+            set->renames_used |= bit;
+        }
         pair += all;
+    }
+    return true;
+}
+
+/* A misspelt category would leave its objects without their class. */
+static bool remark_unused_renames(DataSet *set, LoomError *error)
+{
+    uint64_t bit = 1;
+    for (const char *pair = set->settings.rename; bit && find_pair(&pair); bit <<= 1) {
+        if (!(set->renames_used & bit)) {
+            char *category =
+                arena_printf(&set->arena, error, "%.*s", (int)strcspn(pair, ":"), pair);
+            if (!category)
+                return false;
+            remark(&set->remarks, REMARK_UNUSED_RENAME, category);
+        }
+        pair += strcspn(pair, ",");
     }
     return true;
 }
@@ -102,7 +128,7 @@ static bool rename_classes(DataSet *set, int *numbers, LoomError *error)
     *set->classes = '\0';
     for (int id = 0; id < class_names_count(before); id++) {
         char class[LOOM_CLASS_NAMES_BYTES], name[LOOM_CLASS_NAMES_BYTES];
-        if (!class_renamed(set->settings.rename, class_spelt(before, id, class), name, error) ||
+        if (!class_renamed(set, class_spelt(before, id, class), name, error) ||
             (*name && class_number(set->classes, name) < 0 &&
              !class_names_add(set->classes, name, error)))
             return false;
@@ -135,7 +161,7 @@ bool class_list_finish(DataSet *set, Split *const *splits, LoomError *error)
     }
     /* Photos are renamed as they are read, since their classes decide what their scenes show. */
     if (!set->settings.rename || !*set->settings.rename || set->layout == &photo_layout)
-        return true;
+        return remark_unused_renames(set, error);
     if (set->layout == &simulated_layout)
         return loom_fail(error, "the simulated camera's classes cannot be renamed");
     int numbers[LOOM_CLASS_NAMES_BYTES / 2];
@@ -144,5 +170,5 @@ bool class_list_finish(DataSet *set, Split *const *splits, LoomError *error)
     for (; *splits; splits++)
         for (size_t i = 0; i < (*splits)->clips.count; i++)
             renumber(&(*splits)->clips.items[i], numbers);
-    return true;
+    return remark_unused_renames(set, error);
 }

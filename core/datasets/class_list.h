@@ -8,10 +8,10 @@
 bool class_list_open(DataSet *set, LoomError *error);
 
 /*
- * What a `rename` such as "car:vehicle,bus:vehicle,bird:-" makes of a class. `name` is left empty
- * for one that is dropped.
+ * What the set's `rename`, such as "car:vehicle,bus:vehicle,bird:-", makes of a class. `name` is
+ * left empty for one that is dropped.
  */
-bool class_renamed(const char *rename, const char *class, char name[LOOM_CLASS_NAMES_BYTES],
+bool class_renamed(DataSet *set, const char *class, char name[LOOM_CLASS_NAMES_BYTES],
                    LoomError *error);
 
 /*

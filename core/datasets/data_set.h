@@ -96,9 +96,10 @@ struct DataSet {
     bool classes_fixed;   /* given or read from a file, rather than gathered from the labels */
     const char *numbered; /* a label file that gives classes by number, or NULL */
     int class_count;
-    bool sensor_known; /* or else it may still grow with the events */
-    int measured;      /* large files that were read for that */
-    BoxCounts boxes;   /* of the split that is being listed */
+    uint64_t renames_used; /* a bit for each of the first pairs of `rename` that met its class */
+    bool sensor_known;     /* or else it may still grow with the events */
+    int measured;          /* large files that were read for that */
+    BoxCounts boxes;       /* of the split that is being listed */
     size_t boxes_kept;
     uint64_t recordings;
     uint64_t contents;     /* a fingerprint of all that has been listed */

@@ -40,7 +40,7 @@ static bool find_class(void *context, const char *category, int *class_id, LoomE
 {
     DataSet *set = context;
     char name[LOOM_CLASS_NAMES_BYTES];
-    if (!class_renamed(set->settings.rename, category, name, error))
+    if (!class_renamed(set, category, name, error))
         return false;
     *class_id = *name ? class_number(set->classes, name) : OTHER_THING;
     if (*class_id >= 0 || !*name || set->classes_fixed)

@@ -42,6 +42,8 @@ static const struct {
     [REMARK_NOTHING_HELD_OUT] = {.text =
                                      "has nothing to hold out, so validation scores training data"},
     [REMARK_NO_BOXES] = {.text = "has no box to train on, so a detector learns to find nothing"},
+    [REMARK_UNUSED_RENAME] = {.text = "names in rename that the labels do not have",
+                              .example = "such as"},
     [REMARK_DAMAGED] =
         {.text = "is cut short or has events outside its sensor; the rest of it is used"},
     [REMARK_DAMAGED_VIDEO] =

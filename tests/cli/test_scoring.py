@@ -269,6 +269,8 @@ def test_classes_of_recordings_are_renamed_and_dropped(evloom: Evloom) -> None:
     write_labelled(evloom, labels)
     settings = ("data.classes=car,bird,bus,person", "data.rename=car:vehicle,bus:vehicle,bird:-")
     assert read(evloom, *settings)[1][["x", "class"]].tolist() == [(0, 0), (40, 0), (60, 1)]
+    said = warnings(evloom, settings[0], "data.rename=car:vehicle,buss:vehicle")
+    assert "labels do not have: 1, such as buss" in said
 
 
 @pytest.mark.parametrize("fault", ["larger", "unreadable", "clock"])
