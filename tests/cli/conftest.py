@@ -1,10 +1,17 @@
 """Fixtures for tests of the whole program. $EVLOOM names the build to test."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
 from program import ROOT, Evloom, build_plugin
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _heed_hangups() -> None:
+    """Under nohup the program would inherit an ignored SIGHUP, and rightly not stop at one."""
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture

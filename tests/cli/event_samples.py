@@ -37,6 +37,7 @@ def still_scene(count: int, mean_gap: float = 10) -> Events:
 def through(evloom: Evloom, events: Events, *stages: object, sensor: str = SENSOR) -> NDArray[Any]:
     """What `evloom convert` makes of the events."""
     np.save(evloom.folder / "in.npy", events)
+    (evloom.folder / "out.npy").unlink(missing_ok=True)
     evloom("convert", "in.npy", "out.npy", *stages, sensor)
     return np.load(evloom.folder / "out.npy")
 

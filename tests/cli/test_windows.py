@@ -101,4 +101,5 @@ def test_bins_come_from_the_weights(evloom: Evloom, tmp_path: Path) -> None:
     weights = {"bridge.readout.weight": np.zeros((5, 5, 3, 3), np.float32)}
     save_file(weights, tmp_path / "w.safetensors")
     events = random_events(32, 32, 1000)
-    assert counts_of(evloom, events, "32x32", weights="w.safetensors").shape[1] == 5
+    counts = counts_of(evloom, events, "32x32", weights="w.safetensors", unused="bridge.*")
+    assert counts.shape[1] == 5
