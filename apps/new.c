@@ -29,6 +29,9 @@ EMBED_HEADER(live);
 EMBED_HEADER(activation);
 EMBED_HEADER(network);
 EMBED_HEADER(spiking);
+EMBED_HEADER(numbers);
+EMBED_HEADER(kernels);
+EMBED_HEADER(vector);
 EMBED(makefile, "examples/subsampler/Makefile");
 EMBED_EXAMPLE(subsampler, "refractory.c");
 EMBED_EXAMPLE(representation, "last_polarity.c");
@@ -59,6 +62,9 @@ static const Template headers[] = {
     {"evloom/activation.h", .text = activation_header},
     {"evloom/network.h", .text = network_header},
     {"evloom/spiking.h", .text = spiking_header},
+    {"evloom/numbers.h", .text = numbers_header},
+    {"evloom/kernels.h", .text = kernels_header},
+    {"evloom/vector.h", .text = vector_header},
 };
 
 typedef struct {

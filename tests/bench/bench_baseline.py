@@ -22,6 +22,7 @@ ROUNDS = int(os.environ.get("ROUNDS", "3"))
 ALLOWED = {"threads": 1.05, "processes": 1.10}
 PIPELINES = {
     "hybrid": "run hybrid_detect input=scene.raw weights=demo output=out/boxes.jsonl",
+    "wide": "run hybrid_detect input=short.raw weights=wide.safetensors output=out/boxes.jsonl",
     "darknet": "run darknet_detect input=clip.y4m model={teacher} output=out/boxes.jsonl",
     "training": "run hybrid_train data=simulated steps=6 batch=2 data.validation=2"
     " output=out/weights.safetensors",
@@ -78,6 +79,8 @@ def main(names: list[str]) -> int:
         run(baseline, folder, "run simulate output=scene.raw camera.duration=20s")
         run(baseline, folder, "run simulate output=short.raw camera.duration=1.5s")
         run(baseline, folder, "run simulate output=long.raw camera.duration=8s camera.size=640x480")
+        training = "run hybrid_train data=simulated data.size=64x64 data.validation=1 width=256"
+        run(baseline, folder, f"{training} steps=1 batch=1 output=wide.safetensors")
         write_video(folder / "clip.y4m", drifting(400, 96, 64))
         teacher = write_teacher(folder).name
         for name in names or PIPELINES:

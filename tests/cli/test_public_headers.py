@@ -1,7 +1,6 @@
 """Built-in nodes use only what any plugin may."""
 
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -36,7 +35,7 @@ def test_they_include_nothing_private() -> None:
 def test_as_a_plugin_it_gives_the_same(
     evloom: Evloom, tmp_path: Path, name: str, sources: list[str], options: dict[str, int]
 ) -> None:
-    shutil.copytree(ROOT / "core/include", tmp_path / "include")
+    evloom("new", "include")  # for its copy of the headers
     paths = [ROOT / "nodes" / source for source in sources]
     text = paths[0].read_text()
     (tmp_path / "copy.c").write_text(text.replace(f"({name},", "(copy,"))
