@@ -84,7 +84,9 @@ class Pipeline:
             idle.append(chain)
         if boxes is not None:
             return _one_window(results[0]), _moved(boxes, data_of(results[-1]))
-        return _one_window(results[0]) if chain.whole and len(results) == 1 else _windows(results)
+        if not chain.whole:
+            return _windows(results)
+        return _one_window(results[0]) if len(results) == 1 else [*map(_one_window, results)]
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_idle": ([], [])}
@@ -115,18 +117,11 @@ def _one_window(packet: Packet) -> Any:
 
 def _windows(packets: list[Packet]) -> Any:
     """An entry for each window, even of a long silence."""
-    if not packets:
-        return []
-    counts = [packet.header[3] for packet in packets]
-    kind = packets[0].layout[0]
+    kind, count, *_ = packets[0].layout
     if kind == EVENTS or kind in RECORDS:
-        return [data_of(p) for p, count in zip(packets, counts, strict=True) for _ in range(count)]
-    first = _one_window(packets[0])
-    stack = np.zeros((sum(counts), *first.shape), first.dtype)
-    for packet, end in zip(packets, np.cumsum(counts), strict=True):
-        if packet.layout[1] >= 0:
-            stack[end - 1] = _one_window(packet)
-    return stack
+        return [data_of(packet) for packet in packets for _ in range(packet.header[3])]
+    stack = data_of(packets[0]).swapaxes(0, int(kind in BINNED))
+    return stack[: max(count, 0)]
 
 
 def _boxes_packet(boxes: NDArray[Any]) -> Packet:

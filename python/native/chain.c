@@ -21,6 +21,7 @@ typedef struct {
     pid_t process;  /* which started that */
     LoomSensor grid;
     LoomStream output;
+    BufferPool *stacks;
 } Chain;
 
 static void tell(Chain *self, const char *what, const char *text)
@@ -107,6 +108,9 @@ static bool pass_sample(Chain *self, Call *call, LoomError *error)
         stop(self);
     self->grid = call->grid;
     call->whole = self->whole;
+    if (!self->stacks && !(self->stacks = buffer_pool_new(error)))
+        return false;
+    call->stacks = self->stacks;
     if (!start(self, error) || !direct_step(self->direct, error))
         return false;
     /* A node may hold its result back until the stream ends. */
@@ -114,7 +118,8 @@ static bool pass_sample(Chain *self, Call *call, LoomError *error)
         return false;
     if (call->results.count)
         map_boxes(call);
-    return true;
+    /* A sample without windows still has their shape. */
+    return call->results.count || self->whole || LIST_ADD(&call->results, (LoomMessage){0}, error);
 }
 
 static PyObject *call_chain(PyObject *self, PyObject *const *arguments, Py_ssize_t count)
@@ -245,6 +250,7 @@ static void free_chain(PyObject *object)
     PyErr_Fetch(&type, &value, &traceback); /* a Python node's `stop` may run */
     stop(self);
     PyErr_Restore(type, value, traceback);
+    buffer_pool_close(self->stacks);
     plan_free(self->plan);
     Py_DECREF(self->listener);
     Py_DECREF(self->request);

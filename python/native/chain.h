@@ -5,17 +5,20 @@
 #include "packet.h"
 
 #include "base/list.h"
+#include "data/message.h"
 
 typedef struct {
     /* What goes in: a sample, a recording's path, or the number of a data set's item. */
     LoomMessage events, boxes;
     LoomSensor grid;
     bool whole;
-    int64_t sample;
+    int64_t sample, span_us;
     const char *path;
     const struct Direct *direct; /* while a path is read */
 
-    /* What comes out. The events of a path are gathered in one message. */
+    /* What comes out. The events of a path are gathered in one message, as are a sample's
+     * dense windows, in memory from `stacks`. */
+    BufferPool *stacks;
     LoomStream *output;
     LIST(LoomMessage) results;
     LoomMessage boxes_out;

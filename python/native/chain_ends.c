@@ -90,6 +90,7 @@ static bool send_input(void *state, LoomNode *node, const LoomMessage *inputs, L
                          .count = call->events.header.count,
                          .to_sensor = {.scale_x = 1, .scale_y = 1},
                          .flags = LOOM_RESET | (call->whole ? LOOM_SAMPLE_END : 0)};
+    call->span_us = MAX(header.t_end - header.t_start, 0);
     call->events.header = header;
     call->events.header.flags |= call->whole && !header.count ? LOOM_SILENT : 0;
     header.count = call->boxes.header.count;
@@ -144,6 +145,39 @@ static bool gather(Call *call, const LoomMessage *input, LoomError *error)
     return true;
 }
 
+/* Windows of a dense kind become the samples of one message. A blank's are zeros. */
+static bool stack(Call *call, const LoomMessage *input, LoomError *error)
+{
+    if (input->header.count > 1)
+        return loom_fail(error, "a window has a batch of results, where one was expected");
+    if (!call->results.count && !LIST_ADD(&call->results, (LoomMessage){0}, error))
+        return false;
+    LoomMessage *all = call->results.items;
+    size_t each = message_bytes(call->output, 1), held = (size_t)all->header.count;
+    size_t more = (size_t)input->header.windows, needed = held + more;
+    if (needed > SIZE_MAX / 8192 / each)
+        return loom_fail(error, "%zu windows are too many for one array", needed);
+    if (needed * each > all->bytes) {
+        int64_t window_us = call->output->window_us;
+        size_t expected = window_us > 0 ? (size_t)(call->span_us / window_us) + 1 : 0;
+        size_t room = expected >= needed ? MIN(expected, 4096 * needed) : 2 * needed;
+        LoomMessage larger = {.header = all->header};
+        if (!message_allocate(call->stacks, room * each, &larger, error))
+            return false;
+        if (held)
+            memcpy(larger.data, all->data, held * each);
+        loom_message_drop(all);
+        *all = larger;
+    }
+    char *place = (char *)all->data + held * each;
+    if (input->data && input->header.count)
+        memcpy(place, input->data, each);
+    else
+        memset(place, 0, more * each);
+    all->header.count = (int64_t)needed;
+    return true;
+}
+
 static bool take_output(void *state, LoomNode *node, const LoomMessage *input, LoomError *error)
 {
     (void)state;
@@ -155,6 +189,8 @@ static bool take_output(void *state, LoomNode *node, const LoomMessage *input, L
         return gather(call, input, error);
     if (call->path && !input->header.count)
         return true;
+    if (!call->whole && call->output->kind & (LOOM_TENSOR | LOOM_FRAME | LOOM_COUNTS | LOOM_SPIKES))
+        return stack(call, input, error);
     if (!LIST_RESERVE(&call->results, 1, error))
         return false;
     call->results.items[call->results.count++] = loom_message_keep(input);

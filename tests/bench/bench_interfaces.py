@@ -143,6 +143,7 @@ def libraries(evloom: Evloom, embedded: Path, name: str) -> list[bool]:
     def read(source: Any) -> None:
         deque(package.read(source, *STAGES), maxlen=0)
 
+    pipeline = package.Pipeline(STAGES[0], STAGES[1] | {"window": f"{WINDOW_US}us"}, sensor=SIZE)
     in_memory = shortest(partial(by_numpy, events))
     from_file = shortest(lambda: by_numpy(Wizard("evt3").read(path)))
     job = f"thinning and counting {len(events):,} events"
@@ -153,6 +154,7 @@ def libraries(evloom: Evloom, embedded: Path, name: str) -> list[bool]:
             shortest(lambda: read(package.Feed(events, sensor=SIZE))),
             in_memory,
         ),
+        compare(f"{job}, in a Pipeline", shortest(partial(pipeline, events)), in_memory),
         compare(f"{job}, read from Python", shortest(partial(read, path)), from_file),
     ]
 

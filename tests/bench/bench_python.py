@@ -167,6 +167,8 @@ def pairs(size: Any) -> dict[str, tuple[Callable[[Any], object] | None, Any]]:
         "refractory_filter": (lambda e: e.refractory_filter(1000), None),
         "background_activity": (lambda e: e.background_activity_filter(2000), None),
         "count_image": (lambda e: e.count().numpy(), t.ToImage(size)),
+        "count_image:window=10ms": (None, t.ToFrame(size, time_window=10_000)),
+        "time_surface:window=10ms": (None, t.ToTimesurface(size, dt=10_000, tau=30_000)),
         SIGNED_GRID: (
             lambda e: e.voxel(bins=BINS, window_ms=1e4).numpy(),
             t.ToVoxelGrid(size, BINS),

@@ -53,6 +53,15 @@ def test_tensors_are_the_command_s(evloom, kind):
     assert np.array_equal(whole(EVENTS[:0]), np.zeros_like(kept))
 
 
+def test_a_long_silence_gives_windows_of_zeros(evloom):
+    records = RECORDS[:1000].copy()
+    records["t"][500:] += 300_000
+    stage = "stacked_histogram:window=20ms,forget=40ms"
+    ours = package.Pipeline(stage, sensor=SIZE)(records)
+    assert np.array_equal(ours, through(evloom, records, stage)[:, :, 0])
+    assert package.Pipeline(stage)(EVENTS[:0]).shape == (0, *ours.shape[1:])
+
+
 def test_a_result_and_its_input_are_independent():
     events = package.Pipeline()(EVENTS)
     same, flipped = package.Pipeline()(events), package.Pipeline("flip")(events)
@@ -125,10 +134,10 @@ def test_ctrl_c_ends_a_long_call(tidy):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    events = package.Events(np.arange(0, 10**9, 100), *np.zeros((3, 10**7), np.int32), (512, 512))
+    events = package.Events(np.arange(0, 10**9, 1000), *np.zeros((3, 10**6), np.int32), (512, 512))
     slow = package.Pipeline("time_surface:window=1ms", Nothing)
     before = signal.signal(signal.SIGVTALRM, interrupt)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.2)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
     with pytest.raises(KeyboardInterrupt):
         slow(events)
     signal.signal(signal.SIGVTALRM, before)
