@@ -7,7 +7,7 @@
 #include <evloom/numbers.h>
 
 enum {
-    AHEAD = 16, /* events between a prefetch and its use */
+    AHEAD = 32, /* events between a prefetch and its use */
     /* The time since a burst began is told in steps, up to this many of the longer period. */
     STEPS = 2048,
     MOST_PERIODS = 16,

@@ -44,7 +44,16 @@ class Job:
 
 def convert(folder: Path, *arguments: str) -> None:
     settings = [f"sensor={WIDTH}x{HEIGHT}", f"batch={COUNT // MESSAGES}", "--threads", "1"]
-    command = [EVLOOM, "convert", *arguments, *settings, "--trace", "trace.json", "--stats", "stats.json"]
+    command = [
+        EVLOOM,
+        "convert",
+        *arguments,
+        *settings,
+        "--trace",
+        "trace.json",
+        "--stats",
+        "stats.json",
+    ]
     subprocess.run(command, cwd=folder, check=True, stderr=subprocess.DEVNULL)
 
 
