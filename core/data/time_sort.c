@@ -58,3 +58,33 @@ bool events_sort(const LoomEvents *from, int64_t low, int64_t high, const LoomEv
     }
     return true;
 }
+
+/* Copies the next event of one of the two runs, and moves on in it. No branch says which. */
+static inline void take(const LoomEvents runs[2], bool second, size_t *at_first, size_t *at_second,
+                        size_t step, const LoomEvents *to, size_t place)
+{
+    const LoomEvents *run = &runs[second];
+    const size_t mask = -(size_t)second, at = (*at_first & ~mask) | (*at_second & mask);
+    to->t[place] = run->t[at];
+    to->x[place] = run->x[at];
+    to->y[place] = run->y[at];
+    to->p[place] = run->p[at];
+    *at_first += step & ~mask;
+    *at_second += step & mask;
+}
+
+/* Each choice waits for the one before, so it works from both ends at once. */
+void events_merge(const LoomEvents runs[2], LoomEvents to)
+{
+    const int64_t *first = runs[0].t, *second = runs[1].t;
+    size_t a = 0, b = 0, last_a = runs[0].count - 1, last_b = runs[1].count - 1;
+    for (size_t steps; (steps = MIN(last_a + 1 - a, last_b + 1 - b) / 2);)
+        while (steps--) {
+            take(runs, second[b] < first[a], &a, &b, 1, &to, a + b);
+            take(runs, second[last_b] >= first[last_a], &last_a, &last_b, SIZE_MAX, &to,
+                 last_a + last_b + 1);
+        }
+    while (a != last_a + 1 || b != last_b + 1)
+        take(runs, a == last_a + 1 || (b != last_b + 1 && second[b] < first[a]), &a, &b, 1, &to,
+             a + b);
+}

@@ -11,4 +11,7 @@
 bool events_sort(const LoomEvents *from, int64_t low, int64_t high, const LoomEvents *to,
                  Workspace *workspace, LoomError *error);
 
+/* Merges two runs that are each in order. Of equal times, those of the first run come first. */
+void events_merge(const LoomEvents runs[2], LoomEvents to);
+
 #endif

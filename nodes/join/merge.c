@@ -51,8 +51,10 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     (void)inputs;
     Merge *self = state;
     LoomMessage merged;
-    if (!time_join_next(&self->join, node, &merged, error))
+    if (!time_join_next(&self->join, node, &merged, error)) {
+        loom_message_drop(&merged);
         return false;
+    }
     if (!merged.header.windows)
         return true;
     merged.header.to_sensor = self->layout == LAYOUT_OVERLAY

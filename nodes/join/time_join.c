@@ -4,10 +4,12 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "data/event_room.h"
 #include "data/message.h"
+#include "data/time_sort.h"
 #include "data/windower.h"
 
 enum {
@@ -87,11 +89,11 @@ static bool append(TimeInput *input, const LoomEvents *events, LoomError *error)
 {
     LoomEvents held = loom_events(&input->room);
     size_t kept = held.count - input->sent;
-    for (size_t to = 0, from = input->sent; to < kept; to++, from++) {
-        held.t[to] = held.t[from];
-        held.x[to] = held.x[from];
-        held.y[to] = held.y[from];
-        held.p[to] = held.p[from];
+    if (kept) {
+        memmove(held.t, held.t + input->sent, kept * sizeof *held.t);
+        memmove(held.x, held.x + input->sent, kept * sizeof *held.x);
+        memmove(held.y, held.y + input->sent, kept * sizeof *held.y);
+        memmove(held.p, held.p + input->sent, kept);
     }
     input->checked -= input->sent;
     input->sent = 0;
@@ -132,6 +134,11 @@ static void check_times(TimeJoin *self, LoomNode *node, int port, size_t fresh)
     LoomEvents held = loom_events(&input->room);
     int64_t latest = input->latest;
     size_t i = input->checked;
+    /* Most times need nothing done. */
+    for (bool plain = !input->offset; plain && i < held.count &&
+                                      (uint64_t)held.t[i] - (uint64_t)latest <= WINDOWER_STEP_US &&
+                                      held.t[i] <= EVENT_MAX_TIME;)
+        latest = held.t[i++];
     for (; i < held.count; i++) {
         int64_t t = within_reach(held.t[i]) + input->offset;
         if (llabs(t - latest) > WINDOWER_STEP_US) {
@@ -250,33 +257,31 @@ static size_t count_until(const TimeInput *input, int64_t t)
     return low - input->sent;
 }
 
-static void interleave(TimeInput *inputs, const size_t *counts, LoomEvents to)
+/* Each input is merged with those before it, by turns in `to` and the spare room, and last in `to`.
+ */
+static bool interleave(TimeJoin *self, const size_t *counts, LoomEvents to, LoomError *error)
 {
-    LoomEvents from[TIME_JOIN_INPUTS];
-    size_t next[TIME_JOIN_INPUTS] = {0};
-    int64_t heads[TIME_JOIN_INPUTS];
-    int active = 0;
+    int left = 0;
+    for (int port = 0; port < TIME_JOIN_INPUTS; port++)
+        left += counts[port] > 0;
+    if (left > 2 && !room_resize(&self->spare, 0, to.count, error))
+        return false;
+    LoomEvents runs[2] = {{0}};
     for (int port = 0; port < TIME_JOIN_INPUTS; port++) {
         if (!counts[port])
             continue;
-        from[active] =
-            events_part(loom_events(&inputs[port].room), inputs[port].sent, counts[port]);
-        heads[active] = *from[active].t;
-        inputs[port].sent += counts[port];
-        active++;
+        TimeInput *input = &self->inputs[port];
+        runs[1] = events_part(loom_events(&input->room), input->sent, counts[port]);
+        input->sent += counts[port];
+        if (--left && !runs[0].count) {
+            runs[0] = runs[1];
+            continue;
+        }
+        LoomEvents both = left % 2 ? loom_events(&self->spare) : to;
+        events_merge(runs, both);
+        runs[0] = events_part(both, 0, runs[0].count + runs[1].count);
     }
-    for (size_t i = 0; active && i < to.count; i++) {
-        int best = 0;
-        for (int other = 1; other < active; other++)
-            best = heads[other] < heads[best] ? other : best;
-        const LoomEvents *source = &from[best];
-        size_t at = next[best]++;
-        to.t[i] = heads[best];
-        to.x[i] = source->x[at];
-        to.y[i] = source->y[at];
-        to.p[i] = source->p[at];
-        heads[best] = at + 1 < source->count ? source->t[at + 1] : INT64_MAX;
-    }
+    return true;
 }
 
 static bool merge_ready(TimeJoin *self, LoomNode *node, LoomMessage *merged, LoomError *error)
@@ -293,7 +298,8 @@ static bool merge_ready(TimeJoin *self, LoomNode *node, LoomMessage *merged, Loo
     if (!loom_message_new(node, 0, &self->header, (int64_t)total, merged, error))
         return false;
     LoomEvents events = loom_events(merged);
-    interleave(self->inputs, counts, events);
+    if (!interleave(self, counts, events, error))
+        return false;
     LoomHeader *header = &merged->header;
     header->t_start = !header->window ? self->origin : total ? *events.t : horizon;
     header->t_end = (total ? events.t[total - 1] : header->t_start) + 1;
@@ -334,4 +340,5 @@ void time_join_stop(TimeJoin *self)
 {
     for (int port = 0; port < TIME_JOIN_INPUTS; port++)
         free(self->inputs[port].room.data);
+    free(self->spare.data);
 }

@@ -38,6 +38,7 @@ typedef struct {
     double first_arrival;
     int64_t origin, now; /* of the merged stream */
     LoomHeader header;
+    LoomMessage spare;
     int64_t strays, late;
 } TimeJoin;
 

@@ -6,7 +6,7 @@
 #include <evloom/numbers.h>
 
 enum {
-    AHEAD = 16,         /* events between a prefetch and its use */
+    AHEAD = 32,         /* events between a prefetch and its use */
     REACH_US = 1 << 29, /* of events from the centre; far more than a period */
     LONG_AGO_US = 2 * REACH_US,
 };

@@ -61,6 +61,7 @@ def film(folder: Path) -> Array:
     scene = [f"camera.size={WIDTH}x{HEIGHT}", "camera.clutter=2", "camera.duration=0.6s"]
     subprocess.run([EVLOOM, "run", "simulate", "output=scene.npy", *scene], cwd=folder, check=True)
     events = np.load(folder / "scene.npy")[:COUNT]
+    assert len(events) == COUNT
     events["t"] -= events["t"][0]
     np.save(folder / "in.npy", events)
     long = np.tile(events, REPEATS)
@@ -80,9 +81,13 @@ def dv_filter(store: Any, make: Callable[[], Any]) -> Callable[[], Any]:
     return run
 
 
-def jobs(folder: Path, events: Array) -> list[Job]:
+def for_eventcv(events: Array) -> Any:
     table = np.stack([events[name].astype(np.int64) for name in "xytp"], 1)
-    cv = eventcv.from_numpy(table, time_unit="us", sensor_size=(WIDTH, HEIGHT))
+    return eventcv.from_numpy(table, time_unit="us", sensor_size=(WIDTH, HEIGHT))
+
+
+def jobs(folder: Path, events: Array) -> list[Job]:
+    cv = for_eventcv(events)
     rows = np.zeros(len(events), [("x", "i2"), ("y", "i2"), ("t", "i8"), ("p", "?")])
     for name in "txyp":
         rows[name] = events[name]
@@ -212,23 +217,46 @@ def traced_seconds(folder: Path, node: str) -> float:
     return float(medians.sum() + sum(times[REPEATS * MESSAGES :]) / REPEATS) * 1e-6
 
 
-def measure(folder: Path, job: Job, count: int) -> bool:
+def measure(folder: Path, job: Job) -> bool:
     """What needs a whole sample gets each message as one."""
     name = job.stage.split(":")[0]
     whole = name.startswith(("time_", "uniform_", "drop_by_time"))
     cut = [f"window:events={COUNT // MESSAGES}"] * whole
     convert(folder, "long.npy", "out.npy", *cut, job.stage, "crop:width=1")
     ours = traced_seconds(folder, name)
-    megabytes = json.loads((folder / "stats.json").read_text())["peak_rss_bytes"] / 1e6
+    stats = json.loads((folder / "stats.json").read_text())
     for peer in job.same_as:
         convert(folder, "in.npy", "out.npy", job.stage)
         assert is_same(np.load(folder / "out.npy"), job.peers[peer]()), f"{peer} differs"
+    return report(job, ours, stats["peak_rss_bytes"] / 1e6)
+
+
+def measure_merging(folder: Path, events: Array) -> bool:
+    """Each event is of one of two cameras, by chance."""
+    is_first = np.random.default_rng(0).random(COUNT) < 0.5
+    long = np.load(folder / "long.npy")
+    nodes = {"merge": {"type": "merge"}, "sink": {"type": "crop", "width": "1"}}
+    for name, chosen in (("a", is_first), ("b", ~is_first)):
+        np.save(folder / f"{name}.npy", long[np.tile(chosen, REPEATS)])
+        nodes[name] = {"type": "event_reader", "path": f"{name}.npy"}
+    edges = ["a -> merge.a", "b -> merge.b", "merge -> sink"]
+    (folder / "merge.json").write_text(json.dumps({"nodes": nodes, "edges": edges}))
+    command = [EVLOOM, "run", "merge.json", "--threads", "1", "--stats", "stats.json"]
+    subprocess.run(command, cwd=folder, check=True, stderr=subprocess.DEVNULL)
+    stats = json.loads((folder / "stats.json").read_text())
+    first, second = for_eventcv(events[is_first]), for_eventcv(events[~is_first])
+    job = Job("merge", {"EventCV": lambda: first.concat([second]).sort_by_time()})
+    ours = stats["nodes"]["merge"]["busy_seconds"] / REPEATS
+    return report(job, ours, stats["peak_rss_bytes"] / 1e6)
+
+
+def report(job: Job, ours: float, megabytes: float) -> bool:
     times = {
         peer: min(timeit.repeat(run, timer=time.process_time, number=1, repeat=RUNS))
         for peer, run in job.peers.items()
     }
     ratio = min(times.values()) / ours
-    each = ", ".join(f"{who} {s / count * 1e9:.2f}" for who, s in {"evloom": ours, **times}.items())
+    each = ", ".join(f"{who} {s / COUNT * 1e9:.2f}" for who, s in {"evloom": ours, **times}.items())
     met = ratio >= TARGET and megabytes < MOST_MB
     print(f"{job.stage}: ns an event: {each}; {ratio:.1f}x in {megabytes:.0f} MB", end="; ")
     print(f"targets {TARGET}x and {MOST_MB} MB", "met" if met else "MISSED")
@@ -244,7 +272,9 @@ def main() -> int:
         chosen = [
             job for job in jobs(folder, events) if job.stage.startswith(tuple(sys.argv[1:] or [""]))
         ]
-        met = [measure(folder, job, len(events)) for job in chosen]
+        met = [measure(folder, job) for job in chosen]
+        if "merge" in (sys.argv[1:] or ["merge"]):
+            met.append(measure_merging(folder, events))
     return 0 if all(met) else 1
 
 
