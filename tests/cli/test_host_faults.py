@@ -257,6 +257,13 @@ def ctrl_z(hosts: Cluster, probes: Path) -> None:
     assert windows(hosts, "one") == list(range(50))
 
 
+def slow_to_leave(hosts: Cluster, probes: Path) -> None:
+    call = chain(hosts, probes, "middle.fault=linger", "first.windows=3", "--place", "processes")
+    hosts.spawn("one", [PROGRAM, "run", *call])
+    hosts.finish("one")
+    assert windows(hosts, "one") == [0, 1, 2]
+
+
 def test_faults_on_one_host(tmp_path: Path, probes: Path) -> None:
     in_a_long_call = ["middle.pause=600s", "first.loud=true"]
     trials = [
@@ -266,6 +273,7 @@ def test_faults_on_one_host(tmp_path: Path, probes: Path) -> None:
         signalled("evloom", signal.SIGKILL, "", *in_a_long_call),
         signalled("last", signal.SIGKILL, 'process "last" died', *in_a_long_call),
         ctrl_z,
+        slow_to_leave,
     ]
 
     def attempt(trial: Trial) -> None:

@@ -125,6 +125,7 @@ enum {
     FAULT_OVERFILL,
     FAULT_WARN,
     FAULT_SWALLOW,
+    FAULT_LINGER,
 };
 
 typedef struct {
@@ -134,7 +135,7 @@ typedef struct {
 
 static const LoomOption relay_options[] = {
     LOOM_CHOICE(Relay, fault, "fault", "none", "what goes wrong, at window 5 if it can",
-                .choices = "none|start|process|finish|lose|overfill|warn|swallow"),
+                .choices = "none|start|process|finish|lose|overfill|warn|swallow|linger"),
     LOOM_DURATION(Relay, pause_us, "pause", "0us", "sleep for each message"),
     {0},
 };
@@ -180,9 +181,16 @@ static bool relay_finish(void *state, LoomNode *node, LoomError *error)
     return ((Relay *)state)->fault != FAULT_FINISH || loom_fail(error, "asked to fail in finish");
 }
 
+static void relay_stop(void *state)
+{
+    if (((Relay *)state)->fault == FAULT_LINGER)
+        sleep(600);
+}
+
 LOOM_NODE(probe_relay, Relay, .about = "Passes messages on.", .inputs = one_input,
           .outputs = one_output, .options = relay_options, .traits = LOOM_SEES_BLANKS,
-          .start = relay_start, .process = relay_process, .finish = relay_finish);
+          .start = relay_start, .process = relay_process, .finish = relay_finish,
+          .stop = relay_stop);
 
 /* ---- A stateless node, whose pauses vary so that its replicas overtake each other ---- */
 

@@ -91,9 +91,8 @@ bool workers_close(Workers *workers, bool done, LoomError *error)
     bool clean = true;
     for (size_t process = 1; process < COUNT_OF(workers->programs); process++) {
         Program *program = workers->programs[process];
-        if (program &&
-            !(closes_by(program_socket(program), deadline) ? program_finish(program, error)
-                                                           : loom_fail(error, "it does not stop")))
+        if (program && closes_by(program_socket(program), deadline) &&
+            !program_finish(program, error))
             clean = loom_fail_in(error, "process \"%s\"", workers->layout->process_names[process]);
         program_close(program);
     }

@@ -25,7 +25,7 @@ bool workers_check(Workers *workers, LoomError *error);
 /* Adds to the cause of a worker's loss its nodes, and how it ended. A `silent` one is killed. */
 bool workers_explain(Workers *workers, int process, bool silent, LoomError *error);
 
-/* Waits for them to leave, and kills those that take too long. Fails if one has failed. */
+/* Waits for them to leave, and kills slow ones, whose work is over. Fails if one has failed. */
 bool workers_close(Workers *workers, bool done, LoomError *error);
 
 /* What a worker has for leaving a run that has failed. */

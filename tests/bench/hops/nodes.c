@@ -1,7 +1,6 @@
 /* The two ends of a timed hop in evloom. */
-#include <evloom/node.h>
+#include <evloom/output.h>
 
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -74,9 +73,12 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
 {
     (void)node;
     const Hop *self = state;
-    size_t count = (size_t)self->passed;
-    return (fwrite(self->stamps, sizeof(Stamps), count, stdout) == count && fflush(stdout) == 0) ||
-           loom_fail(error, "cannot print");
+    size_t bytes = (size_t)self->passed * sizeof(Stamps);
+    LoomOutput *output = loom_output_open("-", error);
+    bool written = output && loom_output_write(output, self->stamps, bytes, error) &&
+                   loom_output_commit(output, error);
+    loom_output_close(output);
+    return written;
 }
 
 LOOM_NODE(hop_receiver, Hop, .about = "Reads stamps.", .inputs = ports, .options = options,
