@@ -19,7 +19,7 @@ static double cofactor(const Matrix3 *m, int row, int column)
     return upper[left] * lower[right] - upper[right] * lower[left];
 }
 
-double matrix_determinant(Matrix3 m)
+static double matrix_determinant(Matrix3 m)
 {
     return m.at[0][0] * cofactor(&m, 0, 0) + m.at[0][1] * cofactor(&m, 0, 1) +
            m.at[0][2] * cofactor(&m, 0, 2);

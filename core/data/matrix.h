@@ -23,7 +23,6 @@ static inline Vector3 matrix_apply(const Matrix3 *m, Vector3 v)
 
 Matrix3 matrix_product(Matrix3 a, Matrix3 b);
 Matrix3 matrix_inverse(Matrix3 m);
-double matrix_determinant(Matrix3 m);
 
 /* Whether it is a rotation, to the few digits that a file may keep. */
 bool matrix_is_rotation(Matrix3 m);

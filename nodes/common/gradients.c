@@ -2,25 +2,11 @@
 
 #include <string.h>
 
-void gradient_copy(const LoomBackward *pass, int port, size_t bytes, void *to)
-{
-    if (pass->output_gradients[port])
-        memcpy(to, pass->output_gradients[port], bytes);
-    else
-        memset(to, 0, bytes);
-}
-
 const float *gradient_kept(const LoomBackward *pass, int port, size_t bytes, Workspace *room,
                            LoomError *error)
 {
-    if (workspace_reserve(room, bytes, error))
-        gradient_copy(pass, port, bytes, room->data);
-    return room->data;
-}
-
-const float *gradient_given(const LoomBackward *pass, int port, size_t bytes, Workspace *room,
-                            LoomError *error)
-{
-    return pass->output_gradients[port] ? pass->output_gradients[port]
-                                        : gradient_kept(pass, port, bytes, room, error);
+    if (!workspace_reserve(room, bytes, error))
+        return NULL;
+    const float *given = pass->output_gradients[port];
+    return given ? memcpy(room->data, given, bytes) : memset(room->data, 0, bytes);
 }

@@ -4,14 +4,8 @@
 
 #include "base/memory.h"
 
-void gradient_copy(const LoomBackward *pass, int port, size_t bytes, void *to);
-
 /* A copy that outlasts the call. NULL with an error. */
 const float *gradient_kept(const LoomBackward *pass, int port, size_t bytes, Workspace *room,
                            LoomError *error);
-
-/* Likewise, but `room` is used only for zeros. */
-const float *gradient_given(const LoomBackward *pass, int port, size_t bytes, Workspace *room,
-                            LoomError *error);
 
 #endif
