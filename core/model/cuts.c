@@ -54,7 +54,8 @@ typedef struct {
     bool (*can_end)(const Model *model, int cut);
 } Search;
 
-/* The end of the last stage within the stride: its last sum, or else its last layer. */
+/* The end of the last stage within the stride: its last sum, or else its last layer. In ONNX, a
+ * join after that sum shows that the stage goes on. */
 static int pick(const Search *search)
 {
     const ModelLayer *layers = search->model->layers.items;
@@ -69,7 +70,7 @@ static int pick(const Search *search)
             break;
         if (search->can_end(search->model, cut) &&
             (best < 0 || layer->stride > layers[best].stride || layer->type == MODEL_SUM ||
-             layers[best].type != MODEL_SUM))
+             layers[best].type != MODEL_SUM || (search->model->onnx && layer->type == MODEL_JOIN)))
             best = cut;
     }
     return best;

@@ -4,6 +4,7 @@
 #include "nn/kernels/winograd.h"
 
 enum {
+    FEWEST_CHANNELS = 16,
     KEPT_FILTERS = 128 * 256,
     /* Tiles in a chunk. Many more share the work of transforming weights that are not kept. */
     KEPT_TILES = 24,
@@ -56,8 +57,8 @@ static size_t spectrum_floats(size_t rows, int columns)
 bool winograd_suits(const Geometry *geometry)
 {
     return geometry->size == 3 && geometry->stride == 1 && !geometry->trim &&
-           geometry->inputs >= 32 && geometry->outputs >= 32 && geometry->width > TILE_SIDE &&
-           geometry->height > TILE_SIDE;
+           MIN(geometry->inputs, geometry->outputs) >= FEWEST_CHANNELS &&
+           geometry->width > TILE_SIDE && geometry->height > TILE_SIDE;
 }
 
 static void transform_panel(const Geometry *geometry, const float *panels, size_t panel,

@@ -13,12 +13,11 @@
 typedef struct {
     const char *model, *names, *classes;
     double confidence, overlap;
-    bool clip;
+    bool clip, multi_label;
     Heads heads;
     LoomSensor sensor;
     LoomView view;
     bool *unwanted;       /* for each class */
-    float least_logit;    /* that either factor of a score must pass */
     float distance_power; /* the model's */
     LIST(LoomBox) boxes;
 } DarknetBoxes;
@@ -35,6 +34,9 @@ static const LoomOption options[] = {
     LOOM_TEXT(DarknetBoxes, classes, "classes", "",
               "the names of the only classes to give, between commas"),
     LOOM_SWITCH(DarknetBoxes, clip, "clip", "false", "cut boxes to the sensor"),
+    LOOM_SWITCH(
+        DarknetBoxes, multi_label, "multi_label", "",
+        "a box for each likely class, not only the likeliest; by default true, except for ONNX"),
     {0},
 };
 
@@ -73,76 +75,61 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     DarknetBoxes *self = state;
     self->sensor = inputs->sensor;
     self->view = inputs->view;
-    self->least_logit = least_logit((float)self->confidence);
     describe_boxes(outputs);
     Model model;
     bool started = model_read(&model, self->model, error) &&
                    heads_find(&model, inputs, &self->heads, error) &&
                    name_classes(self, &model, outputs->classes, error) &&
                    choose_classes(self, node, outputs->classes, error);
+    self->multi_label |= !model.onnx && !loom_given(node, "multi_label");
     self->distance_power = model.distance_power;
     model_free(&model);
     return started;
 }
 
-typedef struct {
-    float score;
-    int32_t class_id, sample;
-} Finding;
-
-static bool add_box(DarknetBoxes *self, LoomBox box, LoomMapping to_sensor, Finding finding,
-                    LoomError *error)
+static bool add_box(DarknetBoxes *self, LoomBox box, LoomError *error)
 {
-    box = box_to_sensor(box, to_sensor, &self->view);
-    box.score = finding.score;
-    box.class_id = finding.class_id;
-    box.sample = finding.sample;
     bool counts =
         box.score > self->confidence && !self->unwanted[box.class_id] && box_is_finite(&box) &&
         (!self->clip || loom_box_clip(&box, (float)self->sensor.width, (float)self->sensor.height));
     return !counts || LIST_ADD(&self->boxes, box, error);
 }
 
-/* As in Darknet, a place may give a box for each class. */
-static bool add_from_logits(DarknetBoxes *self, const Head *head, const LoomMessage *input,
-                            int32_t sample, LoomError *error)
+static int likeliest_class(const float *classes, int count, size_t step)
 {
-    int classes = head->anchors.classes;
-    const float *terms = (const float *)input->data + sample * extent_floats(head->extent);
-    size_t places = head_places(head);
-    for (size_t place = 0; place < places; place++, terms += ANCHOR_CLASSES + classes) {
-        for (int id = 0; terms[ANCHOR_OBJECTNESS] > self->least_logit && id < classes; id++) {
-            if (terms[ANCHOR_CLASSES + id] <= self->least_logit)
-                continue;
-            float score =
-                probability(terms[ANCHOR_OBJECTNESS]) * probability(terms[ANCHOR_CLASSES + id]);
-            if (!add_box(self, head_box(head, place, terms), input->header.to_sensor,
-                         (Finding){score, id, sample}, error))
-                return false;
-        }
-    }
-    return true;
+    int best = 0;
+    for (int id = 1; id < count; id++)
+        if (classes[id * step] > classes[best * step])
+            best = id;
+    return best;
 }
 
-/* As in YOLOX and Ultralytics, a place has only its likeliest class. */
-static bool add_from_probabilities(DarknetBoxes *self, const Head *head, const LoomMessage *input,
-                                   int32_t sample, LoomError *error)
+static bool add_candidates(DarknetBoxes *self, const Head *head, const LoomMessage *input,
+                           int32_t sample, LoomError *error)
 {
-    bool columns = head->anchors.coding == CODING_COLUMNS;
-    size_t step = head_term_step(head), pitch = columns ? 1 : (size_t)head->extent.channels;
+    bool logits = head_has_logits(head), columns = head->anchors.coding == CODING_COLUMNS;
+    float least = logits ? least_logit((float)self->confidence) : (float)self->confidence;
+    int count = head->anchors.classes;
+    size_t places = head_places(head), step = head_term_step(head);
     const float *terms = (const float *)input->data + sample * extent_floats(head->extent);
-    for (size_t place = 0; place < head_places(head); place++, terms += pitch) {
+    for (size_t place = 0; place < places; place++, terms += columns ? 1 : ANCHOR_CLASSES + count) {
         float objectness = columns ? 1 : terms[ANCHOR_OBJECTNESS];
-        if (objectness <= self->confidence)
+        if (objectness < least)
             continue;
         const float *classes = terms + (ANCHOR_CLASSES - columns) * step;
-        Finding best = {.sample = sample};
-        for (int id = 0; id < head->anchors.classes; id++)
-            if (objectness * classes[id * step] > best.score)
-                best = (Finding){objectness * classes[id * step], id, sample};
-        if (best.score > self->confidence &&
-            !add_box(self, head_box(head, place, terms), input->header.to_sensor, best, error))
-            return false;
+        int first = self->multi_label ? 0 : likeliest_class(classes, count, step);
+        for (int id = first; id < (self->multi_label ? count : first + 1); id++) {
+            float value = classes[id * step];
+            if (value < least)
+                continue;
+            LoomBox box =
+                box_to_sensor(head_box(head, place, terms), input->header.to_sensor, &self->view);
+            box.score = logits ? probability(objectness) * probability(value) : objectness * value;
+            box.class_id = id;
+            box.sample = sample;
+            if (!add_box(self, box, error))
+                return false;
+        }
     }
     return true;
 }
@@ -151,8 +138,7 @@ static bool detect(DarknetBoxes *self, const LoomMessage *inputs, int32_t sample
 {
     size_t first = self->boxes.count;
     for (const Head *head = self->heads.items; head < self->heads.items + self->heads.count; head++)
-        if (!(head_has_logits(head) ? add_from_logits : add_from_probabilities)(
-                self, head, &inputs[head->port], sample, error))
+        if (!add_candidates(self, head, &inputs[head->port], sample, error))
             return false;
     size_t count = self->boxes.count - first;
     if (!count)

@@ -10,6 +10,7 @@
 
 enum {
     SAMPLE_US = 1000,
+    CACHED_PIXELS = 256,
     MOST_CHANNELS = 16384,
 };
 
@@ -75,12 +76,16 @@ static void convert(const TensorReader *self, float *to)
 {
     NumberType type = self->header.fields[0].type;
     bool floats = type.kind == 'f' && type.bytes == sizeof(float) && !type.big_endian;
-    size_t pixels = self->pixels, end = pixels * self->channels;
-    for (size_t pixel = 0; pixel < pixels; pixel++)
-        for (size_t at = pixel; at < end; at += pixels)
-            *to++ = floats
-                        ? ((const float *)self->stored)[at]
-                        : (float)stored_number((const char *)self->stored + at * type.bytes, type);
+    size_t pixels = self->pixels, channels = self->channels;
+    for (size_t first = 0; first < pixels; first += CACHED_PIXELS)
+        for (size_t channel = 0; channel < channels; channel++) {
+            const char *from = (const char *)self->stored + channel * pixels * type.bytes;
+            size_t end = MIN(first + CACHED_PIXELS, pixels);
+            for (size_t at = first; floats && at < end; at++)
+                to[at * channels + channel] = ((const float *)from)[at];
+            for (size_t at = first; !floats && at < end; at++)
+                to[at * channels + channel] = (float)stored_number(from + at * type.bytes, type);
+        }
 }
 
 static bool process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)

@@ -2,7 +2,7 @@
 
 Each side takes one sample at a time on the same cores. Loading is left out; evloom's time also
 holds reading and writing the samples. The peers get only the part of a file that evloom computes.
-`--cpu-time` gives each side one core and counts processor time, which suits a busy machine.
+`--cpu-time` gives each side one core and counts user time, which suits a busy machine.
 """
 
 import argparse
@@ -69,9 +69,8 @@ def seconds_of(call: Callable[[], object], count: int, clock: Callable[[], float
     return (clock() - start) / count
 
 
-def children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def user_seconds(who: int) -> float:
+    return resource.getrusage(who).ru_utime
 
 
 def compare(evloom: Evloom, name: str, cores: int, seconds: float, cpu_time: bool) -> float:
@@ -89,8 +88,9 @@ def compare(evloom: Evloom, name: str, cores: int, seconds: float, cpu_time: boo
         "OpenVINO": partial(request.infer, feed, share_inputs=True, share_outputs=True),
     }
     expected = session.run(None, feed)[0]
-    clock = time.process_time if cpu_time else time.perf_counter
-    count = max(int(seconds / seconds_of(peers["ONNX Runtime"], 1, clock)), 3)
+    clock = partial(user_seconds, resource.RUSAGE_SELF) if cpu_time else time.perf_counter
+    our_clock = partial(user_seconds, resource.RUSAGE_CHILDREN) if cpu_time else clock
+    count = max(int(seconds / seconds_of(peers["ONNX Runtime"], 1, time.process_time)), 3)
     times = {
         peer: min(seconds_of(call, count // 3, clock) for _ in range(3))
         for peer, call in peers.items()
@@ -100,7 +100,7 @@ def compare(evloom: Evloom, name: str, cores: int, seconds: float, cpu_time: boo
         np.save(evloom.folder / "x.npy", sample.repeat(samples, 0))
         arguments = [f"model={path}", "input=x.npy", "output=y.npy", f"--threads={cores}"]
         run = partial(evloom, "run", "run_network", *arguments)
-        return min(seconds_of(run, 1, children_seconds if cpu_time else clock) for _ in range(2))
+        return min(seconds_of(run, 1, our_clock) for _ in range(2))
 
     ours = (whole_run(count + 2) - whole_run(2)) / count
     error = np.abs(np.load(evloom.folder / "y.npy")[:1] - expected).max() / np.abs(expected).max()

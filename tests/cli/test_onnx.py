@@ -303,14 +303,15 @@ def test_a_detector_gets_its_own_preprocessing_and_head(
     expected = np.column_stack([2 * corners, 2 * rows[:, 2:4], scores.max(1), scores.argmax(1)])
     expected = expected[expected[:, 4] > 0.25]
 
-    run = evloom(
-        "run", "frame_detect", "input=in.png", "model=net.onnx", "output=-", "decode.overlap=1"
-    )
+    settings = ["input=in.png", "model=net.onnx", "output=-", "decode.overlap=1"]
+    run = evloom("run", "frame_detect", *settings)
     boxes = json.loads(run.stdout)["boxes"]
     ours = np.array([[box[key] for key in (*"xywh", "score", "class")] for box in boxes])
     assert len(ours) == len(expected) > 20
     assert np.isclose(ours[:, None], expected, 1e-3, 0.005).all(2).any(0).all()
     assert all(box["name"] == ("ant", "bee")[box["class"]] for box in boxes)
+    run = evloom("run", "frame_detect", *settings, "decode.multi_label=true")
+    assert len(json.loads(run.stdout)["boxes"]) == (scores > 0.25).sum()
 
 
 def test_blocks_become_single_layers_with_cuts(evloom: Evloom, tmp_path: Path) -> None:

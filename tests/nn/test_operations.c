@@ -223,6 +223,7 @@ static const Row rows[] = {
     {"relu block", relu_block, {6, 5, 3}},
     {"strided silu block", strided_silu_block, {7, 6, 17}},
     {"winograd block", winograd_block, {14, 13, 32}},
+    {"narrow winograd block", winograd_block, {9, 7, 18}},
     {"depthwise", depthwise, {5, 4, 21}},
     {"strided depthwise", strided_depthwise, {9, 8, 19}},
     {"depthwise that skips pixels", odd_depthwise, {7, 9, 70}},
