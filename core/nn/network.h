@@ -29,7 +29,7 @@ struct LoomNetwork {
 };
 
 #define FOR_OPERATIONS(operation, network)                                                         \
-    for (Operation *operation = (network)->first_operation; operation;                             \
+    for (Operation *operation = (network)->first_operation; operation; /* NOLINT */                \
          (operation) = (operation)->later)
 
 /* ---- Building; see evloom/network.h for failure ------------------------------------------- */

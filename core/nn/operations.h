@@ -89,7 +89,7 @@ typedef struct Operation {
 } Operation;
 
 #define FOR_INPUTS(i, operation)                                                                   \
-    for (int i = 0; (i) < OPERATION_INPUTS && (operation)->inputs[i]; (i)++)
+    for (int i = 0; (i) < OPERATION_INPUTS && (operation)->inputs[i]; (i)++) /* NOLINT */
 
 static inline int axis_span(LoomAxis axis)
 {

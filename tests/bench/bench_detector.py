@@ -45,15 +45,18 @@ class Case:
     target: float = 1
     runs: int = 1
     precision: str = "float32"
+    most_ms: float = 0
 
 
 CASES = {
-    "paper": Case(peers=ALL_PEERS, target=5, runs=3),
+    "paper": Case(peers=ALL_PEERS, target=6, runs=3),
     "bfloat16": Case(peers=ALL_PEERS, target=8, runs=3, precision="bfloat16"),
+    "int8": Case(peers=ALL_PEERS, target=12, runs=3, precision="int8"),
     "spikes-1": Case(spikes=0.01),
     "spikes-30": Case(spikes=0.3),
     "width-32": Case(width=32),
     "640x384": Case(sensor=(640, 360)),
+    "640x384-int8": Case(sensor=(640, 360), precision="int8", most_ms=2 / 3 * WINDOW_US / 1000),
     "avx2": Case(environment=AVX2, peers=("tuned", "onnx", "openvino")),
 }
 
@@ -236,6 +239,8 @@ def main(names: list[str]) -> None:
             lead = min(peers.values()) / ours
             print(f"{name}: evloom {ours:.1f}, {lead:.1f}x the fastest (target {case.target}x)")
             print(f"  {others}", flush=True)
+            if case.most_ms:
+                print(f"  target {case.most_ms:.0f} ms: 1280x720, halved, with a third to spare")
             if name in ("paper", "bfloat16"):
                 report_limits(evloom, case)
             if name == "paper":

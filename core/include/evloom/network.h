@@ -36,7 +36,7 @@ typedef struct {
 } LoomNetworkNode;
 
 #define LOOM_PRECISION_OPTION(State, member)                                                       \
-    LOOM_CHOICE(State, member.precision, "precision", "float32",                                   \
+    LOOM_CHOICE(State, member.precision, "precision", "float32", /* NOLINT */                      \
                 "bfloat16 and int8 are used wherever they are faster; int8 cannot be trained",     \
                 .choices = "float32|bfloat16|int8", .unbound = true)
 
