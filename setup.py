@@ -49,7 +49,10 @@ with tempfile.TemporaryDirectory() as scratch:  # so that no earlier build's fil
         license="MIT",
         python_requires=">=3.10",
         install_requires=["numpy>=1.22", "pyzmq"],
-        extras_require={"torch": ["torch", "torchvision", "safetensors"]},
+        extras_require={
+            "torch": ["torch", "torchvision", "safetensors"],
+            "export": ["onnx", "nir"],
+        },
         packages=["evloom"],
         package_dir={"evloom": os.path.relpath(ROOT / "python/evloom")},
         entry_points={"console_scripts": ["evloom = evloom.command:main"]},

@@ -20,6 +20,7 @@ extern const Command command_graphs;
 extern const Command command_nodes;
 extern const Command command_info;
 extern const Command command_layers;
+extern const Command command_export;
 extern const Command command_convert;
 extern const Command command_sweep;
 extern const Command command_new;
@@ -38,6 +39,7 @@ const Command *const commands[] = {
     &command_nodes,
     &command_info,
     &command_layers,
+    &command_export,
     &command_convert,
     &command_sweep,
     &command_new,

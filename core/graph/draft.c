@@ -190,6 +190,8 @@ Value *draft_run_value(Draft *draft, const char *name)
 {
     if (strcmp(name, "seed") == 0)
         return &draft->seed;
+    if (strcmp(name, "picojoules") == 0)
+        return &draft->picojoules;
     return strcmp(name, "unused") == 0 ? &draft->unused : NULL;
 }
 

@@ -44,7 +44,7 @@ typedef struct {
     Place edge_places[PLAN_MAX_EDGES];
     int node_count, edge_count;
     DraftNode train; /* without a type unless the graph trains */
-    Value weights, seed, unused;
+    Value weights, seed, unused, picojoules;
     cJSON *recalled; /* from recall_read(), or NULL */
     FileUse *files;
     PluginPolicy plugin_policy;
@@ -92,8 +92,7 @@ Setting *draft_parse_settings(Draft *draft, TextList texts, LoomError *error);
 /* Whether a setting may name it: a node, or "train" if the graph trains. */
 bool draft_has_node(Draft *draft, const char *name);
 
-/* The value of the whole run that a setting without a node may name, `seed` or `unused`; or NULL.
- */
+/* The value of the whole run that a setting without a node may name, such as `seed`; or NULL. */
 Value *draft_run_value(Draft *draft, const char *name);
 
 /* Applies a setting that names a node. */

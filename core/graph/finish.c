@@ -1,5 +1,6 @@
 /* From a draft to a plan: the checks of values, and copies of all that the plan keeps. */
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -82,6 +83,25 @@ static bool copy_graph(Draft *draft, const int *order, LoomError *error)
     return !draft->train.type || (plan->train = copy_values(draft, &draft->train, error));
 }
 
+/* By default, Horowitz's figures for 32-bit floats at 45 nm (ISSCC 2014). */
+static bool copy_picojoules(Plan *plan, Value value, LoomError *error)
+{
+    const char *given = value.pending ? NULL : value.text;
+    const char *next = given ? given : "4.6,0.9";
+    double *const places[] = {&plan->picojoules.multiply_add, &plan->picojoules.addition};
+    for (int i = 0; i < 2; i++) {
+        char *end;
+        *places[i] = strtod(next, &end);
+        if (end == next || *end != (i ? '\0' : ',') || !isfinite(*places[i]) || *places[i] < 0)
+            return PLACE_FAIL(value.place, error,
+                              "expected the picojoules of a multiply-add and of an addition, as in "
+                              "4.6,0.9, not \"%.100s\"",
+                              value.text);
+        next = end + 1;
+    }
+    return copy_text(plan, given, &plan->picojoules.text, error);
+}
+
 static bool copy_run_values(Draft *draft, LoomError *error)
 {
     Value seed = draft->seed;
@@ -93,7 +113,8 @@ static bool copy_run_values(Draft *draft, LoomError *error)
                               "expected a seed, a whole number from 0 to 2^64 - 1, not \"%.100s\"",
                               seed.text);
     }
-    if (!copy_text(draft->plan, draft->unused.text, &draft->plan->unused, error))
+    if (!copy_text(draft->plan, draft->unused.text, &draft->plan->unused, error) ||
+        !copy_picojoules(draft->plan, draft->picojoules, error))
         return false;
     Value weights = draft->weights;
     if (!weights.text || !*weights.text)

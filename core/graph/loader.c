@@ -52,9 +52,13 @@ static const char *find_part(const Scope *scope, Place place, LoomError *error)
     const Scope *outermost = scope;
     while (outermost->outer)
         outermost = outermost->outer;
-    return name ? shipped_unless_copied(SHELF_GRAPHS, path, name, scope->file.label,
-                                        outermost->file.label, &scope->draft->arena)
-                : NULL;
+    if (!name)
+        return NULL;
+    path = shipped_unless_copied(SHELF_GRAPHS, path, name, scope->file.label, outermost->file.label,
+                                 &scope->draft->arena);
+    /* One that a parameter names may also lie in the working directory. */
+    bool given = strstr(place.item->valuestring, "${");
+    return path && given && access(path, F_OK) != 0 ? name : path;
 }
 
 static bool read_process(const Scope *scope, Place node, const char **process, LoomError *error)
@@ -203,7 +207,7 @@ Scope *loader_open_json(Loader *loader, const char *label, cJSON *root, LoomErro
 {
     static const char *const keys[] = {"$schema", "about",  "parameters", "plugins", "weights",
                                        "seed",    "train",  "nodes",      "edges",   "inputs",
-                                       "outputs", "unused", NULL};
+                                       "outputs", "unused", "picojoules", NULL};
     if (!root)
         return NULL;
     cJSON_AddItemToArray(loader->documents, root);
@@ -386,6 +390,7 @@ bool loader_load_body(Loader *loader, Scope *scope, LoomError *error)
     return scope_connect(scope, error) && load_training(scope, error) &&
            load_run_value(scope, "weights", &draft->weights, error) &&
            load_run_value(scope, "unused", &draft->unused, error) &&
+           load_run_value(scope, "picojoules", &draft->picojoules, error) &&
            load_run_value(scope, "seed", &draft->seed, error);
 }
 

@@ -125,11 +125,13 @@ char *plan_to_text(const Plan *plan, LoomError *error)
     snprintf(seed, sizeof seed, "%" PRIu64, plan->seed);
     cJSON *root = cJSON_CreateObject();
     cJSON *plugins = cJSON_AddArrayToObject(root, "plugins");
-    bool good = add(root, "seed", seed) && add_graph(root, plan) &&
-                (!plan->weights || add_literal(root, "weights", plan->weights)) &&
-                (!plan->unused || add_literal(root, "unused", plan->unused)) &&
-                (!plan->train ||
-                 add_values(cJSON_AddObjectToObject(root, "train"), &train_type, plan->train));
+    bool good =
+        add(root, "seed", seed) && add_graph(root, plan) &&
+        (!plan->weights || add_literal(root, "weights", plan->weights)) &&
+        (!plan->unused || add_literal(root, "unused", plan->unused)) &&
+        (!plan->picojoules.text || add_literal(root, "picojoules", plan->picojoules.text)) &&
+        (!plan->train ||
+         add_values(cJSON_AddObjectToObject(root, "train"), &train_type, plan->train));
     for (int i = 0; i < plan->catalog.plugin_count; i++)
         good &= add_literal(plugins, NULL, plan->catalog.plugins[i].path);
     cJSON *processes = plan->placed ? cJSON_AddObjectToObject(root, "processes") : NULL;

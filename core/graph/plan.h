@@ -65,6 +65,10 @@ typedef struct LoomGraph {
     /* For trained weights: see graph/recall.h. Either may be NULL. */
     const char *recorded, *model;
     uint64_t seed;
+    struct {
+        double multiply_add, addition;
+        const char *text; /* as it was given, or NULL */
+    } picojoules;
     /* For each row of train_type's options, as a node's `values`; NULL unless the graph trains. */
     const char **train;
     /* Under `allow_unset`, the parameters and a part's inputs that are lacking; else NULL. */

@@ -26,6 +26,8 @@ static const char outline[] =
     "  'plugins': {'type': 'array', 'items': {'type': 'string'}},"
     "  'weights': {'description': 'a safetensors file', 'type': ['string', 'null']},"
     "  'unused': {'description': 'stored tensors that may go unused', 'type': ['string', 'null']},"
+    "  'picojoules': {'description': 'of a multiply-add and an addition, as in 4.6,0.9',"
+    "   'type': ['string', 'null']},"
     "  'seed': {'anyOf': [{'type': 'integer', 'minimum': 0}, {'$ref': '#/definitions/later'}]},"
     "  'nodes': {'type': 'object', 'propertyNames': {'$ref': '#/definitions/name'},"
     "   'additionalProperties': {'type': 'object', 'if': {'required': ['include']},"

@@ -5,6 +5,7 @@
 #include "base/cores.h"
 #include "base/numbers.h"
 #include "nn/backend.h"
+#include "nn/counting.h"
 
 enum {
     /* With no more weights than this, it pays to take each sample through all layers in cache. */
@@ -69,7 +70,8 @@ static bool run_operations(const LoomNetwork *network, const NetworkPass *pass, 
 {
     FOR_OPERATIONS (operation, network) {
         OperationPass own = pass_of(operation, pass);
-        if (!executor_of(network, operation)->forward(operation, &own, error))
+        if (!executor_of(network, operation)->forward(operation, &own, error) ||
+            (pass->counter && !count_spikes(pass->counter, operation, &own, error)))
             return false;
     }
     return true;
@@ -123,6 +125,8 @@ static bool carry_state(LoomTensor *state, const NetworkPass *pass, LoomError *e
 
 bool network_forward(LoomNetwork *network, const NetworkPass *pass, LoomError *error)
 {
+    if (pass->counter)
+        count_windows(pass->counter, network, pass->samples);
     if (pass->mode == MODE_INFER && pass->samples > 1 && !network->has_state &&
         !network->has_stateful_operation && network->weight_floats <= FEW_WEIGHTS) {
         Apart job = {network, pass, .error = error};

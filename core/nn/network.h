@@ -65,7 +65,8 @@ typedef struct {
     bool reset;
     const void *inputs[LOOM_MAX_PORTS];
     void *outputs[LOOM_MAX_PORTS];
-    void *memory; /* of network_pass_bytes(); backward needs it as forward left it */
+    void *memory;            /* of network_pass_bytes(); backward needs it as forward left it */
+    struct Counter *counter; /* unless NULL, forward adds its cost */
 } NetworkPass;
 
 size_t network_pass_bytes(const LoomNetwork *network, Mode mode, size_t samples);

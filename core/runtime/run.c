@@ -13,6 +13,7 @@
 #include "base/numbers.h"
 #include "base/plain_locale.h"
 #include "base/resources.h"
+#include "data/cost.h"
 #include "runtime/actor/actor.h"
 #include "runtime/cluster/rendezvous.h"
 #include "runtime/cluster/workers.h"
@@ -303,9 +304,10 @@ static bool conclude(LoomRun *run, double seconds, LoomError *error)
     const History *history = &supervisor->trainer.history;
     bool whole = supervisor_check_whole(supervisor, &(LoomError){0});
     for (size_t i = 0; whole && run->settings.on_metric && i < history->count; i++)
-        run->settings.on_metric(run->settings.context,
-                                history_label(history, &history->curves[i]).text,
-                                curve_last(&history->curves[i]).value);
+        if (!is_cost_metric(history->curves[i].head.name))
+            run->settings.on_metric(run->settings.context,
+                                    history_label(history, &history->curves[i]).text,
+                                    curve_last(&history->curves[i]).value);
     Stats stats = {
         run->host.plan, &run->host.transport.layout, seconds, supervisor->totals, history, !whole};
     return (!supervisor->trace.file || trace_commit(&supervisor->trace, error)) &&

@@ -99,7 +99,12 @@ static bool compute(NetworkRunner *self, LoomNode *node, const LoomMessage *inpu
     size_t bytes = network_pass_bytes(network, pass.mode, pass.samples);
     pass.memory = pass.mode == MODE_INFER ? workspace_reserve(&self->memory, bytes, error)
                                           : loom_notes(node, bytes, error);
-    return pass.memory && network_forward(network, &pass, error);
+    pass.counter = network->trains ? NULL : &self->counter;
+    if (!pass.memory || !network_forward(network, &pass, error))
+        return false;
+    for (CostCount count = 0; pass.counter && count < COST_COUNTS; count++)
+        loom_metric(node, cost_metric(count), self->counter.cost.counts[count]);
+    return true;
 }
 
 bool loom_network_process(void *state, LoomNode *node, const LoomMessage *inputs, LoomError *error)
@@ -130,4 +135,5 @@ void loom_network_stop(void *state)
         return;
     network_free(&self->network);
     free(self->memory.data);
+    free(self->counter.reach.data);
 }

@@ -2,11 +2,13 @@
 #ifndef COMMON_NETWORK_NODE_H
 #define COMMON_NETWORK_NODE_H
 
+#include "nn/counting.h"
 #include "nn/network.h"
 
 typedef struct LoomNetworkRunner {
     LoomNetwork network;
     Workspace memory;
+    Counter counter; /* unless its graph trains */
     int64_t parameters_seen;
     int32_t input_stride, input_width;
     bool frozen;     /* its parameters are not the graph's, and never change */

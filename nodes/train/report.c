@@ -4,9 +4,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "data/cost.h"
 #include "report/confusion.h"
+#include "report/cost_table.h"
 #include "report/metrics.h"
 #include "report/view.h"
+#include "runtime/actor/actor.h"
 
 enum {
     LABELS,
@@ -33,11 +36,11 @@ typedef struct {
     LoomStream streams[PORTS];
     Example examples[EXAMPLES];
     uint64_t windows; /* of the validation in hand */
-} Report;
+} ReportNode;
 
 static const LoomOption options[] = {
-    LOOM_OUTPUT(Report, path, "path", NULL, "where the page goes", .extensions = ".html"),
-    LOOM_TEXT(Report, title, "title", "evloom", "its heading", .unbound = true),
+    LOOM_OUTPUT(ReportNode, path, "path", NULL, "where the page goes", .extensions = ".html"),
+    LOOM_TEXT(ReportNode, title, "title", "evloom", "its heading", .unbound = true),
     {0},
 };
 
@@ -46,7 +49,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 {
     (void)node;
     (void)outputs;
-    Report *self = state;
+    ReportNode *self = state;
     memcpy(self->streams, inputs, sizeof self->streams);
     self->file = output_file_open(self->path, error);
     return self->file;
@@ -64,7 +67,7 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
 {
     (void)node;
     (void)error;
-    Report *self = state;
+    ReportNode *self = state;
     if (inputs->header.flags & LOOM_TRAINING || !inputs[VIEW].data)
         return true;
     Example *worst = self->examples;
@@ -86,8 +89,8 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
 }
 
 /* A frame with its labels, beside its events with the detections. */
-static bool write_pair(const Report *self, const Example *example, Page *page, NamedBoxes labels,
-                       NamedBoxes found, LoomError *error)
+static bool write_pair(const ReportNode *self, const Example *example, Page *page,
+                       NamedBoxes labels, NamedBoxes found, LoomError *error)
 {
     LoomMessage events = example->inputs[VIEW];
     events.header.t_end = example->inputs[FRAMES].header.t_end;
@@ -96,7 +99,7 @@ static bool write_pair(const Report *self, const Example *example, Page *page, N
            page_view(page, &self->streams[VIEW], &events, (NamedBoxes){0}, found, error);
 }
 
-static bool write_examples(const Report *self, Page *page, LoomError *error)
+static bool write_examples(const ReportNode *self, Page *page, LoomError *error)
 {
     if (!self->examples->lot)
         return true;
@@ -136,21 +139,21 @@ static void write_progress(Page *page, const LoomHistory *history, int64_t steps
     fputs("</p>\n", page->html);
 }
 
-/* The metrics but for those of a confusion matrix. */
+/* The metrics but for costs and those of a confusion matrix. */
 static bool select_metrics(LoomNode *node, const LoomHistory *all, LoomHistory *metrics,
                            LoomError *error)
 {
     LoomCurve *curves = loom_alloc(node, all->count * sizeof *curves, error);
     *metrics = (LoomHistory){.curves = curves};
     for (size_t i = 0; curves && i < all->count; i++)
-        if (!is_confusion_metric(&all->curves[i]))
+        if (!is_confusion_metric(&all->curves[i]) && !is_cost_metric(all->curves[i].name))
             curves[metrics->count++] = all->curves[i];
     return curves;
 }
 
 static bool finish(void *state, LoomNode *node, LoomError *error)
 {
-    Report *self = state;
+    ReportNode *self = state;
     LoomHistory all, history;
     Page page;
     if (!loom_history(node, &all, error) || !select_metrics(node, &all, &history, error) ||
@@ -161,6 +164,7 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
         write_progress(&page, &history, steps);
     page_metrics(&page, &history);
     page_confusion(&page, &all, self->streams[LABELS].classes);
+    page_costs(&page, actor_plan(node), &all);
     if (steps) {
         fputs("<h2>Curves</h2>\n", page.html);
         page_curves(&page, &history);
@@ -172,7 +176,7 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
 
 static void stop(void *state)
 {
-    Report *self = state;
+    ReportNode *self = state;
     for (int i = 0; i < EXAMPLES; i++)
         forget(&self->examples[i]);
     output_file_close(self->file);
@@ -192,7 +196,7 @@ static const LoomPort inputs[] = {
     {0},
 };
 
-LOOM_NODE(report, Report,
+LOOM_NODE(report, ReportNode,
           .about = "Writes one HTML page with every metric of the run, and sample detections.",
           .inputs = inputs, .options = options, .start = start, .process = process,
           .finish = finish, .stop = stop);

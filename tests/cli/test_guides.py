@@ -57,6 +57,8 @@ def bring_files(evloom: Evloom, page: str) -> None:
     evloom("run", "simulate", "output=street.raw", *scene)
     if page.startswith("examples/"):
         shutil.copytree((ROOT / page).parent, folder, dirs_exist_ok=True)
+    if page.endswith("hybrid.md"):
+        shutil.copy(ROOT / "graphs/parts/hybrid_backbone.json", folder / "mine.json")
     if page.endswith("robots.md"):
         ros_files.write_drive(folder / "drive")
         stereo.write_pair(evloom)
@@ -89,6 +91,7 @@ def bring_files(evloom: Evloom, page: str) -> None:
 @pytest.mark.parametrize("page", PAGES)
 def test_the_commands_of_a_page(evloom: Evloom, monkeypatch: pytest.MonkeyPatch, page: str) -> None:
     monkeypatch.setenv("CPATH", str(ROOT / "core/include"))  # as if it were installed
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))
     bring_files(evloom, page)
     for command in commands_of(page):
         follow(evloom, command)

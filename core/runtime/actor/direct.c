@@ -91,6 +91,16 @@ Direct *direct_start(const Plan *plan, const LoomRunSettings *settings, LoomErro
     return NULL;
 }
 
+LoomNode *direct_node(const Direct *self, int index)
+{
+    return self->host.actors[index];
+}
+
+void *direct_state(const Direct *self, int index)
+{
+    return self->host.actors[index]->options.state;
+}
+
 static bool call(Direct *self, LoomNode *node, const LoomMessage *inputs, LoomError *error)
 {
     const LoomHeader *blank = NULL;

@@ -13,6 +13,10 @@ typedef struct Direct Direct;
 /* Starts every node. Of the settings it uses the context, on_warning and on_news. */
 Direct *direct_start(const LoomGraph *plan, const LoomRunSettings *settings, LoomError *error);
 
+/* One of the plan's nodes, and the state that its callbacks get. */
+LoomNode *direct_node(const Direct *direct, int index);
+void *direct_state(const Direct *direct, int index);
+
 /* Calls the source once. All that follows from that is done when this returns. */
 bool direct_step(Direct *direct, LoomError *error);
 

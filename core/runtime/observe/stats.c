@@ -1,11 +1,13 @@
 #include "runtime/observe/stats.h"
 
 #include <cjson/cJSON.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "report/costs.h"
 
 /* getrusage() would not do: its peak includes that of the program which started us. */
 int64_t peak_rss_bytes(void)
@@ -38,7 +40,8 @@ static double sum_of_peaks(const Stats *stats)
 static bool add_metrics(cJSON *metrics, const History *history)
 {
     for (const Curve *curve = history->curves; curve < history->curves + history->count; curve++)
-        if (!cJSON_AddNumberToObject(metrics, history_label(history, curve).text,
+        if (!is_cost_metric(curve->head.name) &&
+            !cJSON_AddNumberToObject(metrics, history_label(history, curve).text,
                                      curve_last(curve).value))
             return false;
     return metrics;
@@ -58,6 +61,37 @@ static bool add_nodes(cJSON *nodes, const Stats *stats)
     return nodes;
 }
 
+static bool add_cost(cJSON *parent, const CostRow *row)
+{
+    cJSON *entry = cJSON_AddObjectToObject(parent, row->name);
+    return cJSON_AddNumberToObject(entry, "parameters", row->parameters) &&
+           cJSON_AddNumberToObject(entry, "multiply_adds", row->multiply_adds) &&
+           cJSON_AddNumberToObject(entry, "dense_multiply_adds", row->dense_multiply_adds) &&
+           cJSON_AddNumberToObject(entry, "additions", row->additions) &&
+           (isnan(row->sparsity) || cJSON_AddNumberToObject(entry, "sparsity", row->sparsity)) &&
+           cJSON_AddNumberToObject(entry, "joules", row->joules);
+}
+
+static bool add_costs(cJSON *root, const Plan *plan, const History *history)
+{
+    Costs costs = {.plan = plan};
+    for (const Curve *curve = history->curves; curve < history->curves + history->count; curve++)
+        costs_add(&costs, curve->head.node, curve->head.name, curve_last(curve).value);
+    CostRow rows[PLAN_MAX_NODES + 1];
+    int networks = costs_tabulate(&costs, rows);
+    if (!networks)
+        return true;
+    cJSON *cost = cJSON_AddObjectToObject(root, "cost");
+    cJSON *picojoules = cJSON_AddObjectToObject(cost, "picojoules");
+    cJSON *nodes = cJSON_AddObjectToObject(cost, "nodes");
+    for (int i = 0; i < networks; i++)
+        if (!add_cost(nodes, &rows[i]))
+            return false;
+    return cJSON_AddNumberToObject(picojoules, "multiply_add", plan->picojoules.multiply_add) &&
+           cJSON_AddNumberToObject(picojoules, "addition", plan->picojoules.addition) &&
+           add_cost(cost, &rows[networks]);
+}
+
 bool stats_write(const Stats *stats, OutputFile *file, LoomError *error)
 {
     cJSON *root = cJSON_CreateObject();
@@ -65,7 +99,8 @@ bool stats_write(const Stats *stats, OutputFile *file, LoomError *error)
                  cJSON_AddNumberToObject(root, "seconds", stats->seconds) &&
                  cJSON_AddNumberToObject(root, "peak_rss_bytes", sum_of_peaks(stats)) &&
                  add_metrics(cJSON_AddObjectToObject(root, "metrics"), stats->history) &&
-                 add_nodes(cJSON_AddObjectToObject(root, "nodes"), stats);
+                 add_nodes(cJSON_AddObjectToObject(root, "nodes"), stats) &&
+                 add_costs(root, stats->plan, stats->history);
     char *text = whole ? cJSON_Print(root) : NULL;
     cJSON_Delete(root);
     bool written = text ? output_file_printf(file, error, "%s\n", text)
