@@ -249,12 +249,15 @@ def signalled(victim: str, number: int, words: str, *settings: str) -> Trial:
 
 
 def ctrl_z(hosts: Cluster, probes: Path) -> None:
-    first = start_locally(hosts, probes, "middle.pause=20ms", "first.windows=50")["evloom"]
+    first = start_locally(hosts, probes, "middle.pause=20ms", "first.live=true")["evloom"]
     os.killpg(first, signal.SIGSTOP)
     time.sleep(1.5 * PATIENCE)
+    before = len(windows(hosts, "one"))
     os.killpg(first, signal.SIGCONT)
+    eventually(lambda: len(windows(hosts, "one")) > before + 30)
+    os.kill(first, signal.SIGINT)
     hosts.finish("one")
-    assert windows(hosts, "one") == list(range(50))
+    assert windows(hosts, "one") == list(range(len(windows(hosts, "one"))))
 
 
 def slow_to_leave(hosts: Cluster, probes: Path) -> None:

@@ -183,12 +183,13 @@ def test_without_hosts_only_loopback_listens(hosts: Cluster, probes: Path) -> No
 def test_a_host_listens_where_it_is_told_and_sends_nothing_plain(
     hosts: Cluster, probes: Path
 ) -> None:
-    call = chain(hosts, probes, "middle.pause=10ms", "first.windows=40", "middle.fault=warn")
+    call = chain(hosts, probes, "middle.pause=10ms", "first.live=true", "middle.fault=warn")
     hosts.place("middle", "last", min_port=7000, max_port=7001)
     capture = hosts.capture()
     hosts.start_all(*call)
-    eventually(lambda: hosts.printed("three"))
+    eventually(lambda: len(windows(hosts)) >= 40)
     assert hosts.listening("three") == [("10.0.0.3", 7000)]
+    hosts.running["one"].send_signal(signal.SIGINT)
     hosts.finish()
     frames = capture()
     assert frames.count(b"\x07MESSAGE") > 80
