@@ -44,7 +44,7 @@ bool loom_network_end(LoomNetworkNode *self, LoomTensor *const *tensors, int cou
         LoomTensor *tensor = tensors[i];
         if (tensor && (tensor->output >= 0 || !tensor->producer))
             tensor = loom_slice(self->network, tensor, 0, tensor->extent.channels);
-        if (!network_output(self->network, tensor))
+        if (!tensor || !network_output(self->network, tensor))
             return false;
         outputs[i].width = tensor->extent.width;
         outputs[i].height = tensor->extent.height;

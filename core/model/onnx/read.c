@@ -1,12 +1,14 @@
 /* From an ONNX file to a Model: its first output, and the state that it carries on. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/error.h"
 #include "base/text_file.h"
 #include "model/onnx/import.h"
 
 enum {
-    FIXED_BYTES = 512 << 20, /* of memory, for tables and constants */
+    FIXED_BYTES = 256 << 20, /* of memory, for tables and constants */
     MOST_NODES = 1 << 16,
     OLDEST_VERSION = 9,
     /* For a file that leaves its size open, if the caller does too. */
@@ -195,14 +197,17 @@ static bool is_read(Import *import, const uint8_t *bytes, size_t count)
 
 bool model_read_onnx(Model *model, LoomError *error)
 {
+    struct stat facts;
+    if (stat(model->label, &facts) != 0)
+        return fail_errno(error, "cannot read %s", model->label);
+    if (!S_ISREG(facts.st_mode) || facts.st_size > INT32_MAX)
+        return loom_fail(error, "%s: an ONNX model must be a file of under 2 GiB", model->label);
     size_t count;
-    char *bytes = whole_file_read(model->label, INT32_MAX, &count, error);
+    char *bytes = whole_file_read(model->label, (size_t)facts.st_size, &count, error);
     if (!bytes)
         return false;
     Import import = {model, error, .bytes_left = FIXED_BYTES + BYTES_PER_STORED_BYTE * count};
-    bool read = count <= INT32_MAX
-                    ? is_read(&import, (const uint8_t *)bytes, count)
-                    : loom_fail(error, "%s: an ONNX file may have at most 2 GiB", model->label);
+    bool read = is_read(&import, (const uint8_t *)bytes, count);
     hdestroy_r(&import.names);
     free(bytes);
     return read;

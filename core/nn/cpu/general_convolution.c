@@ -28,9 +28,9 @@ static Job job_for(const GeneralConvolution *self, const Operation *operation)
     Job job = {self, operation, operation->inputs[0]->extent, operation->output->extent,
                .taps = (size_t)own->window.x.size * own->window.y.size};
     int bundles = is_depthwise(operation) ? 1 : own->groups;
-    while (own->groups % bundles || (bundles > 1 && job.to.channels / bundles < PANEL_UNIT))
+    while (bundles > 1 && (own->groups % bundles || job.to.channels / bundles < PANEL_UNIT))
         bundles--;
-    job.bundles = (size_t)bundles;
+    job.bundles = (size_t)MAX(bundles, 1);
     job.inputs = job.from.channels / job.bundles;
     job.outputs = job.to.channels / job.bundles;
     job.matrix = (Geometry){.inputs = (int)(job.taps * job.inputs),
@@ -283,8 +283,9 @@ static void backward_depthwise(void *context, size_t chunk, void *scratch)
                                       job->pass->input_gradients[0] + at);
         }
     }
-    for (size_t i = 0; weight->gradient && i < weight->count; i++)
-        weight->gradient[i] += sums[i % job->taps * channels + i / job->taps];
+    for (size_t channel = 0; weight->gradient && channel < channels; channel++)
+        for (size_t tap = 0; tap < job->taps; tap++)
+            weight->gradient[channel * job->taps + tap] += sums[tap * channels + channel];
 }
 
 bool general_backward(const GeneralConvolution *self, const Operation *operation,
