@@ -8,12 +8,12 @@ static void write_row(Page *page, const CostRow *row)
 {
     fputs("<tr><td>", page->html);
     page_text(page, row->name);
-    fprintf(page->html, "</td><td>%.0f</td><td>%.2f</td><td>%.2f</td><td>%.2f</td><td>",
+    fprintf(page->html, "</td><td>%.0f</td><td>%.3f</td><td>%.3f</td><td>%.3f</td><td>",
             row->parameters, row->dense_multiply_adds * 1e-6, row->multiply_adds * 1e-6,
             row->additions * 1e-6);
     if (!isnan(row->sparsity))
         fprintf(page->html, "%.2f%%", 100 * row->sparsity);
-    fprintf(page->html, "</td><td>%.2f</td></tr>\n", row->joules * 1e6);
+    fprintf(page->html, "</td><td>%.3f</td></tr>\n", row->joules * 1e6);
 }
 
 void page_costs(Page *page, const Plan *plan, const LoomHistory *history)

@@ -89,7 +89,7 @@ def test_the_page_has_each_network(evloom: Evloom) -> None:
     assert len(cost["nodes"]) == 13
     for name, row in (cost["nodes"] | {"total": cost["total"]}).items():
         line = page.partition(f"<tr><td>{name}</td><td>{row['parameters']}</td>")[2].split("\n")[0]
-        assert line.endswith(f"<td>{row['joules'] * 1e6:.2f}</td></tr>"), name
+        assert line.endswith(f"<td>{row['joules'] * 1e6:.3f}</td></tr>"), name
     learned = [tensor for name, tensor in load_file(DEMO).items() if "running" not in name]
     assert cost["total"]["parameters"] == sum(tensor.size for tensor in learned)
 

@@ -11,7 +11,7 @@ import onnxruntime
 import pytest
 from detector_files import read_boxes
 from program import ROOT, Evloom
-from test_onnx import CASES, CHANNELS, HEIGHT, WIDTH, assert_close, by_evloom, noise, saved
+from test_onnx import CASES, CHANNELS, HEIGHT, WIDTH, assert_close, by_evloom, joined, noise, saved
 
 SCENE = ["input=scene.dat", "weights=demo"]
 
@@ -120,9 +120,12 @@ def test_one_copied_file_changes_the_architecture(evloom: Evloom) -> None:
     assert not list(evloom.folder.glob("*.nir")) + list(evloom.folder.glob(".export*"))
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_every_operation_survives_the_way_in_and_out(evloom: Evloom, case: Any) -> None:
-    model, x = saved(evloom.folder, case), noise(1, CHANNELS, HEIGHT, WIDTH)
+@pytest.mark.parametrize("first", range(5))
+def test_every_operation_survives_the_way_in_and_out(evloom: Evloom, first: int) -> None:
+    def cases(net: Any, x: str) -> Any:
+        return joined(net, *[case(net, x) for case in CASES[first::5]])
+
+    model, x = saved(evloom.folder, cases), noise(1, CHANNELS, HEIGHT, WIDTH)
     ours = by_evloom(evloom, model, x)
     session = exported(evloom, "run_network", f"model={model}", "input=x.npy", "output=y.npy")
     (theirs,) = session.run(None, {"read.tensor": x})
