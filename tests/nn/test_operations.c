@@ -329,7 +329,7 @@ static void begin_trial(Trial *trial, const Row *row, Mode mode)
                                             pass == 0,
                                             {trial->inputs + pass * trial->input_floats},
                                             {random_floats(arena, trial->output_floats, 4)},
-                                            arena_alloc(arena, bytes, &error)};
+                                            .memory = arena_alloc(arena, bytes, &error)};
 }
 
 static void end_trial(Trial *trial)
