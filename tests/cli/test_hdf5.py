@@ -1,6 +1,7 @@
 """HDF5 as h5py and hdf5plugin write it, and the library as a guest of another program."""
 
 import io
+import re
 import resource
 import subprocess
 from typing import Any
@@ -52,7 +53,9 @@ def test_the_common_filters_need_no_plugins(evloom: Evloom, name: str) -> None:
 def test_a_checksum_is_checked(evloom: Evloom, name: str) -> None:
     stored = bytearray(files.hdf5({"events": MATRIX}, chunks=MATRIX.shape, **FILTERS[name]))
     stored[len(stored) // 2] ^= 1
-    assert ("checksum" if name == "gzip" else "damaged") in refusal(evloom, bytes(stored))
+    # HDF5 itself checks gzip, in words that differ between its versions.
+    words = "checksum|filter returned failure" if name == "gzip" else "damaged"
+    assert re.search(words, refusal(evloom, bytes(stored)))
 
 
 def test_a_chunk_that_was_never_written_has_the_fill_value(evloom: Evloom) -> None:

@@ -110,6 +110,8 @@ def test_damage_in_the_middle_is_reported_also_in_pairs(evloom: Evloom) -> None:
 @pytest.mark.parametrize("name", ["a.mkv", "a.mov"])
 def test_frames_keep_their_uneven_times(evloom: Evloom, name: str) -> None:
     uneven = ["-vf", "settb=1/1000,setpts='500+N*N*7+N'", "-vsync", "passthrough"]
+    # FFmpeg 7 would write an edit list that ends before the last frame.
+    uneven += ["-use_editlist", "0"] * (name == "a.mov")
     encode(evloom, flashes(12), *uneven, "-enc_time_base", "1/1000", "-c:v", "png", name)
     index = np.arange(12)
     assert_frames_at(events_of(evloom, name), 1000 * (index * index * 7 + index))
@@ -117,7 +119,7 @@ def test_frames_keep_their_uneven_times(evloom: Evloom, name: str) -> None:
 
 
 def test_an_even_rate_is_not_rounded_to_the_containers_milliseconds(evloom: Evloom) -> None:
-    encode(evloom, flashes(30), "-vf", "settb=1/240,setpts=N", "-r", 240, "-c:v", "png", "a.mkv")
+    encode(evloom, flashes(30), "-vf", "settb=1/240,setpts=N,fps=240", "-c:v", "png", "a.mkv")
     assert_frames_at(events_of(evloom, "a.mkv"), np.arange(30) * 1e6 / 240)
 
 
