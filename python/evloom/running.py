@@ -54,7 +54,8 @@ class _Feeder(_End):
         return [fields_of(Stream(EVENTS, *self.sensor, sensor=self.sensor))]
 
     def process(self, inputs: list[Packet]) -> Any:
-        packet = self.waiting.get()
+        # It may be called again before the run has noticed that it is stopping.
+        packet = None if self.released else self.waiting.get()
         if self.released:
             return None  # rather than the stream's end, which would complete the outputs
         if packet is None:

@@ -7,12 +7,14 @@ import threading
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from types import SimpleNamespace
 
 import evloom as package
 import numpy as np
 import pytest
 import subsampling as oracle
 from event_samples import HEIGHT, SENSOR, WIDTH, moving_blob, through
+from evloom import running
 from program import ROOT, Evloom
 from subsampling import Events
 
@@ -118,6 +120,15 @@ def test_a_failing_feed_leaves_no_file(evloom):
     with pytest.raises(KeyError, match="mine"):
         list(package.stream(evloom.graph(COPY), feed={"camera": package.Feed(failing(), SIZE)}))
     assert sorted(os.listdir()) == ["graph.json", "in.npy"]
+
+
+def test_a_feed_lets_go_of_a_run_that_is_slow_to_stop(monkeypatch):
+    def stop_late(graph, *rest, stop=running._stop):
+        stop(SimpleNamespace(stop=lambda n: threading.Timer(0.1, graph.stop, [n]).start()), *rest)
+
+    monkeypatch.setattr(running, "_stop", stop_late)
+    with pytest.raises(ValueError, match="x must lie"):
+        list(package.read(package.Feed(EVENTS, (1, 1))))
 
 
 def test_ctrl_c_ends_a_wait_on_a_silent_pipe():
