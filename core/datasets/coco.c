@@ -40,7 +40,7 @@ bool is_coco_file(const char *path)
     size_t bytes;
     char *head = whole_file_read(path, SNIFFED_BYTES, &bytes, &(LoomError){0});
     bool found = head && (strstr(head, "\"images\"") || strstr(head, "\"category_id\"") ||
-                          strstr(head, "\"categories\""));
+                          (bytes >= SNIFFED_BYTES && strstr(head, "\"categories\"")));
     free(head);
     return found;
 }

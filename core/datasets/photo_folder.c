@@ -13,6 +13,10 @@
 /* COCO's download has labels of other kinds for the same photos. */
 #define COCO_NAMES "!(captions_*|person_keypoints_*|stuff_*|panoptic_*|image_info_*).json"
 
+enum {
+    MOST_DEPTH = 16
+};
+
 static bool is_labels(const char *name, const char *path)
 {
     return name_matches(name, COCO_NAMES) && is_coco_file(path);
@@ -23,13 +27,14 @@ static bool holds_labels(const Listing *folder, int depth, Arena *arena)
     LoomError ignored;
     for (size_t i = 0; i < folder->count; i++) {
         const char *name = folder->names[i];
-        if (!depth && !name_matches(name, COCO_NAMES))
+        bool searched = !depth || (depth == 1 && name_matches(name, "annotation?(s)"));
+        if (!searched && !name_matches(name, COCO_NAMES))
             continue;
         const char *path = listing_path(folder, i, arena, &ignored);
         Listing inner;
         if (path && (is_labels(name, path) ||
-                     (depth && is_folder(path) && folder_list(path, arena, &inner, &ignored) &&
-                      holds_labels(&inner, depth - 1, arena))))
+                     (searched && is_folder(path) && folder_list(path, arena, &inner, &ignored) &&
+                      holds_labels(&inner, depth + 1, arena))))
             return true;
     }
     return false;
@@ -38,7 +43,7 @@ static bool holds_labels(const Listing *folder, int depth, Arena *arena)
 bool has_coco_files(const Listing *root)
 {
     Arena arena = {0};
-    bool found = holds_labels(root, 1, &arena);
+    bool found = holds_labels(root, 0, &arena);
     arena_free(&arena);
     return found;
 }
@@ -82,19 +87,34 @@ static bool add_file(const Listing *folder, size_t index, const char *folder_nam
     return LIST_ADD(files, file, error);
 }
 
-bool photo_files_list(const Listing *root, Arena *arena, PhotoFiles *files, LoomError *error)
+/* `kind` is the name of the nearest folder that says what its files are for. */
+static bool add_folder(const Listing *folder, const char *kind, int depth, Arena *arena,
+                       PhotoFiles *files, LoomError *error)
 {
-    for (size_t i = 0; i < root->count; i++) {
-        const char *path = listing_path(root, i, arena, error);
-        Listing inner = {0};
-        if (!path || !(is_folder(path) ? folder_list(path, arena, &inner, error)
-                                       : add_file(root, i, "", arena, files, error)))
+    for (size_t i = 0; i < folder->count; i++) {
+        const char *name = folder->names[i], *path = listing_path(folder, i, arena, error);
+        if (!path)
             return false;
-        for (size_t j = 0; j < inner.count; j++)
-            if (!add_file(&inner, j, root->names[i], arena, files, error))
+        if (!is_folder(path)) {
+            if (!add_file(folder, i, kind, arena, files, error))
                 return false;
+            continue;
+        }
+        if (depth == MOST_DEPTH)
+            return loom_fail(error, "%.800s is more than %d folders deep", path, MOST_DEPTH);
+        bool tells =
+            split_named(name) < SPLITS || hints_at_scoring(name) || name_matches(name, "empty");
+        Listing inner;
+        if (!folder_list(path, arena, &inner, error) ||
+            !add_folder(&inner, tells ? name : kind, depth + 1, arena, files, error))
+            return false;
     }
     return true;
+}
+
+bool photo_files_list(const Listing *root, Arena *arena, PhotoFiles *files, LoomError *error)
+{
+    return add_folder(root, "", 0, arena, files, error);
 }
 
 /* Where COCO itself, Roboflow, CVAT, FiftyOne and Label Studio put the photos. */
@@ -120,13 +140,26 @@ static const char *find_home(const char *labels, const char *name, Arena *arena,
     return NULL;
 }
 
+/* Tools write names with backslashes, or with the folders of the machine that labelled. */
+static const char *local_name(const char *written, bool whole, Arena *arena, LoomError *error)
+{
+    char *name = arena_printf(arena, error, "%s", written);
+    for (char *at = name; at && (at = strchr(at, '\\'));)
+        *at = '/';
+    return name && !whole && strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
+}
+
 bool photos_locate(const char *labels, Photo *photos, size_t count, Arena *arena, LoomError *error)
 {
-    const char *home = NULL;
+    const char *home = NULL, *name;
+    bool whole = true;
     for (Photo *photo = photos; photo < photos + count; photo++) {
-        if (*photo->path != '/' &&
-            !((home || (home = find_home(labels, photo->path, arena, error))) &&
-              (photo->path = arena_printf(arena, error, "%s/%s", home, photo->path))))
+        if (*photo->path == '/' && is_file(photo->path))
+            continue;
+        while ((name = local_name(photo->path, whole, arena, error)) && !home &&
+               !(home = find_home(labels, name, arena, error)) && whole)
+            whole = false;
+        if (!name || !home || !(photo->path = arena_printf(arena, error, "%s/%s", home, name)))
             return false;
         if (!is_file(photo->path))
             return loom_fail(error, "%.400s: there is no photo %.500s", labels, photo->path);

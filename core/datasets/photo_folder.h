@@ -21,7 +21,7 @@ typedef struct {
 
 typedef LIST(PhotoFile) PhotoFiles;
 
-/* Whether the folder or one of its subfolders has COCO labels. */
+/* Whether the folder or one of its subfolders has COCO labels, perhaps in `annotations`. */
 bool has_coco_files(const Listing *root);
 
 /* Lists what the folder and its subfolders hold. Give the items to free(). */

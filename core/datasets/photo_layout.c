@@ -88,10 +88,14 @@ static bool add_photos(DataSet *set, const PhotoFile *file, bool holds_out, Loom
         return false;
     }
     uint64_t last_lot = last_lot_held_out(found);
+    size_t room = 2 + 2 * found.count / ONE_HELD_OUT_IN; /* many may have the same labels */
     for (Photo *photo = found.photos; photo < found.photos + found.count; photo++) {
         SplitName split = file->split < SPLITS ? file->split : SPLIT_TRAIN;
-        if (split == SPLIT_TRAIN && holds_out && !photo->earlier && lot_of(photo) <= last_lot)
+        if (split == SPLIT_TRAIN && holds_out && !photo->earlier && lot_of(photo) <= last_lot &&
+            room) {
             split = SPLIT_VAL;
+            room--;
+        }
         if (!LIST_ADD(&photo_source->photos, ((SplitPhoto){.photo = photo, .split = split}), error))
             return false;
     }
@@ -144,7 +148,9 @@ static bool check_photos(Album *album, LoomError *error)
 
 static bool check_classes(const DataSet *set, const Album *album, LoomError *error)
 {
-    for (int id = 0; album->photos.count && id < MAX(set->class_count, 1); id++) {
+    if (album->photos.count && !set->class_count)
+        return loom_fail(error, "no photo in %.800s has a label", set->settings.path);
+    for (int id = 0; album->photos.count && id < set->class_count; id++) {
         char name[LOOM_CLASS_NAMES_BYTES];
         if ((size_t)id >= album->classes.count ||
             (set->classes_fixed && !album->classes.items[id].in_place.count))

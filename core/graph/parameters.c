@@ -45,7 +45,11 @@ bool parameter_describe(Place place, Arena *arena, PlanParameter *described, Loo
     Place fallback = place_member(place, "default");
     if (fallback.item) {
         const char *text = cJSON_IsNull(fallback.item) ? "" : place_text(fallback, error);
-        described->fallback = text ? arena_printf(arena, error, "%s", text) : NULL;
+        const char *other = cJSON_GetStringValue(place_member(place, "otherwise").item);
+        bool both = text && *text && other && !strchr(other, '$');
+        described->fallback =
+            text ? arena_printf(arena, error, "%s%s%s", both ? other : "", both ? " or " : "", text)
+                 : NULL;
     }
     return described->name && described->about && (described->fallback || !fallback.item);
 }

@@ -108,6 +108,9 @@ static bool open_pretrained(Described *self, LoomNode *node, LoomError *error)
         model_sibling(model, model->darknet ? ".weights" : ".safetensors", beside, sizeof beside) &&
         (needed || access(beside, F_OK) == 0))
         path = beside;
+    if (!path && !needed && model->darknet)
+        loom_warn(node, "%s has no .weights beside it, so it starts from random values",
+                  model->label);
     if (!path)
         return !needed || loom_fail(error, "%s needs its trained values: give `pretrained`%s",
                                     model->label, frozen ? "" : ", or start=random");

@@ -92,6 +92,7 @@ def test_the_seed_alone_decides_the_windows(evloom):
         ("annotations/instances_{}.json", "images/{}"),
         ("{}/labels.json", "{}/data"),
         ("{}.json", "{}"),
+        ("{}/annotations/instances_default.json", "{}/images"),
     ],
 )
 def test_the_usual_layouts_give_the_same_windows(evloom, labels, images):
@@ -102,8 +103,31 @@ def test_the_usual_layouts_give_the_same_windows(evloom, labels, images):
     for seed, split in enumerate(["train", "val"]):
         write_photos(folder / labels.format(split), folder / images.format(split), seed=seed)
     (folder / labels.format("train")).with_name("captions_train.json").write_text('{"images": 1}')
+    (folder / "notes.json").write_text('{"categories": []}')
     film(evloom)
     assert (filmed(evloom)[0] == expected).all()
+
+
+@pytest.mark.parametrize("prefix", ["images\\", "../../label-studio/media/", "/home/me/"])
+def test_photos_are_found_under_the_names_that_tools_write(evloom, prefix):
+    path = evloom.folder / "set/result.json"
+    coco = write_photos(path, evloom.folder / "set/images")
+    film(evloom)
+    expected = filmed(evloom)[0]
+    for image in coco["images"]:
+        image["file_name"] = prefix + image["file_name"]
+    path.write_text(json.dumps(coco))
+    film(evloom)
+    assert (filmed(evloom)[0] == expected).all()
+
+
+def test_photos_with_the_same_box_are_not_all_held_out(evloom):
+    path = evloom.folder / "set/result.json"
+    coco = write_photos(path, evloom.folder / "set/images", outlines=False)
+    spoil_boxes(lambda *_: [10, 10, 100, 90])(coco)
+    path.write_text(json.dumps(coco))
+    film(evloom)
+    assert trained_classes(evloom) == "bar,disc"
 
 
 def test_a_spoilt_photo_is_found_before_training(evloom):

@@ -43,7 +43,8 @@ static bool begins_afresh(Parameters *parameters, const LoomParameterSpec *spec,
     if (parameters_stored_shape(parameters, "?*", NULL))
         return false;
     if (!parameters->told_fresh)
-        reporter_warn(parameters->reporter, "%s has nothing for it, so it starts untrained",
+        reporter_warn(parameters->reporter,
+                      "%s has nothing for it, so it starts as without that file",
                       safetensors_path(weights));
     parameters->told_fresh = true;
     return true;
