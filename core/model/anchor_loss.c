@@ -71,7 +71,7 @@ static void assign(Anchor *anchors, size_t count, const LoomBox *label)
         }
 }
 
-static float score_loss(const Anchor *anchor)
+static float score_loss(const Anchor *anchor, bool focal)
 {
     float objectness = probability(anchor->terms[ANCHOR_OBJECTNESS]), sum = 0;
     for (int id = 0; id < anchor->head->anchors.classes; id++) {
@@ -80,8 +80,9 @@ static float score_loss(const Anchor *anchor)
         float wanted = anchor->label && anchor->label->class_id == id ? anchor->overlap : 0;
         float miss = score - wanted, safe = MIN(MAX(score, LEAST_SCORE), 1 - LEAST_SCORE);
         float entropy = -(wanted > 0 ? wanted * logf(safe) : 0) - (1 - wanted) * log1pf(-safe);
-        sum += entropy * miss * miss;
-        float by_log_score = miss * (miss * miss / (1 - safe) + 2 * entropy * score);
+        float weight = focal ? miss * miss : 1, weight_slope = focal ? 2 * miss : 0;
+        sum += entropy * weight;
+        float by_log_score = weight * miss / (1 - safe) + weight_slope * entropy * score;
         anchor->gradient[ANCHOR_OBJECTNESS] += by_log_score * (1 - objectness);
         anchor->gradient[ANCHOR_CLASSES + id] = by_log_score * (1 - belief);
     }
@@ -173,7 +174,7 @@ bool anchor_loss(const AnchorBatch *batch, AnchorLoss *loss, LoomError *error)
         for (size_t i = 0; i < labels.count; i++)
             assign(anchors, count, &labels.boxes[i]);
         for (const Anchor *anchor = anchors; anchor < anchors + count; anchor++) {
-            loss->scores += score_loss(anchor);
+            loss->scores += score_loss(anchor, batch->focal);
             loss->boxes += anchor->label ? box_loss(anchor) : 0;
             taken += anchor->label != NULL;
         }

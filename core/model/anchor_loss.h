@@ -1,7 +1,7 @@
 /*
  * The loss of a detector with anchors. Each label takes the anchors near it that already place and
  * score it best (Feng et al., TOOD, 2021). Their scores learn their IoU with it, and all others
- * zero, by the quality focal loss (Li et al., 2020). Their boxes learn the label's by the GIoU.
+ * zero, by the cross entropy. Their boxes learn the label's by the GIoU.
  */
 #ifndef MODEL_ANCHOR_LOSS_H
 #define MODEL_ANCHOR_LOSS_H
@@ -20,6 +20,8 @@ typedef struct {
     int samples;
     /* In the pixels of the network's input, in order of `sample`, with classes that it has. */
     BoxSpan labels;
+    /* The quality focal loss (Li et al., 2020), which draws scores towards the middle. */
+    bool focal;
 } AnchorBatch;
 
 /* Both are divided by the anchors that labels took, plus ANCHORS_A_LABEL. */

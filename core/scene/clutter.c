@@ -88,6 +88,46 @@ static void add_rods(Clutter *self)
     }
 }
 
+/* Tufts or leaves, each with its own shade, within a box. */
+static void add_tufts(Clutter *self, LoomBox box, size_t count)
+{
+    Rng *rng = self->rng;
+    float radius = fminf(box.w, box.h) * between(rng, 0.3F, 0.8F) / sqrtf((float)count);
+    Tone tone = self->paint.tone;
+    for (; count; count--) {
+        LoomBox centre = {.x = box.x + box.w * between(rng, 0.15F, 0.85F)};
+        centre.y = box.y + box.h * between(rng, 0.15F, 0.85F);
+        add_oval(self, box_grown(centre, radius * between(rng, 0.7F, 1.3F)), 1);
+        self->paint.tone.middle = tone.middle * log_between(rng, 0.7F, 1.3F);
+    }
+}
+
+static void add_foliage(Clutter *self)
+{
+    add_tufts(self, self->place, 5 + one_of(self->rng, 12));
+}
+
+/* A tree, a sign or a tripod: upright and with a head, as a person is. */
+static void add_standing(Clutter *self)
+{
+    Rng *rng = self->rng;
+    float height = fmaxf(self->place.w, self->place.h) * between(rng, 0.8F, 1.4F);
+    LoomBox head = {.w = height * between(rng, 0.15F, 0.6F)};
+    head.h = fminf(head.w * log_between(rng, 0.6F, 1.6F), 0.7F * height);
+    head.x = box_centre(self->place).x - head.w / 2;
+    head.y = box_centre(self->place).y - height / 2;
+    float radius = fmaxf(height * log_between(rng, 0.008F, 0.05F), 0.6F);
+    Point top = box_centre(head), points[SHAPE_POINTS];
+    for (int most = chance(rng, 0.2F), leg = -most; leg <= most; leg++) {
+        Point foot = {top.x + (float)leg * height * between(rng, 0.1F, 0.35F), head.y + height};
+        add_turned(self, points, capsule_outline(top, radius, foot, radius, points));
+    }
+    if (chance(rng, 0.6F))
+        add_tufts(self, head, 2 + one_of(rng, 6));
+    else
+        add_oval(self, head, chance(rng, 0.7F) ? 0.05F : 1);
+}
+
 /* Smaller shapes on a larger one, or on nothing: a poster, a facade, a pattern. */
 static void add_panel(Clutter *self)
 {
@@ -123,8 +163,9 @@ static void make_flicker(Clutter *self)
 
 void clutter_add(Collage *collage, LoomBox place, Affine motion)
 {
-    static void (*const kinds[])(Clutter *) = {add_blob, add_blob, add_polygon, add_box,
-                                               add_box,  add_rods, add_rods,    add_panel};
+    static void (*const kinds[])(Clutter *) = {
+        add_blob, add_blob,  add_polygon, add_box,      add_box,      add_rods,
+        add_rods, add_panel, add_foliage, add_standing, add_standing, add_standing};
     Rng *rng = &collage->rng;
     float angle = chance(rng, 0.25F) ? between(rng, -3, 3) : normal(rng, 0.08F);
     Clutter self = {.collage = collage,

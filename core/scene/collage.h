@@ -7,7 +7,7 @@
 #include "scene/sprite.h"
 
 enum {
-    COLLAGE_SPRITES = 96, /* any more are left out, and so are their boxes */
+    COLLAGE_SPRITES = 128, /* any more are left out, and so are their boxes */
     COLLAGE_TARGETS = 256,
     SHAPE_POINTS = 32,
 };

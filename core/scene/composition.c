@@ -302,11 +302,17 @@ static void add_cut_out(Composer *self, const ClassPicks *picks)
     bool wanted = pick.object->box.class_id != OTHER_THING;
     if (!wanted && holds_target(pick))
         return;
+    /* Of a tall object that is close up, the view shows the top. */
+    bool close = pick.object->box.h > pick.object->box.w && chance(self->rng, 0.2F);
+    if (close)
+        zoom = fminf(self->height * between(self->rng, 1, 2.8F) / pick.object->box.h, MOST_ZOOM);
     SpritePlan plan = {.photo = pick.photo, .tone = draw_tone(self->rng)};
     plan.to_view = draw_placing(self, box_centre(pick.object->box), zoom);
     LoomBox box = object_in_view(pick.object, plan.to_view);
+    float drop = close ? between(self->rng, 0, 0.2F) * self->height - box.y : 0;
     if (wanted && pick_is_cut_off(pick)) /* then the view cuts it off too */
-        plan.to_view.y0 += fmaxf(self->height + 0.05F * box.h - (box.y + box.h), 0);
+        drop = fmaxf(drop, self->height + 0.05F * box.h - (box.y + box.h));
+    plan.to_view.y0 += drop;
     box = object_in_view(pick.object, plan.to_view);
     move_object(self, box, &plan);
     if (self->camera_moves && chance(self->rng, 0.25F)) /* it is parked */
@@ -369,7 +375,7 @@ void compose(Collage *collage, int figure_class)
     draw_camera(&self);
     add_backdrop(&self);
     bool bare = chance(rng, 0.13F);
-    for (size_t count = one_of(rng, 4); count; count--)
+    for (size_t count = one_of(rng, 3); count; count--)
         add_distractor(&self, false);
     if (bare) {
         if (album->others.in_place.count && chance(rng, 0.4F))
@@ -380,6 +386,8 @@ void compose(Collage *collage, int figure_class)
         for (int photos = 0; photos < 2 && chance(rng, photos ? 0.3F : 0.7F); photos++)
             add_photo_around(&self, &draw_class(&self)->in_place);
     }
+    for (size_t count = self.camera_moves ? one_of(rng, 4) : 0; count; count--)
+        add_distractor(&self, false);
     for (size_t count = one_of(rng, 5); count; count--) {
         if (bare || chance(rng, 0.42F))
             add_distractor(&self, true);

@@ -13,6 +13,7 @@ enum {
 
 typedef struct {
     const char *model;
+    bool focal;
     Heads heads;
     GridLabels labels;
     LoomView view;
@@ -20,6 +21,8 @@ typedef struct {
 
 static const LoomOption options[] = {
     LOOM_INPUT(Loss, model, "model", NULL, "the detector's description", .recorded = true),
+    LOOM_SWITCH(Loss, focal, "focal", "false",
+                "weigh hard anchors more, after which scores no longer tell how likely a box is"),
     {0},
 };
 
@@ -62,7 +65,8 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     memset(gradients, 0, bytes_before(inputs, MODEL_PORTS));
     AnchorBatch batch = {.heads = heads,
                          .samples = (int)header->count,
-                         .labels = {self->labels.items, self->labels.count}};
+                         .labels = {self->labels.items, self->labels.count},
+                         .focal = self->focal};
     for (int i = 0; i < heads->count; i++) {
         batch.values[i] = inputs[heads->items[i].port].data;
         batch.gradients[i] = (float *)(gradients + bytes_before(inputs, heads->items[i].port));
@@ -103,6 +107,6 @@ static const LoomPort inputs[] = {
 };
 
 LOOM_NODE(anchor_loss, Loss,
-          .about = "The loss of a described detector: task-aligned anchors, focal scores and GIoU.",
+          .about = "The loss of a described detector: task-aligned anchors, IoU scores and GIoU.",
           .inputs = inputs, .options = options, .traits = LOOM_LOSS, .start = start,
           .process = process, .backward = backward, .stop = stop);

@@ -57,6 +57,10 @@ def sides(box: Box) -> list[float]:
     return [box[side] for side in "xywh"]
 
 
+def is_on(box: Box, label: Box) -> bool:
+    return bool(mask.iou([sides(box)], [sides(label)], [0]) >= 0.5)
+
+
 def unpack(evloom: Evloom, archive: str) -> None:
     subprocess.run(["tar", "--zstd", "-xf", DATA / archive], cwd=evloom.folder, check=True)
 
@@ -137,16 +141,31 @@ def n_cars_auc(evloom: Evloom, split: str, *settings: str) -> float:
 
 def report_walker_tracks(truth: Windows, found: Windows) -> None:
     hits = [
-        any(
-            box["name"] == "person" and mask.iou([sides(box)], [sides(label)], [0]) >= 0.5
-            for box in boxes
-        )
+        any(box["name"] == "person" and is_on(box, label) for box in boxes)
         for (label,), boxes in zip(truth, found, strict=True)
     ]
     false = np.mean([len(boxes) > hit for hit, boxes in zip(hits, found, strict=True)])
     ids = len({box["track"] for boxes in found for box in boxes})
     print(
         f"  the walker: {np.mean(hits):.1%} found, false boxes in {false:.1%} of windows, {ids} ids"
+    )
+
+
+def report_streets(evloom: Evloom, *settings: str) -> None:
+    """The simulated camera's scenes, whose class 2 is neither a person nor a vehicle."""
+    found_count = labelled = false = windows = 0
+    for seed in range(4):
+        scene = [f"seed={seed}", "camera.size=346x260", "camera.duration=3s"]
+        evloom("run", "simulate", "output=street.raw", "labels=street.jsonl", *scene)
+        lines = (evloom.folder / "street.jsonl").read_text().splitlines()
+        for line, boxes in zip(lines, detect(evloom, "street.raw", *settings), strict=True):
+            labels = [box for box in json.loads(line)["boxes"] if box["class"] < 2]
+            hits = sum(any(is_on(box, label) for box in boxes) for label in labels)
+            found_count, labelled = found_count + hits, labelled + len(labels)
+            false, windows = false + (len(boxes) > hits), windows + 1
+    print(
+        f"  streets: {found_count / labelled:.1%} found, "
+        f"false boxes in {false / windows:.1%} of windows"
     )
 
 
@@ -163,6 +182,7 @@ def score(evloom: Evloom, what: str, *settings: str) -> None:
     print(*settings, flush=True)
     if what == "validation":
         print(f"  N-Cars' training crops: AUC {n_cars_auc(evloom, 'train', *settings):.3f}")
+        report_streets(evloom, *settings)
         report_scenes(evloom, VALIDATION_SCENES, *settings)
         return
     sets = {"walker": write_walker(evloom), "pedro": write_pedro(evloom)}

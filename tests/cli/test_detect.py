@@ -46,7 +46,7 @@ def random_events(rng, count, size, span_us):
 
 @pytest.mark.parametrize("size", ["128x128", "346x260", "640x480", "1280x720"])
 def test_it_tracks_a_car_and_a_person_on_any_sensor(evloom, size):
-    truth = street(evloom, size)
+    truth = street(evloom, size, "1.2s")
     windows = detect(evloom, "street.raw")
     assert len(windows) == len(truth)
     for class_id, name in enumerate(["person", "vehicle"]):
@@ -69,7 +69,7 @@ def test_the_spiking_model_finds_them_too(evloom):
 
 
 def test_its_settings(evloom):
-    street(evloom, duration="0.15s")
+    street(evloom, duration="0.3s")
     raw = detect(evloom, "street.raw", "track=false", "confidence=0.01")
     assert all("track" not in box for boxes in raw for box in boxes)
     assert 0.01 < min(box["score"] for boxes in raw for box in boxes) < 0.1
@@ -192,7 +192,7 @@ def test_real_scenes(evloom, shared_data):
     highway = detect(evloom, shared_data / "scenes/highway.aedat4")
     tracks = Counter((box["track"], box["name"]) for boxes in highway for box in boxes)
     assert {name for _, name in tracks} == {"vehicle"}
-    assert sum(count >= 15 for count in tracks.values()) >= 3
+    assert len(tracks) == 3 and sum(count >= 15 for count in tracks.values()) >= 2
     portrait = detect(evloom, shared_data / "recordings/aedat4/dvxplorer_lite.aedat4")
     assert {(box["track"], box["name"]) for boxes in portrait for box in boxes} == {(1, "person")}
     pendulum = detect(evloom, shared_data / "recordings/aedat4/davis346_emlb.aedat4")

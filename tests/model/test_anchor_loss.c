@@ -42,7 +42,7 @@ static AnchorLoss loss_of(Case *test)
     return loss;
 }
 
-TEST(gradient_matches_finite_differences)
+static void check_gradient(bool focal)
 {
     static const LoomBox labels[] = {{10, 12, 21, 17, .class_id = 2},
                                      {14, 9, 25, 30, .class_id = 0},
@@ -50,6 +50,7 @@ TEST(gradient_matches_finite_differences)
     static Case test, moved;
     set_up(&test, 3, labels, 3);
     set_up(&moved, 3, labels, 3);
+    test.batch.focal = moved.batch.focal = focal;
     for (int i = 0; i < VALUES; i++)
         moved.values[i] = test.values[i] = (float)loom_uniform(5, i) - 0.5F;
     loss_of(&test);
@@ -68,12 +69,18 @@ TEST(gradient_matches_finite_differences)
     REQUIRE(box_slopes > 2 * 3 * ANCHORS_A_LABEL);
 }
 
+TEST(gradient_matches_finite_differences)
+{
+    check_gradient(false);
+    check_gradient(true);
+}
+
 TEST(without_labels_every_score_is_pushed_down)
 {
     static Case test;
     set_up(&test, 1, NULL, 0);
     AnchorLoss loss = loss_of(&test);
-    double each = -log(1 - 0.25) * 0.25 * 0.25;
+    double each = -log(1 - 0.25);
     REQUIRE(fabs(loss.scores - 2.0 / ANCHORS_A_LABEL * SAMPLES * (FINE + COARSE) * CLASSES * each) <
             1e-5);
     REQUIRE(loss.boxes == 0);
