@@ -6,7 +6,7 @@
 
 #pragma GCC visibility push(default)
 
-#define LOOM_VERSION "0.1.0"
+#define LOOM_VERSION "0.2.0"
 
 /* A graph that has been loaded and checked. */
 typedef struct LoomGraph LoomGraph;
