@@ -123,9 +123,10 @@ static bool fit_frame(const BandChart *chart, Frame *frame)
             low = fmin(low, fmax(point->y.mean - point->y.deviation, point->y.least));
             high = fmax(high, fmin(point->y.mean + point->y.deviation, point->y.most));
         }
-    if (right > 0)
-        *frame = (Frame){960, 460, axis_logarithmic(left, right), axis_linear(low, high, 0, true)};
-    return right > 0;
+    if (right <= 0)
+        return false;
+    *frame = (Frame){960, 460, axis_logarithmic(left, right), axis_linear(low, high, 0, true)};
+    return true;
 }
 
 void page_bands(Page *page, const BandChart *chart)

@@ -214,9 +214,10 @@ static bool sense_row(EventSensor *self, Frame frame, size_t y, LoomError *error
 static void set_references(EventSensor *self, size_t pixels)
 {
     memcpy(self->reference, self->after, pixels * sizeof(double));
-    for (size_t i = 0, count = threshold_count(self); self->model.running && i < pixels; i++) {
+    for (size_t i = 0; self->model.running && i < pixels; i++) {
         double way = 2 * uniform(self) - 1;
-        self->reference[i] -= way * self->thresholds[way > 0][i < count ? i : i % count];
+        size_t at = self->model.sigma > 0 ? i : i % (size_t)self->size.width;
+        self->reference[i] -= way * self->thresholds[way > 0][at];
     }
 }
 

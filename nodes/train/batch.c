@@ -49,7 +49,7 @@ static bool send_stacked(const Batch *self, LoomNode *node, int port, const Loom
     LoomMessage message;
     if (!loom_message_new(node, port, header, (int64_t)count, &message, error))
         return false;
-    size_t bytes = message.bytes / count;
+    size_t bytes = message.bytes / MAX(count, 1);
     for (size_t sample = 0; sample < count; sample++)
         memcpy((char *)message.data + sample * bytes, held_at(self, sample, window)[port].data,
                bytes);

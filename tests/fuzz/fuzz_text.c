@@ -4,7 +4,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
-    RecordingOptions options = {.time_unit = bytes % 2 ? (int)(bytes % 5) : TIME_UNIT_AUTO,
+    static const char *const units[] = {"s", "ms", "us", "ns", "100us"};
+    RecordingOptions options = {.time_unit = bytes % 2 ? units[bytes % 5] : NULL,
                                 .columns = bytes % 3 ? NULL : "txyp"};
     if (bytes_are_text((Bytes){data, bytes}))
         fuzz_recording(data, bytes, options);
