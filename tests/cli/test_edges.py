@@ -104,7 +104,7 @@ def test_a_join_stays_in_step_when_both_branches_drop(rig: Rig) -> None:
 
 def test_a_reset_that_was_dropped_passes_to_the_next_window(rig: Rig) -> None:
     nodes = {
-        "first": source(windows=200, live=True, pause="1ms", reset_at=3),
+        "first": source(windows=600, live=True, pause="1ms", reset_at=3),
         "slow": stateless(pause="100ms"),
         "last": sink(),
     }

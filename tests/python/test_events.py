@@ -143,7 +143,6 @@ def test_the_import_loads_nothing_heavy():
 @pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="these packages' C++ is not for a sanitizer")
 @pytest.mark.parametrize("order", ["evloom._native, h5py, cv2", "h5py, cv2, evloom"])
 def test_beside_other_copies_of_its_libraries(order):
-    need("cv2")
     np.save("in.npy", RECORDS)
     code = f"""
 import {order}

@@ -132,6 +132,7 @@ def test_a_feed_lets_go_of_a_run_that_is_slow_to_stop(monkeypatch):
 
 
 def test_ctrl_c_ends_a_wait_on_a_silent_pipe():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     os.mkfifo("pipe")
     with open("pipe", "r+b", buffering=0) as pipe:
         pipe.write(b"t,x,y,p\n1,2,3,1\n")
