@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 import ros_files
 from event_samples import HEIGHT, SENSOR, WIDTH, moving_blob
-from peers import need
 from subsampling import EVENT
 
 pytestmark = pytest.mark.usefixtures("tidy")
