@@ -26,7 +26,7 @@ from program import ROOT, Evloom
 
 CORES = len(os.sched_getaffinity(0))
 ENGINES = {"ONNX Runtime": peers.onnx_runtime, "OpenVINO": peers.open_vino}
-LEAST_SCORE = 0.25
+LEAST_SCORE = 0.1
 SCENE_US = 250_000
 
 
