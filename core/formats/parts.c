@@ -65,6 +65,11 @@ static bool open_file(Decoder *decoder, const char *path, LoomError *error)
     if (!source_open(&decoder->source, path, error))
         return false;
     decoder->source.idler = decoder->options.idler;
+    return true;
+}
+
+bool parts_read_head(Decoder *decoder, LoomError *error)
+{
     if (decoder->source.datagrams)
         return true;
     bool opened =
@@ -75,7 +80,7 @@ static bool open_file(Decoder *decoder, const char *path, LoomError *error)
 
 bool parts_open(Decoder *decoder, size_t part, LoomError *error)
 {
-    return open_file(decoder, decoder->parts.items[part], error);
+    return open_file(decoder, decoder->parts.items[part], error) && parts_read_head(decoder, error);
 }
 
 bool parts_open_first(Decoder *decoder, LoomError *error)
@@ -86,5 +91,5 @@ bool parts_open_first(Decoder *decoder, LoomError *error)
     if (strcmp(decoder->path, "-") == 0 || stat(decoder->path, &status) != 0 ||
         !S_ISDIR(status.st_mode))
         return open_file(decoder, decoder->path, error);
-    return list_parts(decoder, error) && parts_open(decoder, 0, error);
+    return list_parts(decoder, error) && open_file(decoder, decoder->parts.items[0], error);
 }

@@ -4,10 +4,13 @@
 
 #include "formats/decoder.h"
 
-/* Opens the recording's first file as the source, unpacked, with the head in its window. */
+/* Opens the recording's first file as the source, and reads nothing. */
 bool parts_open_first(Decoder *decoder, LoomError *error);
 
-/* Closes the source, and opens one of decoder->parts in its place. */
+/* Then unpacks it, and puts its head in the window. */
+bool parts_read_head(Decoder *decoder, LoomError *error);
+
+/* Closes the source, and does both for one of decoder->parts. */
 bool parts_open(Decoder *decoder, size_t part, LoomError *error);
 
 #endif

@@ -309,13 +309,11 @@ static const RecordingFormat *find_format(const Decoder *decoder, LoomError *err
     return NULL;
 }
 
-static bool open_decoder(Recording *self, const char *path, LoomError *error)
+static bool open_decoder(Recording *self, LoomError *error)
 {
     Decoder *decoder = &self->decoder;
     RecordingFacts *facts = &decoder->facts;
-    if (!time_unit_option(decoder->options.time_unit, &(TimeTick){0}, error) ||
-        !(decoder->path = arena_printf(&decoder->arena, error, "%s", path)) ||
-        !parts_open_first(decoder, error))
+    if (!parts_read_head(decoder, error))
         return false;
     const RecordingFormat *format = find_format(decoder, error);
     if (!format || !(decoder->state = arena_alloc(&decoder->arena, format->state_size, error)))
@@ -364,7 +362,7 @@ static const char *number_in_pair(const Recording *self)
     return right != (self->format == &bag_format && strcmp(first, second) > 0) ? "1" : "0";
 }
 
-Recording *recording_open(const char *path, const RecordingOptions *options, LoomError *error)
+Recording *recording_connect(const char *path, const RecordingOptions *options, LoomError *error)
 {
     Recording *self = memory_new(sizeof *self, error);
     if (!self)
@@ -380,9 +378,32 @@ Recording *recording_open(const char *path, const RecordingOptions *options, Loo
     };
     if (options)
         self->decoder.options = *options;
-    if (open_decoder(self, path, error))
+    Decoder *decoder = &self->decoder;
+    if (time_unit_option(decoder->options.time_unit, &(TimeTick){0}, error) &&
+        (decoder->path = arena_printf(&decoder->arena, error, "%s", path)) &&
+        parts_open_first(decoder, error))
         return self;
     name_path(path, error);
+    recording_close(self);
+    return NULL;
+}
+
+Awaited recording_await_header(const Recording *self, double until)
+{
+    const Source *source = &self->decoder.source;
+    return source->datagrams ? AWAITED_INPUT : interruption_await(source->descriptor, until);
+}
+
+bool recording_read_header(Recording *self, LoomError *error)
+{
+    return open_decoder(self, error) || name_path(self->decoder.path, error);
+}
+
+Recording *recording_open(const char *path, const RecordingOptions *options, LoomError *error)
+{
+    Recording *self = recording_connect(path, options, error);
+    if (!self || recording_read_header(self, error))
+        return self;
     RecordingOptions numbered = self->decoder.options;
     numbered.stream = number_in_pair(self);
     recording_close(self);

@@ -116,6 +116,11 @@ typedef struct Recording Recording;
 /* "-" is standard input, and a folder a ROS 2 bag. `options` may be NULL. */
 Recording *recording_open(const char *path, const RecordingOptions *options, LoomError *error);
 
+/* The same in steps, for a camera that may be silent. The wait is as interruption_await(). */
+Recording *recording_connect(const char *path, const RecordingOptions *options, LoomError *error);
+Awaited recording_await_header(const Recording *recording, double until);
+bool recording_read_header(Recording *recording, LoomError *error);
+
 const RecordingFacts *recording_facts(const Recording *recording);
 
 /*

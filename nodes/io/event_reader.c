@@ -2,6 +2,7 @@
 #include <evloom/live.h>
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -19,6 +20,7 @@ enum {
     TRIGGERS_PORT,
     FROM_FIRST_EVENT = 0,
     OUTSIDE_KEEP = 1,
+    HINT_SECONDS = 3,
 };
 
 typedef struct {
@@ -33,7 +35,7 @@ typedef struct {
     Recording *recording;
     RecordingBatch in_hand;
     LoomHeader header;
-    bool any_event, ended, cameras_told;
+    bool begun, any_event, ended, cameras_told;
 } EventReader;
 
 static const LoomOption options[] = {
@@ -73,13 +75,17 @@ static int64_t within_reach(int64_t t)
     return MAX(MIN(t, EVENT_MAX_TIME), -EVENT_MAX_TIME);
 }
 
+static bool check_span(const EventReader *self, const LoomNode *node, LoomError *error)
+{
+    return !loom_given(node, "end") || self->end_us > self->start_us ||
+           loom_fail(error, "end must come after start");
+}
+
 static bool select_times(EventReader *self, LoomNode *node, LoomError *error)
 {
     bool has_start = loom_given(node, "start"), has_end = loom_given(node, "end");
     if (!has_start && !has_end)
         return true;
-    if (has_end && self->end_us <= self->start_us)
-        return loom_fail(error, "end must come after start");
     int64_t origin = 0;
     if (self->origin == FROM_FIRST_EVENT && !recording_first_time(self->recording, &origin, error))
         return false;
@@ -190,7 +196,9 @@ static void describe_outputs(const EventReader *self, LoomStream *outputs)
 {
     const RecordingFacts *facts = recording_facts(self->recording);
     const LoomSensor largest = {LOOM_MAX_SIDE, LOOM_MAX_SIDE};
-    LoomSensor sensor = facts->sensor_measured && !self->measure ? largest : facts->sensor;
+    LoomSensor sensor = !self->begun                               ? self->reading.sensor
+                        : facts->sensor_measured && !self->measure ? largest
+                                                                   : facts->sensor;
     LoomSensor grid = self->reading.keep_outside ? largest : sensor;
     LoomSensor frame = facts->frame_channels ? facts->frame_size : sensor;
     outputs[EVENTS_PORT] = (LoomStream){
@@ -206,6 +214,32 @@ static void describe_outputs(const EventReader *self, LoomStream *outputs)
         (LoomStream){.kind = LOOM_TRIGGERS, .sensor = sensor, .channels = facts->has_triggers};
 }
 
+/* From the header on. A live camera's has not been read yet. */
+static bool begin(EventReader *self, LoomNode *node, LoomError *error)
+{
+    if ((self->live && !recording_read_header(self->recording, error)) ||
+        !select_times(self, node, error))
+        return false;
+    self->begun = true;
+    live_clock_start(&self->clock);
+    const RecordingFacts *facts = recording_facts(self->recording);
+    tell_of_cameras(self, node);
+    const char *side = self->reading.stream, *camera = facts->stream_names[facts->stream];
+    if (side && strlen(side) > 1 && !strcasestr(camera, side))
+        loom_note(node, "%s: taking %s as %s", shown_path(self), camera, side);
+    if (facts->unit_note)
+        loom_note(node, "%s: %s", shown_path(self), facts->unit_note);
+    return true;
+}
+
+/* If its header can change no output's shape, a silent camera need not keep the others waiting. */
+static bool can_start_unheard(const EventReader *self)
+{
+    const RecordingOptions *reading = &self->reading;
+    return self->live && reading->sensor.width && !reading->frames && !reading->imu &&
+           !reading->triggers;
+}
+
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
                   LoomError *error)
 {
@@ -218,29 +252,32 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->reading.size_optional = !self->measure;
     if (!prepare_live(self, node, error))
         return false;
-    self->recording = recording_open(self->path, &self->reading, error);
+    self->recording =
+        (self->live ? recording_connect : recording_open)(self->path, &self->reading, error);
     if (!self->recording && is_video_path(self->path))
         return loom_fail(error, "%.800s is a video; `evloom convert` makes a recording of one",
                          self->path);
-    if (!self->recording || !select_times(self, node, error))
+    if (!self->recording || !check_span(self, node, error))
         return false;
-    live_clock_start(&self->clock);
-    if (recording_is_pipe(self->recording))
-        loom_unrepeatable(node);
     if (self->live && !recording_is_pipe(self->recording))
         return loom_fail(error, "%.800s is a file, not a camera; pace=1 replays it as one",
                          self->path);
-    const RecordingFacts *facts = recording_facts(self->recording);
-    tell_of_cameras(self, node);
-    const char *side = self->reading.stream, *camera = facts->stream_names[facts->stream];
-    if (side && strlen(side) > 1 && !strcasestr(camera, side))
-        loom_note(node, "%s: taking %s as %s", shown_path(self), camera, side);
+    if (!can_start_unheard(self)) {
+        if (self->live &&
+            recording_await_header(self->recording, loom_now() + HINT_SECONDS) == AWAITED_IN_VAIN)
+            loom_note(node,
+                      "the graph waits for the header of %s; with sensor=WxH, and only its events "
+                      "in use, it would start without that",
+                      shown_path(self));
+        if (!begin(self, node, error))
+            return false;
+    }
+    if (recording_is_pipe(self->recording))
+        loom_unrepeatable(node);
     if (loom_trained(node, TRAINED_ON_SIMULATION))
         loom_note(node,
                   "these weights know only simulated scenes, so their boxes on a real recording "
                   "mean nothing; `evloom detect` finds real people and vehicles");
-    if (facts->unit_note)
-        loom_note(node, "%s: %s", shown_path(self), facts->unit_note);
     describe_outputs(self, outputs);
     self->header = (LoomHeader){.windows = 1, .to_sensor = {1, 1, 0, 0}, .flags = LOOM_RESET};
     return true;
@@ -282,6 +319,10 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
 {
     (void)inputs;
     EventReader *self = state;
+    if (!self->begun) {
+        self->ended = recording_await_header(self->recording, INFINITY) == AWAITED_INTERRUPT;
+        return self->ended || begin(self, node, error);
+    }
     LoomHeader *header = &self->header;
     LoomMessage message;
     if (!loom_message_new(node, EVENTS_PORT, header, self->batch, &message, error))

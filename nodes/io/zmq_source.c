@@ -7,6 +7,7 @@
 
 typedef struct {
     PeerOptions peering;
+    LoomSensor sensor;
     bool live;
     LiveClock clock;
     LoomNode *node;
@@ -20,6 +21,8 @@ static const LoomOption options[] = {
     PEER_OPTIONS(ZmqSource),
     LOOM_SWITCH(ZmqSource, live, "live", "",
                 "whether the events come as they happen; by default as the other program says"),
+    LOOM_SIZE(ZmqSource, sensor, "sensor", "",
+              "that of the program's uncut events; with live=true, the graph starts without it"),
     LIVE_HOLD_OPTION(ZmqSource),
     {0},
 };
@@ -31,20 +34,38 @@ static double send_tick(void *state, int64_t t, double at)
     return live_send_tick(self->node, &self->last, t, at);
 }
 
+static bool take_stream(ZmqSource *self, const Envelope *envelope, LoomError *error)
+{
+    const LoomStream *stream = &self->stream;
+    if (!wire_take_stream(&self->peer.wire, envelope, &self->stream, error))
+        return false;
+    if (stream->kind != LOOM_EVENTS || !stream->width || !stream->height)
+        return loom_fail(error, "expected a stream of events with a sensor's size");
+    LoomSensor sensor = self->sensor;
+    return !sensor.width ||
+           (stream->width == sensor.width && stream->height == sensor.height &&
+            !stream->window_us) ||
+           loom_fail(error, "sensor is %dx%d, but the program sends %s of %dx%d", sensor.width,
+                     sensor.height, stream->window_us ? "windows" : "events", stream->width,
+                     stream->height);
+}
+
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *output,
                   LoomError *error)
 {
     (void)inputs;
     ZmqSource *self = state;
-    Envelope envelope;
+    Envelope envelope = {0};
     self->pool = buffer_pool_new(error);
-    if (!self->pool || !peer_open(&self->peer, node, &self->peering, -1, error) ||
-        !peer_receive(&self->peer, &envelope, error) ||
-        !wire_take_stream(&self->peer.wire, &envelope, &self->stream, error))
+    if (!self->pool || !peer_open(&self->peer, node, &self->peering, -1, error))
         return false;
-    if (self->stream.kind != LOOM_EVENTS || !self->stream.width || !self->stream.height)
-        return loom_fail(error, "expected a stream of events with a sensor's size");
-    *output = self->stream;
+    LoomSensor sensor = self->sensor;
+    if (self->live && sensor.width)
+        *output = (LoomStream){LOOM_EVENTS, sensor, .width = sensor.width, .height = sensor.height};
+    else if (peer_receive(&self->peer, &envelope, error) && take_stream(self, &envelope, error))
+        *output = self->stream;
+    else
+        return false;
     loom_unrepeatable(node);
     if (!loom_given(node, "live"))
         self->live = envelope.terms.live;
@@ -67,6 +88,10 @@ static bool process(void *state, LoomNode *node, const LoomMessage *inputs, Loom
     if (!peer_receive(&self->peer, &envelope, error) && !self->peer.interrupted) {
         loom_end(node);
         return !self->peering.parent && live_cut_short(&self->clock, node, error);
+    }
+    if (envelope.type && !self->stream.kind) {
+        live_clock_start(&self->clock);
+        return take_stream(self, &envelope, error);
     }
     if (envelope.type == WIRE_END)
         peer_answer(&self->peer, WIRE_END);

@@ -23,6 +23,7 @@ enum {
     SAME_CLOCK_US = 1000000,
     /* How often a silent live camera tells its time. */
     TICK_US = 5000,
+    WAIT_TURNS = 10,
 };
 
 const LoomPort time_join_inputs[] = {
@@ -202,42 +203,61 @@ static bool take(TimeJoin *self, LoomNode *node, int port, const LoomMessage *me
 
 /* ---- Choosing the input ---- */
 
-/* The live inputs that have sent nothing, and are no longer waited for. */
 static unsigned absent_ports(const TimeJoin *self)
 {
     unsigned ports = 0;
-    for (int port = 0; self->given_up && port < TIME_JOIN_INPUTS; port++)
-        ports |= (unsigned)(!self->inputs[port].heard && !self->inputs[port].ended) << port;
+    for (int port = 0; port < TIME_JOIN_INPUTS; port++)
+        ports |= (unsigned)(self->inputs[port].absent && !self->inputs[port].ended) << port;
     return ports;
 }
 
 /* -1 if all have ended or are absent. */
 static int furthest_behind(const TimeJoin *self)
 {
-    unsigned absent = absent_ports(self);
     int found = -1;
     for (int port = 0; port < TIME_JOIN_INPUTS; port++)
-        if (!self->inputs[port].ended && !(absent >> port & 1) &&
+        if (!self->inputs[port].ended && !self->inputs[port].absent &&
             (found < 0 || self->inputs[port].watermark < self->inputs[found].watermark))
             found = port;
     return found;
 }
 
-/* A camera has no clock to tick by until its first event, so only until then is a wait timed. */
+/*
+ * A live input may send neither events nor ticks: before its first event, in the middle of a
+ * packet, or behind windows by count. The wait for it is taken in short turns, so that time in
+ * which its nodes had no core does not count against it.
+ */
 static bool choose_port(TimeJoin *self, LoomNode *node, int *port, LoomError *error)
 {
-    *port = furthest_behind(self);
-    unsigned absent = absent_ports(self), ports = absent | (*port < 0 ? 0 : 1U << *port);
-    bool timed = loom_is_live(node) && *port >= 0 && !self->inputs[*port].heard;
-    if (!timed && !absent)
+    int behind = *port = furthest_behind(self);
+    if (!loom_is_live(node))
         return true;
-    if (self->give_up_at == 0)
-        self->give_up_at = loom_now() + 1e-6 * (double)self->wait_us;
-    if (!loom_await_inputs(node, &ports, timed ? self->give_up_at - loom_now() : INFINITY, error))
+    unsigned absent = absent_ports(self), ports = absent | (behind < 0 ? 0 : 1U << behind);
+    double wait = 1e-6 * (double)self->wait_us, turn = wait / WAIT_TURNS, since = loom_now();
+    if (!loom_await_inputs(node, &ports, behind < 0 ? INFINITY : turn, error))
         return false;
-    self->given_up |= timed && loom_now() >= self->give_up_at;
+    if (behind >= 0) {
+        TimeInput *input = &self->inputs[behind];
+        input->waited += fmin(loom_now() - since, turn);
+        input->absent = input->waited >= wait && !(ports >> behind & 1);
+    }
     *port = ports ? __builtin_ctz(ports & absent ? ports & absent : ports) : -1;
     return true;
+}
+
+static bool take_next(TimeJoin *self, LoomNode *node, int port, LoomError *error)
+{
+    TimeInput *input = &self->inputs[port];
+    int64_t before = input->watermark;
+    LoomMessage message;
+    bool taken =
+        loom_receive(node, port, &message, error) && take(self, node, port, &message, error);
+    loom_message_drop(&message);
+    if (input->watermark > before) {
+        input->absent = false;
+        input->waited = 0;
+    }
+    return taken;
 }
 
 /* ---- Merging ---- */
@@ -312,12 +332,9 @@ static bool merge_ready(TimeJoin *self, LoomNode *node, LoomMessage *merged, Loo
 bool time_join_next(TimeJoin *self, LoomNode *node, LoomMessage *merged, LoomError *error)
 {
     *merged = (LoomMessage){0};
-    LoomMessage message = {0};
     int port;
-    bool taken = choose_port(self, node, &port, error) &&
-                 (port < 0 || (loom_receive(node, port, &message, error) &&
-                               take(self, node, port, &message, error)));
-    loom_message_drop(&message);
+    bool taken =
+        choose_port(self, node, &port, error) && (port < 0 || take_next(self, node, port, error));
     if (furthest_behind(self) < 0 && !absent_ports(self))
         loom_end(node);
     return taken && merge_ready(self, node, merged, error);
@@ -332,7 +349,7 @@ void time_join_finish(const TimeJoin *self, LoomNode *node)
         return;
     loom_metric(node, "events_late", (double)self->late);
     loom_warn(node, "%" PRId64 " events came after the other inputs had gone on%s", self->late,
-              loom_is_live(node) ? "; a longer hold at their source would wait for them"
+              loom_is_live(node) ? "; a longer wait, and hold at their source, would keep them"
                                  : ", and took a later time");
 }
 

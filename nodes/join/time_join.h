@@ -19,6 +19,8 @@ typedef struct {
 
     LoomMapping to_sensor;
     bool is_cut, heard, ended;
+    bool absent;       /* a live one that is no longer waited for, until its time moves on */
+    double waited;     /* for that, in seconds */
     int64_t offset;    /* from its clock to the merged one */
     int64_t latest;    /* of its events that are checked */
     int64_t watermark; /* no earlier event is to come */
@@ -31,8 +33,6 @@ typedef struct {
     int64_t wait_us;
 
     TimeInput inputs[TIME_JOIN_INPUTS];
-    double give_up_at; /* on a live input that has sent nothing */
-    bool given_up;
     int first_port; /* whose clock is the merged one; -1 until one is heard */
     int64_t first_t;
     double first_arrival;
@@ -50,7 +50,7 @@ typedef struct {
                 "1 s apart",                                                                       \
                 .choices = "auto|shared|own"),                                                     \
         LOOM_DURATION(State, join.wait_us, "wait", "500ms",                                        \
-                      "how long the others wait for a live camera's first event", .min = 0,        \
+                      "how long the others wait for a live input that sends nothing", .min = 0,    \
                       .max = 3600e6, .unbound = true)
 
 extern const LoomPort time_join_inputs[];

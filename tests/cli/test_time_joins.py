@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from typing import Any
 
@@ -123,15 +124,24 @@ def test_aligned_windows_can_be_joined(evloom: Evloom) -> None:
     assert "an align node" in evloom("check", evloom.graph(graph), status=2).stderr
 
 
-@pytest.mark.parametrize("heard", [False, True], ids=["never heard", "fallen silent"])
-def test_a_silent_live_camera_holds_no_other_up(evloom: Evloom, heard: bool) -> None:
+@pytest.mark.parametrize(
+    "silence", ["no program", "no header", "no event", "after an event", "behind windows by count"]
+)
+def test_a_silent_live_camera_holds_no_other_up(evloom: Evloom, silence: str) -> None:
     events = stream(4000, 0, 50)
+    heard = silence in ("after an event", "behind windows by count")
     nodes = readers(evloom, [events], [100])
     nodes["a"]["pace"] = 1
     nodes["b"] = {"type": "event_reader", "path": "-", "live": True, "sensor": SIZE}
-    nodes["join"] = {"type": "merge", "wait": "2s" if heard else "50ms", "clock": "shared"}
+    if silence == "no program":
+        nodes["b"] = {"type": "zmq_source", "address": "ipc://b", "live": True, "sensor": SIZE}
+    wait = "1000s" if silence == "after an event" else "300ms"
+    nodes["join"] = {"type": "merge", "wait": wait, "clock": "shared"}
     nodes["save"] = {"type": "event_writer", "path": "-", "format": "csv"}
     graph = {"nodes": nodes, "edges": ["a -> join.a", "b -> join.b", "join -> save"]}
+    if silence == "behind windows by count":
+        nodes["cut"] = {"type": "window", "events": 1}
+        graph["edges"] = ["a -> join.a", "b -> cut -> join.b", "join -> save"]
     out = evloom.folder / "out.csv"
     call = ["run", evloom.graph(graph), "--stats", "stats.json"]
     read, write = os.pipe()
@@ -142,7 +152,8 @@ def test_a_silent_live_camera_holds_no_other_up(evloom: Evloom, heard: bool) -> 
         out.open("wb", buffering=0) as kept,
     ):
         assert run.stdout
-        camera.write(b"% evt 2.0\n% end\n")
+        if silence != "no header":
+            camera.write(b"% evt 2.0\n% end\n")
         if heard:
             camera.write(evt2_words(events[:1], events["x"][:1])[0].tobytes())
         os.set_blocking(run.stdout.fileno(), False)
@@ -154,6 +165,29 @@ def test_a_silent_live_camera_holds_no_other_up(evloom: Evloom, heard: bool) -> 
         try:
             eventually(has_all)
         finally:
-            camera.close()
+            run.send_signal(signal.SIGINT)
+            run.wait()
     assert run.returncode == 0
     assert json.loads((evloom.folder / "stats.json").read_text())["nodes"]["join"]["dropped"] == 0
+
+
+def test_a_camera_that_comes_late_joins_in(evloom: Evloom) -> None:
+    early, late = stream(2000, 0, 50), stream(2000, 1, 50, start=SECOND // 2)
+    nodes = readers(evloom, [early], [100])
+    nodes["a"]["pace"] = 1
+    nodes["b"] = {"type": "event_reader", "path": "-", "live": True, "sensor": SIZE}
+    nodes["join"] = {"type": "merge", "wait": "200ms", "clock": "shared"}
+    nodes["save"] = {"type": "event_writer", "path": "-", "format": "csv"}
+    graph = evloom.graph({"nodes": nodes, "edges": ["a -> join.a", "b -> join.b", "join -> save"]})
+    read, write = os.pipe()
+    with (
+        open(read, "rb") as source,
+        evloom.start("run", graph, stdin=source, stdout=subprocess.PIPE) as run,
+    ):
+        assert run.stdout
+        with open(write, "wb") as camera:
+            first = [run.stdout.readline() for _ in range(1 + len(early))]
+            camera.write(b"% evt 2.0\n% end\n" + evt2_words(late, late["x"])[0].tobytes())
+        rows = np.loadtxt([*first[1:], *run.stdout], np.int64, delimiter=",")
+    assert run.returncode == 0
+    assert [tuple(row) for row in rows.tolist()] == in_order([early, late])
