@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "base/text_file.h"
 #include "data/boxes.h"
 #include "datasets/label_boxes.h"
@@ -169,9 +170,18 @@ static bool read_outline(Reader *self, const cJSON *lists, LoomSensor size, Phot
     return polygons;
 }
 
-static bool add_object(Reader *self, const cJSON *mark, Photo *photos, BoxCounts *counts)
+static bool has_label(const Photo *photo, const PhotoObject *object)
 {
-    Photo *photo = &photos[look_up(self, &self->images, mark, "image_id")->index];
+    for (size_t i = 0; i < MIN(photo->object_count, MOST_COMPARED); i++)
+        if (is_same_label(&photo->objects[i].box, &object->box) &&
+            photo->objects[i].crowd == object->crowd)
+            return true;
+    return false;
+}
+
+static bool add_object(Reader *self, const cJSON *mark, CocoPhotos *found, BoxCounts *counts)
+{
+    Photo *photo = &found->photos[look_up(self, &self->images, mark, "image_id")->index];
     const cJSON *numbers = member(mark, "bbox");
     PhotoObject object = {.crowd = number_of(member(mark, "iscrowd")) == 1 ||
                                    cJSON_IsTrue(member(mark, "iscrowd"))};
@@ -186,6 +196,10 @@ static bool add_object(Reader *self, const cJSON *mark, Photo *photos, BoxCounts
     box_counts_add(counts, *box, photo->size);
     if (!loom_box_clip(box, width, height) || fminf(box->w, box->h) < 1)
         return true;
+    if (box->class_id != OTHER_THING && has_label(photo, &object)) {
+        found->repeats++;
+        return true;
+    }
     if (!read_outline(self, member(mark, "segmentation"), photo->size, &object))
         return false;
     ((PhotoObject *)photo->objects)[photo->object_count++] = object;
@@ -195,7 +209,7 @@ static bool add_object(Reader *self, const cJSON *mark, Photo *photos, BoxCounts
 static bool read_photos(Reader *self, CocoPhotos *found)
 {
     *found = (CocoPhotos){arena_alloc(self->arena, self->images.count * sizeof(Photo), self->error),
-                          self->images.count};
+                          .count = self->images.count};
     if (!found->photos)
         return false;
     for (const Entry *image = self->images.entries; image < self->images.entries + found->count;
@@ -206,7 +220,7 @@ static bool read_photos(Reader *self, CocoPhotos *found)
     const cJSON *mark;
     cJSON_ArrayForEach(mark, self->marks)
     {
-        if (!add_object(self, mark, found->photos, &counts))
+        if (!add_object(self, mark, found, &counts))
             return false;
     }
     if (2 * counts.fractions > counts.all)

@@ -16,6 +16,7 @@ typedef bool ClassFinder(void *context, const char *category, int *class_id, Loo
 typedef struct {
     Photo *photos; /* without pixels; each path is the file_name as it stands */
     size_t count;
+    size_t repeats; /* labels that were left out, since their photo has them already */
 } CocoPhotos;
 
 /* Whether a file begins as such labels do. */

@@ -7,6 +7,7 @@
 #include "base/text_key.h"
 #include "data/class_names.h"
 #include "datasets/class_set.h"
+#include "datasets/label_boxes.h"
 #include "datasets/lines.h"
 #include "formats/text_row.h"
 
@@ -36,6 +37,10 @@ const char *const gesture_names[] = {
 static const char *const column_names[COLUMNS] = {"class", "startTime_usec", "endTime_usec"};
 
 typedef struct {
+    int64_t values[COLUMNS];
+} Gesture;
+
+typedef struct {
     ClassSet *set;
     const Listing *root;
     SplitName split;
@@ -43,7 +48,7 @@ typedef struct {
     const char *path, *labels;
     int columns[COLUMNS], width; /* where the titles stand, and how many there are */
     char separator;              /* 0 until the titles are found */
-    size_t rows;
+    LIST(Gesture) rows;          /* of this file so far */
 } Reader;
 
 bool has_gestures(const Listing *root)
@@ -138,16 +143,21 @@ static bool take_row(void *context, char *text, LoomError *error)
     if (row.count > reader->width)
         return loom_fail(error, "it has %d fields, and there are %d titles", row.count,
                          reader->width);
-    int64_t values[COLUMNS] = {0};
+    Gesture gesture = {0};
     for (int i = 0; i < COLUMNS; i++) {
         Bytes field =
             reader->columns[i] < row.count ? row.fields[reader->columns[i]] : (Bytes){line.at, 0};
-        if (!take_whole(field, &values[i]))
+        if (!take_whole(field, &gesture.values[i]))
             return loom_fail(error, "%s is \"%.*s\"; expected a whole number in plain digits",
                              column_names[i], (int)MIN(field.count, 40), (const char *)field.at);
     }
-    reader->rows++;
-    return add_clips(reader, values, error);
+    for (size_t i = 0; i < MIN(reader->rows.count, MOST_COMPARED); i++) {
+        if (memcmp(&reader->rows.items[i], &gesture, sizeof gesture) == 0) {
+            remark(&reader->set->remarks, REMARK_REPEATED_LABEL, reader->labels);
+            return true;
+        }
+    }
+    return LIST_ADD(&reader->rows, gesture, error) && add_clips(reader, gesture.values, error);
 }
 
 static bool is_listed(const Reader *reader, const char *name)
@@ -173,9 +183,9 @@ static bool take_recording(void *context, char *line, LoomError *error)
     if (!is_file(reader->path))
         return loom_fail(error, "there is no file %.600s", reader->path);
     reader->separator = 0;
-    reader->rows = 0;
+    reader->rows.count = 0;
     return read_lines(reader->labels, take_row, reader, error) &&
-           (reader->rows || loom_fail(error, "%.600s has no gestures", reader->labels));
+           (reader->rows.count || loom_fail(error, "%.600s has no gestures", reader->labels));
 }
 
 static bool list_split(Reader *reader, SplitName split, LoomError *error)
@@ -218,5 +228,6 @@ bool list_gestures(ClassSet *set, const Listing *root, LoomError *error)
         if (name_matches(root->names[i], "*.aedat*") && !is_listed(&reader, root->names[i]))
             remark(&set->remarks, REMARK_STRANGER, root->names[i]);
     free(reader.names.items);
+    free(reader.rows.items);
     return listed;
 }

@@ -9,7 +9,6 @@
 enum {
     FRAME_US = 1000,
     FEWEST_TO_JUDGE = 8,
-    MOST_COMPARED = 1000, /* boxes of one time; a data set refuses more */
 };
 
 static bool is_among(const LoomBox *box, const LoomBox *others, size_t count)
@@ -37,6 +36,32 @@ void labels_join_frames(BoxList *labels, int64_t window_us)
     }
     labels->moment_count = frames;
     labels->box_count = boxes;
+}
+
+bool is_same_label(const LoomBox *a, const LoomBox *b)
+{
+    return a->x == b->x && a->y == b->y && a->w == b->w && a->h == b->h &&
+           a->class_id == b->class_id && a->track == b->track;
+}
+
+size_t labels_drop_repeats(BoxList *labels)
+{
+    size_t before = labels->box_count;
+    labels->box_count = 0;
+    for (size_t i = 0; i < labels->moment_count; i++) {
+        BoxMoment *moment = &labels->moments[i];
+        size_t first = labels->box_count;
+        for (size_t j = moment->first; j < moment->first + moment->count; j++) {
+            bool repeated = false;
+            for (size_t k = first; k < MIN(labels->box_count, first + MOST_COMPARED); k++)
+                repeated |= is_same_label(&labels->boxes[j], &labels->boxes[k]);
+            if (!repeated)
+                labels->boxes[labels->box_count++] = labels->boxes[j];
+        }
+        moment->first = first;
+        moment->count = labels->box_count - first;
+    }
+    return before - labels->box_count;
 }
 
 uint64_t fingerprint_box(uint64_t fingerprint, LoomBox box)

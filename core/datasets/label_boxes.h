@@ -4,6 +4,16 @@
 
 #include "formats/box_file.h"
 
+enum {
+    MOST_COMPARED = 1000 /* boxes of one time; a data set refuses more */
+};
+
+/* No detector can find both of two such labels. */
+bool is_same_label(const LoomBox *a, const LoomBox *b);
+
+/* Keeps one of the same labels of a time, and gives the count of the others. */
+size_t labels_drop_repeats(BoxList *labels);
+
 /*
  * Joins label times that lie within a millisecond, and a quarter of a window, of the first of them.
  * An object that several of them have is kept once.

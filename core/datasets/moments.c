@@ -217,6 +217,9 @@ static uint64_t fingerprint_clip(uint64_t fingerprint, const Clip *clip)
 bool moments_from_labels(DataSet *set, SplitName name, BoxList *labels, const WindowEnds *ends,
                          Clip *clip, LoomError *error)
 {
+    /* A published protocol is followed to the letter. */
+    if (set->settings.label_rule == LABELS_ALL)
+        remark_many(&set->remarks, REMARK_REPEATED_LABEL, clip->path, labels_drop_repeats(labels));
     labels_join_frames(labels, set->settings.window_us);
     Moments moments = {arena_alloc(&set->arena, labels->moment_count * sizeof(Moment), error), 0};
     if (!moments.items || !take_boxes(set, name, clip->path, labels, &moments, error) ||

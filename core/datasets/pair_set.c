@@ -155,6 +155,8 @@ static bool add_labels(PairSet *set, Timeline timeline, LoomError *error)
     recording_close(timeline.file);
     if (!aligned)
         return loom_fail_in(error, "%.400s", settings->labels);
+    remark_many(&set->remarks, REMARK_REPEATED_LABEL, settings->labels,
+                labels_drop_repeats(&set->labels));
     labels_join_frames(&set->labels, timeline.window_us);
     for (size_t i = 0; i < set->labels.moment_count; i++)
         if (!LIST_ADD(&set->pairs, ((Pair){set->labels.moments[i].t, .frame = (int64_t)i}), error))

@@ -87,6 +87,7 @@ static bool add_photos(DataSet *set, const PhotoFile *file, bool holds_out, Loom
                !photos_locate(file->path, found.photos, found.count, &set->arena, error)) {
         return false;
     }
+    remark_many(&set->remarks, REMARK_REPEATED_LABEL, file->path, found.repeats);
     uint64_t last_lot = last_lot_held_out(found);
     size_t room = 2 + 2 * found.count / ONE_HELD_OUT_IN; /* many may have the same labels */
     for (Photo *photo = found.photos; photo < found.photos + found.count; photo++) {

@@ -13,6 +13,8 @@ static const struct {
     [REMARK_UNSEEN_BOX] = {.text =
                                "boxes that are left out, since they cover no part of the sensor",
                            .example = "such as one of"},
+    [REMARK_REPEATED_LABEL] = {.text = "labels that are left out, since they repeat another",
+                               .example = "such as one of"},
     [REMARK_OUTSIDE_RECORDING] =
         {.text = "labels that are left out, since they lie before or after their "
                  "recording",

@@ -182,6 +182,10 @@ static bool check_what_is_replaced(const Draft *draft, LoomError *error)
     for (int i = 0; i < draft->plan->tap_count; i++)
         if (!check_tap_replacing(draft->plan->taps[i].path, error))
             return false;
+    const DraftNode *train = &draft->train;
+    Value log = train->type ? train->values[option_index(train->type, "log")] : (Value){0};
+    if (log.text && !check_log_replacing(log.text, error))
+        return place_blame(log.place, error);
     return check_replacing(draft->files, error);
 }
 

@@ -36,6 +36,11 @@ static bool has_text(const Head *head, const char *text)
     return memmem(head->bytes, head->count, text, strlen(text));
 }
 
+static bool starts_with(const Head *head, const char *text)
+{
+    return head->count >= strlen(text) && memcmp(head->bytes, text, strlen(text)) == 0;
+}
+
 static bool fail_in_the_way(const char *path, const char *what, LoomError *error)
 {
     return loom_fail(error,
@@ -64,6 +69,14 @@ bool check_report_replacing(const char *path, LoomError *error)
     return !head.count || has_text(&head, "\"peak_rss_bytes\"") ||
            has_text(&head, "\"traceEvents\"") ||
            fail_in_the_way(path, "a file that holds no stats or trace", error);
+}
+
+bool check_log_replacing(const char *path, LoomError *error)
+{
+    Head head;
+    read_head(path, &head);
+    return !head.count || starts_with(&head, "step,") || starts_with(&head, "step\n") ||
+           fail_in_the_way(path, "a file that is no training's log", error);
 }
 
 /* Whether a data set would take a file of this name for that recording's labels. */

@@ -13,4 +13,7 @@ bool check_tap_replacing(const char *path, LoomError *error);
 /* Refuses a path for stats or a trace that holds anything else, unless it ends in .json. */
 bool check_report_replacing(const char *path, LoomError *error);
 
+/* Refuses a path for a training's log that holds anything else, such as a recording in CSV. */
+bool check_log_replacing(const char *path, LoomError *error);
+
 #endif

@@ -10,6 +10,7 @@
 #include <libavformat/avformat.h>
 #include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
+#include <string.h>
 
 /* FFmpeg 6.1 moved a stream's side data into its codec's parameters. */
 #define LIBAV_HAS_CODED_SIDE_DATA (LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 31, 102))
@@ -48,7 +49,6 @@
     X(avformat_close_input)                                                                        \
     X(avformat_find_stream_info)                                                                   \
     X(avformat_open_input)                                                                         \
-    X(avio_r8)                                                                                     \
     X(avio_read)                                                                                   \
     X(avio_seek)                                                                                   \
     X(avio_size)                                                                                   \
@@ -66,6 +66,11 @@ typedef struct {
 
 /* The same for every caller. NULL if the libraries are not installed. */
 const Libav *libav_load(LoomError *error);
+
+static inline bool libav_is_format(const AVFormatContext *demuxer, const char *name)
+{
+    return strcmp(demuxer->iformat->name, name) == 0;
+}
 
 /* Keeps the first error that a demuxer or its decoder logs. Zeroed, there is none. */
 typedef struct {

@@ -13,13 +13,11 @@
 #include "picture/image.h"
 #include "picture/libav.h"
 #include "picture/scaler.h"
+#include "picture/video_end.h"
 
 enum {
     MOST_THREADS = 8,
     USUAL_RATE = 25, /* FFmpeg's own, for a stream that states none */
-    OGG_HEADER_BYTES = 27,
-    OGG_MOST_PAGE_BYTES = OGG_HEADER_BYTES + 255 + 255 * 255,
-    OGG_END_OF_STREAM = 4,
 };
 
 struct Video {
@@ -111,59 +109,15 @@ static void note_packet(Video *self, const AVPacket *packet)
         complaint_add(&self->damage, "a frame is incomplete");
 }
 
-static bool is_format(const Video *self, const char *name)
-{
-    return strcmp(self->demuxer->iformat->name, name) == 0;
-}
-
 /* What the file says of its own length, in seconds; 0 if that is only an estimate. */
 static double stated_seconds(const Video *self)
 {
     const AVFormatContext *demuxer = self->demuxer;
     /* The demuxer shortens an AVI's duration to fit the file, but not its count of frames. */
-    if (is_format(self, "avi"))
+    if (libav_is_format(demuxer, "avi"))
         return (double)self->stream->nb_frames * av_q2d(self->stream->time_base);
     bool stated = demuxer->duration_estimation_method == AVFMT_DURATION_FROM_STREAM;
     return stated && demuxer->duration > 0 ? (double)demuxer->duration / AV_TIME_BASE : 0;
-}
-
-/* A whole Ogg file ends in a page that has the flag for the end of a stream. */
-static bool has_last_page(const Video *self, int64_t size)
-{
-    uint8_t tail[OGG_MOST_PAGE_BYTES];
-    AVIOContext *file = self->demuxer->pb;
-    int count = (int)MIN(size, OGG_MOST_PAGE_BYTES);
-    if (self->av->avio_seek(file, size - count, SEEK_SET) < 0 ||
-        self->av->avio_read(file, tail, count) != count)
-        return true; /* it cannot be told */
-    for (int at = count - OGG_HEADER_BYTES; at >= 0; at--) {
-        if (memcmp(tail + at, "OggS", 5) != 0)
-            continue;
-        int lengths = at + OGG_HEADER_BYTES, segments = tail[lengths - 1], end = lengths + segments;
-        for (int i = lengths; i < MIN(lengths + segments, count); i++)
-            end += tail[i];
-        return tail[at + 5] & OGG_END_OF_STREAM && end <= count;
-    }
-    return false;
-}
-
-/* These demuxers drop a torn last packet without a word. */
-static bool has_torn_end(const Video *self)
-{
-    const Libav *av = self->av;
-    AVIOContext *file = self->demuxer->pb;
-    int64_t size = file ? av->avio_size(file) : 0;
-    if (size <= 0)
-        return false;
-    if (is_format(self, "mpegts"))
-        return size % 188 && size % 192 && size % 204;
-    if (is_format(self, "ogg"))
-        return !has_last_page(self, size);
-    if (is_format(self, "nut")) /* which ends in an index */
-        return self->end_byte >= size;
-    if (is_format(self, "gif"))
-        return av->avio_seek(file, size - 1, SEEK_SET) >= 0 && av->avio_r8(file) != ';';
-    return is_format(self, "yuv4mpegpipe") && self->end_byte < size;
 }
 
 /* A cut between two packets upsets no demuxer. */
@@ -173,8 +127,9 @@ static void check_length(Video *self)
     if (self->end_seconds > 0 && self->end_seconds < stated - slack)
         complaint_add(&self->damage, "it ends after %.2f of its %.2f seconds", self->end_seconds,
                       stated);
-    if (has_torn_end(self))
-        complaint_add(&self->damage, "a frame is incomplete");
+    const char *tear = video_torn_end(self->av, self->demuxer, self->stream, self->end_byte);
+    if (tear)
+        complaint_add(&self->damage, "%s", tear);
 }
 
 /* Gives the decoder the stream's next packet, or word of its end. */

@@ -63,7 +63,7 @@ static bool find_window(BoxReader *self, LoomError *error)
     return true;
 }
 
-static bool prepare_labels(BoxReader *self, LoomError *error)
+static bool prepare_labels(BoxReader *self, LoomNode *node, LoomError *error)
 {
     const BoxList *boxes = &self->lists[BOXES];
     BoxList *labels = &self->lists[LABELS];
@@ -76,6 +76,9 @@ static bool prepare_labels(BoxReader *self, LoomError *error)
     if (!labels_check_boxes(labels, self->sensor, error) ||
         (boxes->moment_count && !labels_check_times(labels, &timeline, error)))
         return loom_fail_in(error, "%.400s", self->paths[LABELS]);
+    Remarks remarks = {0};
+    remark_many(&remarks, REMARK_REPEATED_LABEL, self->paths[LABELS], labels_drop_repeats(labels));
+    remarks_tell(&remarks, node);
     labels_join_frames(labels, self->window_us);
     return true;
 }
@@ -83,7 +86,6 @@ static bool prepare_labels(BoxReader *self, LoomError *error)
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
                   LoomError *error)
 {
-    (void)node;
     (void)inputs;
     BoxReader *self = state;
     self->empty_at = INT64_MAX;
@@ -98,7 +100,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     if (!self->window_us && !find_window(self, error))
         return false;
     outputs[BOXES].window_us = outputs[LABELS].window_us = self->window_us;
-    return prepare_labels(self, error);
+    return prepare_labels(self, node, error);
 }
 
 static int64_t next_time(const BoxReader *self, int port)

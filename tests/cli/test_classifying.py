@@ -242,6 +242,7 @@ def test_gestures_are_cut_into_whole_clips(evloom: Evloom, gestures: Array) -> N
         ("class,startTime_usec,endTime_usec\n12,0,1\n", "labels.csv:2: expected a class from 1"),
         ("class,startTime_usec,endTime_usec\n1,5.6e7,58000000\n", 'startTime_usec is "5.6e7"'),
         ("class,Start Time Usec,End Time Usec\n4,56000000,58000000\n", ""),
+        ("class,startTime_usec,endTime_usec\n" + "4,56000000,58000000\n" * 2, ""),
         ("class\tstart time\tend time\n4\t56000000\t58000000\n", ""),
         ("class,startTime_usec,endTime_usec\n4,56,000,000,58,000,000\n", "it has 7 fields"),
         ("4,56000000,58000000\n", "under the titles"),

@@ -241,6 +241,13 @@ def test_what_is_left_out_is_named(evloom: Evloom) -> None:
     assert "no part of the sensor: 1, such as one of set/test/b_td.dat" in said
 
 
+def test_a_repeated_label_counts_once(evloom: Evloom) -> None:
+    line = "0 0.5 0.375 0.5 0.25\n"
+    write_pedro(evloom.folder / "set", "test", line + "0 0.5 0.375 0.5 0.375\n" + line)
+    assert read(evloom)[1]["h"].tolist() == [16, 24]
+    assert "repeat another: 1, such as one of set/numpy/test/frame0.npy" in warnings(evloom)
+
+
 def test_what_pedro_leaves_out_is_named(evloom: Evloom) -> None:
     write_pedro(evloom.folder / "set", "test", "0 0.5 0.375 0.5 0.25")
     assert not warnings(evloom)

@@ -53,6 +53,16 @@ def trained_classes(evloom):
     ]
 
 
+def test_a_repeated_annotation_counts_once(evloom):
+    path = write_album(evloom.folder / "set") / "train/_annotations.coco.json"
+    film(evloom)
+    expected = filmed(evloom)[1]
+    coco = json.loads(path.read_text())
+    path.write_text(json.dumps(coco | {"annotations": coco["annotations"] * 2}))
+    assert "repeat another: 12" in film(evloom)
+    assert np.array_equal(filmed(evloom)[1], expected)
+
+
 @pytest.mark.parametrize("outlines", [True, False])
 def test_boxes_lie_on_the_events_of_their_objects(evloom, outlines):
     write_album(evloom.folder / "set", outlines=outlines)

@@ -107,6 +107,14 @@ def test_stats_traces_and_taps_replace_only_their_own_kind(evloom: Evloom) -> No
         assert np.array_equal(np.load(evloom.folder / name), np.load(evloom.folder / "b.npy"))
 
 
+def test_a_log_replaces_only_a_log(evloom: Evloom) -> None:
+    record(evloom, "a.csv")
+    train = ["check", "classify_train", "data=simulated", "log=a.csv"]
+    assert_kept(evloom, "a.csv", "no training's log", *train)
+    (evloom.folder / "a.csv").write_text("step,loss\n1,2.5\n")
+    evloom(*train)
+
+
 def test_looking_at_a_graph_runs_none_of_its_code(evloom: Evloom, noisy: Path) -> None:
     nodes = {"camera": {"type": "simulated_camera"}, "thin": {"type": "noisy", "quiet": "1ms"}}
     evloom.graph({"plugins": [str(noisy)], "nodes": nodes, "edges": ["camera -> thin"]})

@@ -286,6 +286,14 @@ def test_the_scores_of_muddled_tracks_are_those_of_motmetrics(evloom: Evloom, se
     assert metrics["id_switches"] > 20
 
 
+def test_a_repeated_label_is_no_miss(evloom: Evloom) -> None:
+    write_windows(evloom.folder / "truth.jsonl", [car(100, track=7) * 2] * 3)
+    write_windows(evloom.folder / "in.jsonl", [car(100, track=7)] * 3)
+    said = evloom(*TRACK, "labels=truth.jsonl", "track=false").stderr
+    assert "repeat another: 3" in said
+    assert printed_metrics(said)["misses"] == 0
+
+
 def test_labels_go_to_the_nearest_window_and_the_rest_is_not_scored(evloom: Evloom) -> None:
     lines = [(40_000, 0), (50_007, 100), (70_000, 0), (149_990, 108), (400_000, 0)]
     text = "".join(json.dumps({"t": t, "boxes": car(x, track=7)}) + "\n" for t, x in lines)

@@ -36,6 +36,12 @@ def ffmpeg(evloom: Evloom, *arguments: object, given: bytes | None = None) -> by
     return subprocess.check_output(command, input=given, cwd=evloom.folder)
 
 
+def packet_places(evloom: Evloom, name: str) -> list[int]:
+    probe = ["ffprobe", "-v", "error", "-show_entries", "packet=pos", "-of", "json", name]
+    packets = json.loads(subprocess.check_output(probe, cwd=evloom.folder))["packets"]
+    return [int(packet["pos"]) for packet in packets]
+
+
 def encode(evloom: Evloom, frames: NDArray[Any], *arguments: object) -> None:
     depth = {1: ["gray", "rgb24"], 2: ["gray16le", "rgb48le"]}[frames.itemsize]
     size = f"{frames.shape[2]}x{frames.shape[1]}"
@@ -85,10 +91,23 @@ def test_any_container_is_read_and_a_cut_is_reported(evloom: Evloom, name: str) 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.flv"])
 def test_a_cut_between_frames_is_reported(evloom: Evloom, name: str) -> None:
     ffmpeg(evloom, *PATTERN, *CONTAINERS[name], name)
-    probe = ["ffprobe", "-v", "error", "-show_entries", "packet=pos", "-of", "json", name]
-    packets = json.loads(subprocess.check_output(probe, cwd=evloom.folder))["packets"]
-    os.truncate(evloom.folder / name, int(packets[30]["pos"]) - (8 if name == "a.avi" else 0))
+    os.truncate(
+        evloom.folder / name, packet_places(evloom, name)[30] - (8 if name == "a.avi" else 0)
+    )
     assert "truncated or damaged" in evloom("convert", name, "cut.npy").stderr
+
+
+@pytest.mark.parametrize(("name", "packet"), [("a.ts", 188), ("a.m2ts", 192)])
+def test_a_cut_transport_stream_is_reported(evloom: Evloom, name: str, packet: int) -> None:
+    """HEVC's decoder makes a picture of any part of a frame."""
+    noisy = ["-vf", "noise=alls=60:allf=t", "-frames:v", 4, "-pix_fmt", "yuv420p"]
+    ffmpeg(evloom, *PATTERN, *noisy, "-c:v", "libx265", "-x265-params", "lossless=1", name)
+    assert len(read(evloom, name)) == 4
+    whole = (evloom.folder / name).read_bytes()
+    middle = packet_places(evloom, name)[2] + 10 * packet
+    for framing in (packet, 204):
+        (evloom.folder / name).write_bytes(whole[: middle - middle % framing])
+        assert "truncated or damaged" in evloom("convert", name, "cut.npy").stderr
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.flv", "a.wmv", "a.ts"])
