@@ -29,6 +29,7 @@ EMBED_HEADER(live);
 EMBED_HEADER(activation);
 EMBED_HEADER(network);
 EMBED_HEADER(spiking);
+EMBED_HEADER(model);
 EMBED_HEADER(numbers);
 EMBED_HEADER(kernels);
 EMBED_HEADER(vector);
@@ -62,6 +63,7 @@ static const Template headers[] = {
     {"evloom/activation.h", .text = activation_header},
     {"evloom/network.h", .text = network_header},
     {"evloom/spiking.h", .text = spiking_header},
+    {"evloom/model.h", .text = model_header},
     {"evloom/numbers.h", .text = numbers_header},
     {"evloom/kernels.h", .text = kernels_header},
     {"evloom/vector.h", .text = vector_header},

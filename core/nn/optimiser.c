@@ -27,6 +27,15 @@ void optimiser_update(const OptimiserSettings *settings, const Update *update,
     PICK_KERNELS(optimiser)->adam(by, trainable);
 }
 
+void loom_adam_step(const LoomParameter *parameter, float *moments, int64_t step, double rate)
+{
+    size_t count = parameter->count;
+    optimiser_update(
+        &(OptimiserSettings){OPTIMISER_ADAM, .momentum = 0.9},
+        &(Update){.number = step, .rate = rate, .scale = 1},
+        &(Trainable){count, parameter->values, parameter->gradient, moments, moments + count});
+}
+
 double squared_norm(const float *values, size_t count)
 {
     return PICK_KERNELS(optimiser)->squared_norm(values, count);

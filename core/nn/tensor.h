@@ -15,7 +15,7 @@ static inline size_t extent_pixels(Extent extent)
 
 static inline size_t extent_floats(Extent extent)
 {
-    return extent_pixels(extent) * extent.channels;
+    return loom_extent_size(extent);
 }
 
 static inline bool extents_equal(Extent a, Extent b)

@@ -1,14 +1,15 @@
 /* A representation as a classifier expects it. */
+#include <evloom/model.h>
+#include <evloom/numbers.h>
+
 #include <string.h>
 
-#include "base/numbers.h"
 #include "kernels/fitting.h"
-#include "model/model.h"
 
 typedef struct {
     const char *model;
     const FittingKernels *kernels;
-    Extent from, to;
+    LoomExtent from, to;
     bool resizes, compresses;
     RowPlan row;
     uint32_t *rows; /* where each one's source begins in a sample, in floats */
@@ -41,15 +42,13 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
                   LoomError *error)
 {
     Fit *self = state;
-    Model model = {0};
-    bool read = model_read(&model, self->model, error);
-    Extent from = self->from = (Extent){input->width, input->height, input->channels};
-    Extent to = self->to = (Extent){model.input.width, model.input.height, from.channels};
-    self->compresses = model.compressed;
-    model_free(&model);
-    if (!read)
+    LoomModelInput model;
+    if (!loom_model_input(self->model, &model, error))
         return false;
-    if (!extent_floats(from) || extent_floats(from) > INT32_MAX)
+    LoomExtent from = self->from = (LoomExtent){input->width, input->height, input->channels};
+    LoomExtent to = self->to = (LoomExtent){model.extent.width, model.extent.height, from.channels};
+    self->compresses = model.compressed;
+    if (!loom_extent_size(from) || loom_extent_size(from) > INT32_MAX)
         return loom_fail(error, "it cannot take a tensor of %dx%dx%d", from.width, from.height,
                          from.channels);
     self->kernels = PICK_KERNELS(fitting);
@@ -70,8 +69,8 @@ static void forward_sample(void *context, size_t sample)
 {
     const Job *job = context;
     const Fit *self = job->self;
-    size_t floats = extent_floats(self->to), row_floats = floats / (size_t)self->to.height;
-    const float *input = job->input + sample * extent_floats(self->from);
+    size_t floats = loom_extent_size(self->to), row_floats = floats / (size_t)self->to.height;
+    const float *input = job->input + sample * loom_extent_size(self->from);
     float *output = job->result + sample * floats;
     for (size_t y = 0; self->resizes && y < (size_t)self->to.height; y++)
         self->kernels->gather(self->row, input + self->rows[y], output + y * row_floats);
@@ -83,9 +82,9 @@ static void backward_sample(void *context, size_t sample)
 {
     const Job *job = context;
     const Fit *self = job->self;
-    size_t floats = extent_floats(self->from),
+    size_t floats = loom_extent_size(self->from),
            row_floats = (size_t)self->to.width * self->to.channels;
-    const float *given = job->given + sample * extent_floats(self->to);
+    const float *given = job->given + sample * loom_extent_size(self->to);
     float *gradient = job->result + sample * floats;
     if (self->resizes) {
         memset(gradient, 0, floats * sizeof(float));
@@ -123,7 +122,7 @@ static bool backward(void *state, LoomNode *node, const LoomBackward *pass, Loom
     if (job.given)
         loom_parallel(node, samples, backward_sample, &job);
     else
-        memset(job.result, 0, samples * extent_floats(self->from) * sizeof(float));
+        memset(job.result, 0, samples * loom_extent_size(self->from) * sizeof(float));
     return true;
 }
 

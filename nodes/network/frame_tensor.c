@@ -1,8 +1,8 @@
 /* Frames as a network expects them. They stretch bilinearly, to the bit as in OpenCV. */
-#include <math.h>
+#include <evloom/model.h>
+#include <evloom/numbers.h>
 
-#include "base/numbers.h"
-#include "model/model.h"
+#include <math.h>
 
 enum {
     FIT_STRETCH,
@@ -27,7 +27,7 @@ typedef struct {
     LoomSensor size;
     bool grey, takes_luma, blue_first, top_left, rounds;
     float border;
-    Extent from, to;
+    LoomExtent from, to;
     LoomSensor inner; /* the part of the tensor that the frame fills */
     int left, top;
     float scales[COLOURS], shifts[COLOURS];
@@ -64,12 +64,13 @@ static Between *plan_axis(LoomNode *node, int from, int to, size_t pitch, LoomEr
 
 static bool follow_model(FrameTensor *self, const LoomNode *node, LoomError *error)
 {
-    Model model = {.input = self->from, .deviation = {1, 1, 1}, .border = 127.5F};
-    bool read = !self->model || !*self->model || model_read(&model, self->model, error);
-    self->to = model.input;
+    LoomModelInput model = {.extent = self->from, .deviation = {1, 1, 1}, .border = 127.5F};
+    if (self->model && *self->model && !loom_model_input(self->model, &model, error))
+        return false;
+    self->to = model.extent;
     self->blue_first = model.blue_first;
     self->top_left = model.top_left;
-    self->rounds = model.onnx && !model.top_left;
+    self->rounds = model.rounds;
     self->border = model.border;
     if (model.letter_box && !loom_given(node, "fit"))
         self->fit = FIT_LETTER_BOX;
@@ -77,15 +78,14 @@ static bool follow_model(FrameTensor *self, const LoomNode *node, LoomError *err
         self->scales[colour] = 1 / (255 * model.deviation[colour]);
         self->shifts[colour] = -model.mean[colour] / model.deviation[colour];
     }
-    model_free(&model);
-    return read && (self->to.channels == 1 || self->to.channels == COLOURS ||
-                    loom_fail(error, "frames give 1 channel or 3, not %d", self->to.channels));
+    return self->to.channels == 1 || self->to.channels == COLOURS ||
+           loom_fail(error, "frames give 1 channel or 3, not %d", self->to.channels);
 }
 
 /* In whole pixels, which Darknet and YOLOX round down, and Ultralytics to the nearest. */
 static void place_frame(FrameTensor *self)
 {
-    Extent from = self->from, to = self->to;
+    LoomExtent from = self->from, to = self->to;
     self->inner = (LoomSensor){to.width, to.height};
     if (self->fit == FIT_LETTER_BOX && to.width * from.height < to.height * from.width)
         self->inner.height =
@@ -101,8 +101,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                   LoomError *error)
 {
     FrameTensor *self = state;
-    Extent from = self->from = (Extent){inputs->width, inputs->height, inputs->channels};
-    if (!extent_floats(from))
+    LoomExtent from = self->from = (LoomExtent){inputs->width, inputs->height, inputs->channels};
+    if (!loom_extent_size(from))
         return loom_fail(error, "the recording has no frames");
     if (self->fit == FIT_PAD && self->size.width)
         return loom_fail(error, "a size needs fit=stretch or fit=letter_box");
@@ -110,7 +110,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
         return false;
     LoomSensor size = self->fit == FIT_PAD ? (LoomSensor){from.width, from.height} : self->size;
     if (size.width)
-        self->to = (Extent){size.width, size.height, self->to.channels};
+        self->to = (LoomExtent){size.width, size.height, self->to.channels};
     self->takes_luma = from.channels >= COLOURS && (self->grey || self->to.channels == 1);
     outputs->width = self->to.width;
     outputs->height = self->to.height;
@@ -201,7 +201,7 @@ static void convert_chunk(void *context, size_t chunk)
     for (size_t row = chunk * CHUNK_ROWS; row < MIN((chunk + 1) * CHUNK_ROWS, rows_in_batch(self));
          row++)
         make_row(self,
-                 (const uint8_t *)self->frames->data + row / height * extent_floats(self->from),
+                 (const uint8_t *)self->frames->data + row / height * loom_extent_size(self->from),
                  (int)(row % height), self->tensor + row * self->to.width * self->to.channels);
 }
 

@@ -1,8 +1,6 @@
 /* Makes any features stand for those of a described network's front, so that its rest can follow.
  */
-#include <evloom/network.h>
-
-#include "model/cuts.h"
+#include <evloom/model.h>
 
 typedef struct {
     LoomNetworkNode base;
@@ -19,37 +17,26 @@ static const LoomOption options[] = {
     {0},
 };
 
-static bool build(Joint *self, LoomNode *node, const Model *model, const LoomStream *input,
-                  LoomStream *output, LoomError *error)
+static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStream *output,
+                  LoomError *error)
 {
-    int cut;
-    if (!model_front_cut(model, self->cut && *self->cut ? self->cut : NULL, &cut, error))
+    Joint *self = state;
+    LoomModelFront front;
+    if (!loom_model_front(self->model, self->cut, &front, error))
         return false;
-    const ModelLayer *last = &model->layers.items[cut];
-    if (input->stride != last->stride)
+    if (input->stride != front.stride)
         return loom_fail(error, "its input has the stride %d, and the front of %s ends at %d",
-                         input->stride, model->label, last->stride);
+                         input->stride, self->model, front.stride);
     LoomTensor *features;
     LoomNetwork *network = loom_network_begin(&self->base, node, input, 1, &features, error);
     LoomFilter hidden = {
         .channels = 2 * input->channels, .window = loom_square(3, 1, 1), .activation = LOOM_RELU};
     LoomFilter projection = {
-        .channels = last->channels, .window = loom_square(1, 1, 0), .bias = true};
-    output->layers = cut + 1;
+        .channels = front.channels, .window = loom_square(1, 1, 0), .bias = true};
+    output->layers = front.layers;
     features = loom_convolution_block(network, "hidden", features, hidden);
     features = loom_convolution(network, "projection", features, projection);
     return loom_network_end(&self->base, &features, 1, output);
-}
-
-static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStream *output,
-                  LoomError *error)
-{
-    Joint *self = state;
-    Model model;
-    bool started =
-        model_read(&model, self->model, error) && build(self, node, &model, input, output, error);
-    model_free(&model);
-    return started;
 }
 
 static const LoomPort inputs[] = {{"features", LOOM_TENSOR, .about = "at the front's stride"}, {0}};

@@ -4,9 +4,7 @@
 
 #include <string.h>
 
-#include "../common/node_parameters.h"
-#include "nn/est.h"
-#include "nn/optimiser.h"
+#include "est_grid.h"
 
 enum {
     TENSOR,
@@ -31,8 +29,8 @@ typedef struct {
     int64_t bins;
     Est est;
     LoomParameter *parameters[COUNT_OF(tensors)];
-    int64_t parameters_seen;
-    size_t awaited; /* calls of this step that have not had their backward */
+    int64_t version; /* of the parameters that `est` was prepared with, or -1 */
+    size_t awaited;  /* calls of this step that have not had their backward */
 } SpikeTensor;
 
 static const LoomOption options[] = {
@@ -61,6 +59,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
     Est *est = &self->est;
     est->width = input->width;
     est->bins = (int)self->bins;
+    self->version = -1;
     if (!loom_stored_shape(node, "?*", NULL))
         est_kernel_fit(&est->kernel, est->bins, loom_seed(node));
     for (size_t i = 0; i < COUNT_OF(tensors); i++) {
@@ -76,7 +75,8 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
 static bool process(void *state, LoomNode *node, const LoomMessage *input, LoomError *error)
 {
     SpikeTensor *self = state;
-    if (node_parameters_changed(node, &self->parameters_seen)) {
+    if (self->version != loom_parameters_version(node)) {
+        self->version = loom_parameters_version(node);
         EstWeights weights;
         for (size_t i = 0; i < COUNT_OF(tensors); i++)
             memcpy(tensor_in(&weights, i), self->parameters[i]->values,
@@ -103,8 +103,8 @@ static bool backward(void *state, LoomNode *node, const LoomBackward *pass, Loom
     EstWeights gradient;
     est_gradient(&self->est, &gradient);
     for (size_t i = 0; i < COUNT_OF(tensors); i++)
-        accumulate_floats(self->parameters[i]->gradient, tensor_in(&gradient, i),
-                          self->parameters[i]->count);
+        for (size_t j = 0; j < self->parameters[i]->count; j++)
+            self->parameters[i]->gradient[j] += tensor_in(&gradient, i)[j];
     return true;
 }
 

@@ -9,19 +9,19 @@ import pytest
 from event_samples import moving_blob
 from program import ROOT, Evloom
 
-FOLDERS = ("subsample", "represent")
-# Its learnt kernel is one of the engine's operations.
-PRIVATE = {"est.c"}
-BLOCKS = ("ann_block.c", "bridge.c", "conv_lstm.c", "snn_block.c", "stored_length.h")
+FOLDERS = ("subsample", "represent", "network")
+# These build networks from model files, or give their predictors other classes.
+PRIVATE = ("network.", "model_parameters.", "predictor.", "class_count.", "yolox_")
 
 
 def test_they_include_nothing_private() -> None:
     files = [path for name in FOLDERS for path in (ROOT / "nodes" / name).rglob("*.[ch]")]
     assert len(files) > 30
-    for path in [*files, *(ROOT / "nodes/network" / name for name in BLOCKS)]:
+    for path in files:
         for header in re.findall(r'#include "(.*)"', path.read_text()):
-            own = ".." not in header and (path.parent / header).exists()
-            assert own or path.name in PRIVATE, f"{path.name} includes {header}"
+            found = (path.parent / header).resolve()
+            own = found in files and not found.name.startswith(PRIVATE)
+            assert own or path.name.startswith(PRIVATE), f"{path.name} includes {header}"
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,11 @@ typedef struct {
     int width, height, channels;
 } LoomExtent;
 
+static inline size_t loom_extent_size(LoomExtent extent)
+{
+    return (size_t)extent.width * (size_t)extent.height * (size_t)extent.channels;
+}
+
 /* Zeros for NULL. */
 LoomExtent loom_extent(const LoomTensor *tensor);
 

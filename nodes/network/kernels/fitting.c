@@ -1,8 +1,8 @@
 #include "fitting.h"
 
-#include <math.h>
+#include <evloom/vector.h>
 
-#include "base/vector.h"
+#include <math.h>
 
 static void gather(RowPlan plan, const float *input, float *row)
 {

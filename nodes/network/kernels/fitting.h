@@ -4,7 +4,7 @@
 
 #include <evloom/node.h>
 
-#include "base/isa.h"
+#include <evloom/kernels.h>
 
 /* A row of pixels, and for each the place of its source within a row of the input, in floats. */
 typedef struct {

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../../nodes/represent/est_grid.h"
 #include "base/numbers.h"
-#include "nn/est.h"
 #include "support/floats.h"
 #include "support/suite.h"
 

@@ -1,9 +1,10 @@
-/* The loops of nn/est.h, for at least one event. */
-#ifndef NN_KERNELS_EST_H
-#define NN_KERNELS_EST_H
+/* The loops of est_grid.h, for at least one event. */
+#ifndef REPRESENT_KERNELS_EST_H
+#define REPRESENT_KERNELS_EST_H
 
-#include "base/isa.h"
-#include "nn/est.h"
+#include <evloom/kernels.h>
+
+#include "../est_grid.h"
 
 typedef struct {
     void (*forward)(const Est *est, const LoomEvents *events, int64_t origin, float *grid);

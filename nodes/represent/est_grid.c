@@ -1,10 +1,11 @@
-#include "nn/est.h"
+#include "est_grid.h"
+
+#include <evloom/numbers.h>
 
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/numbers.h"
-#include "nn/kernels/est.h"
+#include "kernels/est.h"
 
 static double shift_of(const Est *est, int bin)
 {
@@ -33,10 +34,10 @@ bool est_prepare(Est *est, const EstWeights *weights, LoomError *error)
 {
     est_kernel_set(&est->kernel, weights);
     size_t most = est->kernel.count * (size_t)est->bins;
-    est->stretches =
-        workspace_reserve(&est->memory, most * (sizeof(EstStretch) + sizeof(float)), error);
-    if (!est->stretches)
-        return false;
+    EstStretch *room = realloc(est->stretches, most * (sizeof(EstStretch) + sizeof(float)));
+    if (!room)
+        return loom_fail(error, "out of memory");
+    est->stretches = room;
     est->ends = (float *)(est->stretches + most);
     est->count = 0;
     uint16_t pieces[EST_MAX_BINS] = {0};
@@ -73,5 +74,5 @@ void est_gradient(Est *est, EstWeights *gradient)
 
 void est_free(Est *est)
 {
-    free(est->memory.data);
+    free(est->stretches);
 }

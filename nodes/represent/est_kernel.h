@@ -2,8 +2,8 @@
  * The Event Spike Tensor's kernel K: an MLP of one input, with leaky ReLUs. It is exactly linear
  * between the points at which a unit changes sign, and is kept as those pieces.
  */
-#ifndef NN_EST_KERNEL_H
-#define NN_EST_KERNEL_H
+#ifndef REPRESENT_EST_KERNEL_H
+#define REPRESENT_EST_KERNEL_H
 
 #include <evloom/node.h>
 

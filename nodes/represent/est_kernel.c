@@ -1,9 +1,8 @@
-#include "nn/est_kernel.h"
+#include "est_kernel.h"
+
+#include <evloom/numbers.h>
 
 #include <math.h>
-
-#include "base/numbers.h"
-#include "nn/optimiser.h"
 
 enum {
     WEIGHTS = sizeof(EstWeights) / sizeof(float),
@@ -157,20 +156,19 @@ void est_kernel_fit(EstKernel *kernel, int bins, uint64_t key)
         EstWeights weights;
         float flat[WEIGHTS];
     } values, gradient;
-    float mean[WEIGHTS] = {0}, square[WEIGHTS] = {0};
+    float moments[2 * WEIGHTS] = {0};
     for (size_t i = 0; i < WEIGHTS; i++) {
         double inputs = i * sizeof(float) < offsetof(EstWeights, weight1) ? 1 : EST_UNITS;
         values.flat[i] = (float)((2 * loom_uniform(key, i) - 1) / sqrt(inputs));
     }
-    const OptimiserSettings adam = {OPTIMISER_ADAM, .momentum = 0.9};
-    const Trainable all = {WEIGHTS, values.flat, gradient.flat, mean, square};
+    const LoomParameter all = {WEIGHTS, values.flat, gradient.flat};
     for (int step = 1; step <= FIT_STEPS; step++) {
         est_kernel_set(kernel, &values.weights);
         note_misfit(kernel, bins, loom_random(key, WEIGHTS + (uint64_t)step));
         est_kernel_gradient(kernel, &gradient.weights);
         /* At the full rate, the last step would leave the fit wherever it happened to swing. */
         double rate = FIT_RATE * MIN((double)(FIT_STEPS + 1 - step) / SETTLING_STEPS, 1);
-        optimiser_update(&adam, &(Update){.number = step, .rate = rate, .scale = 1}, &all);
+        loom_adam_step(&all, moments, step, rate);
     }
     est_kernel_set(kernel, &values.weights);
 }

@@ -2,11 +2,10 @@
  * The Event Spike Tensor of Gehrig et al. An event at the share s of its sample's time adds
  * s K(s - b / (bins - 1)) to each bin b of its pixel and polarity.
  */
-#ifndef NN_EST_H
-#define NN_EST_H
+#ifndef REPRESENT_EST_GRID_H
+#define REPRESENT_EST_GRID_H
 
-#include "base/memory.h"
-#include "nn/est_kernel.h"
+#include "est_kernel.h"
 
 enum {
     EST_MAX_BINS = 32
@@ -27,7 +26,6 @@ typedef struct {
     size_t count;
     EstStretch *stretches;
     float *ends; /* of each stretch; the last is infinite */
-    Workspace memory;
 } Est;
 
 /* Call it first, and again whenever the weights have changed. */

@@ -2,10 +2,10 @@
  * Events come in order of time, and so in runs that share a stretch. A run keeps its lines, or its
  * sums, in registers, with a bin in each lane.
  */
-#include "nn/kernels/est.h"
+#include "est.h"
 
-#include "base/numbers.h"
-#include "base/vector.h"
+#include <evloom/numbers.h>
+#include <evloom/vector.h>
 
 enum {
     TILE = 1024,
