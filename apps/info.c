@@ -104,7 +104,7 @@ static void add_integer(cJSON *object, const char *name, int64_t value, bool kno
     cJSON_AddRawToObject(object, name, known ? text : "null");
 }
 
-static cJSON *calibration_json(const RecordingCalibration *camera)
+static cJSON *calibration_json(const LoomCameraInfo *camera)
 {
     if (!camera->size.width)
         return cJSON_CreateNull();
@@ -191,7 +191,7 @@ static void print_summary(const RecordingFacts *facts, const Totals *totals)
     for (size_t i = 0; i < COUNT_OF(facts->topics); i++)
         if (facts->topics[i])
             printf("topic     %s\n", facts->topics[i]);
-    const RecordingCalibration *camera = &facts->calibration;
+    const LoomCameraInfo *camera = &facts->calibration;
     if (camera->size.width)
         printf("camera    %s, fx %g, fy %g, cx %g, cy %g\n", camera->model, camera->k[0],
                camera->k[4], camera->k[2], camera->k[5]);

@@ -1,15 +1,11 @@
 #include "formats/calibration.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "base/extension.h"
 #include "base/numbers.h"
 #include "formats/calibration_entries.h"
-#include "formats/document.h"
-#include "formats/recording.h"
+#include "formats/calibration_file.h"
 
 typedef struct {
     const CalibrationRequest *request;
@@ -224,7 +220,7 @@ static bool read_camera(const CalibrationRequest *request, const cJSON *root, Lo
 
 static bool add_entries(cJSON *root, const char *path, LoomError *error)
 {
-    cJSON *more = document_read(path, error);
+    cJSON *more = calibration_file_read(path, &(const char *){NULL}, error);
     /* An entry keeps its name as it moves. */
     while (cJSON_IsObject(more) && cJSON_IsObject(root) && more->child)
         cJSON_AddItemToArray(root, cJSON_DetachItemViaPointer(more, more->child));
@@ -232,58 +228,11 @@ static bool add_entries(cJSON *root, const char *path, LoomError *error)
     return more;
 }
 
-static void add_list(cJSON *object, const char *name, const double *values, int count)
-{
-    char text[ENTRY_MAX_NUMBERS * 32] = "";
-    for (int i = 0; i < count; i++)
-        snprintf(text + strlen(text), sizeof text - strlen(text), "%.17g ", values[i]);
-    cJSON_AddStringToObject(object, name, text);
-}
-
-/* A bag's camera info, as if it had been saved to a file. */
-static cJSON *read_bag(const CalibrationRequest *request, LoomError *error)
-{
-    RecordingOptions options = {
-        .stream = request->camera, .calibration = true, .size_optional = true};
-    Recording *bag = recording_open(request->path, &options, error);
-    if (!bag)
-        return NULL;
-    const RecordingFacts *facts = recording_facts(bag);
-    const RecordingCalibration *info = &facts->calibration;
-    cJSON *root = NULL;
-    if (facts->stream_count > 1 && !request->camera)
-        loom_fail(error, "%.800s has several cameras; choose one with camera=", request->path);
-    else if (!info->size.width || !(root = cJSON_CreateObject()))
-        loom_fail(error, "%.800s has no camera info", request->path);
-    add_list(root, "resolution", (double[]){info->size.width, info->size.height}, 2);
-    add_list(root, "k", info->k, COUNT_OF(info->k));
-    add_list(root, "d", info->distortion, info->distortion_count);
-    add_list(root, "r", info->r, COUNT_OF(info->r));
-    add_list(root, "p", info->p, COUNT_OF(info->p));
-    cJSON_AddStringToObject(root, "distortion_model", *info->model ? info->model : "none");
-    recording_close(bag);
-    return root;
-}
-
-static bool is_bag(const char *path)
-{
-    struct stat status;
-    return has_extension(path, ".bag|.mcap|.db3") ||
-           (!stat(path, &status) && S_ISDIR(status.st_mode));
-}
-
 bool calibration_read(const CalibrationRequest *request, LoomLens *lens, IdealCamera *ideal,
                       LoomError *error)
 {
-    if (has_extension(request->path, ".npz|.npy|.mat|.pkl|.gz"))
-        return loom_fail(error,
-                         "%.800s: a calibration must be YAML, XML or JSON; save K and D "
-                         "with cv2.FileStorage",
-                         request->path);
-    bool bag = is_bag(request->path);
-    cJSON *root = bag ? read_bag(request, error) : document_read(request->path, error);
     CalibrationRequest rest = *request;
-    rest.camera = bag ? NULL : request->camera;
+    cJSON *root = calibration_file_read(request->path, &rest.camera, error);
     bool read = root && (!request->extrinsics || add_entries(root, request->extrinsics, error)) &&
                 (read_camera(&rest, root, lens, ideal, error) ||
                  loom_fail_in(error, "%.300s", request->path));

@@ -1,7 +1,7 @@
 /*
- * Calibration files: OpenCV's YAML, XML and JSON, Kalibr's camera chains, ROS's camera info, also
- * in a bag, and the one line "fx fy cx cy k1 k2 p1 p2 k3". OpenCV fixes no names, so the usual ones
- * are known.
+ * Calibration files: OpenCV's YAML, XML, JSON and .npz, Kalibr's camera chains, ROS's camera info,
+ * also in a bag, and the one line "fx fy cx cy k1 k2 p1 p2 k3". OpenCV fixes no names, so the usual
+ * ones are known.
  */
 #ifndef FORMATS_CALIBRATION_H
 #define FORMATS_CALIBRATION_H

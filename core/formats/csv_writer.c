@@ -28,7 +28,11 @@ static bool begin(Encoder *encoder, LoomError *error)
         self->numerals[number][length] = ',';
         self->numerals[number][7] = (char)(length + 1);
     }
-    return output_file_printf(encoder->file, error, "t,x,y,p\n");
+    LoomSensor sensor = encoder_known_sensor(encoder);
+    return encoder->options.sized_titles && sensor.width
+               ? output_file_printf(encoder->file, error, "t,x@%d,y@%d,on\n", sensor.width,
+                                    sensor.height)
+               : output_file_printf(encoder->file, error, "t,x,y,p\n");
 }
 
 static inline uint8_t *put_small(const Csv *self, uint8_t *to, unsigned number)

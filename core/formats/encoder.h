@@ -3,6 +3,7 @@
 #define FORMATS_ENCODER_H
 
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "base/output_file.h"
 #include "formats/event_file.h"
 #include "formats/kernels/decoding.h"
@@ -32,6 +33,7 @@ typedef struct {
     int max_side; /* or 0 for any */
     int trigger_channels;
     bool trigger_words; /* its triggers are edges alone, and on the events' counter */
+    bool holds_camera_info;
 
     /* Whether a reader will get `t` back after `previous`. It must within any 2^22 us from 0 on. */
     bool (*can_follow)(int64_t previous, int64_t t);
@@ -48,6 +50,13 @@ typedef struct {
 
 extern const EventFileFormat csv_writer, npy_writer, evt3_writer, evt2_writer, dat_writer,
     aedat4_writer, hdf5_writer, mcap_writer;
+
+/* The largest sensor stands for one that was not measured. */
+static inline LoomSensor encoder_known_sensor(const Encoder *encoder)
+{
+    LoomSensor sensor = encoder->options.sensor;
+    return MIN(sensor.width, sensor.height) < LOOM_MAX_SIDE ? sensor : (LoomSensor){0};
+}
 
 /* Writes encoder->bytes up to `end`. */
 static inline bool encoder_emit(Encoder *encoder, const uint8_t *end, LoomError *error)

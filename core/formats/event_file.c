@@ -95,6 +95,7 @@ EventFile *event_file_create(const char *path, const EventFileOptions *options, 
     *encoder = (Encoder){.options = *options, .kernels = PICK_KERNELS(decoding), .arena = arena};
     self->format = choose_format(path, options->format);
     self->has_origin = !options->shift;
+    self->losses.camera_info = options->camera.size.width && !self->format->holds_camera_info;
     size_t bytes = (size_t)ENCODER_PIECE_EVENTS * ENCODER_EVENT_BYTES;
     if ((encoder->bytes = arena_alloc(&encoder->arena, bytes, error)) &&
         (encoder->state = arena_alloc(&encoder->arena, self->format->state_size, error)) &&

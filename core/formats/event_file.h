@@ -14,17 +14,20 @@
 typedef struct {
     int format;      /* an index into EVENT_FILE_FORMATS; auto goes by the extension, else is CSV */
     int compression; /* of AEDAT 4 and MCAP: an index into COMPRESSION_CHOICES */
-    bool shift;      /* count time from the first event or frame */
-    bool drop_unfit; /* leave out events that the format cannot hold, rather than fail */
+    bool sized_titles; /* of CSV */
+    bool shift;        /* count time from the first event or frame */
+    bool drop_unfit;   /* leave out events that the format cannot hold, rather than fail */
     LoomSensor sensor;
     LoomSensor frame_size;
     int frame_channels; /* 0 without frames */
     bool imu, triggers; /* some may come */
+    LoomCameraInfo camera;
 } EventFileOptions;
 
 typedef struct {
     int64_t events, frames, imu_samples, triggers;
     int64_t channels; /* triggers that were written without theirs */
+    bool camera_info;
 } EventFileLosses;
 
 typedef struct EventFile EventFile;

@@ -7,7 +7,7 @@
 #include "formats/packing.h"
 
 enum {
-    MCAP_FILE_CHANNELS = 4
+    MCAP_FILE_CHANNELS = 5
 };
 
 typedef struct {

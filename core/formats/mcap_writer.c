@@ -6,6 +6,7 @@
 #include "formats/kernels/ros_words.h"
 #include "formats/mcap_file.h"
 #include "formats/ros_events.h"
+#include "formats/stored_number.h"
 
 /* A type's definition is followed by those of the types that it uses. */
 #define USED(type)                                                                                 \
@@ -31,6 +32,13 @@ static const char imu_definition[] =
     "geometry_msgs/Vector3 linear_acceleration\nfloat64[9] linear_acceleration_covariance\n"
     USED("geometry_msgs/Quaternion") "float64 x 0\nfloat64 y 0\nfloat64 z 0\nfloat64 w 1\n"
     USED("geometry_msgs/Vector3") "float64 x\nfloat64 y\nfloat64 z\n" HEADER_TYPES;
+
+static const char camera_info_definition[] =
+    "std_msgs/Header header\nuint32 height\nuint32 width\nstring distortion_model\n"
+    "float64[] d\nfloat64[9] k\nfloat64[9] r\nfloat64[12] p\nuint32 binning_x\nuint32 binning_y\n"
+    "sensor_msgs/RegionOfInterest roi\n"
+    USED("sensor_msgs/RegionOfInterest")
+    "uint32 x_offset\nuint32 y_offset\nuint32 height\nuint32 width\nbool do_rectify\n" HEADER_TYPES;
 /* clang-format on */
 
 #define PACKET_TYPE "event_camera_msgs/msg/EventPacket", packet_definition
@@ -40,7 +48,10 @@ static const McapChannel events_channel = {0, "/event_camera/events", PACKET_TYP
                          images_channel = {2, "/event_camera/image_raw", "sensor_msgs/msg/Image",
                                            image_definition},
                          imu_channel = {3, "/event_camera/imu", "sensor_msgs/msg/Imu",
-                                        imu_definition};
+                                        imu_definition},
+                         camera_info_channel = {4, "/event_camera/camera_info",
+                                                "sensor_msgs/msg/CameraInfo",
+                                                camera_info_definition};
 
 enum {
     PACKET_EVENTS = 32768,
@@ -106,6 +117,32 @@ static void add_size(ByteList *message, LoomSensor size)
     add_number(message, (uint64_t)size.width, sizeof(uint32_t));
 }
 
+static void add_doubles(ByteList *message, const double *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        add_number(message, get_u64(&values[i]), sizeof *values);
+}
+
+/* ROS pairs each image with camera info of the same stamp. */
+static bool write_camera_info(Encoder *encoder, int64_t t, LoomError *error)
+{
+    McapWriter *self = encoder->state;
+    const LoomCameraInfo *camera = &encoder->options.camera;
+    if (!camera->size.width)
+        return true;
+    ByteList *message = begin_message(self, t);
+    add_size(message, camera->size);
+    add_text(message, camera->model);
+    add_number(message, (uint64_t)camera->distortion_count, sizeof(uint32_t));
+    add_doubles(message, camera->distortion, (size_t)camera->distortion_count);
+    add_doubles(message, camera->k, COUNT_OF(camera->k));
+    add_doubles(message, camera->r, COUNT_OF(camera->r));
+    add_doubles(message, camera->p, COUNT_OF(camera->p));
+    static const uint8_t whole_sensor[6 * sizeof(uint32_t) + 1]; /* no binning, and no region */
+    return mcap_file_add(&self->file, &camera_info_channel, (uint64_t)t * 1000, message,
+                         (Bytes){whole_sensor, sizeof whole_sensor}, error);
+}
+
 /* It is logged at the time of its last word, as a recorder would. */
 static bool write_packet(Encoder *encoder, const McapChannel *channel, int64_t t_first,
                          int64_t t_last, Bytes words, LoomError *error)
@@ -126,7 +163,9 @@ static bool flush_events(Encoder *encoder, LoomError *error)
     McapWriter *self = encoder->state;
     Bytes words = {(const uint8_t *)self->words, self->held * sizeof *self->words};
     self->held = 0;
-    return write_packet(encoder, &events_channel, self->t_first, self->t_last, words, error);
+    return (self->file.messages[camera_info_channel.id] ||
+            write_camera_info(encoder, self->t_first, error)) &&
+           write_packet(encoder, &events_channel, self->t_first, self->t_last, words, error);
 }
 
 /* In the encoding `mono`, which holds any time and place that an event may have. */
@@ -170,7 +209,8 @@ static bool write_frame(Encoder *encoder, const RecordingFrame *frame, LoomError
     add_number(message, row_bytes, sizeof(uint32_t));
     add_number(message, pixels.count, sizeof(uint32_t));
     return mcap_file_add(&self->file, &images_channel, (uint64_t)frame->t * 1000, message, pixels,
-                         error);
+                         error) &&
+           write_camera_info(encoder, frame->t, error);
 }
 
 static bool write_imu(Encoder *encoder, const LoomImu *sample, LoomError *error)
@@ -208,6 +248,7 @@ const EventFileFormat mcap_writer = {
     .extensions = {".mcap"},
     .state_size = sizeof(McapWriter),
     .trigger_channels = 1 << 16,
+    .holds_camera_info = true,
     .can_follow = can_follow,
     .begin = begin,
     .write = write_events,

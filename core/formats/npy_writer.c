@@ -1,20 +1,12 @@
 /* Writes events as a structured NumPy array. */
-#include "base/numbers.h"
 #include "data/message.h"
 #include "formats/encoder.h"
 #include "formats/npy.h"
 
-/* The largest sensor stands for one that was not measured. */
-static LoomSensor known_sensor(const Encoder *encoder)
-{
-    LoomSensor sensor = encoder->options.sensor;
-    return MIN(sensor.width, sensor.height) < LOOM_MAX_SIDE ? sensor : (LoomSensor){0};
-}
-
 static bool begin(Encoder *encoder, LoomError *error)
 {
     char header[NPY_EVENTS_HEADER_BYTES];
-    npy_compose_events_header(header, 0, known_sensor(encoder));
+    npy_compose_events_header(header, 0, encoder_known_sensor(encoder));
     return output_file_write(encoder->file, header, sizeof header, error);
 }
 
@@ -27,7 +19,7 @@ static bool write_npy(Encoder *encoder, const LoomEvents *piece, LoomError *erro
 static bool end(Encoder *encoder, LoomError *error)
 {
     char header[NPY_EVENTS_HEADER_BYTES];
-    npy_compose_events_header(header, encoder->count, known_sensor(encoder));
+    npy_compose_events_header(header, encoder->count, encoder_known_sensor(encoder));
     return output_file_patch(encoder->file, 0, header, sizeof header, error);
 }
 

@@ -48,14 +48,6 @@ typedef struct {
               "a bag's topics of images, IMU, triggers and camera info, between commas, or none; " \
               "by default those whose names are nearest to that of the events")
 
-/* As in ROS's sensor_msgs/CameraInfo. The matrices are stored row by row. */
-typedef struct {
-    LoomSensor size; /* zero if there is none */
-    char model[32];  /* such as "plumb_bob" or "equidistant" */
-    int distortion_count;
-    double distortion[14], k[9], r[9], p[12];
-} RecordingCalibration;
-
 typedef struct {
     const char *format;
     const char *compression; /* or NULL */
@@ -71,7 +63,7 @@ typedef struct {
     char stream_names[8][64];
     const char *topics[4];  /* a bag's that are read with the events; any may be NULL */
     char unread_images[24]; /* the encoding of a bag's images, if they cannot be read */
-    RecordingCalibration calibration;
+    LoomCameraInfo calibration;
 
     /* The first step back in time that a selection has met, which is then sought on both sides. */
     bool clock_reset;

@@ -105,7 +105,7 @@ static void take_vector(RosMessage *message, double *vector)
 
 bool ros_take_camera_info(Decoder *decoder, RosMessage message, LoomError *error)
 {
-    RecordingCalibration found = {0};
+    LoomCameraInfo found = {0};
     ros_take_header(&message);
     uint64_t height = ros_take_number(&message, sizeof(uint32_t));
     uint64_t width = ros_take_number(&message, sizeof(uint32_t));

@@ -200,6 +200,14 @@ static void take_titles(TableSample *sample, const TextRow *row, bool comment, b
     }
 }
 
+/* Whether it is the line with which evloom, faery or Metavision begins a file. */
+static bool begins_microseconds(Bytes line)
+{
+    return bytes_are(line, "t,x,y,p") ||
+           bytes_are(bytes_take(&(Bytes){line.at, line.count}, 4), "t,x@") ||
+           bytes_are(bytes_take(&line, 10), "%geometry:");
+}
+
 /* Takes all that is above the first row, which it splits. Without one, `row` is empty. */
 static bool take_preamble(Decoder *decoder, TextTable *table, TableSample *sample, TextRow *row,
                           int *margin, LoomError *error)
@@ -231,11 +239,7 @@ static bool take_preamble(Decoder *decoder, TextTable *table, TableSample *sampl
                              table->lines + 1);
         if (!take_size(decoder, line, error))
             return false;
-        /* The first is how evloom begins a file, and the second how Metavision does. */
-        sample->microseconds_by_layout |=
-            !table->lines &&
-            (bytes_are(line, "t,x,y,p") ||
-             bytes_are(bytes_take(&(Bytes){line.at, line.count}, 10), "%geometry:"));
+        sample->microseconds_by_layout |= !table->lines && begins_microseconds(line);
         take_titles(sample, row, comment, table->separator != ' ');
         titles += !comment && row->count;
     }

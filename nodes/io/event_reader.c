@@ -207,7 +207,8 @@ static void describe_outputs(const EventReader *self, LoomStream *outputs)
                                         .sensor = sensor,
                                         .width = frame.width,
                                         .height = frame.height,
-                                        .channels = facts->frame_channels};
+                                        .channels = facts->frame_channels,
+                                        .camera = facts->calibration};
     outputs[IMU_PORT] =
         (LoomStream){.kind = LOOM_IMU, .sensor = sensor, .channels = facts->has_imu};
     outputs[TRIGGERS_PORT] =
@@ -245,7 +246,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 {
     (void)inputs;
     EventReader *self = state;
-    self->reading.frames = loom_wanted(node, FRAMES_PORT);
+    self->reading.frames = self->reading.calibration = loom_wanted(node, FRAMES_PORT);
     self->reading.imu = loom_wanted(node, IMU_PORT);
     self->reading.triggers = loom_wanted(node, TRIGGERS_PORT);
     self->reading.keep_outside = self->outside == OUTSIDE_KEEP;
@@ -371,7 +372,7 @@ static void report_losses(const EventReader *self, const RecordingFacts *facts)
     report(self, facts->frames_reduced, "frames are reduced to 8-bit grey or RGB");
     report(self, self->reading.triggers ? 0 : facts->triggers, "triggers are left out");
     report(self, self->reading.imu ? 0 : facts->imu_samples, "IMU samples are left out");
-    if (facts->calibration.size.width)
+    if (facts->calibration.size.width && !self->reading.calibration)
         loom_warn(self->node, "%s: its camera info is left out", shown_path(self));
 }
 
@@ -415,7 +416,8 @@ static const LoomPort outputs[] = {
     {.name = "events", .kinds = LOOM_EVENTS, .about = "in the file's order"},
     {.name = "frames",
      .kinds = LOOM_FRAME,
-     .about = "none or one with each message of events; without any, the stream has no channels"},
+     .about = "none or one with each message of events; without any, the stream has no channels. "
+              "It also carries a bag's camera info"},
     {.name = "imu", .kinds = LOOM_IMU, .about = "those met among each message's events; likewise"},
     {.name = "triggers", .kinds = LOOM_TRIGGERS, .about = "likewise"},
     {0},

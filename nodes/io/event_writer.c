@@ -26,6 +26,8 @@ static const LoomOption options[] = {
                 .choices = EVENT_FILE_FORMATS),
     LOOM_CHOICE(EventWriter, writing.compression, "compression", "lz4", "of AEDAT 4 and MCAP",
                 .choices = COMPRESSION_CHOICES),
+    LOOM_SWITCH(EventWriter, writing.sized_titles, "sized_titles", "false",
+                "CSV's titles state the sensor, as faery's do: t,x@640,y@480,on"),
     LOOM_SWITCH(EventWriter, writing.shift, "shift", "false",
                 "count time from the first event, so that it fits a short counter"),
     LOOM_CHOICE(EventWriter, unfit, "unfit", "refuse",
@@ -45,6 +47,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->writing.sensor = widened ? events->sensor : (LoomSensor){events->width, events->height};
     self->writing.frame_size = (LoomSensor){frames->width, frames->height};
     self->writing.frame_channels = frames->channels;
+    self->writing.camera = frames->camera;
     self->writing.imu = inputs[IMU_PORT].channels;
     self->writing.triggers = inputs[TRIGGERS_PORT].channels;
     self->writing.drop_unfit = self->unfit == UNFIT_DROP;
@@ -100,6 +103,8 @@ static bool finish(void *state, LoomNode *node, LoomError *error)
     report(node, losses.imu_samples, "IMU samples are left out; .aedat4 holds any");
     report(node, losses.triggers, "triggers are left out; .aedat4 holds any");
     report(node, losses.channels, "triggers have lost their channel's number; .mcap holds it");
+    if (losses.camera_info)
+        loom_warn(node, "the camera info is left out; .mcap holds it");
     loom_dropped(node, losses.events);
     return true;
 }

@@ -151,3 +151,41 @@ def test_the_camera_info_of_a_bag(evloom, tmp_path):
     evloom("convert", "a.aedat4", "a.mcap")
     refusal = evloom("convert", "drive", "c.npy", "undistort:calibration=a.mcap", status=1)
     assert "has no camera info" in refusal.stderr
+
+
+def test_a_compressed_bag_and_another_topic(evloom, tmp_path):
+    path = ros_files.data_file(ros_files.write(tmp_path / "drive", robot(2), "db3", "FILE"))
+    for camera, scale in ("", 1), (",camera=/depth/camera_info", 2):
+        stage = f"undistort:calibration={path}{camera}"
+        through(evloom, np.zeros(1, EVENT), stage, "--stats", "stats.json", sensor="sensor=128x128")
+        assert (
+            json.loads((tmp_path / "stats.json").read_text())["metrics"]["fx"] == scale * BAG_K[0]
+        )
+
+
+def test_a_stereo_bag_rectifies_itself(evloom, tmp_path):
+    ros, matrices, entries = ros_files.messages(2), rig.rectification(rig.RADTAN), []
+    events = np.zeros(len(PIXELS), EVENT)
+    events["t"], (events["x"], events["y"]) = np.arange(len(events)), PIXELS.T
+    for index, side in enumerate(("left", "right")):
+        lens, (r, p) = rig.RADTAN[index], matrices[index::2]
+        info = ros.camera_info(0, np.append(lens.distortion, 0), lens.matrix.ravel())
+        packet = ros.packet(0, 0, "mono", ros_files.mono(events, 0))
+        info.width, info.height = packet.width, packet.height = rig.SIZE
+        info.r, info.p = r.ravel(), p.ravel()
+        entries += [(f"/{side}/events", 0, packet), (f"/{side}/camera_info", 0, info)]
+    ros_files.write(tmp_path / "pair", entries, "mcap")
+    evloom("run", "stereo", "left=pair", "calibration=pair", "output=both.npy")
+    both = np.load(tmp_path / "both.npy")
+    for index, lens in enumerate(rig.RADTAN):
+        half = both[both["x"] // rig.SIZE[0] == index]
+        expected = lens.undistorted(PIXELS, *matrices[index::2])[half["t"]]
+        assert len(half) > len(events) / 2
+        assert np.abs(np.c_[half["x"] % rig.SIZE[0], half["y"]] - expected).max() <= 0.501
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_the_npz_of_opencvs_python_tutorial(evloom, tmp_path, save):
+    rest = {"rvecs": np.ones((300, 3, 1)), "note": "a text", "ret": 0.3}
+    save(tmp_path / "B.npz", mtx=np.asfortranarray(FIVE.matrix), dist=[FIVE.distortion], **rest)
+    check(evloom, "undistort:calibration=B.npz", FIVE.undistorted(PIXELS))

@@ -181,10 +181,34 @@ def test_rosbags_and_mcap_read_what_is_written(evloom: Evloom, bag: Path, compre
     assert_array_equal([m.data for m in topics["image_raw"]], [f.ravel() for f in FRAMES.values()])
     edges = [(m.time_base // 1000, 0, 2 - m.events[7] // 128) for m in topics["trigger"]]
     assert edges == TRIGGERS.tolist()
+    stamps = [m.header.stamp for m in topics["camera_info"]]
+    assert all(image.header.stamp in stamps for image in topics["image_raw"])
+    for info in topics["camera_info"]:
+        assert (info.width, info.height, info.distortion_model) == (128, 128, "plumb_bob")
+        assert [*info.d, *info.k, *info.r, *info.p] == [*D, *K, *np.eye(3).ravel(), *range(12)]
     with (evloom.folder / "copy.mcap").open("rb") as file:
         indexed = mcap.reader.make_reader(file, validate_crcs=True)
         found = indexed.iter_messages(["/event_camera/imu"])
         assert [message.log_time // 1000 for *_, message in found] == [*IMU_TIMES]
+
+
+@pytest.mark.parametrize(
+    ("call", "kept"),
+    [
+        ("a.mcap end=1ms", True),
+        ("a.mcap subsample_random", True),
+        ("a.mcap flip", False),
+        ("a.aedat4", False),
+        ("a.npy", False),
+    ],
+)
+def test_camera_info_is_kept_where_it_still_holds(
+    evloom: Evloom, bag: Path, call: str, kept: bool
+) -> None:
+    name, *rest = call.split()
+    assert evloom("convert", bag, name, *rest).stderr.count("camera info is left out") == (not kept)
+    original, copy = (json.loads(evloom("info", p, "--json").stdout) for p in (bag, name))
+    assert copy["camera_info"] == (original["camera_info"] if kept else None)
 
 
 # ---- IMU samples and triggers -----------------------------------------------------------------

@@ -82,6 +82,16 @@ def test_a_peer_reads_it_back(evloom: Evloom, target: str, peer: Callable[[Path]
     assert_array_equal(peer(write(evloom, EVENTS, target)), EVENTS)
 
 
+def test_sized_titles_keep_a_sensor_that_the_events_do_not_fill(evloom: Evloom) -> None:
+    few = make_events(50, size=(60, 60))
+    path = write(evloom, few, "a.csv sized_titles=true")
+    assert faery.events_stream_from_file(path).dimensions() == (640, 480)
+    for peer in (by_faery, by_numpy):
+        assert_array_equal(peer(path), few)
+    said = evloom("info", path)
+    assert "sensor    640x480\n" in said.stdout and not said.stderr
+
+
 @pytest.mark.parametrize("name", ["evt2.raw", "evt3.raw", "a.dat", "a.es", "a.aedat4", "a.csv"])
 def test_what_faery_writes_is_read(evloom: Evloom, name: str) -> None:
     events = make_events(5000, start=0, size=(640, 480))

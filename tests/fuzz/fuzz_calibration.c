@@ -2,13 +2,13 @@
 #include <math.h>
 
 #include "formats/calibration.h"
-#include "fuzz_input.h"
+#include "fuzz_folder.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
-    InputFile file = input_file(data, bytes);
-    CalibrationRequest request = {.path = file.path,
-                                  .extrinsics = bytes & 4 ? file.path : NULL,
+    Path path = fill_file(bytes && *data == 'P' ? "lens.npz" : "lens.yml", data, bytes);
+    CalibrationRequest request = {.path = path.text,
+                                  .extrinsics = bytes & 4 ? path.text : NULL,
                                   .camera = bytes & 1 ? "1" : "0",
                                   .size = {64, 48},
                                   .rectifies = bytes & 2};
@@ -20,6 +20,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         lens_unproject(&lens, (Point){5, 7}, &ray) && lens_project(&lens, ray, &back) &&
         lens.model == LOOM_LENS_RADTAN && fabs(back.x - 5) > 1e-6 * (1 + lens.fx + fabs(lens.cx)))
         abort();
-    close(file.descriptor);
     return 0;
 }

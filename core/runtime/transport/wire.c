@@ -68,6 +68,10 @@ bool stream_check(const LoomStream *stream, LoomError *error)
         (int64_t)stream->channels * stream->bins > INT32_MAX)
         return loom_fail(error, "%d channels in %d bins are outside the limit of %d each",
                          stream->channels, stream->bins, MAX_DEPTH);
+    const LoomCameraInfo *camera = &stream->camera;
+    if (!within(camera->distortion_count, COUNT_OF(camera->distortion)) ||
+        !memchr(camera->model, 0, sizeof camera->model))
+        return loom_fail(error, "the stream's camera info is damaged");
     return memchr(stream->classes, 0, sizeof stream->classes) ||
            loom_fail(error, "the names of the classes are too long");
 }
