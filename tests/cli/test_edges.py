@@ -45,7 +45,7 @@ def run_with_stats(rig: Rig, call: list[object]) -> tuple[list[list[str]], Any]:
 # ---- The transport ----
 
 
-@pytest.mark.parametrize(("kind", "credits"), [("tensor", 40), ("events", 1)])
+@pytest.mark.parametrize(("kind", "credits"), [("tensor", 40), ("frame", 10), ("events", 1)])
 def test_every_message_and_credit_crosses_zeromq(rig: Rig, kind: str, credits: int) -> None:
     spy = build_plugin(rig.evloom.folder / "spy.so", ROOT / "tests/runtime/zmq_spy.c")
     env = {"LD_PRELOAD": str(spy), "ZMQ_SPY": "sent", "ASAN_OPTIONS": "verify_asan_link_order=0"}

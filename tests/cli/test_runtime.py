@@ -199,15 +199,19 @@ def greatest_lead(lines: list[str]) -> int:
     return int(np.cumsum(steps).max())
 
 
-def test_credits_hold_a_source_back_behind_a_slow_sink(rig: Rig) -> None:
-    nodes = {"first": source(windows=30, loud=True), "last": sink(pause="3ms")}
+HEAVY = "128x128"  # a sample over 256 KiB, whose credits go back one by one
+
+
+@pytest.mark.parametrize(("size", "most"), [(HEAVY, 2), ("5x4", 5)])
+def test_credits_hold_a_source_back_behind_a_slow_sink(rig: Rig, size: str, most: int) -> None:
+    nodes = {"first": source(windows=30, loud=True, size=size), "last": sink(pause="3ms")}
     result = rig.evloom(*rig.call(nodes, ["first -> last.a"]), "--threads", 2)
-    assert greatest_lead(result.stdout.splitlines()) <= 2
+    assert greatest_lead(result.stdout.splitlines()) <= most
 
 
 @pytest.mark.parametrize(("kind", "most"), [("events", 64), ("frame", 2)])
 def test_a_quick_sink_has_a_bounded_queue(rig: Rig, kind: str, most: int) -> None:
-    first = source(kind=kind, windows=600, loud=True, fills=False)
+    first = source(kind=kind, windows=600, loud=True, fills=False, size=HEAVY)
     call = rig.call({"first": first, "last": sink()}, ["first -> last.a"])
     assert greatest_lead(rig.evloom(*call, "--threads", 1).stdout.splitlines()) <= most
 
@@ -215,7 +219,11 @@ def test_a_quick_sink_has_a_bounded_queue(rig: Rig, kind: str, most: int) -> Non
 @only_threads
 def test_an_edge_that_skips_stages_does_not_keep_them_idle(rig: Rig) -> None:
     relays = {f"r{i}": relay() for i in range(6)}
-    nodes = {"first": source(windows=30, loud=True), **relays, "last": sink(pause="5ms")}
+    nodes = {
+        "first": source(windows=30, loud=True, size=HEAVY),
+        **relays,
+        "last": sink(pause="5ms"),
+    }
     edges = ["first -> last.a", f"first -> {' -> '.join(relays)} -> last.b"]
     result = rig.evloom(*rig.call(nodes, edges), "--threads", 2)
     assert 6 <= greatest_lead(result.stdout.splitlines()) <= 8

@@ -9,7 +9,9 @@ enum {
     DENSE_CREDITS = 2,
     /* Batches of events are small and quickly done, so that a longer queue saves wake-ups. */
     EVENT_CREDITS = 4,
-    EVENT_BATCH = 4,
+    /* For the same reason, credits go back several at a time for those and for light samples. */
+    LARGE_BATCH = 4,
+    LIGHT_BYTES = 256 << 10,
     /* Gradients are many times the size of their spikes. */
     GRADIENT_CREDITS = 1,
     SMALL_EVENTS = 2048,
@@ -52,7 +54,7 @@ void edge_close(Edge *edge)
 
 static int64_t large_batch(const Edge *edge)
 {
-    return edge->batched ? EVENT_BATCH : 1;
+    return edge->batched ? LARGE_BATCH : 1;
 }
 
 static void prepare(Edge *edge, const Terms *terms)
@@ -68,7 +70,7 @@ static void prepare(Edge *edge, const Terms *terms)
                       : stream->kind == LOOM_EVENTS ? EVENT_CREDITS
                                                     : DENSE_CREDITS;
     /* A queue is delay to a live stream, and in training it is steps that Ctrl-C must wait for. */
-    edge->batched = stream->kind == LOOM_EVENTS && !edge->live && !edge->plan->train;
+    edge->batched = message_bytes(stream, 1) <= LIGHT_BYTES && !edge->live && !edge->plan->train;
     /* What the receiver holds back must not count, or a join could wait for ever. */
     edge->credit.large = credits + edge->slack + large_batch(edge) - 1;
     edge->credit.small = edge->live ? LIVE_SMALL_CREDITS : 2 * SMALL_BATCH + edge->slack;
@@ -101,8 +103,8 @@ static bool refuse(int type, LoomError *error)
 
 static int64_t *account_of(const Edge *edge, Credit *credit, const LoomHeader *header)
 {
-    bool small = header->flags & LOOM_BLANK || (edge->batched && header->count <= SMALL_EVENTS);
-    return small ? &credit->small : &credit->large;
+    bool few = edge->batched && edge->stream.kind == LOOM_EVENTS && header->count <= SMALL_EVENTS;
+    return few || header->flags & LOOM_BLANK ? &credit->small : &credit->large;
 }
 
 bool edge_give_credit(Edge *edge, LoomError *error)

@@ -17,7 +17,7 @@ typedef struct {
     int slack;                  /* stages that the edge skips */
     Credit credit;              /* that this end may spend */
     Credit owed;                /* to the other end, counting what this one still holds */
-    bool batched;               /* credits for events go back several at a time */
+    bool batched;               /* credits go back several at a time */
     bool carries_gradients, live;
     LoomStream stream, gradient;
     BufferPool *pool; /* for gradients, and for what has to be copied */
