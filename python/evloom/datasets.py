@@ -2,6 +2,7 @@
 
 import operator
 import os
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,6 +24,12 @@ class _Listener:
     def __call__(self, what: str, text: str, value: float) -> None:
         if not self.quiet:
             listen(what, text, value)
+
+
+class _Sample(tuple[Any, int]):
+    """A pair with a type of its own, by which PyTorch's default_collate knows it."""
+
+    __slots__ = ()
 
 
 class _Dataset:
@@ -55,6 +62,10 @@ class _Dataset:
             raise IndexError(f"the data set has {self._count} items, and so no item {index}")
         if self._process != os.getpid():
             self._process, self._idle = os.getpid(), []
+            if "torch" in sys.modules:
+                from evloom.batches import register
+
+                register(_Sample)
         try:
             chain = self._idle.pop()
         except IndexError:
@@ -96,7 +107,8 @@ class ClassDataset(_Dataset):
 
     def __getitem__(self, index: int) -> tuple[Any, int]:
         events, label = map(data_of, self._item(index))
-        return self.transform(events) if self.transform else events, int(label["class"][0])
+        data = self.transform(events) if self.transform else events
+        return _Sample((data, int(label["class"][0])))
 
 
 class BoxDataset(_Dataset):
@@ -128,5 +140,6 @@ class BoxDataset(_Dataset):
         """A DataLoader's collate_fn: one tensor of the data, and a list of each item's boxes."""
         import torch
 
-        data = torch.utils.data.default_collate([data for data, _ in items])
-        return data, [torch.as_tensor(boxes) for _, boxes in items]
+        from evloom.batches import stack
+
+        return stack([data for data, _ in items]), [torch.as_tensor(boxes) for _, boxes in items]

@@ -179,7 +179,7 @@ def pairs(size: Any) -> dict[str, tuple[Callable[[Any], object] | None, Any]]:
 
 def stages() -> Iterator[bool]:
     loaded = [partial(evloom.load, paths[0], sensor=size) for _, _, paths, size in real_sets()]
-    for load in [*loaded[:1], partial(scene, 0.5)]:
+    for load in [*loaded[:1], partial(scene, 0.5), partial(scene, 5)]:
         events, copy = load(), load()
         theirs, array = as_eventcv(copy), copy.to_array()
         for stage, (by_eventcv, by_tonic) in pairs(events.sensor_size).items():
@@ -222,9 +222,12 @@ def loader() -> Iterator[bool]:
         assert len(ours) == len(paths)
         sets = {"evloom": ours, "EventCV": PeerSet(eventcv_sample, paths, size)}
         sets["tonic"] = PeerSet(tonic_sample, paths, size)
-        yield report(f"{name}: an epoch", {who: epoch(data) for who, data in sets.items()})
+        turns = [{who: epoch(data) for who, data in sets.items()} for _ in range(2)]
+        yield report(f"{name}: an epoch", {who: min(t[who] for t in turns) for who in sets})
         ready = [(ours[0][0].copy(), 0)] * len(ours)
-        print(f"  the DataLoader alone, on arrays that are ready: {epoch(ready) * 1e6:.1f} us")
+        print(
+            f"  PyTorch's own batching alone, on arrays that are ready: {epoch(ready) * 1e6:.1f} us"
+        )
 
 
 def footprint() -> Iterator[bool]:

@@ -1,5 +1,6 @@
 """Data sets, alone and in PyTorch's DataLoader."""
 
+import os
 import pickle
 from pathlib import Path
 
@@ -78,3 +79,22 @@ def test_workers_draw_anew_in_each_epoch(digits, method):
     drawn = [counts.numpy() for _ in range(2) for counts, _ in loader]
     assert {counts.shape for counts in drawn} == {(1, 2, 34, 34)}
     assert len({counts.tobytes() for counts in drawn}) == 8
+
+
+def test_a_worker_s_batches_stay_as_they_came(digits):
+    """Workers stack batches in memory that they use again, but only once it has been let go."""
+    torch = need("torch")
+    data = package.ClassDataset(digits, "all", package.Pipeline("voxel_grid:bins=2"))
+    batches = [[*range(first, first + 2 + first % 3)] for first in range(20)] * 3
+    expected = [*torch.utils.data.DataLoader(data, batch_sampler=batches)]
+    kept, files = {}, set()
+    for index, (grids, labels) in enumerate(
+        torch.utils.data.DataLoader(data, batch_sampler=batches, num_workers=1)
+    ):
+        assert grids.is_contiguous() and torch.equal(grids, expected[index][0])
+        assert torch.equal(labels, expected[index][1])
+        files.add(os.fstat(grids.untyped_storage()._get_shared_fd()).st_ino)
+        if index % 5 == 0:
+            kept[index] = grids[1:].numpy()
+    assert all(np.array_equal(part, expected[index][0][1:]) for index, part in kept.items())
+    assert len(files) < len(batches) / 2
