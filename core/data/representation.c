@@ -140,6 +140,8 @@ bool loom_representation_start(LoomRepresentation *self, LoomNode *node, const L
         return false;
     if (drawer.in_parts && !loom_wanted(node, EVENTS))
         windower_allow_parts(self->cutter.windower, take_part);
+    if (drawer.timeless && !loom_wanted(node, EVENTS))
+        windower_allow_disorder(self->cutter.windower);
     outputs[TENSOR].channels = (int32_t)channels;
     outputs[TENSOR].stride = 1;
     return true;

@@ -30,6 +30,7 @@ struct Windower {
     int64_t input_window_us;
     LoomWindowTaker *take;
     PartTaker *take_part;
+    bool disorder_allowed;
     void *state;
     LoomNode *node;
     BufferPool *pool;
@@ -82,6 +83,11 @@ Windower *windower_new(LoomWindowRule rule, const LoomStream *input, LoomWindowT
 void windower_allow_parts(Windower *self, PartTaker *take_part)
 {
     self->take_part = self->rule.events ? NULL : take_part;
+}
+
+void windower_allow_disorder(Windower *self)
+{
+    self->disorder_allowed = true;
 }
 
 int64_t windower_window_us(const Windower *self)
@@ -442,7 +448,7 @@ static bool pass_through(Windower *self, const LoomMessage *input, LoomError *er
     window.header.flags |= self->rule.reset_each ? LOOM_RESET : 0;
     window.header.flags |= window.header.count ? 0 : LOOM_SILENT;
     LoomEvents events = loom_events(input);
-    if (is_sorted(&events))
+    if (self->disorder_allowed || is_sorted(&events))
         return self->take(self->state, self->node, &window, error);
     self->t_start = window.header.t_start;
     if (!append(self, &events, 0, events.count, error))

@@ -50,6 +50,9 @@ Windower *windower_new(LoomWindowRule rule, const LoomStream *input, LoomWindowT
  */
 void windower_allow_parts(Windower *self, PartTaker *take_part);
 
+/* Windows that come already cut are passed on unread, even if their times step back. */
+void windower_allow_disorder(Windower *windower);
+
 /* The window_us of the streams that are made from its windows. */
 int64_t windower_window_us(const Windower *self);
 

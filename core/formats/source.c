@@ -19,7 +19,6 @@
 enum {
     FIRST_READ = 4 << 10,
     NEXT_HEADER = 64,
-    SMALL_FILE = 64 << 10,
     LARGEST_READ = 128 << 10,
     /* Mapping a file is three times as fast as copying it, once reading has gone on for so long. */
     MOST_MAPPED = 16 << 20,
@@ -64,7 +63,7 @@ bool source_open(Source *source, const char *path, LoomError *error)
     source->seekable = S_ISREG(status.st_mode);
     source->size = source->seekable ? status.st_size : 0;
     /* A data set's small files are read at once, and take no more memory than they need. */
-    if (source->size == 0 || source->size > SMALL_FILE)
+    if (source->size == 0 || source->size > LARGEST_READ)
         return reserve(source, (size_t)2 * LARGEST_READ, error);
     source->appetite = (size_t)source->size;
     return reserve(source, source->appetite + FIRST_READ, error);

@@ -77,7 +77,7 @@ bool next_alternative(const char **list, char room[OPTION_TEXT_BYTES])
     if (!*list || !**list)
         return false;
     size_t length = strcspn(*list, "|");
-    snprintf(room, OPTION_TEXT_BYTES, "%.*s", (int)length, *list);
+    *stpncpy(room, *list, MIN(length, OPTION_TEXT_BYTES - 1)) = '\0';
     *list += length + ((*list)[length] == '|');
     return true;
 }

@@ -14,7 +14,7 @@ static void draw(void *state, const LoomEvents *events, const LoomMessage *tenso
 static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStream *outputs,
                   LoomError *error)
 {
-    const LoomDrawer drawer = {.draw = draw, .in_parts = true};
+    const LoomDrawer drawer = {.draw = draw, .in_parts = true, .timeless = true};
     return loom_representation_start(state, node, input, outputs, 2, drawer, error);
 }
 

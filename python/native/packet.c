@@ -151,10 +151,12 @@ static PyObject *get_array(PyObject *object, void *unused)
 static PyObject *get_layout(PyObject *object, void *unused)
 {
     (void)unused;
-    const Packet *self = (Packet *)object;
+    Packet *self = (Packet *)object;
     long long count = self->message.data ? self->message.header.count : -1;
-    return Py_BuildValue("(iLiiii)", self->kind, count, self->grid.width, self->grid.height,
-                         self->channels, self->bins);
+    if (!self->layout)
+        self->layout = Py_BuildValue("(iLiiii)", self->kind, count, self->grid.width,
+                                     self->grid.height, self->channels, self->bins);
+    return Py_XNewRef(self->layout);
 }
 
 static PyObject *get_header(PyObject *object, void *unused)
@@ -211,6 +213,7 @@ static PyObject *peek(PyObject *object, PyObject *unused)
 static void free_packet(PyObject *object)
 {
     loom_message_drop(&((Packet *)object)->message);
+    Py_XDECREF(((Packet *)object)->layout);
     object_free(object);
 }
 

@@ -10,7 +10,8 @@ typedef struct {
     LoomKind kind;
     LoomSensor grid;
     int channels, bins;
-    bool sole; /* whoever else has a reference will only drop it */
+    PyObject *layout; /* the tuple of these, once it has been asked for */
+    bool sole;        /* whoever else has a reference will only drop it */
 } Packet;
 
 /* Takes over the message, even on failure. */

@@ -53,6 +53,12 @@ def test_tensors_are_the_command_s(evloom, kind):
     assert np.array_equal(whole(EVENTS[:0]), np.zeros_like(kept))
 
 
+def test_counts_need_no_order():
+    expected = np.zeros((2, HEIGHT, WIDTH))
+    np.add.at(expected, (EVENTS.p, EVENTS.y, EVENTS.x), 1)
+    assert np.array_equal(package.Pipeline("count_image")(EVENTS[::-1]), expected)
+
+
 def test_a_long_silence_gives_windows_of_zeros(evloom):
     records = RECORDS[:1000].copy()
     records["t"][500:] += 300_000

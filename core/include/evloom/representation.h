@@ -24,6 +24,7 @@ typedef struct {
     /* Unless NULL, has the last word on a window. It must leave pixels without events at zero. */
     void (*complete)(void *state, const LoomMessage *tensor);
     bool in_parts; /* whether a window may be drawn in several calls, which is faster */
+    bool timeless; /* it reads no times, which then need not be put in order */
 } LoomDrawer;
 
 typedef struct {

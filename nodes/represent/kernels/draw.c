@@ -11,7 +11,8 @@
 
 enum {
     TILE = 1024,
-    AHEAD = 32, /* events between a prefetch and its use */
+    AHEAD = 32,             /* events between a prefetch and its use */
+    CACHED_CELLS = 1 << 17, /* so few are in the cache without being asked for */
 };
 
 typedef float FloatPair __attribute__((vector_size(8), aligned(4), may_alias));
@@ -102,11 +103,15 @@ static void count_signed(LoomTensorLayout layout, const LoomEvents *events, floa
 static void count_events(LoomTensorLayout layout, const LoomEvents *events, float *image)
 {
     uint32_t cells[TILE + AHEAD];
-    for (size_t first = 0; first < events->count; first += TILE)
-        for (size_t i = 0, count = locate(layout, 1, events, first, cells); i < count; i++) {
-            __builtin_prefetch(image + cells[i + AHEAD], 1);
+    for (size_t first = 0; first < events->count; first += TILE) {
+        const size_t count = locate(layout, 1, events, first, cells);
+        UNROLLED_BY(8)
+        for (size_t i = 0; i < count; i++) {
+            if (layout.cells > CACHED_CELLS)
+                __builtin_prefetch(image + cells[i + AHEAD], 1);
             image[cells[i]]++;
         }
+    }
 }
 
 static void voxels(LoomTensorLayout layout, const LoomEvents *events, float *grid)
