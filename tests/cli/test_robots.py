@@ -196,7 +196,7 @@ def test_rosbags_and_mcap_read_what_is_written(evloom: Evloom, bag: Path, compre
     ("call", "kept"),
     [
         ("a.mcap end=1ms", True),
-        ("a.mcap subsample_random", True),
+        ("a.mcap subsample_random:keep=0.5", True),
         ("a.mcap flip", False),
         ("a.aedat4", False),
         ("a.npy", False),

@@ -85,7 +85,9 @@ def test_a_peer_reads_it_back(evloom: Evloom, target: str, peer: Callable[[Path]
 def test_sized_titles_keep_a_sensor_that_the_events_do_not_fill(evloom: Evloom) -> None:
     few = make_events(50, size=(60, 60))
     path = write(evloom, few, "a.csv sized_titles=true")
-    assert faery.events_stream_from_file(path).dimensions() == (640, 480)
+    theirs = evloom.folder / "theirs.csv"
+    faery.events_stream_from_array(few.astype(faery.EVENTS_DTYPE), (640, 480)).to_file(theirs)
+    assert path.read_text() == theirs.read_text()
     for peer in (by_faery, by_numpy):
         assert_array_equal(peer(path), few)
     said = evloom("info", path)
