@@ -61,8 +61,8 @@ static Exit check(const Call *call)
     Plan *plan = place_plan(plan_load(path, &request, &error), call, true, &error);
     bool written;
     if (plan && lacking(plan)) {
-        if (plan->ignored_copy)
-            fprintf(stderr, "evloom: warning: %s\n", plan->ignored_copy);
+        for (int i = 0; i < plan->warning_count; i++)
+            fprintf(stderr, "evloom: warning: %s\n", plan->warnings[i]);
         written =
             dprintf(output_files_standard(),
                     "%s: the graph is valid; its nodes were not started, since it lacks: %s\n",

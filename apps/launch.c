@@ -183,8 +183,8 @@ Exit launch(Plan *plan, const Call *call, bool only_start, LoomError *error)
         return fail_with(EXIT_WRONG_CALL, error);
     }
     Screen screen = {0};
-    if (plan->ignored_copy)
-        on_warning(&screen, plan->ignored_copy);
+    for (int i = 0; i < plan->warning_count; i++)
+        on_warning(&screen, plan->warnings[i]);
     char results[16];
     snprintf(results, sizeof results, "%d", output_files_standard());
     LoomRunSettings settings = {

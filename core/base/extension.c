@@ -13,3 +13,9 @@ bool has_extension(const char *path, const char *extensions)
     }
     return false;
 }
+
+int stem_length(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return (int)(dot && !strchr(dot, '/') ? (size_t)(dot - path) : strlen(path));
+}

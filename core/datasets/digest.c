@@ -13,6 +13,7 @@
 #include <xxhash.h>
 
 #include "base/error.h"
+#include "base/extension.h"
 #include "base/fingerprint.h"
 #include "base/numbers.h"
 #include "base/path.h"
@@ -205,8 +206,8 @@ static bool add_companions(Walk *walk, const char *path, LoomError *error)
 {
     static const char *const endings[] = {".weights",  ".safetensors", ".jsonl",
                                           "_td.jsonl", "_bbox.npy",    "_labels.csv"};
-    const char *name = basename(path), *dot = strrchr(name, '.');
-    int length = dot ? (int)(dot - name) : (int)strlen(name);
+    const char *name = basename(path);
+    int length = stem_length(name);
     length -= name_matches(name, "*_td.*([!.])") ? (int)strlen("_td") : 0;
     bool good = add_neighbour(walk, path, "classes.txt", error);
     for (size_t i = 0; good && i < COUNT_OF(endings); i++) {

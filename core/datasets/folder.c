@@ -59,7 +59,7 @@ const char *listing_path(const Listing *listing, size_t index, Arena *arena, Loo
 
 typedef struct {
     const char *top, *pattern;
-    SplitName split;
+    const SplitName *split; /* NULL if folders may have any name */
     Arena *arena;
     LIST(const char *) names;
 } Search;
@@ -93,20 +93,30 @@ static bool search_folder(Search *search, const char *folder, int depth, LoomErr
                                   !LIST_ADD(&search->names, path + strlen(search->top) + 1, error))
             return false;
     }
-    return !depth || search->names.count == before || check_subfolder(folder, search->split, error);
+    return !depth || !search->split || search->names.count == before ||
+           check_subfolder(folder, *search->split, error);
+}
+
+static bool find(Search search, Listing *found, LoomError *error)
+{
+    *found = (Listing){.path = search.top};
+    if (search_folder(&search, search.top, 0, error))
+        found->names = arena_alloc(search.arena, search.names.count * sizeof *found->names, error);
+    for (; found->names && found->count < search.names.count; found->count++)
+        found->names[found->count] = search.names.items[found->count];
+    free(search.names.items);
+    return found->names;
 }
 
 bool folder_find(const char *path, const char *pattern, SplitName split, Arena *arena,
                  Listing *found, LoomError *error)
 {
-    Search search = {path, pattern, split, arena, {0}};
-    *found = (Listing){.path = path};
-    if (search_folder(&search, path, 0, error))
-        found->names = arena_alloc(arena, search.names.count * sizeof *found->names, error);
-    for (; found->names && found->count < search.names.count; found->count++)
-        found->names[found->count] = search.names.items[found->count];
-    free(search.names.items);
-    return found->names;
+    return find((Search){path, pattern, &split, arena, {0}}, found, error);
+}
+
+bool folder_find_all(const char *path, Arena *arena, Listing *found, LoomError *error)
+{
+    return find((Search){path, "*", NULL, arena, {0}}, found, error);
 }
 
 bool fail_loose(const char *path, const char *folders, LoomError *error)

@@ -37,6 +37,9 @@ const char *listing_path(const Listing *listing, size_t index, Arena *arena, Loo
 bool folder_find(const char *path, const char *pattern, SplitName split, Arena *arena,
                  Listing *found, LoomError *error);
 
+/* Likewise every file, of any split. */
+bool folder_find_all(const char *path, Arena *arena, Listing *found, LoomError *error);
+
 /* Refuses a file that matches, where only `folders`, such as "split", are read. */
 bool listing_check_loose(const Listing *listing, const char *pattern, const char *folders,
                          LoomError *error);

@@ -97,7 +97,8 @@ static bool add_photos(DataSet *set, const PhotoFile *file, bool holds_out, Loom
             split = SPLIT_VAL;
             room--;
         }
-        if (!LIST_ADD(&photo_source->photos, ((SplitPhoto){.photo = photo, .split = split}), error))
+        SplitPhoto item = {.photo = photo, .split = split, .assigned = file->split < SPLITS};
+        if (!LIST_ADD(&photo_source->photos, item, error))
             return false;
     }
     return true;
@@ -128,7 +129,7 @@ static bool fill_albums(DataSet *set, PhotoFiles files, SplitName wanted, LoomEr
         all_test &= files.items[i].split == SPLITS;
     for (size_t i = 0; all_test && i < photos.count; i++)
         photos.items[i].split = SPLIT_TEST;
-    if (!select_photos(set, photos, wanted, error))
+    if (!drop_repeated_photos(set, photos, error) || !select_photos(set, photos, wanted, error))
         return false;
     for (size_t i = 0; i < photos.count; i++)
         if (photos.items[i].split < SPLITS &&

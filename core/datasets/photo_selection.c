@@ -9,21 +9,48 @@ static uint64_t fingerprint_labels(uint64_t fingerprint, const Photo *photo)
     return fingerprint;
 }
 
+static bool find_content(SplitPhotos photos, size_t index, LoomError *error)
+{
+    SplitPhoto *item = &photos.items[index];
+    if (index && item[-1].photo->path == item->photo->path && item[-1].content)
+        item->content = item[-1].content;
+    return item->content || fingerprint_file(item->photo->path, &item->content, error);
+}
+
 static bool find_contents(DataSet *set, SplitPhotos photos, SplitName split, LoomError *error)
 {
-    const SplitPhoto *last = NULL;
     for (size_t i = 0; i < photos.count; i++) {
-        SplitPhoto *item = &photos.items[i];
+        const SplitPhoto *item = &photos.items[i];
         if (item->split != split)
             continue;
-        if (last && last->photo->path == item->photo->path)
-            item->content = last->content;
-        else if (!fingerprint_file(item->photo->path, &item->content, error))
+        if (!find_content(photos, i, error))
             return false;
         set->contents = fingerprint_labels(loom_random(set->contents, item->content), item->photo);
-        last = item;
     }
     return true;
+}
+
+bool drop_repeated_photos(DataSet *set, SplitPhotos photos, LoomError *error)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < photos.count; i++)
+        count += photos.items[i].assigned;
+    if (count == 0 || count == photos.count)
+        return true;
+    Provenance assigned = {0};
+    bool read = true;
+    for (size_t i = 0; read && i < photos.count; i++)
+        read = find_content(photos, i, error) &&
+               (!photos.items[i].assigned ||
+                provenance_add(&assigned, USE_TRAINING,
+                               (Excerpt){.content = photos.items[i].content}, error));
+    for (SplitPhoto *item = photos.items; read && item < photos.items + photos.count; item++)
+        if (!item->assigned && provenance_use(&assigned, (Excerpt){.content = item->content})) {
+            item->split = SPLITS;
+            remark(&set->remarks, REMARK_REPEATED_PHOTO, item->photo->path);
+        }
+    provenance_free(&assigned);
+    return read;
 }
 
 static Use use_of(DataSet *set, const SplitPhoto *item)

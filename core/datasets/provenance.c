@@ -6,6 +6,8 @@
 
 #include "base/fingerprint.h"
 #include "base/numbers.h"
+#include "base/shipped.h"
+#include "formats/safetensors.h"
 
 /* The text is "CONTENT" or "CONTENT:FROM:TO" for each excerpt, between spaces. */
 #define CONTENT_MASK ((UINT64_C(1) << 48) - 1)
@@ -64,24 +66,37 @@ bool provenance_add(Provenance *self, Use use, Excerpt excerpt, LoomError *error
     return LIST_ADD(&self->used[use], excerpt, error);
 }
 
-bool provenance_load(Provenance *self, const LoomNode *node, LoomError *error)
+static bool add_stored(Provenance *self, Use use, const char *text, LoomError *error)
 {
-    for (Use use = USE_VALIDATION; use < USES; use++) {
-        for (const char *text = loom_trained(node, keys[use]); text && *text;) {
-            char *end;
-            Excerpt excerpt = {.content = strtoull(text, &end, 16)};
-            if (*end == ':')
-                excerpt.from = strtoll(end + 1, &end, 10);
-            if (*end == ':')
-                excerpt.to = strtoll(end + 1, &end, 10);
-            if (end == text)
-                return loom_fail(error, "the weights' %s is damaged", keys[use]);
-            if (!provenance_add(self, use, excerpt, error))
-                return false;
-            text = end;
-        }
+    for (char *end; text && *text; text = end) {
+        Excerpt excerpt = {.content = strtoull(text, &end, 16)};
+        if (*end == ':')
+            excerpt.from = strtoll(end + 1, &end, 10);
+        if (*end == ':')
+            excerpt.to = strtoll(end + 1, &end, 10);
+        if (end == text)
+            return loom_fail(error, "the weights' %s is damaged", keys[use]);
+        if (!provenance_add(self, use, excerpt, error))
+            return false;
     }
     return true;
+}
+
+bool provenance_load(Provenance *self, const LoomNode *node, const char *pretrained,
+                     LoomError *error)
+{
+    Arena arena = {0};
+    /* It may be of another format. The node that takes its values says what is wrong with it. */
+    Safetensors *file = pretrained && *pretrained
+                            ? safetensors_open(shipped_weights(pretrained, &arena), &(LoomError){0})
+                            : NULL;
+    bool loaded = true;
+    for (Use use = USE_VALIDATION; loaded && use < USES; use++)
+        loaded = add_stored(self, use, loom_trained(node, keys[use]), error) &&
+                 (!file || add_stored(self, use, safetensors_metadata(file, keys[use]), error));
+    safetensors_close(file);
+    arena_free(&arena);
+    return loaded;
 }
 
 bool provenance_is_empty(const Provenance *self)

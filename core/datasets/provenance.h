@@ -41,8 +41,14 @@ typedef struct {
     bool unsorted;
 } Provenance;
 
-/* Adds what the node's checkpoint, or else its weights, have stored. */
-bool provenance_load(Provenance *self, const LoomNode *node, LoomError *error);
+#define PRETRAINED_OPTION(State)                                                                   \
+    LOOM_INPUT(State, pretrained, "pretrained", "",                                                \
+               "other weights that the model learns from; what trained them is not scored either", \
+               .unbound = true)
+
+/* Adds what the node's checkpoint, or else its weights, have stored, and that option's file. */
+bool provenance_load(Provenance *self, const LoomNode *node, const char *pretrained,
+                     LoomError *error);
 
 /* Two parts of one recording that have the same use stand for all between them too. */
 bool provenance_add(Provenance *self, Use use, Excerpt excerpt, LoomError *error);

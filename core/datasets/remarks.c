@@ -31,6 +31,10 @@ static const struct {
     [REMARK_SHIFTED] = {.text =
                             "has its labels on Metavision's clock, which starts with the recording",
                         .routine = true},
+    [REMARK_REPEATED_PHOTO] = {.text = "photos that are labelled twice, and go by the labels that "
+                                       "are named for a split",
+                               .example = "such as",
+                               .routine = true},
     [REMARK_TRAINED_ON] =
         {.text = "windows, samples or photos that are not scored, since they train the weights",
          .example = "as in"},

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/extension.h"
 #include "base/numbers.h"
 #include "data/event_room.h"
 #include "data/message.h"
@@ -22,7 +23,7 @@ static const char *picture_of(PairSet *set, const ClassSample *sample, LoomError
 {
     static const char *const extensions[] = {"png", "jpg", "jpeg", "bmp"};
     const char *name = sample->path + strlen(((Samples *)set->state)->classes.settings.path) + 1;
-    int stem = (int)(strrchr(name, '.') - name);
+    int stem = stem_length(name);
     for (size_t i = 0; i < COUNT_OF(extensions); i++) {
         const char *path = arena_printf(&set->arena, error, "%s/frames/%.*s.%s", set->settings.path,
                                         stem, name, extensions[i]);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/extension.h"
 #include "base/numbers.h"
 #include "data/class_names.h"
 #include "data/event_room.h"
@@ -101,8 +102,7 @@ static const char *companion(Arena *arena, const Folders *folders, const char *f
                              const char *window, const char *extension, LoomError *error)
 {
     const char *name = window + strlen(folders->windows.path) + 1;
-    return arena_printf(arena, error, "%s/%.*s%s", folder, (int)(strrchr(name, '.') - name), name,
-                        extension);
+    return arena_printf(arena, error, "%s/%.*s%s", folder, stem_length(name), name, extension);
 }
 
 /* YOLO's files give neither the sensor nor names, but a VOC file of the same boxes has both. */

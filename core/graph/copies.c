@@ -36,9 +36,9 @@ void note_ignored_copy(Draft *draft, const char *graph)
             const char *remedy = !strchr(name, '/') ? "give the copy's whole name, "
                                  : own              ? "put the copy beside the graph as "
                                        : "copy the graph too, with the part beside it as ";
-            draft->plan->ignored_copy = arena_printf(
-                &draft->plan->arena, &ignored,
-                "%s is not used, and the shipped one is; to use it, %s%s", copy, remedy, name);
+            draft_warn(draft, "%s is not used, and the shipped one is; to use it, %s%s", copy,
+                       remedy, name);
+            return;
         }
     }
 }

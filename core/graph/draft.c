@@ -1,5 +1,7 @@
 #include "graph/draft.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,6 +34,19 @@ void draft_free(Draft *draft)
     plan_free(draft->plan);
     arena_free(&draft->arena);
     free(draft);
+}
+
+void draft_warn(Draft *draft, const char *format, ...)
+{
+    Plan *plan = draft->plan;
+    LoomError warning, ignored;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(warning.text, sizeof warning.text, format, arguments);
+    va_end(arguments);
+    const char *kept = arena_printf(&plan->arena, &ignored, "%s", warning.text);
+    if (kept && plan->warning_count < PLAN_MAX_WARNINGS)
+        plan->warnings[plan->warning_count++] = kept;
 }
 
 bool check_name(const char *name, Place place, LoomError *error)

@@ -57,6 +57,9 @@ Draft *draft_new(const PlanRequest *request, LoomError *error);
 /* Frees the plan too, unless draft_finish() has returned it. NULL is harmless. */
 void draft_free(Draft *draft);
 
+/* Adds to the plan's warnings. */
+__attribute__((format(printf, 2, 3))) void draft_warn(Draft *draft, const char *format, ...);
+
 /* Passes if the name may be a node's, a process's, a port's or a parameter's. */
 bool check_name(const char *name, Place place, LoomError *error);
 

@@ -56,6 +56,19 @@ static bool passes_over(const Scope *scope, const PlanRequest *request, const Se
     return !(request->used[setting - settings] = known);
 }
 
+/* The run's own values, such as its seed, take effect without being named in the graph. */
+static void warn_of_idle_settings(const Scope *scope)
+{
+    for (int i = 0; i < scope->parameters.count; i++) {
+        const Parameter *parameter = &scope->parameters.items[i];
+        const char *about = scope->draft->plan->parameters[i].about;
+        if (parameter->given && parameter->value.text && !parameter->read &&
+            !draft_run_value(scope->draft, parameter->name))
+            draft_warn(scope->draft, "with these settings %s has no effect%s%s%s", parameter->name,
+                       *about ? " (" : "", about, *about ? ")" : "");
+    }
+}
+
 static Plan *load_graph(Loader *loader, Scope *scope, const PlanRequest *request, LoomError *error)
 {
     Draft *draft = loader->draft;
@@ -81,6 +94,8 @@ static Plan *load_graph(Loader *loader, Scope *scope, const PlanRequest *request
         good = passes_over(scope, request, settings, setting) || !setting->node ||
                draft_apply_setting(draft, setting, error);
     }
+    if (good && !request->used)
+        warn_of_idle_settings(scope);
     if (good && !request->plugin_policy.only_read)
         note_ignored_copy(draft, scope->file.label);
     return good ? draft_finish(draft, request, error) : NULL;

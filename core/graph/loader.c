@@ -101,6 +101,8 @@ static bool load_options(const Scope *scope, Place place, const LoomNodeType *ty
                          LoomError *error)
 {
     bool of_node = node != &scope->draft->train;
+    Parameters parameters = scope->parameters;
+    parameters.muted = !node;
     FOR_MEMBERS (key, place) {
         const char *name = key.item->string;
         if (of_node && is_node_key(name))
@@ -111,7 +113,7 @@ static bool load_options(const Scope *scope, Place place, const LoomNodeType *ty
         const char *written = cJSON_GetStringValue(key.item);
         bool beside = type->options[row].beside && written && *written && !strstr(written, "${");
         Value value;
-        if (!parameters_expand(&scope->parameters, key, &value, error) ||
+        if (!parameters_expand(&parameters, key, &value, error) ||
             (beside && !(value.text = expand_path(scope, key, error))) ||
             (node && !draft_set_option(node, name, value, error)))
             return false;
@@ -163,6 +165,20 @@ static bool find_recorded_type(const Scope *scope, Place place, const char *name
     return *type || check_no_options(scope, place, error);
 }
 
+/* The setting that chooses among a graph's models is the likeliest cause. */
+static void warn_of_other_model(const Scope *scope, Place place, const char *name)
+{
+    Place when = place_member(place, "when");
+    const cJSON *test = (when.item ? when : place_member(place, "unless")).item->child;
+    const Parameter *parameter = test ? parameters_find(&scope->parameters, test->string) : NULL;
+    if (parameter)
+        draft_warn(scope->draft,
+                   "the weights were trained with the node %s, which %s=%.100s leaves out; give "
+                   "%s as in their training",
+                   name, parameter->name, parameter->value.text ? parameter->value.text : "",
+                   parameter->name);
+}
+
 static bool load_node(const Scope *scope, Place place, Member *member, LoomError *error)
 {
     Draft *draft = scope->draft;
@@ -190,6 +206,8 @@ static bool load_node(const Scope *scope, Place place, Member *member, LoomError
     if (!type)
         return (recalled && loom_fail_in(error, "the weights' %s", name)) ||
                place_blame(type_place, error);
+    if (member->left_out && !recorded && recall_has_node(draft->recalled, name, type))
+        warn_of_other_model(scope, place, name);
     if (member->left_out)
         return load_options(scope, place, type, NULL, error);
     DraftNode *node = draft_add_node(draft, name, type, place, error);

@@ -152,7 +152,9 @@ static const Parameter *read_reference(const Parameters *parameters, const char 
     char copy[PLAN_MAX_NAME + 2];
     snprintf(copy, sizeof copy, "%.*s", (int)length, name);
     *at = name + length + 1;
-    const Parameter *parameter = require(parameters, copy, place, error);
+    Parameter *parameter = require(parameters, copy, place, error);
+    if (parameter)
+        parameter->read |= !parameters->muted;
     if (parameter && parameter >= parameters->items + parameters->settled) {
         loom_fail(error, "a default may use only earlier parameters, and \"%s\" is not one", copy);
         place_blame(place, error);
@@ -211,9 +213,10 @@ static bool holds(const Parameters *parameters, Place condition, bool *all, Loom
         return false;
     *all = true;
     FOR_MEMBERS (test, condition) {
-        const Parameter *parameter = require(parameters, test.item->string, test, error);
+        Parameter *parameter = require(parameters, test.item->string, test, error);
         if (!parameter)
             return false;
+        parameter->read = true;
         bool any = false;
         FOR_ONE_OR_MANY (pattern, test) {
             const char *text = place_text(pattern, error);

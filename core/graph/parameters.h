@@ -9,6 +9,7 @@ typedef struct {
     Place place;
     Value value;
     bool given;
+    bool read; /* by a condition, or by a text that counts */
 } Parameter;
 
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
     int settled; /* how many have their values, and so may be used */
     Arena *arena;
     size_t *budget; /* bytes that the whole graph's texts may still grow to */
+    bool muted;     /* the texts that are expanded do not count, since their node is left out */
 } Parameters;
 
 /* From a file's "parameters", if it has any. `arena` and `budget` are already set. */

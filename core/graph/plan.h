@@ -14,6 +14,7 @@ enum {
     PLAN_MAX_TEXT = 8192, /* bytes in a value */
     PLAN_MAX_NAME = 63,   /* bytes in the name of a node or a process */
     PLAN_MAX_REPLICAS = 64,
+    PLAN_MAX_WARNINGS = 8, /* later ones are dropped */
     PLAN_LOOSE = -1,
 };
 
@@ -73,8 +74,8 @@ typedef struct LoomGraph {
     const char **train;
     /* Under `allow_unset`, the parameters and a part's inputs that are lacking; else NULL. */
     const char *unset;
-    const char
-        *ignored_copy; /* says that a file of the user's is named as a shipped one; or NULL */
+    const char *warnings[PLAN_MAX_WARNINGS]; /* of what is likely to be a mistake in the call */
+    int warning_count;
     struct LoomEmbedding *embedding; /* set by loom_embed() before its run begins */
     bool placed;                     /* a placement has moved its nodes */
     /* NULL unless this is one of several processes that were started apart. */

@@ -119,15 +119,20 @@ static cJSON *entry_of(const cJSON *recalled, const char *key, const char *name)
     return member(member(recalled, key), name);
 }
 
-static bool has_type(const cJSON *entry, const DraftNode *node)
+static bool has_type(const cJSON *entry, const LoomNodeType *type)
 {
-    const char *type = cJSON_GetStringValue(member(entry, "type"));
-    return type && strcmp(type, node->type->name) == 0;
+    const char *name = cJSON_GetStringValue(member(entry, "type"));
+    return name && strcmp(name, type->name) == 0;
 }
 
 const char *recall_type(const cJSON *recalled, const char *name)
 {
     return cJSON_GetStringValue(member(entry_of(recalled, RECALL_KEY, name), "type"));
+}
+
+bool recall_has_node(const cJSON *recalled, const char *name, const LoomNodeType *type)
+{
+    return has_type(entry_of(recalled, RECALL_MODEL_KEY, name), type);
 }
 
 void recall_offer_place(cJSON *recalled, const char *name)
@@ -139,7 +144,7 @@ void recall_settings(Draft *draft)
 {
     for (DraftNode *node = draft->nodes; node < draft->nodes + draft->node_count; node++) {
         const cJSON *entry = entry_of(draft->recalled, RECALL_MODEL_KEY, node->name);
-        for (int i = 0; has_type(entry, node) && i < option_count(node->type); i++) {
+        for (int i = 0; has_type(entry, node->type) && i < option_count(node->type); i++) {
             const LoomOption *option = &node->type->options[i];
             const cJSON *texts = member(member(entry, "replaced"), option->name);
             const char *before = cJSON_GetStringValue(cJSON_GetArrayItem(texts, 0));
@@ -171,7 +176,7 @@ static const cJSON *find_forgotten(const cJSON *trained, const DraftNode *node)
 static bool check_given(const Draft *draft, const DraftNode *node, LoomError *error)
 {
     const cJSON *trained = entry_of(draft->recalled, RECALL_KEY, node->name);
-    const cJSON *forgotten = has_type(trained, node) ? find_forgotten(trained, node) : NULL;
+    const cJSON *forgotten = has_type(trained, node->type) ? find_forgotten(trained, node) : NULL;
     return !forgotten ||
            loom_fail(error,
                      "the weights were trained with %s.%s=%.300s; where %s is named again, give "

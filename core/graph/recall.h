@@ -29,6 +29,9 @@ cJSON *recall_read(const char *weights);
 /* The type that they have for a recorded node, or NULL. */
 const char *recall_type(const cJSON *recalled, const char *name);
 
+/* Whether the model that they were trained as had a node of this name and type. */
+bool recall_has_node(const cJSON *recalled, const char *name, const LoomNodeType *type);
+
 /* The graph has a recorded node of this name, so that leaving it out is the caller's choice. */
 void recall_offer_place(cJSON *recalled, const char *name);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/extension.h"
 #include "base/numbers.h"
 #include "data/boxes.h"
 #include "graph/nearest.h"
@@ -25,12 +26,6 @@ bool activation_from_name(const char *name, LoomActivation *activation, LoomErro
     return nearest_fail(&nearest, error, "the activation \"%s\" is unknown", name);
 }
 
-static const char *extension_of(const char *path)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && !strchr(dot, '/') ? dot : path + strlen(path);
-}
-
 bool model_read(Model *model, const char *name, LoomError *error)
 {
     return model_read_for(model, name, (LoomSensor){0}, error);
@@ -38,7 +33,7 @@ bool model_read(Model *model, const char *name, LoomError *error)
 
 bool model_read_for(Model *model, const char *name, LoomSensor size, LoomError *error)
 {
-    const char *extension = extension_of(name);
+    const char *extension = name + stem_length(name);
     *model = (Model){.label = name,
                      .built_in = !*extension && !strchr(name, '/'),
                      .darknet = strcasecmp(extension, ".cfg") == 0,
@@ -115,7 +110,7 @@ int model_find(const Model *model, const char *name)
 
 bool model_sibling(const Model *model, const char *extension, char *path, size_t room)
 {
-    int stem = (int)(extension_of(model->label) - model->label);
+    int stem = stem_length(model->label);
     return !model->built_in &&
            (size_t)snprintf(path, room, "%.*s%s", stem, model->label, extension) < room;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/extension.h"
 #include "base/numbers.h"
 #include "base/shipped.h"
 #include "graph/options.h"
@@ -30,7 +31,8 @@ static bool declare_parameters(Reading *reading, LoomError *error)
         return false;
     items[0] = (Parameter){.name = "run", .value.text = RUN_FOLDER};
     items[1] = (Parameter){.name = "here", .value.text = here};
-    reading->parameters = (Parameters){items, 2, 2, &sweep->arena, &reading->value_budget};
+    reading->parameters =
+        (Parameters){items, 2, 2, .arena = &sweep->arena, .budget = &reading->value_budget};
     for (size_t i = 0; i < declarations.count; i++)
         if (!declare_parameter(reading, declarations.items[i], error))
             return false;
@@ -219,8 +221,8 @@ static bool name_folder(Reading *reading, LoomError *error)
 {
     Sweep *sweep = reading->sweep;
     const Assignment *given = reading_take(reading, "output");
-    const char *name = basename(sweep->path), *dot = strrchr(name, '.');
-    int length = dot ? (int)(dot - name) : (int)strlen(name);
+    const char *name = basename(sweep->path);
+    int length = stem_length(name);
     if (given && (!*given->text || strlen(given->text) > PATH_MAX / 2))
         return PLACE_FAIL(given->place, error, "expected the path of a folder");
     sweep->folder =

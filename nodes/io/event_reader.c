@@ -4,11 +4,13 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/message.h"
 #include "formats/camera_socket.h"
+#include "picture/image.h"
 #include "picture/video_path.h"
 #include "replay.h"
 #include "scene/scene.h"
@@ -257,6 +259,11 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
         (self->live ? recording_connect : recording_open)(self->path, &self->reading, error);
     if (!self->recording && is_video_path(self->path))
         return loom_fail(error, "%.800s is a video; `evloom convert` makes a recording of one",
+                         self->path);
+    if (!self->recording && is_image_path(self->path) && access(self->path, F_OK) == 0)
+        return loom_fail(error,
+                         "%.800s is a picture, and has no events; the graph frame_detect finds "
+                         "objects in pictures",
                          self->path);
     if (!self->recording || !check_span(self, node, error))
         return false;

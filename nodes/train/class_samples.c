@@ -29,6 +29,7 @@ enum {
 typedef struct {
     ClassSettings settings;
     RecordingOptions reading;
+    const char *pretrained;
     LoomSensor sensor;
     int split;
     int64_t batch, cache_mib;
@@ -68,6 +69,7 @@ static const LoomOption options[] = {
               "the sensor's size; by default the largest that a file states or its events span",
               .recorded = true),
     READING_OPTIONS(ClassSource),
+    PRETRAINED_OPTION(ClassSource),
     LOOM_INTEGER(ClassSource, cache_mib, "cache", "512",
                  "MiB of decoded events that a training keeps; the rest is read anew each epoch",
                  .min = 0, .max = 1e7, .unbound = true),
@@ -133,7 +135,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->settings.trains = trains;
     self->settings.scored = (SplitName)split;
     self->settings.provenance = &self->provenance;
-    if (!provenance_load(&self->provenance, node, error) ||
+    if (!provenance_load(&self->provenance, node, self->pretrained, error) ||
         !class_set_open(set, &self->settings, error) || !record_sensor(self, node, error) ||
         (trains && !provenance_record(&self->provenance, node, set->contents, error)))
         return false;

@@ -30,6 +30,7 @@ enum {
 typedef struct {
     DataSettings settings;
     RecordingOptions reading;
+    const char *pretrained;
     SceneRecipe recipe;
     int split, memory;
     int64_t batch, sequence, validation;
@@ -73,6 +74,7 @@ static const LoomOption options[] = {
     LOOM_SIZE(DataSource, reading.sensor, "sensor", "",
               "for recordings that do not say; for photos 256x224"),
     READING_OPTIONS(DataSource),
+    PRETRAINED_OPTION(DataSource),
     LOOM_CHOICE(DataSource, settings.label_rule, "labels", "all",
                 "use all labels, or those that RVT keeps of Gen1 or Gen4",
                 .choices = LABEL_RULE_CHOICES),
@@ -123,7 +125,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->settings.recipe = self->recipe;
     self->settings.trains = trains;
     if (!data_set_open(&self->set, &self->settings, error) ||
-        !provenance_load(&self->set.provenance, node, error) ||
+        !provenance_load(&self->set.provenance, node, self->pretrained, error) ||
         !(trains ? list_for_training : list_for_scoring)(self, node, error))
         return false;
     bool only_simulated = self->set.layout == &simulated_layout &&

@@ -76,7 +76,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->settings.reading = reading_as_trained(self->reading, node);
     self->settings.split = trains ? SPLIT_TRAIN : (SplitName)self->split;
     self->settings.key = loom_random(loom_seed(node), UINT64_MAX);
-    if (!provenance_load(&self->provenance, node, error) ||
+    if (!provenance_load(&self->provenance, node, NULL, error) ||
         !pair_set_open(set, &self->settings, error))
         return false;
     self->settings.window_us = set->settings.window_us;

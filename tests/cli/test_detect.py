@@ -92,6 +92,29 @@ def test_it_ends_with_the_tracks_and_no_warning(evloom, model):
     assert (ROOT / f"models/detect_{model}.safetensors").stat().st_size <= 6e6
 
 
+@pytest.mark.parametrize(("model", "other"), [MODELS, MODELS[::-1]])
+def test_the_other_models_weights_are_refused_with_the_cure(evloom, model, other):
+    street(evloom, "96x64", "0.1s")
+    mixed = [f"model={model}", f"weights=detect_{other}"]
+    told = evloom("detect", "street.raw", "-", *mixed, status=1).stderr
+    assert f"which model={model} leaves out; give model as in their training" in told
+    assert "needs a value" not in told
+
+
+def test_a_setting_without_effect_is_pointed_out(evloom):
+    street(evloom, "96x64", "0.1s")
+    line = ["detect", "street.raw", "out.jsonl", "line=0,9,96,9"]
+    assert "warning" not in evloom(*line, "seed=1", "fps=").stderr
+    assert "line has no effect (X1" in evloom(*line, "track=false").stderr
+    assert "fps has no effect" in evloom(*line, "fps=5").stderr
+
+
+def test_a_picture_is_sent_to_the_frame_detector(evloom):
+    (evloom.folder / "photo.jpg").write_bytes(b"\xff\xd8\xff\xe0" + bytes(99))
+    assert "frame_detect" in evloom("detect", "photo.jpg", "-", status=1).stderr
+    assert "No such file" in evloom("detect", "gone.jpg", "-", status=1).stderr
+
+
 def test_the_boxes_do_not_depend_on_the_way_it_is_run(evloom):
     street(evloom, "640x480", "0.2s")
     (evloom.folder / "detect.json").write_text("{}")

@@ -77,9 +77,10 @@ def test_onnx_runtime_finds_the_same_boxes(evloom: Evloom) -> None:
             assert (np.abs(theirs - box) < [0.05] * 4 + [0.5, 1e-3]).all(1).any()
 
 
-def test_the_shipped_detector(evloom: Evloom) -> None:
+@pytest.mark.parametrize("model", ["dense", "spiking"])
+def test_the_shipped_detectors(evloom: Evloom, model: str) -> None:
     simulate(evloom)
-    compare(evloom, "detect", "input=scene.dat")
+    compare(evloom, "detect", "input=scene.dat", f"model={model}")
 
 
 @pytest.mark.parametrize(

@@ -162,6 +162,23 @@ def test_held_out_photos_are_never_trained_on(evloom):
     assert 1 <= held <= 2
 
 
+@pytest.mark.parametrize("splits", [("train", "val", "test"), ("val", "test")])
+def test_a_file_of_all_labels_adds_no_photo_of_another_split(evloom, splits):
+    folder = evloom.folder / "set"
+    coco = write_photos(folder / "all.json", folder / "images")
+    (folder / "all.json").rename(evloom.folder / "all.json")
+    for first, split in zip((0, 4, 8), ("train", "val", "test"), strict=True):
+        part = {key: coco[key][first : first + 4] for key in ("images", "annotations")}
+        (folder / f"{split}.json").write_text(json.dumps(coco | part))
+    film(evloom)
+    expected = filmed(evloom)[0]
+    (evloom.folder / "all.json").rename(folder / "all.json")
+    if "train" not in splits:
+        (folder / "train.json").unlink()
+    assert f"named for a split: {4 * len(splits)}," in film(evloom)
+    assert (filmed(evloom)[0] == expected).all()
+
+
 def test_categories_become_classes_or_other_things(evloom):
     write_album(evloom.folder / "set")
     film(evloom, "data.rename=Disc:thing, bar:thing")

@@ -132,6 +132,16 @@ def test_photos_that_trained_are_not_scored(evloom: Evloom) -> None:
     assert "would be trained on" in evloom("check", *scoring, status=1).stderr
 
 
+def test_what_trained_a_pretrained_file_is_not_scored(evloom: Evloom) -> None:
+    for name, seed in (("first", 0), ("second", 1)):
+        write_photos(evloom.folder / f"{name}/labels.json", evloom.folder / name, 6, seed)
+    quick = ("run", "detect_train", "sensor=32x32", "batch=1", "steps=1", "data.validation=1")
+    evloom(*quick, "data=first", "output=first.safetensors")
+    evloom(*quick, "data=second", "network=yolo_fastest", "pretrained=first.safetensors")
+    scoring = ("detect_eval", "data=first", "weights=detector.safetensors", "sensor=32x32")
+    assert "since they train the weights" in evloom("check", *scoring).stderr
+
+
 # ---- Weak boxes ----
 
 

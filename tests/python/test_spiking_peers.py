@@ -131,11 +131,13 @@ def test_counts_match_pytorch(evloom):
         assert ours[name]["dense_multiply_adds"] == flops[f"Hybrid.{name}"] / 2, name
 
 
-def test_snntorch_gets_the_same_spikes_from_nir(evloom):
+@pytest.mark.parametrize("graph", ["hybrid_detect", "detect"])
+def test_snntorch_gets_the_same_spikes_from_nir(evloom, graph):
     nir, importer = need("nir"), need("snntorch.import_nir")
-    settings = simulate(evloom)
-    evloom("export", "hybrid_detect", "model.nir", *settings)
-    evloom("run", "hybrid_detect", *settings, "--tap=voxels=counts.npy", "--tap=snn4=spikes.npy")
+    scene, weights = simulate(evloom)
+    settings = [scene, "model=spiking" if graph == "detect" else weights]
+    evloom("export", graph, "model.nir", *settings)
+    evloom("run", graph, *settings, "--tap=voxels=counts.npy", "--tap=snn4=spikes.npy")
     for counts, ours in zip(np.load("counts.npy"), np.load("spikes.npy"), strict=True):
         network = importer.import_from_nir(nir.read("model.nir"))
         with torch.no_grad():

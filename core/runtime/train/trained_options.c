@@ -103,6 +103,18 @@ static bool inherit_option(const NodeOptions *options, const char *name, LoomErr
     return option_recall(options, row, next, error);
 }
 
+/* The plan lets a recorded option go without a value only because weights were given. */
+static bool check_recalled(const NodeOptions *options, int row, LoomError *error)
+{
+    const LoomOption *option = &options->plan->type->options[row];
+    const Safetensors *weights = options->training->stored.weights;
+    return options->values[row] || option->fallback || !weights ||
+           loom_fail(error,
+                     "%.600s is for another model or graph: it has no node %s, and so does not "
+                     "give that node's option \"%s\"",
+                     safetensors_path(weights), options->plan->origin, option->name);
+}
+
 bool node_options_set(NodeOptions *options, Arena *arena, LoomError *error)
 {
     const LoomNodeType *type = options->plan->type;
@@ -113,7 +125,8 @@ bool node_options_set(NodeOptions *options, Arena *arena, LoomError *error)
         return false;
     for (int row = 0; row < count; row++) {
         options->values[row] = options->plan->values[row];
-        if (!option_recall(options, row, options->plan, error))
+        if (!option_recall(options, row, options->plan, error) ||
+            !check_recalled(options, row, error))
             return false;
     }
     return inherit_option(options, "window", error) && inherit_option(options, "forget", error) &&
