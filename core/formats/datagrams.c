@@ -29,7 +29,7 @@ static bool recognises(const Decoder *decoder)
 }
 
 /* Appends one record, with a time that is not yet unwrapped. False if it is none of this layout. */
-static bool take_record(Layout layout, const uint8_t *record, LoomEvents *events)
+static inline bool take_record(Layout layout, const uint8_t *record, LoomEvents *events)
 {
     uint32_t first = get_u32(record);
     if (layout == T64_X16_Y16_ON8) {
@@ -95,27 +95,40 @@ static bool open_datagrams(Decoder *decoder, LoomError *error)
            loom_fail(error, "datagrams do not state their sensor's size: give sensor=WxH");
 }
 
-/* Takes as many of the window's records as there is room for. False if one is none. */
-static bool take_records(Datagrams *self, Source *source, LoomEvents *events, size_t room)
+/* Appends records of a layout with a short counter, or none. False if one is not of it. */
+static bool take_short_records(const Datagrams *self, const uint8_t *records, size_t count,
+                               LoomEvents *events)
 {
     const Layout layout = self->layout;
-    size_t bytes = record_bytes[layout],
-           count = MIN(source_left(source) / bytes, room - events->count);
-    bool sound = source_left(source) % bytes == 0;
     int64_t t = layout == AESTREAM_UNTIMED ? (int64_t)(1e6 * clock_seconds()) : self->t;
-    LoomEvents out = *events;
-    for (size_t i = 0; sound && i < count; i++) {
-        sound = take_record(layout, source->next + i * bytes, &out);
-        int64_t *stored = &out.t[out.count - 1];
-        if (layout != T64_X16_Y16_ON8)
-            *stored = t = layout == AESTREAM_UNTIMED ? t : unwrap(t, (uint32_t)*stored, 32);
-        sound &= *stored >= 0 && *stored < EVENT_MAX_TIME;
+    for (size_t i = 0; i < count; i++) {
+        if (!take_record(layout, records + i * record_bytes[layout], events))
+            return false;
+        int64_t *stored = &events->t[events->count - 1];
+        *stored = t = layout == AESTREAM_UNTIMED ? t : unwrap(t, (uint32_t)*stored, 32);
     }
-    if (!sound)
+    return true;
+}
+
+/* Takes as many of the window's records as there is room for. False if one is none. */
+static bool take_records(Decoder *decoder, LoomEvents *events, size_t room)
+{
+    Datagrams *self = decoder->state;
+    Source *source = &decoder->source;
+    size_t bytes = record_bytes[self->layout],
+           count = MIN(source_left(source) / bytes, room - events->count);
+    LoomEvents taken = events_part(*events, events->count, 0);
+    if (source_left(source) % bytes ||
+        (self->layout == T64_X16_Y16_ON8
+             ? decoder->kernels->plain_records(source->next, false, count, &taken) > 1
+             : !take_short_records(self, source->next, count, &taken)))
+        return false;
+    Bounds bounds = decoder->kernels->bounds(&taken);
+    if (bounds.t_min < 0 || bounds.t_max >= EVENT_MAX_TIME)
         return false;
     source->next += count * bytes;
-    self->t = t;
-    *events = out;
+    self->t = taken.t[count - 1];
+    events->count += count;
     return true;
 }
 
@@ -134,7 +147,7 @@ static bool read_datagrams(Decoder *decoder, LoomEvents *events, size_t room, Lo
     if (!self->layout && !choose_layout(decoder, error))
         return false;
     /* Anyone may send to a port, so one datagram of another kind does not end the run. */
-    if (!take_records(self, source, events, room)) {
+    if (!take_records(decoder, events, room)) {
         decoder->facts.stray_datagrams++;
         source->next = source->end;
     }

@@ -1,7 +1,7 @@
 /* The container MCAP, with messages of ROS 2 or ROS 1. */
 #include "formats/mcap.h"
 
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 
 #include "base/numbers.h"
 #include "formats/bag.h"
@@ -64,7 +64,7 @@ static bool take_chunk(Bag *bag, Bytes body, LoomError *error)
         return false;
     if (!chunk.records.at || chunk.records.count != chunk.unpacked_bytes ||
         (chunk.checksum &&
-         chunk.checksum != libdeflate_crc32(0, chunk.records.at, chunk.records.count)))
+         chunk.checksum != crc32_gzip_refl(0, chunk.records.at, chunk.records.count)))
         return loom_fail(error, "a chunk is damaged");
     self->chunk = chunk.records;
     return true;

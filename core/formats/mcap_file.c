@@ -1,6 +1,6 @@
 #include "formats/mcap_file.h"
 
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include <stdlib.h>
 
 #include "base/numbers.h"
@@ -118,7 +118,7 @@ static bool emit_chunk(McapFile *self, Bytes packed, LoomError *error)
     size_t fields = begin_record(list, MCAP_CHUNK);
     byte_list_add(list, &self->chunk_times, sizeof self->chunk_times);
     add_u64(list, self->chunk.count);
-    byte_list_add_number(list, libdeflate_crc32(0, self->chunk.items, self->chunk.count),
+    byte_list_add_number(list, crc32_gzip_refl(0, self->chunk.items, self->chunk.count),
                          sizeof(uint32_t));
     byte_list_add_text(list, compression_name(self));
     add_u64(list, packed.count);

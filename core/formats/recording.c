@@ -177,6 +177,8 @@ static bool is_complete(const Recording *self, size_t count, size_t room)
 /* Each item begins with its time. Gives the count of those that are selected. */
 static size_t keep_selected(const Recording *self, void *items, size_t count, size_t item_bytes)
 {
+    if (!is_selecting(self))
+        return count;
     size_t kept = 0;
     for (uint8_t *item = items; count; count--, item += item_bytes) {
         int64_t t = (int64_t)get_u64(item);

@@ -1,8 +1,8 @@
 #include "formats/spool.h"
 
 #include <bzlib.h>
+#include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
-#include <libdeflate.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -158,7 +158,7 @@ static bool pour(Spool *spool, Source *source, Stream *stream, LoomError *error)
         if (status == DAMAGED)
             return loom_fail(error, "its compressed data is damaged");
         if (stream->codec <= SPOOL_DEFLATE)
-            spool->checksum = libdeflate_crc32(spool->checksum, made.at, made.count);
+            spool->checksum = crc32_gzip_refl(spool->checksum, made.at, made.count);
         if (!write_block(spool, made, error))
             return false;
         spool->cut = status == GOES_ON && starved && !made.count;

@@ -27,6 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     Decoder decoder = {
         .source = {.descriptor = -1, .datagrams = true, .interrupted = true},
         .options = {.sensor = {128, 128}, .encoding = (int)(bytes_take_number(&rest, 1) % 9)},
+        .kernels = PICK_KERNELS(decoding),
         .state = calloc(1, datagrams_format.state_size)};
     for (bool going = datagrams_format.open(&decoder, &(LoomError){0}); going && rest.count;) {
         Bytes datagram = bytes_take(&rest, bytes_take_number(&rest, 2));
