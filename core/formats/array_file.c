@@ -131,7 +131,7 @@ bool array_file_choose(Decoder *decoder, LoomError *error)
     ArrayFile *self = decoder->state;
     FoundTable found;
     if (!table_search(decoder, &self->listed, &found, error))
-        return decoder->source.cut && loom_fail_in(error, "it is truncated");
+        return false;
     decoder->rows = self->claimed_rows = found.rows;
     found.head.counts_from_one = self->counts_from_one;
     if (found.count == 1 && !add_whole_table(decoder, &found, error))

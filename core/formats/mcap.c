@@ -46,14 +46,19 @@ static Bytes take_coming_chunk(const void *context, Bytes *rest)
     return kind == MCAP_CHUNK ? parse_chunk(body).records : (Bytes){0};
 }
 
+static Packing packing_named(Bytes name)
+{
+    return bytes_are(name, "lz4")    ? PACKING_LZ4
+           : bytes_are(name, "zstd") ? PACKING_ZSTD
+                                     : PACKING_NONE;
+}
+
 static bool take_chunk(Bag *bag, Bytes body, LoomError *error)
 {
     Mcap *self = bag->state;
     Chunk chunk = parse_chunk(body);
     Bytes name = chunk.compression;
-    Packing packing = bytes_are(name, "lz4")    ? PACKING_LZ4
-                      : bytes_are(name, "zstd") ? PACKING_ZSTD
-                                                : PACKING_NONE;
+    Packing packing = packing_named(name);
     if (packing == PACKING_NONE && name.count)
         return loom_fail(error, "the MCAP compression \"%.*s\" is unknown",
                          (int)MIN(name.count, 20), name.at);
@@ -129,13 +134,17 @@ static bool skip_record(Decoder *decoder, LoomError *error)
            source_seek(&decoder->source, source_offset(&decoder->source) + (int64_t)bytes, error);
 }
 
-/* Of a chunk that is cut short and not compressed, the whole messages are still of use. */
+/* Of a chunk that is cut short, the whole messages are still of use. */
 static void take_cut_chunk(Bag *bag, Bytes body)
 {
     Mcap *self = bag->state;
     Chunk chunk = parse_chunk(body);
     self->chunk_is_cut = true;
-    self->chunk = chunk.compression.count ? (Bytes){0} : chunk.records;
+    bag->unpacker.count = 0; /* its buffer is borrowed */
+    self->chunk = chunk.compression.count && chunk.records.at
+                      ? packer_salvage(&bag->unpacker.packets->packer,
+                                       packing_named(chunk.compression), chunk.records)
+                      : chunk.records;
 }
 
 static bool next_record(Bag *bag, LoomError *error)

@@ -80,6 +80,19 @@ bool packer_try_unpack(Packer *packer, Packing packing, Bytes *bytes)
            unpack(packer, packing, bytes) == UNPACKED;
 }
 
+Bytes packer_salvage(Packer *packer, Packing packing, Bytes bytes)
+{
+    ZSTD_outBuffer out = {.size = USUAL_ROOM};
+    out.dst = workspace_reserve(&packer->buffer, out.size, &(LoomError){0});
+    if (out.dst && packing == PACKING_LZ4)
+        unpack_lz4(packer, bytes, &out.pos);
+    ZSTD_DCtx *context = out.dst && packing == PACKING_ZSTD ? ZSTD_createDCtx() : NULL;
+    if (context)
+        ZSTD_decompressStream(context, &out, &(ZSTD_inBuffer){bytes.at, bytes.count, 0});
+    ZSTD_freeDCtx(context);
+    return (Bytes){out.dst, out.pos};
+}
+
 bool packer_unpack(Packer *packer, Packing packing, Bytes *bytes, LoomError *error)
 {
     for (size_t room = USUAL_ROOM; room <= SOURCE_MAX_WINDOW; room = 2 * packer->buffer.bytes) {

@@ -31,6 +31,9 @@ bool packer_pack(Packer *packer, Packing packing, Bytes *bytes, LoomError *error
 /* Unpacks only what fits the buffer's usual size, and otherwise leaves `bytes` as they are. */
 bool packer_try_unpack(Packer *packer, Packing packing, Bytes *bytes);
 
+/* What can be unpacked of LZ4 or Zstd that is cut short: its whole blocks, up to that size. */
+Bytes packer_salvage(Packer *packer, Packing packing, Bytes bytes);
+
 void packer_free(Packer *packer);
 
 #endif

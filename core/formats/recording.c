@@ -398,7 +398,11 @@ Awaited recording_await_header(const Recording *self, double until)
 
 bool recording_read_header(Recording *self, LoomError *error)
 {
-    return open_decoder(self, error) || name_path(self->decoder.path, error);
+    if (open_decoder(self, error))
+        return true;
+    if (self->decoder.source.cut || self->decoder.facts.truncated)
+        loom_fail_in(error, "it is truncated");
+    return name_path(self->decoder.path, error);
 }
 
 Recording *recording_open(const char *path, const RecordingOptions *options, LoomError *error)

@@ -62,7 +62,7 @@ typedef struct {
     int stream_count, stream;   /* the cameras in the file, and which is being read */
     char stream_names[8][64];
     const char *topics[4];  /* a bag's that are read with the events; any may be NULL */
-    char unread_images[24]; /* the encoding of a bag's images, if they cannot be read */
+    char unread_images[40]; /* the encoding of a bag's images, if they cannot be read */
     LoomCameraInfo calibration;
 
     /* The first step back in time that a selection has met, which is then sought on both sides. */

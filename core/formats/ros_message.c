@@ -19,6 +19,7 @@ RosKind ros_kind(Bytes type)
         {"event_array_msgs/", "EventArray", ROS_EVENT_PACKET},
         {"dv_ros_msgs/", "Trigger", ROS_TRIGGER},
         {"dv_ros2_msgs/", "Trigger", ROS_TRIGGER},
+        {"sensor_msgs/", "CompressedImage", ROS_COMPRESSED_IMAGE},
         {"sensor_msgs/", "Image", ROS_IMAGE},
         {"sensor_msgs/", "Imu", ROS_IMU},
         {"sensor_msgs/", "CameraInfo", ROS_CAMERA_INFO},
@@ -143,6 +144,14 @@ bool ros_take_trigger(Decoder *decoder, RosMessage message, LoomError *error)
                            : loom_fail(error, "a message of a trigger is damaged");
 }
 
+bool ros_pass_over_image(Decoder *decoder, Bytes encoding)
+{
+    RecordingFacts *facts = &decoder->facts;
+    ros_show_text(encoding, facts->unread_images, sizeof facts->unread_images);
+    facts->frames++;
+    return true;
+}
+
 bool ros_take_image(Decoder *decoder, RosMessage message, int64_t t, LoomError *error)
 {
     static const struct {
@@ -169,11 +178,6 @@ bool ros_take_image(Decoder *decoder, RosMessage message, int64_t t, LoomError *
         frame.sample_bytes = encodings[i].sample_bytes;
         frame.blue_first = encodings[i].name[0] != 'r';
     }
-    if (!frame.channels) {
-        RecordingFacts *facts = &decoder->facts;
-        ros_show_text(encoding, facts->unread_images, sizeof facts->unread_images);
-        facts->frames++;
-        return true;
-    }
-    return decoder_take_frame(decoder, &frame, error);
+    return frame.channels ? decoder_take_frame(decoder, &frame, error)
+                          : ros_pass_over_image(decoder, encoding);
 }

@@ -13,6 +13,7 @@ typedef enum {
     ROS_OTHER,
     ROS_EVENT_ARRAY,
     ROS_EVENT_PACKET,
+    ROS_COMPRESSED_IMAGE, /* which is only counted */
     ROS_IMAGE,
     ROS_IMU,
     ROS_CAMERA_INFO,
@@ -59,6 +60,9 @@ int64_t ros_take_header(RosMessage *message);
 /* These take what follows the header, and are given the time. */
 bool ros_take_image(Decoder *decoder, RosMessage message, int64_t t, LoomError *error);
 bool ros_take_imu(Decoder *decoder, RosMessage message, int64_t t, LoomError *error);
+
+/* Counts an image that cannot be read, and notes why. It never fails. */
+bool ros_pass_over_image(Decoder *decoder, Bytes encoding);
 
 /* Keeps the first that has a calibration. */
 bool ros_take_camera_info(Decoder *decoder, RosMessage message, LoomError *error);

@@ -15,10 +15,12 @@ enum {
 /* What belongs to a camera shares most of its topic. Its images are raw rather than rendered. */
 static size_t kinship(const RosTopic *topic, const RosTopic *events)
 {
+    if (topic->kind == ROS_COMPRESSED_IMAGE)
+        return 0;
     size_t shared = 0;
     while (events->name[shared] && events->name[shared] == topic->name[shared])
         shared++;
-    return 2 * shared + (strstr(topic->name, "image_raw") != NULL);
+    return 1 + 2 * shared + (strstr(topic->name, "image_raw") != NULL);
 }
 
 static bool has_named_topics(const Decoder *decoder)
@@ -52,9 +54,9 @@ static void choose_companions(Decoder *decoder, RosTopics *self)
 {
     const RosTopic **places[] = {&self->images, &self->imu, &self->camera_info, &self->triggers};
     for (const RosTopic *topic = self->topics; topic < self->topics + self->topic_count; topic++) {
-        if (topic->kind < ROS_IMAGE || !may_accompany(decoder, topic, self->events))
+        if (topic->kind <= ROS_EVENT_PACKET || !may_accompany(decoder, topic, self->events))
             continue;
-        size_t place = MIN(topic->kind, ROS_TRIGGER) - ROS_IMAGE;
+        size_t place = MIN(MAX(topic->kind, ROS_IMAGE), ROS_TRIGGER) - ROS_IMAGE;
         const RosTopic **chosen = places[place];
         if (!*chosen || kinship(topic, self->events) > kinship(*chosen, self->events))
             *chosen = topic;
@@ -174,6 +176,10 @@ bool ros_take_message(Decoder *decoder, RosTopics *self, const RosConnection *co
     RosMessage message;
     if (!ros_message_begin(&message, bytes, connection->cdr, error))
         return false;
+    if (kind == ROS_COMPRESSED_IMAGE) {
+        ros_take_header(&message);
+        return ros_pass_over_image(decoder, ros_take_text(&message));
+    }
     if (kind == ROS_CAMERA_INFO)
         return ros_take_camera_info(decoder, message, error);
     if (kind == ROS_TRIGGER)

@@ -56,6 +56,15 @@ bool spool_check_room(const Spool *spool, uint64_t bytes, LoomError *error)
                      SPOOL_MOST_GROWTH, SPOOL_LEAST_LIMIT >> 20);
 }
 
+/* A large archive would otherwise fill gigabytes before it was refused. */
+static bool check_growth(const Spool *spool, const Source *source, LoomError *error)
+{
+    return spool->size <= SPOOL_MOST_GROWTH * source_offset(source) + SPOOL_MOST_LEAD ||
+           loom_fail(error,
+                     "its beginning unpacks to more than the limit of %d times its size and %d MiB",
+                     SPOOL_MOST_GROWTH, SPOOL_MOST_LEAD >> 20);
+}
+
 static bool begin_stream(Stream *stream)
 {
     static const uint32_t wrappers[] = {
@@ -159,7 +168,7 @@ static bool pour(Spool *spool, Source *source, Stream *stream, LoomError *error)
             return loom_fail(error, "its compressed data is damaged");
         if (stream->codec <= SPOOL_DEFLATE)
             spool->checksum = crc32_gzip_refl(spool->checksum, made.at, made.count);
-        if (!write_block(spool, made, error))
+        if (!write_block(spool, made, error) || !check_growth(spool, source, error))
             return false;
         spool->cut = status == GOES_ON && starved && !made.count;
     }

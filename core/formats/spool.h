@@ -9,6 +9,8 @@ enum {
     /* A file may unpack to so many times its size, or to the least limit if that is more. */
     SPOOL_MOST_GROWTH = 200,
     SPOOL_LEAST_LIMIT = 64 << 20,
+    /* On the way, it may be ahead of that growth by so much. */
+    SPOOL_MOST_LEAD = 256 << 20,
 };
 
 typedef enum {

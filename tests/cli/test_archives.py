@@ -78,6 +78,7 @@ def flipped(data: bytes, place: int) -> bytes:
 
 REFUSED: dict[str, Callable[[], bytes]] = {
     "limit of 200 times": lambda: gzip.compress(bytes(1 << 20)) * 100,
+    "its beginning unpacks": lambda: gzip.compress(bytes(1 << 20)) * 10_000,
     "nested deeper": lambda: gzip.compress(gzip.compress(gzip.compress(DAT))),
     "several files": lambda: files.zipped({"a.dat": DAT, "b.dat": DAT}),
     "only deflate": lambda: files.zipped({"a.dat": DAT}, zipfile.ZIP_LZMA),

@@ -99,6 +99,15 @@ def test_nanoseconds_go_to_the_nearest_microsecond(evloom: Evloom, isa: str) -> 
         assert_array_equal(got["t"], (base + offsets + 500) // 1000)
 
 
+def test_compressed_images_are_named_unless_there_are_plain_ones(evloom: Evloom) -> None:
+    image = messages(2).stamped("sensor_msgs/msg/CompressedImage", 0, "jpeg", np.zeros(9, "u1"))
+    entry = ("/cam/image_raw/compressed", 0, image)
+    ros_files.write(evloom.folder / "a", [entry, *messages(2).events(EVENTS, "mono")], "mcap")
+    assert "jpeg are not read" in evloom("convert", "a", "a.mcap").stderr
+    ros_files.write(evloom.folder / "b", [entry, *robot(2)], "mcap")
+    assert not evloom("convert", "b", "b.mcap").stderr
+
+
 def test_other_topics_can_be_named(evloom: Evloom, bag: Path) -> None:
     assert samples(evloom, bag, "imu", "topics=/arm/imu")["rotation"].tolist() == [[8] * 3]
     assert_array_equal(read(evloom, bag, "topics=none"), EVENTS)
@@ -134,6 +143,18 @@ def test_a_cut_bag_gives_its_whole_messages(evloom: Evloom, kind: str) -> None:
     got = read(evloom, whole[: len(whole) * 3 // 4], warning="truncated")
     assert len(events) // 2 < len(got) < len(events)
     assert_array_equal(got, events[: len(got)])
+
+
+@pytest.mark.parametrize("compression", ["lz4", "zstd"])
+def test_a_cut_chunk_gives_its_whole_blocks(evloom: Evloom, compression: str) -> None:
+    events = make_events(80_000)
+    np.save(evloom.folder / "in.npy", events)
+    evloom("convert", "in.npy", "one_chunk.mcap", f"compression={compression}")
+    whole = (evloom.folder / "one_chunk.mcap").read_bytes()
+    got = read(evloom, whole[: len(whole) * 3 // 4], warning="truncated")
+    assert len(events) // 2 < len(got) < len(events)
+    assert_array_equal(got, events[: len(got)])
+    assert "it is truncated" in refusal(evloom, whole[:999])
 
 
 def test_the_journal_of_a_killed_recorder_is_read(evloom: Evloom) -> None:
