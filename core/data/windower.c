@@ -46,7 +46,7 @@ struct Windower {
     /* An event that leapt in time, and those after it. */
     Event waiting[WINDOWER_WITNESSES + 1];
     size_t waiting_count;
-    int64_t strays, clock_changes;
+    int64_t strays, clock_changes, unsorted_samples;
 
     bool live;
     bool overtaken; /* a tick has closed a window, and no event has come in time since */
@@ -140,12 +140,17 @@ static bool append(Windower *self, const LoomEvents *events, size_t first, size_
     return true;
 }
 
-/* Raises each of the last `count` times to the largest before it. */
-static void straighten(Windower *self, size_t count, int64_t latest)
+/* Raises each of the last `count` times to the largest before it. Gives the largest rise. */
+static uint64_t straighten(Windower *self, size_t count, int64_t latest)
 {
     LoomEvents events = loom_events(&self->open);
-    for (size_t i = events.count - count; i < events.count; i++)
-        events.t[i] = latest = MAX(latest, events.t[i]);
+    uint64_t rise = 0;
+    for (size_t i = events.count - count; i < events.count; i++) {
+        latest = MAX(latest, events.t[i]);
+        rise = MAX(rise, (uint64_t)latest - (uint64_t)events.t[i]);
+        events.t[i] = latest;
+    }
+    return rise;
 }
 
 static uint32_t open_flags(const Windower *self)
@@ -453,7 +458,13 @@ static bool pass_through(Windower *self, const LoomMessage *input, LoomError *er
     self->t_start = window.header.t_start;
     if (!append(self, &events, 0, events.count, error))
         return false;
-    straighten(self, events.count, INT64_MIN);
+    uint64_t rise = straighten(self, events.count, INT64_MIN);
+    if (rise > WINDOWER_STEP_US && window.header.flags & LOOM_SAMPLE_END &&
+        self->unsorted_samples++ == 0 && self->node)
+        loom_warn(self->node,
+                  "a sample's times step back by up to %" PRIu64 " us, and each such event gets "
+                  "the latest time so far; sort the events by time first",
+                  rise);
     self->open.header = window.header;
     return hand_over(self, error);
 }

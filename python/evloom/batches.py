@@ -50,10 +50,12 @@ def _stack_shared(arrays: Sequence[NDArray[Any]]) -> "torch.Tensor":
         if len(slot.memory) < size:
             _slots.remove(slot)
         elif (storage := slot.lend(size)) is not None:
+            _slots.remove(slot)
             break
     else:
-        _slots.append(slot := _Slot(size))
+        slot = _Slot(max([size, *(len(other.memory) for other in _slots)]))
         storage = slot.lend(size)
+    _slots.append(slot)  # so that the one which has been out for longest is given up first
     # The storage is a new mapping, whose pages would all fault.
     np.stack(arrays, out=np.ndarray(shape, arrays[0].dtype, slot.memory))
     return first.new_empty(0).set_(storage, 0, shape)

@@ -82,6 +82,13 @@ class _Dataset:
     def __len__(self) -> int:
         return self._count
 
+    def __repr__(self) -> str:
+        source, size = self._source, "{}x{}".format(*self.sensor)
+        return (
+            f"<{type(self).__name__} of {self._count:,} items on a {size} sensor, with "
+            f"{len(self.classes)} classes: {source['split']} of {source['path']}>"
+        )
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_idle": []}
 

@@ -208,6 +208,21 @@ static bool takes_whole_samples(const Plan *plan)
     return gives_results;
 }
 
+/* A representation also passes on its events, so a stage of events can follow one by mistake. */
+static bool check_results_used(const Plan *plan, LoomError *error)
+{
+    for (const PlanEdge *edge = plan->edges; edge < plan->edges + plan->edge_count; edge++) {
+        const PlanNode *node = &plan->nodes[edge->from];
+        bool used = !(node->type->outputs->kinds & (LOOM_TENSOR | LOOM_COUNTS));
+        for (int i = 0; i < plan->edge_count; i++)
+            used |= plan->edges[i].from == edge->from && !plan->edges[i].from_port;
+        if (!used)
+            return loom_fail(error, "%s takes events, so it must come before %s",
+                             plan->nodes[edge->to].name, node->name);
+    }
+    return true;
+}
+
 static PyObject *get_whole(PyObject *self, void *unused)
 {
     (void)unused;
@@ -231,7 +246,7 @@ static PyObject *new_chain(PyTypeObject *class, PyObject *arguments, PyObject *k
         uselocale(callers);
     }
     arena_free(&arena);
-    Chain *self = plan ? object_new((PyObject *)class) : NULL;
+    Chain *self = plan && check_results_used(plan, &error) ? object_new((PyObject *)class) : NULL;
     if (!self) {
         plan_free(plan);
         return raise_error(&error);

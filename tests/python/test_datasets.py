@@ -25,6 +25,7 @@ def digits():
 def test_classes(digits, tidy):
     train, val, test = (package.ClassDataset(digits, split) for split in ("train", "val", "test"))
     assert (train.classes, train.sensor) == (("0", "7"), (34, 34))
+    assert "4 items on a 34x34 sensor, with 2 classes: test of" in repr(test)
     found = [(len(events) - 200, label) for part in (train, val, test) for events, label in part]
     assert sorted(found) == [(index, index % 2) for index in range(24)]
     assert min(found[-len(test) :]) == (20, 0)

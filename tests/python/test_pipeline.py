@@ -59,6 +59,16 @@ def test_counts_need_no_order():
     assert np.array_equal(package.Pipeline("count_image")(EVENTS[::-1]), expected)
 
 
+def test_a_shuffled_sample_is_not_drawn_silently():
+    with pytest.warns(UserWarning, match="sort the events by time"):
+        package.Pipeline("voxel_grid")(EVENTS[::-1])
+
+
+def test_a_stage_of_events_cannot_follow_a_representation():
+    with pytest.raises(package.EvloomError, match=r"flip takes events, .* before voxel_grid"):
+        package.Pipeline("voxel_grid", "flip")
+
+
 def test_a_long_silence_gives_windows_of_zeros(evloom):
     records = RECORDS[:1000].copy()
     records["t"][500:] += 300_000
