@@ -132,7 +132,7 @@ $(BUILD)/objects/%.$(1).o: %.c
 endef
 $(foreach isa,$(ISAS),$(eval $(call KERNEL_RULE,$(isa))))
 
--include $(patsubst %.o,%.d,$(LIBRARY) $(APP) $(TESTS))
+-include $(patsubst %.o,%.d,$(LIBRARY) $(APP) $(TESTS)) $(wildcard $(BUILD)/objects/tests/fuzz/*.d)
 
 clean:
 	rm -rf $(BUILD)
