@@ -7,10 +7,10 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/boxes.h"
-#include "data/logits.h"
 
 #define WEIGHT 2.0F
 #define LEAST_SCORE 1e-6F
+#define LEAST_DIVISOR 1e-20F
 
 typedef struct {
     const Head *head;
@@ -26,10 +26,21 @@ typedef struct {
     float merit, overlap;
 } Candidate;
 
+static float term_probability(const Anchor *anchor, int term)
+{
+    return head_probability(anchor->head, anchor->terms[term]);
+}
+
+/* Of a probability's logarithm, by the value that stands for it. */
+static float log_slope(const Anchor *anchor, float chance)
+{
+    return head_has_logits(anchor->head) ? 1 - chance : 1 / MAX(chance, LEAST_DIVISOR);
+}
+
 static float score_of(const Anchor *anchor, int class_id)
 {
-    return probability(anchor->terms[ANCHOR_OBJECTNESS]) *
-           probability(anchor->terms[ANCHOR_CLASSES + class_id]);
+    return term_probability(anchor, ANCHOR_OBJECTNESS) *
+           term_probability(anchor, ANCHOR_CLASSES + class_id);
 }
 
 /* Whether the anchor's centre can get to the label's. */
@@ -51,18 +62,25 @@ static void offer(Candidate best[ANCHORS_A_LABEL], Candidate candidate)
         best[place] = candidate;
 }
 
-/* An anchor that two labels want goes to the one that it overlaps more. */
+/*
+ * An anchor that two labels want goes to the one that it overlaps more. A label that none overlaps
+ * still takes one, or boxes that have all shrunk or strayed would cost nothing.
+ */
 static void assign(Anchor *anchors, size_t count, const LoomBox *label)
 {
     Candidate best[ANCHORS_A_LABEL] = {0};
+    Anchor *spare = NULL;
     for (Anchor *anchor = anchors; anchor < anchors + count; anchor++) {
         if (!reaches(anchor, label))
             continue;
+        spare = anchor->label ? spare : anchor;
         LoomBox box = head_box(anchor->head, anchor->place, anchor->terms);
         float overlap = loom_box_iou(&box, label), square = overlap * overlap;
         float merit = sqrtf(score_of(anchor, label->class_id) + 1e-3F) * square * square;
         offer(best, (Candidate){anchor, merit, overlap});
     }
+    if (!best->anchor && spare)
+        spare->label = label;
     for (const Candidate *chosen = best; chosen < best + ANCHORS_A_LABEL && chosen->anchor;
          chosen++)
         if (chosen->overlap > chosen->anchor->overlap) {
@@ -73,9 +91,9 @@ static void assign(Anchor *anchors, size_t count, const LoomBox *label)
 
 static float score_loss(const Anchor *anchor, bool focal)
 {
-    float objectness = probability(anchor->terms[ANCHOR_OBJECTNESS]), sum = 0;
+    float objectness = term_probability(anchor, ANCHOR_OBJECTNESS), sum = 0;
     for (int id = 0; id < anchor->head->anchors.classes; id++) {
-        float belief = probability(anchor->terms[ANCHOR_CLASSES + id]);
+        float belief = term_probability(anchor, ANCHOR_CLASSES + id);
         float score = objectness * belief;
         float wanted = anchor->label && anchor->label->class_id == id ? anchor->overlap : 0;
         float miss = score - wanted, safe = MIN(MAX(score, LEAST_SCORE), 1 - LEAST_SCORE);
@@ -83,8 +101,8 @@ static float score_loss(const Anchor *anchor, bool focal)
         float weight = focal ? miss * miss : 1, weight_slope = focal ? 2 * miss : 0;
         sum += entropy * weight;
         float by_log_score = weight * miss / (1 - safe) + weight_slope * entropy * score;
-        anchor->gradient[ANCHOR_OBJECTNESS] += by_log_score * (1 - objectness);
-        anchor->gradient[ANCHOR_CLASSES + id] = by_log_score * (1 - belief);
+        anchor->gradient[ANCHOR_OBJECTNESS] += by_log_score * log_slope(anchor, objectness);
+        anchor->gradient[ANCHOR_CLASSES + id] = by_log_score * log_slope(anchor, belief);
     }
     return sum;
 }
@@ -94,7 +112,7 @@ typedef struct {
     float length, by_centre, by_size;
 } Span;
 
-/* What two spans share, which is negative if they are apart, and what holds them both. */
+/* What two spans share, and what holds them both. */
 static void compare_spans(float start, float size, float label_start, float label_size,
                           Span *shared, Span *hull)
 {
@@ -103,9 +121,11 @@ static void compare_spans(float start, float size, float label_start, float labe
     *shared = (Span){fminf(end, label_end) - fmaxf(start, label_start), inner_end - inner_start,
                      (inner_end + inner_start) / 2};
     *hull = (Span){size + label_size - shared->length, -shared->by_centre, 1 - shared->by_size};
+    if (shared->length < 0)
+        *shared = (Span){0};
 }
 
-/* 1 - GIoU. The anchor overlaps its label, or it would not have been taken. */
+/* 1 - GIoU. */
 static float box_loss(const Anchor *anchor)
 {
     const LoomBox box = head_box(anchor->head, anchor->place, anchor->terms),

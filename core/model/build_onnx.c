@@ -69,6 +69,8 @@ static LoomTensor *build_interleaving(Building *building, LoomNetwork *network,
     LoomTensor *parts[MODEL_MAX_SOURCES];
     Extent extent = layer->extent;
     bool stacks = model_layer_stacks(building->model, layer);
+    if (layer->per_anchor)
+        extent.channels = source_of(building, layer, 0)->extent.channels;
     size_t pixels = 0;
     for (int i = 0; i < layer->source_count; i++) {
         parts[i] = source_of(building, layer, i);

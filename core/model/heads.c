@@ -19,7 +19,7 @@ bool heads_find(const Model *model, const LoomStream *inputs, Heads *heads, Loom
         Extent extent = {inputs[port].width, inputs[port].height, inputs[port].channels};
         Head *head = &heads->items[heads->count++];
         *head = (Head){port, layer->anchors, extent, (float)layer->stride};
-        if (!model->onnx)
+        if (!model->onnx || layer->per_anchor)
             head->anchors.classes = extent.channels / head->anchors.count - ANCHOR_CLASSES;
         if (head->anchors.classes != heads->items->anchors.classes)
             return loom_fail(error, "the [yolo] layers of %s differ in classes", model->label);
@@ -29,6 +29,16 @@ bool heads_find(const Model *model, const LoomStream *inputs, Heads *heads, Loom
             loom_fail(error, "%s has no %s", model->label,
                       model->onnx ? "output that is shaped like YOLOX's, or YOLOv5's, v8's or 11's"
                                   : "[yolo] layer"));
+}
+
+bool heads_check_trainable(const Model *model, LoomError *error)
+{
+    const ModelLayer *last = &model->layers.items[model_last(model)];
+    return last->type != MODEL_YOLO || last->anchors.coding <= CODING_YOLOX ||
+           loom_fail(error,
+                     "%.600s decodes its own boxes, as YOLOv5, v8 and 11 do, so it can teach a "
+                     "graft but not learn from boxes; YOLOX can",
+                     model->label);
 }
 
 void head_cell_centre(const Head *head, size_t place, float *x, float *y)
@@ -78,7 +88,9 @@ void head_box_slopes(const Head *head, size_t place, const float *terms, float s
 {
     for (int term = ANCHOR_X; term <= ANCHOR_Y; term++) {
         float squashed = probability(terms[term]);
-        slopes[term] = head->stride * head->anchors.reach * squashed * (1 - squashed);
+        slopes[term] = head_has_logits(head)
+                           ? head->stride * head->anchors.reach * squashed * (1 - squashed)
+                           : head->stride;
     }
     LoomBox box = head_box(head, place, terms);
     slopes[ANCHOR_WIDTH] = box.w;

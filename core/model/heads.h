@@ -2,6 +2,7 @@
 #ifndef MODEL_HEADS_H
 #define MODEL_HEADS_H
 
+#include "data/logits.h"
 #include "model/ports.h"
 
 /* A sample's values are [height][width][anchors][5 + classes], except in CODING_COLUMNS. */
@@ -20,9 +21,18 @@ typedef struct {
 /* `inputs` are the outputs of a network node that has run the model to its end. */
 bool heads_find(const Model *model, const LoomStream *inputs, Heads *heads, LoomError *error);
 
+/* Fails for a model whose boxes no longer tell which cells gave them. */
+bool heads_check_trainable(const Model *model, LoomError *error);
+
 static inline bool head_has_logits(const Head *head)
 {
     return head->anchors.coding < CODING_YOLOX;
+}
+
+/* What an objectness or a class's value stands for. */
+static inline float head_probability(const Head *head, float value)
+{
+    return head_has_logits(head) ? probability(value) : value;
 }
 
 /* From one of a place's values to the next. */

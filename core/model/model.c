@@ -28,10 +28,10 @@ bool activation_from_name(const char *name, LoomActivation *activation, LoomErro
 
 bool model_read(Model *model, const char *name, LoomError *error)
 {
-    return model_read_for(model, name, (LoomSensor){0}, error);
+    return model_read_for(model, name, (ModelChoices){0}, error);
 }
 
-bool model_read_for(Model *model, const char *name, LoomSensor size, LoomError *error)
+bool model_read_for(Model *model, const char *name, ModelChoices choices, LoomError *error)
 {
     const char *extension = name + stem_length(name);
     *model = (Model){.label = name,
@@ -41,9 +41,12 @@ bool model_read_for(Model *model, const char *name, LoomSensor size, LoomError *
                      .deviation = {1, 1, 1},
                      .border = 127.5F,
                      .unit = 1,
+                     .result = choices.result ? choices.result : "",
                      .classes = ""};
     if (model->onnx)
-        model->input = (Extent){size.width, size.height, 0};
+        model->input = (Extent){choices.size.width, choices.size.height, 0};
+    else if (*model->result)
+        return loom_fail(error, "%s: only an ONNX model has outputs to choose among", name);
     if (!model->built_in && !model->darknet && !model->onnx && strcasecmp(extension, ".json") != 0)
         return loom_fail(error, "%s: a model is an .onnx, .cfg or .json file, or a built-in name",
                          name);
@@ -88,14 +91,19 @@ bool model_layer_stacks(const Model *model, const ModelLayer *layer)
     return stacks;
 }
 
+int model_box_terms(const ModelLayer *layer)
+{
+    return layer->per_anchor && !layer->only_classes ? ANCHOR_CLASSES : 0;
+}
+
 int model_class_channels(const ModelLayer *layer, int classes)
 {
-    return layer->per_anchor ? layer->per_anchor * (ANCHOR_CLASSES + classes) : classes;
+    return MAX(layer->per_anchor, 1) * (model_box_terms(layer) + classes);
 }
 
 int model_classes_of(const ModelLayer *layer, int64_t channels)
 {
-    int64_t classes = layer->per_anchor ? channels / layer->per_anchor - ANCHOR_CLASSES : channels;
+    int64_t classes = channels / MAX(layer->per_anchor, 1) - model_box_terms(layer);
     classes = MIN(MAX(classes, 0), MODEL_MAX_CHANNELS);
     return model_class_channels(layer, (int)classes) == channels ? (int)classes : 0;
 }

@@ -93,7 +93,8 @@ typedef struct {
     Extent extent;
     /* model_add() works these out. */
     int channels, stride; /* of its output */
-    int per_anchor; /* anchors of a [yolo] layer, and of the convolution that feeds it; else 0 */
+    int per_anchor;    /* anchors of a [yolo] layer, and of the convolution that feeds it; else 0 */
+    bool only_classes; /* in YOLOX, other convolutions give an anchor's box and objectness */
 } ModelLayer;
 
 typedef struct {
@@ -111,7 +112,8 @@ typedef struct {
     int64_t weights;
     LIST(ModelLayer) layers;
     /* In ONNX: */
-    LoomShape output;    /* for one sample */
+    const char *result; /* the name or number of the output that it computes; empty for the first */
+    LoomShape output;   /* for one sample */
     const char *classes; /* that the file names */
     Arena arena;
 } Model;
@@ -119,8 +121,17 @@ typedef struct {
 /* `name` is a path or a built-in name, and must last. End with model_free(), even on failure. */
 bool model_read(Model *model, const char *name, LoomError *error);
 
-/* The same. An ONNX file that leaves its input's size open takes this one. */
-bool model_read_for(Model *model, const char *name, LoomSensor size, LoomError *error);
+/* What an ONNX file may leave to its reader. Zeroed, it takes a usual size and the first output. */
+typedef struct {
+    LoomSensor size; /* of the input, if the file leaves that open */
+    const char *result;
+} ModelChoices;
+
+#define RESULT_OPTION(State)                                                                       \
+    LOOM_TEXT(State, result, "result", "",                                                         \
+              "which output of an ONNX model, by its name or its number from 0; else the first")
+
+bool model_read_for(Model *model, const char *name, ModelChoices choices, LoomError *error);
 
 void model_free(Model *model);
 
@@ -144,6 +155,9 @@ LoomShape model_weight_shape(const Model *model, const ModelLayer *layer);
 
 /* Whether a layer only puts its sources' pixels one after the other, in one row. */
 bool model_layer_stacks(const Model *model, const ModelLayer *layer);
+
+/* How many of each anchor's channels come before its classes. */
+int model_box_terms(const ModelLayer *layer);
 
 /* The channels of a layer that is `per_class`, for so many classes. */
 int model_class_channels(const ModelLayer *layer, int classes);

@@ -124,7 +124,7 @@ static bool add_candidates(DarknetBoxes *self, const Head *head, const LoomMessa
                 continue;
             LoomBox box =
                 box_to_sensor(head_box(head, place, terms), input->header.to_sensor, &self->view);
-            box.score = logits ? probability(objectness) * probability(value) : objectness * value;
+            box.score = head_probability(head, objectness) * head_probability(head, value);
             box.class_id = id;
             box.sample = sample;
             if (!add_box(self, box, error))

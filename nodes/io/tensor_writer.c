@@ -6,7 +6,7 @@
 #define DESCR "'<f4'"
 
 typedef struct {
-    const char *path, *model;
+    const char *path, *model, *result;
     OutputFile *file;
     Extent extent;
     LoomShape shape; /* its first size is that of one sample */
@@ -20,6 +20,7 @@ static const LoomOption options[] = {
                 .extensions = ".npy"),
     LOOM_INPUT(TensorWriter, model, "model", "",
                "the network whose output this is, which gives the axes"),
+    RESULT_OPTION(TensorWriter),
     {0},
 };
 
@@ -59,9 +60,10 @@ static bool start(void *state, LoomNode *node, const LoomStream *input, LoomStre
     self->shape = (LoomShape){4, {1, input->channels, input->height, input->width}};
     self->planar = true;
     Model model = {0};
-    bool known = !self->model || !*self->model ||
-                 (model_read_for(&model, self->model, input->sensor, error) &&
-                  take_axes(self, &model, error));
+    bool known =
+        !self->model || !*self->model ||
+        (model_read_for(&model, self->model, (ModelChoices){input->sensor, self->result}, error) &&
+         take_axes(self, &model, error));
     model_free(&model);
     return known &&
            (self->planes = loom_alloc(node, extent_floats(self->extent) * sizeof(float), error)) &&

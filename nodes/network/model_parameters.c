@@ -61,17 +61,22 @@ static bool begins_afresh(const ModelParameters *self, const ModelLayer *layer,
     return differs && spec->per_class;
 }
 
-/* A grey input gets what the same grey in every colour would have given. */
+/*
+ * A grey input gets what the same grey in every colour would have given. YOLOX's first layer reads
+ * several pixels as channels, and expects levels up to 255 where other models expect 1.
+ */
 static float *merge_colours(const ModelParameters *self, const LoomParameterSpec *spec,
                             const LoomShape *stored, LoomError *error)
 {
     float *values = pretrained_read(self->file, spec->name, stored, error);
-    size_t colours = (size_t)stored->sizes[1], taps = (size_t)(stored->sizes[2] * stored->sizes[3]);
+    size_t colours = (size_t)(stored->sizes[1] / spec->shape.sizes[1]);
+    size_t taps = (size_t)(stored->sizes[2] * stored->sizes[3]);
+    float gain = self->model->top_left ? 1 / self->model->deviation[0] : 1;
     for (size_t i = 0; values && i < shape_count(&spec->shape); i++) {
         float sum = 0;
         for (size_t colour = 0; colour < colours; colour++)
             sum += values[(i / taps * colours + colour) * taps + i % taps];
-        values[i] = sum;
+        values[i] = gain * sum;
     }
     return values;
 }
@@ -79,12 +84,14 @@ static float *merge_colours(const ModelParameters *self, const LoomParameterSpec
 static bool takes_grey(const ModelParameters *self, const LoomParameterSpec *spec,
                        const LoomShape *stored)
 {
-    if (!stored || self->role != ROLE_TRAIN || stored->rank != 4 || stored->sizes[1] == 1)
+    const ModelLayer *layer = owner_of(self->model, spec->name);
+    if (!stored || self->role != ROLE_TRAIN || stored->rank != 4 || !layer ||
+        !meets_input(self->model, layer))
         return false;
     LoomShape grey = *stored;
-    grey.sizes[1] = 1;
-    const ModelLayer *layer = owner_of(self->model, spec->name);
-    return layer && layer->sources[0] == MODEL_INPUT && shapes_equal(&grey, &spec->shape);
+    grey.sizes[1] = model_channels(self->model, layer->sources[0]) / self->model->input.channels;
+    return grey.sizes[1] && stored->sizes[1] > grey.sizes[1] &&
+           stored->sizes[1] % grey.sizes[1] == 0 && shapes_equal(&grey, &spec->shape);
 }
 
 static LoomParameter *declare_trained(void *context, const LoomParameterSpec *spec,

@@ -11,6 +11,7 @@
 #include "class_count.h"
 #include "data/class_names.h"
 #include "model/build.h"
+#include "model/heads.h"
 #include "model/names.h"
 #include "model/ports.h"
 #include "model_parameters.h"
@@ -28,7 +29,7 @@ enum {
 
 typedef struct {
     LoomNetworkNode base;
-    const char *name, *pretrained, *cut, *classes, *fingerprint;
+    const char *name, *result, *pretrained, *cut, *classes, *fingerprint;
     int role, until, start;
     int64_t wider;
     Model model;
@@ -41,6 +42,7 @@ static const LoomOption options[] = {
                "an .onnx, a Darknet .cfg, a .json description, or lenet, resnet18, resnet34, small "
                "or yolo_fastest",
                .recorded = true),
+    RESULT_OPTION(Described),
     LOOM_INPUT(Described, pretrained, "pretrained", "",
                "its .weights or .safetensors, which evloom may have trained; by default the .onnx "
                "itself, or the file of that name beside the model"),
@@ -260,6 +262,15 @@ static bool give_outputs(Described *self, LoomNode *node, LoomStream *outputs, L
     return !self->building.classes || class_names_copy(outputs->classes, self->classes, error);
 }
 
+static bool build(Described *self, LoomNode *node, LoomError *error)
+{
+    if (model_build(&self->building, self->base.network))
+        return true;
+    if (self->role == ROLE_TRAIN && loom_learns(node))
+        heads_check_trainable(&self->model, error); /* the likelier cause */
+    return false;
+}
+
 static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStream *outputs,
                   LoomError *error)
 {
@@ -273,11 +284,11 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     int64_t stride = inputs->layers ? inputs->stride : 1;
     LoomSensor size = {(int)MIN(inputs->width * stride, INT32_MAX),
                        (int)MIN(inputs->height * stride, INT32_MAX)};
-    return model_read_for(&self->model, self->name, size, error) &&
+    return model_read_for(&self->model, self->name, (ModelChoices){size, self->result}, error) &&
            choose_range(self, inputs, error) && take_inputs(self, inputs, error) &&
            open_pretrained(self, node, error) && check_channels(self, inputs, error) &&
            check_fingerprint(self, node, error) && choose_classes(self, node, inputs, error) &&
-           model_build(&self->building, network) && give_outputs(self, node, outputs, error);
+           build(self, node, error) && give_outputs(self, node, outputs, error);
 }
 
 static void stop(void *state)

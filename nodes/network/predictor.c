@@ -40,15 +40,15 @@ static bool take_rows(const ModelParameters *self, const ModelLayer *layer, Know
         return false;
     match_classes(self->known_classes, known.classes, self->classes, classes, rows);
     size_t length = shape_count(shape) / (size_t)shape->sizes[0], bytes = length * sizeof(float);
+    size_t terms = (size_t)model_box_terms(layer);
     for (int anchor = 0; anchor < layer->per_anchor; anchor++) {
-        const float *from =
-            known.values + (size_t)anchor * (ANCHOR_CLASSES + known.classes) * length;
-        values = mempcpy(values, from, ANCHOR_CLASSES * bytes);
+        const float *from = known.values + (size_t)anchor * (terms + known.classes) * length;
+        values = mempcpy(values, from, terms * bytes);
         for (int id = 0; id < classes; id++, values += length)
             if (rows[id] < 0)
                 memset(values, 0, bytes);
             else
-                memcpy(values, from + (ANCHOR_CLASSES + (size_t)rows[id]) * length, bytes);
+                memcpy(values, from + (terms + (size_t)rows[id]) * length, bytes);
     }
     return true;
 }
@@ -63,7 +63,7 @@ LoomParameter *declare_predictor(const ModelParameters *parameters, const ModelL
     if (parameter && known.values &&
         !take_rows(parameters, layer, known, &spec->shape, parameter->values, error))
         parameter = NULL;
-    if (parameter && !known.values && spec->shape.rank == 1)
+    if (parameter && !known.values && spec->shape.rank == 1 && !layer->only_classes)
         for (size_t at = ANCHOR_OBJECTNESS; at < parameter->count;
              at += parameter->count / layer->per_anchor)
             parameter->values[at] = UNLIKELY_LOGIT;

@@ -34,11 +34,9 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     Loss *self = state;
     self->view = inputs->view;
     Model model;
-    bool started =
-        model_read(&model, self->model, error) && heads_find(&model, inputs, &self->heads, error) &&
-        (head_has_logits(self->heads.items) ||
-         loom_fail(error,
-                   "a detector from ONNX can be run and grafted onto, but not trained on boxes"));
+    bool started = model_read(&model, self->model, error) &&
+                   heads_find(&model, inputs, &self->heads, error) &&
+                   heads_check_trainable(&model, error);
     model_free(&model);
     return started;
 }

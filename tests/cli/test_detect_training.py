@@ -3,6 +3,8 @@
 import json
 
 import numpy as np
+import onnx
+import onnx_graphs
 import pytest
 from coco_files import write_album
 from labelled import write_blocks
@@ -46,6 +48,53 @@ def test_a_darknet_detector_learns_labelled_recordings(evloom):
     )
     lines = [json.loads(line) for line in found.stdout.splitlines()]
     assert {box["name"] for line in lines for box in line["boxes"]} == {"wide", "tall"}
+
+
+def write_onnx(evloom, family, *sizes):
+    net = onnx_graphs.Graph(1, 3, 96, 96)
+    names = {"names": "{0: 'tall', 1: 'round', 2: 'flat'}"}
+    return net.save(evloom.folder / "net.onnx", family(net, 3, *sizes), metadata=names)
+
+
+def test_yolox_from_onnx_learns_other_classes(evloom):
+    write_blocks(evloom.folder / "set")
+    (evloom.folder / "set/classes.txt").write_text("wide\ntall\n")
+    settings = ["data=set", f"network={write_onnx(evloom, onnx_graphs.yolox)}", "zoom=0.25"]
+    run(
+        evloom,
+        "detect_train",
+        *settings,
+        "steps=400",
+        "rate=5e-3",
+        "warmup=30",
+        "precision=float32",
+    )
+    scores = run(evloom, "detect_eval", "data=set", "weights=detector.safetensors")
+    assert scores["ap50"] > 0.3  # its finest head sees less than a whole box
+    raw = ["weights=detector.safetensors", "track=false", "confidence=0.1"]
+    found = evloom("detect", "set/test/c_td.dat", "-", *raw).stdout
+    assert '"wide"' in found and '"tall"' in found
+
+
+def test_yolox_keeps_its_first_layer_and_named_classes(evloom):
+    write_blocks(evloom.folder / "set", scenes=3)
+    model = write_onnx(evloom, onnx_graphs.yolox)
+    given = [onnx.numpy_helper.to_array(tensor) for tensor in onnx.load(model).graph.initializer]
+    start = unchanged_start(evloom, "data=set", f"network={model}", "classes=wide,tall")
+    (first,) = (tensor for tensor in given if tensor.shape == (16, 12, 3, 3))
+    merged = 255 * first.reshape(16, 4, 3, 3, 3).sum(2)
+    np.testing.assert_allclose(start["front.layers.0.weight"], merged, atol=1e-5)
+    ours = [tensor for tensor in start.values() if tensor.shape == (2, 16, 1, 1)]
+    assert len(ours) == 3 and not any(tensor[0].any() for tensor in ours)
+    theirs = {tensor[0].tobytes() for tensor in given if tensor.shape == (3, 16, 1, 1)}
+    assert {tensor[1].tobytes() for tensor in ours} == theirs
+
+
+def test_a_detector_that_decodes_its_own_boxes_is_refused(evloom):
+    write_blocks(evloom.folder / "set", scenes=3)
+    model = write_onnx(evloom, onnx_graphs.yolov8, 96, 96)
+    told = evloom("check", "detect_train", "data=set", f"network={model}", status=1).stderr
+    assert "decodes its own boxes" in told
 
 
 def test_a_pretrained_detector_keeps_its_first_layer_and_named_classes(evloom):

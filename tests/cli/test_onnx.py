@@ -19,7 +19,7 @@ CHANNELS, HEIGHT, WIDTH = 12, 10, 14
 onnxruntime.disable_telemetry_events()
 
 
-def by_runtime(model: Path, samples: Array, sequence: bool = False) -> Array:
+def by_runtime(model: Path, samples: Array, sequence: bool = False, result: int = 0) -> Array:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     session = onnxruntime.InferenceSession(model, options)
@@ -27,7 +27,7 @@ def by_runtime(model: Path, samples: Array, sequence: bool = False) -> Array:
     states = [np.zeros(port.shape, np.float32) for port in session.get_inputs()[1:]]
     for sample in samples:
         results = session.run(None, dict(zip(names, [sample[None], *states], strict=True)))
-        outputs.append(results[0])
+        outputs.append(results[result])
         states = results[len(results) - len(states) :] if sequence else states
     return np.concatenate(outputs)
 
@@ -251,6 +251,19 @@ def test_state_passes_on_in_a_sequence(evloom: Evloom, tmp_path: Path, sequence:
     model = net.save(tmp_path / "net.onnx", *onnx_graphs.recurrent(net, 5, 9, 11))
     ours = by_evloom(evloom, model, x, f"sequence={str(sequence).lower()}")
     assert_close(ours, by_runtime(model, x, sequence))
+
+
+def test_any_output_is_chosen_by_name_or_number(evloom: Evloom, tmp_path: Path) -> None:
+    net, x = Graph(1, 5, 9, 11), noise(2, 5, 9, 11)
+    features = net.conv(net.x, 5, 7, 3)
+    outputs = [net.Round(features), net.Relu(features), net.Flatten(net.conv(features, 7, 2))]
+    model = net.save(tmp_path / "net.onnx", *outputs)
+    for number, choice in ((1, outputs[1]), (2, 2)):
+        ours = by_evloom(evloom, model, x, f"result={choice}")
+        assert_close(ours, by_runtime(model, x, result=number))
+    arguments = ["run", "run_network", "input=x.npy", "output=y.npy", "result=3"]
+    assert outputs[2] in evloom(*arguments, "model=net.onnx", status=1).stderr
+    assert "only an ONNX model" in evloom(*arguments, "model=lenet", status=1).stderr
 
 
 def test_video_is_reconstructed_at_the_sensors_size(evloom: Evloom, tmp_path: Path) -> None:

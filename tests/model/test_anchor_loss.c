@@ -42,7 +42,7 @@ static AnchorLoss loss_of(Case *test)
     return loss;
 }
 
-static void check_gradient(bool focal)
+static void check_gradient(bool focal, BoxCoding coding)
 {
     static const LoomBox labels[] = {{10, 12, 21, 17, .class_id = 2},
                                      {14, 9, 25, 30, .class_id = 0},
@@ -51,8 +51,13 @@ static void check_gradient(bool focal)
     set_up(&test, 3, labels, 3);
     set_up(&moved, 3, labels, 3);
     test.batch.focal = moved.batch.focal = focal;
-    for (int i = 0; i < VALUES; i++)
-        moved.values[i] = test.values[i] = (float)loom_uniform(5, i) - 0.5F;
+    for (int head = 0; head < 2; head++)
+        test.heads.items[head].anchors.coding = moved.heads.items[head].anchors.coding = coding;
+    for (int i = 0; i < VALUES; i++) {
+        float value = (float)loom_uniform(5, i) - 0.5F;
+        bool squashed = coding == CODING_YOLOX && i % TERMS >= ANCHOR_OBJECTNESS;
+        moved.values[i] = test.values[i] = squashed ? probability(value) : value;
+    }
     loss_of(&test);
     int box_slopes = 0;
     for (int i = 0; i < VALUES; i++) {
@@ -66,13 +71,16 @@ static void check_gradient(bool focal)
         REQUIRE(fabs((sides[1] - sides[0]) / (2 * step) - test.gradients[i]) < 5e-5);
         box_slopes += i % TERMS < ANCHOR_OBJECTNESS && test.gradients[i] != 0;
     }
-    REQUIRE(box_slopes > 2 * 3 * ANCHORS_A_LABEL);
+    /* YOLOX's boxes start at a cell's size. One that lies within its label has no slope in place.
+     */
+    REQUIRE(box_slopes > (coding == CODING_YOLOX ? 1 : 2) * 3 * ANCHORS_A_LABEL);
 }
 
 TEST(gradient_matches_finite_differences)
 {
-    check_gradient(false);
-    check_gradient(true);
+    check_gradient(false, CODING_EXPONENTIAL);
+    check_gradient(true, CODING_EXPONENTIAL);
+    check_gradient(false, CODING_YOLOX);
 }
 
 TEST(without_labels_every_score_is_pushed_down)
@@ -101,4 +109,20 @@ TEST(a_label_takes_only_anchors_that_can_reach_it)
     REQUIRE(fabs(loss.boxes - 2 * wanted / (3 + ANCHORS_A_LABEL)) < 1e-6);
     const float *exact = test.gradients + (FINE + (6 + 2) * 2 + 1) * TERMS;
     REQUIRE(exact[ANCHOR_CLASSES + 1] < 0 && exact[ANCHOR_CLASSES] > 0);
+}
+
+TEST(a_label_that_no_box_overlaps_still_draws_one)
+{
+    static const LoomBox label = {30, 20, 12, 12, .class_id = 1};
+    static Case test;
+    set_up(&test, 3, &label, 1);
+    for (int head = 0; head < 2; head++)
+        test.heads.items[head].anchors.coding = CODING_YOLOX;
+    for (int i = ANCHOR_X; i < VALUES; i += TERMS)
+        test.values[i] = 20;
+    REQUIRE(loss_of(&test).boxes > 2.0 / (1 + ANCHORS_A_LABEL));
+    int drawn_left = 0;
+    for (int i = ANCHOR_X; i < VALUES; i += TERMS)
+        drawn_left += test.gradients[i] > 0;
+    REQUIRE(drawn_left == 1);
 }

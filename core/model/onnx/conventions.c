@@ -13,6 +13,7 @@ enum {
     FINEST_STRIDE = 8,
     IMAGENET_CLASSES = 1000,
     YOLOV5_ANCHORS = 3,
+    YOLOX_REACH = 3, /* a label may take the cells within 1.5 of its centre */
     YOLO_GREY = 114,
 };
 
@@ -57,6 +58,32 @@ static void add_head(Import *import, int source, Anchors anchors)
          (Shape){4, {1, extent.channels, extent.height, extent.width}}, image_layout(4));
 }
 
+/* The convolution that gives only a grid's classes, as the last of what the grid joins; or NULL. */
+static ModelLayer *class_predictor(const Model *model, int grid, int classes)
+{
+    const ModelLayer *join = &model->layers.items[grid];
+    int last = join->type == MODEL_JOIN ? join->sources[join->source_count - 1] : MODEL_INPUT;
+    ModelLayer *layer = last == MODEL_INPUT ? NULL : &model->layers.items[last];
+    return layer && layer->type == MODEL_CONVOLUTION && layer->channels == classes &&
+                   join->parts == 1 && layer->filter.groups <= 1
+               ? layer
+               : NULL;
+}
+
+/* Lets the heads, and their stack behind them, have the classes that a training gives them. */
+static void free_classes(Model *model, int heads, int classes)
+{
+    ModelLayer *stack = &model->layers.items[model_last(model)];
+    for (const ModelLayer *head = stack - heads; head < stack; head++)
+        if (!class_predictor(model, head->sources[0], classes))
+            return;
+    for (ModelLayer *head = stack - heads; head < stack; head++) {
+        ModelLayer *predictor = class_predictor(model, head->sources[0], classes);
+        predictor->filter.per_class = predictor->only_classes = true;
+        predictor->per_anchor = head->per_anchor = stack->per_anchor = 1;
+    }
+}
+
 /* As YOLOX exports by default, the output only stacks its grids, which become the heads. */
 static bool add_grid_heads(Import *import, int classes)
 {
@@ -69,10 +96,12 @@ static bool add_grid_heads(Import *import, int classes)
             return false;
     model->layers.count--;
     for (int i = 0; i < stack.source_count; i++) {
-        add_head(import, stack.sources[i], (Anchors){1, classes, .coding = CODING_YOLOX});
+        add_head(import, stack.sources[i],
+                 (Anchors){1, classes, .reach = YOLOX_REACH, .coding = CODING_YOLOX});
         stack.sources[i] = model_last(model);
     }
     emit(import, stack, (Shape){2, {stack.extent.width, stack.channels}}, plain_layout(2));
+    free_classes(model, stack.source_count, classes);
     return true;
 }
 

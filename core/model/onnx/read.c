@@ -1,10 +1,11 @@
-/* From an ONNX file to a Model: its first output, and the state that it carries on. */
+/* From an ONNX file to a Model: one of its outputs, and the state that it carries on. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/text_file.h"
+#include "graph/nearest.h"
 #include "model/onnx/import.h"
 
 enum {
@@ -128,6 +129,26 @@ static void carry_state(Import *import, const Onnx__Port *from, const Onnx__Port
     import->model->layers.items[state->state_layer].carried = layer;
 }
 
+/* A name comes before a number, since exporters name outputs by numbers too. */
+static const char *choose_output(Import *import, const Onnx__Graph *graph)
+{
+    const char *wanted = *import->model->result ? import->model->result : (*graph->outputs)->name;
+    Nearest nearest = {.wanted = wanted};
+    for (size_t i = 0; i < graph->n_outputs; i++) {
+        if (strcmp(graph->outputs[i]->name, wanted) == 0)
+            return wanted;
+        nearest_offer(&nearest, graph->outputs[i]->name);
+    }
+    size_t number = wanted[strspn(wanted, "0123456789")] ? SIZE_MAX : strtoul(wanted, NULL, 10);
+    if (number >= graph->n_outputs) {
+        LoomError cause;
+        nearest_fail(&nearest, &cause, "none of its %zu outputs is \"%.100s\"", graph->n_outputs,
+                     wanted);
+        refuse(import, "%s", cause.text);
+    }
+    return graph->outputs[number]->name;
+}
+
 /* Each input after the first is a state, whose next values are the last outputs, in order. */
 static void read_graph(Import *import, const Onnx__Graph *graph)
 {
@@ -143,13 +164,14 @@ static void read_graph(Import *import, const Onnx__Graph *graph)
                        "which is a recurrent state");
     Onnx__Port **next_states = graph->outputs + graph->n_outputs - (count - 1);
     take_image(import, graph, inputs[0]);
-    named(import, graph->outputs[0]->name)->needed = true;
+    const char *result = choose_output(import, graph);
+    named(import, result)->needed = true;
     for (size_t i = 1; i < count; i++) {
         take_state(import, inputs[i]);
         named(import, next_states[i - 1]->name)->needed = true;
     }
     read_nodes(import, graph);
-    Value *output = value_named(import, graph->outputs[0]->name);
+    Value *output = value_named(import, result);
     for (size_t i = 1; i < count; i++)
         value_named(import, next_states[i - 1]->name);
     for (size_t i = 1; i < count; i++)
