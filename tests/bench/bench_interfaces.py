@@ -1,7 +1,7 @@
-"""Each command, the C library and the Python package, on a short recording and a long one.
+"""Each command and the C library, on a short recording and a long one.
 
-A command stands beside a script that does its job, each a whole process. The libraries stand beside
-NumPy, with their imports left out. The last part checks time and memory at ten times the size.
+A command stands beside a script that does its job, each a whole process. The library stands beside
+NumPy, with its import left out. The last part checks time and memory at ten times the size.
 """
 
 import json
@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import timeit
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -22,7 +21,6 @@ from expelliarmus import Wizard
 TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS / "cli"))
 
-import evloom as package  # noqa: E402
 from program import PROGRAM, ROOT, Evloom  # noqa: E402
 
 SIZE, WINDOW_US = (640, 480), 50_000
@@ -102,9 +100,8 @@ def by_numpy(events: Any) -> None:
 
 
 def build_embedded(folder: Path) -> Path:
-    subprocess.run(
-        ["make", "-sC", ROOT, f"{PROGRAM.parent.relative_to(ROOT)}/libevloom.so"], check=True
-    )
+    build = PROGRAM.parent.relative_to(ROOT)
+    subprocess.run(["make", "-sC", ROOT, f"BUILD={build}", f"{build}/libevloom.so"], check=True)
     flags = ["-O2", "-D_GNU_SOURCE", f"-I{ROOT}/core", f"-I{ROOT}/core/include"]
     library = PROGRAM.with_name("libevloom.so")
     subprocess.run(
@@ -126,7 +123,7 @@ def build_embedded(folder: Path) -> Path:
     return folder / "embedded"
 
 
-def libraries(evloom: Evloom, embedded: Path, name: str) -> list[bool]:
+def library(evloom: Evloom, embedded: Path, name: str) -> bool:
     path = evloom.folder / name
     events = Wizard("evt3").read(path)
     columns = [
@@ -139,24 +136,8 @@ def libraries(evloom: Evloom, embedded: Path, name: str) -> list[bool]:
     )
     call = [str(part) for part in (embedded, graph, evloom.folder / "columns", *SIZE)]
     in_c = min(float(subprocess.check_output(call).split()[0]) for _ in range(3))
-
-    def read(source: Any) -> None:
-        deque(package.read(source, *STAGES), maxlen=0)
-
-    pipeline = package.Pipeline(STAGES[0], STAGES[1] | {"window": f"{WINDOW_US}us"}, sensor=SIZE)
-    in_memory = shortest(partial(by_numpy, events))
-    from_file = shortest(lambda: by_numpy(Wizard("evt3").read(path)))
-    job = f"thinning and counting {len(events):,} events"
-    return [
-        compare(f"{job}, pushed from C", in_c, in_memory),
-        compare(
-            f"{job}, fed from Python",
-            shortest(lambda: read(package.Feed(events, sensor=SIZE))),
-            in_memory,
-        ),
-        compare(f"{job}, in a Pipeline", shortest(partial(pipeline, events)), in_memory),
-        compare(f"{job}, read from Python", shortest(partial(read, path)), from_file),
-    ]
+    job = f"thinning and counting {len(events):,} events, pushed from C"
+    return compare(job, in_c, shortest(partial(by_numpy, events)))
 
 
 def growth(evloom: Evloom, command: str) -> bool:
@@ -192,7 +173,7 @@ def main() -> bool:
             print(f"{command.format('')}: {seconds * 1e3:.1f} ms")
         embedded = build_embedded(evloom.folder)
         for name in ("short.raw", "long.raw"):
-            met += commands(evloom, name) + libraries(evloom, embedded, name)
+            met += [*commands(evloom, name), library(evloom, embedded, name)]
         met += [growth(evloom, command) for command in GROWING]
     return all(met)
 

@@ -1,8 +1,8 @@
 """The Python package beside EventCV and tonic, on one core. The target is twice the faster one.
 
 Each library takes and gives events in its own form, and tensors as NumPy arrays. Times are the
-processor's, the best of several turns. Name parts to run only those: samples, files, stages, loader
-or footprint.
+processor's, the best of several turns. Name parts to run only those: samples, files, stages,
+streams, loader or footprint.
 """
 
 import logging
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,7 @@ from tonic import transforms
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
 
 import recording_files
+from bench_interfaces import SIZE, STAGES, WINDOW_US, by_numpy
 from program import ROOT, Evloom
 
 DATA = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared/data"))
@@ -43,7 +45,7 @@ Job = Callable[[], object]
 def compare(name: str, ours: Job, items: int = 1, **peers: Job | None) -> bool:
     jobs = {"evloom": ours} | {peer: job for peer, job in peers.items() if job}
     best = dict.fromkeys(jobs, np.inf)
-    for _ in range(3):
+    for _ in range(7):
         for who, job in jobs.items():
             began, calls = time.process_time(), 0
             while (spent := time.process_time() - began) < 0.01 or not calls:
@@ -115,8 +117,8 @@ def samples() -> Iterator[bool]:
             )
 
 
-def scene(seconds: float) -> evloom.Events:
-    words = ["output=scene.raw", "camera.size=240x180", f"camera.duration={seconds}s", "seed=11"]
+def scene(seconds: float, size: str = "240x180") -> evloom.Events:
+    words = ["output=scene.raw", f"camera.size={size}", f"camera.duration={seconds}s", "seed=11"]
     Evloom(Path.cwd())("run", "simulate", *words)
     return evloom.load("scene.raw")
 
@@ -191,6 +193,26 @@ def stages() -> Iterator[bool]:
             )
 
 
+def streams() -> Iterator[bool]:
+    """Thinning, and a count image for each window. No library streams so, so the peer is NumPy."""
+
+    def read(source: Any) -> None:
+        deque(evloom.read(source, *STAGES), maxlen=0)
+
+    def read_by_numpy() -> None:
+        by_numpy(Wizard("evt3").read("scene.raw"))
+
+    whole = evloom.Pipeline(STAGES[0], STAGES[1] | {"window": f"{WINDOW_US}us"})
+    for seconds in (0.2, 10):
+        events = scene(seconds, "{}x{}".format(*SIZE))
+        array, name = Wizard("evt3").read("scene.raw"), f"{len(events):,} events"
+        in_memory = partial(by_numpy, array)
+        yield compare(f"{name} from a file", partial(read, "scene.raw"), NumPy=read_by_numpy)
+        yield compare(f"{name} fed", partial(read, evloom.Feed(array, SIZE)), NumPy=in_memory)
+        if seconds < 1:  # it keeps every window
+            yield compare(f"{name} in a Pipeline", partial(whole, events), NumPy=in_memory)
+
+
 class PeerSet:
     def __init__(self, job: Callable[..., Any], paths: list[str], size: object) -> None:
         self.job, self.paths, self.size = job, paths, size
@@ -254,7 +276,7 @@ def main(*names: str) -> bool:
     logging.disable()  # notes on the unit of time, for each load
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for part in (samples, files, stages, loader, footprint):
+        for part in (samples, files, stages, streams, loader, footprint):
             if part.__name__ in names or not names:
                 os.sched_setaffinity(0, {max(CORES)})
                 met += [*part()]
