@@ -42,6 +42,7 @@ EMBED_EXAMPLE(python_subsampler, "refractory.py");
 EMBED_EXAMPLE(python_stage, "activity.py");
 EMBED_EXAMPLE(python_source, "crossing.py");
 EMBED_EXAMPLE(python_sink, "tally.py");
+EMBED_EXAMPLE(python_torch, "convnet.py");
 
 enum {
     MAX_NAME = 40
@@ -83,6 +84,7 @@ static const Starter starters[] = {
     {"stage", ".py", "activity", python_stage_code, python_stage_graph},
     {"source", ".py", "crossing", python_source_code, python_source_graph},
     {"sink", ".py", "tally", python_sink_code, python_sink_graph},
+    {"torch", ".py", "convnet", python_torch_code, python_torch_graph},
 };
 
 /* Writes the text with the example's name replaced, and its way to the headers. */
@@ -190,8 +192,8 @@ static Exit make_new(const Call *call)
     printf("The %s is %s/%s%s. Next:\n\n", kind, name, name, starter->extension);
     if (is_c(starter))
         printf("  make -C %s\n", name);
-    printf("  evloom run %s/graph.json%s\n", name,
-           strcmp(kind, "source") == 0 ? "" : " input=RECORDING");
+    const char *data = strcmp(kind, "torch") == 0 ? " data=simulated" : " input=RECORDING";
+    printf("  evloom run %s/graph.json%s\n", name, strcmp(kind, "source") == 0 ? "" : data);
     return EXIT_DONE;
 }
 
@@ -201,7 +203,8 @@ const Command command_new = {
     .about = "write a working node to start from",
     .help = "Makes the folder NAME, with a node in C, its Makefile, a copy of the public headers\n"
             "and a graph that runs it. It replaces nothing. KIND is subsampler (the default),\n"
-            "representation, source or sink; with --python, subsampler, stage, source or sink.\n\n"
+            "representation, source or sink; with --python, subsampler, stage, source, sink\n"
+            "or torch, which is a PyTorch module that the graph trains.\n\n"
             "  evloom new mine\n"
             "  make -C mine\n"
             "  evloom run mine/graph.json input=street.raw keep=0.1\n",

@@ -65,11 +65,12 @@ def test_gradients_cross_a_torch_node_both_ways(evloom):
     np.testing.assert_allclose(trained["middle.1.running_var"], network[1].running_var, rtol=1e-5)
 
 
-def test_the_classifier_example_learns_and_resumes():
+def test_a_new_torch_node_learns_and_resumes(evloom):
+    evloom("new", "mine", "torch", "--python")
+
     def train(output, steps, **more):
         settings = {"train.steps": steps, "train.schedule": "constant", "data.batch": 16} | more
-        graph = EXAMPLES / "torch_classifier.json"
-        return package.run(graph, data="simulated", output=output, **settings)
+        return package.run("mine/graph.json", data="simulated", output=output, **settings)
 
     assert train("whole.safetensors", 50)["accuracy"] > 0.5
     train("parts.safetensors", 47)

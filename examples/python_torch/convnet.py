@@ -1,7 +1,4 @@
-"""A PyTorch module that trains inside a graph, behind evloom's own trainable `est`.
-
-evloom run torch_classifier.json data=simulated
-"""
+"""A PyTorch module that trains inside a graph, behind evloom's own trainable `est`."""
 
 import evloom
 from torch import nn
