@@ -5,6 +5,7 @@ The method is that of bench_formats.py, with fewer events. Arguments choose rows
 
 import ctypes
 import gzip
+import json
 import multiprocessing
 import os
 import signal
@@ -236,11 +237,20 @@ def imu_by_dv(path: Path) -> None:
 
 
 def time_imu() -> bool:
-    """The rates are of samples. evloom's time is that of its reader node."""
+    """The rates are of samples. evloom's time is that of its reader node. Neither saves them."""
     path = kept("imu.aedat4", write_samples)
     peers = {"dv-processing": 50 * seconds(partial(imu_by_dv, path))}
-    ours = min(busy_seconds("reader", path, "imu.npy", "imu") for _ in range(3))
-    return report("read IMU samples", 50 * ours, peers)
+    nodes = {
+        "reader": {"type": "event_reader", "path": str(path)},
+        "sink": {"type": "event_writer", "path": "-"},
+    }
+    edges = ["reader.events -> sink.events", "reader.imu -> sink.imu"]
+    Path("imu.json").write_text(json.dumps({"nodes": nodes, "edges": edges}))
+    times = []
+    for _ in range(5):
+        evloom("run", "imu.json", "--stats", "stats.json")
+        times.append(json.loads(Path("stats.json").read_text())["nodes"]["reader"]["busy_seconds"])
+    return report("read IMU samples", 50 * min(times), peers)
 
 
 def time_windows() -> None:
@@ -274,8 +284,15 @@ def receive_by_faery(port: int, count: int) -> None:
             return
 
 
+def thread_seconds(process: int, name: str) -> float:
+    """The processor time of a running process's thread."""
+    threads = Path(f"/proc/{process}/task").iterdir()
+    thread = next(path for path in threads if (path / "comm").read_text().strip() == name)
+    return int((thread / "schedstat").read_text().split()[0]) / 1e9
+
+
 def time_datagrams() -> bool:
-    """The receivers' processor time. evloom's includes its start-up, and encoding them as DAT."""
+    """The processor time of the thread that receives, which in evloom also passes them on."""
     events = all_events()[:2_000_000]
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.bind(("127.0.0.1", 0))
@@ -286,9 +303,11 @@ def time_datagrams() -> bool:
         time.sleep(0.3)
         send_datagrams(port, events)
         time.sleep(0.2)
+        ours = thread_seconds(process.pid, "reader")
         process.send_signal(signal.SIGINT)
         assert b"lost" not in process.communicate()[1]
-    ours = processor_time() - time.process_time() - before
+    whole = processor_time() - time.process_time() - before
+    print(f"{'convert UDP to DAT':19} evloom {rate(len(events), whole):>4} M/s, with start-up")
     enough = len(events) * 9 // 10
     receiver = multiprocessing.get_context("fork").Process(
         target=receive_by_faery, args=(port, enough)
