@@ -176,8 +176,13 @@ def write_graph(folder: Path, weights: Path) -> None:
     graph["parameters"]["weights"]["default"] = str(weights.resolve())
     graph["parameters"]["each"] = {"default": None}
     graph["nodes"]["camera"]["hold"] = "2s"  # this camera stalls whenever the machine does
-    graph["nodes"]["load"] = {"type": "probe_load", "each": "${each}", "when": {"each": "*"}}
-    graph["edges"][0] = graph["edges"][0].replace("thin ->", "thin -> load ->")
+    graph["nodes"]["counts"]["include"] = "./input.json"
+    graph["nodes"]["counts"]["with"]["each"] = "${each}"
+    part = json.loads((ROOT / "graphs/parts/hybrid_input.json").read_text())
+    part["parameters"]["each"] = {"default": None}
+    part["nodes"]["load"] = {"type": "probe_load", "each": "${each}", "when": {"each": "*"}}
+    part["edges"] = ["cut -> thin -> load -> voxels"]
+    (folder / "input.json").write_text(json.dumps(part))
     graph["plugins"] = ["./load.so"]
     (folder / "live.json").write_text(json.dumps(graph))
     source, include = ROOT / "tests/plugins/load_probe.c", f"-I{ROOT}/core/include"
