@@ -34,11 +34,6 @@ static inline int output_height(const Geometry *geometry)
     return output_length(geometry, geometry->height);
 }
 
-static inline bool is_pointwise(const Geometry *geometry)
-{
-    return geometry->size == 1 && geometry->stride == 1 && !geometry->trim;
-}
-
 /* The weights that one output has. */
 static inline size_t fan_in(const Geometry *geometry)
 {

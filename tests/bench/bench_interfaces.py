@@ -63,8 +63,7 @@ GROWING = [
 
 
 def shortest(call: Callable[[], object]) -> float:
-    first = timeit.timeit(call, number=1)
-    return first if first > 2 else min(first, *timeit.repeat(call, number=1, repeat=2))
+    return min(timeit.repeat(call, number=1, repeat=3))
 
 
 def compare(job: str, ours: float, theirs: float) -> bool:

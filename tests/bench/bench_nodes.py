@@ -10,10 +10,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
+sys.path[:0] = [str(Path(__file__).resolve().parents[1] / name) for name in ("cli", "oracle")]
 
+import numpy as np
+import stereo
 from paired_files import drifting, write_teacher, write_video
 from program import Evloom
+from ros_files import write_drive
 
 SCENE = "input=scene.raw"
 GRAPHS = [
@@ -29,16 +32,34 @@ GRAPHS = [
     "classify_train data=simulated steps=50",
     "darknet_detect input=clip.y4m model=teacher.cfg",
     "nga_train input=clip.y4m teacher=teacher.cfg steps=20",
+    "stereo left=left.raw right=right.raw calibration=camchain.yaml",
+    "run_network model=teacher.cfg input=frames.npy output=features.npy",
+    "drawing.json",
 ]
 CONVERSIONS = [
     "clip.y4m clip.raw",
-    "scene.raw out.npy hot_pixels background_activity time_range:end=4s crop:width=200 polarity",
+    "scene.raw out.raw hot_pixels background_activity time_range:end=4s crop:width=200 polarity",
     "scene.raw out.npy count_image",
     "scene.raw out.npy time_surface",
     "scene.raw out.npy voxel_grid",
+    "drive out.npy trigger_windows count_image",
+    "drive out.npy frame_windows count_image",
+    "drive imu.csv imu",
 ]
-# They wait for another program, so their busy time says nothing.
+DRAWING = {
+    "nodes": {
+        "read": {"type": "event_reader", "path": "scene.raw"},
+        "volume": {"type": "event_volume", "slices": 3},
+        "heat": {"type": "heatmap_writer", "path": "heat.png"},
+        "frames": {"type": "tensor_frame"},
+    },
+    "edges": ["read -> volume -> heat", "volume -> frames"],
+}
 ELSEWHERE = {
+    "flip rotate transpose downscale undistort mask merge refractory_filter flicker_filter "
+    "random_flip random_shift random_crop spatial_jitter time_jitter time_reversal uniform_noise "
+    "drop_events drop_pixels drop_by_time drop_by_area": "timed by bench_transforms.py",
+    # These wait for another program, so their busy time says nothing.
     "program_source program_sink zmq_source zmq_sink": "timed by bench_interfaces.py",
     "subsample_python": "timed by bench_subsampling.py",
     "viewer": "not timed; it draws as picture_writer does, and then waits for the screen",
@@ -50,6 +71,10 @@ def main() -> bool:
         evloom = Evloom(Path(folder))
         write_teacher(evloom.folder)
         write_video(evloom.folder / "clip.y4m", drifting(40, 320, 240))
+        np.save(evloom.folder / "frames.npy", np.ones((20, 3, 240, 320), np.float32))
+        stereo.write_pair(evloom)
+        write_drive(evloom.folder / "drive")
+        evloom.graph(DRAWING, "drawing.json")
         unmet = set(re.findall(r"^\w+", evloom("nodes").stdout, re.MULTILINE))
         unmet -= set(" ".join(ELSEWHERE).split())
         commands = [f"run {graph}" for graph in GRAPHS] + [f"convert {way}" for way in CONVERSIONS]
