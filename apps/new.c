@@ -189,7 +189,7 @@ static Exit make_new(const Call *call)
         return write_headers(name, &error) ? EXIT_DONE : fail_with(EXIT_FAILED, &error);
     if (!write_folder(starter, name, &error))
         return fail_with(EXIT_FAILED, &error);
-    printf("The %s is %s/%s%s. Next:\n\n", kind, name, name, starter->extension);
+    printf("The node is %s/%s%s. Next:\n\n", name, name, starter->extension);
     if (is_c(starter))
         printf("  make -C %s\n", name);
     const char *data = strcmp(kind, "torch") == 0 ? " data=simulated" : " input=RECORDING";

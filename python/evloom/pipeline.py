@@ -6,7 +6,7 @@ from random import getrandbits
 from typing import Any, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from evloom._native import Chain, EvloomError, Packet
 from evloom.events import from_packet, sensor_of
@@ -62,15 +62,15 @@ class Pipeline:
     @overload
     def __call__(self, events: Any) -> Any: ...
     @overload
-    def __call__(self, events: Any, boxes: NDArray[Any]) -> tuple[Any, NDArray[Any]]: ...
-    def __call__(self, events: Any, boxes: NDArray[Any] | None = None) -> Any:
+    def __call__(self, events: Any, boxes: ArrayLike) -> tuple[Any, NDArray[Any]]: ...
+    def __call__(self, events: Any, boxes: ArrayLike | None = None) -> Any:
         """`events` is an Events, or a structured array or dict with t, x, y and p.
 
         With `boxes` it returns (result, boxes): those that are still in view, in the result's
         pixels. They are rows that begin with x, y, w, h, or records with those fields.
         """
         packet = events_packet(events, self.sensor)
-        labels = None if boxes is None else _boxes_packet(boxes := np.asarray(boxes))
+        labels = None if boxes is None else _boxes_packet(np.asarray(boxes))
         idle = self._idle[labels is not None]
         try:
             chain = idle.pop()
@@ -83,7 +83,7 @@ class Pipeline:
         finally:
             idle.append(chain)
         if boxes is not None:
-            return _one_window(results[0]), _moved(boxes, data_of(results[-1]))
+            return _one_window(results[0]), _moved(np.asarray(boxes), data_of(results[-1]))
         if not chain.whole:
             return _windows(results)
         return _one_window(results[0]) if len(results) == 1 else [*map(_one_window, results)]
