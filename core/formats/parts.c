@@ -88,8 +88,11 @@ bool parts_open_first(Decoder *decoder, LoomError *error)
     struct stat status;
     if (strcmp(basename(decoder->path), "metadata.yaml") == 0)
         return loom_fail(error, "it only describes a bag; give the folder that it is in");
-    if (strcmp(decoder->path, "-") == 0 || stat(decoder->path, &status) != 0 ||
-        !S_ISDIR(status.st_mode))
-        return open_file(decoder, decoder->path, error);
+    /* Looking for a folder first would slow a data set's many small files. */
+    if (!open_file(decoder, decoder->path, error))
+        return false;
+    if (decoder->source.seekable || strcmp(decoder->path, "-") == 0 ||
+        stat(decoder->path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return true;
     return list_parts(decoder, error) && open_file(decoder, decoder->parts.items[0], error);
 }

@@ -48,15 +48,17 @@ static bool reserve(Source *source, size_t capacity, LoomError *error)
 bool source_open(Source *source, const char *path, LoomError *error)
 {
     *source = (Source){.appetite = FIRST_READ};
-    if (camera_socket_is_named(path)) {
+    /* Without O_NONBLOCK, opening a named pipe would wait for its writer, deaf to interrupts. */
+    source->descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                                : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int reason = errno;
+    if (source->descriptor < 0 && camera_socket_is_named(path)) {
         source->descriptor = camera_socket_connect(path, error);
         source->datagrams = camera_socket_is_udp(path);
         source->appetite = source->datagrams ? LARGEST_READ : FIRST_READ;
         return source->descriptor >= 0 && reserve(source, (size_t)2 * LARGEST_READ, error);
     }
-    /* Without O_NONBLOCK, opening a named pipe would wait for its writer, deaf to interrupts. */
-    source->descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                                : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    errno = reason;
     struct stat status;
     if (source->descriptor < 0 || fstat(source->descriptor, &status) != 0)
         return fail_errno(error, "cannot read it");
