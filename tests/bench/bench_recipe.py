@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
 
@@ -20,13 +21,28 @@ CARS = DATA / "datasets/n-cars-small/n-cars-small.tar.zst"
 CHANGES = ["", "start=published", "clip_norm=0", "zoom=0.8"]
 
 
-def score(evloom: Evloom, split: str, *settings: str) -> None:
-    """Trains on the scenes in the folder of that name, and scores that split of them."""
+def make_scenes(evloom: Evloom, split: str) -> None:
+    """In a folder that is named for the split that will be scored."""
+    subprocess.run(["tar", "--zstd", "-xf", CARS], cwd=evloom.folder, check=True)
+    generator = [sys.executable, str(ROOT / "tools/make_street_scenes.py"), ".", split]
+    flags = ["--validation"] if split == "val" else []
+    subprocess.run([*generator, *flags], cwd=evloom.folder, check=True)
+
+
+def train(evloom: Evloom, split: str, *settings: str) -> None:
     recipe = ["steps=600", "validate=0", "output=w.safetensors", "overwrite=true"]
     evloom("run", "hybrid_train", f"data={split}", *recipe, *settings, timeout=3600)
-    scoring = ["weights=w.safetensors", "protocol=prophesee", f"split={split}"]
+
+
+def evaluate(evloom: Evloom, split: str, *settings: str) -> Any:
+    scoring = ["weights=w.safetensors", "protocol=prophesee", f"split={split}", *settings]
     evloom("run", "hybrid_eval", f"data={split}", *scoring, "--stats", "stats.json")
-    metrics = json.loads((evloom.folder / "stats.json").read_text())["metrics"]
+    return json.loads((evloom.folder / "stats.json").read_text())["metrics"]
+
+
+def score(evloom: Evloom, split: str, *settings: str) -> None:
+    train(evloom, split, *settings)
+    metrics = evaluate(evloom, split)
     print(
         *settings, f"on {split}: mAP {metrics['map']:.3f}, AP50 {metrics['ap50']:.3f}", flush=True
     )
@@ -38,10 +54,8 @@ def main(seeds: list[str]) -> None:
         return
     with tempfile.TemporaryDirectory() as folder:
         evloom = Evloom(Path(folder))
-        subprocess.run(["tar", "--zstd", "-xf", CARS], cwd=folder, check=True)
-        generator = [sys.executable, str(ROOT / "tools/make_street_scenes.py"), "."]
-        for arguments in (["val", "--validation"], ["test"]):
-            subprocess.run([*generator, *arguments], cwd=folder, check=True)
+        for split in ("val", "test"):
+            make_scenes(evloom, split)
         for seed in seeds:
             for change in CHANGES:
                 score(evloom, "val", f"seed={seed}", *change.split())
