@@ -21,8 +21,12 @@ static LoomTensor *build_convolution(Building *building, LoomNetwork *network,
 {
     LoomTensor *input = source_of(building, layer, 0);
     LoomFilter filter = layer->filter;
+    char fresh[PARAMETER_NAME_BYTES];
+    bool unfolds = building->unfolds && extent_pixels(layer->extent) > 1;
+    const char *norm = unfolds ? join_names(fresh, layer->name, "norm") : layer->norm;
+    filter.bias &= !unfolds;
     return fit_filter(building, layer, input->extent, &filter, network->error)
-               ? loom_normed_convolution(network, layer->name, layer->norm, input, filter)
+               ? loom_normed_convolution(network, layer->name, norm, input, filter)
                : NULL;
 }
 

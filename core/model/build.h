@@ -9,7 +9,8 @@ typedef struct {
     const Model *model;
     int first, last; /* layers */
     int classes;     /* of the layers that have outputs for each */
-    int wider; /* above 1, multiplies the channels, and adds a layer that gives the old ones */
+    int wider;    /* above 1, multiplies the channels, and adds a layer that gives the old ones */
+    bool unfolds; /* ONNX's convolutions get a fresh batch norm, NAME.norm, in place of a bias */
     /* For each layer, after one for the input. Begin with those that the range reads. */
     LoomTensor *values[MODEL_MAX_LAYERS + 1];
 } Building;

@@ -127,10 +127,28 @@ bool model_front_cut(const Model *model, const char *wanted, int *cut, LoomError
     return settle(&search, wanted, cut, error);
 }
 
+/*
+ * The layer at which a neck, having come back up to this stride, turns down again; or 0. The finest
+ * head reads it, so a middle that ends there weighs a graft's errors as the boxes will.
+ */
+static int neck_turn(const Model *model, int stride)
+{
+    bool came_back = false;
+    for (int index = 0; index <= model_last(model); index++) {
+        const ModelLayer *layer = &model->layers.items[index];
+        came_back |= layer->type == MODEL_UPSAMPLING && layer->stride == stride;
+        if (came_back && layer->type == MODEL_CONVOLUTION && layer->stride > stride &&
+            model_stride(model, layer->sources[0]) == stride)
+            return layer->sources[0];
+    }
+    return 0;
+}
+
 bool model_middle_cut(const Model *model, int first, const char *wanted, int *cut, LoomError *error)
 {
     int stride = first > 0 ? model->layers.items[first - 1].stride : 1;
-    Search search = {model,          "middle",      first, MAX(MIDDLE_STRIDE, 2 * stride),
-                     model->cuts[1], middle_can_end};
+    int advised = model->onnx ? neck_turn(model, stride) : model->cuts[1];
+    Search search = {model,   "middle",      first, MAX(MIDDLE_STRIDE, 2 * stride),
+                     advised, middle_can_end};
     return settle(&search, wanted, cut, error);
 }

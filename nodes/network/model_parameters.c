@@ -52,11 +52,11 @@ static bool meets_input(const Model *model, const ModelLayer *layer)
 static bool begins_afresh(const ModelParameters *self, const ModelLayer *layer,
                           const LoomParameterSpec *spec)
 {
-    if (!self->file)
+    if (!self->file || !layer)
         return true;
     const LoomShape *stored = pretrained_shape(self->file, spec->name);
     bool differs = stored && !shapes_equal(stored, &spec->shape);
-    if (layer && meets_input(self->model, layer))
+    if (meets_input(self->model, layer))
         return differs || self->role == ROLE_GRAFT;
     return differs && spec->per_class;
 }

@@ -74,7 +74,8 @@ static bool choose_range(Described *self, const LoomStream *input, LoomError *er
 {
     const Model *model = &self->model;
     Building *building = &self->building;
-    *building = (Building){model, input->layers, model_last(model), .wider = (int)self->wider};
+    *building = (Building){model, input->layers, model_last(model), .wider = (int)self->wider,
+                           .unfolds = model->onnx && self->role == ROLE_GRAFT};
     const char *cut = self->cut && *self->cut ? self->cut : NULL;
     if (input->layers < 0 || input->layers > model_last(model))
         return loom_fail(error, "its input comes from another model than %s", model->label);

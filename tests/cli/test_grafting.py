@@ -144,12 +144,14 @@ def test_a_graft_onto_onnx_takes_other_sizes_and_channels(evloom: Evloom, tmp_pa
     net = onnx_graphs.Graph(1, 3, 96, 96)
     net.save(tmp_path / "teacher.onnx", onnx_graphs.yolox(net, 2))
     inputs = ("input=clip.y4m", "teacher=teacher.onnx")
-    metrics = run(evloom, "nga_train", *inputs, "steps=30", "crop=64x64", "slices=5")
+    fast = ("steps=60", "rate=0.1")  # a fresh norm has far to go to this teacher's large features
+    metrics = run(evloom, "nga_train", *inputs, *fast, "crop=64x64", "slices=5")
     curve = losses(tmp_path)
     assert np.mean(curve[-5:]) < curve[0] / 2
     assert "ap50" in metrics
     weights = load_file(tmp_path / "graft.safetensors")
     assert weights["graft.layers.0.weight"].shape == (16, 20, 3, 3)
+    assert weights["graft.layers.0.norm.running_var"].std() > 0
     run(evloom, "nga_detect", *inputs, "weights=graft.safetensors")
     assert [bool(line["boxes"]) for line in lines_of(tmp_path / "boxes.jsonl")] == [True] * 6
 

@@ -335,6 +335,18 @@ def test_blocks_become_single_layers_with_cuts(evloom: Evloom, tmp_path: Path) -
     assert [row[3] for row in rows if row[4] in ("front", "middle")] == ["8", "16"]
 
 
+def test_a_middle_ends_where_the_neck_feeds_the_finest_head(evloom: Evloom, tmp_path: Path) -> None:
+    net = Graph(1, 3, 64, 64)
+    fine, middling, _ = onnx_graphs.pyramid(net, 1)
+    enlarged = net.Resize(middling, "", [1.0, 1, 2, 2], mode="nearest")
+    turn = net.conv(net.Concat(enlarged, fine, axis=1), 32, 11)
+    output = joined(net, net.conv(turn, 11, 4, 3, strides=[2, 2]), net.conv(turn, 11, 4))
+    rows = map(
+        str.split, evloom("layers", net.save(tmp_path / "n.onnx", output)).stdout.split("\n")
+    )
+    assert [row[2:4] for row in rows if "middle" in row] == [["11", "8"]]
+
+
 @pytest.mark.parametrize(
     ("case", "words"),
     [
