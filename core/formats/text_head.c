@@ -315,8 +315,9 @@ static bool take_titled_size(Decoder *decoder, const TableSample *sample, LoomEr
     int64_t sides[2] = {0};
     for (int i = 0; i < sample->columns; i++) {
         const char *title = sample->titles[i];
-        if ((*title == 'x' || *title == 'y') && title[1] == '@')
-            sides[*title == 'y'] = strtoll(title + 2, NULL, 10);
+        int axis = tolower((unsigned char)*title);
+        if ((axis == 'x' || axis == 'y') && title[1] == '@')
+            sides[axis == 'y'] = strtoll(title + 2, NULL, 10);
     }
     return decoder_set_sensor(decoder, sides[0], sides[1], error);
 }

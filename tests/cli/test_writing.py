@@ -92,6 +92,8 @@ def test_sized_titles_keep_a_sensor_that_the_events_do_not_fill(evloom: Evloom) 
         assert_array_equal(peer(path), few)
     said = evloom("info", path)
     assert "sensor    640x480\n" in said.stdout and not said.stderr
+    path.write_text(path.read_text().upper())
+    assert "sensor    640x480\n" in evloom("info", path).stdout
 
 
 @pytest.mark.parametrize("name", ["evt2.raw", "evt3.raw", "a.dat", "a.es", "a.aedat4", "a.csv"])
