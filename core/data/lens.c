@@ -96,8 +96,7 @@ bool lens_project(const LoomLens *lens, Vector3 ray, Point *pixel)
     return true;
 }
 
-/* The ray that meets the sensor at a pixel. False if the model has none. */
-static bool lens_unproject(const LoomLens *lens, Point pixel, Vector3 *ray)
+bool lens_unproject(const LoomLens *lens, Point pixel, Vector3 *ray)
 {
     Point at = {(pixel.x - lens->cx) / lens->fx, (pixel.y - lens->cy) / lens->fy};
     return lens->model == LOOM_LENS_FISHEYE ? invert_fisheye(lens->distortion, at, ray)

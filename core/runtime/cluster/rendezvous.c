@@ -205,7 +205,7 @@ static void take_answer(Cluster *cluster, const ControlMessage *message)
 
 /* ---- Both ---- */
 
-static void handle(Cluster *cluster, const ControlMessage *message, int process)
+void rendezvous_handle(Cluster *cluster, const ControlMessage *message, int process)
 {
     if (cluster->own)
         take_answer(cluster, message);
@@ -231,7 +231,7 @@ static bool open_over_tcp(Cluster *cluster, LoomError *error)
 
 bool rendezvous_open(Cluster *cluster, const PrivateFolder *folder, LoomError *error)
 {
-    cluster->on_rendezvous = handle;
+    cluster->on_rendezvous = rendezvous_handle;
     if (cluster->placement)
         return open_over_tcp(cluster, error);
     return control_meet_in(&cluster->channel, folder, !cluster->own, error) &&

@@ -16,4 +16,7 @@ bool rendezvous_hold(Cluster *cluster, KeepWaiting *goes_on, void *context, Loom
 /* The first lets the others start. Those that were started apart get their weights and ports. */
 bool rendezvous_welcome(Cluster *cluster, const Stored *stored, LoomError *error);
 
+/* What rendezvous_open() gives the cluster. */
+RendezvousHandler rendezvous_handle;
+
 #endif
