@@ -38,7 +38,7 @@ void note_ignored_copy(Draft *draft, const char *graph)
                                        : "copy the graph too, with the part beside it as ";
             draft_warn(draft, "%s is not used, and the shipped one is; to use it, %s%s", copy,
                        remedy, name);
-            return;
+            break;
         }
     }
 }

@@ -44,6 +44,9 @@ void draft_warn(Draft *draft, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(warning.text, sizeof warning.text, format, arguments);
     va_end(arguments);
+    for (int i = 0; i < plan->warning_count; i++)
+        if (strcmp(plan->warnings[i], warning.text) == 0)
+            return;
     const char *kept = arena_printf(&plan->arena, &ignored, "%s", warning.text);
     if (kept && plan->warning_count < PLAN_MAX_WARNINGS)
         plan->warnings[plan->warning_count++] = kept;
