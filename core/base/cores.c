@@ -25,6 +25,7 @@
 /* In memory that the processes of a host share. */
 typedef struct {
     sem_t idle;
+    atomic_int waiting;                /* threads, for a core */
     atomic_short holders[CPU_SETSIZE]; /* of cores, by the processor on which each took its own */
 } Budget;
 
@@ -34,16 +35,19 @@ typedef struct {
     size_t chunks;
     atomic_size_t taken, from_back;
     size_t from_front;
-    atomic_int helpers; /* changed under the lock */
-    pthread_cond_t helped;
+    sem_t helped; /* posted by each helper, as the last that it does with the job */
 } Job;
+
+/* A helper's job is NULL while it sleeps, and this while it keeps its core for the next. */
+static const Job no_job_yet;
+#define LINGERING ((Job *)&no_job_yet)
 
 typedef struct Helper {
     Cores *cores;
     pthread_t thread;
-    pthread_cond_t called;
+    sem_t called;
     _Atomic(Job *) job;
-    struct Helper *next_asleep, *next;
+    struct Helper *next;
 } Helper;
 
 typedef struct Scratch {
@@ -55,10 +59,9 @@ typedef struct Scratch {
 struct Cores {
     int descriptor;
     Budget *budget;
-    pthread_mutex_t lock;
-    Helper *helpers, *asleep;
+    _Atomic(Helper *) helpers;
+    pthread_mutex_t lock; /* to change either list */
     Scratch *spare;
-    bool closing;
 };
 
 /* What this thread holds. Keeping it here lets kernels and readers know nothing of the runtime. */
@@ -134,14 +137,10 @@ void cores_free(Cores *cores)
 {
     if (!cores)
         return;
-    pthread_mutex_lock(&cores->lock);
-    cores->closing = true;
-    for (Helper *helper = cores->helpers; helper; helper = helper->next)
-        pthread_cond_signal(&helper->called);
-    pthread_mutex_unlock(&cores->lock);
     while (cores->helpers) {
         Helper *helper = cores->helpers;
         cores->helpers = helper->next;
+        sem_post(&helper->called); /* without a job */
         pthread_join(helper->thread, NULL);
         free(helper);
     }
@@ -193,10 +192,19 @@ static void hold(Cores *cores)
     }
 }
 
+static void wait_for(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) != 0 && errno == EINTR)
+        continue;
+}
+
 void cores_take(Cores *cores)
 {
-    while (sem_wait(&cores->budget->idle) != 0 && errno == EINTR)
-        continue;
+    if (sem_trywait(&cores->budget->idle) != 0) {
+        cores->budget->waiting++;
+        wait_for(&cores->budget->idle);
+        cores->budget->waiting--;
+    }
     hold(cores);
 }
 
@@ -272,106 +280,100 @@ static bool run_next_chunk(Job *job, bool helping)
     return true;
 }
 
-/* Stops as soon as another thread has taken the last idle core, which may be this one. */
-static void linger(const Helper *helper)
+/* The next job, if one comes soon and no other thread needs the core. */
+static Job *linger(Helper *helper)
 {
-    int idle = 1;
+    Job *job = LINGERING;
     for (double end = clock_seconds() + HELPER_LINGER_SECONDS;
-         !helper->job && clock_seconds() < end;)
-        if (sem_getvalue(&helper->cores->budget->idle, &idle) != 0 || !idle)
-            break;
+         job == LINGERING && !helper->cores->budget->waiting && clock_seconds() < end;)
+        job = helper->job;
+    return job == LINGERING && atomic_compare_exchange_strong(&helper->job, &job, NULL) ? NULL
+                                                                                        : job;
 }
 
 static void *serve(void *argument)
 {
     Helper *helper = argument;
-    Cores *cores = helper->cores;
     plain_locale_enter();
-    pthread_mutex_lock(&cores->lock);
-    while (!cores->closing) {
-        Job *job = helper->job;
-        if (!job) {
-            pthread_cond_wait(&helper->called, &cores->lock);
-            continue;
-        }
-        pthread_mutex_unlock(&cores->lock);
+    for (wait_for(&helper->called); helper->job; wait_for(&helper->called)) {
         held.brief = false;
-        hold(cores); /* its caller took a core for it */
-        while (run_next_chunk(job, true))
-            continue;
-        cores_give(cores);
-        pthread_mutex_lock(&cores->lock);
-        helper->job = NULL;
-        helper->next_asleep = cores->asleep;
-        cores->asleep = helper;
-        if (--job->helpers == 0)
-            pthread_cond_signal(&job->helped);
-        pthread_mutex_unlock(&cores->lock);
-        linger(helper);
-        pthread_mutex_lock(&cores->lock);
+        hold(helper->cores); /* its caller took a core for it */
+        for (Job *job = helper->job; job; job = linger(helper)) {
+            while (run_next_chunk(job, true))
+                continue;
+            helper->job = LINGERING;
+            sem_post(&job->helped);
+        }
+        cores_give(helper->cores);
     }
-    pthread_mutex_unlock(&cores->lock);
     return NULL;
 }
 
-/* Call with the lock. NULL if the system has no more threads; the work is then not split. */
-static Helper *find_helper(Cores *cores)
+/* Gives the job to a helper that is in that state, if there is one. */
+static Helper *claim(Cores *cores, Job *state, Job *job)
 {
-    Helper *helper = cores->asleep;
-    if (helper) {
-        cores->asleep = helper->next_asleep;
-        return helper;
-    }
-    helper = malloc(sizeof *helper);
+    Helper *helper = cores->helpers;
+    while (helper && !(helper->job == state &&
+                       atomic_compare_exchange_strong(&helper->job, &(Job *){state}, job)))
+        helper = helper->next;
+    return helper;
+}
+
+/* NULL if the system has no more threads; the work is then not split. */
+static Helper *new_helper(Cores *cores, Job *job)
+{
+    Helper *helper = malloc(sizeof *helper);
     if (!helper)
         return NULL;
-    *helper = (Helper){.cores = cores, .called = PTHREAD_COND_INITIALIZER, .next = cores->helpers};
+    *helper = (Helper){.cores = cores, .job = job};
+    sem_init(&helper->called, 0, 0);
     if (pthread_create(&helper->thread, NULL, serve, helper) != 0) {
         free(helper);
         return NULL;
     }
+    pthread_mutex_lock(&cores->lock);
+    helper->next = cores->helpers;
     cores->helpers = helper;
+    pthread_mutex_unlock(&cores->lock);
     return helper;
 }
 
 static bool recruit(Cores *cores, Job *job)
 {
+    if (cores->budget->waiting)
+        return false;
+    if (claim(cores, LINGERING, job))
+        return true;
     if (sem_trywait(&cores->budget->idle) != 0)
         return false;
-    pthread_mutex_lock(&cores->lock);
-    Helper *helper = find_helper(cores);
-    if (helper) {
-        helper->job = job;
-        job->helpers++;
-    }
-    pthread_mutex_unlock(&cores->lock);
-    if (helper)
-        pthread_cond_signal(&helper->called);
-    else
-        sem_post(&cores->budget->idle);
+    Helper *helper = claim(cores, NULL, job);
+    if (!helper)
+        helper = new_helper(cores, job);
+    sem_post(helper ? &helper->called : &cores->budget->idle);
     return helper;
+}
+
+static void await_helper(Job *job)
+{
+    for (double end = clock_seconds() + CALLER_LINGER_SECONDS; clock_seconds() < end;)
+        if (sem_trywait(&job->helped) == 0)
+            return;
+    wait_for(&job->helped);
 }
 
 void cores_split(size_t chunks, void (*work)(void *context, size_t chunk), void *context)
 {
     Cores *cores = held.cores;
     Job job = {.work = work, .context = context, .chunks = chunks};
-    job.helped = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    sem_init(&job.helped, 0, 0);
     size_t recruited = 0;
     do {
         while (cores && atomic_load(&job.taken) + recruited + 1 < chunks && recruit(cores, &job))
             recruited++;
     } while (run_next_chunk(&job, false));
-    if (!recruited)
-        return;
-    for (double end = clock_seconds() + CALLER_LINGER_SECONDS;
-         job.helpers && clock_seconds() < end;)
-        continue;
-    pthread_mutex_lock(&cores->lock);
-    while (job.helpers)
-        pthread_cond_wait(&job.helped, &cores->lock);
-    pthread_mutex_unlock(&cores->lock);
-    pthread_cond_destroy(&job.helped);
+    while (recruited--)
+        await_helper(&job);
+    sem_destroy(&job.helped);
 }
 
 typedef struct {
