@@ -1,6 +1,7 @@
 /*
  * One vector of channels runs along the row. For the usual sizes its taps stay in registers, and so
- * does the window that they see, which slides.
+ * does the window that they see, which slides. Without AVX-512 there are too few registers for
+ * that, and the forward pass keeps the sums of a block of pixels in them instead.
  */
 #include "nn/kernels/depthwise.h"
 
@@ -33,7 +34,8 @@ typedef struct {
 } Scouts;
 
 enum {
-    HELD_SIDE = 5
+    HELD_SIDE = 5,
+    BLOCK_PIXELS = 7,
 };
 
 typedef Floats Square[HELD_SIDE][HELD_SIDE];
@@ -137,6 +139,48 @@ INLINE void forward_lane(Form form, Run run, Lane lane, const float *panels, Epi
     }
 }
 
+INLINE void forward_block(Form form, Run run, Lane lane, const float *panels, Epilogue epilogue,
+                          float *output)
+{
+    Floats sums[BLOCK_PIXELS] = {0};
+    for (int y = 0; y < form.down; y++) {
+        const float *source = run.source + lane.channel + y * run.below;
+        Floats weights[HELD_SIDE];
+        UNROLLED
+        for (int x = 0; x < form.across; x++)
+            weights[x] = load(panels + weight_at(run, lane, x, y));
+        UNROLLED
+        for (int column = 0; column < (BLOCK_PIXELS - 1) * form.stride + form.across; column++) {
+            Floats value = load(source);
+            source += run.right;
+            __asm__("" : "+r"(source)); /* or GCC keeps each column's distance, on the stack */
+            UNROLLED
+            for (int x = column % form.stride; x < form.across; x += form.stride)
+                if (x <= column && column - x < BLOCK_PIXELS * form.stride)
+                    sums[(column - x) / form.stride] += weights[x] * value;
+        }
+    }
+    Floats scale = load_or(epilogue.scale, lane.channel, lane.lanes, 1);
+    Floats shift = load_or(epilogue.shift, lane.channel, lane.lanes, 0);
+    UNROLLED
+    for (int i = 0; i < BLOCK_PIXELS; i++)
+        store_some(output + i * run.step + lane.channel,
+                   hinged(leak_of(epilogue.activation), sums[i] * scale + shift), lane.lanes);
+}
+
+/* The last block overlaps the one before. */
+INLINE void forward_blocks(Form form, DepthwiseRow row, Run run, Epilogue epilogue, float *output)
+{
+    int width = output_width(row.geometry);
+    for (int next = 0; next < width; next += BLOCK_PIXELS) {
+        ptrdiff_t first = MIN(next, width - BLOCK_PIXELS);
+        run.source = row.padded + first * form.stride * run.right;
+        for (int channel = 0; channel < row.geometry->outputs; channel += LANES)
+            forward_block(form, run, lane_at(row.geometry, channel), row.panels, epilogue,
+                          output + first * run.step);
+    }
+}
+
 INLINE void forward_run(Form form, DepthwiseRow row, Epilogue epilogue, float *output)
 {
     const Geometry *geometry = row.geometry;
@@ -151,6 +195,10 @@ INLINE void forward_run(Form form, DepthwiseRow row, Epilogue epilogue, float *o
                0,
                output_width(geometry) * channels,
                channels};
+    if (LANES < 16 && form.held && output_width(geometry) >= BLOCK_PIXELS) {
+        forward_blocks(form, row, run, epilogue, output);
+        return;
+    }
     for (int channel = 0; channel < geometry->outputs; channel += LANES)
         forward_lane(form, run, lane_at(geometry, channel), row.panels, epilogue, &scouts, output);
 }
