@@ -17,24 +17,34 @@ static size_t room_of(const LoomTensor *tensor, MemoryPlan plan)
                : aligned(DIVIDE_UP(tensor_bytes(tensor), sizeof(float)));
 }
 
-/* Gives a tensor the lowest place that is free at this time. `live` lists those that hold one. */
-static void place(LoomNetwork *network, MemoryPlan plan, LoomTensor **live, LoomTensor *tensor,
-                  int time)
+/* The smallest that is large enough, or else the largest. */
+static bool fits_better(const Slot *slot, const Slot *other, size_t room)
 {
-    size_t offset = 0, room = room_of(tensor, plan);
-    for (; *live; live = &(*live)->above) {
-        while (*live && (*live)->last_read < time)
-            *live = (*live)->above;
-        if (!*live || (*live)->offsets[plan] >= offset + room)
-            break;
-        offset = (*live)->offsets[plan] + room_of(*live, plan);
-    }
-    tensor->offsets[plan] = offset;
-    tensor->above = *live;
-    *live = tensor;
-    network->floats[plan] = MAX(network->floats[plan], offset + room);
+    return other->floats < room ? slot->floats > other->floats
+                                : slot->floats >= room && slot->floats < other->floats;
 }
 
+/* Gives a tensor one of the slots that are free at this time, or adds one. */
+static void place(Slot **slots, LoomTensor *tensor, size_t room, int time)
+{
+    Slot *best = NULL;
+    for (Slot *slot = *slots; room && slot; slot = slot->next)
+        if (slot->last_read < time && (!best || fits_better(slot, best, room)))
+            best = slot;
+    if (!best) {
+        best = &tensor->own_slot;
+        *best = (Slot){.next = room ? *slots : NULL};
+        *slots = room ? best : *slots;
+    }
+    best->floats = MAX(best->floats, room);
+    best->last_read = tensor->last_read;
+    tensor->slot = best;
+}
+
+/*
+ * Each tensor lies in the middle of its slot. Where two cores share an operation's rows, each then
+ * writes only the half that is in its own cache, whatever lay there before.
+ */
 static void share_by_lifetime(LoomNetwork *network, MemoryPlan plan)
 {
     int time = 0;
@@ -43,13 +53,21 @@ static void share_by_lifetime(LoomNetwork *network, MemoryPlan plan)
         FOR_INPUTS (i, operation)
             operation->inputs[i]->last_read = MAX(operation->inputs[i]->last_read, read);
     }
-    LoomTensor *live = NULL;
+    Slot *slots = NULL;
     for (LoomTensor *tensor = network->latest_tensor; tensor; tensor = tensor->earlier)
         if (!tensor->producer)
-            place(network, plan, &live, tensor, 0);
+            place(&slots, tensor, room_of(tensor, plan), 0);
     time = 0;
     FOR_OPERATIONS (operation, network)
-        place(network, plan, &live, operation->output, time++);
+        place(&slots, operation->output, room_of(operation->output, plan), time++);
+    for (Slot *slot = slots; slot; slot = slot->next) {
+        slot->start = network->floats[plan];
+        network->floats[plan] += slot->floats;
+    }
+    for (LoomTensor *tensor = network->latest_tensor; tensor; tensor = tensor->earlier)
+        if (tensor->slot)
+            tensor->offsets[plan] =
+                tensor->slot->start + aligned((tensor->slot->floats - room_of(tensor, plan)) / 2);
 }
 
 static size_t take_for_training(LoomNetwork *network, size_t floats)

@@ -9,18 +9,23 @@
 enum {
     POINTWISE_FLOATS = 3 << 11, /* in a band, of input and output together */
     POINTWISE_PIXELS = 2 * PRODUCT_ROWS,
-    HEAVY_WEIGHTS = 1 << 14, /* above which twice the pixels share each reading of them */
+    FEW_PIXELS = 16 * PRODUCT_ROWS, /* below which bands are measured more finely */
+    HEAVY_WEIGHTS = 1 << 14,        /* above which twice the pixels share each reading of them */
     DEPTHWISE_FLOATS = 1 << 15,
     DEPTHWISE_ROWS = 8,
     CHUNK_BANDS = 8,
     FEWEST_CHUNKS = 4,
-    /* With fewer products than this, a lone image takes longer to reach another core than to do. */
-    SPLIT_PRODUCTS = 1 << 24,
+    /* With fewer products than this, a job is done before it could reach another core. */
+    SPLIT_PRODUCTS = 1 << 16,
 };
 
-/* Equal runs of lines in each image. Pointwise, the batch is one image and a pixel is a line. */
+/*
+ * Nearly equal runs of lines in each image, which begin at multiples of `unit`. Pointwise, the
+ * batch is one image and a pixel is a line.
+ */
 typedef struct {
-    size_t images, lines, line_pixels, band_lines;
+    size_t images, lines, line_pixels, unit;
+    size_t bands, band_lines; /* in an image, and in the longest band */
 } Banding;
 
 typedef struct {
@@ -41,38 +46,53 @@ typedef struct {
     float *partials;
 } Job;
 
+/* An even number of bands, so that two cores can each keep one half of every tensor. */
+static Banding in_bands(Banding banding, size_t usual_lines)
+{
+    size_t units = DIVIDE_UP(banding.lines, banding.unit);
+    banding.bands = MIN(2 * MAX(DIVIDE_UP(banding.lines, usual_lines) / 2, 1), units);
+    banding.band_lines = DIVIDE_UP(units, MAX(banding.bands, 1)) * banding.unit;
+    return banding;
+}
+
 /* Forward, bands are of the output; backward, of the input. */
 static Banding banding_of(const Separable *separable, bool forward)
 {
     const Geometry *geometry = &separable->convolution->geometry;
     if (!separable->depthwise) {
+        size_t lines = separable->samples * geometry->width * geometry->height;
         size_t pixels = POINTWISE_FLOATS / (geometry->inputs + geometry->outputs);
         size_t fewest = POINTWISE_PIXELS << (geometry->inputs * geometry->outputs > HEAVY_WEIGHTS);
-        return (Banding){1, separable->samples * geometry->width * geometry->height, 1,
-                         ROUND_UP(MAX(pixels, fewest), PRODUCT_ROWS)};
+        return in_bands(
+            (Banding){1, lines, 1, .unit = lines < FEW_PIXELS ? TILE_ROWS : PRODUCT_ROWS},
+            ROUND_UP(MAX(pixels, fewest), PRODUCT_ROWS));
     }
     size_t lines = (size_t)(forward ? output_height(geometry) : geometry->height);
+    size_t line_pixels = (size_t)(forward ? output_width(geometry) : geometry->width);
     size_t line_floats =
         (size_t)geometry->width * geometry->outputs * (forward ? geometry->stride : 1);
-    size_t bands = DIVIDE_UP(lines, MAX(DEPTHWISE_FLOATS / line_floats, DEPTHWISE_ROWS));
-    return (Banding){separable->samples, lines,
-                     (size_t)(forward ? output_width(geometry) : geometry->width),
-                     DIVIDE_UP(lines, bands)};
+    return in_bands((Banding){separable->samples, lines, line_pixels, .unit = 1},
+                    MAX(DEPTHWISE_FLOATS / line_floats, DEPTHWISE_ROWS));
 }
 
 static size_t band_count(Banding banding)
 {
-    return banding.images * DIVIDE_UP(banding.lines, banding.band_lines);
+    return banding.images * banding.bands;
+}
+
+static size_t band_top(Banding banding, size_t band)
+{
+    size_t units = DIVIDE_UP(banding.lines, banding.unit);
+    return MIN(units * band / banding.bands * banding.unit, banding.lines);
 }
 
 static Band band_at(Banding banding, size_t index)
 {
-    size_t in_image = DIVIDE_UP(banding.lines, banding.band_lines);
-    size_t image = index / in_image;
-    size_t top = index % in_image * banding.band_lines;
-    size_t lines = MIN(banding.lines - top, banding.band_lines);
-    return (Band){image, (int)top, (int)(top + lines),
-                  (image * banding.lines + top) * banding.line_pixels, lines * banding.line_pixels};
+    size_t image = index / banding.bands;
+    size_t top = band_top(banding, index % banding.bands);
+    size_t bottom = band_top(banding, index % banding.bands + 1);
+    return (Band){image, (int)top, (int)bottom, (image * banding.lines + top) * banding.line_pixels,
+                  (bottom - top) * banding.line_pixels};
 }
 
 size_t separable_forward_bands(const Separable *separable)

@@ -41,6 +41,13 @@ typedef enum {
     PLANS
 } MemoryPlan;
 
+/* A part of a pass's memory, which tensors use in turn. */
+typedef struct Slot {
+    size_t start, floats;
+    int last_read;
+    struct Slot *next;
+} Slot;
+
 struct LoomTensor {
     Extent extent;
     int bins;
@@ -52,7 +59,7 @@ struct LoomTensor {
 
     int readers, last_read;
     size_t offsets[PLANS]; /* in floats for each sample */
-    LoomTensor *above;     /* while places are given out: the next live tensor in that memory */
+    Slot *slot, own_slot;  /* while places are given out; its own is used if no other is free */
 
     bool needs_gradient, has_gradient; /* during backward */
     Workspace carried, carried_gradient;

@@ -2,7 +2,8 @@
 #include "nn/cpu/executors.h"
 
 enum {
-    CHUNK_FLOATS = 1 << 15
+    CHUNK_FLOATS = 1 << 15,
+    SPLIT_FLOATS = 1 << 12, /* fewer are done before they could reach another core */
 };
 
 const Backend cpu_backend = {{
@@ -42,9 +43,10 @@ static void run_chunk(void *context, size_t chunk)
 void split_lines(const Operation *operation, const OperationPass *pass, size_t lines, size_t floats,
                  void (*work)(const Lines *lines))
 {
-    size_t parts = pass->output_gradient ? 1 : MIN(DIVIDE_UP(lines * floats, CHUNK_FLOATS), lines);
+    size_t halves = ROUND_UP(DIVIDE_UP(lines * floats, CHUNK_FLOATS), 2);
+    size_t parts = pass->output_gradient ? 1 : MIN(halves, lines);
     Job job = {{operation, pass, .count = lines}, parts, work};
-    if (pass->samples * lines * floats > CHUNK_FLOATS)
+    if (pass->samples * lines * floats > SPLIT_FLOATS)
         cores_split(pass->samples * parts, run_chunk, &job);
     else
         for (size_t chunk = 0; chunk < pass->samples * parts; chunk++)

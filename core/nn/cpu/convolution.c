@@ -30,7 +30,9 @@ static Method method_of(const Operation *operation)
         return METHOD_GENERAL;
     if (operation->convolution.groups > 1)
         return is_depthwise(operation) ? METHOD_DEPTHWISE : METHOD_GENERAL;
-    return x.size == 1 && x.stride == 1 ? METHOD_POINTWISE : METHOD_DENSE;
+    /* A linear layer has no rows to share among cores; a dense convolution shares its columns. */
+    bool linear = extent_pixels(operation->output->extent) == 1;
+    return x.size == 1 && x.stride == 1 && !linear ? METHOD_POINTWISE : METHOD_DENSE;
 }
 
 static bool is_separable(const ConvolutionState *self)

@@ -35,7 +35,7 @@ typedef Floats Sums[MOST_ROWS][MOST_VECTORS];
 /* Calls work(shape, ...) with the constant shape that suits so many columns. */
 #define WITH_SHAPE(columns, factors, work, ...)                                                    \
     if ((columns) > TILE_COLUMNS - LANES)                                                          \
-        work((Shape){6, MOST_VECTORS, factors}, __VA_ARGS__);                                      \
+        work((Shape){TILE_ROWS, MOST_VECTORS, factors}, __VA_ARGS__);                              \
     else if (MOST_VECTORS > 2 && (columns) > 2 * LANES)                                            \
         work((Shape){MOST_ROWS, MOST_VECTORS - 1, factors}, __VA_ARGS__);                          \
     else if (MOST_VECTORS > 2 && (columns) > LANES)                                                \
@@ -153,13 +153,16 @@ INLINE void weigh_stripe(Shape shape, const Weighing *product, Stripe stripe, Sc
     }
 }
 
-/* Smooth activations are too long to be unrolled with a tile. */
-static void activate_stripe(const Weighing *product, Stripe stripe)
+/* Smooth activations are too long to be unrolled with a tile. Rows that touch make one run. */
+static void activate_rows(const Weighing *product, size_t row, size_t end_row)
 {
-    LoomActivation activation = product->finish.epilogue.activation;
-    for (size_t row = stripe.first_row; row < stripe.end_row; row++)
-        activate_run(activation, stripe.count,
-                     product->result + row_at(product->spacing, row) + stripe.first);
+    while (row < end_row) {
+        size_t start = row_at(product->spacing, row), end = start;
+        for (; row < end_row && row_at(product->spacing, row) == end; row++)
+            end += product->columns;
+        activate_run(product->finish.epilogue.activation, (ptrdiff_t)(end - start),
+                     product->result + start);
+    }
 }
 
 INLINE Stripe stripe_at(const float *panels, size_t depth, int columns, int first)
@@ -188,19 +191,20 @@ INLINE void weigh_as(Element factors, const Weighing *product)
     size_t step = by_rows ? PRODUCT_ROWS : rows;
     Scout scouts[2];
     send_scouts(local.next, &local.patches, local.columns, scouts);
-    for (size_t row = 0; row < rows; row += step)
+    for (size_t row = 0; row < rows; row += step) {
         for (int first = 0; first < local.columns; first += TILE_COLUMNS) {
             Stripe stripe = stripe_at(local.panels, depth, local.columns, first);
             stripe.first_row = row;
             stripe.end_row = MIN(row + step, rows);
             size_t floats = depth * stripe.width;
             if (!local.next->start && !by_rows && first % PANEL == 0 && floats <= FORESEEN_FLOATS)
-                scouts[0] =
-                    scout_for((Foresight){stripe.weights + floats, floats}, rows * depth / 6, NULL);
+                scouts[0] = scout_for((Foresight){stripe.weights + floats, floats},
+                                      rows * depth / TILE_ROWS, NULL);
             WITH_SHAPE(stripe.count, factors, weigh_stripe, &local, stripe, scouts);
-            if (!is_hinge(local.finish.epilogue.activation))
-                activate_stripe(product, stripe);
         }
+        if (!is_hinge(local.finish.epilogue.activation))
+            activate_rows(product, row, MIN(row + step, rows));
+    }
 }
 
 static void weigh(const Weighing *product)

@@ -62,9 +62,10 @@ static inline size_t pair_floats(size_t rows, size_t columns)
     return DIVIDE_UP(rows, 2) * pair_pitch(columns);
 }
 
-/* Row counts are best a multiple of this. */
+/* Row counts are best a multiple of the first. The second suits all but the narrowest products. */
 enum {
-    PRODUCT_ROWS = 24
+    PRODUCT_ROWS = 24,
+    TILE_ROWS = 6
 };
 
 typedef struct {
