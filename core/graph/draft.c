@@ -184,6 +184,7 @@ static bool parse_setting(Draft *draft, const char *text, Setting *setting, Loom
     *setting = (Setting){.node = dot ? name : NULL,
                          .name = dot ? dot + 1 : name,
                          .value = {.text = text + length + 1, .place.label = text}};
+    setting->value.setting = dot ? NULL : text;
     return true;
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     bool pending;     /* it waits for a parameter, and so cannot be checked */
     Place place;
     const char *replaces; /* what the graph spelt out, where a setting took its place */
+    const char *setting;  /* the NAME=VALUE whose text it is, by way of a parameter */
 } Value;
 
 /* Whether a graph file spells it out, rather than a parameter or a setting. */

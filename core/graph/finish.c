@@ -32,6 +32,8 @@ static bool check_value(Draft *draft, const DraftNode *node, int index, LoomErro
     if (!value.text || value.pending)
         return true;
     if (!option_parse(option, value.text, NULL, error)) {
+        if (value.setting)
+            return loom_fail_in(error, "%s", value.setting);
         if (!value.place.item)
             loom_fail_in(error, "%s", option->name);
         return place_blame(value.place, error);

@@ -5,6 +5,7 @@
 #include "graph/copies.h"
 #include "graph/loader.h"
 #include "graph/nearest.h"
+#include "graph/options.h"
 
 /* Keeps what help shows, and notes what the graph lacks to run. */
 static bool describe_graph(const Scope *scope, const Terminals *inputs, LoomError *error)
@@ -69,6 +70,18 @@ static void warn_of_idle_settings(const Scope *scope)
     }
 }
 
+/* Messages name an option without its node, so users will too. */
+static bool refuse_plain_name(Scope *scope, const Setting *setting, LoomError *error)
+{
+    const Draft *draft = scope->draft;
+    for (const DraftNode *node = draft->nodes; node < draft->nodes + draft->node_count; node++)
+        if (option_index(node->type, setting->name) >= 0)
+            return PLACE_FAIL(setting->value.place, error,
+                              "there is no parameter \"%s\"; did you mean \"%s.%s\"?",
+                              setting->name, node->name, setting->name);
+    return parameters_give(&scope->parameters, setting->name, setting->value, error);
+}
+
 static Plan *load_graph(Loader *loader, Scope *scope, const PlanRequest *request, LoomError *error)
 {
     Draft *draft = loader->draft;
@@ -78,9 +91,7 @@ static Plan *load_graph(Loader *loader, Scope *scope, const PlanRequest *request
     const Setting *end = settings + request->settings.count;
     bool good = true;
     for (const Setting *setting = settings; good && setting < end; setting++)
-        if (!setting->node &&
-            (parameters_find(&scope->parameters, setting->name) || !run_value(draft, setting)) &&
-            !passes_over(scope, request, settings, setting))
+        if (!setting->node && parameters_find(&scope->parameters, setting->name))
             good = parameters_give(&scope->parameters, setting->name, setting->value, error);
     good = good &&
            parameters_settle(&scope->parameters, request->allow_unset, place_of(scope->file, NULL),
@@ -88,6 +99,12 @@ static Plan *load_graph(Loader *loader, Scope *scope, const PlanRequest *request
            loader_load_body(loader, scope, error) &&
            open_ports(scope, request->allow_unset, error) &&
            (draft->node_count || PLACE_FAIL(scope->file, error, "no node is left to run"));
+    for (const Setting *setting = settings; !request->used && setting < end; setting++)
+        if (!setting->node && !run_value(draft, setting) &&
+            !parameters_find(&scope->parameters, setting->name)) {
+            refuse_plain_name(scope, setting, error);
+            return NULL;
+        }
     for (const Setting *setting = settings; good && setting < end; setting++) {
         if (run_value(draft, setting))
             *run_value(draft, setting) = setting->value;

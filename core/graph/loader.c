@@ -144,7 +144,8 @@ static bool check_no_options(const Scope *scope, Place place, LoomError *error)
             !parameters_expand(&scope->parameters, key, &value, error))
             return false;
         if (value.text && strstr(place_text(key, error), "${"))
-            return PLACE_FAIL(key, error, "this has no use unless %s has a value",
+            return PLACE_FAIL(value.setting ? (Place){.label = value.setting} : key, error,
+                              "this has no use unless %s has a value",
                               place_member(place, "type").item->valuestring);
     }
     return true;

@@ -50,6 +50,9 @@ void nearest_offer(Nearest *nearest, const char *name)
     int shorter = (int)MIN(strlen(wanted), strlen(name));
     int distance = edit_distance(wanted, name);
     bool contained = shorter >= 3 && (strcasestr(name, wanted) || strcasestr(wanted, name));
+    const char *last_word = strrchr(name, '_');
+    if (last_word && strcasecmp(last_word + 1, wanted) == 0)
+        distance = MIN(distance, 2); /* "random" means subsample_random, not random_crop */
     bool close = contained || distance <= (shorter + 1) / 3;
     if (close && (!nearest->best[0] || distance < nearest->distance)) {
         snprintf(nearest->best, sizeof nearest->best, "%s", name);

@@ -188,6 +188,7 @@ bool parameters_expand(const Parameters *parameters, Place place, Value *value, 
             return false;
         unset |= !parameter->value.text;
         value->pending |= parameter->value.pending;
+        value->setting = used || *at ? NULL : parameter->value.setting;
         if (parameter->value.text)
             used += (size_t)snprintf(text + used, sizeof text - used, "%s", parameter->value.text);
     }

@@ -109,6 +109,20 @@ def test_a_setting_without_effect_is_pointed_out(evloom):
     assert "fps has no effect" in evloom(*line, "fps=5").stderr
 
 
+@pytest.mark.parametrize(
+    ("output", "setting", "words"),
+    [
+        ("-", "confidence=60", "evloom: confidence=60: expected a number"),
+        ("-", "keep=0.1", "evloom: keep=0.1: this has no use"),
+        ("-", "time_unit=ms", 'did you mean "camera.time_unit"?'),
+        ("-", "subsampler=random", 'did you mean "subsample_random"?'),
+        ("out.avi", "seed=0", "evloom: output=out.avi: expected a path ending in .png"),
+    ],
+)
+def test_a_mistake_is_named_as_it_was_typed(evloom, output, setting, words):
+    assert words in evloom("detect", "street.raw", output, setting, status=2).stderr
+
+
 def test_a_picture_is_sent_to_the_frame_detector(evloom):
     (evloom.folder / "photo.jpg").write_bytes(b"\xff\xd8\xff\xe0" + bytes(99))
     assert "frame_detect" in evloom("detect", "photo.jpg", "-", status=1).stderr
