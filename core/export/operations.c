@@ -73,7 +73,8 @@ static void put_function(Filling to, Function function)
         [FUNCTION_ELU] = "elu",           [FUNCTION_SAME] = "same",
         [FUNCTION_EXP] = "exp",           [FUNCTION_LOG] = "log",
         [FUNCTION_ROOT] = "root",         [FUNCTION_ERF] = "erf",
-        [FUNCTION_ABS] = "abs",           [FUNCTION_SOFTPLUS] = "softplus"};
+        [FUNCTION_ABS] = "abs",           [FUNCTION_SOFTPLUS] = "softplus",
+        [FUNCTION_GATE] = "gate"};
     put_text(to, "function", names[function]);
 }
 

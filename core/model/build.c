@@ -74,7 +74,8 @@ static LoomTensor *build_layer(Building *building, LoomNetwork *network, const M
     case MODEL_POOL:
         return loom_pool(network, input, layer->pool);
     case MODEL_AVERAGE:
-        return add_global_pool(network, input, !layer->largest);
+        return layer->summed ? build_onnx_layer(building, network, layer)
+                             : add_global_pool(network, input, !layer->largest);
     case MODEL_UPSAMPLING:
         return loom_upsampling(network, input, layer->factor);
     case MODEL_DROPOUT:

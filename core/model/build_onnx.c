@@ -116,6 +116,10 @@ LoomTensor *build_onnx_layer(Building *building, LoomNetwork *network, const Mod
     switch (layer->type) {
     case MODEL_ELEMENTWISE:
         return build_elementwise(building, network, layer);
+    case MODEL_AVERAGE:
+        return has_own_sizes(building, layer, network->error)
+                   ? add_global_pool(network, input, true)
+                   : NULL;
     case MODEL_CONSTANT:
         return add_constant(network, layer->extent, layer->constant);
     case MODEL_STATE:

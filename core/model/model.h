@@ -76,7 +76,10 @@ typedef struct {
         LoomPool pool;
         int factor;
         Anchors anchors;
-        bool largest; /* an "average" takes the maximum instead */
+        struct {
+            bool largest; /* an "average" takes the maximum instead */
+            bool summed;  /* a later layer multiplies it by the number of pixels, in ONNX */
+        };
         const float *constant;
         int carried; /* the layer whose output a state is in the next pass */
         struct {

@@ -121,10 +121,10 @@ def test_one_copied_file_changes_the_architecture(evloom: Evloom) -> None:
     assert not list(evloom.folder.glob("*.nir")) + list(evloom.folder.glob(".export*"))
 
 
-@pytest.mark.parametrize("first", range(5))
+@pytest.mark.parametrize("first", range(6))
 def test_every_operation_survives_the_way_in_and_out(evloom: Evloom, first: int) -> None:
     def cases(net: Any, x: str) -> Any:
-        return joined(net, *[case(net, x) for case in CASES[first::5]])
+        return joined(net, *[case(net, x) for case in CASES[first::6]])
 
     model, x = saved(evloom.folder, cases), noise(1, CHANNELS, HEIGHT, WIDTH)
     ours = by_evloom(evloom, model, x)

@@ -88,6 +88,7 @@ def activations(net: Graph, x: str) -> Any:
         net.PRelu(x, net.weights(12, 1, 1)),
         net.Reciprocal(net.Sqrt(net.Add(net.Pow(x, 2.0), 1.0))),
         net.Max(x, other, 0.3),
+        net.Celu(x, alpha=0.5),
     )
 
 
@@ -129,15 +130,16 @@ def movements(net: Graph, x: str) -> Any:
 def resizings(net: Graph, x: str) -> Any:
     parts = []
     for how in ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"):
-        for mode in ("nearest", "linear"):
+        for mode in ("nearest", "linear", "cubic"):
             options = {"mode": mode, "coordinate_transformation_mode": how}
-            parts += [net.Resize(x, "", [1.0, 1, 2, 2], **options)]
+            parts += [net.Resize(x, "", [1.0, 1, 2, 2], **options)] * (mode != "cubic")
             parts += [net.Resize(x, "", "", [1, 12, 4, 15], nearest_mode="floor", **options)]
     return joined(net, *parts)
 
 
 def norms(net: Graph, x: str) -> Any:
     scale, shift, mean = (net.weights(12) for _ in range(3))
+    weights = net.weights(4, 12, 2, 3)
     statistics = (scale, shift, mean, np.abs(scale) + 0.1)
     groups = net.InstanceNormalization(net.Reshape(x, [0, 3, -1]), np.ones(3), np.zeros(3))
     return joined(
@@ -153,6 +155,10 @@ def norms(net: Graph, x: str) -> Any:
         net.LayerNormalization(net.Transpose(x, perm=[0, 2, 3, 1]), scale, shift),
         net.Div(x, net.ReduceL2(x, axes=[1])),
         net.ReduceSum(x, [-1], keepdims=0),
+        net.ReduceMin(x, axes=[2]),
+        net.Div(x, net.ReduceL1(x, axes=[1, 3])),
+        net.Conv(x, net.Div(weights, net.ReduceL2(weights, axes=[1, 3]))),
+        net.Conv(x, net.Sub(net.Sin(weights), net.ReduceMax(net.Cos(weights), axes=[0]))),
         net.LogSoftmax(x, axis=1),
     )
 
@@ -178,8 +184,34 @@ def attention(net: Graph, x: str) -> Any:
     return net.Add(net.Reshape(mixed, [1, 12, HEIGHT, WIDTH]), x)
 
 
-CASES = [windows, transposed_convolutions, activations, squeeze_and_excite, movements, resizings]
-CASES += [shuffle_by_shape_arithmetic, norms, linear_layers, attention]
+def choices(net: Graph, x: str) -> Any:
+    """As in a spiking neuron, CenterNet's peaks and a segmenter's classes. ReLU makes ties."""
+    a, b = net.Relu(x), net.Relu(net.conv(x, 12, 1))
+    names = ["Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal"]
+    truths = [getattr(net, name)(a, b) for name in names]
+    truths += [net.And(truths[1], truths[3]), net.Or(truths[0], truths[2]), net.Not(truths[0])]
+    truths += [net.Cast(a, to=9), net.Cast(truths[0], to=7)]
+    truths += [net.ArgMax(a, axis=1, keepdims=0), net.ArgMax(net.Neg(a), axis=-2)]
+    return joined(
+        net,
+        *[net.Cast(truth, to=1) for truth in truths],
+        net.Where(net.Greater(x, 0.0), net.Log(x), b),
+        net.Sign(net.Sub(a, b)),
+    )
+
+
+def indexing(net: Graph, x: str) -> Any:
+    places = np.stack(np.meshgrid([0], [1, -2], range(HEIGHT), [3, 4], indexing="ij"), -1)
+    return joined(
+        net,
+        net.ScatterND(x, places, net.Sigmoid(net.GatherND(x, places))),
+        net.ScatterND(x, [[0, 5]], np.ones((1, HEIGHT, WIDTH))),
+        net.GatherND(x, [[[0, 2, 1], [0, 7, 9]]]),
+    )
+
+
+CASES = [windows, transposed_convolutions, activations, resizings, movements, squeeze_and_excite]
+CASES += [shuffle_by_shape_arithmetic, norms, linear_layers, attention, choices, indexing]
 
 
 def saved(folder: Path, case: Callable[[Graph, str], str], *shape: Any, **options: Any) -> Path:
@@ -241,8 +273,9 @@ def test_a_fixed_size_is_needed_only_where_it_matters(evloom: Evloom, tmp_path: 
     x = noise(1, 12, 6, 9)
     expected = by_runtime(saved(tmp_path, shuffle_by_shape_arithmetic, 1, 12, 6, 9), x)
     assert_close(by_evloom(evloom, saved(tmp_path, shuffle_by_shape_arithmetic), x), expected)
-    arguments = [f"model={saved(tmp_path, attention)}", "input=x.npy", "output=y.npy"]
-    assert "exported for, 14x10" in evloom("run", "run_network", *arguments, status=1).stderr
+    for case in (attention, lambda net, x: net.ReduceSum(x, [2, 3])):
+        arguments = [f"model={saved(tmp_path, case)}", "input=x.npy", "output=y.npy"]
+        assert "exported for, 14x10" in evloom("run", "run_network", *arguments, status=1).stderr
 
 
 @pytest.mark.parametrize("sequence", [False, True])
@@ -353,7 +386,9 @@ def test_a_middle_ends_where_the_neck_feeds_the_finest_head(evloom: Evloom, tmp_
         (lambda net, x: net.Round(x), ['"Round_1" (Round)', "no such operator", "Python node"]),
         (lambda net, x: net.Reshape(x, [1, 11, -1]), ["Reshape_1", "do not fit"]),
         (lambda net, x: net.conv(x, 5, 5), ["do not fit its input of 12 channels"]),
-        (lambda net, x: net.Resize(x, "", [1.0, 1, 2, 2], mode="cubic"), ["bilinearly"]),
+        (lambda net, x: net.Resize(x, "", [1.0, 2, 2, 2], mode="cubic"), ["only images"]),
+        (lambda net, x: net.Div(net.ArgMax(x, axis=1), [2]), ["divides integers"]),
+        (lambda net, x: net.GatherND(x, [[0, 12]]), ["has no place 12"]),
         (lambda net, x: net.Expand(x, [9999, 9999, 1, 1, 1, 1]), ["at most"]),
         (lambda net, x: net.Gather(x, net.Relu(x)), ["needs a constant"]),
         (lambda net, x: net.Add(x, "nothing"), ['the value "nothing"']),

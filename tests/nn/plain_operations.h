@@ -39,6 +39,7 @@ static inline double plain_function(Function function, double a, double b)
                       a / b,
                       fmax(a, b),
                       fmin(a, b),
+                      b > 0 ? a : 0,
                       pow(a, b),
                       a > 0 ? a : a * b,
                       a > 0 ? a : b * expm1(a),

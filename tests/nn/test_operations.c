@@ -180,11 +180,12 @@ static LoomTensor *every_function(LoomNetwork *network, LoomTensor *x)
     LoomTensor *positive = add_elementwise(network, FUNCTION_SAME, x, x, LOOM_LOGISTIC);
     LoomTensor *others[] = {loom_slice(network, positive, 1, 1),
                             loom_global_average(network, positive)};
-    LoomTensor *parts[FUNCTION_SOFTPLUS + 1];
+    LoomTensor *parts[FUNCTION_SOFTPLUS], **next = parts;
     for (Function i = 0; i <= FUNCTION_SOFTPLUS; i++) {
         bool needs_positive = i == FUNCTION_POWER || i == FUNCTION_LOG || i == FUNCTION_ROOT;
-        parts[i] = add_elementwise(network, i, needs_positive ? positive : x, others[i % 2],
-                                   LOOM_IDENTITY);
+        if (i != FUNCTION_SAME)
+            *next++ = add_elementwise(network, i, needs_positive ? positive : x,
+                                      i == FUNCTION_GATE ? x : others[i % 2], LOOM_IDENTITY);
     }
     return loom_concatenation(network, parts, COUNT_OF(parts));
 }

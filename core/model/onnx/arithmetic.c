@@ -4,15 +4,13 @@
 
 #include "model/onnx/import.h"
 
-/* After Function's values come those that only shape arithmetic needs. */
+/* After Function's values come those that evloom has only for constants. */
 enum {
     MODULO = FUNCTION_SOFTPLUS + 1,
     FLOOR,
     CEILING,
-    EQUAL,
-    LESS,
-    GREATER,
-    NOT,
+    SINE,
+    COSINE,
 };
 
 static double worked_out(int function, double a, double b, bool whole)
@@ -30,6 +28,8 @@ static double worked_out(int function, double a, double b, bool whole)
         return fmax(a, b);
     case FUNCTION_SMALLER:
         return fmin(a, b);
+    case FUNCTION_GATE:
+        return b > 0 ? a : 0;
     case FUNCTION_POWER:
         return pow(a, b);
     case FUNCTION_ROOT:
@@ -42,10 +42,8 @@ static double worked_out(int function, double a, double b, bool whole)
         return floor(a);
     case CEILING:
         return ceil(a);
-    case NOT:
-        return a == 0;
     default:
-        return function == EQUAL ? a == b : function == LESS ? a < b : a > b;
+        return function == SINE ? sin(a) : cos(a);
     }
 }
 
@@ -107,7 +105,9 @@ Value combined(Import *import, Function function, Value *first, Value *second)
     if (function == FUNCTION_ADD && extents_equal(layer_extent(import, layer.sources[0]),
                                                   layer_extent(import, layer.sources[1])))
         layer.type = MODEL_SUM;
-    return emit(import, layer, shape, layout);
+    Value result = emit(import, layer, shape, layout);
+    result.whole = first->whole && second->whole;
+    return result;
 }
 
 Value with_number(Import *import, Function function, Value value, double number)
@@ -129,6 +129,9 @@ static Value read_function_of_many(Import *import)
     if (!has_input(import, 1))
         return *input(import, 0);
     Value result = combined(import, import->variant, input(import, 0), input(import, 1));
+    if (import->variant == FUNCTION_DIVIDE && result.layer != CONSTANT &&
+        (input(import, 0)->whole || input(import, 1)->whole))
+        refuse(import, "evloom divides integers only if they are constants" TRY_PYTHON);
     for (size_t i = 2; i < import->node->n_inputs; i++)
         result = combined(import, import->variant, &result, input(import, i));
     return result;
@@ -146,18 +149,6 @@ static Value read_shape_arithmetic(Import *import)
     if (integer_attribute(import, "fmod", 0))
         refuse(import, "evloom has no fmod");
     return work_out(import, import->variant, input(import, 0), input(import, has_input(import, 1)));
-}
-
-static Value read_where(Import *import)
-{
-    Shape shape = common_shape(import, input(import, 0)->shape, input(import, 1)->shape);
-    shape = common_shape(import, shape, input(import, 2)->shape);
-    double *result = (double *)spread(import, input(import, 0), shape);
-    const double *if_so = spread(import, input(import, 1), shape);
-    const double *if_not = spread(import, input(import, 2), shape);
-    for (size_t i = count_of(import, shape); i-- > 0;)
-        result[i] = result[i] != 0 ? if_so[i] : if_not[i];
-    return constant_of(import, shape, result, input(import, 1)->whole);
 }
 
 static Value read_power(Import *import)
@@ -202,6 +193,14 @@ static Value read_elu(Import *import)
     return import->variant ? with_number(import, FUNCTION_MULTIPLY, result,
                                          number_attribute(import, "gamma", 1.05070102F))
                            : result;
+}
+
+static Value read_celu(Import *import)
+{
+    float alpha = number_attribute(import, "alpha", 1);
+    Value scaled = with_number(import, FUNCTION_DIVIDE, *input(import, 0), alpha);
+    return with_number(import, FUNCTION_MULTIPLY, with_number(import, FUNCTION_ELU, scaled, 1),
+                       alpha);
 }
 
 static Value clipped(Import *import, Value *value, double lowest, double highest)
@@ -249,19 +248,18 @@ const Operator arithmetic_operators[] = {
     {"Abs", read_function_of_one, FUNCTION_ABS},
     {"Add", read_function_of_many, FUNCTION_ADD},
     {"Ceil", read_shape_arithmetic, CEILING},
+    {"Celu", read_celu, 0},
     {"Clip", read_clip, 0},
+    {"Cos", read_shape_arithmetic, COSINE},
     {"Div", read_function_of_many, FUNCTION_DIVIDE},
     {"Elu", read_elu, 0},
-    {"Equal", read_shape_arithmetic, EQUAL},
     {"Erf", read_function_of_one, FUNCTION_ERF},
     {"Exp", read_function_of_one, FUNCTION_EXP},
     {"Floor", read_shape_arithmetic, FLOOR},
     {"Gelu", read_gelu, 0},
-    {"Greater", read_shape_arithmetic, GREATER},
     {"HardSigmoid", read_hard_sigmoid, 0},
     {"HardSwish", read_activation, LOOM_HARD_SWISH},
     {"LeakyRelu", read_leaky, 0},
-    {"Less", read_shape_arithmetic, LESS},
     {"Log", read_function_of_one, FUNCTION_LOG},
     {"Max", read_function_of_many, FUNCTION_LARGER},
     {"Min", read_function_of_many, FUNCTION_SMALLER},
@@ -269,19 +267,18 @@ const Operator arithmetic_operators[] = {
     {"Mod", read_shape_arithmetic, MODULO},
     {"Mul", read_function_of_many, FUNCTION_MULTIPLY},
     {"Neg", read_negation, 0},
-    {"Not", read_shape_arithmetic, NOT},
     {"PRelu", read_function_of_many, FUNCTION_PRELU},
     {"Pow", read_power, 0},
     {"Reciprocal", read_reciprocal, 0},
     {"Relu", read_activation, LOOM_RELU},
     {"Selu", read_elu, 1},
     {"Sigmoid", read_activation, LOOM_LOGISTIC},
+    {"Sin", read_shape_arithmetic, SINE},
     {"Softplus", read_function_of_one, FUNCTION_SOFTPLUS},
     {"Sqrt", read_function_of_one, FUNCTION_ROOT},
     {"Sub", read_function_of_many, FUNCTION_SUBTRACT},
     {"Sum", read_function_of_many, FUNCTION_ADD},
     {"Swish", read_activation, LOOM_SILU},
     {"Tanh", read_activation, LOOM_TANH},
-    {"Where", read_where, 0},
     {0},
 };

@@ -82,13 +82,13 @@ static Value join_layers(Import *import, Value *const *parts, size_t count, int 
     return emit(import, layer, shape, layout);
 }
 
-/* The parts that have values. The shape gets their sum along the axis. */
-static size_t list_parts(Import *import, int axis, Value **parts, Shape *shape)
+/* Keeps the parts that have values. The shape gets their sum along the axis. */
+static size_t list_parts(Import *import, int axis, Value **parts, size_t given, Shape *shape)
 {
     size_t count = 0;
     shape->sizes[axis] = 0;
-    for (size_t i = 0; i < import->node->n_inputs; i++) {
-        Value *part = input(import, i);
+    for (size_t i = 0; i < given; i++) {
+        Value *part = parts[i];
         for (int other = 0; other < shape->rank; other++)
             if (part->shape.rank != shape->rank ||
                 (other != axis && part->shape.sizes[other] != shape->sizes[other]))
@@ -101,14 +101,12 @@ static size_t list_parts(Import *import, int axis, Value **parts, Shape *shape)
     return count;
 }
 
-Value read_concatenation(Import *import)
+Value concatenated(Import *import, Value **parts, size_t count, int axis)
 {
-    Shape shape = input(import, 0)->shape;
-    int axis = axis_of(import, integer_attribute(import, "axis", 0), shape.rank);
-    Value **parts = allocate(import, import->node->n_inputs, sizeof(Value *));
-    size_t count = list_parts(import, axis, parts, &shape);
+    Shape shape = parts[0]->shape;
+    count = list_parts(import, axis, parts, count, &shape);
     if (count <= 1)
-        return count ? *parts[0] : *input(import, 0);
+        return *parts[0];
     const Value *largest = NULL;
     for (size_t i = 0; i < count; i++)
         if (parts[i]->layer != CONSTANT &&

@@ -9,7 +9,8 @@ static Value *image_input(Import *import)
 {
     Value *value = input(import, 0);
     if (value->shape.rank < 3 || value->shape.rank > 4 || value->shape.sizes[0] != 1)
-        refuse(import, "evloom takes it only over one or two axes, of one image for each sample");
+        refuse(import, "evloom has it only in 1-D and 2-D, and with no other axis folded into the "
+                       "batch" TRY_PYTHON);
     return value;
 }
 

@@ -60,8 +60,8 @@ typedef struct {
 } Operator;
 
 /* Each ends with {0}. */
-extern const Operator arithmetic_operators[], filter_operators[], movement_operators[],
-    reduction_operators[], resizing_operators[];
+extern const Operator arithmetic_operators[], filter_operators[], indexing_operators[],
+    logic_operators[], movement_operators[], reduction_operators[], resizing_operators[];
 
 struct Import {
     Model *model;
@@ -78,6 +78,10 @@ struct Import {
 /* ---- import.c: memory, and the node in hand ----------------------------------------------- */
 
 _Noreturn void refuse(Import *import, const char *format, ...) LOOM_PRINTF(2);
+
+/* Ends the refusal of a model that is sound. */
+#define TRY_PYTHON                                                                                 \
+    ". A Python node can run this model with ONNX Runtime or PyTorch: see docs/python.md"
 
 /* Zeroed. */
 void *allocate(Import *import, size_t count, size_t bytes);
@@ -204,7 +208,24 @@ Value view_of(Import *import, int layer, Shape shape, Layout layout);
 
 Value combined(Import *import, Function function, Value *first, Value *second);
 Value with_number(Import *import, Function function, Value value, double number);
-Value read_concatenation(Import *import);
+Value is_nonzero(Import *import, Value value);
+
+/* It reorders `parts`. */
+Value concatenated(Import *import, Value **parts, size_t count, int axis);
+
+typedef enum {
+    MEAN,
+    SUM,
+    LARGEST,
+    SMALLEST,
+    ABSOLUTE_SUM,
+    LENGTH,
+    PRODUCT,
+} Reduction;
+
+/* The axes stay, with the size 1, and without_axes() drops them unless the node has `keepdims`. */
+Value reduced(Import *import, Reduction reduction, Value *value, unsigned axes);
+Value without_axes(Import *import, Value value, unsigned axes);
 
 /* ---- simplify.c and conventions.c --------------------------------------------------------- */
 

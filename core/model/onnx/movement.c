@@ -78,13 +78,15 @@ static Value read_cast(Import *import)
     Value value = *input(import, 0);
     int type = integer_attribute(import, "to", 1);
     bool whole = has_input(import, 1) ? input(import, 1)->whole : is_whole_type(import, type);
-    if (whole) {
+    if (type == boolean)
+        return is_nonzero(import, value);
+    if (whole && !value.whole) {
         double *doubles = (double *)doubles_of(import, &value);
         for (size_t i = count_of(import, value.shape); i-- > 0;)
-            doubles[i] = type == boolean ? doubles[i] != 0 : trunc(doubles[i]);
+            doubles[i] = trunc(doubles[i]);
         return constant_of(import, value.shape, doubles, true);
     }
-    value.whole = false;
+    value.whole = whole;
     return value;
 }
 
@@ -199,6 +201,15 @@ static Value read_split(Import *import)
         left -= size;
     }
     return first;
+}
+
+static Value read_concatenation(Import *import)
+{
+    int axis = axis_of(import, integer_attribute(import, "axis", 0), input(import, 0)->shape.rank);
+    Value **parts = allocate(import, import->node->n_inputs, sizeof(Value *));
+    for (size_t i = 0; i < import->node->n_inputs; i++)
+        parts[i] = input(import, i);
+    return concatenated(import, parts, import->node->n_inputs, axis);
 }
 
 static Value read_gather(Import *import)

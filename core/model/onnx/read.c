@@ -30,8 +30,9 @@ static void leave_to_arena(void *import, void *memory)
 
 static const Operator *find_operator(const Onnx__Node *node)
 {
-    const Operator *const tables[] = {arithmetic_operators, filter_operators, movement_operators,
-                                      reduction_operators, resizing_operators};
+    const Operator *const tables[] = {arithmetic_operators, filter_operators,   indexing_operators,
+                                      logic_operators,      movement_operators, reduction_operators,
+                                      resizing_operators};
     bool standard = !*node->domain || strcmp(node->domain, "ai.onnx") == 0;
     for (size_t i = 0; standard && i < COUNT_OF(tables); i++)
         for (const Operator *row = tables[i]; row->name; row++)
@@ -57,8 +58,7 @@ static void read_nodes(Import *import, const Onnx__Graph *graph)
                 named(import, graph->nodes[index]->inputs[i])->needed = true;
     for (size_t index = 0; index < graph->n_nodes; index++)
         if (is_needed(import, import->node = graph->nodes[index]) && !find_operator(import->node))
-            refuse(import, "evloom has no such operator. A Python node can run this model with "
-                           "ONNX Runtime or PyTorch: see docs/python.md");
+            refuse(import, "evloom has no such operator" TRY_PYTHON);
     for (size_t index = 0; index < graph->n_nodes; index++) {
         const Operator *row = find_operator(import->node = graph->nodes[index]);
         if (!row || !is_needed(import, import->node))

@@ -3,48 +3,72 @@
 
 #include "model/onnx/import.h"
 
-typedef enum {
-    MEAN,
-    SUM,
-    LARGEST,
-    LENGTH,
-    PRODUCT,
-} Reduction;
-
 static unsigned axes_from(int first, int rank)
 {
     return (1U << rank) - (1U << MIN(first, rank));
 }
 
-/* The axes become the pixels of a global pool, and stay with the size 1. */
-static Value pooled(Import *import, Value *value, unsigned axes, bool largest)
+/* As weight norms need. `shape` is the result's. */
+static Value pooled_constant(Import *import, const Value *value, Shape shape, bool largest)
 {
+    size_t count = count_of(import, value->shape), kept = count_of(import, shape);
+    double *numbers = allocate(import, kept, sizeof *numbers);
+    double *results = allocate(import, kept, sizeof *results);
+    for (size_t i = 0; i < kept; i++) {
+        numbers[i] = (double)i;
+        results[i] = largest ? -INFINITY : 0;
+    }
+    Value places = expanded(import, constant_of(import, shape, numbers, true), value->shape);
+    const double *given = doubles_of(import, value), *place = doubles_of(import, &places);
+    for (size_t i = 0; i < count; i++) {
+        double *result = &results[(size_t)place[i]];
+        *result =
+            largest ? fmax(*result, given[i]) : *result + given[i] * (double)kept / (double)count;
+    }
+    return constant_of(import, shape, results, false);
+}
+
+/* The axes become the pixels of a global pool, and stay with the size 1. */
+static Value pooled(Import *import, Value *value, unsigned axes, Reduction reduction)
+{
+    bool largest = reduction == LARGEST || reduction == SMALLEST;
     Shape shape = value->shape;
-    if (axes & 1 && import->batch > 1)
-        refuse(import, "evloom cannot work across the samples of a batch");
     for (int axis = 0; axis < shape.rank; axis++)
         if (axes >> axis & 1)
             shape.sizes[axis] = 1;
+    if (value->layer == CONSTANT)
+        return pooled_constant(import, value, shape, largest);
+    if (axes & 1 && import->batch > 1)
+        refuse(import, "evloom cannot work across the samples of a batch");
     Layout layout = layout_with_channels(import, value, ~axes);
     Value own = *value;
     ModelLayer layer = {MODEL_AVERAGE, .sources = {place(import, &own, layout)}, .source_count = 1,
-                        .largest = largest};
+                        .largest = largest, .summed = !largest && reduction != MEAN};
     return emit(import, layer, shape, layout);
 }
 
-static Value reduced(Import *import, Reduction reduction, Value *value, unsigned axes)
+Value reduced(Import *import, Reduction reduction, Value *value, unsigned axes)
 {
-    Value squares;
-    if (reduction == LENGTH) {
-        squares = combined(import, FUNCTION_MULTIPLY, value, value);
-        value = &squares;
-    }
-    Value result = pooled(import, value, axes, reduction == LARGEST);
-    if (reduction == SUM || reduction == LENGTH)
-        result = with_number(import, FUNCTION_MULTIPLY, result,
-                             (double)count_of(import, value->shape) /
-                                 (double)count_of(import, result.shape));
+    Value terms = *value;
+    if (reduction == LENGTH || reduction == ABSOLUTE_SUM)
+        terms =
+            combined(import, reduction == LENGTH ? FUNCTION_MULTIPLY : FUNCTION_ABS, value, value);
+    else if (reduction == SMALLEST)
+        terms = with_number(import, FUNCTION_MULTIPLY, *value, -1);
+    Value result = pooled(import, &terms, axes, reduction);
+    double count = (double)count_of(import, value->shape) / (double)count_of(import, result.shape);
+    if (reduction != MEAN && reduction != LARGEST)
+        result = with_number(import, FUNCTION_MULTIPLY, result, reduction == SMALLEST ? -1 : count);
     return reduction == LENGTH ? combined(import, FUNCTION_ROOT, &result, &result) : result;
+}
+
+Value without_axes(Import *import, Value value, unsigned axes)
+{
+    Shape shape = {0};
+    for (int axis = 0; axis < value.shape.rank; axis++)
+        if (!(axes >> axis & 1) || integer_attribute(import, "keepdims", 1))
+            shape.sizes[shape.rank++] = value.shape.sizes[axis];
+    return reshaped(import, value, shape);
 }
 
 /* Only shape arithmetic needs it. */
@@ -70,11 +94,8 @@ static Value read_reduction(Import *import)
         axes = axes_from(0, rank);
     Value result = import->variant == PRODUCT ? product_of(import, value)
                                               : reduced(import, import->variant, value, axes);
-    Shape shape = {0};
-    for (int axis = 0; axis < rank; axis++)
-        if (!(axes >> axis & 1) || integer_attribute(import, "keepdims", 1))
-            shape.sizes[shape.rank++] = result.shape.sizes[axis];
-    return reshaped(import, result, shape);
+    result.whole = value->whole && import->variant != MEAN;
+    return without_axes(import, result, axes);
 }
 
 static Value read_global_pool(Import *import)
@@ -118,10 +139,10 @@ static Value read_batch_norm(Import *import)
 
 static Value standardised(Import *import, Value *value, unsigned axes)
 {
-    Value mean = pooled(import, value, axes, false);
+    Value mean = pooled(import, value, axes, MEAN);
     Value centred = combined(import, FUNCTION_SUBTRACT, value, &mean);
     Value squares = combined(import, FUNCTION_MULTIPLY, &centred, &centred);
-    Value deviation = deviation_of(import, pooled(import, &squares, axes, false));
+    Value deviation = deviation_of(import, pooled(import, &squares, axes, MEAN));
     return combined(import, FUNCTION_DIVIDE, &centred, &deviation);
 }
 
@@ -176,7 +197,7 @@ static Value read_softmax(Import *import)
 static Value read_log_softmax(Import *import)
 {
     unsigned axes = softmax_axes(import);
-    Value largest = pooled(import, input(import, 0), axes, true);
+    Value largest = pooled(import, input(import, 0), axes, LARGEST);
     Value lowered = combined(import, FUNCTION_SUBTRACT, input(import, 0), &largest);
     Value total = combined(import, FUNCTION_EXP, &lowered, &lowered);
     total = reduced(import, SUM, &total, axes);
@@ -192,9 +213,11 @@ const Operator reduction_operators[] = {
     {"InstanceNormalization", read_group_norm, 0},
     {"LayerNormalization", read_layer_norm, 0},
     {"LogSoftmax", read_log_softmax, 0},
+    {"ReduceL1", read_reduction, ABSOLUTE_SUM},
     {"ReduceL2", read_reduction, LENGTH},
     {"ReduceMax", read_reduction, LARGEST},
     {"ReduceMean", read_reduction, MEAN},
+    {"ReduceMin", read_reduction, SMALLEST},
     {"ReduceProd", read_reduction, PRODUCT},
     {"ReduceSum", read_reduction, SUM},
     {"Softmax", read_softmax, 0},

@@ -76,6 +76,42 @@ static Value nearest(Import *import, Value value, const Target *target)
     return value;
 }
 
+/* Keys's kernel. */
+static double cubic_weight(double distance, double a)
+{
+    return distance <= 1 ? ((a + 2) * distance - (a + 3)) * distance * distance + 1
+                         : a * (((distance - 5) * distance + 8) * distance - 4);
+}
+
+/* A weighted sum of four views. */
+static Value cubic_along(Import *import, Value value, Sampling sampling, int axis, int count)
+{
+    double a = number_attribute(import, "cubic_coeff_a", -0.75F);
+    Value sum = {0};
+    for (int tap = 0; tap < 4; tap++) {
+        int *places = allocate(import, (size_t)count, sizeof *places);
+        double *weights = allocate(import, (size_t)count, sizeof *weights);
+        for (int i = 0; i < count; i++) {
+            double at = i * sampling.step + sampling.start, place = floor(at) - 1 + tap;
+            places[i] = (int)fmin(fmax(place, 0), value.shape.sizes[axis] - 1);
+            weights[i] = cubic_weight(fabs(at - place), a);
+        }
+        Value term = picked(import, value, axis, places, count);
+        Value weight = constant_of(import, (Shape){4 - axis, {count, 1}}, weights, false);
+        term = combined(import, FUNCTION_MULTIPLY, &term, &weight);
+        sum = tap ? combined(import, FUNCTION_ADD, &sum, &term) : term;
+    }
+    return sum;
+}
+
+static Value cubic(Import *import, Value value, const Target *target)
+{
+    for (int axis = 2; axis < 4; axis++)
+        value = cubic_along(import, value, sampling_of(import, value.shape, target, axis), axis,
+                            target->shape.sizes[axis]);
+    return value;
+}
+
 static Value read_resize(Import *import)
 {
     Value *value = input(import, 0);
@@ -86,10 +122,14 @@ static Value read_resize(Import *import)
         refuse(import, "evloom resizes only to the sizes as they are given");
     if (strcmp(mode, "nearest") == 0)
         return nearest(import, *value, &target);
-    if (strcmp(mode, "linear") != 0 || integer_attribute(import, "antialias", 0) ||
-        from.rank != 4 || from.sizes[0] != 1 || target.scales[0] != 1 || target.scales[1] != 1)
-        refuse(import,
-               "evloom resizes to the nearest, or an image bilinearly without antialiasing");
+    if (integer_attribute(import, "antialias", 0) ||
+        integer_attribute(import, "exclude_outside", 0) || from.rank != 4 || from.sizes[0] != 1 ||
+        target.scales[0] != 1 || target.scales[1] != 1)
+        refuse(import, "evloom interpolates only images, and without antialiasing" TRY_PYTHON);
+    if (strcmp(mode, "cubic") == 0)
+        return cubic(import, *value, &target);
+    if (strcmp(mode, "linear") != 0)
+        refuse(import, "ONNX has no mode \"%.60s\"", mode);
     ModelLayer layer = {
         MODEL_INTERPOLATION, .sources = {place(import, value, image_layout(4))}, .source_count = 1,
         .sampling = {sampling_of(import, from, &target, 3), sampling_of(import, from, &target, 2)}};

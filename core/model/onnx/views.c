@@ -63,7 +63,8 @@ int32_t *merged_offsets(Import *import, const Value *value, const int *axes, int
 static const int32_t *offsets_of_constant(Import *import, const Value *value)
 {
     if (value->layer != CONSTANT)
-        refuse(import, "evloom needs a constant where it has a value that depends on the input");
+        refuse(import,
+               "evloom needs a constant where it has a value that depends on the input" TRY_PYTHON);
     return merged_offsets(import, value, all_axes, value->shape.rank);
 }
 

@@ -34,6 +34,8 @@ INLINE Floats value_of(Function function, Floats a, Floats b)
         return larger(b, a);
     case FUNCTION_SMALLER:
         return smaller(b, a);
+    case FUNCTION_GATE:
+        return choose(b > 0, a, splat(0));
     case FUNCTION_PRELU:
         return choose(a > 0, a, a * b);
     case FUNCTION_ELU:
@@ -72,6 +74,8 @@ static Slopes slopes_of(Function function, Floats a, Floats b, Floats y)
     case FUNCTION_LARGER:
     case FUNCTION_SMALLER:
         return (Slopes){choose(y == a, one, zero), choose(y == a, zero, one)};
+    case FUNCTION_GATE:
+        return (Slopes){choose(b > 0, one, zero), zero};
     case FUNCTION_POWER:
         return (Slopes){b * by_lane(function, a, b - 1),
                         choose(a > 0, y * by_lane(FUNCTION_LOG, a, a), zero)};

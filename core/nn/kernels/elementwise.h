@@ -12,6 +12,7 @@ typedef enum {
     FUNCTION_DIVIDE,
     FUNCTION_LARGER,
     FUNCTION_SMALLER,
+    FUNCTION_GATE, /* a where b is positive, else 0 */
     FUNCTION_POWER,
     FUNCTION_PRELU, /* a, or below zero b * a */
     FUNCTION_ELU,   /* a, or below zero b * (e^a - 1) */

@@ -31,6 +31,7 @@ FUNCTIONS: dict[str, Callable[[Builder, str, str], str]] = {
     "divide": lambda net, a, b: net.Div(a, b),
     "larger": lambda net, a, b: net.Max(a, b),
     "smaller": lambda net, a, b: net.Min(a, b),
+    "gate": lambda net, a, b: net.Where(net.Greater(b, 0.0), a, 0.0),
     "power": lambda net, a, b: net.Pow(a, b),
     "prelu": lambda net, a, b: net.PRelu(a, b),
     "elu": lambda net, a, b: net.PRelu(net.Elu(a), b),
