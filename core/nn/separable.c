@@ -32,6 +32,7 @@ typedef struct {
     size_t image;
     int top, bottom;
     size_t first, pixels; /* counted through the batch */
+    bool last;            /* of its chunk; what follows may be another core's, and is not fetched */
 } Band;
 
 typedef struct {
@@ -92,7 +93,7 @@ static Band band_at(Banding banding, size_t index)
     size_t top = band_top(banding, index % banding.bands);
     size_t bottom = band_top(banding, index % banding.bands + 1);
     return (Band){image, (int)top, (int)bottom, (image * banding.lines + top) * banding.line_pixels,
-                  (bottom - top) * banding.line_pixels};
+                  .pixels = (bottom - top) * banding.line_pixels};
 }
 
 size_t separable_forward_bands(const Separable *separable)
@@ -161,7 +162,7 @@ static void forward_pointwise(const Job *job, Band band, float *output, float *s
                         {.pitch = outputs},
                         .finish = finish_from(*job->finish, band.first * outputs, 0),
                         .bfloat16 = weights->bfloat16};
-    if (job->banding.lines > inputs) {
+    if (job->banding.lines > inputs && !band.last) {
         product.next[0] = after_band(input, input->values, band);
         product.next[1] = after_band(&job->output, job->output.values, band);
     }
@@ -205,6 +206,7 @@ static void forward_part(void *context, size_t part, void *scratch)
     float *inputs = (float *)scratch + band_floats(job, job->output.channels);
     for (size_t index = first_band(job, part); index < first_band(job, part + 1); index++) {
         Band band = band_at(job->banding, index);
+        band.last = index + 1 == first_band(job, part + 1);
         float *place = (float *)pixels_of(&job->output, job->output.values, band.first, 0).start;
         float *output = bfloat16 ? scratch : place;
         (job->separable->depthwise ? forward_depthwise : forward_pointwise)(job, band, output,
