@@ -2,12 +2,12 @@
 
 Each side takes one sample at a time on the same cores. Loading is left out; evloom's time also
 holds reading and writing the samples. The peers get only the part of a file that evloom computes.
-`--cpu-time` gives each side one core and counts user time, which suits a busy machine.
+Each time is the mean over the best third of a run.
 """
 
 import argparse
+import json
 import os
-import resource
 import statistics
 import sys
 import tempfile
@@ -62,18 +62,25 @@ def model_file(name: str) -> Path:
     return path
 
 
-def seconds_of(call: Callable[[], object], count: int, clock: Callable[[], float]) -> float:
-    start = clock()
+def seconds_of(call: Callable[[], object], count: int) -> float:
+    start = time.perf_counter()
     for _ in range(count):
         call()
-    return (clock() - start) / count
+    return (time.perf_counter() - start) / count
 
 
-def user_seconds(who: int) -> float:
-    return resource.getrusage(who).ru_utime
+def our_seconds(evloom: Evloom, path: Path, sample: np.ndarray, count: int, cores: int) -> float:
+    """From the times at which the network began each sample."""
+    np.save(evloom.folder / "x.npy", sample.repeat(3 * count + 1, 0))
+    arguments = [f"model={path}", "input=x.npy", "output=y.npy", f"--threads={cores}"]
+    evloom("run", "run_network", *arguments, "--trace", "trace.json")
+    spans = json.loads((evloom.folder / "trace.json").read_text())["traceEvents"]
+    threads = {span["args"]["name"]: span["tid"] for span in spans if span["name"] == "thread_name"}
+    starts = [s["ts"] for s in spans if (s["tid"], s["name"]) == (threads["network"], "process")]
+    return float(np.diff(starts[::count]).min()) / count / 1e6
 
 
-def compare(evloom: Evloom, name: str, cores: int, seconds: float, cpu_time: bool) -> float:
+def compare(evloom: Evloom, name: str, cores: int, seconds: float) -> float:
     path, options = model_file(name), onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = cores, 3
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
@@ -88,21 +95,9 @@ def compare(evloom: Evloom, name: str, cores: int, seconds: float, cpu_time: boo
         "OpenVINO": partial(request.infer, feed, share_inputs=True, share_outputs=True),
     }
     expected = session.run(None, feed)[0]
-    clock = partial(user_seconds, resource.RUSAGE_SELF) if cpu_time else time.perf_counter
-    our_clock = partial(user_seconds, resource.RUSAGE_CHILDREN) if cpu_time else clock
-    count = max(int(seconds / seconds_of(peers["ONNX Runtime"], 1, time.process_time)), 3)
-    times = {
-        peer: min(seconds_of(call, count // 3, clock) for _ in range(3))
-        for peer, call in peers.items()
-    }
-
-    def whole_run(samples: int) -> float:
-        np.save(evloom.folder / "x.npy", sample.repeat(samples, 0))
-        arguments = [f"model={path}", "input=x.npy", "output=y.npy", f"--threads={cores}"]
-        run = partial(evloom, "run", "run_network", *arguments)
-        return min(seconds_of(run, 1, our_clock) for _ in range(2))
-
-    ours = (whole_run(count + 2) - whole_run(2)) / count
+    count = max(int(seconds / 3 / seconds_of(peers["ONNX Runtime"], 1)), 1)
+    times = {peer: min(seconds_of(call, count) for _ in range(3)) for peer, call in peers.items()}
+    ours = our_seconds(evloom, path, sample, count, cores)
     error = np.abs(np.load(evloom.folder / "y.npy")[:1] - expected).max() / np.abs(expected).max()
     assert error < 1e-3, f"{name} differs from ONNX Runtime by {error}"
     lead = min(times.values()) / ours
@@ -116,16 +111,15 @@ def compare(evloom: Evloom, name: str, cores: int, seconds: float, cpu_time: boo
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--cpu-time", action="store_true")
     parser.add_argument("--seconds", type=float, default=1, help="for each side")
     given = parser.parse_args()
     if not DATA.is_dir():
         print("The published models are skipped: EVLOOM_DATA names a folder with models/onnx")
     names = given.names or [*(PUBLISHED if DATA.is_dir() else ()), *TORCHVISION]
-    cores = 1 if given.cpu_time else min(len(os.sched_getaffinity(0)), 2)
+    cores = min(len(os.sched_getaffinity(0)), 2)
     with tempfile.TemporaryDirectory() as folder:
         evloom = Evloom(Path(folder))
-        leads = [compare(evloom, name, cores, given.seconds, given.cpu_time) for name in names]
+        leads = [compare(evloom, name, cores, given.seconds) for name in names]
     mean = statistics.geometric_mean(leads)
     print(f"{mean:.2f}x the faster peer (target {TARGET}x), at least {min(leads):.2f}x (target 1x)")
     return mean >= TARGET and min(leads) >= 1
