@@ -23,7 +23,8 @@ static bool list_class(ClassSet *set, const char *path, const char *name, SplitN
                               .key = key_from_name(key, files.names[i]), .split = split};
         if (!sample.path)
             return false;
-        if (!name_matches(basename(sample.path), POSSIBLE_RECORDING_NAMES))
+        if (!name_matches(basename(sample.path), POSSIBLE_RECORDING_NAMES) &&
+            !is_folder(sample.path))
             remark(&set->remarks, REMARK_STRANGER, sample.path);
         else if (!LIST_ADD(&set->samples, sample, error))
             return false;

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/list.h"
+#include "formats/parts.h"
 
 #define PART "?([-_]*|?(filelist)+([0-9]))"
 
@@ -76,6 +77,14 @@ static bool check_subfolder(const char *path, SplitName split, LoomError *error)
     return true;
 }
 
+/* One that holds anything else, such as labels for its files, is a folder like any other. */
+static bool is_bag(const Listing *listing, const char *pattern)
+{
+    return listing_match(listing, BAG_METADATA) && listing->count > 1 &&
+           !listing_match(listing, "!(" BAG_METADATA "|*.@(mcap|db3)?(.zstd|-wal|-shm))") &&
+           listing_match(listing, pattern);
+}
+
 static bool search_folder(Search *search, const char *folder, int depth, LoomError *error)
 {
     if (depth > MAX_DEPTH)
@@ -84,6 +93,8 @@ static bool search_folder(Search *search, const char *folder, int depth, LoomErr
     Listing listing;
     if (!folder_list(folder, search->arena, &listing, error))
         return false;
+    if (depth && search->split && is_bag(&listing, search->pattern))
+        return LIST_ADD(&search->names, folder + strlen(search->top) + 1, error);
     for (const char **name = listing.names; name < listing.names + listing.count; name++) {
         const char *path = arena_printf(search->arena, error, "%s/%s", folder, *name);
         if (!path)

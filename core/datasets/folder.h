@@ -32,7 +32,8 @@ const char *listing_path(const Listing *listing, size_t index, Arena *arena, Loo
 
 /*
  * The files at any depth whose names match, as paths from `path` on. A subfolder with some that is
- * named for another split is refused; `split` is SPLITS for data that is not divided.
+ * named for another split is refused; `split` is SPLITS for data that is not divided. The folder
+ * of a ROS 2 bag is found in place of its files.
  */
 bool folder_find(const char *path, const char *pattern, SplitName split, Arena *arena,
                  Listing *found, LoomError *error);

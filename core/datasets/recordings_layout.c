@@ -27,6 +27,8 @@ static bool add_member(DataSet *set, Members *members, const char *path, LoomErr
     char *stem = arena_printf(&set->arena, error, "%s", path);
     if (!stem)
         return false;
+    if (is_folder(path))
+        return LIST_ADD(members, ((Member){path, stem, false}), error);
     char *extension = strrchr(basename(stem), '.');
     if (extension)
         *extension = 0;
@@ -40,13 +42,13 @@ static bool add_member(DataSet *set, Members *members, const char *path, LoomErr
     return LIST_ADD(members, member, error);
 }
 
+/* A folder among them is taken for a bag. */
 static bool add_files(DataSet *set, const Listing *listing, Members *members, LoomError *error)
 {
     for (size_t i = 0; i < listing->count; i++) {
-        if (!name_matches(basename(listing->names[i]), MEMBERS))
-            continue;
         const char *path = listing_path(listing, i, &set->arena, error);
-        if (!path || (!is_folder(path) && !add_member(set, members, path, error)))
+        if (!path || ((name_matches(basename(path), MEMBERS) || is_folder(path)) &&
+                      !add_member(set, members, path, error)))
             return false;
     }
     return true;
@@ -125,7 +127,8 @@ static bool check_loose(DataSet *set, LoomError *error)
         qsort(loose.items, loose.count, sizeof(Member), by_stem_then_role);
     for (size_t i = 1; tidy && i < loose.count; i++) {
         const Member *pair = &loose.items[i - 1];
-        if (!pair[0].is_labels && pair[1].is_labels && strcmp(pair[0].stem, pair[1].stem) == 0)
+        if (is_file(pair->path) && !pair[0].is_labels && pair[1].is_labels &&
+            strcmp(pair[0].stem, pair[1].stem) == 0)
             tidy = fail_loose(pair->path, "split", error);
     }
     free(loose.items);
@@ -162,7 +165,8 @@ static void drop_bystanders(Members *members)
         bool alone = strcmp(earlier, member->stem) != 0 && member + 1 < end &&
                      member[1].is_labels && strcmp(member[1].stem, member->stem) == 0;
         earlier = member->stem;
-        if (alone || member->is_labels || name_matches(basename(member->path), RECORDING_NAMES))
+        if (alone || member->is_labels || name_matches(basename(member->path), RECORDING_NAMES) ||
+            is_folder(member->path))
             members->items[kept++] = *member;
     }
     members->count = kept ? kept : members->count;

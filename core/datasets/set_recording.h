@@ -6,11 +6,11 @@
 #include "formats/recording.h"
 
 #define RECORDING_NAMES                                                                            \
-    "@(*.@(dat|raw|aedat|aedat4|es|bin|npy|csv|h5|hdf5|bag|mcap|db3)|"                             \
+    "@(*.@(dat|raw|aedat|aedat4|es|bin|npy|csv|h5|hdf5|hdf|bag|mcap|db3)|"                         \
     "!(classes*|readme*|licen[cs]e*).txt)"
 
 /* These are recordings where one is expected. Elsewhere they may be downloads, or other arrays. */
-#define ARCHIVE_ENDINGS "@(gz|zst|bz2|zip)"
+#define ARCHIVE_ENDINGS "@(gz|zst|zstd|bz2|zip)"
 #define POSSIBLE_RECORDING_NAMES "@(" RECORDING_NAMES "|*.@(npz|mat)|!(*.tar)." ARCHIVE_ENDINGS ")"
 
 /* The smallest that holds both. */

@@ -1,5 +1,6 @@
 #include "datasets/survey.h"
 
+#include <dirent.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -16,7 +17,17 @@ enum {
 int64_t file_bytes(const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 ? status.st_size : 0;
+    if (stat(path, &status) != 0)
+        return 0;
+    DIR *bag = S_ISDIR(status.st_mode) ? opendir(path) : NULL;
+    if (!bag)
+        return status.st_size;
+    int64_t bytes = 0;
+    for (const struct dirent *entry; (entry = readdir(bag));)
+        if (fstatat(dirfd(bag), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
+            bytes += status.st_size;
+    closedir(bag);
+    return bytes;
 }
 
 static void add_batch(Survey *survey, const RecordingBatch *batch)

@@ -25,7 +25,7 @@ typedef struct {
 bool survey_recording(const char *path, const RecordingOptions *reading, SurveyDepth depth,
                       Remarks *remarks, Survey *survey, LoomError *error);
 
-/* The size of a file, or 0 if there is none. */
+/* The size of a file or of a bag's files, or 0 if there is none. */
 int64_t file_bytes(const char *path);
 
 #endif
