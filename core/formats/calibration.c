@@ -42,6 +42,14 @@ static bool read_model(const Calibration *self, Entries camera, LoomLensModel *m
     static const char *const fisheye[] = {"equidistant", "equi", "fisheye", NULL};
     const char *projection = shared_text(self, camera, "cameramodel");
     const char *name = shared_text(self, camera, "distortionmodel");
+    /* Files of people's own name the lens under these too. */
+    const char *other = shared_text(self, camera, "lensmodel|model|cameratype|type");
+    if (projection && is_one_of(projection, fisheye)) {
+        other = projection;
+        projection = NULL;
+    }
+    if (!name && other && (is_one_of(other, radtan) || is_one_of(other, fisheye)))
+        name = other;
     const char *flag = shared_text(self, camera, "fisheyemodel|usefisheyemodel|fisheye");
     if (projection && strcasecmp(projection, "pinhole") != 0)
         return loom_fail(error, "its camera model is %.64s, and only pinhole is read", projection);
@@ -110,8 +118,9 @@ static bool check_size(const Calibration *self, Entries camera, LoomError *error
 static bool read_lens(const Calibration *self, int index, LoomLens *lens, LoomError *error)
 {
     Entries camera = self->cameras.items[index];
-    const cJSON *distortion = entry_find(camera, "distortioncoefficients|distortioncoeffs|"
-                                                 "distcoeffs|distcoeff|distortion|dist|d");
+    const cJSON *distortion =
+        entry_find(camera, "distortioncoefficients|distortioncoeffs|"
+                           "distcoeffs|distcoeff|distcoefs|distcoef|distortion|dist|d");
     *lens = (LoomLens){0};
     if (!distortion)
         return loom_fail(error, "its camera has no distortion coefficients, under a name such as "

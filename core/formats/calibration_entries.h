@@ -10,7 +10,8 @@ enum {
     ENTRY_MAX_NUMBERS = 16,
 };
 
-#define CAMERA_MATRIX_NAMES "cameramatrix|intrinsics|intrinsicmatrix|cammatrix|mtx|k|m"
+#define CAMERA_MATRIX_NAMES                                                                        \
+    "cameramatrix|intrinsics|intrinsic|intrinsicmatrix|cameramat|cammatrix|mtx|k|m"
 
 /* Entries of one object whose names share a prefix or a suffix, as M1 and D1 do. */
 typedef struct {

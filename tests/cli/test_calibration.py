@@ -43,6 +43,14 @@ def test_opencv_files(evloom, tmp_path, name, keys, lens):
     check(evloom, f"undistort:calibration={name}", lens.undistorted(PIXELS))
 
 
+@pytest.mark.parametrize("key", ["model", "camera_model"])
+def test_a_fisheye_under_other_names(evloom, tmp_path, key):
+    lens = rig.FISHEYE[0]
+    entries = {"intrinsic": lens.matrix, "dist_coef": np.append(lens.distortion, 0), key: "fisheye"}
+    rig.write_opencv(tmp_path / "a.yml", **entries)
+    check(evloom, "undistort:calibration=a.yml", lens.undistorted(PIXELS))
+
+
 def test_one_line_of_numbers_and_a_zoom(evloom, tmp_path):
     np.savetxt(tmp_path / "calib.txt", [[*FIVE.intrinsics, *FIVE.distortion]])
     wider = FIVE.matrix @ np.diag([0.7, 0.7, 1])
