@@ -1,7 +1,7 @@
 """Events: four columns, and the sensor that they lie on."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -68,16 +68,17 @@ class Events:
 
     The last three are int32, so that `y * width + x` and `2 * p - 1` cannot wrap. `sensor` is
     (width, height), or None if it is unknown. `t, x, y, p = events` unpacks them, `len(events)`
-    counts them, and a slice, mask or index array selects some, as in NumPy.
+    counts them, and a slice, mask or index array selects some, as in NumPy. A column can be written
+    to or replaced: `events.t -= events.t[0]`.
     """
 
     # What the library gives stays in its compact form until a column is first asked for. From then
     # on the columns count, since they may be written to.
-    __slots__ = ("_columns", "_packet", "_span", "sensor")
+    __slots__ = ("_columns", "_packet", "_sensor", "_span")
     _columns: Sequence[NDArray[Any]]
     _packet: "Packet | None"
-    _span: tuple[int, int] | None
-    sensor: tuple[int, int] | None
+    _sensor: tuple[int, int] | None
+    _span: tuple[tuple[int, int], list[int]] | None  # their window, and their first and last time
 
     def __init__(
         self,
@@ -89,7 +90,7 @@ class Events:
     ) -> None:
         """`p` may also be bool, or -1 for OFF. Arrays of the right types are not copied."""
         columns = columns_of({"t": t, "x": x, "y": y, "p": p})
-        self.sensor = sensor_of(sensor)
+        self.sensor = sensor
         check_columns(columns, self.sensor)
         if len(columns[3]) and columns[3].min() < 0:
             columns[3] = columns[3] > 0
@@ -106,7 +107,19 @@ class Events:
         array = np.empty(len(self), dtype)
         for name, column in zip(FIELDS, self._views(), strict=True):
             array[name] = column
+            if dtype is not RECORD and not np.array_equal(array[name], column):
+                raise ValueError(f"{name} does not fit the type {array.dtype[name]}")
         return array
+
+    def copy(self) -> "Events":
+        """One with columns of its own. A slice shares its parent's."""
+        columns = [np.array(column) for column in self._views()]
+        return from_columns(columns, self.sensor, self._window())
+
+    @property
+    def dtype(self) -> NoReturn:
+        """Only here to explain itself to those who pass an Events to a transform of tonic's."""
+        raise AttributeError("an Events is not a structured array; its to_array() makes one")
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return self.to_array(dtype or RECORD)
@@ -120,24 +133,54 @@ class Events:
         packet = self._packet
         if packet is not None:
             self._columns = _widened(_stored_columns(packet, packet.layout[1]))
-            self._span, self._packet = packet.header[:2], None
+            self._span, self._packet = (packet.header[:2], _ends(self._columns[0])), None
         return iter(self._columns)
+
+    def _window(self) -> tuple[int, int] | None:
+        """The span of time that they came for, unless their times have been changed since."""
+        if self._packet is not None:
+            return self._packet.header[:2]
+        return self._span[0] if self._span and self._span[1] == _ends(self._columns[0]) else None
+
+    @property
+    def sensor(self) -> tuple[int, int] | None:
+        return self._sensor
+
+    @sensor.setter
+    def sensor(self, size: Sequence[int] | str | None) -> None:
+        self._sensor = sensor_of(size)
 
     @property
     def t(self) -> NDArray[np.int64]:
         return self["t"]
 
+    @t.setter
+    def t(self, values: ArrayLike) -> None:
+        self["t"] = values
+
     @property
     def x(self) -> NDArray[np.int32]:
         return self["x"]
+
+    @x.setter
+    def x(self, values: ArrayLike) -> None:
+        self["x"] = values
 
     @property
     def y(self) -> NDArray[np.int32]:
         return self["y"]
 
+    @y.setter
+    def y(self, values: ArrayLike) -> None:
+        self["y"] = values
+
     @property
     def p(self) -> NDArray[np.int32]:
         return self["p"]
+
+    @p.setter
+    def p(self, values: ArrayLike) -> None:
+        self["p"] = values
 
     @property
     def sensor_size(self) -> tuple[int, int, int] | None:
@@ -159,6 +202,13 @@ class Events:
             raise TypeError("select events by a slice, a mask or an index array, not by one number")
         return from_columns([column[key] for column in self], self.sensor)
 
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
+        if not isinstance(name, str) or name not in FIELDS:
+            raise KeyError("only the columns t, x, y and p can be replaced")
+        columns = columns_of(dict(zip(FIELDS, self, strict=True)) | {name: values})
+        check_columns(columns, self.sensor)
+        self._columns = _widened(columns)
+
     def between(self, start: int | None = None, end: int | None = None) -> "Events":
         """A copy of the events with start <= t < end, in microseconds of their own clock."""
         views = self._views()
@@ -175,8 +225,8 @@ class Events:
         return all(map(np.array_equal, self._views(), other._views()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        span = self._span if self._packet is None else self._packet.header[:2]
-        return from_columns, ([np.array(column) for column in self._views()], self.sensor, span)
+        columns = [np.array(column) for column in self._views()]
+        return from_columns, (columns, self.sensor, self._window())
 
     def __repr__(self) -> str:
         t = self._views()[0]
@@ -188,6 +238,10 @@ class Events:
         from evloom.notebook import html_of
 
         return html_of(self)
+
+
+def _ends(t: NDArray[Any]) -> list[int]:
+    return [*t[:1].tolist(), *t[-1:].tolist()]
 
 
 def _widened(columns: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
@@ -202,12 +256,12 @@ def from_columns(
 ) -> Events:
     """Of columns that are known to be valid."""
     events = Events.__new__(Events)
-    events._columns, events._packet, events._span = _widened(columns), None, span
-    events.sensor = sensor
+    events._columns, events._packet, events._sensor = _widened(columns), None, sensor
+    events._span = span and (span, _ends(columns[0]))
     return events
 
 
 def from_packet(packet: "Packet", sensor: tuple[int, int]) -> Events:
     events = Events.__new__(Events)
-    events._packet, events.sensor = packet, sensor
+    events._packet, events._sensor = packet, sensor
     return events

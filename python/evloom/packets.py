@@ -53,14 +53,14 @@ def columns_packet(columns: Sequence[NDArray[Any]], sensor: tuple[int, int] | No
 def events_packet(events: Any, sensor: tuple[int, int] | None) -> Packet:
     """Of an Events, a structured array or a dict, on this sensor or else on their own."""
     if type(events) is Events:
-        sensor, packet = sensor or events.sensor, events._packet
+        sensor, packet = sensor or events._sensor, events._packet
         if packet is not None and packet.layout[2:4] != sensor:
             packet = packet.fit(*(sensor or (0, 0)))
         if packet is not None and packet.layout[1] >= 0:
             return packet
     packet = columns_packet(columns_of(events), sensor)
-    if isinstance(events, Events) and events._span:
-        packet.span(*events._span)
+    if isinstance(events, Events) and (window := events._window()):
+        packet.span(*window)
     if sensor is None:
         warn("these events have no sensor's size, so their own extent is taken; give sensor=(W, H)")
     return packet

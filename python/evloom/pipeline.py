@@ -137,7 +137,11 @@ def _boxes_packet(boxes: NDArray[Any]) -> Packet:
 
 def _moved(boxes: NDArray[Any], records: NDArray[Any]) -> NDArray[Any]:
     moved = boxes[records["track"]]
-    if moved.dtype.kind in "iu":
+    if names := moved.dtype.names:
+        whole = [name for name in PLACE if moved.dtype[name].kind in "iu"]
+        if whole:
+            moved = moved.astype([(n, FLOAT if n in whole else moved.dtype[n]) for n in names])
+    elif moved.dtype.kind in "iu":
         moved = moved.astype(np.float32)
     for column, name in enumerate(PLACE if moved.size else ()):
         moved[name if boxes.dtype.names else np.s_[:, column]] = records[name]

@@ -83,12 +83,32 @@ def test_events_behave_like_arrays():
     assert (t.dtype, x.dtype, p.dtype) == (np.int64, np.int32, np.int32)
     assert np.array_equal(events[p == 1].to_array(EVENT), RECORDS[RECORDS["p"] == 1])
     assert events[5:9] == package.Events.from_array(RECORDS[5:9])
+    events.copy().x[:] = 5
+    assert events == package.load("in.npy")
+    with pytest.raises(AttributeError, match="to_array"):
+        _ = events.dtype
     events.x[:] = 3
     assert package.Pipeline("count_image")(events)[:, :, 3].sum() == len(events)
     events.x[0] = WIDTH
     with pytest.raises(ValueError, match="x must lie between 0 and 40"):
         package.save("out.npy", events)
     assert not Path("out.npy").exists()
+
+
+def test_columns_and_the_sensor_can_be_replaced():
+    package.save("in.npy", package.Events([0, 500, 1000], [1, 2, 3], [0] * 3, [1] * 3, SIZE))
+    events, grid = package.load("in.npy"), package.Pipeline("voxel_grid:bins=3")
+    events.t //= 10
+    events["x"] = events["x"] * 2
+    events.sensor = (8, 1, 2)
+    expected = package.Events([0, 50, 100], [2, 4, 6], [0] * 3, [1] * 3, (8, 1))
+    assert np.array_equal(grid(events), grid(expected))
+    with pytest.raises(ValueError, match="whole numbers"):
+        events.t = events.t / 1e6
+    assert events == expected
+    events.t += 2**31
+    with pytest.raises(ValueError, match="t does not fit the type int32"):
+        events.to_array([(name, "i4") for name in "txyp"])
 
 
 @pytest.mark.parametrize(

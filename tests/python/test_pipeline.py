@@ -133,6 +133,11 @@ def test_a_box_that_leaves_the_view_is_dropped():
     assert package.Pipeline("random_flip")(EVENTS, boxes[:0])[1].shape == (0, 5)
 
 
+def test_boxes_of_whole_numbers_are_not_rounded():
+    boxes = np.array([(1, 2, 5, 7, 9)], [(name, "u2") for name in (*"xywh", "id")])
+    assert package.Pipeline("downscale")(EVENTS, boxes)[1].tolist() == [(0.5, 1, 2.5, 3.5, 9)]
+
+
 def test_mistakes_are_exceptions(tidy):
     with pytest.raises(package.EvloomError, match='did you mean "bins"'):
         package.Pipeline({"type": "voxel_grid", "bin": 3})
