@@ -3,6 +3,7 @@
 #include "base/extension.h"
 #include "base/numbers.h"
 #include "formats/bytes.h"
+#include "formats/parts.h"
 #include "formats/spool.h"
 
 #define ZIP_MEMBER "PK\3\4"
@@ -122,11 +123,12 @@ static bool unpack_member(Spool *spool, Source *source, ZipMember *member, LoomE
            loom_fail(error, "its data is damaged");
 }
 
-/* Folders, and what macOS adds to an archive. */
+/* Folders, what macOS adds to an archive, and the description of a ROS 2 bag. */
 static bool is_clutter(const char *name)
 {
     const char *last = strrchr(name, '/') + 1;
-    return !*last || *last == '.' || strncmp(name, "/__MACOSX/", strlen("/__MACOSX/")) == 0;
+    return !*last || *last == '.' || strcmp(last, BAG_METADATA) == 0 ||
+           strncmp(name, "/__MACOSX/", strlen("/__MACOSX/")) == 0;
 }
 
 static bool add_member(Decoder *decoder, Spool *spool, ZipMember *zipped, LoomError *error)

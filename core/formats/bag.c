@@ -124,13 +124,21 @@ static bool list_topics(Decoder *decoder, LoomError *error)
     return jump(decoder, 0, error);
 }
 
+static bool require_events(const Decoder *decoder, LoomError *error)
+{
+    return decoder->facts.stream_count
+               ? decoder_require_stream(decoder, error)
+               : loom_fail(error, "it has no stream of events: no topic is of a type such as "
+                                  "event_camera_msgs/EventPacket or dvs_msgs/EventArray");
+}
+
 /* Only messages state the sensor's size and the events' clock. A pipe keeps what it has read. */
 static bool read_to_first_events(Decoder *decoder, LoomError *error)
 {
     BagReader *self = decoder->state;
     RosTopics *topics = &self->bag.topics;
     bool again = decoder->source.seekable;
-    if (self->bag.indexed && decoder->parts.count < 2 && !decoder_require_stream(decoder, error))
+    if (self->bag.indexed && decoder->parts.count < 2 && !require_events(decoder, error))
         return false;
     while (!decoder->ended && !(again ? topics->clock.known : topics->pending.started)) {
         if (again && topics->pending.bytes.count) {
@@ -142,7 +150,7 @@ static bool read_to_first_events(Decoder *decoder, LoomError *error)
             return false;
         }
     }
-    return decoder_require_stream(decoder, error) &&
+    return require_events(decoder, error) &&
            decoder_set_sensor(decoder, topics->pending.width, topics->pending.height, error);
 }
 

@@ -86,6 +86,18 @@ static bool is_published_layout(const Hdf5Events *self)
             hdf5_has_array(self->file, "/events/width"));
 }
 
+/* A dataset beside the events, else an attribute of theirs, of their group or of the file. */
+static bool read_side(const Hdf5Events *self, const char *name, int64_t *side, LoomError *error)
+{
+    const char *const places[] = {self->table.path, self->table.group, "/"};
+    for (size_t i = 0; i < COUNT_OF(places) && !*side; i++) {
+        char text[64];
+        hdf5_read_attribute(self->file, places[i], name, text, sizeof text);
+        *side = strtoll(text, NULL, 10);
+    }
+    return hdf5_read_integer(self->file, beside_events(self, name).text, side, error);
+}
+
 /* Prophesee states these as texts. */
 static bool read_attributes(Decoder *decoder, LoomError *error)
 {
@@ -192,8 +204,7 @@ static bool open_hdf5(Decoder *decoder, LoomError *error)
         return loom_fail(error, "its t_offset is impossible");
     self->t_latest = INT64_MIN;
     return open_images(decoder, &width, &height, error) && open_triggers(decoder, error) &&
-           hdf5_read_integer(self->file, beside_events(self, "width").text, &width, error) &&
-           hdf5_read_integer(self->file, beside_events(self, "height").text, &height, error) &&
+           read_side(self, "width", &width, error) && read_side(self, "height", &height, error) &&
            decoder_set_sensor(decoder, width, height, error);
 }
 

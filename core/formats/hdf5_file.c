@@ -155,6 +155,8 @@ static herr_t visit(hid_t file, const char *path, const H5L_info_t *link, void *
     hid_t object = hard || listed.alias ? h5.H5Oopen(file, path, H5P_DEFAULT) : -1;
     if (object < 0 && hard) {
         walk->failed = !note_unreadable(walk, path);
+    } else if (link->type == H5L_TYPE_EXTERNAL) {
+        loom_fail(walk->unreadable, "/%.200s links to another file, which is not followed", path);
     } else if (object >= 0 && h5.H5Iget_type(object) == H5I_DATASET) {
         describe(object, &listed);
         listed.path = arena_printf(walk->arena, walk->error, "/%s", path);

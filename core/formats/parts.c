@@ -86,7 +86,7 @@ bool parts_open(Decoder *decoder, size_t part, LoomError *error)
 bool parts_open_first(Decoder *decoder, LoomError *error)
 {
     struct stat status;
-    if (strcmp(basename(decoder->path), "metadata.yaml") == 0)
+    if (strcmp(basename(decoder->path), BAG_METADATA) == 0)
         return loom_fail(error, "it only describes a bag; give the folder that it is in");
     /* Looking for a folder first would slow a data set's many small files. */
     if (!open_file(decoder, decoder->path, error))

@@ -4,6 +4,8 @@
 
 #include "formats/decoder.h"
 
+#define BAG_METADATA "metadata.yaml"
+
 /* Opens the recording's first file as the source, and reads nothing. */
 bool parts_open_first(Decoder *decoder, LoomError *error);
 

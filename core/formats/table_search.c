@@ -1,5 +1,7 @@
 #include "formats/table_search.h"
 
+#include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/numbers.h"
@@ -11,15 +13,24 @@ static const char *last_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
-/* The first array with this role whose path begins as that of `x` does, or NULL. */
+static int64_t length_of(const ListedArray *array)
+{
+    return array->rank == 2 ? MAX(array->shape[0], array->shape[1]) : array->shape[0];
+}
+
+/* An array with this role whose path begins as that of `x` does, or NULL. Frames have times too. */
 static const ListedArray *sibling(const ArrayList *arrays, const ListedArray *x, ColumnRole role)
 {
+    const ListedArray *first = NULL;
     for (const ListedArray *other = arrays->items; other < arrays->items + arrays->count; other++) {
-        if (other->role == role && !other->xy && other->stem == x->stem &&
-            memcmp(other->path, x->path, x->stem) == 0)
+        if (other->role != role || other->xy || other->stem != x->stem ||
+            memcmp(other->path, x->path, x->stem) != 0)
+            continue;
+        if (length_of(other) == length_of(x))
             return other;
+        first = first ? first : other;
     }
-    return x->xy && (role == COLUMN_X || role == COLUMN_Y) ? x : NULL;
+    return !first && x->xy && (role == COLUMN_X || role == COLUMN_Y) ? x : first;
 }
 
 static void name_role(ListedArray *array)
@@ -30,6 +41,22 @@ static void name_role(ListedArray *array)
     const char *title = array->xy ? word : table_unprefixed(name);
     array->role = array->xy ? COLUMN_X : table_role(title);
     array->stem = (size_t)(title - array->path);
+}
+
+/* As numpy.savez names what is given without names. Their values will show their true roles. */
+static void name_numbered_roles(ArrayList *arrays)
+{
+    TableHead head = {0};
+    for (size_t i = 0; arrays->count == COLUMN_ROLES && i < COLUMN_ROLES; i++) {
+        if (arrays->items[i].rank == 1)
+            snprintf(head.titles[i], TABLE_TITLE_BYTES, "%s", arrays->items[i].path + 1);
+    }
+    if (!table_titles_are_numbered(((const TableHead *)&head)->titles, COLUMN_ROLES))
+        return;
+    for (ColumnRole role = 0; role < COLUMN_ROLES; role++) {
+        arrays->items[role].role = role;
+        arrays->items[role].stem = 1;
+    }
 }
 
 /* Poses have an x too, but no polarities. An ATIS's exposure measurements have both. */
@@ -66,15 +93,18 @@ static bool take_columns(const ArrayList *arrays, const ListedArray *x, FoundTab
     for (ColumnRole role = 0; role < COLUMN_ROLES; role++) {
         const ListedArray *column = sibling(arrays, x, role);
         if (!column)
-            return loom_fail(error, "it has %.200s, but no %c beside it", x->path, "txyp"[role]);
+            return loom_fail(error,
+                             "it has %.200s, but no %c of integers, float32 or float64 beside it",
+                             x->path, "txyp"[role]);
         int across = 1 + column->xy;
         int along = column->rank == 2 && column->shape[0] == across && column->shape[1] != across;
         found->rows = role == COLUMN_T ? column->shape[along] : found->rows;
         if (column->fields || column->rank < 1 || column->rank > 2 ||
             column->shape[along] != found->rows ||
             (column->rank == 2 && column->shape[!along] != across && found->rows))
-            return loom_fail(error, "%.200s is not a list of numbers as long as the times",
-                             column->path);
+            return loom_fail(
+                error, "%.200s is not a list of numbers as long as the times, which are %" PRId64,
+                column->path, found->rows);
         found->arrays[role] = (size_t)(column - arrays->items);
         found->along[role] = along;
         snprintf(found->head.titles[role], TABLE_TITLE_BYTES, "%s",
@@ -85,18 +115,31 @@ static bool take_columns(const ArrayList *arrays, const ListedArray *x, FoundTab
     return true;
 }
 
+/* A pose or a few boxes may lie beside a matrix of events. */
+static int64_t fewest_rows(const ArrayList *arrays, int most_columns)
+{
+    int64_t longest = 0;
+    for (const ListedArray *array = arrays->items; array < arrays->items + arrays->count; array++)
+        longest =
+            is_whole_table(array, true, most_columns) ? MAX(longest, length_of(array)) : longest;
+    return longest / 100;
+}
+
 /* Gives the array of the chosen stream, or NULL. */
 static const ListedArray *offer_streams(Decoder *decoder, const ArrayList *arrays, bool last_resort,
                                         int most_columns)
 {
     const ListedArray *chosen = NULL;
+    int64_t fewest = last_resort ? fewest_rows(arrays, most_columns) : 0;
     for (size_t i = 0; i < arrays->count; i++) {
         const ListedArray *array = &arrays->items[i];
         bool columns = !last_resort && begins_columns(arrays, array);
-        if (array->alias || !(columns || is_whole_table(array, last_resort, most_columns)))
+        if (array->alias || length_of(array) < fewest ||
+            !(columns || is_whole_table(array, last_resort, most_columns)))
             continue;
         char name[256];
-        size_t length = columns ? MAX(array->stem - 1, 1) : strlen(array->path);
+        size_t length = columns ? array->stem : strlen(array->path);
+        length -= columns && length > 1 && !isalpha((unsigned char)array->path[length - 1]);
         snprintf(name, sizeof name, "%.*s", (int)length, array->path);
         chosen = decoder_offer_stream(decoder, name) ? array : chosen;
     }
@@ -107,6 +150,7 @@ bool table_search(Decoder *decoder, ArrayList *arrays, FoundTable *found, LoomEr
 {
     for (size_t i = 0; i < arrays->count; i++)
         name_role(&arrays->items[i]);
+    name_numbered_roles(arrays);
     const char *order = decoder->options.columns;
     int most_columns = order && *order ? TABLE_MAX_COLUMNS : COLUMN_ROLES + 1;
     const ListedArray *chosen = offer_streams(decoder, arrays, false, most_columns);
@@ -114,7 +158,7 @@ bool table_search(Decoder *decoder, ArrayList *arrays, FoundTable *found, LoomEr
         chosen = offer_streams(decoder, arrays, true, most_columns);
     if (!decoder->facts.stream_count)
         return loom_fail(error, "it holds no events: no group has x, y, t and p, and no array has "
-                                "four columns");
+                                "four columns; a wider one needs an order, such as columns=t_xyp");
     if (!chosen)
         return decoder_require_stream(decoder, error);
     *found = (FoundTable){.count = 1, .arrays = {(size_t)(chosen - arrays->items)}};

@@ -78,11 +78,18 @@ ColumnRole table_role(const char *title)
     return role;
 }
 
+/* After a separator, or as the capital of "eventX". */
+static bool begins_word(const char *title, const char *at)
+{
+    return at == title ||
+           (at > title + 1 && (strchr("_./ -", at[-1]) ||
+                               (islower((unsigned char)at[-1]) && isupper((unsigned char)*at))));
+}
+
 const char *table_unprefixed(const char *title)
 {
     for (const char *rest = title; *rest; rest++) {
-        bool begins_word = rest == title || (rest > title + 1 && strchr("_./ -", rest[-1]));
-        if (begins_word && table_role(rest) != COLUMN_ROLES)
+        if (begins_word(title, rest) && table_role(rest) != COLUMN_ROLES)
             return rest;
     }
     return title;

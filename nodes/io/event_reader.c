@@ -190,7 +190,8 @@ static void tell_of_cameras(EventReader *self, LoomNode *node)
     if (facts->stream_count < 2 || loom_given(node, "stream") || self->cameras_told)
         return;
     self->cameras_told = true;
-    loom_warn(node, "%s has %d cameras; reading the first, %s (stream=1 is %s)", shown_path(self),
+    loom_warn(node, "%s has %s%d cameras; reading the first, %s (stream=1 is %s)", shown_path(self),
+              facts->stream_count == COUNT_OF(facts->stream_names) ? "at least " : "",
               facts->stream_count, facts->stream_names[0], facts->stream_names[1]);
 }
 

@@ -8,6 +8,7 @@ import subprocess
 import zipfile
 from collections.abc import Callable
 
+import h5py
 import numpy as np
 import pytest
 import recording_files as files
@@ -106,6 +107,31 @@ def test_x_and_y_may_share_an_array(evloom: Evloom, encode: Callable[..., bytes]
         assert_array_equal(read(evloom, encode(arrays)), EVENTS)
 
 
+AMONG_OTHERS: dict[str, dict[str, Array]] = {
+    "numbered": {f"arr_{i}": EVENTS[name] for i, name in enumerate("xytp")},
+    "prefixed": {f"all{name.upper()}": EVENTS[name] for name in "txyp"},
+    "times of frames": {"timestamps": np.arange(5)} | files.by_name(EVENTS),
+    "a pose": {"cam": np.eye(4), "data": np.stack(files.columns(EVENTS), axis=1)},
+}
+
+
+@pytest.mark.parametrize("case", AMONG_OTHERS)
+def test_the_arrays_of_events_are_found(evloom: Evloom, case: str) -> None:
+    for encode in files.npz, files.hdf5:
+        assert_array_equal(read(evloom, encode(AMONG_OTHERS[case])), EVENTS)
+
+
+def test_hdf5s_attributes_give_the_sensor_and_links_are_named(evloom: Evloom) -> None:
+    with h5py.File(evloom.folder / "a.h5", "w") as file:
+        file["events"] = EVENTS
+        file.attrs.update(width=640, height=480)
+    facts = json.loads(evloom("info", "a.h5", "--json").stdout)
+    assert (facts["width"], facts["height"]) == (640, 480)
+    with h5py.File(evloom.folder / "b.h5", "w") as file:
+        file["events"] = h5py.ExternalLink("a.h5", "/events")
+    assert "/events links to another file" in evloom("info", "b.h5", status=1).stderr
+
+
 def test_matlabs_polarities_may_be_one_and_two(evloom: Evloom) -> None:
     """As in the tools of N-MNIST and N-Caltech101."""
     columns = files.by_name(EVENTS) | {"p": EVENTS["p"] + 1.0}
@@ -129,7 +155,14 @@ IN_DATA_SETS: dict[str, Callable[[Array], bytes]] = {
     "d.zip": lambda events: files.zipped({"d.npy": files.npy(events)}),
     "e.mcap": ros_files.ENCODERS["mcap-libcaer_cmp"],
     "f.db3": ros_files.ENCODERS["db3-mono"],
+    "g.db3.zstd": ros_files.ENCODERS["db3-libcaer"],
+    "h.zip": lambda events: files.zipped(bag_files(events, 1)),
 }
+
+
+def bag_files(events: Array, count: int) -> dict[str, bytes]:
+    parts = map(ros_files.ENCODERS["db3-mono"], np.array_split(events, count))
+    return {f"bag_{i}.db3": part for i, part in enumerate(parts)} | {"metadata.yaml": b"a: 1"}
 
 
 @pytest.mark.parametrize("source", ["data_set", "class_samples"])
@@ -149,6 +182,14 @@ def test_data_sets_take_these_files_and_pass_over_downloads(evloom: Evloom, sour
             if source == "data_set":
                 write_jsonl(folder / f"{name[0]}.jsonl", labels)
                 (folder / "download.zip").write_bytes(b"")
+        if root == "plain":
+            np.save(folder / "i", events)
+        else:
+            (folder / "i").mkdir()
+            for name, data in bag_files(events, 2).items():
+                (folder / "i" / name).write_bytes(data)
+        if source == "data_set":
+            write_jsonl(folder / "i.jsonl", labels)
         (evloom.folder / root / "test.zip").write_bytes(b"")
         graph = evloom.graph(
             {"nodes": {"data": {"type": source, "path": root, "sensor": "128x128"}}}

@@ -116,6 +116,18 @@ def test_other_topics_can_be_named(evloom: Evloom, bag: Path) -> None:
     assert "not a ROS bag" in refusal(evloom, files.dat(EVENTS), "topics=/cam/imu")
 
 
+def test_a_topics_whole_name_picks_no_other(evloom: Evloom) -> None:
+    topics = {
+        "/cam/events_filtered": EVENTS[:9],
+        "/a/cam/events": EVENTS[:7],
+        "/cam/events": EVENTS,
+    }
+    entries = [e for name, part in topics.items() for e in messages(2).events(part, "mono", name)]
+    assert_array_equal(
+        read(evloom, ros_files.as_bytes(entries, "db3"), "stream=/cam/events"), EVENTS
+    )
+
+
 @pytest.mark.parametrize(("container", "compression"), [("mcap", ""), ("db3", "FILE")])
 def test_the_files_of_a_folder_are_one_recording(
     evloom: Evloom, container: str, compression: str
