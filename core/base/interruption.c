@@ -11,6 +11,7 @@
 
 /* Keeping it with the thread lets readers know nothing of the runtime. */
 static _Thread_local int own_event = -1, own_stop = -1;
+static _Thread_local InterruptionCheck *own_check;
 
 void interrupt_raise(Interrupt *interrupt, int signal)
 {
@@ -30,6 +31,18 @@ void interruption_listen(int event, int stop)
 int interruption_event(void)
 {
     return own_event;
+}
+
+InterruptionCheck *interruption_set_check(InterruptionCheck *check)
+{
+    InterruptionCheck *before = own_check;
+    own_check = check;
+    return before;
+}
+
+bool interruption_check(LoomError *error)
+{
+    return !own_check || own_check(error);
 }
 
 static Awaited await_either(int event, struct pollfd other, double until)

@@ -2,6 +2,7 @@
 #ifndef BASE_INTERRUPTION_H
 #define BASE_INTERRUPTION_H
 
+#include <evloom/node.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -26,6 +27,13 @@ bool interruption_poll(int descriptor, short events, double seconds);
 
 /* This thread's event, or -1, which poll() passes over. */
 int interruption_event(void);
+
+/* A host that runs nodes on its own thread says by this whether long work on a file may go on. */
+typedef bool InterruptionCheck(LoomError *error);
+
+/* Sets this thread's, which may be NULL, and gives the one before. */
+InterruptionCheck *interruption_set_check(InterruptionCheck *check);
+bool interruption_check(LoomError *error);
 
 typedef enum {
     AWAITED_INPUT,

@@ -18,7 +18,7 @@ bool decoder_read(Decoder *decoder, const RecordingFormat *format, LoomEvents *e
         return false;
     if (decoder->origin)
         decoder->kernels->delay(events->t + first, events->count - first, decoder->origin);
-    return true;
+    return events->count == first || interruption_check(error);
 }
 
 bool decoder_fill_records(Decoder *decoder, size_t record_bytes, size_t *records, LoomError *error)

@@ -268,7 +268,7 @@ bool event_file_write(EventFile *self, const LoomEvents *events, LoomError *erro
     if (events->count)
         shifted(self, events->t[0]); /* so that time counts from an event, and not a sample */
     for (size_t at = 0; at < events->count;) {
-        if (!write_waiting(self, events->t[at], error))
+        if (!interruption_check(error) || !write_waiting(self, events->t[at], error))
             return false;
         LoomEvents piece = next_piece(self, events, at);
         at += piece.count;

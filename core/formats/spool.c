@@ -143,7 +143,7 @@ static bool write_block(Spool *spool, Bytes block, LoomError *error)
 {
     if (poll(&(struct pollfd){.fd = interruption_event(), .events = POLLIN}, 1, 0) > 0)
         return loom_fail(error, "the run was interrupted while it was being unpacked");
-    if (!spool_check_room(spool, block.count, error))
+    if (!interruption_check(error) || !spool_check_room(spool, block.count, error))
         return false;
     if (spool->block &&
         !descriptor_write(spool->descriptor, spool->size, block.at, block.count, error))

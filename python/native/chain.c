@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "base/interruption.h"
 #include "base/plain_locale.h"
 #include "data/boxes.h"
 #include "data/view.h"
@@ -59,9 +60,9 @@ static bool start(Chain *self, LoomError *error)
     return (self->direct = direct_start(self->plan, &settings, error));
 }
 
-static bool finish(Chain *self, Call *call, LoomError *error)
+static bool finish(Chain *self, LoomError *error)
 {
-    bool done = call_may_go_on(call, error) && direct_finish(self->direct, error);
+    bool done = call_may_go_on(error) && direct_finish(self->direct, error);
     stop(self);
     return done;
 }
@@ -77,7 +78,9 @@ static PyObject *perform(Chain *self, Call *call, Work *work)
     call->output = &self->output;
     PyThreadState *thread = PyEval_SaveThread();
     locale_t callers = plain_locale_enter();
+    InterruptionCheck *outer_check = interruption_set_check(call_may_go_on);
     bool done = work(self, call, &error);
+    interruption_set_check(outer_check);
     if (!done)
         stop(self);
     uselocale(callers);
@@ -114,7 +117,7 @@ static bool pass_sample(Chain *self, Call *call, LoomError *error)
     if (!start(self, error) || !direct_step(self->direct, error))
         return false;
     /* A node may hold its result back until the stream ends. */
-    if ((!self->whole || !call->results.count) && !finish(self, call, error))
+    if ((!self->whole || !call->results.count) && !finish(self, error))
         return false;
     if (call->results.count)
         map_boxes(call);
@@ -148,7 +151,7 @@ static bool read_all(Chain *self, Call *call, LoomError *error)
     while (good && !direct_has_ended(self->direct))
         good = direct_step(self->direct, error);
     /* A recording without events still has a sensor. */
-    return good && finish(self, call, error) &&
+    return good && finish(self, error) &&
            (call->results.count || LIST_ADD(&call->results, (LoomMessage){0}, error));
 }
 

@@ -37,7 +37,7 @@ extern const LoomCatalog chain_ends;
 void call_keep_exception(Call *call);
 
 /* Without the lock: lets Python handle its signals now and then. False after an exception. */
-bool call_may_go_on(Call *call, LoomError *error);
+bool call_may_go_on(LoomError *error);
 
 /* With the lock: frees the call. Gives its results and then its boxes, or raises. */
 PyObject *call_conclude(Call *call, const LoomError *failure);

@@ -20,8 +20,9 @@ void call_keep_exception(Call *call)
         PyErr_Fetch(&call->exception[0], &call->exception[1], &call->exception[2]);
 }
 
-bool call_may_go_on(Call *call, LoomError *error)
+bool call_may_go_on(LoomError *error)
 {
+    Call *call = current_call;
     double now = clock_seconds();
     if (call->signals_due > 0 && now > call->signals_due) {
         PyGILState_STATE lock = PyGILState_Ensure();
@@ -183,7 +184,7 @@ static bool take_output(void *state, LoomNode *node, const LoomMessage *input, L
     (void)state;
     (void)node;
     Call *call = current_call;
-    if (!call->whole && !call_may_go_on(call, error))
+    if (!call->whole && !call_may_go_on(error))
         return false;
     if (call->path && call->output->kind == LOOM_EVENTS)
         return gather(call, input, error);

@@ -1,11 +1,15 @@
 """Events, and whole recordings to and from files."""
 
 import base64
+import bz2
 import os
 import pickle
 import re
+import signal
 import subprocess
 import sys
+import time
+from functools import partial
 from pathlib import Path
 
 import evloom as package
@@ -93,6 +97,28 @@ def test_events_behave_like_arrays():
     with pytest.raises(ValueError, match="x must lie between 0 and 40"):
         package.save("out.npy", events)
     assert not Path("out.npy").exists()
+
+
+@pytest.mark.parametrize("job", ["save", "unpack"])
+def test_ctrl_c_does_not_wait_for_a_whole_file(job):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    count = 8_000_000
+    if job == "save":
+        events = package.Events(np.arange(count), *np.zeros((3, count), np.int32), SIZE)
+        work = partial(package.save, "out.aedat4", package.Pipeline()(events), compression="zstd")
+    else:
+        rows = b"".join(b"%d 1 1 1\n" % t for t in range(50_000))
+        Path("in.bz2").write_bytes(bz2.compress(rows) * (count // 50_000))
+        work = partial(package.load, "in.bz2")
+    before, began = signal.signal(signal.SIGVTALRM, interrupt), time.process_time()
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
+    with pytest.raises(KeyboardInterrupt):
+        work()
+    signal.signal(signal.SIGVTALRM, before)
+    assert time.process_time() - began < 0.25
+    assert not list(Path().glob("*out*"))
 
 
 def test_columns_and_the_sensor_can_be_replaced():
