@@ -92,13 +92,15 @@ static const char *describe(const Draft *draft, const Terminals *terminals, Side
 /* Counts the pairs whose kinds agree, up to two, and points at the first. Optional outputs are
  * joined only by name. */
 static int pair_by_kind(const Draft *draft, const Terminals *outputs, const Terminals *inputs,
-                        const Terminal *pair[2])
+                        bool only_required, const Terminal *pair[2])
 {
     int count = 0;
     for (const Terminal *out = outputs->items; out < outputs->items + outputs->count; out++) {
         for (const Terminal *in = inputs->items; in < inputs->items + inputs->count; in++) {
             if ((outputs->count > 1 &&
                  ports_of(draft->nodes[out->node].type, OUTPUTS)[out->port].optional) ||
+                (only_required &&
+                 ports_of(draft->nodes[in->node].type, INPUTS)[in->port].optional) ||
                 !(kinds_of(draft, out, OUTPUTS) & kinds_of(draft, in, INPUTS)))
                 continue;
             if (count && (out != pair[OUTPUTS] || strcmp(in->name, pair[INPUTS]->name) != 0))
@@ -129,7 +131,9 @@ bool wire(Draft *draft, End from, End to, Place place, LoomError *error)
     if (outputs.count && inputs.count == 1 && kinds_of(draft, inputs.items, INPUTS) == ANY_KIND)
         return feed(draft, outputs.items, &inputs, inputs.items->name, to.drops, place, error);
     const Terminal *pair[2] = {inputs.items, outputs.items};
-    int pairs = pair_by_kind(draft, &outputs, &inputs, pair);
+    int pairs = pair_by_kind(draft, &outputs, &inputs, false, pair);
+    if (pairs > 1 && pair_by_kind(draft, &outputs, &inputs, true, pair) == 1)
+        pairs = 1;
     if (pairs == 1 || (outputs.count == 1 && terminals_are_one(&inputs)))
         return feed(draft, pair[OUTPUTS], &inputs, pair[INPUTS]->name, to.drops, place, error);
     char gives[300];

@@ -285,8 +285,14 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     int64_t stride = inputs->layers ? inputs->stride : 1;
     LoomSensor size = {(int)MIN(inputs->width * stride, INT32_MAX),
                        (int)MIN(inputs->height * stride, INT32_MAX)};
-    return model_read_for(&self->model, self->name, (ModelChoices){size, self->result}, error) &&
-           choose_range(self, inputs, error) && take_inputs(self, inputs, error) &&
+    if (!model_read_for(&self->model, self->name, (ModelChoices){size, self->result}, error))
+        return false;
+    if (self->role == ROLE_TRAIN && loom_learns(node) &&
+        self->model.layers.items[model_last(&self->model)].type == MODEL_SOFTMAX)
+        loom_warn(node,
+                  "%s ends in a softmax, but a classifier's loss takes logits; export it without",
+                  self->model.label);
+    return choose_range(self, inputs, error) && take_inputs(self, inputs, error) &&
            open_pretrained(self, node, error) && check_channels(self, inputs, error) &&
            check_fingerprint(self, node, error) && choose_classes(self, node, inputs, error) &&
            build(self, node, error) && give_outputs(self, node, outputs, error);

@@ -142,6 +142,8 @@ def test_a_classifier_from_onnx_is_fine_tuned(evloom: Evloom) -> None:
     trained = {name.split(".", 1)[1]: values for name, values in stored.items()}
     assert trained["layers.2.weight"].shape == (2, 216)
     assert 1e-6 < np.abs(trained["body.weight"] - kept).max() < 2e-4
+    net.save(evloom.folder / "soft.onnx", net.Softmax(net.Flatten(x)))
+    assert "takes logits" in evloom("check", TRAIN, "data=data", "model=soft.onnx").stderr
 
 
 # ---- Data sets ----------------------------------------------------------------------------------

@@ -299,6 +299,16 @@ def test_any_output_is_chosen_by_name_or_number(evloom: Evloom, tmp_path: Path) 
     assert "only an ONNX model" in evloom(*arguments, "model=lenet", status=1).stderr
 
 
+def test_a_model_is_a_stage_behind_a_representation(evloom: Evloom, tmp_path: Path) -> None:
+    net = Graph(1, 4, "h", "w")
+    model = net.save(tmp_path / "net.onnx", net.conv(net.x, 4, 3, 3))
+    np.save(tmp_path / "in.npy", moving_blob(20_000))
+    stages = ["voxel_grid:bins=2", "network:model=net.onnx", "--tap", "voxel_grid=grids.npy"]
+    evloom("convert", "in.npy", "y.npy", *stages)
+    grids, ours = (np.load(tmp_path / name)[:, 0] for name in ("grids.npy", "y.npy"))
+    assert_close(ours, by_runtime(model, grids))
+
+
 def test_video_is_reconstructed_at_the_sensors_size(evloom: Evloom, tmp_path: Path) -> None:
     net = Graph(1, 5, 9, 11)
     net.save(tmp_path / "net.onnx", *onnx_graphs.recurrent(net, 5, 9, 11))
