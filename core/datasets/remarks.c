@@ -36,11 +36,10 @@ static const struct {
                                .example = "such as",
                                .routine = true},
     [REMARK_TRAINED_ON] =
-        {.text = "windows, samples or photos that are not scored, since they train the weights",
+        {.text = "windows, samples or photos that are not scored, since they were training data",
          .example = "as in"},
     [REMARK_VALIDATED_ON] =
-        {.text = "windows, samples or photos that are not scored, since they were the "
-                 "training's validation",
+        {.text = "windows, samples or photos that are not scored, since they were validation data",
          .example = "as in"},
     [REMARK_ONLY_VALIDATION] = {.text = "no data is new to the weights, so it scores what "
                                         "the training held out for validation",

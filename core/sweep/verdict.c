@@ -140,9 +140,9 @@ static const char *method_of(Sweep *sweep, const Verdict *verdict, LoomError *er
     if (seeds > 1)
         snprintf(over, sizeof over, "%zu seeds%s", seeds,
                  groups > 1 ? " and the test samples" : " alone");
-    return arena_printf(&sweep->arena, error,
-                        "Differences in the nAUC of %s, with 95%% intervals over %s.",
-                        sweep->report.metrics[0], over);
+    return arena_printf(
+        &sweep->arena, error, "Differences in the nAUC of %s, with 95%% intervals over %s.%s",
+        sweep->report.metrics[0], over, seeds == 2 ? " Two seeds rarely decide; try seeds=6." : "");
 }
 
 static bool reach(Sweep *sweep, const Judge *judge, Verdict *verdict, LoomError *error)

@@ -81,8 +81,10 @@ static bool renumber(const Scorer *self, LoomBox *label, LoomError *error)
         label->class_id = class_number(self->known, name);
     if (label->class_id >= 0 && (!*self->known || label->class_id < class_names_count(self->known)))
         return true;
-    return loom_fail(error, "the labels' class %.100s is unknown to the detector, which has %.500s",
-                     name, self->known);
+    return loom_fail(error,
+                     "the labels' class %.100s is unknown to the detector, which has %.500s; "
+                     "rename=%.100s:- leaves it out, and for photos classes=NAMES picks some",
+                     name, self->known, name);
 }
 
 static bool keep(Scorer *self, int port, BoxSpan all, LoomError *error)

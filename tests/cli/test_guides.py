@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import onnx_graphs
 import pytest
 import ros_files
 import stereo
@@ -47,6 +48,18 @@ def write_resnet18(evloom: Evloom) -> None:
     save_file(theirs, evloom.folder / "resnet18/model.safetensors")
 
 
+def write_onnx_models(folder: Path) -> None:
+    net = onnx_graphs.Graph(1, 10, 16, 16)
+    features = net.Flatten(net.GlobalAveragePool(net.conv(net.x, 10, 4, 3)))
+    net.save(folder / "net.onnx", net.Gemm(features, net.weights(4, 7)))
+    net = onnx_graphs.Graph(1, 3, 64, 64)
+    net.save(folder / "yolox.onnx", onnx_graphs.yolox(net, 2))
+    net = onnx_graphs.Graph(1, 5, 9, 11)
+    net.save(folder / "firenet.onnx", *onnx_graphs.recurrent(net, 5, 9, 11))
+    np.save(folder / "x.npy", np.ones((2, 10, 16, 16), np.float32))
+    cv2.imwrite(str(folder / "photo.png"), np.zeros((48, 64, 3), np.uint8))
+
+
 def bring_files(evloom: Evloom, page: str) -> None:
     folder = evloom.folder
     save_examples(evloom, page)
@@ -64,6 +77,9 @@ def bring_files(evloom: Evloom, page: str) -> None:
         stereo.write_pair(evloom)
         (folder / "calib.txt").write_text("90 90 48 32 -0.2 0.05 0 0 0")
         cv2.imwrite(str(folder / "road.png"), np.tri(64, 96, dtype=np.uint8))
+    if page.endswith("networks.md"):
+        write_onnx_models(folder)
+        write_album(folder / "photos")
     if page.endswith("own-classes.md"):
         write_album(folder / "photos")
         write_blocks(folder / "recordings", scenes=3)

@@ -50,7 +50,7 @@ def test_only_new_windows_are_scored_whatever_their_name_and_format(evloom: Evlo
     assert "trained on all of this" in evloom("run", *EVAL, "data=other", status=1).stderr
     write_gen1(folder / "other/test/new", random_labels(1, TIMES[:7]))
     metrics, said = scored(evloom, *EVAL, "data=other", "--place", "processes")
-    assert metrics["windows"] == 7 and "train the weights: 10, as in other/test/z.aedat4" in said
+    assert metrics["windows"] == 7 and "were training data: 10, as in other/test/z.aedat4" in said
 
     write_recording(folder / "more/b", 2)
     evloom(*TRAIN, "data=more", "weights=hybrid.safetensors", "output=tuned.safetensors")
@@ -62,7 +62,7 @@ def test_a_copy_of_train_does_not_validate(evloom: Evloom) -> None:
     labels = write_recording(evloom.folder / "set/train/a", 0)
     write_recording(evloom.folder / "set/val/b", 0)
     said = evloom(*TRAIN, "data=set", "data.holdout=0.1", "--tap", "data.labels=l.npy").stderr
-    assert "train the weights: 20, as in set/val/b_td.dat" in said
+    assert "were training data: 20, as in set/val/b_td.dat" in said
     assert rows(np.load(evloom.folder / "l.npy"))[0] in labels[:18]
     assert scored(evloom, *EVAL, "data=set", "split=val")[0]["windows"] == 2
 
@@ -101,7 +101,7 @@ def test_a_classifiers_drawn_test_survives_renaming_and_adding(evloom: Evloom) -
 
     shutil.copytree(data, evloom.folder / "split/test")
     metrics, said = scored(evloom, *scoring[:1], "data=split", *scoring[2:])
-    assert metrics["samples"] == 9 and "train the weights: 30" in said
+    assert metrics["samples"] == 9 and "were training data: 30" in said
 
 
 def test_a_graft_is_scored_on_frames_that_did_not_train_it(evloom: Evloom) -> None:
@@ -127,7 +127,7 @@ def test_photos_that_trained_are_not_scored(evloom: Evloom) -> None:
     scoring = ("detect_eval", "data=set", "weights=detector.safetensors", "sensor=32x32")
     assert "trained on all of this" in evloom("check", *scoring, status=1).stderr
     write_photos(folder / "set/test/labels.json", folder / "set/test", 6, 0)
-    assert "train the weights: 4, as in set/test/" in evloom("check", *scoring).stderr
+    assert "were training data: 4, as in set/test/" in evloom("check", *scoring).stderr
     (folder / "set/test").rename(folder / "set/TestSet")
     assert "would be trained on" in evloom("check", *scoring, status=1).stderr
 
@@ -139,7 +139,7 @@ def test_what_trained_a_pretrained_file_is_not_scored(evloom: Evloom) -> None:
     evloom(*quick, "data=first", "output=first.safetensors")
     evloom(*quick, "data=second", "network=yolo_fastest", "pretrained=first.safetensors")
     scoring = ("detect_eval", "data=first", "weights=detector.safetensors", "sensor=32x32")
-    assert "since they train the weights" in evloom("check", *scoring).stderr
+    assert "since they were training data" in evloom("check", *scoring).stderr
 
 
 # ---- Weak boxes ----
