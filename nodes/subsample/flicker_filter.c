@@ -87,7 +87,7 @@ static int next_state(int state, bool on, const int timings[2])
 {
     static const int gains[TIMINGS] = {[TOO_SOON] = -3,
                                        [ON_TIME] = 2,
-                                       [SKIPPED_PERIODS] = 1,
+                                       [SKIPPED_PERIODS] = 2,
                                        [OUT_OF_TIME] = -3,
                                        [TOO_LATE] = -SCORE};
     int score = state & SCORE;
@@ -96,7 +96,8 @@ static int next_state(int state, bool on, const int timings[2])
         return state;
     if (score < FLICKERS && gains[timings[!fast]] > gains[timings[fast]])
         fast = !fast;
-    int gain = gains[timings[fast]];
+    /* Stripes that pass at every third period are no lamp, so one period must have fitted first. */
+    int gain = timings[fast] == SKIPPED_PERIODS && !score ? 0 : gains[timings[fast]];
     /* A slow edge can give events of one polarity at just that pace. */
     score = MIN(MAX(score + gain - (gain > 0 && !turns), 0), SCORE);
     if (gain < 0 && score >= FLICKERS)

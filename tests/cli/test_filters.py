@@ -75,6 +75,14 @@ def test_a_moving_object_stays(evloom, speed):
     assert len(steady(evloom, scene)) > 0.9 * len(scene) > 5000
 
 
+@pytest.mark.parametrize("hertz", [20, 40, 50])
+def test_stripes_stay_that_pass_at_a_fraction_of_a_lamps_frequency(evloom, hertz):
+    stripe, x, p = np.indices((20, lamps.WIDTH, 2)).reshape(3, -1)
+    t = (stripe + p / 2 + x / 16) * 1e6 / hertz
+    stripes = np.sort(np.rec.fromarrays([t, x, 0 * x, p], EVENT), order="t")
+    assert len(steady(evloom, stripes)) > 0.9 * len(stripes)
+
+
 def test_an_object_stays_as_it_crosses_a_lamp_whose_pixels_miss_some_periods(evloom):
     random = np.random.default_rng(5)
     period, y, x, p = np.indices((120, lamps.HEIGHT, 8, 2)).reshape(4, -1)
