@@ -131,7 +131,9 @@ class TorchNode(Node):
         arguments = []
         for data, stream in zip(inputs, self._streams, strict=True):
             if isinstance(data, np.ndarray) and stream.kind in DENSE:
-                data = torch.from_numpy(data).to(self.device, torch.float32)
+                # In PyTorch's usual layout, which modules that call `view` rely on.
+                room = torch.empty(data.shape, dtype=torch.float32, device=self.device)
+                data = room.copy_(torch.from_numpy(data))
                 data.requires_grad_(bool(training) and stream.kind in (TENSOR, SPIKES))
             arguments.append(data)
         self.module.train(bool(training and learns))

@@ -65,6 +65,22 @@ def test_gradients_cross_a_torch_node_both_ways(evloom):
     np.testing.assert_allclose(trained["middle.1.running_var"], network[1].running_var, rtol=1e-5)
 
 
+class Rows(torch.nn.Module):
+    def forward(self, counts):
+        return counts.view(len(counts), -1)
+
+
+class Flat(package.TorchNode):
+    def build(self, stream):
+        return Rows()
+
+
+def test_a_module_may_view_its_input():
+    events = package.Events([0, 1, 2], [0, 1, 2], [1, 0, 1], [1, 0, 1], (3, 2))
+    counts = package.Pipeline("count_image")(events)
+    assert np.array_equal(package.Pipeline("count_image", Flat)(events).ravel(), counts.ravel())
+
+
 def test_a_new_torch_node_learns_and_resumes(evloom):
     evloom("new", "mine", "torch", "--python")
 
