@@ -376,7 +376,12 @@ static void report_losses(const EventReader *self, const RecordingFacts *facts)
         report(self, facts->imu_samples, "IMU samples are left out, as their scale is not stated");
     if (!self->report_rest)
         return;
-    report(self, facts->frame_channels ? 0 : facts->frames, "frames are left out");
+    /* Frames that are not decoded have no time, so a span's cannot be counted. */
+    int64_t unread = facts->frame_channels ? 0 : facts->frames;
+    if (unread && (loom_given(self->node, "start") || loom_given(self->node, "end")))
+        loom_warn(self->node, "%s: its frames are left out", shown_path(self));
+    else
+        report(self, unread, "frames are left out");
     report(self, facts->frames_reduced, "frames are reduced to 8-bit grey or RGB");
     report(self, self->reading.triggers ? 0 : facts->triggers, "triggers are left out");
     report(self, self->reading.imu ? 0 : facts->imu_samples, "IMU samples are left out");

@@ -133,6 +133,7 @@ def test_frames_pass_between_dv_and_evloom(evloom: Evloom) -> None:
     assert frame.timestamp == 2**24
     assert_array_equal(frame.image, image)
     assert "1 frames are left out" in evloom("convert", "dv.aedat4", "copy.h5").stderr
+    assert "its frames are left out" in evloom("convert", "dv.aedat4", "a.h5", "end=1h").stderr
 
 
 @pytest.mark.parametrize("target", TARGETS)
