@@ -70,7 +70,7 @@ static void report(const Budget *self, LoomNode *node)
     loom_metric(node, "events_dropped", (double)self->events_dropped);
     if (self->windows_thinned || self->windows_dropped)
         loom_warn(node,
-                  "overloaded: of %" PRId64 " windows, %" PRId64 " were thinned and %" PRId64
+                  "overloaded: of %" PRId64 " windows, %" PRId64 " were subsampled and %" PRId64
                   " dropped",
                   self->windows, self->windows_thinned, self->windows_dropped);
     if (high > governor->budget)

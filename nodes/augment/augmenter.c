@@ -17,7 +17,7 @@ const LoomPort augmenter_inputs[] = {
 };
 
 const LoomPort augmenter_outputs[] = {
-    {"events", LOOM_EVENTS, .about = "changed, but for a training's validation"},
+    {"events", LOOM_EVENTS, .about = "augmented, except during validation"},
     {"labels", LOOM_BOXES, .about = "moved with their events", .optional = true},
     {0},
 };

@@ -43,8 +43,8 @@ static const LoomPort inputs[] = {{"features", LOOM_TENSOR, .about = "at the fro
 static const LoomPort outputs[] = {
     {"features", LOOM_TENSOR, .about = "for a network node of that model"}, {0}};
 
-LOOM_NODE(
-    graft_joint, Joint,
-    .about = "Two convolutions that join a front of another kind to a described network's rest.",
-    .inputs = inputs, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
-    .start = start, LOOM_NETWORK_CALLBACKS);
+LOOM_NODE(graft_joint, Joint,
+          .about = "Two convolutions that fit other first layers, such as spiking ones, to the "
+                   "rest of a network.",
+          .inputs = inputs, .outputs = outputs, .options = options, .traits = LOOM_STATELESS,
+          .start = start, LOOM_NETWORK_CALLBACKS);

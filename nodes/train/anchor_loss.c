@@ -105,6 +105,6 @@ static const LoomPort inputs[] = {
 };
 
 LOOM_NODE(anchor_loss, Loss,
-          .about = "The loss of a described detector: task-aligned anchors, IoU scores and GIoU.",
+          .about = "The loss of a detector from a file: task-aligned anchors, IoU scores and GIoU.",
           .inputs = inputs, .options = options, .traits = LOOM_LOSS, .start = start,
           .process = process, .backward = backward, .stop = stop);

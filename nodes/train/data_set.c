@@ -54,7 +54,7 @@ static const LoomOption options[] = {
                  .recorded = true),
     LOOM_INTEGER(DataSource, sequence, "sequence", "1",
                  "windows in a sample; if given for scoring, each label is scored after so many "
-                 "windows from rest",
+                 "windows from a zero state",
                  .min = 1, .max = 256),
     LOOM_NUMBER(
         DataSource, pieces, "pieces", "0",
