@@ -20,7 +20,7 @@
 #include "base/numbers.h"
 #include "base/stop_signals.h"
 
-#define LINE_VARIABLE "EVLOOM_LINE"
+#define SOCKET_VARIABLE "EVLOOM_SOCKET"
 
 enum {
     SAME_NUMBER = -1
@@ -29,7 +29,7 @@ enum {
 struct Program {
     pid_t id; /* 0 once it has been waited for */
     int status;
-    int line;
+    int socket;
     int complaints; /* its standard error, or -1 */
     char name[256];
 };
@@ -39,7 +39,7 @@ typedef struct {
     int ours, theirs;
 } Handover;
 
-/* Ours, with `setting` in place of any LINE_VARIABLE. Give it to free(). */
+/* Ours, with `setting` in place of any SOCKET_VARIABLE. Give it to free(). */
 static char **environment_with(char *setting)
 {
     size_t count = 0;
@@ -51,16 +51,16 @@ static char **environment_with(char *setting)
     char **next = made;
     *next++ = setting;
     for (size_t i = 0; i < count; i++)
-        if (strncmp(environ[i], LINE_VARIABLE "=", sizeof LINE_VARIABLE) != 0)
+        if (strncmp(environ[i], SOCKET_VARIABLE "=", sizeof SOCKET_VARIABLE) != 0)
             *next++ = environ[i];
     return made;
 }
 
-/* The line is the first handover. Returns an error number. */
+/* The socket is the first handover. Returns an error number. */
 static int spawn(Program *program, const char *const *arguments, const Handover handovers[2])
 {
     char setting[32];
-    snprintf(setting, sizeof setting, LINE_VARIABLE "=%d", handovers[0].theirs);
+    snprintf(setting, sizeof setting, SOCKET_VARIABLE "=%d", handovers[0].theirs);
     char **environment = environment_with(setting);
     if (!environment)
         return ENOMEM;
@@ -102,7 +102,7 @@ static bool learns_of_children(void)
     return action.sa_handler != SIG_IGN && !(action.sa_flags & SA_NOCLDWAIT);
 }
 
-/* A program that has its line, and no process yet. */
+/* A program that has its socket, and no process yet. */
 static Program *prepare(const char *name, int *far_end, LoomError *error)
 {
     if (!learns_of_children()) {
@@ -116,7 +116,7 @@ static Program *prepare(const char *name, int *far_end, LoomError *error)
         free(program);
         return NULL;
     }
-    *program = (Program){.line = ends[0], .complaints = -1};
+    *program = (Program){.socket = ends[0], .complaints = -1};
     snprintf(program->name, sizeof program->name, "%s", name);
     *far_end = ends[1];
     return program;
@@ -138,13 +138,13 @@ static Program *confirm(Program *program, int far_end, int reason, LoomError *er
     return NULL;
 }
 
-static Program *start(const char *const *arguments, int line_at, Handover other, LoomError *error)
+static Program *start(const char *const *arguments, int socket_at, Handover other, LoomError *error)
 {
     int far_end = -1;
     Program *program = prepare(arguments[0], &far_end, error);
     if (!program)
         return NULL;
-    Handover handovers[] = {{far_end, line_at == SAME_NUMBER ? far_end : line_at}, other};
+    Handover handovers[] = {{far_end, socket_at == SAME_NUMBER ? far_end : socket_at}, other};
     return confirm(program, far_end, spawn(program, arguments, handovers), error);
 }
 
@@ -170,21 +170,21 @@ Program *program_start_partner(const char *const *arguments, int shared, LoomErr
 
 int program_own_socket(void)
 {
-    const char *number = getenv(LINE_VARIABLE);
+    const char *number = getenv(SOCKET_VARIABLE);
     return number ? (int)strtol(number, NULL, 10) : -1;
 }
 
 int program_socket(const Program *program)
 {
-    return program->line;
+    return program->socket;
 }
 
 bool program_write(Program *program, const void *bytes, size_t count, LoomError *error)
 {
     Cores *paused = cores_pause();
     while (count) {
-        ssize_t sent = send(program->line, bytes, count, MSG_NOSIGNAL | MSG_DONTWAIT);
-        if (sent < 0 && errno == EAGAIN && interruption_poll(program->line, POLLOUT, INFINITY))
+        ssize_t sent = send(program->socket, bytes, count, MSG_NOSIGNAL | MSG_DONTWAIT);
+        if (sent < 0 && errno == EAGAIN && interruption_poll(program->socket, POLLOUT, INFINITY))
             continue;
         if (sent < 0)
             break;
@@ -205,17 +205,17 @@ static void await(Program *program)
     cores_resume(paused);
 }
 
-/* Its line closes as it ends, unless a child of its own holds that too. */
+/* Its socket closes as it ends, unless a child of its own holds that too. */
 static bool await_unless_stopping(Program *program)
 {
     Cores *paused = cores_pause();
     bool waiting = true;
-    struct pollfd line = {.fd = program->line};
-    while (waiting && program->id && poll(&line, 1, 0) <= 0) {
+    struct pollfd item = {.fd = program->socket};
+    while (waiting && program->id && poll(&item, 1, 0) <= 0) {
         if (waitpid(program->id, &program->status, WNOHANG) != 0)
             program->id = 0;
         else
-            waiting = interruption_poll(program->line, 0, 0.1);
+            waiting = interruption_poll(program->socket, 0, 0.1);
     }
     cores_resume(paused);
     if (waiting)
@@ -238,7 +238,7 @@ static void read_last_words(const Program *program, char *words, size_t room)
 
 bool program_finish(Program *program, LoomError *error)
 {
-    shutdown(program->line, SHUT_WR);
+    shutdown(program->socket, SHUT_WR);
     if (!await_unless_stopping(program))
         return fail_errno(error, "cannot wait for %s", program->name);
     int status = program->status;
@@ -260,7 +260,7 @@ void program_close(Program *program)
     if (program->id)
         kill(program->id, SIGKILL);
     await(program);
-    close(program->line);
+    close(program->socket);
     if (program->complaints >= 0)
         close(program->complaints);
     free(program);

@@ -15,7 +15,7 @@ Program *program_start(const char *const *arguments, LoomError *error);
 
 /*
  * A program of our own. It shares all that we inherited, and `shared` as well, under the same
- * numbers. The variable EVLOOM_LINE gives the number of its end of the socket pair.
+ * numbers. The variable EVLOOM_SOCKET gives the number of its end of the socket pair.
  */
 Program *program_start_partner(const char *const *arguments, int shared, LoomError *error);
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <zmq.h>
 
@@ -67,15 +66,6 @@ static bool answer(Supervisor *supervisor, int node, Envelope envelope, const vo
     return wire_send(&supervisor->peers[node].wire, envelope, attached, bytes, error);
 }
 
-static void tell(const Supervisor *supervisor, void (*listener)(void *, const char *),
-                 const char *place, const char *text)
-{
-    char line[sizeof(LoomError) + PLAN_MAX_NAME + 8];
-    snprintf(line, sizeof line, "%s: %.1024s", place, text);
-    if (listener)
-        listener(supervisor->settings->context, line);
-}
-
 static bool let_sources_go(Supervisor *supervisor, LoomError *error)
 {
     const Host *host = supervisor->host;
@@ -92,8 +82,8 @@ static bool let_sources_go(Supervisor *supervisor, LoomError *error)
     if (!trainer_begin(&supervisor->trainer, error))
         return false;
     if (supervisor->parameters && !host->training.stored.weights && !host->training.settings.steps)
-        tell(supervisor, supervisor->settings->on_warning, "weights",
-             "none were given, so the model is untrained");
+        remark_tell(supervisor->settings, "weights", WIRE_WARNING,
+                    "none were given, so the model is untrained");
     /* Every connection has been made. With the folder gone, not even kill -9 leaves it behind. */
     private_folder_remove(&host->transport.config.folder);
     supervisor->flowing_since = clock_seconds();
@@ -131,7 +121,8 @@ static bool answer_completions(Supervisor *supervisor, int node, LoomError *erro
 static bool answer_wait(Supervisor *supervisor, int node, int64_t t, LoomError *error)
 {
     double seconds = deadline_wait(supervisor->deadlines, supervisor->host->plan->node_count, t);
-    return answer(supervisor, node, (Envelope){.type = WIRE_WAIT, .time = seconds}, NULL, 0, error);
+    return answer(supervisor, node, (Envelope){.type = WIRE_WAIT, .seconds = seconds}, NULL, 0,
+                  error);
 }
 
 static bool close_rounds(Supervisor *supervisor, LoomError *error)
@@ -165,17 +156,6 @@ static bool blame(const Host *host, int node, const char *cause, LoomError *erro
                      cause);
 }
 
-static bool add_spans(Supervisor *supervisor, int node, const Span *spans, size_t count,
-                      LoomError *error)
-{
-    const Host *host = supervisor->host;
-    double lead = host->transport.tcp
-                      ? host->transport.tcp->clock_leads[host->transport.layout.process[node]]
-                      : 0;
-    return !supervisor->trace.file ||
-           trace_add(&supervisor->trace, node, lead, spans, count, error);
-}
-
 static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, void *attached,
                    size_t bytes, LoomError *error)
 {
@@ -192,16 +172,15 @@ static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, v
         blame(supervisor->host, node, attached, &supervisor->cut_short);
         return true;
     case WIRE_WARNING:
-        tell(supervisor, supervisor->settings->on_warning, plan->nodes[node].name, attached);
-        return true;
     case WIRE_NOTE:
-        tell(supervisor, supervisor->settings->on_news, plan->nodes[node].name, attached);
+        remark_tell(supervisor->settings, plan->nodes[node].name, envelope->type, attached);
         return true;
     case WIRE_PROGRESS:
         peer->fraction = fmin(1, envelope->fraction);
         return true;
     case WIRE_SPANS:
-        return add_spans(supervisor, node, attached, bytes / sizeof(Span), error);
+        return !supervisor->trace.file ||
+               trace_add(&supervisor->trace, node, attached, bytes / sizeof(Span), error);
     case WIRE_RECORDED:
         return trainer_record(&supervisor->trainer, attached, error);
     case WIRE_ASK_HISTORY:
@@ -212,9 +191,6 @@ static bool act_on(Supervisor *supervisor, int node, const Envelope *envelope, v
         return true;
     case WIRE_ASK_COMPLETIONS:
         return answer_completions(supervisor, node, error);
-    case WIRE_ASK_TIME:
-        return answer(supervisor, node, (Envelope){.type = WIRE_TIME, .time = clock_seconds()},
-                      NULL, 0, error);
     case WIRE_DEADLINE:
         supervisor->deadlines[node] = envelope->deadline;
         return true;
@@ -243,10 +219,11 @@ static bool hear(Supervisor *supervisor, int node, LoomError *error)
                          : NULL;
     if (!attached)
         return loom_fail_in(error, "%s", supervisor->host->plan->nodes[node].name);
-    if (envelope.type == WIRE_TENSOR || envelope.type == WIRE_REPORT)
-        return open_rounds_add(&supervisor->rounds, node, &envelope, attached, bytes, error) &&
-               close_rounds(supervisor, error);
-    bool done = act_on(supervisor, node, &envelope, attached, bytes, error);
+    bool of_round = envelope.type == WIRE_TENSOR || envelope.type == WIRE_REPORT;
+    if (of_round &&
+        open_rounds_add(&supervisor->rounds, node, &envelope, (Attachment){attached, bytes}, error))
+        return close_rounds(supervisor, error);
+    bool done = !of_round && act_on(supervisor, node, &envelope, attached, bytes, error);
     free(attached);
     return done;
 }

@@ -59,7 +59,7 @@ def serve(wire: Wire, script: str, settings: dict[str, Any]) -> None:
         sys.exit(f"{script} must define a function subsample(t, x, y, p)")
     poller = zmq.Poller()
     poller.register(wire.socket, zmq.POLLIN)
-    lifeline = int(os.environ["EVLOOM_LINE"])  # readable when the node is done, or has gone
+    lifeline = int(os.environ["EVLOOM_SOCKET"])  # readable when the node is done, or has gone
     poller.register(lifeline, zmq.POLLIN)
     while lifeline not in dict(poller.poll()):
         packet = wire.receive()

@@ -160,7 +160,7 @@ def reports() -> Frames:
     ]
 
 
-def note(kind: int, body: bytes = b"", offset: int = 0, flags: int = 0) -> Frames:
+def control(kind: int, body: bytes = b"", offset: int = 0, flags: int = 0) -> Frames:
     return [(1, struct.pack("<HHIQd", CONTROL_VERSION, kind, 0, offset, 0)), (flags, body)]
 
 
@@ -173,8 +173,13 @@ def wire(events: files.Array) -> dict[str, bytes]:
     plan = {"plugins": [], "seed": "0", "nodes": nodes, "taps": []}
     plan |= {"edges": ["camera.events ~> cut.events"], "processes": {"camera": "", "cut": "far"}}
     hello = struct.pack("<64s3i2056x", b"far", 1, 2, 0) + json.dumps(plan).encode()
-    calls = [note(1, hello), note(3), note(7), note(8, b"a cause")]
-    answers = [note(4, offset=8), note(5, b"weights"), note(6, b"key", flags=4), note(2, b"no")]
+    calls = [control(1, hello), control(3), control(7), control(8, b"a cause")]
+    answers = [
+        control(4, offset=8),
+        control(5, b"weights"),
+        control(6, b"key", flags=4),
+        control(2, b"no"),
+    ]
     credit = struct.pack("<2q", 1, 1)
     seeds = {
         "events": (0, edge(1, 3, [events[name][:3].tobytes() for name in "txyp"])),

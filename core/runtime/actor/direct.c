@@ -1,6 +1,5 @@
 #include "runtime/actor/direct.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,31 +26,14 @@ static bool blame(Direct *self, const LoomNode *node, LoomError *error)
     return false;
 }
 
-static void hear(void *speaker, WireType type, const char *text, size_t bytes)
-{
-    const LoomNode *node = speaker;
-    const LoomRunSettings *settings = &node->host->direct->settings;
-    void (*tell)(void *, const char *) = type == WIRE_WARNING ? settings->on_warning
-                                         : type == WIRE_NOTE  ? settings->on_news
-                                                              : NULL;
-    if (!tell)
-        return;
-    char line[PLAN_MAX_NAME + 2 + sizeof(LoomError)];
-    snprintf(line, sizeof line, "%s: %.*s", node->plan->name, (int)bytes, text);
-    Cores *paused = cores_pause();
-    tell(settings->context, line);
-    cores_resume(paused);
-}
-
 static bool start_node(Direct *self, int index, LoomError *error)
 {
     Host *host = &self->host;
     LoomNode *node = host->actors[index] = node_new(host, index, error);
     if (!node)
         return false;
-    node->reporter.hear = hear;
-    node->reporter.speaker = node;
     const PlanNode *plan = node->plan;
+    node->reporter = (Reporter){.caller = &self->settings, .name = plan->name};
     for (int port = 0; port < plan->input_count; port++) {
         if (plan->input_edges[port] == PLAN_LOOSE)
             continue;

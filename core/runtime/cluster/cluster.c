@@ -114,20 +114,28 @@ static int find_peer(const Cluster *cluster, const RoutingId *routing_id)
     return -1;
 }
 
+/* Each message shows the least that the lead can be, and the quickest comes nearest to it. */
+static void follow_clock(Cluster *cluster, double sent)
+{
+    const double most_drift = 1e-4; /* between two hosts' clocks */
+    double now = clock_seconds();
+    double known = cluster->tcp.clock_lead - most_drift * (now - cluster->heard_at);
+    cluster->tcp.clock_lead = cluster->peers[0].present ? fmax(known, sent - now) : sent - now;
+    cluster->heard_at = now;
+}
+
 static void hear(Cluster *cluster, const ControlMessage *message)
 {
-    if (cluster->own)
+    if (cluster->own) {
+        follow_clock(cluster, message->head.clock);
         cluster->peers[0].present = true;
+    }
     int process = find_peer(cluster, &message->routing_id);
     if (cluster->on_rendezvous && (!cluster->met || process < 0))
         cluster->on_rendezvous(cluster, message, process);
     if (process < 0)
         return;
     cluster->peers[process].missed_heartbeats = 0;
-    /* The quickest message says most about the clocks. */
-    _Atomic double *lead = &cluster->tcp.clock_leads[process];
-    if (message->head.type == CONTROL_HEARTBEAT)
-        *lead = fmin(*lead, clock_seconds() - message->head.clock);
     if (message->head.type == CONTROL_INTERRUPT ||
         (message->head.type == CONTROL_STOP && message->head.offset))
         interrupt_raise(cluster->interrupt, (int)(message->head.offset % NSIG));

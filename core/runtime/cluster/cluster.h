@@ -42,6 +42,7 @@ struct Cluster {
     ClusterPeer peers[PLACEMENT_MAX_PROCESSES]; /* of the first, all others; of those, the first */
     bool connected;                             /* to the first */
     int failed_handshakes;                      /* with it */
+    double heard_at;                            /* its latest message came then */
     RendezvousHandler *on_rendezvous;
     bool met;
     double next_heartbeat;

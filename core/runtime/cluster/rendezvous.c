@@ -87,7 +87,6 @@ static void add_peer(Cluster *cluster, const ControlMessage *message, const Hell
             directory->ports[connection] = hello->ports[connection];
     cluster->peers[hello->process] =
         (ClusterPeer){.routing_id = message->routing_id, .present = true};
-    cluster->tcp.clock_leads[hello->process] = clock_seconds() - message->head.clock;
     input_files_learn(&cluster->files, (const Digest *)(message->body + sizeof *hello),
                       cluster->names[hello->process]);
     cluster->met = true;
@@ -199,7 +198,6 @@ static void take_answer(Cluster *cluster, const ControlMessage *message)
         Directory *directory = memcpy(&cluster->tcp.directory, message->body, message->bytes);
         directory->key.public[KEY_LETTERS] = directory->key.secret[KEY_LETTERS] = '\0';
         cluster->met = true;
-        cluster->next_heartbeat = 0; /* so that the first learns our clock at once */
     }
 }
 
@@ -248,21 +246,14 @@ static const char *list_missing(const Cluster *cluster, char *room, size_t bytes
     return room;
 }
 
-static void tell_of_waiting(const Cluster *cluster, const char *missing)
-{
-    char news[512];
-    snprintf(news, sizeof news, "waiting at %s for %s", endpoint_text(cluster->first).text,
-             missing);
-    if (cluster->settings->on_news)
-        cluster->settings->on_news(cluster->settings->context, news);
-}
-
 bool rendezvous_hold(Cluster *cluster, KeepWaiting *goes_on, void *context, LoomError *error)
 {
     const Placement *placement = cluster->placement;
+    const LoomRunSettings *settings = cluster->settings;
     double start = clock_seconds(), wait = placement ? (double)placement->wait_us * 1e-6 : 60;
     EndpointText place = placement ? endpoint_text(cluster->first) : (EndpointText){"this host"};
-    for (bool told = !placement; !cluster->met && !atomic_load(&cluster->ended);) {
+    for (bool told = !placement || !settings->on_news;
+         !cluster->met && !atomic_load(&cluster->ended);) {
         if (!goes_on(context, error))
             return false;
         char room[400];
@@ -272,7 +263,9 @@ bool rendezvous_hold(Cluster *cluster, KeepWaiting *goes_on, void *context, Loom
             return loom_fail(error, "after %g s at %s, these processes have not come: %s", wait,
                              place.text, missing);
         if (*missing && waited > 2 && !told) {
-            tell_of_waiting(cluster, missing);
+            char news[512];
+            snprintf(news, sizeof news, "waiting at %s for %s", place.text, missing);
+            settings->on_news(settings->context, news);
             told = true;
         }
         cluster_serve(cluster, false);

@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/interruption.h"
 #include "base/numbers.h"
 #include "graph/nearest.h"
 #include "runtime/cluster/control.h"
@@ -27,12 +27,7 @@ typedef struct {
 
 static bool closes_by(int descriptor, double deadline)
 {
-    struct pollfd item = {.fd = descriptor, .events = POLLIN};
-    int ready;
-    do
-        ready = poll(&item, 1, (int)MAX(0, (deadline - clock_seconds()) * 1e3));
-    while (ready < 0 && errno == EINTR);
-    return ready > 0;
+    return interruption_await(descriptor, deadline) == AWAITED_INPUT;
 }
 
 /* ---- The first process ---- */

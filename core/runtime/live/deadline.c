@@ -20,7 +20,7 @@ bool loom_until_deadline(LoomNode *node, int64_t t, double *seconds, LoomError *
     Envelope envelope = {.type = WIRE_ASK_WAIT, .t = t};
     if (!reporter_ask(actor_reporter(node), &envelope, WIRE_WAIT, error))
         return false;
-    *seconds = envelope.time;
+    *seconds = envelope.seconds;
     return true;
 }
 

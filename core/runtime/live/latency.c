@@ -17,25 +17,6 @@ struct Watch {
 
 /* ---- A node's side ---- */
 
-/* The clocks of two hosts part by a millisecond in so long, at the worst. */
-static const double lead_lasts_seconds = 10;
-
-static double lead_of(LoomNode *node)
-{
-    Reporter *reporter = actor_reporter(node);
-    double asked = clock_seconds(), *lead = &reporter->clock_lead;
-    bool known = reporter->lead_measured > 0;
-    Envelope answer = {.type = WIRE_ASK_TIME};
-    if (reporter->remote && (!known || asked > reporter->lead_measured + lead_lasts_seconds) &&
-        reporter_ask(reporter, &answer, WIRE_TIME, &(LoomError){0})) {
-        /* The answer bounds the lead, and a slow one must not undo what a quick one has shown. */
-        double most = answer.time - asked, least = answer.time - clock_seconds();
-        *lead = fmax(least, fmin(known ? *lead : most, most));
-        reporter->lead_measured = asked;
-    }
-    return *lead;
-}
-
 static uint32_t low_bits(double seconds)
 {
     return (uint32_t)llrint(seconds * 1e6);
@@ -43,12 +24,12 @@ static uint32_t low_bits(double seconds)
 
 int32_t loom_stamp(LoomNode *node, double time)
 {
-    return (int32_t)low_bits(time + lead_of(node));
+    return (int32_t)low_bits(time + reporter_clock_lead(actor_reporter(node)));
 }
 
 double loom_time_of_stamp(LoomNode *node, int32_t stamp_us)
 {
-    double lead = lead_of(node), now = clock_seconds();
+    double lead = reporter_clock_lead(actor_reporter(node)), now = clock_seconds();
     return now - 1e-6 * fmax((int32_t)(low_bits(now + lead) - (uint32_t)stamp_us), 0);
 }
 
@@ -66,7 +47,7 @@ bool latency_ask(LoomNode *node, Completions *news, LoomError *error)
     memcpy(news->steps, steps, news->count * sizeof(Completion));
     free(steps);
     for (size_t i = 0; i < news->count; i++)
-        news->steps[i].time -= lead_of(node);
+        news->steps[i].time -= reporter_clock_lead(reporter);
     return true;
 }
 

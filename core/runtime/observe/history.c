@@ -27,7 +27,6 @@ static bool reserve(Curve *curve, size_t points, LoomError *error)
     return points <= curve->room;
 }
 
-/* `points` need not be aligned. */
 static bool add_curve(History *history, const CurveHead *head, const void *points, LoomError *error)
 {
     history->curves =
@@ -116,48 +115,45 @@ void *history_pack(const History *history, size_t *bytes, LoomError *error)
     return packed;
 }
 
-bool history_unpack(History *history, const void *packed, size_t bytes, LoomError *error)
+/* The length of the packed curve that these bytes begin with, or 0 if they hold none. */
+static size_t measure_curve(const CurveHead *head, size_t bytes, LoomError *error)
 {
-    for (const char *next = packed; bytes;) {
-        CurveHead head = {0};
-        if (bytes >= sizeof head)
-            memcpy(&head, next, sizeof head);
-        if (head.count < 1 || (size_t)head.count > (bytes - sizeof head) / sizeof(LoomPoint) ||
-            head.merged < 1 || head.merged > INT32_MAX || head.node[sizeof head.node - 1] ||
-            head.name[sizeof head.name - 1])
-            return loom_fail(error, "the history of the metrics is damaged");
-        if (!add_curve(history, &head, next + sizeof head, error))
-            return false;
-        next += sizeof head + points_bytes(&head);
-        bytes -= sizeof head + points_bytes(&head);
-    }
-    return true;
+    if (bytes < sizeof *head || head->count < 1 ||
+        (size_t)head->count > (bytes - sizeof *head) / sizeof(LoomPoint) || head->merged < 1 ||
+        head->merged > INT32_MAX || head->node[sizeof head->node - 1] ||
+        head->name[sizeof head->name - 1])
+        return loom_fail(error, "the history of the metrics is damaged");
+    return sizeof *head + points_bytes(head);
 }
 
-static bool view_curve(const Curve *curve, Arena *arena, LoomCurve *view, LoomError *error)
+bool history_unpack(History *history, const void *packed, size_t bytes, LoomError *error)
 {
-    CurveHead *head = arena_alloc(arena, sizeof *head + points_bytes(&curve->head), error);
-    if (!head)
-        return false;
-    *head = curve->head;
-    *view = (LoomCurve){head->node, head->name, head->validation, (size_t)head->count,
-                        memcpy(head + 1, curve->points, points_bytes(head))};
+    for (size_t at = 0, length; at < bytes; at += length) {
+        const CurveHead *head = (const void *)((const char *)packed + at);
+        if (!(length = measure_curve(head, bytes - at, error)) ||
+            !add_curve(history, head, head + 1, error))
+            return false;
+    }
     return true;
 }
 
 bool history_view(const void *packed, size_t bytes, Arena *arena, LoomHistory *view,
                   LoomError *error)
 {
-    History history = {0};
-    LoomCurve *curves = history_unpack(&history, packed, bytes, error)
-                            ? arena_alloc(arena, history.count * sizeof *curves, error)
-                            : NULL;
-    bool viewed = curves;
-    for (size_t i = 0; viewed && i < history.count; i++)
-        viewed = view_curve(&history.curves[i], arena, &curves[i], error);
-    *view = (LoomHistory){history.count, curves};
-    history_free(&history);
-    return viewed;
+    char *kept = arena_alloc(arena, bytes, error);
+    LoomCurve *curves = arena_alloc(arena, bytes / sizeof(CurveHead) * sizeof *curves, error);
+    if (!kept || !curves)
+        return false;
+    memcpy(kept, packed, bytes);
+    *view = (LoomHistory){.curves = curves};
+    for (size_t at = 0, length; at < bytes; at += length) {
+        const CurveHead *head = (const void *)(kept + at);
+        if (!(length = measure_curve(head, bytes - at, error)))
+            return false;
+        curves[view->count++] = (LoomCurve){head->node, head->name, head->validation,
+                                            (size_t)head->count, (const LoomPoint *)(head + 1)};
+    }
+    return true;
 }
 
 /* ---- CSV ---- */

@@ -50,7 +50,7 @@ Label history_label(const History *history, const Curve *curve);
 /* For a checkpoint or the wire; to be given to free(). */
 void *history_pack(const History *history, size_t *bytes, LoomError *error);
 
-/* Into an empty history. */
+/* Into an empty history. `packed` is aligned as malloc() would. */
 bool history_unpack(History *history, const void *packed, size_t bytes, LoomError *error);
 
 /* Unpacks into the arena, in the form that nodes see. */

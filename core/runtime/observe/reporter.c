@@ -6,13 +6,29 @@
 #include <zmq.h>
 
 #include "base/clock.h"
+#include "base/cores.h"
 #include "runtime/observe/stats.h"
+
+void remark_tell(const LoomRunSettings *settings, const char *origin, WireType type,
+                 const char *text)
+{
+    void (*listener)(void *, const char *) =
+        type == WIRE_WARNING ? settings->on_warning : settings->on_news;
+    if (!listener)
+        return;
+    char line[PLAN_MAX_NAME + 3 + sizeof(LoomError)];
+    snprintf(line, sizeof line, "%s: %.1024s", origin, text);
+    Cores *paused = cores_pause();
+    listener(settings->context, line);
+    cores_resume(paused);
+}
 
 bool reporter_open(Reporter *reporter, const Transport *transport, int node, LoomError *error)
 {
     Route route = route_of(node);
     reporter->tracing = transport->config.tracing;
-    reporter->remote = transport->tcp;
+    reporter->tcp = transport->tcp;
+    reporter->span_lead = reporter_clock_lead(reporter);
     void *socket = socket_new(transport->context, ZMQ_DEALER, error);
     reporter->wire.socket = socket;
     return socket &&
@@ -31,9 +47,10 @@ void reporter_close(Reporter *reporter)
 bool reporter_send(Reporter *reporter, Envelope envelope, const void *attached, size_t bytes,
                    LoomError *error)
 {
-    if (!reporter->hear)
+    if (!reporter->caller)
         return wire_send(&reporter->wire, envelope, attached, bytes, error);
-    reporter->hear(reporter->speaker, envelope.type, attached, bytes);
+    if (envelope.type == WIRE_WARNING || envelope.type == WIRE_NOTE)
+        remark_tell(reporter->caller, reporter->name, envelope.type, attached);
     return true;
 }
 
@@ -45,7 +62,7 @@ bool reporter_ask(Reporter *reporter, Envelope *envelope, WireType answer, LoomE
 
 bool reporter_await(Reporter *reporter, WireType type, Envelope *envelope, LoomError *error)
 {
-    if (reporter->hear)
+    if (reporter->caller)
         return loom_fail(error, "it can run only in a graph");
     return wire_receive(&reporter->wire, envelope, error) &&
            (envelope->type == type ||
@@ -115,6 +132,7 @@ Span reporter_begin(SpanKind kind, int64_t window)
 void reporter_end(Reporter *reporter, Span span)
 {
     span.seconds = clock_seconds() - span.start;
+    span.start += reporter->span_lead;
     if (span.kind != SPAN_START)
         reporter->totals.busy_seconds +=
             span.kind == SPAN_SEND || span.kind == SPAN_RECEIVE ? -span.seconds : span.seconds;

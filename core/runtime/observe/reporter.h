@@ -14,14 +14,14 @@ enum {
 
 typedef struct {
     Wire wire;
-    /* In a direct run this takes the place of the wire, and nothing can be asked. */
-    void (*hear)(void *speaker, WireType type, const char *text, size_t bytes);
-    void *speaker;
+    /* In a direct run these take the place of the wire, and nothing can be asked. */
+    const LoomRunSettings *caller;
+    const char *name;
     const Ports *ports;
+    const Tcp *tcp; /* NULL if the supervisor is on this host */
     bool tracing;
-    bool remote;                      /* the supervisor may have another clock, */
-    double clock_lead, lead_measured; /* which is so far ahead, as of then */
-    WindowDeadline deadline;          /* as the supervisor has it */
+    double span_lead;        /* the clock's lead at the start, so that spans keep their order */
+    WindowDeadline deadline; /* as the supervisor has it */
     Totals totals;
     Report report; /* of the round in hand, as are the metrics */
     LIST(Metric) metrics;
@@ -43,9 +43,19 @@ static inline Route route_of(int node)
     return (Route){'n', (uint8_t)node};
 }
 
+/* Passes a WIRE_WARNING or WIRE_NOTE on to the run's caller, under the name of its origin. */
+void remark_tell(const LoomRunSettings *settings, const char *origin, WireType type,
+                 const char *text);
+
 bool reporter_open(Reporter *reporter, const Transport *transport, int node, LoomError *error);
 
 void reporter_close(Reporter *reporter);
+
+/* How far the supervisor's clock is ahead of this host's. */
+static inline double reporter_clock_lead(const Reporter *reporter)
+{
+    return reporter->tcp ? reporter->tcp->clock_lead : 0;
+}
 
 /* Every packet to the supervisor goes through here. */
 bool reporter_send(Reporter *reporter, Envelope envelope, const void *attached, size_t bytes,

@@ -15,29 +15,16 @@ static RoundReports *first_unreported(OpenRounds *rounds, int node)
     return *link;
 }
 
-static void append(Attachment **link, Attachment *attachment)
-{
-    while (*link)
-        link = &(*link)->next;
-    *link = attachment;
-}
-
-bool open_rounds_add(OpenRounds *rounds, int node, const Envelope *envelope, void *attached,
-                     size_t bytes, LoomError *error)
+bool open_rounds_add(OpenRounds *rounds, int node, const Envelope *envelope, Attachment attachment,
+                     LoomError *error)
 {
     RoundReports *reports = first_unreported(rounds, node);
-    Attachment *attachment = reports ? malloc(sizeof *attachment) : NULL;
-    if (!attachment) {
-        free(attached);
+    if (!reports)
         return fail_errno(error, "cannot keep a report");
-    }
-    *attachment = (Attachment){.data = attached, .bytes = bytes};
     NodeReport *entry = &reports->nodes[node];
-    if (envelope->type == WIRE_TENSOR) {
-        append(&entry->tensors, attachment);
-        return true;
-    }
-    append(&entry->metrics, attachment);
+    if (envelope->type == WIRE_TENSOR)
+        return LIST_ADD(&entry->tensors, attachment, error);
+    entry->metrics = attachment;
     entry->report = envelope->report;
     entry->reported = true;
     reports->reported++;
@@ -50,22 +37,14 @@ RoundReports *open_rounds_complete(const OpenRounds *rounds)
     return reports && reports->reported == rounds->node_count ? reports : NULL;
 }
 
-static void free_attachments(Attachment *attachment)
-{
-    while (attachment) {
-        Attachment *next = attachment->next;
-        free(attachment->data);
-        free(attachment);
-        attachment = next;
-    }
-}
-
 void open_rounds_drop_oldest(OpenRounds *rounds)
 {
     RoundReports *reports = rounds->oldest;
-    for (int node = 0; node < rounds->node_count; node++) {
-        free_attachments(reports->nodes[node].metrics);
-        free_attachments(reports->nodes[node].tensors);
+    for (NodeReport *entry = reports->nodes; entry < reports->nodes + rounds->node_count; entry++) {
+        free(entry->metrics.data);
+        for (size_t i = 0; i < entry->tensors.count; i++)
+            free(entry->tensors.items[i].data);
+        free(entry->tensors.items);
     }
     rounds->oldest = reports->next;
     free(reports);

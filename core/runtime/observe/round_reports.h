@@ -5,20 +5,20 @@
 #ifndef RUNTIME_OBSERVE_ROUND_REPORTS_H
 #define RUNTIME_OBSERVE_ROUND_REPORTS_H
 
+#include "base/list.h"
 #include "runtime/transport/wire.h"
 
 /* An attachment as it came. */
-typedef struct Attachment {
+typedef struct {
     void *data;
     size_t bytes;
-    struct Attachment *next;
 } Attachment;
 
 typedef struct {
     bool reported;
     Report report;
-    Attachment *metrics; /* one array of Metric */
-    Attachment *tensors; /* each a TensorLabel and its data, the earliest first */
+    Attachment metrics;       /* one array of Metric */
+    LIST(Attachment) tensors; /* each a TensorLabel and its data, the earliest first */
 } NodeReport;
 
 typedef struct RoundReports {
@@ -32,9 +32,9 @@ typedef struct {
     RoundReports *oldest;
 } OpenRounds;
 
-/* Files a WIRE_TENSOR or WIRE_REPORT, and takes over its attachment even on failure. */
-bool open_rounds_add(OpenRounds *rounds, int node, const Envelope *envelope, void *attached,
-                     size_t bytes, LoomError *error);
+/* Files a WIRE_TENSOR or WIRE_REPORT, and takes over its attachment unless it fails. */
+bool open_rounds_add(OpenRounds *rounds, int node, const Envelope *envelope, Attachment attachment,
+                     LoomError *error);
 
 /* The oldest round if it is complete, else NULL. */
 RoundReports *open_rounds_complete(const OpenRounds *rounds);

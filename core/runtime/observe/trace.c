@@ -27,20 +27,17 @@ bool trace_open(Trace *trace, const char *path, const Plan *plan, const Layout *
     return written;
 }
 
-bool trace_add(Trace *trace, int node, double lead, const Span *spans, size_t count,
-               LoomError *error)
+bool trace_add(Trace *trace, int node, const Span *spans, size_t count, LoomError *error)
 {
     static const char *const names[SPAN_KINDS] = {"start",  "process", "send",   "backward",
                                                   "update", "save",    "finish", "receive"};
     int process = trace->layout->process[node];
-    if (trace->starts[process] == 0)
-        trace->starts[process] = trace->start - lead;
     for (const Span *span = spans; span < spans + count; span++)
         if (!output_file_printf(trace->file, error,
                                 ",\n{\"ph\":\"X\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,"
                                 "\"ts\":%.3f,\"dur\":%.3f,\"args\":{\"window\":%" PRId64 "}}",
                                 names[(uint64_t)span->kind % SPAN_KINDS], process + 1, node + 1,
-                                (span->start - trace->starts[process]) * 1e6, span->seconds * 1e6,
+                                (span->start - trace->start) * 1e6, span->seconds * 1e6,
                                 span->window))
             return false;
     return true;

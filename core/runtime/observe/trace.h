@@ -27,16 +27,14 @@ typedef struct {
     OutputFile *file;
     const Layout *layout;
     double start;
-    double starts[PLAN_MAX_NODES + 1]; /* the same by each process's clock; 0 until known */
 } Trace;
 
 /* Whether or not it fails, close trace->file in the end. */
 bool trace_open(Trace *trace, const char *path, const Plan *plan, const Layout *layout,
                 LoomError *error);
 
-/* `lead` is how far our clock is ahead of the node's; for each process the first value counts. */
-bool trace_add(Trace *trace, int node, double lead, const Span *spans, size_t count,
-               LoomError *error);
+/* The spans are by this process's clock. */
+bool trace_add(Trace *trace, int node, const Span *spans, size_t count, LoomError *error);
 
 bool trace_commit(Trace *trace, LoomError *error);
 

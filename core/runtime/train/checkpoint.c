@@ -50,8 +50,8 @@ static bool write_file(const char *path, const RoundReports *reports, const Reco
     LIST(NamedTensor) tensors = {0};
     bool done = true;
     for (int node = 0; node < reports->reported; node++) {
-        for (const Attachment *each = reports->nodes[node].tensors; done && each;
-             each = each->next) {
+        for (size_t i = 0; done && i < reports->nodes[node].tensors.count; i++) {
+            const Attachment *each = &reports->nodes[node].tensors.items[i];
             const TensorLabel *label = each->data;
             NamedTensor tensor;
             done = unpack_tensor(each, &tensor, error) &&

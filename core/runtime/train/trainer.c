@@ -273,7 +273,7 @@ static bool note_metrics(Trainer *trainer, const RoundReports *reports, bool val
                          LoomError *error)
 {
     for (int node = 0; node < reports->reported; node++) {
-        const Attachment *attachment = reports->nodes[node].metrics;
+        const Attachment *attachment = &reports->nodes[node].metrics;
         Metric *metrics = attachment->data;
         for (size_t i = 0; i < attachment->bytes / sizeof *metrics; i++) {
             metrics[i].name[sizeof metrics->name - 1] = '\0';

@@ -40,8 +40,7 @@ typedef struct {
     void *context;
     Authenticator authenticator;
     LIST(Dialled) dialled;
-    /* In the first process: how far its clock is ahead of each of the others'. */
-    _Atomic double clock_leads[PLACEMENT_MAX_PROCESSES];
+    _Atomic double clock_lead; /* how far the first process's clock is ahead of ours */
 } Tcp;
 
 /* How often signs of life are sent and looked for. */

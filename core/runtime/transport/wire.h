@@ -42,7 +42,6 @@ typedef enum {
     WIRE_WAITING,
     WIRE_FINISHED,
     WIRE_ASK_COMPLETIONS,
-    WIRE_ASK_TIME,
     WIRE_DEADLINE,
     WIRE_ASK_WAIT,
     /* From the supervisor to a node. */
@@ -50,7 +49,6 @@ typedef enum {
     WIRE_UPDATE,
     WIRE_HISTORY,
     WIRE_COMPLETIONS,
-    WIRE_TIME,
     WIRE_WAIT,
 } WireType;
 
@@ -143,7 +141,7 @@ typedef struct {
         Totals totals;   /* DONE */
         Count awaited;   /* WAITING */
         int64_t windows; /* FINISHED */
-        double time;     /* TIME, WAIT */
+        double seconds;  /* WAIT */
         int64_t t;       /* ASK_WAIT */
         WindowDeadline deadline;
         Update update;
