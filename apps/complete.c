@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/listing.h"
 #include "base/shipped.h"
 #include "command.h"
-#include "datasets/folder.h"
 #include "graph/draft.h"
 #include "sweep/sweep.h"
 

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/listing.h"
 #include "base/shipped.h"
 #include "command.h"
-#include "datasets/folder.h"
 #include "graph/nearest.h"
 #include "graph/source.h"
 

@@ -6,9 +6,26 @@
 static void print_layers(const Model *model)
 {
     static const char *const types[] = {
-        "convolution", "add",    "join",        "max_pool",   "average", "upsampling", "scaling",
-        "dropout",     "yolo",   "elementwise", "constant",   "state",   "blocks",     "gather",
-        "join",        "resize", "softmax",     "layer_norm", "product"};
+        [MODEL_CONVOLUTION] = "convolution",
+        [MODEL_SUM] = "add",
+        [MODEL_JOIN] = "join",
+        [MODEL_POOL] = "max_pool",
+        [MODEL_AVERAGE] = "average",
+        [MODEL_UPSAMPLING] = "upsampling",
+        [MODEL_SCALING] = "scaling",
+        [MODEL_DROPOUT] = "dropout",
+        [MODEL_YOLO] = "yolo",
+        [MODEL_ELEMENTWISE] = "elementwise",
+        [MODEL_CONSTANT] = "constant",
+        [MODEL_STATE] = "state",
+        [MODEL_BLOCKS] = "blocks",
+        [MODEL_GATHER] = "gather",
+        [MODEL_INTERLEAVING] = "join",
+        [MODEL_INTERPOLATION] = "resize",
+        [MODEL_SOFTMAX] = "softmax",
+        [MODEL_LAYER_NORM] = "layer_norm",
+        [MODEL_MATRIX_PRODUCT] = "product",
+    };
     LoomError none;
     int front = MODEL_INPUT;
     int middle = MODEL_INPUT;

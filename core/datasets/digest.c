@@ -15,10 +15,10 @@
 #include "base/error.h"
 #include "base/extension.h"
 #include "base/fingerprint.h"
+#include "base/listing.h"
 #include "base/numbers.h"
 #include "base/path.h"
 #include "base/text_file.h"
-#include "datasets/folder.h"
 
 #define MODULES "*.@(py|so)"
 

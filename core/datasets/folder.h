@@ -2,9 +2,7 @@
 #ifndef DATASETS_FOLDER_H
 #define DATASETS_FOLDER_H
 
-#include <evloom/node.h>
-
-#include "base/memory.h"
+#include "base/listing.h"
 #include "datasets/remarks.h"
 
 typedef enum {
@@ -17,18 +15,6 @@ typedef enum {
 #define SPLIT_CHOICES "train|val|test"
 
 const char *split_name(SplitName split);
-
-/* A folder's entries but for the hidden ones, in strcmp's order. It lasts as long as the arena. */
-typedef struct {
-    const char *path;
-    const char **names;
-    size_t count;
-} Listing;
-
-bool folder_list(const char *path, Arena *arena, Listing *listing, LoomError *error);
-
-/* An entry's whole path, or NULL with an error. */
-const char *listing_path(const Listing *listing, size_t index, Arena *arena, LoomError *error);
 
 /*
  * The files at any depth whose names match, as paths from `path` on. A subfolder with some that is
@@ -45,9 +31,6 @@ bool folder_find_all(const char *path, Arena *arena, Listing *found, LoomError *
 bool listing_check_loose(const Listing *listing, const char *pattern, const char *folders,
                          LoomError *error);
 bool fail_loose(const char *path, const char *folders, LoomError *error);
-
-/* The first name that matches a shell pattern, with @(a|b), in any letter case; or NULL. */
-const char *listing_match(const Listing *listing, const char *pattern);
 
 /* Whether it is a name for that split, such as "Train", "val_a" or "n-cars_test". */
 bool names_split(const char *name, SplitName split);
@@ -75,10 +58,5 @@ bool remark_beside_splits(const Listing *listing, Arena *arena, Remarks *remarks
 
 /* Refuses a second folder for the split, unless they are its parts and `in_parts` is set. */
 bool listing_check_split(const Listing *listing, SplitName split, bool in_parts, LoomError *error);
-
-bool name_matches(const char *name, const char *pattern);
-
-bool is_folder(const char *path);
-bool is_file(const char *path);
 
 #endif

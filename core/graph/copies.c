@@ -1,16 +1,15 @@
 #include "graph/copies.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/listing.h"
 #include "base/numbers.h"
 #include "base/path.h"
 #include "base/shipped.h"
 
 static bool is_unused_graph(const Draft *draft, const char *path)
 {
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (!is_file(path))
         return false;
     for (const FileUse *use = draft->files; use; use = use->next)
         if (same_file(use->path, path))

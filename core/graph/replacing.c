@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/extension.h"
+#include "base/listing.h"
 #include "base/numbers.h"
 #include "base/output_file.h"
 #include "base/path.h"
@@ -21,9 +21,7 @@ typedef struct {
 
 static void read_head(const char *path, Head *head)
 {
-    struct stat status;
-    bool stored =
-        output_file_descriptor(path) < 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    bool stored = output_file_descriptor(path) < 0 && is_file(path);
     int file = stored ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     ssize_t count = file < 0 ? 0 : read(file, head->bytes, sizeof head->bytes);
     head->count = (size_t)MAX(count, 0);

@@ -4,16 +4,12 @@
 
 #include <evloom/network.h>
 
-#include "data/yolox.h"
-#include "nn/parameters.h"
-
-/* A convolution without bias, a batch norm and a SiLU, named PREFIX.NAME. */
-static inline LoomTensor *add_yolox_block(LoomNetwork *network, const char *prefix,
-                                          const char *name, LoomTensor *input, LoomFilter filter)
+/* A convolution without bias, a batch norm and a SiLU. */
+static inline LoomTensor *add_yolox_block(LoomNetwork *network, const char *name, LoomTensor *input,
+                                          LoomFilter filter)
 {
-    char joined[PARAMETER_NAME_BYTES];
     filter.activation = LOOM_SILU;
-    return loom_convolution_block(network, join_names(joined, prefix, name), input, filter);
+    return loom_convolution_block(network, name, input, filter);
 }
 
 static inline LoomFilter yolox_filter(int channels, int size, int stride)
@@ -26,6 +22,10 @@ static const LoomPort yolox_features[] = {
     {"s16", LOOM_TENSOR, .about = "features at stride 16"},
     {"s32", LOOM_TENSOR, .about = "features at stride 32"},
     {0},
+};
+
+enum {
+    FEATURE_LEVELS = sizeof yolox_features / sizeof *yolox_features - 1
 };
 
 #endif

@@ -30,17 +30,18 @@ static const LoomOption options[] = {
 static LoomTensor *add_tower(LoomNetwork *network, const char *level, const char *name,
                              LoomTensor *stem)
 {
-    char tower[PARAMETER_NAME_BYTES];
+    char tower[PARAMETER_NAME_BYTES], block[PARAMETER_NAME_BYTES];
     join_names(tower, level, name);
     LoomFilter filter = yolox_filter(stem->extent.channels, 3, 1);
-    LoomTensor *first = add_yolox_block(network, tower, "0", stem, filter);
-    return add_yolox_block(network, tower, "1", first, filter);
+    LoomTensor *first = add_yolox_block(network, join_names(block, tower, "0"), stem, filter);
+    return add_yolox_block(network, join_names(block, tower, "1"), first, filter);
 }
 
 static LoomTensor *add_level(LoomNetwork *network, const char *level, LoomTensor *features,
                              int classes)
 {
-    LoomTensor *stem = add_yolox_block(network, level, "stem", features,
+    char name[PARAMETER_NAME_BYTES];
+    LoomTensor *stem = add_yolox_block(network, join_names(name, level, "stem"), features,
                                        yolox_filter(MAX(features->extent.channels / 4, 1), 1, 1));
     LoomTensor *for_classes = stem ? add_tower(network, level, "class_tower", stem) : NULL;
     LoomTensor *for_boxes = for_classes ? add_tower(network, level, "box_tower", stem) : NULL;
@@ -57,7 +58,6 @@ static LoomTensor *add_level(LoomNetwork *network, const char *level, LoomTensor
     };
     LoomTensor *parts[COUNT_OF(predictors)];
     for (size_t i = 0; i < COUNT_OF(predictors); i++) {
-        char name[PARAMETER_NAME_BYTES];
         LoomFilter filter = predictors[i].filter;
         filter.window = loom_square(1, 1, 0);
         parts[i] = loom_convolution(network, join_names(name, level, predictors[i].name),
@@ -144,22 +144,22 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
                   LoomError *error)
 {
     Head *self = state;
-    LoomTensor *levels[YOLOX_LEVELS];
+    LoomTensor *levels[FEATURE_LEVELS];
     LoomNetwork *network =
-        loom_network_begin(&self->base, node, inputs, YOLOX_LEVELS, levels, error);
+        loom_network_begin(&self->base, node, inputs, FEATURE_LEVELS, levels, error);
     if (!network)
         return false;
     self->node = node;
     network->parameters = (ParameterSource){declare_in_order, release, self};
     int classes = choose_classes(self, node, &inputs[0], error);
-    for (int i = 0; classes && i < YOLOX_LEVELS; i++) {
+    for (int i = 0; classes && i < FEATURE_LEVELS; i++) {
         const char name[] = {(char)('0' + i), '\0'};
         if (!levels[i] || !(levels[i] = add_level(network, name, levels[i], classes)))
             return false;
         if (!class_names_copy(outputs[i].classes, self->classes, error))
             return false;
     }
-    return classes > 0 && loom_network_end(&self->base, levels, YOLOX_LEVELS, outputs);
+    return classes > 0 && loom_network_end(&self->base, levels, FEATURE_LEVELS, outputs);
 }
 
 static const LoomPort outputs[] = {

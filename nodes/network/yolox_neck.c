@@ -1,7 +1,6 @@
 /* A feature pyramid: coarse features go up to the fine level, and the result comes down again. */
 #include <stdio.h>
 
-#include "base/numbers.h"
 #include "yolox_block.h"
 
 enum {
@@ -27,20 +26,22 @@ static const LoomOption options[] = {
 static LoomTensor *add_stage(Neck *self, const char *name, LoomTensor *first, LoomTensor *second)
 {
     LoomNetwork *network = self->base.network;
-    int half = MAX(self->channels / 2, 1);
+    int half = self->channels > 1 ? self->channels / 2 : 1;
+    char part[32];
     LoomTensor *both = loom_concatenation(network, (LoomTensor *[]){first, second}, 2);
     LoomTensor *deep = both;
     for (int i = 0; i <= 2 * self->pairs; i++) {
-        char part[24];
-        snprintf(part, sizeof part, "main.%d", i);
+        snprintf(part, sizeof part, "%s.main.%d", name, i);
         int size = i > 0 && i % 2 == 0 ? 3 : 1;
-        deep = add_yolox_block(network, name, part, deep, yolox_filter(half, size, 1));
+        deep = add_yolox_block(network, part, deep, yolox_filter(half, size, 1));
     }
     if (!deep)
         return NULL;
-    LoomTensor *side = add_yolox_block(network, name, "side", both, yolox_filter(half, 1, 1));
+    snprintf(part, sizeof part, "%s.side", name);
+    LoomTensor *side = add_yolox_block(network, part, both, yolox_filter(half, 1, 1));
     both = loom_concatenation(network, (LoomTensor *[]){deep, side}, 2);
-    return add_yolox_block(network, name, "join", both, yolox_filter(self->channels, 1, 1));
+    snprintf(part, sizeof part, "%s.join", name);
+    return add_yolox_block(network, part, both, yolox_filter(self->channels, 1, 1));
 }
 
 static int stored_pairs(const LoomNode *node)
@@ -64,17 +65,17 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     LoomFilter lateral = yolox_filter(self->channels, 1, 1);
     LoomFilter down = yolox_filter(self->channels, 3, 2);
 
-    LoomTensor *levels[YOLOX_LEVELS];
-    LoomNetwork *net = loom_network_begin(&self->base, node, inputs, YOLOX_LEVELS, levels, error);
-    LoomTensor *lateral32 = add_yolox_block(net, "", "lateral32", levels[2], lateral);
+    LoomTensor *levels[FEATURE_LEVELS];
+    LoomNetwork *net = loom_network_begin(&self->base, node, inputs, FEATURE_LEVELS, levels, error);
+    LoomTensor *lateral32 = add_yolox_block(net, "lateral32", levels[2], lateral);
     LoomTensor *mid16 = add_stage(self, "mid16", loom_upsampling(net, lateral32, 2), levels[1]);
-    LoomTensor *lateral16 = add_yolox_block(net, "", "lateral16", mid16, lateral);
+    LoomTensor *lateral16 = add_yolox_block(net, "lateral16", mid16, lateral);
     LoomTensor *out8 = add_stage(self, "out8", loom_upsampling(net, lateral16, 2), levels[0]);
-    LoomTensor *down8 = add_yolox_block(net, "", "down8", out8, down);
+    LoomTensor *down8 = add_yolox_block(net, "down8", out8, down);
     LoomTensor *out16 = add_stage(self, "out16", down8, lateral16);
-    LoomTensor *down16 = add_yolox_block(net, "", "down16", out16, down);
+    LoomTensor *down16 = add_yolox_block(net, "down16", out16, down);
     LoomTensor *out32 = add_stage(self, "out32", down16, lateral32);
-    return loom_network_end(&self->base, (LoomTensor *[]){out8, out16, out32}, YOLOX_LEVELS,
+    return loom_network_end(&self->base, (LoomTensor *[]){out8, out16, out32}, FEATURE_LEVELS,
                             outputs);
 }
 

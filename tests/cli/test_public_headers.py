@@ -11,7 +11,7 @@ from program import ROOT, Evloom
 
 FOLDERS = ("subsample", "represent", "network")
 # These build networks from model files, or give their predictors other classes.
-PRIVATE = ("network.", "model_parameters.", "predictor.", "class_count.", "yolox_")
+PRIVATE = ("network.", "model_parameters.", "predictor.", "class_count.", "yolox_head.")
 
 
 def test_they_include_nothing_private() -> None:

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "base/listing.h"
 #include "graph/options.h"
 #include "graph/placement.h"
 
@@ -21,9 +21,7 @@ static bool add(InputFiles *files, ComparedFile file, bool used, LoomError *erro
     if (at == files->list.count && !LIST_ADD(&files->list, file, error))
         return false;
     Digest *digest = &files->list.items[at].digest;
-    struct stat status;
-    if (!used || *digest->text || stat(file.path, &status) != 0 ||
-        !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+    if (!used || *digest->text || !(is_file(file.path) || is_folder(file.path)))
         return true;
     if (!digest_of_input(file.path, DIGEST_SAMPLES, digest, error))
         return false;
