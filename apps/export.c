@@ -4,10 +4,7 @@
 #include "command.h"
 #include "export/networks.h"
 
-/* Unlike -m, this keeps the working folder off the path, and explains a missing package. */
-static const char launcher[] =
-    "import sys\n"
-    "sys.path = [folder for folder in sys.path if folder]\n"
+static const char launcher[] = PYTHON_LAUNCHER
     "try: import evloom.export; evloom.export.main(sys.argv[1])\n"
     "except ImportError as cause: sys.exit(f'{cause}; pip install \".[export]\" in evloom\\'s "
     "checkout, or name another Python in EVLOOM_PYTHON')\n";

@@ -9,10 +9,7 @@
 
 static TextList arguments;
 
-/* Unlike -m, this keeps the working folder off the path, and explains a missing package. */
-static const char launcher[] =
-    "import sys\n"
-    "sys.path = [folder for folder in sys.path if folder]\n"
+static const char launcher[] = PYTHON_LAUNCHER
     "try: import evloom._native, evloom.command\n"
     "except ImportError as cause: sys.exit(f'evloom: {sys.executable}: {cause}; Python nodes need "
     "evloom\\'s package: pip install its checkout, or name another Python in EVLOOM_PYTHON')\n"

@@ -10,6 +10,12 @@
 /* The Python that has evloom's package: a path, or a name to look for on PATH. */
 const char *python_interpreter(void);
 
+/*
+ * The start of a script for -c that imports from the package. Unlike -m, it keeps the working
+ * folder off the path, and lets the script explain a missing package.
+ */
+#define PYTHON_LAUNCHER "import sys\nsys.path = [folder for folder in sys.path if folder]\n"
+
 /* Runs a Python file, and lists the node types that it defines. */
 typedef const LoomCatalog *PythonPluginLoader(const char *path, Arena *arena, LoomError *error);
 

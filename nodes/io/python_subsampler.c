@@ -31,10 +31,7 @@ static const LoomOption options[] = {
     {0},
 };
 
-/* Unlike -m, this keeps the working folder off the path, and explains a missing package. */
-static const char launcher[] =
-    "import sys\n"
-    "sys.path = [folder for folder in sys.path if folder]\n"
+static const char launcher[] = PYTHON_LAUNCHER
     "try: from evloom.script import main\n"
     "except ImportError as cause: sys.exit(f\"{sys.executable}: {cause}; it needs NumPy, pyzmq "
     "and evloom's package: pip install its checkout\")\n"
