@@ -218,18 +218,21 @@ static bool open_supervisor(LoomRun *run, LoomError *error)
 static bool launch(LoomRun *run, LoomError *error)
 {
     Host *host = &run->host;
+    ProcessConfig *config = &host->transport.config;
     Cluster *cluster = run->cluster;
     const Placement *apart = cluster ? cluster->placement : NULL;
     if (apart && !apart->copies) {
-        host->transport.config.tracing = cluster->tcp.directory.tracing;
+        config->tracing = cluster->tcp.directory.tracing;
         host->transport.tcp = &cluster->tcp;
     }
-    return host_open(host, apart && apart->own ? cluster->transfer.copies : NULL, error) &&
+    host->training = (Training){.plan = host->plan, .rank = config->rank, .ranks = config->ranks};
+    return training_open(&host->training, apart && apart->own ? cluster->transfer.copies : NULL,
+                         error) &&
+           transport_open(&host->transport, cores_descriptor(host->cores), error) &&
            (!cluster ||
             ((!is_first(run) || rendezvous_welcome(cluster, &host->training.stored, error)) &&
              cluster_watch(cluster, error))) &&
-           (host->transport.config.process || open_supervisor(run, error)) &&
-           actors_start(host, error);
+           (config->process || open_supervisor(run, error)) && actors_start(host, error);
 }
 
 /* ---- Running ---- */
@@ -344,7 +347,8 @@ static bool perform(LoomRun *run, bool dry, LoomError *error)
     done = workers_close(&run->workers, done, done ? error : &later) && done;
     supervisor_close(&run->supervisor);
     actors_stop(&run->host);
-    host_close(&run->host);
+    transport_close(&run->host.transport);
+    stored_close(&run->host.training.stored);
     if (done && run->cluster)
         mpi_finish(&run->cluster->mpi);
     cluster_free(run->cluster);

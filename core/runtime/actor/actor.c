@@ -256,7 +256,14 @@ bool actors_start(Host *host, LoomError *error)
 
 void actors_stop(Host *host)
 {
-    host_stop(host);
+    if (!host->transport.context)
+        return;
+    /* Every wait of theirs now fails. */
+    interrupt_raise(&host->stop, 0);
+    zmq_ctx_shutdown(host->transport.context);
+    interrupt_raise(&host->interrupt, 0);
+    /* A process that has died may have held cores, for which our actors would wait for ever. */
+    cores_add(host->cores, host->plan->node_count);
     for (int index = 0; index < host->plan->node_count; index++) {
         if (!host->actors[index])
             continue;

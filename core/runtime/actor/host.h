@@ -18,16 +18,4 @@ typedef struct {
     LoomNode *actors[PLAN_MAX_NODES]; /* those whose threads run */
 } Host;
 
-/*
- * With the plan, cores, interrupts and the transport's first four set. `copies` is for
- * stored_open(). Starts nothing. Whether or not it fails, end with host_close().
- */
-bool host_open(Host *host, const int *copies, LoomError *error);
-
-/* Makes every wait of its actors fail. */
-void host_stop(Host *host);
-
-/* After actors_stop(), and once any other socket is closed. Harmless if it was not opened. */
-void host_close(Host *host);
-
 #endif

@@ -58,7 +58,7 @@ struct Cluster {
     bool silent;     /* it has not closed its connection */
 };
 
-/* The host need not be open yet. End with cluster_part(), then cluster_free(). */
+/* The host's transport need not be open yet. End with cluster_part(), then cluster_free(). */
 Cluster *cluster_new(Host *host, const LoomRunSettings *settings, int ended_event,
                      LoomError *error);
 
