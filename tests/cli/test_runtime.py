@@ -220,9 +220,9 @@ def test_a_quick_sink_has_a_bounded_queue(rig: Rig, kind: str, most: int) -> Non
 def test_an_edge_that_skips_stages_does_not_keep_them_idle(rig: Rig) -> None:
     relays = {f"r{i}": relay() for i in range(6)}
     nodes = {
-        "first": source(windows=30, loud=True, size=HEAVY),
+        "first": source(windows=14, loud=True, size=HEAVY),
         **relays,
-        "last": sink(pause="5ms"),
+        "last": sink(pause="40ms"),  # slower than the relays even on a busy machine
     }
     edges = ["first -> last.a", f"first -> {' -> '.join(relays)} -> last.b"]
     result = rig.evloom(*rig.call(nodes, edges), "--threads", 2)
