@@ -18,6 +18,12 @@ typedef struct {
     float *gradient;
 } Style;
 
+/* With a gap, since a product reads past its sample while another core writes the next. */
+static size_t centred_pitch(const FeatureComparison *of)
+{
+    return of->positions * of->channels + PANEL_UNIT;
+}
+
 static Style style_of(const FeatureComparison *of)
 {
     Style style = {*of, PICK_KERNELS(products), of->positions * of->channels,
@@ -30,7 +36,7 @@ static Style style_of(const FeatureComparison *of)
 size_t feature_loss_bytes(const FeatureComparison *of)
 {
     size_t cells = panels_floats(of->channels, (int)of->channels);
-    size_t floats = cells + 2 * of->samples * (cells + of->positions * of->channels);
+    size_t floats = cells + 2 * of->samples * (cells + centred_pitch(of));
     return of->measure == MEASURE_SQUARES ? 0 : floats * sizeof(float);
 }
 
@@ -43,8 +49,8 @@ static size_t cell_of(size_t channels, size_t row, size_t column)
 static Patches centred_sample(const Style *style, size_t index)
 {
     size_t channels = style->of.channels;
-    return plain_patches(style->centred + index * style->floats, style->of.positions, channels,
-                         channels);
+    return plain_patches(style->centred + index * centred_pitch(&style->of), style->of.positions,
+                         channels, channels);
 }
 
 static void multiply_sample(void *context, size_t chunk)
@@ -53,7 +59,7 @@ static void multiply_sample(void *context, size_t chunk)
     const FeatureComparison of = style->of;
     const float *from =
         (chunk < of.samples ? of.target : of.features) + chunk % of.samples * style->floats;
-    float *centred = style->centred + chunk * style->floats;
+    float *centred = style->centred + chunk * centred_pitch(&of);
     float *product = style->products + chunk * style->cells;
     float *means = memset(product, 0, of.channels * sizeof(float)); /* until it is needed */
     for (size_t i = 0; i < style->floats; i += of.channels)

@@ -62,7 +62,7 @@ static void share_by_lifetime(LoomNetwork *network, MemoryPlan plan)
         place(&slots, operation->output, room_of(operation->output, plan), time++);
     for (Slot *slot = slots; slot; slot = slot->next) {
         slot->start = network->floats[plan];
-        network->floats[plan] += slot->floats;
+        network->floats[plan] += slot->floats + aligned(1); /* kernels read this far past the end */
     }
     for (LoomTensor *tensor = network->latest_tensor; tensor; tensor = tensor->earlier)
         if (tensor->slot)
