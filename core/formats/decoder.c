@@ -107,16 +107,10 @@ bool decoder_take_geometry(Decoder *decoder, const char *text, LoomError *error)
     return *rest != 'x' || decoder_set_sensor(decoder, width, strtoll(rest + 1, NULL, 10), error);
 }
 
-/* A path counts from its start and in whole names, or "/events" could not be told from "/events2".
- */
 static bool is_wanted_stream(const char *wanted, int index, const char *name)
 {
     if (!wanted || !*wanted)
         return true;
-    size_t length = strlen(wanted);
-    if (*wanted == '/')
-        return strncasecmp(name, wanted, length) == 0 &&
-               (!name[length] || name[length] == '/' || wanted[length - 1] == '/');
     return isdigit((unsigned char)wanted[0]) && !wanted[1] ? wanted[0] - '0' == index
                                                            : strcasestr(name, wanted) != NULL;
 }

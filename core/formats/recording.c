@@ -351,9 +351,7 @@ static const char *number_in_pair(const Recording *self)
 {
     const RecordingFacts *facts = &self->decoder.facts;
     const char *side = self->decoder.options.stream;
-    struct stat status;
-    if (!side || facts->stream >= 0 || facts->stream_count != 2 ||
-        stat(self->decoder.path, &status) || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+    if (!side || facts->stream >= 0 || facts->stream_count != 2)
         return NULL;
     const char *first = facts->stream_names[0], *second = facts->stream_names[1];
     bool right = strcmp(side, "right") == 0;
@@ -362,6 +360,31 @@ static const char *number_in_pair(const Recording *self)
         strcasestr(second, other))
         return NULL;
     return right != (self->format == &bag_format && strcmp(first, second) > 0) ? "1" : "0";
+}
+
+/* The number of a camera whose whole name was given, if an earlier one had that as a part. */
+static const char *number_by_whole_name(const Recording *self)
+{
+    static const char *const numbers[] = {"0", "1", "2", "3", "4", "5", "6", "7"};
+    const RecordingFacts *facts = &self->decoder.facts;
+    const char *name = self->decoder.options.stream;
+    for (int i = 0; name && i < MIN(facts->stream_count, (int)COUNT_OF(numbers)); i++) {
+        if (*name == '/' && strcmp(facts->stream_names[i], name) == 0)
+            return i == facts->stream ? NULL : numbers[i];
+    }
+    return NULL;
+}
+
+/* What was meant shows only once all are listed. Then the file is opened again, if it can be. */
+static const char *meant_number(const Recording *self)
+{
+    const char *number = number_in_pair(self);
+    number = number ? number : number_by_whole_name(self);
+    struct stat status;
+    return number && !stat(self->decoder.path, &status) &&
+                   (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
+               ? number
+               : NULL;
 }
 
 Recording *recording_connect(const char *path, const RecordingOptions *options, LoomError *error)
@@ -408,10 +431,13 @@ bool recording_read_header(Recording *self, LoomError *error)
 Recording *recording_open(const char *path, const RecordingOptions *options, LoomError *error)
 {
     Recording *self = recording_connect(path, options, error);
-    if (!self || recording_read_header(self, error))
-        return self;
+    if (!self)
+        return NULL;
+    bool opened = recording_read_header(self, error);
     RecordingOptions numbered = self->decoder.options;
-    numbered.stream = number_in_pair(self);
+    numbered.stream = meant_number(self);
+    if (opened && !numbered.stream)
+        return self;
     recording_close(self);
     return numbered.stream ? recording_open(path, &numbered, error) : NULL;
 }

@@ -123,9 +123,9 @@ def test_a_topics_whole_name_picks_no_other(evloom: Evloom) -> None:
         "/cam/events": EVENTS,
     }
     entries = [e for name, part in topics.items() for e in messages(2).events(part, "mono", name)]
-    assert_array_equal(
-        read(evloom, ros_files.as_bytes(entries, "db3"), "stream=/cam/events"), EVENTS
-    )
+    bag = ros_files.as_bytes(entries, "db3")
+    assert_array_equal(read(evloom, bag, "stream=/cam/events"), EVENTS)
+    assert_array_equal(read(evloom, bag, "stream=/events_f"), EVENTS[:9])
 
 
 @pytest.mark.parametrize(("container", "compression"), [("mcap", ""), ("db3", "FILE")])
