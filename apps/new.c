@@ -24,6 +24,7 @@ EMBED_HEADER(node);
 EMBED_HEADER(windows);
 EMBED_HEADER(representation);
 EMBED_HEADER(boxes);
+EMBED_HEADER(classes);
 EMBED_HEADER(output);
 EMBED_HEADER(live);
 EMBED_HEADER(activation);
@@ -59,6 +60,7 @@ static const Template headers[] = {
     {"evloom/windows.h", .text = windows_header},
     {"evloom/representation.h", .text = representation_header},
     {"evloom/boxes.h", .text = boxes_header},
+    {"evloom/classes.h", .text = classes_header},
     {"evloom/output.h", .text = output_header},
     {"evloom/live.h", .text = live_header},
     {"evloom/activation.h", .text = activation_header},

@@ -5,10 +5,10 @@
 
 #include "base/numbers.h"
 
-const char *class_spelt(const char *names, int class_id, char name[LOOM_CLASS_NAMES_BYTES])
+const char *loom_class_spelt(const char *names, int class_id, char name[LOOM_CLASS_NAMES_BYTES])
 {
     size_t length;
-    const char *text = class_name(names, class_id, &length);
+    const char *text = loom_class_name(names, class_id, &length);
     if (text)
         snprintf(name, LOOM_CLASS_NAMES_BYTES, "%.*s", (int)length, text);
     else
@@ -28,7 +28,7 @@ static int find_name(const char *names, const char *name,
     return -1;
 }
 
-int class_number(const char *names, const char *name)
+int loom_class_number(const char *names, const char *name)
 {
     return find_name(names, name, strncasecmp);
 }
@@ -41,12 +41,13 @@ int class_number_exactly(const char *names, const char *name)
 bool class_is_named(const char *names, int class_id)
 {
     char name[LOOM_CLASS_NAMES_BYTES], number[LOOM_CLASS_NAMES_BYTES];
-    return strcmp(class_spelt(names, class_id, name), class_spelt("", class_id, number)) != 0;
+    return strcmp(loom_class_spelt(names, class_id, name),
+                  loom_class_spelt("", class_id, number)) != 0;
 }
 
-bool classes_are_named(const char *names)
+bool loom_classes_are_named(const char *names)
 {
-    for (int id = class_names_count(names) - 1; id >= 0; id--)
+    for (int id = loom_class_count(names) - 1; id >= 0; id--)
         if (class_is_named(names, id))
             return true;
     return false;
@@ -68,14 +69,15 @@ bool class_names_place(char names[LOOM_CLASS_NAMES_BYTES], const char *name, int
                        LoomError *error)
 {
     const int most_numbers = 512; /* they take half of the room */
-    int count = class_names_count(names);
+    int count = loom_class_count(names);
     if (*class_id < 0 || *class_id > MAX(count, most_numbers) || class_is_named(names, *class_id))
         *class_id = count;
     char before[LOOM_CLASS_NAMES_BYTES], old[LOOM_CLASS_NAMES_BYTES];
     memcpy(before, names, strlen(names) + 1);
     *names = '\0';
     for (int id = 0; id < MAX(count, *class_id + 1); id++)
-        if (!class_names_add(names, id == *class_id ? name : class_spelt(before, id, old), error))
+        if (!class_names_add(names, id == *class_id ? name : loom_class_spelt(before, id, old),
+                             error))
             return false;
     return true;
 }

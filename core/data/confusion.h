@@ -2,7 +2,7 @@
 #ifndef DATA_CONFUSION_H
 #define DATA_CONFUSION_H
 
-#include "data/class_names.h"
+#include <evloom/classes.h>
 
 #define CONFUSION_FAMILY "confusion/"
 #define RECALL_FAMILY "accuracy/"
@@ -16,7 +16,7 @@ enum {
 static inline const char *class_in_metric(const char *classes, int class_id,
                                           char part[LOOM_CLASS_NAMES_BYTES])
 {
-    if (strlen(class_spelt(classes, class_id, part)) > CONFUSION_PART_BYTES)
+    if (strlen(loom_class_spelt(classes, class_id, part)) > CONFUSION_PART_BYTES)
         snprintf(part, LOOM_CLASS_NAMES_BYTES, "#%d", class_id);
     return part;
 }

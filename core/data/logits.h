@@ -4,9 +4,6 @@
 
 #include <math.h>
 
-/* The logit of 0.01, so that training does not begin by unlearning a box in every cell. */
-#define UNLIKELY_LOGIT (-4.59511985F)
-
 /* The logistic function. */
 static inline float probability(float logit)
 {

@@ -12,7 +12,7 @@
 static bool add_class(void *context, char *name, LoomError *error)
 {
     DataSet *set = context;
-    if (class_number(set->classes, name) >= 0)
+    if (loom_class_number(set->classes, name) >= 0)
         return loom_fail(error, "the class \"%.100s\" is named twice", name);
     set->class_count++;
     return class_names_add(set->classes, name, error);
@@ -126,15 +126,15 @@ static bool rename_classes(DataSet *set, int *numbers, LoomError *error)
     char before[LOOM_CLASS_NAMES_BYTES];
     memcpy(before, set->classes, sizeof before);
     *set->classes = '\0';
-    for (int id = 0; id < class_names_count(before); id++) {
+    for (int id = 0; id < loom_class_count(before); id++) {
         char class[LOOM_CLASS_NAMES_BYTES], name[LOOM_CLASS_NAMES_BYTES];
-        if (!class_renamed(set, class_spelt(before, id, class), name, error) ||
-            (*name && class_number(set->classes, name) < 0 &&
+        if (!class_renamed(set, loom_class_spelt(before, id, class), name, error) ||
+            (*name && loom_class_number(set->classes, name) < 0 &&
              !class_names_add(set->classes, name, error)))
             return false;
-        numbers[id] = *name ? class_number(set->classes, name) : -1;
+        numbers[id] = *name ? loom_class_number(set->classes, name) : -1;
     }
-    set->class_count = class_names_count(set->classes);
+    set->class_count = loom_class_count(set->classes);
     return set->class_count || loom_fail(error, "rename leaves no class");
 }
 
@@ -153,7 +153,7 @@ static void renumber(const Clip *clip, const int *numbers)
 
 bool class_list_finish(DataSet *set, Split *const *splits, LoomError *error)
 {
-    for (int id = class_names_count(set->classes); id < MAX(set->class_count, 1); id++) {
+    for (int id = loom_class_count(set->classes); id < MAX(set->class_count, 1); id++) {
         char number[16];
         snprintf(number, sizeof number, "%d", id);
         if (!class_names_add(set->classes, number, error))

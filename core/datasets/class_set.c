@@ -67,7 +67,7 @@ static bool find_class(ClassSet *set, ClassSample *sample, bool fixed, LoomError
 static bool number_classes(ClassSet *set, LoomError *error)
 {
     const char *given = set->settings.classes;
-    if (given && *given && !class_names_copy(set->classes, given, error))
+    if (given && *given && !loom_classes_copy(set->classes, given, error))
         return false;
     ClassSample *samples = set->samples.items;
     for (size_t i = 0; i < set->samples.count; i++)

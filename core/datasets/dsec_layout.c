@@ -1,10 +1,11 @@
 /* DSEC-Det: SPLIT/SEQUENCE/events/left/events.h5, with object_detections/left/tracks.npy. */
+#include <evloom/classes.h>
+
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "data/class_names.h"
 #include "datasets/labelled_recordings.h"
 #include "datasets/window_reader.h"
 
@@ -114,7 +115,7 @@ static bool assume_dsec(DataSet *set, const char *path, LoomError *error)
         set->settings.reading.sensor = SENSOR;
     if (!set->classes_fixed) {
         strcpy(set->classes, CLASSES);
-        set->class_count = class_names_count(CLASSES);
+        set->class_count = loom_class_count(CLASSES);
     }
     set->sensor_known = set->classes_fixed = true;
     return true;

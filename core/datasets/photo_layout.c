@@ -42,7 +42,7 @@ static bool find_class(void *context, const char *category, int *class_id, LoomE
     char name[LOOM_CLASS_NAMES_BYTES];
     if (!class_renamed(set, category, name, error))
         return false;
-    *class_id = *name ? class_number(set->classes, name) : OTHER_THING;
+    *class_id = *name ? loom_class_number(set->classes, name) : OTHER_THING;
     if (*class_id >= 0 || !*name || set->classes_fixed)
         return true;
     *class_id = set->class_count++;
@@ -160,7 +160,7 @@ static bool check_classes(const DataSet *set, const Album *album, LoomError *err
                 error,
                 "no photo to train on in %.500s shows an object of the class \"%.100s\"; "
                 "rename=CATEGORY:CLASS makes a class of a category",
-                set->settings.path, class_spelt(set->classes, id, name));
+                set->settings.path, loom_class_spelt(set->classes, id, name));
     }
     return true;
 }
@@ -217,7 +217,7 @@ static bool read_scene(DataSet *set, const Clip *clip, LabelledWindow *window, L
     /* Drawn people help training, but must not flatter a score. */
     Shot shot = {.album = &photo_source->albums[split],
                  .figure_class =
-                     split == SPLIT_TRAIN ? class_number(set->classes, "person") : NO_FIGURES,
+                     split == SPLIT_TRAIN ? loom_class_number(set->classes, "person") : NO_FIGURES,
                  .key = key,
                  .t_start = window->t_start,
                  .t_end = window->t_end};

@@ -1,7 +1,8 @@
 /* The simulated camera as samples: crops around one car, person or ball. They never change. */
+#include <evloom/classes.h>
+
 #include <math.h>
 
-#include "data/class_names.h"
 #include "data/message.h"
 #include "datasets/class_set.h"
 
@@ -33,7 +34,7 @@ bool list_simulated(ClassSet *set, LoomError *error)
         for (uint64_t i = 0; i < counts[split]; i++) {
             char name[LOOM_CLASS_NAMES_BYTES];
             uint64_t key = loom_random(split, i);
-            class_spelt(SCENE_CLASSES, stage(set, key).class_id, name);
+            loom_class_spelt(SCENE_CLASSES, stage(set, key).class_id, name);
             ClassSample sample = {set->settings.path, arena_printf(&set->arena, error, "%s", name),
                                   .key = key, .split = split};
             if (!sample.class_name || !LIST_ADD(&set->samples, sample, error))

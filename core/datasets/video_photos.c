@@ -1,10 +1,11 @@
 #include "datasets/video_photos.h"
 
+#include <evloom/classes.h>
+
 #include <stdlib.h>
 
 #include "base/numbers.h"
 #include "data/boxes.h"
-#include "data/class_names.h"
 #include "datasets/footage.h"
 #include "formats/box_file.h"
 
@@ -31,7 +32,7 @@ static bool read_objects(Reader *self, const BoxMoment *moment, Photo *photo)
     for (size_t i = 0; objects && i < moment->count; i++) {
         LoomBox box = self->labels.boxes[moment->first + i];
         char name[LOOM_CLASS_NAMES_BYTES];
-        if (!self->find_class(self->context, class_spelt(self->names, box.class_id, name),
+        if (!self->find_class(self->context, loom_class_spelt(self->names, box.class_id, name),
                               &box.class_id, self->error))
             return false;
         if (loom_box_clip(&box, (float)self->size.width, (float)self->size.height))

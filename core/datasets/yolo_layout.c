@@ -121,15 +121,15 @@ static bool learn_names(DataSet *set, const Folders *folders, const char *window
                         const LabelFile *file, Arena *scratch, LoomError *error)
 {
     for (size_t i = 0; !set->classes_fixed && i < file->boxes.count; i++) {
-        if (file->boxes.items[i].class_id != class_names_count(set->classes))
+        if (file->boxes.items[i].class_id != loom_class_count(set->classes))
             continue;
         VocFile voc;
         if (!read_voc(scratch, folders, window, &voc, error))
             return false;
-        if ((size_t)class_names_count(voc.names) != file->boxes.count)
+        if ((size_t)loom_class_count(voc.names) != file->boxes.count)
             return true;
         char name[LOOM_CLASS_NAMES_BYTES];
-        if (!class_names_add(set->classes, class_spelt(voc.names, (int)i, name), error))
+        if (!class_names_add(set->classes, loom_class_spelt(voc.names, (int)i, name), error))
             return false;
     }
     return true;

@@ -32,13 +32,13 @@ struct BoxFile {
 
 static bool quote_names(BoxFile *file, const char *classes, LoomError *error)
 {
-    size_t count = (size_t)class_names_count(classes);
+    size_t count = (size_t)loom_class_count(classes);
     if (!LIST_RESERVE(&file->names, count, error))
         return false;
     for (int id = 0; id < (int)count; id++) {
         char name[LOOM_CLASS_NAMES_BYTES];
         cJSON text = {.type = cJSON_String, .valuestring = name};
-        bool named = *class_spelt(classes, id, name) && class_is_named(classes, id);
+        bool named = *loom_class_spelt(classes, id, name) && class_is_named(classes, id);
         file->names.items[file->names.count++] = named ? cJSON_PrintUnformatted(&text) : NULL;
         if (named && !file->names.items[id])
             return loom_fail(error, "out of memory");

@@ -147,7 +147,7 @@ static bool find_class(ClassNames classes, const cJSON *item, const cJSON *name,
     /* A detector of letters has both "a" and "A". */
     int id = has_both ? class_number_exactly(classes.names, wanted) : -1;
     if (id < 0 && *wanted && !(has_both && classes.open))
-        id = class_number(classes.names, wanted);
+        id = loom_class_number(classes.names, wanted);
     if (id < 0 && has_number && !has_both) {
         *value = number;
         *numbered = true;

@@ -1,13 +1,14 @@
 #include "model/names.h"
 
 #include <dirent.h>
+#include <evloom/classes.h>
+
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/text_file.h"
-#include "data/class_names.h"
 
 bool names_read(const char *path, int count, char names[LOOM_CLASS_NAMES_BYTES], LoomError *error)
 {
@@ -25,8 +26,8 @@ bool names_read(const char *path, int count, char names[LOOM_CLASS_NAMES_BYTES],
             to--;
     }
     *to = '\0';
-    int found = class_names_count(text);
-    bool fits = found == count ? class_names_copy(names, text, error)
+    int found = loom_class_count(text);
+    bool fits = found == count ? loom_classes_copy(names, text, error)
                                : loom_fail(error, "it has %d names for %d classes", found, count);
     free(text);
     return fits || loom_fail_in(error, "%s", path);
@@ -35,8 +36,8 @@ bool names_read(const char *path, int count, char names[LOOM_CLASS_NAMES_BYTES],
 bool names_find(const Model *model, int count, char names[LOOM_CLASS_NAMES_BYTES], LoomError *error)
 {
     char path[PATH_MAX];
-    if (class_names_count(model->classes) == count)
-        return class_names_copy(names, model->classes, error);
+    if (loom_class_count(model->classes) == count)
+        return loom_classes_copy(names, model->classes, error);
     *names = '\0';
     if (!model_sibling(model, ".names", path, sizeof path))
         return true;

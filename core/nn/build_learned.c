@@ -1,5 +1,6 @@
 /* The builders of operations that have parameters. */
 #include <math.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "nn/network.h"
@@ -11,6 +12,23 @@ int axis_outputs(LoomAxis axis, int length, bool rounds_up)
         return 0;
     int count = room / axis.stride + 1;
     return count + (rounds_up && room % axis.stride && count * axis.stride < length + axis.before);
+}
+
+static LoomParameter *declare_in_order(LoomNetwork *network, const char *name,
+                                       LoomParameterSpec spec, const int *order)
+{
+    LoomParameter *parameter = parameter_declare(&network->parameters, name, spec, network->error);
+    if (!parameter || !order)
+        return parameter;
+    size_t rows = (size_t)spec.shape.sizes[0], length = parameter->count / rows;
+    float *stored = arena_alloc(&network->arena, parameter->count * sizeof(float), network->error);
+    if (!stored)
+        return NULL;
+    memcpy(stored, parameter->values, parameter->count * sizeof(float));
+    for (size_t row = 0; row < rows; row++)
+        memcpy(parameter->values + row * length, stored + (size_t)order[row] * length,
+               length * sizeof(float));
+    return parameter;
 }
 
 static bool declare(Operation *operation, LoomNetwork *network, const char *name, LoomFilter filter)
@@ -26,7 +44,7 @@ static bool declare(Operation *operation, LoomNetwork *network, const char *name
         .per_class = filter.per_class};
     if (filter.linear)
         weight.shape = (LoomShape){2, {filter.channels, fan_in}};
-    if (!(own->weight = parameter_declare(&network->parameters, name, weight, network->error)))
+    if (!(own->weight = declare_in_order(network, name, weight, filter.order)))
         return false;
     network->weight_floats += own->weight->count;
     LoomParameterSpec bias = bias_spec(weight);
@@ -34,8 +52,7 @@ static bool declare(Operation *operation, LoomNetwork *network, const char *name
         bias.centre = filter.bias_start;
         bias.spread = 0;
     }
-    return !filter.bias ||
-           (own->norm.offset = parameter_declare(&network->parameters, name, bias, network->error));
+    return !filter.bias || (own->norm.offset = declare_in_order(network, name, bias, filter.order));
 }
 
 static bool fit_filter(LoomFilter *filter, Extent from, Extent *to, LoomError *error)

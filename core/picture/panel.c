@@ -1,5 +1,7 @@
 #include "picture/panel.h"
 
+#include <evloom/classes.h>
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,7 +9,6 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "data/boxes.h"
-#include "data/class_names.h"
 #include "data/view.h"
 
 enum {
@@ -153,7 +154,7 @@ static void outline(const Picture *picture, Area area, int thickness, Colour col
 static void describe(const LoomBox *box, const char *classes, bool brief, char *text, size_t room)
 {
     size_t length;
-    const char *name = class_name(classes, box->class_id, &length);
+    const char *name = loom_class_name(classes, box->class_id, &length);
     int used = brief && box->track ? 0
                : name              ? snprintf(text, room, "%.*s", (int)MIN(length, room / 2), name)
                                    : snprintf(text, room, "class %d", box->class_id);

@@ -38,12 +38,12 @@ static double value_of(const LoomHistory *history, const char *name)
 static void write_class(Page *page, const char *classes, int class_id)
 {
     char name[LOOM_CLASS_NAMES_BYTES];
-    page_text(page, class_spelt(classes, class_id, name));
+    page_text(page, loom_class_spelt(classes, class_id, name));
 }
 
 static void write_row(Page *page, const LoomHistory *history, const char *classes, int truth)
 {
-    int count = class_names_count(classes);
+    int count = loom_class_count(classes);
     double cells[MOST_CLASSES] = {0}, samples = 0;
     for (int found = 0; found < count; found++) {
         char name[CONFUSION_NAME_BYTES];
@@ -73,7 +73,7 @@ static void write_row(Page *page, const LoomHistory *history, const char *classe
 
 void page_confusion(Page *page, const LoomHistory *history, const char *classes)
 {
-    int count = class_names_count(classes);
+    int count = loom_class_count(classes);
     bool any = false;
     for (size_t i = 0; i < history->count; i++)
         any |= begins_with(history->curves[i].name, CONFUSION_FAMILY);

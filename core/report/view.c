@@ -1,9 +1,10 @@
 #include "report/view.h"
 
+#include <evloom/classes.h>
+
 #include <math.h>
 
 #include "data/boxes.h"
-#include "data/class_names.h"
 #include "data/view.h"
 #include "data/warp.h"
 
@@ -50,8 +51,8 @@ static void draw_boxes(Page *page, NamedBoxes named, bool found, LoomMapping to_
                       : fminf(box.y + box.h + letters, (float)picture->height - letters / 4),
                 letters);
         char name[LOOM_CLASS_NAMES_BYTES];
-        if (class_names_count(named.classes) > 1)
-            page_text(page, class_spelt(named.classes, box.class_id, name));
+        if (loom_class_count(named.classes) > 1)
+            page_text(page, loom_class_spelt(named.classes, box.class_id, name));
         if (found)
             fprintf(page->html, " %.2f", box.score);
         fputs("</text></g>\n", page->html);

@@ -1,10 +1,11 @@
 /* Decodes the heads of a detector from Darknet or ONNX, and keeps the best of the boxes that
  * overlap. */
+#include <evloom/classes.h>
+
 #include <stdlib.h>
 
 #include "../common/sending.h"
 #include "data/boxes.h"
-#include "data/class_names.h"
 #include "data/logits.h"
 #include "data/view.h"
 #include "model/heads.h"
@@ -47,7 +48,7 @@ static bool name_classes(const DarknetBoxes *self, const Model *model, char *nam
     int count = self->heads.items->anchors.classes;
     if (self->names && *self->names)
         return names_read(self->names, count, names, error);
-    return class_names_count(names) == count || names_find(model, count, names, error);
+    return loom_class_count(names) == count || names_find(model, count, names, error);
 }
 
 static bool choose_classes(DarknetBoxes *self, LoomNode *node, const char *names, LoomError *error)
@@ -57,10 +58,10 @@ static bool choose_classes(DarknetBoxes *self, LoomNode *node, const char *names
         return false;
     const char *wanted = self->classes ? self->classes : "";
     memset(self->unwanted, *wanted != 0, (size_t)count);
-    for (int i = 0; i < class_names_count(wanted); i++) {
+    for (int i = 0; i < loom_class_count(wanted); i++) {
         char name[LOOM_CLASS_NAMES_BYTES];
-        class_spelt(wanted, i, name);
-        int id = class_number(names, name + strspn(name, " "));
+        loom_class_spelt(wanted, i, name);
+        int id = loom_class_number(names, name + strspn(name, " "));
         if (id < 0)
             return loom_fail(error, "the detector has no class \"%.100s\"; it has %.800s", name,
                              *names ? names : "no names");

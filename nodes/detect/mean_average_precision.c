@@ -61,12 +61,12 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->least_scale = inputs[LABELS].sensor.width >= GEN4_WIDTH ? 2 : 1;
     memcpy(self->known, inputs[BOXES].classes, sizeof self->known);
     memcpy(self->labelled, inputs[LABELS].classes, sizeof self->labelled);
-    self->by_name = classes_are_named(self->known);
-    if (!self->by_name && classes_are_named(self->labelled))
+    self->by_name = loom_classes_are_named(self->known);
+    if (!self->by_name && loom_classes_are_named(self->labelled))
         loom_warn(node, "the detector names no classes, so from 0 they are taken as %.500s",
                   self->labelled);
-    if (self->by_name && *self->labelled && !classes_are_named(self->labelled) &&
-        class_names_count(self->known) > 1)
+    if (self->by_name && *self->labelled && !loom_classes_are_named(self->labelled) &&
+        loom_class_count(self->known) > 1)
         loom_note(node, "the labels name no classes, so from 0 they are taken as %.500s",
                   self->known);
     return true;
@@ -76,10 +76,10 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 static bool renumber(const Scorer *self, LoomBox *label, LoomError *error)
 {
     char name[LOOM_CLASS_NAMES_BYTES];
-    class_spelt(self->labelled, label->class_id, name);
+    loom_class_spelt(self->labelled, label->class_id, name);
     if (self->by_name && class_is_named(self->labelled, label->class_id))
-        label->class_id = class_number(self->known, name);
-    if (label->class_id >= 0 && (!*self->known || label->class_id < class_names_count(self->known)))
+        label->class_id = loom_class_number(self->known, name);
+    if (label->class_id >= 0 && (!*self->known || label->class_id < loom_class_count(self->known)))
         return true;
     return loom_fail(error,
                      "the labels' class %.100s is unknown to the detector, which has %.500s; "
@@ -123,7 +123,7 @@ static void set_class_metrics(const Scorer *self, LoomNode *node, const Precisio
         if (isnan(by_class[id].map))
             continue;
         char name[LOOM_CLASS_NAMES_BYTES], metric[NAME_BYTES];
-        class_spelt(*self->known ? self->known : self->labelled, (int)id, name);
+        loom_class_spelt(*self->known ? self->known : self->labelled, (int)id, name);
         snprintf(metric, sizeof metric, "map/%.100s", name);
         loom_metric(node, metric, by_class[id].map);
         snprintf(metric, sizeof metric, "ap50/%.100s", name);
@@ -159,7 +159,7 @@ static bool set_metrics(Scorer *self, LoomNode *node, LoomError *error)
     loom_metric(node, "map", mean.map);
     loom_metric(node, "ap50", mean.ap50);
     loom_metric(node, "ap75", mean.ap75);
-    if (classes > 1 || class_names_count(self->known) > 1)
+    if (classes > 1 || loom_class_count(self->known) > 1)
         set_class_metrics(self, node, by_class.items);
     free(by_class.items);
     bool good = !self->jackknife || set_jackknife(&self->tally, node, error);

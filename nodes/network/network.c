@@ -1,4 +1,6 @@
 /* A range of a described network's layers. It begins where its input's stream stopped. */
+#include <evloom/classes.h>
+
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -9,7 +11,6 @@
 #include "base/numbers.h"
 #include "base/shipped.h"
 #include "class_count.h"
-#include "data/class_names.h"
 #include "model/build.h"
 #include "model/heads.h"
 #include "model/names.h"
@@ -182,9 +183,9 @@ static bool choose_classes(Described *self, LoomNode *node, const LoomStream *in
     self->classes = self->classes ? self->classes : "";
     if (last->per_anchor && !find_known_classes(self, bias, (int)stored, error))
         return false;
-    bool as_many = class_names_count(input->classes) == stored;
+    bool as_many = loom_class_count(input->classes) == stored;
     /* A detector knows its own classes, and so also names the numbered ones of its data. */
-    if (last->per_anchor && (!learns || (as_many && !classes_are_named(input->classes))))
+    if (last->per_anchor && (!learns || (as_many && !loom_classes_are_named(input->classes))))
         self->classes = *self->classes ? self->classes : self->parameters.known_classes;
     else if (*input->classes && (learns || (!loom_given(node, "classes") && as_many)) &&
              !(self->classes =
@@ -260,7 +261,7 @@ static bool give_outputs(Described *self, LoomNode *node, LoomStream *outputs, L
         else
             output->width = output->height = output->channels = 0;
     }
-    return !self->building.classes || class_names_copy(outputs->classes, self->classes, error);
+    return !self->building.classes || loom_classes_copy(outputs->classes, self->classes, error);
 }
 
 static bool build(Described *self, LoomNode *node, LoomError *error)

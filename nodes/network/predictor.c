@@ -5,7 +5,6 @@
 
 #include "class_count.h"
 #include "data/boxes.h"
-#include "data/logits.h"
 #include "formats/safetensors.h"
 
 typedef struct {
@@ -66,7 +65,7 @@ LoomParameter *declare_predictor(const ModelParameters *parameters, const ModelL
     if (parameter && !known.values && spec->shape.rank == 1 && !layer->only_classes)
         for (size_t at = ANCHOR_OBJECTNESS; at < parameter->count;
              at += parameter->count / layer->per_anchor)
-            parameter->values[at] = UNLIKELY_LOGIT;
+            parameter->values[at] = LOOM_UNLIKELY_LOGIT;
     free(known.values);
     return parameter;
 }

@@ -1,21 +1,21 @@
 /* Each level's raw predictions: four box terms, objectness, and a logit for each class. */
-#include "base/numbers.h"
+#include <evloom/classes.h>
+#include <evloom/numbers.h>
+
 #include "class_count.h"
-#include "data/class_names.h"
-#include "data/logits.h"
-#include "nn/network.h"
 #include "stored_length.h"
 #include "yolox_block.h"
 
 enum {
     FRESH_CLASSES = 2,
-    MOST_CLASSES = 1000
+    MOST_CLASSES = 1000,
+    NAME_BYTES = 32,
 };
 
 typedef struct {
     LoomNetworkNode base;
     const char *classes;
-    LoomNode *node;
+    char wanted[LOOM_CLASS_NAMES_BYTES]; /* by the data */
     int *rows; /* unless NULL, the stored predictor that each class takes */
 } Head;
 
@@ -27,22 +27,27 @@ static const LoomOption options[] = {
     {0},
 };
 
-static LoomTensor *add_tower(LoomNetwork *network, const char *level, const char *name,
-                             LoomTensor *stem)
+static const char *named(char name[NAME_BYTES], int level, const char *part, const char *block)
 {
-    char tower[PARAMETER_NAME_BYTES], block[PARAMETER_NAME_BYTES];
-    join_names(tower, level, name);
-    LoomFilter filter = yolox_filter(stem->extent.channels, 3, 1);
-    LoomTensor *first = add_yolox_block(network, join_names(block, tower, "0"), stem, filter);
-    return add_yolox_block(network, join_names(block, tower, "1"), first, filter);
+    snprintf(name, NAME_BYTES, "%d.%s%s", level, part, block);
+    return name;
 }
 
-static LoomTensor *add_level(LoomNetwork *network, const char *level, LoomTensor *features,
-                             int classes)
+static LoomTensor *add_tower(LoomNetwork *network, int level, const char *tower, LoomTensor *stem)
 {
-    char name[PARAMETER_NAME_BYTES];
-    LoomTensor *stem = add_yolox_block(network, join_names(name, level, "stem"), features,
-                                       yolox_filter(MAX(features->extent.channels / 4, 1), 1, 1));
+    char name[NAME_BYTES];
+    LoomFilter filter = yolox_filter(loom_extent(stem).channels, 3, 1);
+    LoomTensor *first = add_yolox_block(network, named(name, level, tower, ".0"), stem, filter);
+    return add_yolox_block(network, named(name, level, tower, ".1"), first, filter);
+}
+
+static LoomTensor *add_level(const Head *self, int level, LoomTensor *features, int classes)
+{
+    LoomNetwork *network = self->base.network;
+    char name[NAME_BYTES];
+    LoomTensor *stem =
+        add_yolox_block(network, named(name, level, "stem", ""), features,
+                        yolox_filter(MAX(loom_extent(features).channels / 4, 1), 1, 1));
     LoomTensor *for_classes = stem ? add_tower(network, level, "class_tower", stem) : NULL;
     LoomTensor *for_boxes = for_classes ? add_tower(network, level, "box_tower", stem) : NULL;
     const struct {
@@ -51,16 +56,20 @@ static LoomTensor *add_level(LoomNetwork *network, const char *level, LoomTensor
         LoomFilter filter;
     } predictors[] = {
         {"box", for_boxes, {.channels = 4, .bias = true}},
-        {"objectness", for_boxes, {.channels = 1, .bias = true, .bias_start = UNLIKELY_LOGIT}},
+        {"objectness", for_boxes, {.channels = 1, .bias = true, .bias_start = LOOM_UNLIKELY_LOGIT}},
         {"classes",
          for_classes,
-         {.channels = classes, .bias = true, .bias_start = UNLIKELY_LOGIT, .per_class = true}},
+         {.channels = classes,
+          .bias = true,
+          .bias_start = LOOM_UNLIKELY_LOGIT,
+          .per_class = true,
+          .order = self->rows}},
     };
     LoomTensor *parts[COUNT_OF(predictors)];
     for (size_t i = 0; i < COUNT_OF(predictors); i++) {
         LoomFilter filter = predictors[i].filter;
         filter.window = loom_square(1, 1, 0);
-        parts[i] = loom_convolution(network, join_names(name, level, predictors[i].name),
+        parts[i] = loom_convolution(network, named(name, level, predictors[i].name, ""),
                                     predictors[i].tower, filter);
         if (!parts[i])
             return NULL;
@@ -68,51 +77,27 @@ static LoomTensor *add_level(LoomNetwork *network, const char *level, LoomTensor
     return loom_concatenation(network, parts, COUNT_OF(parts));
 }
 
-/* Loads a parameter, with the class predictors in the order of `rows`. */
-static LoomParameter *declare_in_order(void *context, const LoomParameterSpec *spec,
-                                       LoomError *error)
-{
-    Head *self = context;
-    LoomParameter *parameter = loom_parameter(self->node, spec, error);
-    if (!parameter || !spec->per_class || !self->rows)
-        return parameter;
-    size_t classes = (size_t)spec->shape.sizes[0], length = parameter->count / classes;
-    float *stored = loom_alloc(self->node, parameter->count * sizeof(float), error);
-    if (!stored)
-        return NULL;
-    memcpy(stored, parameter->values, parameter->count * sizeof(float));
-    for (size_t id = 0; id < classes; id++)
-        memcpy(parameter->values + id * length, stored + (size_t)self->rows[id] * length,
-               length * sizeof(float));
-    return parameter;
-}
-
-static void release(void *context, LoomParameter *parameter)
-{
-    loom_parameter_release(((Head *)context)->node, parameter);
-}
-
 /* Takes the data's names where it should, given as many classes as the weights have. */
-static bool adopt_classes(Head *self, const char *wanted, LoomError *error)
+static bool adopt_classes(Head *self, LoomNode *node, LoomError *error)
 {
-    const char *known = self->classes;
-    LoomRound round = loom_round(self->node);
+    const char *known = self->classes, *wanted = self->wanted;
+    LoomRound round = loom_round(node);
     bool trains = round.steps > 0, resumes = round.step > 0;
-    if (!classes_are_named(known)) {
-        if (!trains && classes_are_named(wanted) && class_names_count(wanted) > 1)
-            loom_warn(self->node, "the weights name no classes, so from 0 they are taken as %.500s",
+    if (!loom_classes_are_named(known)) {
+        if (!trains && loom_classes_are_named(wanted) && loom_class_count(wanted) > 1)
+            loom_warn(node, "the weights name no classes, so from 0 they are taken as %.500s",
                       wanted);
         self->classes = wanted;
         return true;
     }
-    if (!trains || !classes_are_named(wanted))
+    if (!trains || !loom_classes_are_named(wanted))
         return true;
     self->classes = wanted;
     /* A checkpoint has them in the data's order already. */
-    int count = class_names_count(wanted);
-    if (resumes || class_names_count(known) != count)
+    int count = loom_class_count(wanted);
+    if (resumes || loom_class_count(known) != count)
         return true;
-    if ((self->rows = loom_alloc(self->node, (size_t)count * sizeof(int), error)))
+    if ((self->rows = loom_alloc(node, (size_t)count * sizeof(int), error)))
         match_classes(known, count, wanted, count, self->rows);
     return self->rows;
 }
@@ -121,18 +106,16 @@ static bool adopt_classes(Head *self, const char *wanted, LoomError *error)
 static int choose_classes(Head *self, LoomNode *node, const LoomStream *input, LoomError *error)
 {
     int64_t stored = stored_length(node, "0.classes.bias", "1.classes.bias", "2.classes.bias");
-    const char *wanted = arena_printf(&self->base.network->arena, error, "%s", input->classes);
-    if (!wanted)
-        return 0;
+    const char *wanted = memcpy(self->wanted, input->classes, sizeof self->wanted);
     self->classes = self->classes ? self->classes : "";
-    if (*wanted && class_names_count(wanted) == stored) {
-        if (!adopt_classes(self, wanted, error))
+    if (*wanted && loom_class_count(wanted) == stored) {
+        if (!adopt_classes(self, node, error))
             return 0;
     } else if (*wanted && (loom_learns(node) || !loom_has_weights(node))) {
         self->classes = wanted;
     } else if (*wanted && loom_round(node).steps) {
         return loom_fail(error, "it is frozen with %lld classes, and the data has %d: %.500s",
-                         (long long)stored, class_names_count(wanted), wanted);
+                         (long long)stored, loom_class_count(wanted), wanted);
     }
     KnownClasses known = {
         self->classes,          "0.classes.bias",    stored, .may_differ = loom_learns(node),
@@ -145,18 +128,13 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
 {
     Head *self = state;
     LoomTensor *levels[FEATURE_LEVELS];
-    LoomNetwork *network =
-        loom_network_begin(&self->base, node, inputs, FEATURE_LEVELS, levels, error);
-    if (!network)
+    if (!loom_network_begin(&self->base, node, inputs, FEATURE_LEVELS, levels, error))
         return false;
-    self->node = node;
-    network->parameters = (ParameterSource){declare_in_order, release, self};
     int classes = choose_classes(self, node, &inputs[0], error);
     for (int i = 0; classes && i < FEATURE_LEVELS; i++) {
-        const char name[] = {(char)('0' + i), '\0'};
-        if (!levels[i] || !(levels[i] = add_level(network, name, levels[i], classes)))
+        if (!levels[i] || !(levels[i] = add_level(self, i, levels[i], classes)))
             return false;
-        if (!class_names_copy(outputs[i].classes, self->classes, error))
+        if (!loom_classes_copy(outputs[i].classes, self->classes, error))
             return false;
     }
     return classes > 0 && loom_network_end(&self->base, levels, FEATURE_LEVELS, outputs);

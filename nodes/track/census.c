@@ -122,14 +122,14 @@ static void report_family(const Census *census, LoomNode *node, const char *clas
         const ClassCount *count = &census->classes.items[i];
         char name[LOOM_CLASS_NAMES_BYTES], metric[128];
         snprintf(metric, sizeof metric, "%s/%.100s", family,
-                 class_spelt(classes, count->class_id, name));
+                 loom_class_spelt(classes, count->class_id, name));
         loom_metric(node, metric, (double)(way < 0 ? count->tracks : count->crossings[way]));
     }
 }
 
 bool census_report(Census *census, LoomNode *node, const char *classes, LoomError *error)
 {
-    int known = class_names_count(classes);
+    int known = loom_class_count(classes);
     for (int id = 0; known <= FEW_CLASSES && id < known; id++)
         if (class_is_named(classes, id) && !count_of(census, id, error))
             return false;

@@ -1,11 +1,11 @@
 /* Recordings with their classes: shuffled to train on, or a split in order. */
+#include <evloom/classes.h>
 #include <evloom/node.h>
 
 #include <stdio.h>
 
 #include "../common/sending.h"
 #include "base/numbers.h"
-#include "data/class_names.h"
 #include "data/event_room.h"
 #include "data/message.h"
 #include "data/windower.h"
@@ -143,7 +143,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     if (!range_of(set, split).count)
         return loom_fail(error, "%.800s has no samples in the split \"%s\"%s", set->settings.path,
                          split_name((SplitName)split), trains ? "" : "; split=all takes every one");
-    if (trains && class_names_count(set->classes) < 2)
+    if (trains && loom_class_count(set->classes) < 2)
         return loom_fail(error, "%.800s has one class only, %.100s", set->settings.path,
                          set->classes);
     self->settings.classes = set->classes;

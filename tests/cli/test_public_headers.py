@@ -10,8 +10,8 @@ from event_samples import moving_blob
 from program import ROOT, Evloom
 
 FOLDERS = ("subsample", "represent", "network")
-# These build networks from model files, or give their predictors other classes.
-PRIVATE = ("network.", "model_parameters.", "predictor.", "class_count.", "yolox_head.")
+# These build networks from model files.
+PRIVATE = ("network.", "model_parameters.", "predictor.")
 
 
 def test_they_include_nothing_private() -> None:

@@ -2,8 +2,9 @@
  * The small files that go with data sets and models. The first byte chooses the parser, and form
  * feeds part a YOLO label file from its VOC file and from classes.txt.
  */
+#include <evloom/classes.h>
+
 #include "base/numbers.h"
-#include "data/class_names.h"
 #include "datasets/class_set.h"
 #include "datasets/coco.h"
 #include "datasets/selection.h"
@@ -18,7 +19,7 @@ static void check_boxes(const DataSet *set, BoxSpan span)
 {
     for (const LoomBox *box = span.boxes; box < span.boxes + span.count; box++)
         if (!(box->x >= 0 && box->y >= 0 && box->w >= 0 && box->h >= 0) || box->class_id < 0 ||
-            box->class_id >= class_names_count(set->classes))
+            box->class_id >= loom_class_count(set->classes))
             abort();
 }
 
@@ -77,7 +78,7 @@ static void fuzz_gestures(Bytes input)
     if (class_set_open(&set, &settings, &(LoomError){0}))
         for (size_t i = 0; i < set.samples.count; i++)
             if (set.samples.items[i].from < 0 ||
-                set.samples.items[i].class_id >= class_names_count(set.classes))
+                set.samples.items[i].class_id >= loom_class_count(set.classes))
                 abort();
     class_set_close(&set);
 }
@@ -85,7 +86,7 @@ static void fuzz_gestures(Bytes input)
 static void fuzz_names(const char *path)
 {
     char names[LOOM_CLASS_NAMES_BYTES];
-    if (names_read(path, 2, names, &(LoomError){0}) && class_names_count(names) != 2)
+    if (names_read(path, 2, names, &(LoomError){0}) && loom_class_count(names) != 2)
         abort();
 }
 

@@ -82,6 +82,9 @@ static inline LoomWindow loom_square(int size, int stride, int padding)
     return (LoomWindow){axis, axis};
 }
 
+/* A bias_start of probability 0.01, lest training begin by unlearning a box in every cell. */
+#define LOOM_UNLIKELY_LOGIT (-4.59511985F)
+
 typedef struct {
     int channels;
     LoomWindow window;
@@ -91,6 +94,7 @@ typedef struct {
     float bias_start; /* unless 0, a fresh bias has this value instead of a random one */
     bool per_class;   /* see LoomParameterSpec */
     bool linear;      /* it covers its whole input, and its weight is [outputs, inputs] */
+    const int *order; /* unless NULL, the stored output whose weights and bias each one takes */
 } LoomFilter;
 
 /* With the parameters NAME.weight and NAME.bias. */
