@@ -119,9 +119,9 @@ static bool take_columns(const ArrayList *arrays, const ListedArray *x, FoundTab
 static int64_t fewest_rows(const ArrayList *arrays, int most_columns)
 {
     int64_t longest = 0;
-    for (const ListedArray *array = arrays->items; array < arrays->items + arrays->count; array++)
-        longest =
-            is_whole_table(array, true, most_columns) ? MAX(longest, length_of(array)) : longest;
+    for (size_t i = 0; i < arrays->count; i++)
+        if (is_whole_table(&arrays->items[i], true, most_columns))
+            longest = MAX(longest, length_of(&arrays->items[i]));
     return longest / 100;
 }
 
