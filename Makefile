@@ -188,7 +188,7 @@ test-unit-%: $(BUILD)/tests
 	  printf 'CUnit with EVLOOM_ISA=%s\n%s\n' $* "$$(sed '1,5d' $(BUILD)/tests-$*.log)"; exit $$status
 
 test-program: $(BUILD)/evloom $(MPI_MODULE) $(call ready,$(TEST_PYTHON)) | $(if $(filter test,$(MAKECMDGOALS)),test-unit)
-	$(TEST_PYTHON) -m pytest --numprocesses=auto --maxprocesses=8 $(PYTEST)
+	$(TEST_PYTHON) -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal $(PYTEST)
 
 # Python itself is not built with a sanitizer, whose library must then be loaded first.
 PRELOAD = $(if $(SANITIZE),ASAN_OPTIONS=detect_leaks=0 \
