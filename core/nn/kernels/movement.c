@@ -57,10 +57,28 @@ INLINE Floats pick(Shuffle shuffle, const int32_t *offsets, int count, const flo
     return load(values);
 }
 
+/* Of a grey or a colour picture, whose pixels are too small for vectors. */
+static void gather_values(Gathering job, const float *from, float *to)
+{
+    for (int channel = 0; channel < job.depth; channel++) {
+        float *place = to + channel;
+        int32_t offset = job.channels[channel];
+        for (int y = 0; y < job.height; y++)
+            for (int x = 0; x < job.width; x++, place += job.depth)
+                *place = (job.rows[y] | job.columns[x] | offset) < 0
+                             ? 0
+                             : from[(ptrdiff_t)job.rows[y] + job.columns[x] + offset];
+    }
+}
+
 /* The last vector of a pixel overlaps the one before, since a partial store is slow. */
 static void gather(const Gathering *gathering, const float *from, float *to)
 {
     Gathering job = *gathering;
+    if (job.depth <= 3) {
+        gather_values(job, from, to);
+        return;
+    }
     int count = MIN(job.depth, LANES);
     for (int next = 0; next < job.depth; next += LANES) {
         int channel = MIN(next, job.depth - count);
