@@ -24,6 +24,7 @@ import torch  # noqa: E402
 from program import ROOT, Evloom  # noqa: E402
 from recording_files import EVENT  # noqa: E402
 from torch_peers import TabledEST  # noqa: E402
+from traces import spans_by_node  # noqa: E402
 
 DATA = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared" / "data")).resolve()
 CORES = min(len(os.sched_getaffinity(0)), 2)
@@ -57,9 +58,7 @@ def trace_of(evloom: Evloom, graph: Path, rows: seeded.Array) -> dict[str, Any]:
     """Trains on copies of one sample, and gives each node's spans."""
     write_samples(evloom.folder / "data", rows)
     evloom("run", graph, "--threads", CORES, "--trace", "trace.json")
-    spans = json.loads((evloom.folder / "trace.json").read_text())["traceEvents"]
-    names = {span["args"]["name"]: span["tid"] for span in spans if span["name"] == "thread_name"}
-    return {name: [span for span in spans if span["tid"] == tid] for name, tid in names.items()}
+    return spans_by_node(evloom.folder)
 
 
 def shortest(call: Callable[[], object], repeat: int) -> float:

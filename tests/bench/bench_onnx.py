@@ -6,7 +6,6 @@ Each time is the mean over the best third of a run.
 """
 
 import argparse
-import json
 import os
 import statistics
 import sys
@@ -26,6 +25,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
 sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]  # it would send telemetry
 import openvino  # noqa: E402
 from program import ROOT, Evloom  # noqa: E402
+from traces import spans_by_node  # noqa: E402
 
 DATA = Path(os.environ.get("EVLOOM_DATA", ROOT.parent / "shared" / "data")).resolve()
 PUBLISHED = ("yolox_nano", "nanodet_m_320", "firenet-346x260")
@@ -74,9 +74,8 @@ def our_seconds(evloom: Evloom, path: Path, sample: np.ndarray, count: int, core
     np.save(evloom.folder / "x.npy", sample.repeat(3 * count + 1, 0))
     arguments = [f"model={path}", "input=x.npy", "output=y.npy", f"--threads={cores}"]
     evloom("run", "run_network", *arguments, "--trace", "trace.json")
-    spans = json.loads((evloom.folder / "trace.json").read_text())["traceEvents"]
-    threads = {span["args"]["name"]: span["tid"] for span in spans if span["name"] == "thread_name"}
-    starts = [s["ts"] for s in spans if (s["tid"], s["name"]) == (threads["network"], "process")]
+    spans = spans_by_node(evloom.folder)["network"]
+    starts = [span["ts"] for span in spans if span["name"] == "process"]
     return float(np.diff(starts[::count]).min()) / count / 1e6
 
 

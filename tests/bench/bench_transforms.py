@@ -22,6 +22,7 @@ import faery
 import numpy as np
 import tonic.transforms as tonic
 from numpy.typing import NDArray
+from traces import spans_by_node
 
 Array = NDArray[Any]
 ROOT = Path(__file__).resolve().parents[2]
@@ -204,13 +205,11 @@ def is_same(ours: Array, theirs: Any) -> bool:
 
 def traced_seconds(folder: Path, node: str) -> float:
     """The node's time for the events once: each message's median, which no busy moment spoils."""
-    spans = json.loads((folder / "trace.json").read_text())["traceEvents"]
-    [thread] = [span["tid"] for span in spans if span["args"].get("name") == node]
     times, sending = [], 0
-    for span in spans:
-        if span["tid"] == thread and span["name"] == "send":
+    for span in spans_by_node(folder)[node]:
+        if span["name"] == "send":
             sending += span["dur"]
-        elif span["tid"] == thread and span["name"] == "process":
+        elif span["name"] == "process":
             times.append(span["dur"] - sending)
             sending = 0
     medians = np.median(np.reshape(times[: REPEATS * MESSAGES], (REPEATS, MESSAGES)), 0)
