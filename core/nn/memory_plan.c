@@ -24,17 +24,19 @@ static bool fits_better(const Slot *slot, const Slot *other, size_t room)
                                 : slot->floats >= room && slot->floats < other->floats;
 }
 
-/* Gives a tensor one of the slots that are free at this time, or adds one. */
+/* Gives a tensor that needs room one of the slots that are free at this time, or adds one. */
 static void place(Slot **slots, LoomTensor *tensor, size_t room, int time)
 {
+    tensor->slot = NULL;
+    if (!room)
+        return;
     Slot *best = NULL;
-    for (Slot *slot = *slots; room && slot; slot = slot->next)
+    for (Slot *slot = *slots; slot; slot = slot->next)
         if (slot->last_read < time && (!best || fits_better(slot, best, room)))
             best = slot;
     if (!best) {
-        best = &tensor->own_slot;
-        *best = (Slot){.next = room ? *slots : NULL};
-        *slots = room ? best : *slots;
+        tensor->own_slot = (Slot){.next = *slots};
+        best = *slots = &tensor->own_slot;
     }
     best->floats = MAX(best->floats, room);
     best->last_read = tensor->last_read;
