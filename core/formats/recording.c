@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/listing.h"
 #include "base/numbers.h"
 #include "data/message.h"
 #include "formats/camera_socket.h"
@@ -380,11 +380,8 @@ static const char *meant_number(const Recording *self)
 {
     const char *number = number_in_pair(self);
     number = number ? number : number_by_whole_name(self);
-    struct stat status;
-    return number && !stat(self->decoder.path, &status) &&
-                   (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
-               ? number
-               : NULL;
+    const char *path = self->decoder.path;
+    return number && (is_file(path) || is_folder(path)) ? number : NULL;
 }
 
 Recording *recording_connect(const char *path, const RecordingOptions *options, LoomError *error)

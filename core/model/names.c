@@ -1,8 +1,8 @@
 #include "model/names.h"
 
-#include <dirent.h>
 #include <evloom/classes.h>
 
+#include <dirent.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>

@@ -3,6 +3,7 @@
 #define NODES_YOLOX_BLOCK_H
 
 #include <evloom/network.h>
+#include <evloom/numbers.h>
 
 /* A convolution without bias, a batch norm and a SiLU. */
 static inline LoomTensor *add_yolox_block(LoomNetwork *network, const char *name, LoomTensor *input,
@@ -25,7 +26,7 @@ static const LoomPort yolox_features[] = {
 };
 
 enum {
-    FEATURE_LEVELS = sizeof yolox_features / sizeof *yolox_features - 1
+    FEATURE_LEVELS = COUNT_OF(yolox_features) - 1
 };
 
 #endif

@@ -26,7 +26,7 @@ static const LoomOption options[] = {
 static LoomTensor *add_stage(Neck *self, const char *name, LoomTensor *first, LoomTensor *second)
 {
     LoomNetwork *network = self->base.network;
-    int half = self->channels > 1 ? self->channels / 2 : 1;
+    int half = MAX(self->channels / 2, 1);
     char part[32];
     LoomTensor *both = loom_concatenation(network, (LoomTensor *[]){first, second}, 2);
     LoomTensor *deep = both;
