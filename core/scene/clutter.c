@@ -148,6 +148,26 @@ static void add_panel(Clutter *self)
                      roundness);
 }
 
+/* Bars that are parallel or converge: a fence, a blind, or the markings of a road. */
+static void add_stripes(Clutter *self)
+{
+    Rng *rng = self->rng;
+    Point centre = box_centre(self->place), points[SHAPE_POINTS];
+    float angle = chance(rng, 0.4F) ? 0 : (float)M_PI_2 + normal(rng, 0.5F);
+    self->turn = affine_then(affine_taking(affine_turn(1, angle), centre, centre), self->turn);
+    size_t count = 2 + one_of(rng, 11);
+    float pitch = self->place.w * log_between(rng, 1, 2.5F) / (float)count;
+    float radius = fmaxf(pitch * log_between(rng, 0.03F, 0.3F), 0.6F);
+    float taper = chance(rng, 0.5F) ? 1 : between(rng, 0.2F, 1), ragged = between(rng, 0, 0.4F);
+    for (size_t i = 0; i < count; i++) {
+        float across = pitch * ((float)i - (float)(count - 1) / 2 + normal(rng, ragged));
+        float half = self->place.h * (0.7F - between(rng, 0, ragged));
+        Point top = {centre.x + taper * across, centre.y - half};
+        Point foot = {centre.x + across, centre.y + half};
+        add_turned(self, points, capsule_outline(top, taper * radius, foot, radius, points));
+    }
+}
+
 /* A lamp or a screen. What is left of its cycles in a window is even, or else is speckle. */
 static void make_flicker(Clutter *self)
 {
@@ -165,7 +185,8 @@ void clutter_add(Collage *collage, LoomBox place, Affine motion)
 {
     static void (*const kinds[])(Clutter *) = {
         add_blob, add_blob,  add_polygon, add_box,      add_box,      add_rods,
-        add_rods, add_panel, add_foliage, add_standing, add_standing, add_standing};
+        add_rods, add_panel, add_foliage, add_standing, add_standing, add_standing,
+        add_stripes, add_stripes, add_stripes};
     Rng *rng = &collage->rng;
     float angle = chance(rng, 0.25F) ? between(rng, -3, 3) : normal(rng, 0.08F);
     Clutter self = {.collage = collage,

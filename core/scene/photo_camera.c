@@ -132,7 +132,7 @@ static Settings draw_settings(const PhotoCamera *self, Rng *rng, float seconds)
     const Canvas *canvas = &self->chips[settings.scale - 1].canvas;
     LoomBox *crop = &settings.crop;
     *crop = (LoomBox){.w = (float)canvas->width, .h = (float)canvas->height};
-    if (chance(rng, 0.12F)) {
+    if (chance(rng, 0.16F)) {
         float fraction = log_between(rng, 0.2F, 0.9F), width = crop->w, height = crop->h;
         crop->w = roundf(width * fminf(fraction * log_between(rng, 0.7F, 1.4F), 1));
         crop->h = roundf(height * fraction);
@@ -142,15 +142,22 @@ static Settings draw_settings(const PhotoCamera *self, Rng *rng, float seconds)
     return settings;
 }
 
-/* Half of the regions of interest are set around an object, as a user would set them. */
+/*
+ * A user sets a region of interest around an object. More of that size are set anywhere, or a
+ * small patch of events would be taken for an object.
+ */
 static void aim_crop(PhotoCamera *self, Rng *rng)
 {
     const Collage *collage = &self->collage;
     LoomBox *crop = &self->settings.crop;
-    if (crop->h == (float)collage->view.height || !collage->target_count || chance(rng, 0.5F))
+    if (crop->h == (float)collage->view.height || !collage->target_count || chance(rng, 0.2F))
         return;
     LoomBox box = collage->targets[one_of(rng, (size_t)collage->target_count)].box;
     box = box_grown(box, between(rng, -0.05F, 0.2F) * fminf(box.w, box.h));
+    if (chance(rng, 0.6F)) {
+        box.x = between(rng, 0, (float)collage->view.width - box.w);
+        box.y = between(rng, 0, (float)collage->view.height - box.h);
+    }
     if (loom_box_clip(&box, (float)collage->view.width, (float)collage->view.height))
         *crop = box;
 }
