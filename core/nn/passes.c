@@ -54,6 +54,7 @@ void choose_products(LoomNetwork *network)
         [LOOM_FLOAT32] = {ELEMENT_FLOAT32},
         [LOOM_BFLOAT16] = {ELEMENT_BFLOAT16, ELEMENT_INT16},
         [LOOM_INT8] = {ELEMENT_INT8, ELEMENT_INT16, ELEMENT_BFLOAT16},
+        [LOOM_INT8_CALIBRATED] = {ELEMENT_INT8, ELEMENT_INT16, ELEMENT_BFLOAT16},
     };
     FOR_OPERATIONS (operation, network) {
         const Executor *executor = executor_of(network, operation);

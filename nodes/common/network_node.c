@@ -20,7 +20,9 @@ static LoomTensor *input_for(LoomNetwork *network, const LoomStream *stream)
 LoomNetwork *loom_network_begin(LoomNetworkNode *self, LoomNode *node, const LoomStream *inputs,
                                 int count, LoomTensor **tensors, LoomError *error)
 {
-    if ((self->runner = loom_alloc(node, sizeof *self->runner, error))) {
+    if (self->precision == LOOM_INT8_CALIBRATED && loom_is_replica(node))
+        loom_fail(error, "each replica would calibrate on other windows; give precision=int8");
+    else if ((self->runner = loom_alloc(node, sizeof *self->runner, error))) {
         *self->runner = (NetworkRunner){.network = {.backend = &cpu_backend,
                                                     .parameters = node_parameters(node),
                                                     .precision = (LoomPrecision)self->precision,

@@ -337,6 +337,30 @@ def test_int8_is_near_float32_and_the_same_on_every_processor(
         assert_close(np.load(tmp_path / "y.npy"), first, 1e-6)
 
 
+def test_int8_sums_do_not_saturate(evloom: Evloom, tmp_path: Path) -> None:
+    """All weights and inputs are the largest of their kind."""
+    net = Graph(1, 32, 8, 8)
+    weights = net.constant(np.ones((16, 32, 1, 1), np.float32))
+    model = net.save(tmp_path / "net.onnx", net.Conv(net.x, weights))
+    x = np.ones((1, 32, 8, 8), np.float32)
+    assert_close(by_evloom(evloom, model, x, "precision=int8"), by_runtime(model, x), 0.01)
+
+
+def test_calibration_takes_out_the_bias_of_rounded_weights(evloom: Evloom, tmp_path: Path) -> None:
+    """The recording begins with empty windows, and goes on after the calibration has ended."""
+    net, x = Graph(1, 30, 9, 9), 1 + np.abs(noise(80, 30, 9, 9))
+    x[:2] = 0
+    model = net.save(tmp_path / "net.onnx", net.conv(net.x, 30, 40, 1))
+    plain, calibrated = (
+        (by_evloom(evloom, model, x, f"precision={name}") - by_runtime(model, x))[40:]
+        for name in ("int8", "int8_calibrated")
+    )
+    assert calibrated.std() < 0.7 * plain.std()
+    assert calibrated.mean((0, 2, 3)).std() < 0.1 * plain.mean((0, 2, 3)).std()
+    arguments = ["model=net.onnx", "input=x.npy", "output=y.npy", "precision=int8_calibrated"]
+    assert "each replica" in evloom("run", "run_network", *arguments, "network.replicas=2", status=1).stderr
+
+
 @pytest.mark.parametrize("family", ["yolox", "yolov5", "yolov8"])
 def test_a_detector_gets_its_own_preprocessing_and_head(
     evloom: Evloom, tmp_path: Path, family: str

@@ -406,8 +406,10 @@ static bool is_near(const float *actual, const float *expected, size_t count, do
 
 static void compare_with_plain_loops(const Row *row)
 {
-    static const double tolerances[] = {
-        [LOOM_FLOAT32] = 1e-5, [LOOM_BFLOAT16] = 0.02, [LOOM_INT8] = 0.03};
+    static const double tolerances[] = {[LOOM_FLOAT32] = 1e-5,
+                                        [LOOM_BFLOAT16] = 0.02,
+                                        [LOOM_INT8] = 0.03,
+                                        [LOOM_INT8_CALIBRATED] = 0.03};
     LoomError error;
     Trial plain = {0};
     const float *expected = NULL;

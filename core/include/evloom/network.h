@@ -31,6 +31,7 @@ typedef enum {
     LOOM_FLOAT32,
     LOOM_BFLOAT16,
     LOOM_INT8,
+    LOOM_INT8_CALIBRATED,
 } LoomPrecision;
 
 /* The first member of the node's state. */
@@ -42,8 +43,8 @@ typedef struct {
 
 #define LOOM_PRECISION_OPTION(State, member)                                                       \
     LOOM_CHOICE(State, member.precision, "precision", "float32", /* NOLINT */                      \
-                "bfloat16 and int8 are used wherever they are faster; int8 cannot be trained",     \
-                .choices = "float32|bfloat16|int8", .unbound = true)
+                "narrow types are used wherever they are faster; int8 cannot be trained",          \
+                .choices = "float32|bfloat16|int8|int8_calibrated", .unbound = true)
 
 /* In `start`: begins the network, and makes a tensor of each of the first `count` inputs. */
 LoomNetwork *loom_network_begin(LoomNetworkNode *self, LoomNode *node, const LoomStream *inputs,

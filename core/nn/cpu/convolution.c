@@ -87,6 +87,12 @@ static bool begin(Operation *operation, LoomNetwork *network)
     operation->learns = operation->convolution.weight->gradient;
     operation->saved_floats = term_floats(operation) + tensor_values(operation->output);
     defer_producer(operation);
+    if (self->method == METHOD_INT8 && network->precision == LOOM_INT8_CALIBRATED) {
+        network->has_stateful_operation = true;
+        if (!(self->int8.channel_sums =
+                  arena_alloc(&network->arena, from.channels * sizeof(double), network->error)))
+            return false;
+    }
     self->stored_terms =
         arena_alloc(&network->arena, term_floats(operation) * sizeof(float), network->error);
     return self->stored_terms;
@@ -104,7 +110,8 @@ static bool prepare(Operation *operation, const LoomNetwork *network, LoomError 
               : convolution_prepare(&self->convolution, weight->values,
                                     PASS_FORWARD | (turned ? PASS_BACKWARD : 0), error)))
         return false;
-    parameter_release(&network->parameters, weight);
+    if (!self->int8.channel_sums)
+        parameter_release(&network->parameters, weight);
     return true;
 }
 
@@ -191,7 +198,7 @@ static bool convolve(Operation *operation, const OperationPass *pass, const Fini
 
 static bool forward(Operation *operation, const OperationPass *pass, LoomError *error)
 {
-    const ConvolutionState *self = operation->state;
+    ConvolutionState *self = operation->state;
     Finish finish = {epilogue_of(operation, pass, pass->saved), pass->inputs[ADDEND],
                      operation->convolution.after};
     if (self->method == METHOD_INT8)

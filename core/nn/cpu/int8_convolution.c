@@ -17,6 +17,7 @@ enum {
     BAND_PIXELS = 96,
     CHUNK_PRODUCTS = 1 << 23,
     FEWEST_CHUNKS = 4,
+    CALIBRATION_SAMPLES = 64,
 };
 
 typedef struct {
@@ -53,36 +54,66 @@ static Job job_for(const Int8Convolution *self, const Operation *operation)
     return job;
 }
 
+/* The magnitude that becomes 127. It bounds the sum of each pair too; see add_quad_products(). */
+static float weight_range(const float *filter, size_t inputs, size_t taps)
+{
+    float range = 1e-20F;
+    for (size_t input = 0; input < inputs; input++)
+        for (size_t tap = 0; tap < taps; tap++, filter++) {
+            float pair = input % 2 ? *filter + *(filter - taps) : 0;
+            range = MAX(range, MAX(fabsf(*filter), fabsf(pair)));
+        }
+    return range;
+}
+
 bool int8_prepare(Int8Convolution *self, const Operation *operation, LoomError *error)
 {
     Job job = job_for(self, operation);
-    size_t outputs = (size_t)job.to.channels, count = convolution_fan_in(operation);
-    size_t taps = count / job.from.channels,
+    size_t outputs = (size_t)job.to.channels, inputs = (size_t)job.from.channels;
+    size_t taps = convolution_fan_in(operation) / inputs,
            bytes = panels_floats(job.depth, job.to.channels) * QUAD;
     int8_t *panels = workspace_reserve(&self->panels, bytes, error);
-    float *units = workspace_reserve(&self->terms, 2 * outputs * sizeof(float), error);
-    if (!panels || !units)
+    float *terms = workspace_reserve(&self->terms, 3 * outputs * sizeof(float), error);
+    if (!panels || !terms)
         return false;
     memset(panels, 0, bytes);
     const float *filter = operation->convolution.weight->values;
     for (size_t output = 0; output < outputs; output++) {
-        float largest = 1e-20F;
-        for (size_t i = 0; i < count; i++)
-            largest = MAX(largest, fabsf(filter[i]));
+        float unit = weight_range(filter, inputs, taps) / INT8_MAX;
         size_t pitch = panel_width(job.to.channels, output / PANEL) * QUAD;
         int8_t *column = panels + (output / PANEL * PANEL * job.depth + output % PANEL) * QUAD;
-        long sum = 0;
-        for (size_t input = 0; input < (size_t)job.from.channels; input++)
-            for (size_t tap = 0; tap < taps; tap++) {
-                long level = lrintf(*filter++ * (INT8_MAX / largest));
+        long levels = 0;
+        double lost = 0;
+        for (size_t input = 0; input < inputs; input++)
+            for (size_t tap = 0; tap < taps; tap++, filter++) {
+                long level = lrintf(*filter / unit);
                 column[(tap * job.pixel_bytes + input) / QUAD * pitch + input % QUAD] =
                     (int8_t)level;
-                sum += level;
+                levels += level;
+                if (self->samples)
+                    lost += (*filter - (float)level * unit) * self->channel_sums[input];
             }
-        units[output] = largest / INT8_MAX;
-        units[outputs + output] = (float)sum;
+        terms[output] = unit;
+        terms[outputs + output] = (float)levels;
+        terms[2 * outputs + output] =
+            (float)(lost / (double)(MAX(self->samples, 1) * extent_pixels(job.from)));
     }
     return true;
+}
+
+static bool calibrate(Int8Convolution *self, const Operation *operation, const OperationPass *pass,
+                      LoomError *error)
+{
+    Extent from = operation->inputs[0]->extent;
+    const float *value = pass->inputs[0];
+    for (size_t left = pass->samples * extent_pixels(from); left; left--)
+        for (int channel = 0; channel < from.channels; channel++)
+            self->channel_sums[channel] += *value++;
+    self->samples += pass->samples;
+    if (self->samples < self->next_calibration)
+        return true;
+    self->next_calibration = MIN(2 * self->samples, CALIBRATION_SAMPLES);
+    return int8_prepare(self, operation, error);
 }
 
 static int input_rows(const Job *job, int rows)
@@ -162,15 +193,18 @@ static void run_chunk(void *context, size_t chunk, void *scratch)
         product.patches.rows = (size_t)rows * job->to.width;
         product.result = (float *)job->pass->output + at;
         product.finish = finish_from(*job->finish, at, column);
-        PICK_KERNELS(quantise)->fold(quantiser, product.columns, units, units + job->to.channels,
+        PICK_KERNELS(quantise)->fold(quantiser, product.columns, units, (size_t)job->to.channels,
                                      &product.finish.epilogue, terms);
         product_kernels()->weigh_int8(&product);
     }
 }
 
-bool int8_forward(const Int8Convolution *self, const Operation *operation,
-                  const OperationPass *pass, const Finish *finish, LoomError *error)
+bool int8_forward(Int8Convolution *self, const Operation *operation, const OperationPass *pass,
+                  const Finish *finish, LoomError *error)
 {
+    if (self->channel_sums && self->samples < CALIBRATION_SAMPLES &&
+        !calibrate(self, operation, pass, error))
+        return false;
     Job job = job_for(self, operation);
     job.pass = pass;
     job.finish = finish;

@@ -4,13 +4,11 @@
 
 #include "base/vector.h"
 
-#if !defined(__AVX512F__)
+#if !defined(__AVX2__)
 /* Each lane's two products of 16-bit integers, added. */
 INLINE Ints pair_products(Ints a, Ints b)
 {
-#if defined(__AVX2__)
-    return (Ints)_mm256_madd_epi16((__m256i)a, (__m256i)b);
-#elif defined(__x86_64__)
+#if defined(__x86_64__)
     return (Ints)_mm_madd_epi16((__m128i)a, (__m128i)b);
 #else
     return ((Ints)((Words)a << 16) >> 16) * ((Ints)((Words)b << 16) >> 16) + (a >> 16) * (b >> 16);
@@ -21,6 +19,7 @@ INLINE Ints pair_products(Ints a, Ints b)
 /*
  * Adds to each lane, exactly, the products of its four signed bytes with the four unsigned ones at
  * `factor`. The sums are integers, in the bits of floats. With AVX-512 it needs isa_has_vnni().
+ * AVX2 adds each pair of products in 16 bits, so a pair of signed bytes must sum to within ±128.
  */
 INLINE Floats add_quad_products(Floats sums, const float *factor, Floats quads)
 {
@@ -29,6 +28,13 @@ INLINE Floats add_quad_products(Floats sums, const float *factor, Floats quads)
     Words factors = bits + (Words){0};
 #if defined(__AVX512F__)
     __asm__("vpdpbusd %1, %2, %0" : "+v"(sums) : "v"(quads), "v"(factors));
+    return sums;
+#elif defined(__AVX2__)
+    static const int16_t ones[] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    Ints products; /* as intrinsics, they would take more registers than a tile leaves */
+    __asm__("vpmaddubsw %2, %3, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+            : "+x"(sums), "=&x"(products)
+            : "x"(quads), "x"(factors), "m"(ones));
     return sums;
 #else
     typedef int16_t Shorts __attribute__((vector_size(sizeof(Floats))));

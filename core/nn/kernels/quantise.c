@@ -54,25 +54,38 @@ INLINE Ints rounded(Floats x)
 #endif
 }
 
+/* The levels are all from 0 to 255. */
+INLINE Bytes narrowed(Ints levels)
+{
+#if LANES == 8
+    __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)levels),
+                                     _mm256_extracti128_si256((__m256i)levels, 1));
+    return (Bytes)_mm_cvtsi128_si64(_mm_packus_epi16(shorts, shorts));
+#else
+    return __builtin_convertvector(levels, Bytes);
+#endif
+}
+
 static void quantise(Quantiser quantiser, size_t count, const float *x, uint8_t *bytes)
 {
     for (size_t at = 0; at < count; at += LANES) {
         Words levels = (Words)rounded(load(x + at) * quantiser.factor) + (uint32_t)quantiser.zero;
-        Bytes narrow = __builtin_convertvector(levels, Bytes);
+        Bytes narrow = narrowed((Ints)levels);
         memcpy(bytes + at, &narrow, sizeof narrow);
     }
 }
 
-static void fold(Quantiser quantiser, int outputs, const float *units, const float *sums,
+static void fold(Quantiser quantiser, int outputs, const float *units, size_t pitch,
                  Epilogue *epilogue, float *room)
 {
     float *shifts = room + ROUND_UP((size_t)outputs, LANES);
     for (int at = 0; at < outputs; at += LANES) {
-        Floats scale =
-            load_or(epilogue->scale, at, outputs - at, 1) * load(units + at) / quantiser.factor;
+        Floats given = load_or(epilogue->scale, at, outputs - at, 1);
+        Floats scale = given * load(units + at) / quantiser.factor;
         store(room + at, scale);
-        store(shifts + at, load_or(epilogue->shift, at, outputs - at, 0) -
-                               scale * load(sums + at) * (float)quantiser.zero);
+        store(shifts + at, load_or(epilogue->shift, at, outputs - at, 0) +
+                               given * load(units + 2 * pitch + at) -
+                               scale * load(units + pitch + at) * (float)quantiser.zero);
     }
     epilogue->scale = room;
     epilogue->shift = shifts;

@@ -19,9 +19,10 @@ typedef struct {
     void (*quantise)(Quantiser quantiser, size_t count, const float *x, uint8_t *bytes);
     /*
      * Makes an epilogue of real sums into one of sums of levels, whose terms it puts in `room`. For
-     * each output there is the worth of one of its weights' levels, and those levels' sum.
+     * each output, `pitch` apart, there is the worth of one of its weights' levels, those levels'
+     * sum, and what to add to its real sum.
      */
-    void (*fold)(Quantiser quantiser, int outputs, const float *units, const float *sums,
+    void (*fold)(Quantiser quantiser, int outputs, const float *units, size_t pitch,
                  Epilogue *epilogue, float *room);
 } QuantiseKernels;
 
