@@ -86,7 +86,7 @@ static LoomTensor *unpadded_and_linear(LoomNetwork *network, LoomTensor *x)
     LoomTensor *small = loom_convolution(
         network, "a", x,
         (LoomFilter){4, loom_square(5, 1, 0), .bias = true, .activation = LOOM_LOGISTIC});
-    return loom_convolution(network, "b", small, (LoomFilter){9, .bias = true, .linear = true});
+    return loom_convolution(network, "b", small, (LoomFilter){137, .bias = true, .linear = true});
 }
 
 static LoomTensor *inverted_residual(LoomNetwork *network, LoomTensor *x)
@@ -207,6 +207,11 @@ static LoomTensor *shuffled_blocks(LoomNetwork *network, LoomTensor *x)
     return add_block_gather(network, x, (LoomSensor){2, 2}, picks, 41);
 }
 
+static LoomTensor *most_channels(LoomNetwork *network, LoomTensor *x)
+{
+    return loom_slice(network, x, 3, x->extent.channels - 5);
+}
+
 static LoomTensor *attention(LoomNetwork *network, LoomTensor *x)
 {
     LoomTensor *scores = add_softmax(network, loom_slice(network, x, 1, x->extent.width));
@@ -236,6 +241,7 @@ static const Row rows[] = {
     {"pools and sum", pools_and_sum, {7, 6, 18}},
     {"padding, slice and average", padded_slice_averaged, {5, 3, 7}},
     {"upsampling and concatenation", down_up_and_joined, {6, 4, 3}},
+    {"a slice of many channels", most_channels, {2, 1, 540}},
     {"scaling, and a slice past the end", squeezed_and_excited, {5, 3, 19}},
     {"uneven and dilated filters", odd_windows, {15, 9, 5}},
     {"groups in bundles", wide_groups, {11, 6, 48}},

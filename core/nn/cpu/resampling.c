@@ -13,6 +13,8 @@ typedef struct {
 static Reach reach_of(LoomAxis axis, int place, int length, bool counts_padding)
 {
     int start = place * axis.stride - axis.before;
+    if (start >= 0 && start + axis_span(axis) <= length)
+        return (Reach){start, axis.size, axis.size};
     int skipped = DIVIDE_UP(MAX(-start, 0), axis.dilation);
     int count = MIN(DIVIDE_UP(length - start, axis.dilation), axis.size) - skipped;
     int padded = MIN(DIVIDE_UP(length + axis.after - start, axis.dilation), axis.size);

@@ -52,18 +52,24 @@ INLINE Floats normal_mass(Floats x)
     return 0.5F + 0.5F * error_function(x * 0.707106781F);
 }
 
-/* With AVX-512, e^-x is a polynomial of the fraction in its power of 2, within 2e-7. */
+/* e^-x is a polynomial of the fraction in its power of 2, within 2e-7. */
 INLINE Floats silu(Floats x)
 {
-#if defined(__AVX512F__)
     Floats power = x * -1.44269504F;
+#if defined(__AVX512F__)
     Floats rest = _mm512_reduce_ps(power, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
     Floats square = rest * rest;
     Floats high =
         (rest * 1.8775767e-3F + 8.9893397e-3F) * square + (rest * 5.5826318e-2F + 0.24015361F);
     return x / (1 + _mm512_scalef_ps(high * square + (rest * 0.69315308F + 0.99999994F), power));
 #else
-    return x / (1 + exponential(-x));
+    const float rounder = 0x1.8p23F + 127; /* which leaves an exponent in the lowest bits */
+    power = smaller(splat(115), larger(splat(-115), power));
+    Floats shifted = power + rounder, rest = power - (shifted - rounder), square = rest * rest;
+    Floats high =
+        (rest * 1.3276472e-3F + 9.6755413e-3F) * square + (rest * 5.5507133e-2F + 0.2402212F);
+    return x / (1 + (high * square + (rest * 0.69314697F + 1.0000001F)) *
+                        (Floats)((Words)shifted << 23));
 #endif
 }
 

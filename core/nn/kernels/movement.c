@@ -3,10 +3,15 @@
 #include "base/numbers.h"
 #include "base/vector.h"
 
+enum {
+    SHUFFLES = 32 /* that are worked out at once */
+};
+
 /* A vector of channels that come from two runs of the source, each a vector long. */
 typedef struct {
     int32_t starts[2];
-    Ints lanes; /* counted through both */
+    int channel; /* of the result */
+    Ints lanes;  /* counted through both */
     bool found, in_order;
 } Shuffle;
 
@@ -44,13 +49,13 @@ INLINE Floats shuffled(Floats first, Floats second, Ints lanes)
 #endif
 }
 
-INLINE Floats pick(Shuffle shuffle, const int32_t *offsets, int count, const float *pixel)
+INLINE Floats pick(const Shuffle *shuffle, const int32_t *offsets, int count, const float *pixel)
 {
-    if (shuffle.found && shuffle.in_order)
-        return load(pixel + shuffle.starts[0]);
-    if (shuffle.found)
-        return shuffled(load(pixel + shuffle.starts[0]), load(pixel + shuffle.starts[1]),
-                        shuffle.lanes);
+    if (shuffle->found && shuffle->in_order)
+        return load(pixel + shuffle->starts[0]);
+    if (shuffle->found)
+        return shuffled(load(pixel + shuffle->starts[0]), load(pixel + shuffle->starts[1]),
+                        shuffle->lanes);
     float values[LANES] = {0};
     for (int i = 0; i < count; i++)
         values[i] = offsets[i] < 0 ? 0 : pixel[offsets[i]];
@@ -71,28 +76,37 @@ static void gather_values(Gathering job, const float *from, float *to)
     }
 }
 
-/* The last vector of a pixel overlaps the one before, since a partial store is slow. */
-static void gather(const Gathering *gathering, const float *from, float *to)
+/* Some vectors of each pixel. Its last overlaps the one before, since a partial store is slow. */
+INLINE void gather_vectors(Gathering job, int first, int count, const float *from, float *to)
 {
-    Gathering job = *gathering;
-    if (job.depth <= 3) {
-        gather_values(job, from, to);
-        return;
+    Shuffle shuffles[SHUFFLES];
+    int vectors = MIN(DIVIDE_UP(job.depth - first, LANES), SHUFFLES);
+    for (int i = 0; i < vectors; i++) {
+        int channel = MIN(first + i * LANES, job.depth - count);
+        shuffles[i] = shuffle_for(job.channels + channel, count);
+        shuffles[i].channel = channel;
     }
-    int count = MIN(job.depth, LANES);
-    for (int next = 0; next < job.depth; next += LANES) {
-        int channel = MIN(next, job.depth - count);
-        Shuffle shuffle = shuffle_for(job.channels + channel, count);
-        float *place = to + channel;
-        for (int y = 0; y < job.height; y++)
-            for (int x = 0; x < job.width; x++, place += job.depth)
-                store_some(place,
-                           (job.rows[y] | job.columns[x]) < 0
-                               ? splat(0)
-                               : pick(shuffle, job.channels + channel, count,
-                                      from + job.rows[y] + job.columns[x]),
+    for (int y = 0; y < job.height; y++)
+        for (int x = 0; x < job.width; x++, to += job.depth) {
+            const float *pixel =
+                (job.rows[y] | job.columns[x]) < 0 ? NULL : from + job.rows[y] + job.columns[x];
+            for (const Shuffle *shuffle = shuffles; shuffle < shuffles + vectors; shuffle++)
+                store_some(to + shuffle->channel,
+                           pixel ? pick(shuffle, job.channels + shuffle->channel, count, pixel)
+                                 : splat(0),
                            count);
-    }
+        }
+}
+
+static void gather(const Gathering *job, const float *from, float *to)
+{
+    if (job->depth <= 3)
+        gather_values(*job, from, to);
+    else if (job->depth < LANES)
+        gather_vectors(*job, 0, job->depth, from, to);
+    else
+        for (int first = 0; first < job->depth; first += SHUFFLES * LANES)
+            gather_vectors(*job, first, LANES, from, to);
 }
 
 static void spread(size_t runs, size_t count, const float *from, float *to, size_t pitch)

@@ -10,8 +10,10 @@ enum {
     MOST_VECTORS = LANES == 16 ? 4 : 2,
     MOST_ROWS = 8,
     TILE_COLUMNS = MOST_VECTORS * LANES,
+    PANEL_TILES = PANEL / TILE_COLUMNS,
     /* Turns of the innermost loop for each step of a scout: as much work at any vector width. */
-    SCOUTED_STEPS = PANEL / TILE_COLUMNS,
+    SCOUTED_STEPS = PANEL_TILES,
+    ROW_AHEAD = 512, /* floats */
     BURST = 8,
     /* Fewer weights than this stay in the cache while the rows pass. */
     CACHED_FLOATS = 1 << 14,
@@ -172,6 +174,33 @@ INLINE Stripe stripe_at(const float *panels, size_t depth, int columns, int firs
                     first, .count = MIN(columns - first, TILE_COLUMNS)};
 }
 
+/* A lone row, as a linear layer has, reads each weight once. So it reads a whole panel in order. */
+INLINE void weigh_row(Element factors, const Weighing *product, int first)
+{
+    const Shape shape = {1, MOST_VECTORS, factors};
+    const Patches *patches = &product->patches;
+    const float *row = patches->values + row_at(patches->spacing, 0);
+    const float *line = product->panels + first * patches->runs * patches->depth;
+    Sums sums[PANEL_TILES];
+    UNROLLED
+    for (int tile = 0; tile < PANEL_TILES; tile++)
+        FOR_TILE (shape)
+            sums[tile][i][v] = splat(0);
+    for (size_t run = 0; run < patches->runs; run++)
+        for (size_t at = 0; at < patches->depth; at++) {
+            UNROLLED
+            for (int tile = 0; tile < PANEL_TILES; tile++, line += TILE_COLUMNS) {
+                prefetch(line, ROW_AHEAD);
+                add_outer_product(shape, &row, run * patches->run_pitch + at, line, sums[tile]);
+            }
+        }
+    UNROLLED
+    for (int tile = 0; tile < PANEL_TILES; tile++) {
+        Stripe stripe = {.first = first + tile * TILE_COLUMNS, .count = TILE_COLUMNS, .end_row = 1};
+        finish_tile(shape, product, stripe, 0, sums[tile]);
+    }
+}
+
 /* Roughly how often the innermost loop runs, and rather too few. */
 static void send_scouts(const Foresight next[2], const Patches *patches, int columns,
                         Scout scouts[2])
@@ -192,7 +221,10 @@ INLINE void weigh_as(Element factors, const Weighing *product)
     Scout scouts[2];
     send_scouts(local.next, &local.patches, local.columns, scouts);
     for (size_t row = 0; row < rows; row += step) {
-        for (int first = 0; first < local.columns; first += TILE_COLUMNS) {
+        int first = 0;
+        for (; rows == 1 && first + PANEL <= local.columns; first += PANEL)
+            weigh_row(factors, product, first);
+        for (; first < local.columns; first += TILE_COLUMNS) {
             Stripe stripe = stripe_at(local.panels, depth, local.columns, first);
             stripe.first_row = row;
             stripe.end_row = MIN(row + step, rows);
