@@ -358,16 +358,21 @@ def test_calibration_takes_out_the_bias_of_rounded_weights(evloom: Evloom, tmp_p
     assert calibrated.std() < 0.7 * plain.std()
     assert calibrated.mean((0, 2, 3)).std() < 0.1 * plain.mean((0, 2, 3)).std()
     arguments = ["model=net.onnx", "input=x.npy", "output=y.npy", "precision=int8_calibrated"]
-    assert "each replica" in evloom("run", "run_network", *arguments, "network.replicas=2", status=1).stderr
+    assert (
+        "each replica"
+        in evloom("run", "run_network", *arguments, "network.replicas=2", status=1).stderr
+    )
 
 
 @pytest.mark.parametrize("family", ["yolox", "yolov5", "yolov8"])
 def test_a_detector_gets_its_own_preprocessing_and_head(
     evloom: Evloom, tmp_path: Path, family: str
 ) -> None:
-    net, is_yolox = Graph(1, 3, 96, 64), family == "yolox"
+    """One leaves its size to the metadata, as Ultralytics' dynamic exports do."""
+    net = Graph(1, 3, *("height", "width") if family == "yolov8" else (96, 64))
+    is_yolox, metadata = family == "yolox", {"names": "{0: 'ant', 1: 'bee'}", "imgsz": "[96, 64]"}
     output = getattr(onnx_graphs, family)(net, 2, *() if is_yolox else (64, 96))
-    model = net.save(tmp_path / "net.onnx", output, metadata={"names": "{0: 'ant', 1: 'bee'}"})
+    model = net.save(tmp_path / "net.onnx", output, metadata=metadata)
     photo = np.random.default_rng(0).integers(0, 256, (100, 128, 3), np.uint8)
     cv2.imwrite(str(tmp_path / "in.png"), photo)
     top, padded = 0 if is_yolox else 23, np.full((96, 64, 3), 114, np.float32)

@@ -15,6 +15,8 @@ enum {
     YOLOV5_ANCHORS = 3,
     YOLOX_REACH = 3, /* a label may take the cells within 1.5 of its centre */
     YOLO_GREY = 114,
+    DETECTOR_SIDE = 640,
+    OTHER_SIDE = 224,
 };
 
 static const char *metadata(const Onnx__Model *file, const char *key)
@@ -127,17 +129,29 @@ static void recognise_detector(Import *import, int64_t rows, int64_t columns)
             (Anchors){1, (int)classes, .coding = yolox || yolov5 ? CODING_ROWS : CODING_COLUMNS});
 }
 
-/* Three numbers, with anything between them. */
-static void read_colours(Import *import, const Onnx__Model *file, const char *key, float *values)
+/* With anything between them. Without that key, the values stay as they are. */
+static void read_numbers(Import *import, const Onnx__Model *file, const char *key, int count,
+                         float *values)
 {
     const char *text = metadata(file, key);
-    for (int colour = 0; *metadata(file, key) && colour < 3; colour++) {
+    for (int i = 0; *metadata(file, key) && i < count; i++) {
         char *end;
-        values[colour] = strtof(text += strcspn(text, "-.0123456789"), &end);
+        values[i] = strtof(text += strcspn(text, "-.0123456789"), &end);
         if (end == text)
-            refuse(import, "its metadata \"%s\" must have three numbers", key);
+            refuse(import, "its metadata \"%s\" must have %d numbers", key, count);
         text = end;
     }
+}
+
+int usual_side(Import *import, const Onnx__Model *file, int axis)
+{
+    const Onnx__Shape *output = port_shape(*file->graph->outputs);
+    float side = output && output->n_dimensions == 3 ? DETECTOR_SIDE : OTHER_SIDE;
+    float sides[] = {side, side};
+    read_numbers(import, file, "imgsz", 2, sides);
+    if (!(sides[axis] >= 1 && sides[axis] <= LOOM_MAX_SIDE))
+        refuse(import, "its metadata \"imgsz\" must have sides of 1 to %d", LOOM_MAX_SIDE);
+    return (int)sides[axis];
 }
 
 static void recognise_classifier(Model *model)
@@ -167,6 +181,6 @@ void follow_conventions(Import *import, const Onnx__Model *file)
         recognise_detector(import, model->output.sizes[1], model->output.sizes[2]);
     if (model->output.rank == 2 && model->output.sizes[0] == 1)
         recognise_classifier(model);
-    read_colours(import, file, "mean", model->mean);
-    read_colours(import, file, "deviation", model->deviation);
+    read_numbers(import, file, "mean", 3, model->mean);
+    read_numbers(import, file, "deviation", 3, model->deviation);
 }

@@ -12,9 +12,6 @@ enum {
     FIXED_BYTES = 256 << 20, /* of memory, for tables and constants */
     MOST_NODES = 1 << 16,
     OLDEST_VERSION = 9,
-    /* For a file that leaves its size open, if the caller does too. */
-    DETECTOR_SIDE = 640,
-    OTHER_SIDE = 224,
 };
 
 static void *allocate_for_parser(void *import, size_t bytes)
@@ -82,18 +79,17 @@ static Shape declared_shape(Import *import, const Onnx__Port *port)
     return shape;
 }
 
-static void take_image(Import *import, const Onnx__Graph *graph, const Onnx__Port *port)
+static void take_image(Import *import, const Onnx__Model *file, const Onnx__Port *port)
 {
     Model *model = import->model;
     Shape shape = declared_shape(import, port);
     if (shape.rank != 4 || !shape.sizes[1])
         refuse(import, "its first input must be [N, C, H, W], with a known number of channels");
-    const Onnx__Shape *output = port_shape(*graph->outputs);
-    int usual = output && output->n_dimensions == 3 ? DETECTOR_SIDE : OTHER_SIDE;
     int wanted[] = {model->input.height, model->input.width};
     for (int axis = 2; axis < 4; axis++)
         if (!shape.sizes[axis])
-            shape.sizes[axis] = wanted[axis - 2] ? wanted[axis - 2] : usual;
+            shape.sizes[axis] =
+                wanted[axis - 2] ? wanted[axis - 2] : usual_side(import, file, axis - 2);
     import->batch = MAX(shape.sizes[0], 1);
     shape.sizes[0] = 1;
     if (MAX(shape.sizes[2], shape.sizes[3]) > LOOM_MAX_SIDE || shape.sizes[1] > MODEL_MAX_CHANNELS)
@@ -150,8 +146,9 @@ static const char *choose_output(Import *import, const Onnx__Graph *graph)
 }
 
 /* Each input after the first is a state, whose next values are the last outputs, in order. */
-static void read_graph(Import *import, const Onnx__Graph *graph)
+static void read_graph(Import *import, const Onnx__Model *file)
 {
+    const Onnx__Graph *graph = file->graph;
     for (size_t i = 0; i < graph->n_initializers; i++)
         named(import, graph->initializers[i]->name)->initializer = graph->initializers[i];
     const Onnx__Port **inputs = allocate(import, graph->n_inputs, sizeof(Onnx__Port *));
@@ -163,7 +160,7 @@ static void read_graph(Import *import, const Onnx__Graph *graph)
         refuse(import, "it needs an input and an output, and an output for each further input, "
                        "which is a recurrent state");
     Onnx__Port **next_states = graph->outputs + graph->n_outputs - (count - 1);
-    take_image(import, graph, inputs[0]);
+    take_image(import, file, inputs[0]);
     const char *result = choose_output(import, graph);
     named(import, result)->needed = true;
     for (size_t i = 1; i < count; i++) {
@@ -205,7 +202,7 @@ static void read_file(Import *import, const uint8_t *bytes, size_t count)
         names += graph->nodes[i]->n_inputs + graph->nodes[i]->n_outputs;
     if (!hcreate_r(2 * names + graph->n_nodes, &import->names))
         refuse(import, "out of memory");
-    read_graph(import, graph);
+    read_graph(import, file);
     follow_conventions(import, file);
 }
 
