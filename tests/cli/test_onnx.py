@@ -323,6 +323,14 @@ def test_video_is_reconstructed_at_the_sensors_size(evloom: Evloom, tmp_path: Pa
     assert np.abs(np.load(tmp_path / "frames.npy").reshape(expected.shape) - expected).max() < 0.51
 
 
+def test_nodes_may_come_in_any_order(evloom: Evloom, tmp_path: Path) -> None:
+    net, x = Graph(1, 3, 64, 64), noise(1, 3, 64, 64)
+    output = onnx_graphs.yolox(net, 2)
+    expected = by_runtime(net.save(tmp_path / "net.onnx", output), x)
+    net.random.shuffle(net.nodes)
+    assert_close(by_evloom(evloom, net.save(tmp_path / "net.onnx", output), x), expected, 1e-4)
+
+
 def test_int8_is_near_float32_and_the_same_on_every_processor(
     evloom: Evloom, tmp_path: Path
 ) -> None:

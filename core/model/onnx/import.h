@@ -48,6 +48,7 @@ typedef struct {
     const Onnx__Tensor *initializer;
     const Shape *state; /* of an input after the first */
     int state_layer;
+    struct Visit *producer; /* while the nodes are sorted */
     bool needed;
 } Named;
 

@@ -46,6 +46,40 @@ static bool is_needed(Import *import, const Onnx__Node *node)
     return false;
 }
 
+typedef struct Visit {
+    Onnx__Node *node;
+    struct Visit *reader; /* the one that waits for it */
+    size_t next_input;
+    bool begun;
+} Visit;
+
+/* Moves a node that comes too late before its first reader. Converters to float16 leave such. */
+static void sort_nodes(Import *import, const Onnx__Graph *graph)
+{
+    Visit *visits = allocate(import, graph->n_nodes, sizeof *visits);
+    for (size_t index = 0; index < graph->n_nodes; index++) {
+        const Onnx__Node *node = visits[index].node = graph->nodes[index];
+        for (size_t i = 0; i < node->n_outputs; i++)
+            if (*node->outputs[i])
+                named(import, node->outputs[i])->producer = &visits[index];
+    }
+    Onnx__Node **sorted = graph->nodes;
+    for (size_t index = 0; index < graph->n_nodes; index++)
+        for (Visit *visit = visits[index].begun ? NULL : &visits[index]; visit;) {
+            visit->begun = true;
+            if (visit->next_input == visit->node->n_inputs) {
+                *sorted++ = visit->node;
+                visit = visit->reader;
+                continue;
+            }
+            Visit *producer = named(import, visit->node->inputs[visit->next_input++])->producer;
+            if (producer && !producer->begun) {
+                producer->reader = visit;
+                visit = producer;
+            }
+        }
+}
+
 /* Unknown operators are found first, since they are the likeliest cause of any other trouble. */
 static void read_nodes(Import *import, const Onnx__Graph *graph)
 {
@@ -167,6 +201,7 @@ static void read_graph(Import *import, const Onnx__Model *file)
         take_state(import, inputs[i]);
         named(import, next_states[i - 1]->name)->needed = true;
     }
+    sort_nodes(import, graph);
     read_nodes(import, graph);
     Value *output = value_named(import, result);
     for (size_t i = 1; i < count; i++)
