@@ -15,10 +15,13 @@ enum {
     COARSE = 2,      /* the side of a small sensor's pixel, once it has been enlarged */
 };
 
-/* The least of an object that has a box. */
-#define LEAST_LONG_SIDE 11.0F
-#define LEAST_SHORT_SIDE 5.0F
-#define LEAST_IN_VIEW 0.25F
+/*
+ * The least of an object that has a box, in the chip's pixels. Boxes on what nobody could recognise
+ * would teach that any blob is an object.
+ */
+#define LEAST_LONG_SIDE 12.0F
+#define LEAST_SHORT_SIDE 6.0F
+#define LEAST_IN_VIEW 0.4F
 
 typedef struct {
     EventSensor *sensor;
@@ -291,9 +294,9 @@ static bool find_box(const PhotoCamera *self, const Chip *chip, const Target *ta
     float area = box.w * box.h, scale = (float)settings->scale;
     bool large = area > 0.15F * (float)(chip->canvas.width * chip->canvas.height);
     float shots = (float)settings->model.shot_hz * seconds * seen.own;
-    if (seen.own < (target->in_place ? 0.4F : 0.15F) * area || seen.hidden > 0.65F * area ||
-        area < (large ? 0.5F : 1) * LEAST_IN_VIEW * target->box.w * target->box.h ||
-        seen.firing < 8 + 0.45F * (box.w + box.h) + 0.3F * fminf(shots, seen.own / 2))
+    if (seen.own < (target->in_place ? 0.5F : 0.18F) * area || seen.hidden > 0.5F * area ||
+        area < (large ? 0.35F : 1) * LEAST_IN_VIEW * target->box.w * target->box.h ||
+        seen.firing < 12 + 0.8F * (box.w + box.h) + 0.5F * fminf(shots, seen.own / 2))
         return false;
     *found = (LoomBox){.x = seen.low.x * scale,
                        .y = seen.low.y * scale,
@@ -301,8 +304,8 @@ static bool find_box(const PhotoCamera *self, const Chip *chip, const Target *ta
                        .h = (seen.high.y - seen.low.y) * scale,
                        .score = 1,
                        .class_id = target->box.class_id};
-    return fmaxf(found->w, found->h) >= LEAST_LONG_SIDE &&
-           fminf(found->w, found->h) >= LEAST_SHORT_SIDE;
+    return fmaxf(found->w, found->h) >= scale * LEAST_LONG_SIDE &&
+           fminf(found->w, found->h) >= scale * LEAST_SHORT_SIDE;
 }
 
 bool photo_camera_shoot(PhotoCamera *self, Shot shot, LoomEvents *events, BoxSpan *boxes,
