@@ -33,7 +33,7 @@ typedef struct {
     const char *rename;       /* of classes, as "car:vehicle,bus:vehicle"; or NULL */
     RecordingOptions reading; /* its sensor is the data set's, and is found unless given */
     int label_rule, label_clock;
-    bool trains;
+    bool trains, has_weights; /* its graph */
     int64_t window_us;
     SceneRecipe recipe;
 } DataSettings;

@@ -197,7 +197,8 @@ static bool list(DataSet *set, SplitName name, Split *split, LoomError *error)
         return false;
     for (int64_t i = 0; i < CLIP_WINDOWS; i++)
         moments[i] = (Moment){.t = (i + 1) * set->settings.window_us, .position = i};
-    uint64_t clips = name == SPLIT_TRAIN && set->settings.trains ? TRAINING_CLIPS : 1;
+    bool scored = set->settings.has_weights && !set->settings.trains;
+    uint64_t clips = name == SPLIT_TRAIN && !scored ? TRAINING_CLIPS : 1;
     for (uint64_t number = 0; number < clips; number++) {
         Clip clip = {.path = set->settings.path,
                      .recording = number * SPLITS + name,

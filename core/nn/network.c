@@ -97,7 +97,8 @@ Operation *network_append(LoomNetwork *network, OperationType type, LoomTensor *
 
 bool network_compile(LoomNetwork *network)
 {
-    if (network->precision >= LOOM_INT8 && network->gets_gradients)
+    if ((network->precision == LOOM_INT8 || network->precision == LOOM_INT8_CALIBRATED) &&
+        network->gets_gradients)
         return loom_fail(network->error, "int8 is for inference; train in float32 or bfloat16");
     count_readers(network);
     fuse_sums(network);

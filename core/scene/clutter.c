@@ -184,9 +184,9 @@ static void make_flicker(Clutter *self)
 void clutter_add(Collage *collage, LoomBox place, Affine motion)
 {
     static void (*const kinds[])(Clutter *) = {
-        add_blob, add_blob,  add_polygon, add_box,      add_box,      add_rods,
-        add_rods, add_panel, add_foliage, add_standing, add_standing, add_standing,
-        add_stripes, add_stripes, add_stripes};
+        add_blob,     add_blob,     add_polygon, add_box,     add_box,
+        add_rods,     add_rods,     add_panel,   add_foliage, add_standing,
+        add_standing, add_standing, add_stripes, add_stripes, add_stripes};
     Rng *rng = &collage->rng;
     float angle = chance(rng, 0.25F) ? between(rng, -3, 3) : normal(rng, 0.08F);
     Clutter self = {.collage = collage,

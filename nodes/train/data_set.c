@@ -124,6 +124,7 @@ static bool start(void *state, LoomNode *node, const LoomStream *inputs, LoomStr
     self->settings.reading = reading_as_trained(self->reading, node);
     self->settings.recipe = self->recipe;
     self->settings.trains = trains;
+    self->settings.has_weights = loom_has_weights(node);
     if (!data_set_open(&self->set, &self->settings, error) ||
         !provenance_load(&self->set.provenance, node, self->pretrained, error) ||
         !(trains ? list_for_training : list_for_scoring)(self, node, error))

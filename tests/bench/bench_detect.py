@@ -100,7 +100,7 @@ def pipeline(path: Path, case: Case, engine: peers.Engine, heads: list[peers.Lay
 
 
 def check_agreement(evloom: Evloom, case: Case, found: supervision.Detections) -> None:
-    settings = ["track=false", f"confidence={LEAST_SCORE}", "camera.end=100ms"]
+    settings = ["track=false", f"confidence={LEAST_SCORE}", "camera.end=100ms", "precision=float32"]
     first = json.loads(evloom("detect", "in.raw", "-", *settings).stdout.splitlines()[0])
     ours = sorted(box["score"] for box in first["boxes"])
     assert ours, "the scene has objects"
@@ -122,6 +122,10 @@ def run_case(evloom: Evloom, name: str, case: Case, model: peers.Described) -> b
     megabytes = json.loads((evloom.folder / "stats.json").read_text())["peak_rss_bytes"] / 1e6
     real_time = peers.WINDOW_US / 1e6 / ours
     print(f"{name}: {ours * 1e3:.2f} ms a window, {real_time:.1f}x real time, {megabytes:.0f} MB")
+    default = seconds_of(partial(evloom, *command[:3]), 3) / case.windows
+    print(
+        f"  by default, in int8: {default * 1e3:.2f} ms, {peers.WINDOW_US / 1e6 / default:.1f}x real time"
+    )
     met = real_time >= 4 and megabytes <= 150
     for peer, make in ENGINES.items():
         shared = make(exported, CORES)

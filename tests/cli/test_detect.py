@@ -80,7 +80,9 @@ def test_its_settings(evloom):
     assert 'no class "cat"' in evloom("detect", "street.raw", "-", "classes=cat", status=1).stderr
     copy = evloom.folder / "mine.safetensors"
     copy.write_bytes((ROOT / "models/detect_dense.safetensors").read_bytes())
-    assert raw == detect(evloom, "street.raw", "track=false", "confidence=0.01", f"weights={copy}")
+    own = ("track=false", "confidence=0.01", f"weights={copy}")
+    assert raw == detect(evloom, "street.raw", *own, "precision=int8")
+    assert raw != detect(evloom, "street.raw", *own), "other weights run in float32"
 
 
 @pytest.mark.parametrize("model", MODELS)

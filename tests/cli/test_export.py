@@ -80,7 +80,7 @@ def test_onnx_runtime_finds_the_same_boxes(evloom: Evloom) -> None:
 @pytest.mark.parametrize("model", ["dense", "spiking"])
 def test_the_shipped_detectors(evloom: Evloom, model: str) -> None:
     simulate(evloom)
-    compare(evloom, "detect", "input=scene.dat", f"model={model}")
+    compare(evloom, "detect", "input=scene.dat", f"model={model}", "precision=float32")
 
 
 @pytest.mark.parametrize(

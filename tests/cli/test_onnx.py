@@ -354,22 +354,24 @@ def test_int8_sums_do_not_saturate(evloom: Evloom, tmp_path: Path) -> None:
     assert_close(by_evloom(evloom, model, x, "precision=int8"), by_runtime(model, x), 0.01)
 
 
-def test_calibration_takes_out_the_bias_of_rounded_weights(evloom: Evloom, tmp_path: Path) -> None:
-    """The recording begins with empty windows, and goes on after the calibration has ended."""
-    net, x = Graph(1, 30, 9, 9), 1 + np.abs(noise(80, 30, 9, 9))
-    x[:2] = 0
-    model = net.save(tmp_path / "net.onnx", net.conv(net.x, 30, 40, 1))
+@pytest.mark.parametrize("size", [1, 3])
+def test_calibration_takes_out_the_bias_of_rounded_weights(
+    evloom: Evloom, tmp_path: Path, size: int
+) -> None:
+    """The recording begins with empty and faulty windows. The larger filter is mostly on padding."""
+    net, x = Graph(1, 30, 1, 81), 1 + np.abs(noise(80, 30, 1, 81))
+    x[:2], x[3, 0, 0, 0], x[5, 1, 0, 0] = 0, np.nan, 1e6
+    model = net.save(tmp_path / "net.onnx", net.conv(net.x, 30, 40, size))
     plain, calibrated = (
-        (by_evloom(evloom, model, x, f"precision={name}") - by_runtime(model, x))[40:]
+        by_evloom(evloom, model, x, f"precision={name}") - by_runtime(model, x)
         for name in ("int8", "int8_calibrated")
     )
-    assert calibrated.std() < 0.7 * plain.std()
-    assert calibrated.mean((0, 2, 3)).std() < 0.1 * plain.mean((0, 2, 3)).std()
+    assert np.isnan(plain[3]).any() and np.isfinite(calibrated[4:]).all()
+    assert calibrated[40:].std() < 0.7 * plain[40:].std()
+    assert calibrated[40:].mean((0, 2, 3)).std() < 0.1 * plain[40:].mean((0, 2, 3)).std()
     arguments = ["model=net.onnx", "input=x.npy", "output=y.npy", "precision=int8_calibrated"]
-    assert (
-        "each replica"
-        in evloom("run", "run_network", *arguments, "network.replicas=2", status=1).stderr
-    )
+    refused = evloom("run", "run_network", *arguments, "network.replicas=2", status=1)
+    assert "each replica" in refused.stderr
 
 
 @pytest.mark.parametrize("family", ["yolox", "yolov5", "yolov8"])

@@ -134,10 +134,9 @@ def test_photos_that_trained_are_not_scored(evloom: Evloom) -> None:
 
 def test_training_photos_give_no_more_windows_to_score_than_others(evloom: Evloom) -> None:
     write_photos(evloom.folder / "set/labels.json", evloom.folder / "set", 6, 0)
-    data = {"type": "data_set", "path": "set", "sensor": "32x32", "split": "train"}
-    nodes = {"data": data, "save": {"type": "box_writer", "path": "labels.jsonl"}}
-    evloom("run", evloom.graph({"nodes": nodes, "edges": ["data.labels -> save"]}), timeout=60)
-    assert len((evloom.folder / "labels.jsonl").read_text().splitlines()) == 2000
+    settings = ("data=set", "sensor=32x32", "split=train", "classes=person,vehicle", "zoom=0.25")
+    told = evloom("run", "detect_eval", *settings, "rename=disc:person,bar:vehicle", timeout=120).stderr
+    assert "windows: 2000\n" in told
 
 
 def test_what_trained_a_pretrained_file_is_not_scored(evloom: Evloom) -> None:

@@ -59,7 +59,7 @@ def test_photos_and_simulated_scenes():
     for path in (write_album(Path("album")), "simulated"):
         data = package.BoxDataset(path)
         events, boxes = data[1]
-        assert len(events) and len(boxes)
+        assert len(events) and len(boxes) and len(data) >= 1e5
         assert events.sensor == data.sensor
         assert boxes[:, 4].max() < len(data.classes)
 

@@ -129,29 +129,35 @@ static void recognise_detector(Import *import, int64_t rows, int64_t columns)
             (Anchors){1, (int)classes, .coding = yolox || yolov5 ? CODING_ROWS : CODING_COLUMNS});
 }
 
-/* With anything between them. Without that key, the values stay as they are. */
-static void read_numbers(Import *import, const Onnx__Model *file, const char *key, int count,
-                         float *values)
+/* With anything between them. Returns how many there are, of which it stores at most `room`. */
+static int read_numbers(const char *text, int room, float *values)
 {
-    const char *text = metadata(file, key);
-    for (int i = 0; *metadata(file, key) && i < count; i++) {
-        char *end;
-        values[i] = strtof(text += strcspn(text, "-.0123456789"), &end);
+    int count = 0;
+    for (char *end;; text = end, count++) {
+        float value = strtof(text += strcspn(text, "-.0123456789"), &end);
         if (end == text)
-            refuse(import, "its metadata \"%s\" must have %d numbers", key, count);
-        text = end;
+            return count;
+        if (count < room)
+            values[count] = value;
     }
 }
 
-int usual_side(Import *import, const Onnx__Model *file, int axis)
+static void read_colours(Import *import, const Onnx__Model *file, const char *key, float *values)
+{
+    if (*metadata(file, key) && read_numbers(metadata(file, key), 3, values) < 3)
+        refuse(import, "its metadata \"%s\" must have three numbers", key);
+}
+
+LoomSensor usual_size(Import *import, const Onnx__Model *file)
 {
     const Onnx__Shape *output = port_shape(*file->graph->outputs);
-    float side = output && output->n_dimensions == 3 ? DETECTOR_SIDE : OTHER_SIDE;
-    float sides[] = {side, side};
-    read_numbers(import, file, "imgsz", 2, sides);
-    if (!(sides[axis] >= 1 && sides[axis] <= LOOM_MAX_SIDE))
-        refuse(import, "its metadata \"imgsz\" must have sides of 1 to %d", LOOM_MAX_SIDE);
-    return (int)sides[axis];
+    float sides[2] = {output && output->n_dimensions == 3 ? DETECTOR_SIDE : OTHER_SIDE};
+    int count = read_numbers(metadata(file, "imgsz"), 2, sides);
+    float height = sides[0], width = sides[count == 2];
+    if (count > 2 || !(MIN(height, width) >= 1 && MAX(height, width) <= LOOM_MAX_SIDE))
+        refuse(import, "its metadata \"imgsz\" must be a side, or a height and a width, of 1 to %d",
+               LOOM_MAX_SIDE);
+    return (LoomSensor){(int)width, (int)height};
 }
 
 static void recognise_classifier(Model *model)
@@ -181,6 +187,6 @@ void follow_conventions(Import *import, const Onnx__Model *file)
         recognise_detector(import, model->output.sizes[1], model->output.sizes[2]);
     if (model->output.rank == 2 && model->output.sizes[0] == 1)
         recognise_classifier(model);
-    read_numbers(import, file, "mean", 3, model->mean);
-    read_numbers(import, file, "deviation", 3, model->deviation);
+    read_colours(import, file, "mean", model->mean);
+    read_colours(import, file, "deviation", model->deviation);
 }

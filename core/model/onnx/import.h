@@ -233,8 +233,8 @@ Value without_axes(Import *import, Value value, unsigned axes);
 /* Fuses layers, drops those that nothing needs, and makes `output` the last. */
 void simplify(Import *import, int output);
 
-/* The height (0) or width (1) for a file that leaves its size open: as Ultralytics trained it. */
-int usual_side(Import *import, const Onnx__Model *file, int axis);
+/* For a file that leaves its size open: the one that Ultralytics trained it at, or a common one. */
+LoomSensor usual_size(Import *import, const Onnx__Model *file);
 
 /* Recognises detectors and classifiers, and how they expect their frames. */
 void follow_conventions(Import *import, const Onnx__Model *file);

@@ -119,11 +119,11 @@ static void take_image(Import *import, const Onnx__Model *file, const Onnx__Port
     Shape shape = declared_shape(import, port);
     if (shape.rank != 4 || !shape.sizes[1])
         refuse(import, "its first input must be [N, C, H, W], with a known number of channels");
-    int wanted[] = {model->input.height, model->input.width};
-    for (int axis = 2; axis < 4; axis++)
-        if (!shape.sizes[axis])
-            shape.sizes[axis] =
-                wanted[axis - 2] ? wanted[axis - 2] : usual_side(import, file, axis - 2);
+    if (!shape.sizes[2])
+        shape.sizes[2] =
+            model->input.height ? model->input.height : usual_size(import, file).height;
+    if (!shape.sizes[3])
+        shape.sizes[3] = model->input.width ? model->input.width : usual_size(import, file).width;
     import->batch = MAX(shape.sizes[0], 1);
     shape.sizes[0] = 1;
     if (MAX(shape.sizes[2], shape.sizes[3]) > LOOM_MAX_SIDE || shape.sizes[1] > MODEL_MAX_CHANNELS)

@@ -87,12 +87,9 @@ static bool begin(Operation *operation, LoomNetwork *network)
     operation->learns = operation->convolution.weight->gradient;
     operation->saved_floats = term_floats(operation) + tensor_values(operation->output);
     defer_producer(operation);
-    if (self->method == METHOD_INT8 && network->precision == LOOM_INT8_CALIBRATED) {
-        network->has_stateful_operation = true;
-        if (!(self->int8.channel_sums =
-                  arena_alloc(&network->arena, from.channels * sizeof(double), network->error)))
-            return false;
-    }
+    if (self->method == METHOD_INT8 && network->precision == LOOM_INT8_CALIBRATED &&
+        !(self->int8.calibration = calibration_new(operation, network)))
+        return false;
     self->stored_terms =
         arena_alloc(&network->arena, term_floats(operation) * sizeof(float), network->error);
     return self->stored_terms;
@@ -110,7 +107,7 @@ static bool prepare(Operation *operation, const LoomNetwork *network, LoomError 
               : convolution_prepare(&self->convolution, weight->values,
                                     PASS_FORWARD | (turned ? PASS_BACKWARD : 0), error)))
         return false;
-    if (!self->int8.channel_sums)
+    if (!self->int8.calibration)
         parameter_release(&network->parameters, weight);
     return true;
 }

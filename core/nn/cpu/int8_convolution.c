@@ -6,7 +6,6 @@
 
 #include "base/cores.h"
 #include "nn/kernels/products.h"
-#include "nn/kernels/quantise.h"
 
 enum {
     QUAD = 4, /* channels in the place of a float */
@@ -17,7 +16,6 @@ enum {
     BAND_PIXELS = 96,
     CHUNK_PRODUCTS = 1 << 23,
     FEWEST_CHUNKS = 4,
-    CALIBRATION_SAMPLES = 64,
 };
 
 typedef struct {
@@ -73,47 +71,33 @@ bool int8_prepare(Int8Convolution *self, const Operation *operation, LoomError *
     size_t taps = convolution_fan_in(operation) / inputs,
            bytes = panels_floats(job.depth, job.to.channels) * QUAD;
     int8_t *panels = workspace_reserve(&self->panels, bytes, error);
-    float *terms = workspace_reserve(&self->terms, 3 * outputs * sizeof(float), error);
+    float *terms = workspace_reserve(&self->term_room, 3 * outputs * sizeof(float), error);
     if (!panels || !terms)
         return false;
     memset(panels, 0, bytes);
+    self->terms = (WeightTerms){terms, terms + outputs, terms + 2 * outputs};
     const float *filter = operation->convolution.weight->values;
     for (size_t output = 0; output < outputs; output++) {
         float unit = weight_range(filter, inputs, taps) / INT8_MAX;
         size_t pitch = panel_width(job.to.channels, output / PANEL) * QUAD;
         int8_t *column = panels + (output / PANEL * PANEL * job.depth + output % PANEL) * QUAD;
         long levels = 0;
-        double lost = 0;
+        float lost = 0;
+        const float *mean = self->calibration ? calibration_means(self->calibration) : NULL;
         for (size_t input = 0; input < inputs; input++)
             for (size_t tap = 0; tap < taps; tap++, filter++) {
                 long level = lrintf(*filter / unit);
                 column[(tap * job.pixel_bytes + input) / QUAD * pitch + input % QUAD] =
                     (int8_t)level;
                 levels += level;
-                if (self->samples)
-                    lost += (*filter - (float)level * unit) * self->channel_sums[input];
+                if (mean)
+                    lost += (*filter - (float)level * unit) * *mean++;
             }
-        terms[output] = unit;
-        terms[outputs + output] = (float)levels;
-        terms[2 * outputs + output] =
-            (float)(lost / (double)(MAX(self->samples, 1) * extent_pixels(job.from)));
+        self->terms.units[output] = unit;
+        self->terms.levels[output] = (float)levels;
+        self->terms.biases[output] = lost;
     }
     return true;
-}
-
-static bool calibrate(Int8Convolution *self, const Operation *operation, const OperationPass *pass,
-                      LoomError *error)
-{
-    Extent from = operation->inputs[0]->extent;
-    const float *value = pass->inputs[0];
-    for (size_t left = pass->samples * extent_pixels(from); left; left--)
-        for (int channel = 0; channel < from.channels; channel++)
-            self->channel_sums[channel] += *value++;
-    self->samples += pass->samples;
-    if (self->samples < self->next_calibration)
-        return true;
-    self->next_calibration = MIN(2 * self->samples, CALIBRATION_SAMPLES);
-    return int8_prepare(self, operation, error);
 }
 
 static int input_rows(const Job *job, int rows)
@@ -167,7 +151,8 @@ static void run_chunk(void *context, size_t chunk, void *scratch)
     size_t *offsets = scratch;
     float *terms = (float *)(offsets + offsets_room(job)),
           *padded = terms + 2 * (size_t)job->chunk_columns;
-    const float *units = (const float *)job->self->terms.data + column;
+    WeightTerms all = job->self->terms;
+    WeightTerms own = {all.units + column, all.levels + column, all.biases + column};
     for (size_t row = 0; row < (size_t)job->band_rows; row++)
         for (size_t at = 0; at < (size_t)job->to.width; at++)
             offsets[row * job->to.width + at] =
@@ -193,8 +178,8 @@ static void run_chunk(void *context, size_t chunk, void *scratch)
         product.patches.rows = (size_t)rows * job->to.width;
         product.result = (float *)job->pass->output + at;
         product.finish = finish_from(*job->finish, at, column);
-        PICK_KERNELS(quantise)->fold(quantiser, product.columns, units, (size_t)job->to.channels,
-                                     &product.finish.epilogue, terms);
+        PICK_KERNELS(quantise)->fold(quantiser, product.columns, own, &product.finish.epilogue,
+                                     terms);
         product_kernels()->weigh_int8(&product);
     }
 }
@@ -202,8 +187,8 @@ static void run_chunk(void *context, size_t chunk, void *scratch)
 bool int8_forward(Int8Convolution *self, const Operation *operation, const OperationPass *pass,
                   const Finish *finish, LoomError *error)
 {
-    if (self->channel_sums && self->samples < CALIBRATION_SAMPLES &&
-        !calibrate(self, operation, pass, error))
+    if (self->calibration && calibration_observe(self->calibration, operation, pass) &&
+        !int8_prepare(self, operation, error))
         return false;
     Job job = job_for(self, operation);
     job.pass = pass;
@@ -222,5 +207,5 @@ bool int8_forward(Int8Convolution *self, const Operation *operation, const Opera
 void int8_free(Int8Convolution *self)
 {
     free(self->panels.data);
-    free(self->terms.data);
+    free(self->term_room.data);
 }

@@ -2,23 +2,18 @@
  * A convolution without groups or dilation, whose products are of bytes. The weights have a scale
  * for each output. The input gets one for each band of rows, from that band's own range, so no
  * value is ever clipped.
- *
- * Rounded weights shift each output's mean. Calibration measures the input channels' means on the
- * first samples, and takes that shift out again (bias correction; Nagel et al., 2019).
  */
 #ifndef NN_CPU_INT8_CONVOLUTION_H
 #define NN_CPU_INT8_CONVOLUTION_H
 
-#include "nn/backend.h"
+#include "nn/cpu/int8_calibration.h"
+#include "nn/kernels/quantise.h"
 
 /* Zeroed, it is ready to be prepared. */
 typedef struct {
-    Workspace panels;
-    Workspace terms; /* as QuantiseKernels.fold takes them */
-
-    /* To calibrate, give it a zero for each input channel, and keep the weights' values. */
-    double *channel_sums;
-    size_t samples, next_calibration; /* in those sums, and when they are next put to use */
+    Workspace panels, term_room;
+    WeightTerms terms;
+    Calibration *calibration; /* unless NULL, forward needs the weights' own values too */
 } Int8Convolution;
 
 /* Whether it can run this convolution, and has enough to multiply for that to pay. */

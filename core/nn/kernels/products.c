@@ -177,7 +177,7 @@ INLINE Stripe stripe_at(const float *panels, size_t depth, int columns, int firs
 /* A lone row, as a linear layer has, reads each weight once. So it reads a whole panel in order. */
 INLINE void weigh_row(Element factors, const Weighing *product, int first)
 {
-    const Shape shape = {1, MOST_VECTORS, factors};
+    const Shape shape = {.rows = 1, .vectors = MOST_VECTORS, .factors = factors};
     const Patches *patches = &product->patches;
     const float *row = patches->values + row_at(patches->spacing, 0);
     const float *line = product->panels + first * patches->runs * patches->depth;

@@ -14,13 +14,14 @@ typedef uint8_t Bytes __attribute__((vector_size(LANES)));
 
 static Quantiser fit(size_t count, const float *x)
 {
-    Floats lows[STREAMS] = {0}, highs[STREAMS] = {0};
+    Floats lows[STREAMS] = {0}, highs[STREAMS] = {0}, sums[STREAMS] = {0};
     size_t at = 0;
     for (; at + (size_t)STREAMS * LANES <= count; at += (size_t)STREAMS * LANES) {
         UNROLLED
         for (size_t i = 0; i < STREAMS; i++) {
             lows[i] = smaller(lows[i], load(x + at + i * LANES));
             highs[i] = larger(highs[i], load(x + at + i * LANES));
+            sums[i] += load(x + at + i * LANES);
         }
     }
     Floats low = smaller(smaller(lows[0], lows[1]), smaller(lows[2], lows[3]));
@@ -28,7 +29,10 @@ static Quantiser fit(size_t count, const float *x)
     for (; at < count; at += LANES) {
         low = smaller(low, load_some(x + at, (int)(count - at)));
         high = larger(high, load_some(x + at, (int)(count - at)));
+        sums[0] += load_some(x + at, (int)(count - at));
     }
+    if (!isfinite(lane_sum(sums[0] + sums[1] + sums[2] + sums[3])))
+        return (Quantiser){.factor = NAN};
     float least = 0, most = 0;
     for (int lane = 0; lane < LANES; lane++) {
         least = MIN(least, low[lane]);
@@ -75,17 +79,17 @@ static void quantise(Quantiser quantiser, size_t count, const float *x, uint8_t 
     }
 }
 
-static void fold(Quantiser quantiser, int outputs, const float *units, size_t pitch,
-                 Epilogue *epilogue, float *room)
+static void fold(Quantiser quantiser, int outputs, WeightTerms weights, Epilogue *epilogue,
+                 float *room)
 {
     float *shifts = room + ROUND_UP((size_t)outputs, LANES);
     for (int at = 0; at < outputs; at += LANES) {
         Floats given = load_or(epilogue->scale, at, outputs - at, 1);
-        Floats scale = given * load(units + at) / quantiser.factor;
+        Floats scale = given * load(weights.units + at) / quantiser.factor;
         store(room + at, scale);
         store(shifts + at, load_or(epilogue->shift, at, outputs - at, 0) +
-                               given * load(units + 2 * pitch + at) -
-                               scale * load(units + pitch + at) * (float)quantiser.zero);
+                               given * load(weights.biases + at) -
+                               scale * load(weights.levels + at) * (float)quantiser.zero);
     }
     epilogue->scale = room;
     epilogue->shift = shifts;

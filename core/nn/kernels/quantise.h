@@ -12,18 +12,21 @@ typedef struct {
     int zero;
 } Quantiser;
 
+/* For each of a convolution's outputs. */
 typedef struct {
-    /* The one whose 256 levels span all these values, and 0. */
+    float *units;  /* the worth of one of its weights' levels */
+    float *levels; /* the sum of those levels */
+    float *biases; /* what to add to its real sum */
+} WeightTerms;
+
+typedef struct {
+    /* The one whose 256 levels span these values and 0. Its factor is NaN unless all are finite. */
     Quantiser (*fit)(size_t count, const float *x);
     /* It may write 15 bytes past the end. */
     void (*quantise)(Quantiser quantiser, size_t count, const float *x, uint8_t *bytes);
-    /*
-     * Makes an epilogue of real sums into one of sums of levels, whose terms it puts in `room`. For
-     * each output, `pitch` apart, there is the worth of one of its weights' levels, those levels'
-     * sum, and what to add to its real sum.
-     */
-    void (*fold)(Quantiser quantiser, int outputs, const float *units, size_t pitch,
-                 Epilogue *epilogue, float *room);
+    /* Makes an epilogue of real sums into one of sums of levels, whose terms it puts in `room`. */
+    void (*fold)(Quantiser quantiser, int outputs, WeightTerms weights, Epilogue *epilogue,
+                 float *room);
 } QuantiseKernels;
 
 DECLARE_KERNELS(QuantiseKernels, quantise);
