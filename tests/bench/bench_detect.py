@@ -123,9 +123,7 @@ def run_case(evloom: Evloom, name: str, case: Case, model: peers.Described) -> b
     real_time = peers.WINDOW_US / 1e6 / ours
     print(f"{name}: {ours * 1e3:.2f} ms a window, {real_time:.1f}x real time, {megabytes:.0f} MB")
     default = seconds_of(partial(evloom, *command[:3]), 3) / case.windows
-    print(
-        f"  by default, in int8: {default * 1e3:.2f} ms, {peers.WINDOW_US / 1e6 / default:.1f}x real time"
-    )
+    print(f"  by default, in int8: {default * 1e3:.2f} ms")
     met = real_time >= 4 and megabytes <= 150
     for peer, make in ENGINES.items():
         shared = make(exported, CORES)

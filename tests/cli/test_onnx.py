@@ -358,7 +358,7 @@ def test_int8_sums_do_not_saturate(evloom: Evloom, tmp_path: Path) -> None:
 def test_calibration_takes_out_the_bias_of_rounded_weights(
     evloom: Evloom, tmp_path: Path, size: int
 ) -> None:
-    """The recording begins with empty and faulty windows. The larger filter is mostly on padding."""
+    """It begins with empty and faulty windows. The larger filter is mostly on padding."""
     net, x = Graph(1, 30, 1, 81), 1 + np.abs(noise(80, 30, 1, 81))
     x[:2], x[3, 0, 0, 0], x[5, 1, 0, 0] = 0, np.nan, 1e6
     model = net.save(tmp_path / "net.onnx", net.conv(net.x, 30, 40, size))

@@ -135,8 +135,8 @@ def test_photos_that_trained_are_not_scored(evloom: Evloom) -> None:
 def test_training_photos_give_no_more_windows_to_score_than_others(evloom: Evloom) -> None:
     write_photos(evloom.folder / "set/labels.json", evloom.folder / "set", 6, 0)
     settings = ("data=set", "sensor=32x32", "split=train", "classes=person,vehicle", "zoom=0.25")
-    told = evloom("run", "detect_eval", *settings, "rename=disc:person,bar:vehicle", timeout=120).stderr
-    assert "windows: 2000\n" in told
+    done = evloom("run", "detect_eval", *settings, "rename=disc:person,bar:vehicle")
+    assert "windows: 2000\n" in done.stderr
 
 
 def test_what_trained_a_pretrained_file_is_not_scored(evloom: Evloom) -> None:
